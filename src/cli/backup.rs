@@ -1,0 +1,172 @@
+//! `snapshot`, `verify` and `hydrate`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use hotmem::{Control, HydrateOptions, OnConflict, Reason, SnapshotOptions, VerifyOptions};
+
+use super::output::{Failure, Output, Summary};
+
+/// Export a store as a package, a Snapshot v2 folder or a JSONL file
+#[derive(Args)]
+#[command(after_help = "Example: hotmem snapshot --db brain.db --file backup --package --gz")]
+pub(super) struct Snapshot {
+    /// The store to export
+    #[arg(long, value_name = "PATH")]
+    db: PathBuf,
+    /// Where to write: a .jsonl or .jsonl.gz file, or else a folder
+    #[arg(long, value_name = "PATH", default_value = "swap.jsonl")]
+    file: PathBuf,
+    /// Write a hotmem-interchange-v1 package, and not a Snapshot v2
+    #[arg(long)]
+    package: bool,
+    /// Compress the payload (implies --package for a folder)
+    #[arg(long)]
+    gz: bool,
+    /// Copy the bytes of file-backed memories into a Snapshot v2
+    #[arg(long)]
+    attach: bool,
+    /// Also follow file references into this folder (repeatable)
+    #[arg(long, value_name = "DIR")]
+    allow_path: Vec<PathBuf>,
+    /// Export only this namespace (repeatable)
+    #[arg(long, value_name = "NAME")]
+    namespace: Vec<String>,
+    /// Leave out rows that are no valid record, and list them
+    #[arg(long)]
+    skip_invalid: bool,
+}
+
+impl Snapshot {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let Self { db, file, package, gz, attach, allow_path, namespace, skip_invalid } = self;
+        let options =
+            SnapshotOptions { package, gzip: gz, attach, allow_paths: allow_path, skip_invalid, namespaces: namespace };
+        let report = hotmem::snapshot(db, file, &options, control)?;
+        output.skipped(&report.skipped);
+        output.warn(&report.warnings);
+        let summary =
+            Summary::new("snapshot").with("exported", report.exported).with("path", report.path.display()).with_any(&[
+                ("invalid", report.invalid),
+                ("rehashed", report.rehashed),
+                ("filtered", report.filtered),
+                ("attachments", report.attachments),
+                ("attachments_skipped", report.attachments_skipped),
+            ]);
+        output.report(&report, [summary])
+    }
+}
+
+/// Check a package: its manifest, its files and every record
+#[derive(Args)]
+#[command(after_help = "Example: hotmem verify backup")]
+pub(super) struct Verify {
+    /// A package folder or a JSONL file
+    path: PathBuf,
+    /// Also demand canonical bytes and order, and fail on warnings
+    #[arg(long)]
+    strict: bool,
+}
+
+impl Verify {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let report = hotmem::verify(self.path, &VerifyOptions { strict: self.strict }, control)
+            .map_err(Failure::invalid("verify"))?;
+        output.warn(&report.warnings);
+        let mut summary = Summary::new("verify")
+            .with("format", report.format)
+            .with_flag("valid", true)
+            .with("record_count", report.record_count);
+        for (key, id) in [("logical_id", &report.logical_id), ("snapshot_id", &report.snapshot_id)] {
+            summary = id.iter().fold(summary, |summary, id| summary.with(key, id));
+        }
+        output.report(&report, [summary.with("payload", &report.payload)])
+    }
+}
+
+/// Restore a package, JSONL file, Markdown bundle or store into a store, all or nothing
+#[derive(Args)]
+#[command(after_help = "Example: hotmem hydrate --file backup --db restored.db")]
+pub(super) struct Hydrate {
+    /// What to restore
+    #[arg(long, value_name = "PATH", default_value = "swap.jsonl")]
+    file: PathBuf,
+    /// The store to restore into, which is created if need be
+    #[arg(long, value_name = "PATH")]
+    db: PathBuf,
+    /// Report what would happen, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// What to do when an id is in use for other content [default: stop]
+    #[arg(long, value_name = "CHOICE")]
+    on_conflict: Option<Choice>,
+    /// Leave out invalid records, and list them
+    #[arg(long)]
+    skip_invalid: bool,
+    /// Recompute a package's wrong content hashes from the text
+    #[arg(long)]
+    rehash: bool,
+    /// With "hash", also rebuild the vectors of other models
+    #[arg(long, value_name = "NAME", env = "HOTMEM_EMBEDDER")]
+    embedder: Option<String>,
+    #[arg(long, value_name = "PATH", hide = true)]
+    embedder_model_path: Option<PathBuf>,
+    /// Restore only this namespace (repeatable)
+    #[arg(long, value_name = "NAME")]
+    namespace: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Choice {
+    /// Keep the stored row
+    Keep,
+    /// Overwrite the stored row, also for a duplicate that differs
+    Replace,
+    /// Store the record under a new id
+    Both,
+}
+
+impl Hydrate {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let embedder = self.embedder.as_deref().filter(|name| !name.is_empty());
+        if embedder.is_some_and(|name| name != "hash") || self.embedder_model_path.is_some() {
+            return Err(Failure::new(Reason::UnsupportedEmbedder, "hash is the only embedder, and it needs no model"));
+        }
+        let options = HydrateOptions {
+            dry_run: self.dry_run,
+            on_conflict: match self.on_conflict {
+                None => OnConflict::Stop,
+                Some(Choice::Keep) => OnConflict::Keep,
+                Some(Choice::Replace) => OnConflict::Replace,
+                Some(Choice::Both) => OnConflict::Both,
+            },
+            skip_invalid: self.skip_invalid,
+            rehash: self.rehash,
+            rebuild_foreign_embeddings: embedder.is_some(),
+            namespaces: self.namespace,
+        };
+        let report = hotmem::hydrate(self.file, self.db, &options, control)?;
+        output.skipped(&report.skipped);
+        output.warn(&report.warnings);
+        let always = [
+            ("loaded", report.loaded),
+            ("skipped_dupes", report.skipped_dupes),
+            ("invalid", report.invalid),
+            ("embedding_reused", report.embedding_reused),
+            ("embedding_rebuilt", report.embedding_rebuilt),
+            ("embedding_missing", report.embedding_missing),
+            ("embedding_failed", report.embedding_failed),
+            ("annotations_merged", report.annotations_merged),
+            ("annotation_conflicts", report.annotation_conflicts),
+        ];
+        let summary = Summary::new("hydrate").with_counts(&always).with_any(&[
+            ("differs", report.differs),
+            ("conflicts", report.conflicts),
+            ("replaced", report.replaced),
+            ("rehashed", report.rehashed),
+            ("filtered", report.filtered),
+            ("attachments", report.attachments),
+        ]);
+        output.report(&report, [if report.dry_run { summary.with_flag("dry_run", true) } else { summary }])
+    }
+}

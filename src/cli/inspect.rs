@@ -1,0 +1,90 @@
+//! `inspect`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use hotmem::{Control, InspectOptions, InspectReport};
+
+use super::output::{Failure, Inert, Output, Summary};
+
+/// Say what a package, JSONL file, bundle or store holds
+#[derive(Args)]
+#[command(after_help = "Example: hotmem inspect backup")]
+pub(super) struct Inspect {
+    /// What to look at
+    path: PathBuf,
+    /// Also follow file references into this folder (repeatable)
+    #[arg(long, value_name = "DIR")]
+    allow_path: Vec<PathBuf>,
+}
+
+impl Inspect {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let report = hotmem::inspect(self.path, &InspectOptions { allow_paths: self.allow_path }, control)
+            .map_err(Failure::invalid("inspect"))?;
+        output.warn(&report.warnings);
+        let summary = Summary::new("inspect")
+            .with("format", report.format)
+            .with_flag("valid", true)
+            .with("record_count", report.record_count);
+        let details = details(&report).into_iter().filter(|(_, value)| !value.is_empty());
+        output.report(
+            &report,
+            [summary.to_string()]
+                .into_iter()
+                .chain(details.map(|(name, value)| format!("  {name:<12}{}", Inert(value)))),
+        )
+    }
+}
+
+/// `3 inline, 1 archived`, without the counts that are 0, and cut short if there are many.
+fn counted<N: AsRef<str>>(counts: impl IntoIterator<Item = (u64, N)>) -> String {
+    const MOST: usize = 12;
+    let mut parts: Vec<_> = counts
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, name)| format!("{count} {}", name.as_ref()))
+        .collect();
+    if parts.len() > MOST {
+        parts[MOST] = format!("and {} others", parts.len() - MOST);
+        parts.truncate(MOST + 1);
+    }
+    parts.join(", ")
+}
+
+fn details(report: &InspectReport) -> [(&'static str, String); 8] {
+    let kinds = [
+        (report.inline_count, "inline"),
+        (report.file_backed_count, "file-backed"),
+        (report.archived_count, "archived"),
+        (report.expired_count, "expired"),
+    ];
+    let mut namespaces = Vec::from_iter(report.namespaces.iter().map(|(name, &count)| (count, format!("in {name:?}"))));
+    namespaces.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+    let spaces =
+        report.embedding_spaces.iter().map(|space| (space.count, format!("{} ({} values)", space.model, space.dim)));
+    let files = &report.file_references;
+    let files = [
+        (files.matching, "matching"),
+        (files.unchecked, "without checksum"),
+        (files.changed, "changed"),
+        (files.missing, "missing"),
+        (files.not_followed, "not followed"),
+    ];
+    let dates =
+        report.oldest.as_ref().zip(report.newest.as_ref()).map(|(oldest, newest)| format!("{oldest} to {newest}"));
+    let store = report.store.as_ref().map(|store| {
+        let index = if store.fulltext_complete { "complete" } else { "incomplete" };
+        format!("schema version {}, full-text index {index}", store.schema_version)
+    });
+    [
+        ("records", counted(kinds)),
+        ("namespaces", counted(namespaces)),
+        ("dates", dates.unwrap_or_default()),
+        ("embeddings", counted(spaces.chain([(report.without_embedding, "without".to_owned())]))),
+        ("files", counted(files)),
+        ("logical id", report.logical_id.clone().unwrap_or_default()),
+        ("written", report.created_at.clone().unwrap_or_default()),
+        ("store", store.unwrap_or_default()),
+    ]
+}

@@ -1,0 +1,161 @@
+//! `add`, `list` and `search`.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+use hotmem::{Content, Control, Memory, NewMemory, Selection};
+
+use super::output::{Failure, Inert, Output, Summary};
+
+const NOTHING: &str = "No memories found.";
+
+/// Add one memory to a store
+#[derive(Args)]
+#[command(
+    group = ArgGroup::new("content").required(true),
+    after_help = "Example: hotmem add --db brain.db --identifier billing/refunds --fact 'Refunds take five days.'"
+)]
+pub(super) struct Add {
+    /// The store, which is created if need be
+    #[arg(long, value_name = "PATH")]
+    db: PathBuf,
+    /// What the memory is about, such as billing/refunds
+    #[arg(long, value_name = "NAME")]
+    identifier: String,
+    /// The text, as an alternative to --fact
+    #[arg(group = "content")]
+    text: Option<String>,
+    /// The text
+    #[arg(long, value_name = "TEXT", group = "content", allow_hyphen_values = true)]
+    fact: Option<String>,
+    /// Refer to a file instead: absolute, or relative to the store's folder
+    #[arg(long, value_name = "PATH", group = "content")]
+    file_uri: Option<String>,
+    /// Where the range of --file-uri starts [default: 0]
+    #[arg(long, value_name = "BYTES", conflicts_with_all = ["text", "fact"])]
+    byte_offset: Option<u64>,
+    /// How long that range is [default: the rest of the file]
+    #[arg(long, value_name = "BYTES", conflicts_with_all = ["text", "fact"])]
+    byte_length: Option<u64>,
+    /// Also follow file references into this folder (repeatable)
+    #[arg(long, value_name = "DIR")]
+    allow_path: Vec<PathBuf>,
+    /// A short description
+    #[arg(long, value_name = "TEXT")]
+    summary: Option<String>,
+    /// Whose memory it is
+    #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true)]
+    namespace: String,
+    /// Where it came from
+    #[arg(long, value_name = "NAME", default_value = "cli")]
+    source: String,
+    /// From 0 to 1
+    #[arg(long, value_name = "NUMBER", default_value_t = 0.5)]
+    importance: f64,
+    /// After how many seconds search stops finding it
+    #[arg(long, value_name = "SECONDS")]
+    ttl_seconds: Option<u64>,
+    /// A label (repeatable)
+    #[arg(long, value_name = "NAME")]
+    tag: Vec<String>,
+    /// A JSON object
+    #[arg(long, value_name = "JSON")]
+    metadata: Option<String>,
+}
+
+impl Add {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let content = match self.file_uri {
+            Some(uri) => Content::File {
+                uri,
+                offset: self.byte_offset.unwrap_or(0),
+                length: self.byte_length,
+                allow_paths: self.allow_path,
+            },
+            None => Content::Fact(self.fact.or(self.text).unwrap_or_default()),
+        };
+        let mut memory = NewMemory::new(self.identifier, content);
+        (memory.summary, memory.namespace, memory.source) = (self.summary, self.namespace, self.source);
+        (memory.importance, memory.ttl_seconds) = (self.importance, self.ttl_seconds);
+        (memory.tags, memory.metadata) = (self.tag, self.metadata);
+        let report = hotmem::add(self.db, &memory, control)?;
+        output.warn(&report.warnings);
+        let summary =
+            Summary::new("add").with("memory_id", &report.memory_id).with("content_hash", &report.content_hash);
+        output.report(&report, [summary.with_flag("created", report.created)])
+    }
+}
+
+/// The options that `list` and `search` share.
+#[derive(Args)]
+struct Scope {
+    /// The store
+    #[arg(long, value_name = "PATH")]
+    db: PathBuf,
+    /// Only this namespace (repeatable)
+    #[arg(long, value_name = "NAME")]
+    namespace: Vec<String>,
+    /// Only this identifier
+    #[arg(long, value_name = "NAME")]
+    identifier: Option<String>,
+}
+
+impl Scope {
+    fn select(self, limit: Option<u64>) -> (PathBuf, Selection) {
+        (self.db, Selection { namespaces: self.namespace, identifier: self.identifier, limit })
+    }
+}
+
+/// List the memories of a store, newest first
+#[derive(Args)]
+#[command(after_help = "Example: hotmem list --db brain.db --namespace eng --limit 20")]
+pub(super) struct List {
+    #[command(flatten)]
+    scope: Scope,
+    /// At most this many [default: all]
+    #[arg(long, value_name = "COUNT")]
+    limit: Option<u64>,
+}
+
+impl List {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let (db, selection) = self.scope.select(self.limit);
+        let memories = hotmem::list(db, &selection, control)?;
+        let line = |memory: &Memory| {
+            let text = [&memory.fact_text, &memory.fact_summary].into_iter().find(|text| !text.is_empty());
+            let columns = [
+                &memory.id,
+                &memory.created_at,
+                &memory.namespace,
+                &memory.identifier,
+                text.unwrap_or(&memory.source_uri),
+            ];
+            columns.map(|column| Inert(column).to_string()).join("\t")
+        };
+        output.report(&memories, memories.iter().map(line).chain(memories.is_empty().then(|| NOTHING.to_owned())))
+    }
+}
+
+/// Find the memories that best match some words
+#[derive(Args)]
+#[command(after_help = "Example: hotmem search 'how long do refunds take' --db brain.db")]
+pub(super) struct Search {
+    /// Words or a question
+    query: String,
+    #[command(flatten)]
+    scope: Scope,
+    /// At most this many
+    #[arg(long, value_name = "COUNT", default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..))]
+    top_k: u64,
+}
+
+impl Search {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let (db, selection) = self.scope.select(Some(self.top_k));
+        let hits = hotmem::search(db, &self.query, &selection, control)?;
+        let lines = (1..).zip(&hits).map(|(rank, hit)| {
+            format!("{rank}. [{:.4}] {}: {}", hit.score, Inert(&hit.identifier), Inert(&hit.content))
+        });
+        output.report(&hits, lines.chain(hits.is_empty().then(|| NOTHING.to_owned())))
+    }
+}

@@ -1,0 +1,19 @@
+//! Times, as the formats spell them.
+
+use jiff::Timestamp;
+
+/// As in a record: `2026-01-02T10:19:14Z`.
+pub(crate) fn record_time() -> String {
+    format!("{:.0}", Timestamp::now())
+}
+
+/// As in a manifest: `2026-01-02T10:19:14.177813+00:00`.
+pub(crate) fn manifest_time() -> String {
+    format!("{:.6}", Timestamp::now().display_with_offset(jiff::tz::Offset::UTC))
+}
+
+/// Reads an ISO 8601 date or time. One without a zone is in UTC, as SQLite takes it.
+pub(crate) fn parse(text: &str) -> Option<Timestamp> {
+    let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+    text.parse().ok().or_else(in_utc)
+}

@@ -1,0 +1,64 @@
+//! Progress reports out of an operation, and cancellation into it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::{Error, Result};
+
+/// A stretch of work whose progress is reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Waiting for another run on the same target.
+    Waiting,
+    /// Reading and checking the source.
+    Reading,
+    /// Writing checked records to an existing store.
+    Writing,
+    /// Building indexes and syncing to disk.
+    Finishing,
+}
+
+/// Receives progress, from any thread.
+pub trait Observer: Send + Sync {
+    /// A phase starts. `total` is the sum of the steps to come, or 0 if that is unknown.
+    fn begin(&self, phase: Phase, total: u64);
+    /// That much more of the phase is done.
+    fn advance(&self, steps: u64);
+}
+
+/// A caller's handle on a running operation. The default observes nothing and never cancels.
+#[derive(Clone, Default)]
+pub struct Control {
+    observer: Option<Arc<dyn Observer>>,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Control {
+    /// A control that reports to `observer`.
+    pub fn observed_by(observer: Arc<dyn Observer>) -> Self {
+        Self { observer: Some(observer), ..Self::default() }
+    }
+
+    /// Set this flag to make the operation clean up and fail with [`Error::Interrupted`].
+    pub fn cancel_flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.cancelled)
+    }
+
+    pub(crate) fn begin(&self, phase: Phase, total: u64) {
+        if let Some(observer) = &self.observer {
+            observer.begin(phase, total);
+        }
+    }
+
+    pub(crate) fn advance(&self, steps: u64) -> Result<()> {
+        if let Some(observer) = &self.observer {
+            observer.advance(steps);
+        }
+        self.check()
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.cancelled.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,215 @@
+//! The byte ranges that file-backed memories refer to, and where they may be read from.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest as _, Sha256};
+
+use crate::error::At;
+use crate::record::identity::Digest;
+use crate::record::{Field, Record};
+use crate::{Control, Finding, Reason, Result, platform};
+
+/// What a file-backed record says about its bytes, and what identifies the record.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct FileReference {
+    pub(crate) id: String,
+    pub(crate) namespace: String,
+    pub(crate) identifier: String,
+    pub(crate) content_hash: String,
+    pub(crate) uri: String,
+    pub(crate) offset: i64,
+    pub(crate) length: i64,
+    pub(crate) format: String,
+    pub(crate) checksum: String,
+}
+
+impl FileReference {
+    pub(crate) fn of(record: &Record<'_>) -> Option<Self> {
+        let text = |field| record.text(field).to_owned();
+        record.is_file_backed().then(|| Self {
+            id: text(Field::Id),
+            namespace: text(Field::Namespace),
+            identifier: text(Field::Identifier),
+            content_hash: text(Field::ContentHash),
+            uri: text(Field::SourceUri),
+            offset: record.integer(Field::ByteOffset).unwrap_or(0),
+            length: record.integer(Field::ByteLength).unwrap_or(0),
+            format: text(Field::SourceFormat),
+            checksum: text(Field::SourceChecksum),
+        })
+    }
+
+    /// Whether bytes with this digest fit the checksum, if there is one.
+    fn accepts(&self, digest: Digest) -> bool {
+        self.checksum.is_empty() || digest.is(self.checksum.to_ascii_lowercase().trim_start_matches("sha256:"))
+    }
+
+    pub(crate) fn finding(&self, reason: Reason, problem: &Problem) -> Finding {
+        Finding::new(reason, format!("{} {problem}", self.uri)).about(&self.id)
+    }
+}
+
+/// A file that holds exactly the bytes of one reference.
+#[derive(Clone, Debug)]
+pub(crate) struct Attachment {
+    pub(crate) reference: FileReference,
+    pub(crate) path: PathBuf,
+    pub(crate) digest: Digest,
+}
+
+/// Why the bytes of a reference cannot be had.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Problem {
+    #[error("is not a local file")]
+    Remote,
+    #[error("lies outside the allowed folders")]
+    Outside,
+    #[error("cannot be read: {0}")]
+    Unreadable(#[from] io::Error),
+    #[error("does not have the range that the record names")]
+    Short,
+    #[error("no longer matches its checksum")]
+    Changed,
+}
+
+/// The folders in which a reference may be followed.
+pub(crate) struct Confinement {
+    /// Where relative references start.
+    base: PathBuf,
+    allowed: Vec<PathBuf>,
+}
+
+impl Confinement {
+    pub(crate) fn new(base: &Path, allowed: &[PathBuf]) -> Result<Self> {
+        let resolve = |path: &Path| fs::canonicalize(path).at(path);
+        Ok(Self { base: resolve(base)?, allowed: allowed.iter().map(|path| resolve(path)).collect::<Result<_>>()? })
+    }
+
+    /// The real path of a reference, after every link.
+    pub(crate) fn resolve(&self, uri: &str) -> Result<PathBuf, Problem> {
+        let local = uri.strip_prefix("file://").unwrap_or(uri);
+        if local.contains("://") {
+            return Err(Problem::Remote);
+        }
+        let path = self.base.join(local);
+        let is_allowed = |path: &Path| self.allowed.iter().chain([&self.base]).any(|folder| path.starts_with(folder));
+        match fs::canonicalize(&path) {
+            Ok(real) if is_allowed(&real) => Ok(real),
+            Err(error) if is_allowed(&path) => Err(error.into()),
+            _ => Err(Problem::Outside),
+        }
+    }
+
+    /// Opens the bytes of a reference: its attachment if it has one, else the file that it names.
+    pub(crate) fn open(&self, reference: &FileReference, attachment: Option<&Attachment>) -> Result<Range, Problem> {
+        let (path, offset) = match attachment {
+            Some(attachment) if attachment.path.exists() => (attachment.path.clone(), 0),
+            _ => (self.resolve(&reference.uri)?, reference.offset),
+        };
+        let mut file = open_regular(&path)?;
+        let (offset, length) =
+            u64::try_from(offset).ok().zip(u64::try_from(reference.length).ok()).ok_or(Problem::Short)?;
+        if offset + length > file.metadata()?.len() {
+            return Err(Problem::Short);
+        }
+        file.seek(SeekFrom::Start(offset))?;
+        Ok(Range { bytes: file.take(length), path, digest: attachment.map(|attachment| attachment.digest) })
+    }
+}
+
+/// The open bytes of a reference.
+pub(crate) struct Range {
+    bytes: io::Take<File>,
+    pub(crate) path: PathBuf,
+    digest: Option<Digest>,
+}
+
+impl Range {
+    /// Copies the bytes and checks them. The outer error is a failure to read or write.
+    pub(crate) fn copy_to(
+        mut self,
+        reference: &FileReference,
+        write: impl FnMut(&[u8]) -> Result<()>,
+        control: &Control,
+    ) -> Result<Result<Digest, Problem>> {
+        let digest = copy_hashing(&mut self.bytes, &self.path, write, control)?;
+        Ok(match self.bytes.limit() {
+            0 if reference.accepts(digest) && self.digest.is_none_or(|known| known == digest) => Ok(digest),
+            0 => Err(Problem::Changed),
+            _ => Err(Problem::Short),
+        })
+    }
+}
+
+/// Opens a plain file: no link, folder, pipe or device.
+pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
+    let file = platform::open_no_follow(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a plain file")) }
+}
+
+/// Hands all of `from` to `write`, and returns its digest.
+pub(crate) fn copy_hashing(
+    mut from: impl Read,
+    path: &Path,
+    mut write: impl FnMut(&[u8]) -> Result<()>,
+    control: &Control,
+) -> Result<Digest> {
+    let mut hasher = Sha256::new();
+    let mut buffer = Vec::new();
+    while from.by_ref().take(1 << 18).read_to_end(&mut buffer).at(path)? > 0 {
+        hasher.update(&buffer);
+        write(&buffer)?;
+        buffer.clear();
+        control.check()?;
+    }
+    Ok(hasher.into())
+}
+
+/// A `write` for [`copy_hashing`] that keeps nothing.
+pub(crate) fn nowhere(_: &[u8]) -> Result<()> {
+    Ok(())
+}
+
+/// Writes a whole small file and syncs it.
+pub(crate) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::create(path)?;
+    file.write_all(bytes)?;
+    file.sync_all()
+}
+
+/// Reads a whole text file of at most `limit` bytes.
+pub(crate) fn read_text(path: &Path, limit: usize, undecodable: Reason) -> Result<String> {
+    let file = open_regular(path).at(path)?;
+    if file.metadata().at(path)?.len() > limit as u64 {
+        return Err(crate::Error::refuse(
+            Reason::LimitExceeded,
+            path,
+            format!("the file is larger than {limit} bytes"),
+        ));
+    }
+    let mut bytes = Vec::new();
+    file.take(limit as u64).read_to_end(&mut bytes).at(path)?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(crate::Error::refuse(undecodable, path, "the file is not UTF-8 text")),
+    }
+}
+
+/// Files that desktops drop into any folder.
+pub(crate) fn is_desktop_litter(name: &str) -> bool {
+    [".DS_Store", "Thumbs.db", "desktop.ini"].iter().any(|litter| name.eq_ignore_ascii_case(litter))
+}
+
+/// `path` with `suffix` added to its last part.
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// The folder that holds `path`.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,47 @@
+//! Portable memory for AI agents: export a store, verify the package, and restore it.
+//!
+//! ```
+//! use hotmem::{Content, Control, NewMemory, SnapshotOptions};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let [brain, backup, restored] = ["brain.db", "backup", "restored.db"].map(|name| folder.path().join(name));
+//! let control = Control::default();
+//! let memory = NewMemory::new("billing/refunds", Content::Fact("Refunds take five days.".into()));
+//! hotmem::add(&brain, &memory, &control)?;
+//!
+//! hotmem::snapshot(&brain, &backup, &SnapshotOptions { package: true, ..Default::default() }, &control)?;
+//! assert_eq!(hotmem::verify(&backup, &Default::default(), &control)?.record_count, 1);
+//! assert_eq!(hotmem::hydrate(&backup, &restored, &Default::default(), &control)?.loaded, 1);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The library neither prints nor exits. Each operation returns a report or an [`Error`], and
+//! tells its [`Control`] how far it has come.
+
+mod clock;
+mod control;
+mod error;
+mod files;
+mod finding;
+pub mod limits;
+mod ops;
+mod package;
+mod platform;
+mod publish;
+mod reason;
+mod record;
+mod store;
+mod stream;
+
+pub use control::{Control, Observer, Phase};
+pub use error::{Error, Result};
+pub use finding::{Finding, Findings};
+pub use ops::*;
+pub use package::Format;
+pub use reason::Reason;
+pub use store::{Hit, Memory, OnConflict, Selection};
+
+/// The version of this library, as manifests record it.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

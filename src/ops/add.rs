@@ -1,0 +1,186 @@
+//! `add`: one new memory, through the same checks and loader as a restore.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::hydrate::{Feed, load_into};
+use crate::error::At;
+use crate::files::{self, Confinement, FileReference, Problem, folder_of};
+use crate::platform::Access;
+use crate::record::{Dialect, Field, Record, json};
+use crate::store::LoadOptions;
+use crate::stream::{Batch, Intake, Rules, Sink, Verified};
+use crate::{Control, Error, Finding, Findings, OnConflict, Reason, Result, limits, publish};
+
+/// What a memory says.
+#[derive(Clone, Debug)]
+pub enum Content {
+    /// Inline text.
+    Fact(String),
+    /// A byte range of a file. Its checksum is recorded.
+    File {
+        /// The file: absolute, or relative to the store's folder.
+        uri: String,
+        /// Where the range starts.
+        offset: u64,
+        /// How long it is, or the rest of the file.
+        length: Option<u64>,
+        /// Folders besides the store's own in which the file may lie.
+        allow_paths: Vec<PathBuf>,
+    },
+}
+
+/// A memory to [`add`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NewMemory {
+    /// What the memory is about, such as `billing/refunds`.
+    pub identifier: String,
+    /// What it says.
+    pub content: Content,
+    /// A short description.
+    pub summary: Option<String>,
+    /// Whose memory it is. The default is empty.
+    pub namespace: String,
+    /// Where it came from.
+    pub source: String,
+    /// From 0 to 1. The default is 0.5.
+    pub importance: f64,
+    /// After how many seconds search stops finding it.
+    pub ttl_seconds: Option<u64>,
+    /// Labels.
+    pub tags: Vec<String>,
+    /// The text of a JSON object.
+    pub metadata: Option<String>,
+}
+
+impl NewMemory {
+    /// A memory with every other field at its default.
+    pub fn new(identifier: impl Into<String>, content: Content) -> Self {
+        let (namespace, source, tags) = Default::default();
+        Self {
+            identifier: identifier.into(),
+            content,
+            summary: None,
+            namespace,
+            source,
+            importance: 0.5,
+            ttl_seconds: None,
+            tags,
+            metadata: None,
+        }
+    }
+
+    fn check(&self) -> Result<(), &'static str> {
+        let is_object = |text: &String| text.trim_start().starts_with('{') && json::check_text(text).is_ok();
+        match &self.content {
+            _ if self.identifier.trim().is_empty() => Err("the identifier is empty"),
+            Content::Fact(text) if text.trim().is_empty() => Err("the text is empty"),
+            _ if !(0.0..=1.0).contains(&self.importance) => Err("importance must lie between 0 and 1"),
+            _ if self.ttl_seconds == Some(0) => Err("the TTL must be at least 1 second"),
+            _ if !self.metadata.as_ref().is_none_or(is_object) => Err("the metadata must be a JSON object"),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The row that holds an added memory.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct AddReport {
+    /// The row's id.
+    pub memory_id: String,
+    /// The row's content hash.
+    pub content_hash: String,
+    /// False if the store already held the memory. Its row is then kept as it was.
+    pub created: bool,
+    /// How a known memory differs from the one given.
+    pub warnings: Findings,
+}
+
+/// Adds a memory to the store at `db`, which is created for its owner alone if need be.
+pub fn add(db: impl AsRef<Path>, memory: &NewMemory, control: &Control) -> Result<AddReport> {
+    let db = db.as_ref();
+    memory.check().map_err(|message| Finding::new(Reason::Usage, message))?;
+    let mut fields = match &memory.content {
+        Content::Fact(text) => json!({"fact_text": text}),
+        Content::File { uri, offset, length, allow_paths } => {
+            let confinement = Confinement::new(folder_of(&publish::resolve(db)?), allow_paths)?;
+            describe_file(uri, *offset, *length, &confinement, control)?
+        }
+    };
+    fields["identifier"] = json!(memory.identifier);
+    fields["fact_summary"] = json!(memory.summary);
+    fields["namespace"] = json!(memory.namespace);
+    fields["importance"] = json!(memory.importance);
+    fields["ttl_seconds"] = json!(memory.ttl_seconds);
+    fields["tags"] = json!(memory.tags);
+    let line = json::with_member(&fields.to_string(), "metadata", memory.metadata.as_deref().unwrap_or("{}"));
+    // Half the limit leaves room for the fields that every snapshot adds.
+    if line.len() > limits::LINE_BYTES / 2 {
+        return Err(Error::refuse(
+            Reason::LimitExceeded,
+            db,
+            format!("the memory is larger than {} bytes", limits::LINE_BYTES / 2),
+        ));
+    }
+    let record = Record::parse(&line, Dialect::Loose, &memory.source).map_err(|fault| *fault)?;
+    let content_hash = record.text(Field::ContentHash).to_owned();
+    let options = LoadOptions {
+        on_conflict: OnConflict::Stop,
+        rebuild_foreign: false,
+        dry_run: false,
+        source: db.to_owned(),
+        access: Access::OWNER_ONLY,
+    };
+    let (_, outcome) = load_into(db, One { record, db, control }, options, control)?;
+    Ok(AddReport { memory_id: outcome.last_id, content_hash, created: outcome.loaded > 0, warnings: outcome.notes })
+}
+
+fn describe_file(
+    uri: &str,
+    offset: u64,
+    length: Option<u64>,
+    confinement: &Confinement,
+    control: &Control,
+) -> Result<serde_json::Value> {
+    let unusable = |problem: Problem| Error::from(Finding::new(Reason::FileUnreadable, format!("{uri} {problem}")));
+    let path = confinement.resolve(uri).map_err(unusable)?;
+    let length = length.unwrap_or(fs::metadata(&path).at(&path)?.len().saturating_sub(offset));
+    let signed = |number: u64| i64::try_from(number).map_err(|_| unusable(Problem::Short));
+    let reference = FileReference {
+        uri: uri.to_owned(),
+        offset: signed(offset)?,
+        length: signed(length)?,
+        ..FileReference::default()
+    };
+    let range = confinement.open(&reference, None).map_err(unusable)?;
+    let checksum = range.copy_to(&reference, files::nowhere, control)?.map_err(unusable)?;
+    Ok(json!({
+        "memory_type": "file",
+        "source_uri": uri,
+        "source_format": path.extension().unwrap_or_default().to_string_lossy().to_lowercase(),
+        "source_checksum": checksum.to_string(),
+        "byte_offset": offset,
+        "byte_length": length,
+    }))
+}
+
+struct One<'a> {
+    record: Record<'a>,
+    db: &'a Path,
+    control: &'a Control,
+}
+
+impl Feed for One<'_> {
+    fn feed(mut self, sink: &impl Sink) -> Result<Verified> {
+        let (rules, mut batch) = (Rules::default(), Batch::default());
+        let intake = Intake::new(self.db, sink, &rules, self.control);
+        intake.offer(&mut batch, 0, &mut self.record)?;
+        intake.commit(&mut batch)?;
+        intake.finish(Findings::default(), Findings::default(), Vec::new())
+    }
+}

@@ -1,0 +1,180 @@
+//! `hydrate`: any source into a store, all or nothing.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::source::Source;
+use crate::error::At;
+use crate::files::folder_of;
+use crate::publish::{self, Staging};
+use crate::record::embedding::Origin;
+use crate::store::{ExistingLoad, FreshLoad, Load, LoadOptions, Outcome};
+use crate::stream::{Log, Rules, Sink, Verified};
+use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result, platform};
+
+/// Options of [`hydrate`].
+#[derive(Clone, Debug, Default)]
+pub struct HydrateOptions {
+    /// Report what would happen, and change nothing.
+    pub dry_run: bool,
+    /// What to do when an id is in use for other content.
+    pub on_conflict: OnConflict,
+    /// Leave invalid records out and list them, instead of failing.
+    pub skip_invalid: bool,
+    /// Recompute a package's wrong content hashes, instead of failing.
+    pub rehash: bool,
+    /// Replace the vectors of other models with `hotmem-hash-v1`.
+    pub rebuild_foreign_embeddings: bool,
+    /// Load only these namespaces, or all if there is none. Each must match a record.
+    pub namespaces: Vec<String>,
+}
+
+/// What a restore did.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HydrateReport {
+    /// Rows that were inserted or overwritten.
+    pub loaded: u64,
+    /// Records that the store already held.
+    pub skipped_dupes: u64,
+    /// Invalid records that were left out.
+    pub invalid: u64,
+    /// Loaded rows that kept their vector.
+    pub embedding_reused: u64,
+    /// Loaded rows that got a new vector.
+    pub embedding_rebuilt: u64,
+    /// Loaded rows with no vector and no text to make one from.
+    pub embedding_missing: u64,
+    /// Always 0: the hash embedding cannot fail.
+    pub embedding_failed: u64,
+    /// Annotation items that duplicates added to their rows.
+    pub annotations_merged: u64,
+    /// Annotation items that could not be added. `warnings` quotes each.
+    pub annotation_conflicts: u64,
+    /// Duplicates whose other fields differ from the stored row's.
+    pub differs: u64,
+    /// Id conflicts that [`OnConflict`] settled.
+    pub conflicts: u64,
+    /// Loaded rows that overwrote a stored one.
+    pub replaced: u64,
+    /// Records whose stale content hash was recomputed.
+    pub rehashed: u64,
+    /// Records outside the wanted namespaces.
+    pub filtered: u64,
+    /// File-backed records whose bytes now lie beside the store.
+    pub attachments: u64,
+    /// Whether nothing was changed because only a trial was asked for.
+    pub dry_run: bool,
+    /// What the source was.
+    pub format: Format,
+    /// The store.
+    #[serde(serialize_with = "super::lossy")]
+    pub path: PathBuf,
+    /// The invalid records.
+    pub skipped: Findings,
+    /// Each record behind the counts above that a user should know of.
+    pub warnings: Findings,
+}
+
+/// Loads a package, a JSONL file, a Markdown bundle or another store into the store at `db`,
+/// which is created if need be. On any error the store is as it was.
+pub fn hydrate(
+    source: impl AsRef<Path>,
+    db: impl AsRef<Path>,
+    options: &HydrateOptions,
+    control: &Control,
+) -> Result<HydrateReport> {
+    let (source, db) = (source.as_ref(), db.as_ref());
+    if fs::metadata(source).is_ok_and(|source| fs::metadata(db).is_ok_and(|db| platform::is_same_file(&source, &db))) {
+        return Err(Error::refuse(Reason::OutputIsInput, db, "the source and the store are the same file"));
+    }
+    let source = Source::open(source, control)?;
+    let format = source.format();
+    let rules = Rules {
+        rehash: options.rehash,
+        skip_invalid: options.skip_invalid,
+        strict: false,
+        namespaces: options.namespaces.clone(),
+    };
+    let load = LoadOptions {
+        on_conflict: options.on_conflict,
+        rebuild_foreign: options.rebuild_foreign_embeddings,
+        dry_run: options.dry_run,
+        source: source.file.clone(),
+        access: source.access,
+    };
+    let (log, outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
+    Ok(HydrateReport::new(log, outcome, format, db, options.dry_run))
+}
+
+/// Something that can stream its records into either kind of load.
+pub(super) trait Feed {
+    fn feed(self, sink: &impl Sink) -> Result<Verified>;
+}
+
+struct FromPath<'a> {
+    source: Source,
+    rules: Rules,
+    control: &'a Control,
+}
+
+impl Feed for FromPath<'_> {
+    fn feed(self, sink: &impl Sink) -> Result<Verified> {
+        Ok(self.source.read(sink, &self.rules, self.control)?.0)
+    }
+}
+
+/// The one way into a store.
+pub(super) fn load_into(
+    db: &Path,
+    records: impl Feed,
+    options: LoadOptions,
+    control: &Control,
+) -> Result<(Log, Outcome)> {
+    fn run(load: impl Load, records: impl Feed) -> Result<(Log, Outcome)> {
+        let verified = records.feed(&load)?;
+        let outcome = load.finish(&verified)?;
+        Ok((verified.into_log(), outcome))
+    }
+    let target = publish::resolve(db)?;
+    if !folder_of(&target).is_dir() {
+        return Err(Error::refuse(Reason::NotFound, db, "the folder for this store does not exist"));
+    }
+    let staging = Staging::acquire(&target, control)?;
+    if target.try_exists().at(db)? {
+        run(ExistingLoad::begin(&staging, options, control)?, records)
+    } else {
+        run(FreshLoad::begin(&staging, options, control)?, records)
+    }
+}
+
+impl HydrateReport {
+    fn new(log: Log, mut outcome: Outcome, format: Format, db: &Path, dry_run: bool) -> Self {
+        let Log { invalid, mut warnings, filtered, .. } = log;
+        warnings.append(&mut outcome.notes);
+        Self {
+            loaded: outcome.loaded,
+            skipped_dupes: outcome.duplicates,
+            invalid: invalid.total(),
+            embedding_reused: outcome.vectors(Origin::Reused),
+            embedding_rebuilt: outcome.vectors(Origin::Rebuilt),
+            embedding_missing: outcome.vectors(Origin::Missing),
+            embedding_failed: 0,
+            annotations_merged: outcome.annotations_merged,
+            annotation_conflicts: warnings.count(Reason::AnnotationConflict),
+            differs: warnings.count(Reason::Differs),
+            conflicts: warnings.count(Reason::IdConflict),
+            replaced: outcome.replaced,
+            rehashed: warnings.count(Reason::StaleContentHash),
+            filtered,
+            attachments: outcome.attachments,
+            dry_run,
+            format,
+            path: db.to_owned(),
+            skipped: invalid,
+            warnings,
+        }
+    }
+}

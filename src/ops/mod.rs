@@ -1,0 +1,21 @@
+//! The public verbs. Each joins a source to a sink and returns a report.
+
+mod add;
+mod hydrate;
+mod inspect;
+mod query;
+mod snapshot;
+mod source;
+mod verify;
+
+pub use add::{AddReport, Content, NewMemory, add};
+pub use hydrate::{HydrateOptions, HydrateReport, hydrate};
+pub use inspect::{EmbeddingSpace, FileReferences, InspectOptions, InspectReport, StoreFacts, inspect};
+pub use query::{list, search};
+pub use snapshot::{SnapshotOptions, SnapshotReport, snapshot};
+pub use verify::{VerifyOptions, VerifyReport, verify};
+
+/// Serialises a path that need not be Unicode.
+fn lossy<S: serde::Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}

@@ -1,0 +1,16 @@
+//! `list` and `search`.
+
+use std::path::Path;
+
+use crate::store::Store;
+use crate::{Control, Hit, Memory, Result, Selection};
+
+/// The selected memories of the store at `db`, newest first, expired and archived ones included.
+pub fn list(db: impl AsRef<Path>, selection: &Selection, control: &Control) -> Result<Vec<Memory>> {
+    Store::open(db.as_ref(), control)?.list(selection)
+}
+
+/// The live memories that have any word of `query`, best first. The query is only ever text.
+pub fn search(db: impl AsRef<Path>, query: &str, selection: &Selection, control: &Control) -> Result<Vec<Hit>> {
+    Store::open(db.as_ref(), control)?.search(query, selection)
+}

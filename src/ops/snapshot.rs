@@ -1,0 +1,166 @@
+//! `snapshot`: a store into a package, a Snapshot v2 or a JSONL file.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::error::At;
+use crate::files::{Attachment, Confinement, folder_of, with_suffix};
+use crate::package::{Attached, Writer, replace};
+use crate::platform::Access;
+use crate::publish::{self, Staging};
+use crate::store::{self, Store};
+use crate::stream::{Intake, Rules};
+use crate::{Control, Error, Finding, Findings, Format, Phase, Reason, Result};
+
+/// Options of [`snapshot`].
+///
+/// Without `package` or `gzip` the path decides: `.jsonl` and `.jsonl.gz` give one file, and any
+/// other path a Snapshot v2 folder.
+#[derive(Clone, Debug, Default)]
+pub struct SnapshotOptions {
+    /// Write a `hotmem-interchange-v1` package.
+    pub package: bool,
+    /// Compress the payload. For a folder this implies `package`.
+    pub gzip: bool,
+    /// Copy the bytes of file-backed memories into a Snapshot v2.
+    pub attach: bool,
+    /// Folders besides the store's own in which file references may be followed.
+    pub allow_paths: Vec<PathBuf>,
+    /// Leave out rows that are no valid record and list them, instead of failing.
+    pub skip_invalid: bool,
+    /// Export only these namespaces, or all if there is none. Each must match a record.
+    pub namespaces: Vec<String>,
+}
+
+/// What a snapshot holds.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SnapshotReport {
+    /// How many records were written.
+    pub exported: u64,
+    /// Where: absolute for a package, else as given.
+    #[serde(serialize_with = "super::lossy")]
+    pub path: PathBuf,
+    /// What was written.
+    pub format: Format,
+    /// The hash of the records' content hashes.
+    pub logical_id: String,
+    /// Invalid rows that were left out.
+    pub invalid: u64,
+    /// Records whose stale content hash was recomputed.
+    pub rehashed: u64,
+    /// Records outside the wanted namespaces.
+    pub filtered: u64,
+    /// File-backed records whose bytes were copied.
+    pub attachments: u64,
+    /// File-backed records whose bytes could not be copied. `warnings` names each.
+    pub attachments_skipped: u64,
+    /// The invalid rows.
+    pub skipped: Findings,
+    /// Each record that a user should know of.
+    pub warnings: Findings,
+}
+
+/// Exports one consistent state of the store at `db`. On any error `output` is as it was.
+pub fn snapshot(
+    db: impl AsRef<Path>,
+    output: impl AsRef<Path>,
+    options: &SnapshotOptions,
+    control: &Control,
+) -> Result<SnapshotReport> {
+    let (db, output) = (db.as_ref(), output.as_ref());
+    let (format, gzip) = choose_format(output, options)?;
+    let (real_db, target) = (publish::resolve(db)?, publish::resolve(output)?);
+    // Fail on a wrong store before anything is created, and read its state only once it is our turn.
+    drop(Store::open(db, control)?);
+    check_not_input(&real_db, &target)?;
+    let confinement = Confinement::new(folder_of(&real_db), &options.allow_paths)?;
+    let staging = Staging::acquire(&target, control)?;
+    let occupant = replace::check(&target, format, control)?;
+
+    let mut access = Access::of(&fs::metadata(db).at(db)?);
+    let writer = Writer::create(&staging, format, gzip)?;
+    let rules =
+        Rules { skip_invalid: options.skip_invalid, namespaces: options.namespaces.clone(), ..Rules::default() };
+    let verified = Store::open(db, control)?.read(Intake::new(db, &writer, &rules, control))?;
+
+    control.begin(Phase::Finishing, 0);
+    let (mut attached, mut warnings) = (Attached::default(), Findings::default());
+    if options.attach {
+        let restored: HashMap<_, _> =
+            verified.attachments().iter().map(|found| (found.reference.id.as_str(), found)).collect();
+        for reference in writer.file_references() {
+            let copied = match confinement.open(&reference, restored.get(reference.id.as_str()).copied()) {
+                Ok(range) => {
+                    access = access.and(Access::of(&fs::metadata(&range.path).at(&range.path)?));
+                    writer.attach(&mut attached, &reference, range, control)?
+                }
+                Err(problem) => Err(problem),
+            };
+            warnings.extend(copied.err().map(|problem| reference.finding(Reason::AttachmentSkipped, &problem)));
+        }
+    } else {
+        warnings.extend(left_behind(verified.attachments(), db));
+    }
+    let attachments = attached.count();
+    let logical_id = writer.finish(&verified, attached, &options.namespaces)?.to_string();
+    occupant.check_again(control)?;
+    control.check()?;
+    staging.replace(access)?;
+
+    let mut log = verified.into_log();
+    warnings.append(&mut log.warnings);
+    Ok(SnapshotReport {
+        exported: log.accepted,
+        path: if format == Format::Package { target } else { output.to_owned() },
+        format,
+        logical_id,
+        invalid: log.invalid.total(),
+        rehashed: warnings.count(Reason::StaleContentHash),
+        filtered: log.filtered,
+        attachments,
+        attachments_skipped: warnings.count(Reason::AttachmentSkipped),
+        skipped: log.invalid,
+        warnings,
+    })
+}
+
+fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bool)> {
+    let name = output.to_string_lossy().to_lowercase();
+    let chosen = match (options.package, options.gzip) {
+        (false, _) if name.ends_with(".jsonl.gz") => (Format::Jsonl, true),
+        (false, false) if name.ends_with(".jsonl") => (Format::Jsonl, false),
+        (false, true) if name.ends_with(".jsonl") => {
+            return Err(Error::usage("a gzip file needs a name that ends in .jsonl.gz"));
+        }
+        (false, false) => (Format::SnapshotV2, false),
+        (_, gzip) => (Format::Package, gzip),
+    };
+    if options.attach && chosen.0 != Format::SnapshotV2 {
+        return Err(Error::usage(
+            "only a Snapshot v2 folder holds attachments: use --attach without --package, --gz or a .jsonl path",
+        ));
+    }
+    Ok(chosen)
+}
+
+fn check_not_input(db: &Path, target: &Path) -> Result<()> {
+    let sidecars = store::SIDECARS.map(|suffix| with_suffix(db, suffix));
+    let is_input = |input: &Path| input.starts_with(target) || target.starts_with(input);
+    if sidecars.iter().chain([&db.to_owned(), &store::attachments_folder(db)]).any(|input| is_input(input)) {
+        return Err(Error::refuse(
+            Reason::OutputIsInput,
+            target,
+            "the output would replace the store or one of its files",
+        ));
+    }
+    Ok(())
+}
+
+fn left_behind(attachments: &[Attachment], db: &Path) -> Option<Finding> {
+    let message = format!("the attachments of {} records are not in this snapshot", attachments.len());
+    (!attachments.is_empty()).then(|| Finding::new(Reason::AttachmentsLeftBehind, message).in_file(db))
+}

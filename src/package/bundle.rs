@@ -1,0 +1,228 @@
+//! A Markdown bundle: one body, with optional metadata, facts, events and attachments.
+//!
+//! Each part is put into the form of a loose JSONL line, so that one parser reads them all.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::error::At;
+use crate::files::{self, Attachment, FileReference};
+use crate::platform::Access;
+use crate::record::{Dialect, Record, json};
+use crate::stream::{Batch, Intake, Sink, Verified};
+use crate::{Error, Finding, Findings, Reason, Result, limits};
+
+const BODIES: [&str; 3] = ["memory.md", "index.md", "readme.md"];
+/// The keys of the bundle's metadata that its items take over.
+const INHERITED: [&str; 5] = ["identifier", "namespace", "tier", "tags", "provenance"];
+
+pub(crate) struct Bundle {
+    folder: PathBuf,
+    body: PathBuf,
+    /// The entries of the folder by lowercase name.
+    entries: BTreeMap<String, PathBuf>,
+}
+
+impl Bundle {
+    /// `None` if the folder has no body.
+    pub(crate) fn open(folder: &Path) -> Result<Option<Self>> {
+        let lowercase = |path: PathBuf| (name_of(&path).to_lowercase(), path);
+        let entries: BTreeMap<_, _> = sorted_entries(folder)?.into_iter().map(lowercase).collect();
+        let body = BODIES.iter().find_map(|name| entries.get(*name)).cloned();
+        Ok(body.map(|body| Self { folder: folder.to_owned(), body, entries }))
+    }
+
+    pub(crate) fn access(&self) -> Result<Access> {
+        let of = |path: &Path| fs::metadata(path).at(path).map(|metadata| Access::of(&metadata));
+        let parts = ["facts.json", "events.jsonl", "attachments"].into_iter().filter_map(|name| self.entries.get(name));
+        parts.chain([&self.body]).try_fold(of(&self.folder)?, |access, path| Ok(access.and(of(path)?)))
+    }
+
+    pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<Verified> {
+        // Every record depends on the metadata, so a fault in it cannot be skipped.
+        let folder_name = json::quote(&name_of(&fs::canonicalize(&self.folder).at(&self.folder)?));
+        let metadata = self.metadata()?;
+        let given = json::members(&metadata).filter(|(_, value)| *value != "null");
+        let metadata = json::object([("identifier".into(), folder_name.as_str())].into_iter().chain(given));
+        let mut reader =
+            Reader { intake: &intake, batch: Batch::default(), metadata: &metadata, attachments: Vec::new() };
+
+        reader.with_text(&self.body, Reader::body)?;
+        if let Some(path) = self.entries.get("facts.json") {
+            reader.with_text(path, Reader::facts)?;
+        }
+        if let Some(path) = self.entries.get("events.jsonl") {
+            reader.with_text(path, Reader::events)?;
+        }
+        if let Some(folder) = self.entries.get("attachments") {
+            reader.attachments(folder)?;
+        }
+        let Reader { mut batch, attachments, .. } = reader;
+        intake.commit(&mut batch)?;
+        intake.finish(Findings::default(), Findings::default(), attachments)
+    }
+
+    fn metadata(&self) -> Result<String> {
+        let names = ["metadata.json", "metadata.yaml", "metadata.yml"];
+        let Some((name, path)) = names.iter().find_map(|name| self.entries.get_key_value(*name)) else {
+            return Ok("{}".into());
+        };
+        let text = files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord)?;
+        let json = match name.ends_with(".json") {
+            _ if text.trim().is_empty() => Ok("{}".into()),
+            true => checked_json(&text).map(|json| json.trim().to_owned()),
+            false => serde_saphyr::from_str::<serde_json::Value>(&text)
+                .map(|value| value.to_string())
+                .map_err(|error| format!("not YAML: {error}")),
+        };
+        let object =
+            json.and_then(
+                |json| if json.starts_with('{') { Ok(json) } else { Err("the metadata is not an object".into()) },
+            );
+        object.map_err(|message| Error::refuse(Reason::MalformedManifest, path, message))
+    }
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>())
+        .at(folder)?;
+    paths.sort();
+    Ok(paths)
+}
+
+fn checked_json(text: &str) -> Result<&str, String> {
+    serde_json::from_str::<serde::de::IgnoredAny>(text).map_err(|error| format!("not JSON: {error}"))?;
+    json::check(text).map_err(|flaw| flaw.in_field("the JSON").message)?;
+    Ok(text)
+}
+
+struct Reader<'a, S: Sink> {
+    intake: &'a Intake<'a, S>,
+    batch: Batch<S::Batch>,
+    metadata: &'a str,
+    attachments: Vec<Attachment>,
+}
+
+impl<S: Sink> Reader<'_, S> {
+    fn reject(&mut self, path: &Path, line: u64, finding: Finding) {
+        self.intake.reject(&mut self.batch, 0, finding.in_file(path).at_line(line));
+    }
+
+    /// A part that cannot be read is an invalid record, which `--skip-invalid` passes over.
+    fn with_text(&mut self, path: &Path, read: fn(&mut Self, &Path, &str) -> Result<()>) -> Result<()> {
+        let text = match path.is_symlink() {
+            true => Err(Error::refuse(Reason::PathEscape, path, "the file is a symbolic link")),
+            false => files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord),
+        };
+        match text {
+            Ok(text) if text.trim().is_empty() => {}
+            Ok(text) => read(self, path, &text.replace("\r\n", "\n").replace('\r', "\n"))?,
+            Err(Error::Refused { first, .. }) => self.reject(path, 0, *first),
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn body(&mut self, path: &Path, text: &str) -> Result<()> {
+        let item = json::with_member(self.metadata, "fact_text", &json::quote(text));
+        self.item(path, 0, &item, &[], "bundle").map(drop)
+    }
+
+    fn facts(&mut self, path: &Path, text: &str) -> Result<()> {
+        let list = checked_json(text).and_then(|json| {
+            if json.trim_start().starts_with('[') { Ok(json) } else { Err("not a JSON array".into()) }
+        });
+        let list = match list {
+            Ok(list) => list,
+            Err(message) => {
+                self.reject(path, 0, Finding::new(Reason::InvalidRecord, message));
+                return Ok(());
+            }
+        };
+        let (mut line, mut counted) = (1, 0);
+        for item in json::items(list) {
+            let start = item.as_ptr().addr() - list.as_ptr().addr();
+            line += list[counted..start].matches('\n').count() as u64;
+            counted = start;
+            self.item(path, line, item, &["fact"], "bundle:facts")?;
+        }
+        Ok(())
+    }
+
+    fn events(&mut self, path: &Path, text: &str) -> Result<()> {
+        for (line, item) in (1..).zip(text.lines()).filter(|(_, item)| !item.trim().is_empty()) {
+            match checked_json(item.trim()) {
+                Ok(item) => drop(self.item(path, line, item, &["event", "text"], "bundle:events")?),
+                Err(message) => self.reject(path, line, Finding::new(Reason::MalformedRecord, message)),
+            }
+        }
+        Ok(())
+    }
+
+    fn attachments(&mut self, folder: &Path) -> Result<()> {
+        let entries =
+            if folder.is_symlink() || !folder.is_dir() { vec![folder.to_owned()] } else { sorted_entries(folder)? };
+        for path in entries.into_iter().filter(|path| !files::is_desktop_litter(&name_of(path))) {
+            let metadata = fs::symlink_metadata(&path).at(&path)?;
+            if !metadata.is_file() || path == folder {
+                let skipped =
+                    Finding::new(Reason::AttachmentSkipped, "only plain files directly in attachments/ are read");
+                self.intake.note([skipped.in_file(path)]);
+                continue;
+            }
+            let digest =
+                files::copy_hashing(files::open_regular(&path).at(&path)?, &path, files::nowhere, self.intake.control)?;
+            let name = name_of(&path);
+            let identifier = json::member(self.metadata, "identifier").unwrap_or_default();
+            let item = serde_json::json!({
+                "identifier": format!("{}:{name}", json::string(identifier).unwrap_or(identifier.into())),
+                "memory_type": "file",
+                "content_hash": digest.to_string(),
+                "source_uri": format!("{}/{name}", name_of(folder)),
+                "source_format": path.extension().map_or("bin".into(), |extension| extension.to_string_lossy()),
+                "byte_offset": 0,
+                "byte_length": metadata.len(),
+                "fact_summary": name,
+            });
+            let reference = self.item(&path, 0, &item.to_string(), &[], "bundle:attachments")?;
+            self.attachments.extend(reference.map(|reference| Attachment { reference, path, digest }));
+        }
+        Ok(())
+    }
+
+    /// Offers one item, whose text may also be under one of `text_keys`.
+    fn item(
+        &mut self,
+        path: &Path,
+        line: u64,
+        item: &str,
+        text_keys: &[&str],
+        source: &str,
+    ) -> Result<Option<FileReference>> {
+        let item: Cow<'_, str> =
+            if item.starts_with('"') { json::object([("fact_text", item)]).into() } else { item.into() };
+        let has = |key: &str| json::member(&item, key).is_some_and(|value| !matches!(value, "null" | "\"\""));
+        let text_key = text_keys.iter().find(|key| has(key) && !has("fact_text"));
+        let own = json::members(&item).filter(|(_, value)| *value != "null").map(|(key, value)| match &*key {
+            key if text_key == Some(&key) => ("fact_text".into(), value),
+            "summary" if !has("fact_summary") => ("fact_summary".into(), value),
+            _ => (key, value),
+        });
+        let inherited = json::members(self.metadata).filter(|(key, _)| INHERITED.contains(&key.as_ref()));
+        let line_text = json::object(inherited.chain(own));
+        match Record::parse(&line_text, Dialect::Loose, source) {
+            Ok(mut record) => self.intake.offer(&mut self.batch, 0, &mut record).map(|()| FileReference::of(&record)),
+            Err(fault) => {
+                self.reject(path, line, *fault);
+                Ok(None)
+            }
+        }
+    }
+}

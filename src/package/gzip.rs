@@ -1,0 +1,77 @@
+//! Gzip in independent members that state their size, so that both directions run in parallel.
+//!
+//! Any gzip reader takes such a file. The size is in an extra subfield, `HM`, which others skip.
+
+use libdeflater::{CompressionLvl, Compressor, Decompressor};
+
+use crate::limits;
+
+pub(super) const MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// Deflate, FEXTRA, no time, unknown system, and one subfield of 4 bytes: the member's size.
+const HEADER_START: [u8; 16] = [0x1f, 0x8b, 8, 4, 0, 0, 0, 0, 0, 0xff, 8, 0, b'H', b'M', 4, 0];
+pub(super) const HEADER_BYTES: usize = HEADER_START.len() + 4;
+const TRAILER_BYTES: usize = 8;
+
+/// How much text goes into one member.
+const MEMBER_TEXT: usize = 1 << 20;
+/// The largest member, packed or not, that is read in one piece.
+const LARGEST_MEMBER: usize = 8 << 20;
+const LEVEL: i32 = 5;
+
+pub(super) struct Packer {
+    compressor: Compressor,
+}
+
+impl Default for Packer {
+    fn default() -> Self {
+        Self { compressor: Compressor::new(CompressionLvl::new(LEVEL).unwrap_or_default()) }
+    }
+}
+
+impl Packer {
+    /// Appends `text` as whole members.
+    pub(super) fn pack(&mut self, text: &[u8], out: &mut Vec<u8>) {
+        text.chunks(MEMBER_TEXT).for_each(|piece| self.pack_member(piece, out));
+    }
+
+    pub(super) fn pack_member(&mut self, text: &[u8], out: &mut Vec<u8>) {
+        let start = out.len();
+        out.extend_from_slice(&HEADER_START);
+        out.resize(start + HEADER_BYTES, 0);
+        // Text that packs past the expansion limit would be refused as a bomb. Empty stored
+        // blocks pad it.
+        let body = out.len();
+        out.resize(body + self.compressor.deflate_compress_bound(text.len()), 0);
+        let packed = self.compressor.deflate_compress(text, &mut out[body..]).expect("the bound is large enough");
+        out.truncate(body + packed);
+        const EMPTY_BLOCK: [u8; 5] = [0, 0, 0, 0xff, 0xff];
+        let shortfall = (text.len() / limits::EXPANSION_RATIO as usize).saturating_sub(packed);
+        if shortfall > 0 {
+            out.splice(body..body, EMPTY_BLOCK.repeat(shortfall.div_ceil(EMPTY_BLOCK.len())));
+        }
+        out.extend_from_slice(&libdeflater::crc32(text).to_le_bytes());
+        out.extend_from_slice(&(text.len() as u32).to_le_bytes());
+        let size = (out.len() - start) as u32;
+        out[start + HEADER_START.len()..body].copy_from_slice(&size.to_le_bytes());
+    }
+}
+
+/// The size of the member that starts with `header`, if it states one.
+pub(super) fn stated_size(header: &[u8]) -> Option<usize> {
+    let size = u32::from_le_bytes(header.strip_prefix(&HEADER_START)?.try_into().ok()?) as usize;
+    Some(size).filter(|size| (HEADER_BYTES + TRAILER_BYTES..=LARGEST_MEMBER).contains(size))
+}
+
+/// How much text a whole member says that it holds, if that can be unpacked in one piece.
+pub(super) fn text_size(member: &[u8]) -> Option<usize> {
+    Some(u32::from_le_bytes(*member.last_chunk()?) as usize).filter(|&size| size <= LARGEST_MEMBER)
+}
+
+/// Unpacks one whole member into `text`. `None` if it is damaged.
+pub(super) fn unpack(member: &[u8], text: &mut Vec<u8>) -> Option<()> {
+    text.resize(text_size(member)?, 0);
+    let (body, trailer) = member.get(HEADER_BYTES..)?.split_last_chunk::<TRAILER_BYTES>()?;
+    let written = Decompressor::new().deflate_decompress(body, text).ok()?;
+    (written == text.len() && trailer[..4] == libdeflater::crc32(text).to_le_bytes()).then_some(())
+}

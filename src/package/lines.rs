@@ -1,0 +1,163 @@
+//! Cuts blocks of text into numbered lines, and hands them to all cores.
+
+use std::ops::Range;
+use std::path::Path;
+
+use parking_lot::Mutex;
+use sha2::{Digest as _, Sha256};
+
+use super::blocks::{Block, Blocks};
+use crate::record::identity::Digest;
+use crate::stream::parallel::{self, Ticket};
+use crate::{Control, Finding, Reason, Result, limits};
+
+const BOM: &[u8] = b"\xEF\xBB\xBF";
+
+/// What reading a whole file showed.
+pub(super) struct Summary {
+    /// The digest of the text, if it was asked for.
+    pub(super) digest: Option<Digest>,
+    /// How many lines were not blank.
+    pub(super) count: u64,
+    /// The first line that is blank, padded, or not ended by one LF.
+    pub(super) first_untidy: Option<u64>,
+}
+
+/// The lines that end in one block, without padding. None is blank.
+#[derive(Default)]
+struct Lines {
+    /// The line that began in an earlier block.
+    joined: Vec<u8>,
+    joined_at: Option<(u64, Range<usize>)>,
+    inside: Vec<(u64, Range<usize>)>,
+}
+
+/// The state that runs from block to block.
+struct Splitter<'a> {
+    path: &'a Path,
+    hasher: Option<Sha256>,
+    /// The start of a line that has not ended yet.
+    open_line: Vec<u8>,
+    ended_lines: u64,
+    /// Whether the last byte was a CR, so that an LF now ends no further line.
+    after_cr: bool,
+    count: u64,
+    first_untidy: Option<u64>,
+}
+
+impl Splitter<'_> {
+    fn split(&mut self, text: &[u8], is_last: bool, lines: &mut Lines) -> Result<()> {
+        if let Some(hasher) = &mut self.hasher {
+            hasher.update(text);
+        }
+        lines.joined_at = None;
+        lines.joined.clear();
+        lines.joined.shrink_to(1 << 20);
+        lines.inside.clear();
+        let mut start = 0;
+        while start < text.len() || is_last && !self.open_line.is_empty() {
+            // A run of blank lines is cheaper to test for than to search.
+            let length = match text.get(start) {
+                Some(b'\n' | b'\r') => Some(0),
+                _ => memchr::memchr2(b'\n', b'\r', &text[start..]),
+            };
+            let end = length.map_or(text.len(), |length| start + length);
+            if self.open_line.len() + (end - start) > limits::LINE_BYTES {
+                let finding = Finding::new(
+                    Reason::LimitExceeded,
+                    format!("the line is longer than {} bytes", limits::LINE_BYTES),
+                );
+                return Err(finding.in_file(self.path).at_line(self.ended_lines + 1).into());
+            }
+            let ending = text.get(end).copied();
+            let after_cr = std::mem::replace(&mut self.after_cr, ending == Some(b'\r'));
+            if ending.is_none() && !is_last {
+                self.open_line.extend_from_slice(&text[start..]);
+            } else if !self.open_line.is_empty() {
+                self.open_line.extend_from_slice(&text[start..end]);
+                std::mem::swap(&mut self.open_line, &mut lines.joined);
+                lines.joined_at = self.end_line(&lines.joined, 0..lines.joined.len(), ending);
+            } else if !(after_cr && start == end && ending == Some(b'\n')) {
+                lines.inside.extend(self.end_line(text, start..end, ending));
+            }
+            start = end + 1;
+        }
+        Ok(())
+    }
+
+    fn end_line(&mut self, text: &[u8], range: Range<usize>, ending: Option<u8>) -> Option<(u64, Range<usize>)> {
+        self.ended_lines += 1;
+        let line = &text[range.clone()];
+        // Joining files leaves a byte order mark at the start of each.
+        let rest = line.strip_prefix(BOM).unwrap_or(line).trim_ascii_start();
+        let (start, length) = (range.end - rest.len(), rest.trim_ascii_end().len());
+        if length != line.len() || length == 0 || ending != Some(b'\n') {
+            self.first_untidy.get_or_insert(self.ended_lines);
+        }
+        self.count += u64::from(length > 0);
+        (length > 0).then_some((self.ended_lines, start..start + length))
+    }
+}
+
+/// Calls `handle` with the numbered lines of each block. `W` is what a thread keeps between calls.
+pub(super) fn read<W: Default>(
+    blocks: &mut Blocks<'_>,
+    with_digest: bool,
+    control: &Control,
+    handle: impl Fn(&mut W, &mut dyn Iterator<Item = (u64, &[u8])>, &Ticket<'_>) -> Result<()> + Sync,
+) -> Result<Summary> {
+    let path = blocks.path();
+    let splitter = Mutex::new(Splitter {
+        path,
+        hasher: with_digest.then(Sha256::new),
+        open_line: Vec::new(),
+        ended_lines: 0,
+        after_cr: false,
+        count: 0,
+        first_untidy: None,
+    });
+    parallel::run(
+        parallel::threads(),
+        |(block, ..): &mut (Block, Lines, W)| blocks.read(block),
+        |(block, lines, worker), ticket| {
+            control.advance(block.file_bytes)?;
+            let is_last = block.is_last;
+            let text = block.text(path)?;
+            ticket.in_order(|| splitter.lock().split(text, is_last, lines))?;
+            let joined = lines.joined_at.iter().map(|(number, range)| (*number, &lines.joined[range.clone()]));
+            let inside = lines.inside.iter().map(|(number, range)| (*number, &text[range.clone()]));
+            handle(worker, &mut joined.chain(inside), ticket)
+        },
+    )?;
+    let Splitter { hasher, count, first_untidy, .. } = splitter.into_inner();
+    Ok(Summary { digest: hasher.map(Digest::from), count, first_untidy })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn split_at_every(size: usize, text: &[u8]) -> Vec<(u64, String)> {
+        let (path, open_line) = (Path::new("test"), Vec::new());
+        let mut splitter =
+            Splitter { path, hasher: None, open_line, ended_lines: 0, after_cr: false, count: 0, first_untidy: None };
+        let (mut lines, mut found) = (Lines::default(), Vec::new());
+        for block in text.chunks(size).chain([&b""[..]]) {
+            splitter.split(block, block.is_empty(), &mut lines).unwrap();
+            let joined = lines.joined_at.iter().map(|(n, range)| (*n, &lines.joined[range.clone()]));
+            let all = joined.chain(lines.inside.iter().map(|(n, range)| (*n, &block[range.clone()])));
+            found.extend(all.map(|(n, line)| (n, String::from_utf8(line.to_vec()).unwrap())));
+        }
+        found
+    }
+
+    #[test]
+    fn lines_and_their_numbers_do_not_depend_on_where_blocks_end() {
+        let text = b"\xEF\xBB\xBFone\r\n\r\n  two \rthree\n\n \t\nfour\r\r\nfive";
+        let wanted =
+            [(1, "one"), (3, "two"), (4, "three"), (7, "four"), (9, "five")].map(|(n, line)| (n, line.to_owned()));
+        for size in 1..=text.len() {
+            assert_eq!(split_at_every(size, text), wanted, "blocks of {size}");
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! One JSONL file without a manifest, plain or gzip.
+
+use std::io::{Cursor, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::blocks::Blocks;
+use super::{gzip, payload};
+use crate::record::Layout;
+use crate::stream::{Intake, Sink, Verified};
+use crate::{Findings, Phase, Result};
+
+/// An open file, which may be a pipe.
+pub(crate) struct LooseFile {
+    /// The first bytes, which were read to tell the format.
+    pub(crate) head: Vec<u8>,
+    pub(crate) rest: std::fs::File,
+}
+
+impl LooseFile {
+    pub(crate) fn open(path: &Path) -> std::io::Result<Self> {
+        let (mut head, mut rest) = (Vec::new(), std::fs::File::open(path)?);
+        rest.by_ref().take(16).read_to_end(&mut head)?;
+        Ok(Self { head, rest })
+    }
+
+    pub(crate) fn is_gzip(&self) -> bool {
+        self.head.starts_with(&gzip::MAGIC)
+    }
+
+    pub(crate) fn read<S: Sink>(self, path: &Path, intake: Intake<'_, S>) -> Result<Verified> {
+        intake.control.begin(Phase::Reading, self.rest.metadata().map_or(0, |metadata| metadata.len()));
+        let is_gzip = self.is_gzip();
+        // Windows tools save UTF-16 with a byte order mark. Anything else passes through.
+        let bytes = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(Cursor::new(self.head).chain(self.rest));
+        payload::read(&mut Blocks::new(path, Box::new(bytes), is_gzip, false), Layout::Loose, "swap", &intake)?;
+        intake.finish(Findings::default(), Findings::default(), Vec::new())
+    }
+}

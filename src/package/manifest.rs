@@ -1,0 +1,112 @@
+//! `manifest.json`: what every folder format has in common.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Format, interchange, names, snapshot_v2};
+use crate::error::At;
+use crate::finding::excerpt;
+use crate::record::{Layout, json};
+use crate::{Error, Finding, Reason, Result, files, limits};
+
+pub(crate) const MANIFEST: &str = "manifest.json";
+
+/// The size and digests of one listed file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct FileEntry {
+    pub(super) size: u64,
+    pub(super) sha256: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) decompressed_sha256: Option<String>,
+}
+
+pub(super) type Files = BTreeMap<String, FileEntry>;
+
+/// What a manifest claims, whatever its format.
+pub(super) struct Manifest {
+    pub(super) format: Format,
+    pub(super) files: Files,
+    pub(super) record_count: u64,
+    /// `logical_id`, or Snapshot v2's `snapshot_id`, if it can be recomputed.
+    pub(super) logical_id: Option<String>,
+    pub(super) created_at: Option<String>,
+    pub(super) v2: Option<snapshot_v2::Claims>,
+    pub(super) warnings: Vec<Finding>,
+}
+
+impl Manifest {
+    pub(super) fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(MANIFEST);
+        match names::open_listed(folder, MANIFEST) {
+            Err(error) if error.reason() == Reason::MissingFile => {
+                return Err(Error::refuse(Reason::MissingManifest, folder, "the folder has no manifest.json"));
+            }
+            opened => drop(opened?),
+        }
+        let text = files::read_text(&path, limits::MANIFEST_BYTES, Reason::MalformedManifest)?;
+        let refuse = |reason, message: String| Err(Error::refuse(reason, &path, message));
+        if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(&text) {
+            return refuse(Reason::MalformedManifest, format!("not JSON: {error}"));
+        }
+        if !text.trim_start().starts_with('{') {
+            return refuse(Reason::MalformedManifest, "not a JSON object".into());
+        }
+        if json::check(&text) == Err(json::Flaw::TooDeep) {
+            return Err(json::Flaw::TooDeep.in_field("the manifest").in_file(&path).into());
+        }
+        let format = json::member(&text, "format");
+        let (layout, read): (_, fn(&str) -> _) = match format.and_then(json::string).as_deref() {
+            Some(interchange::FORMAT) => (Layout::Interchange, interchange::read),
+            Some(snapshot_v2::FORMAT) => (Layout::SnapshotV2, snapshot_v2::read),
+            _ => return refuse(Reason::UnsupportedFormat, describe_format(&text, format)),
+        };
+        let (known, version) = (layout.schema_version(), json::member(&text, "schema_version"));
+        if let Some(version) = version.filter(|version| version.parse::<f64>().is_ok_and(|v| v != known as f64)) {
+            return refuse(
+                Reason::UnsupportedSchema,
+                format!("schema_version is {}, and only {known} is known", excerpt(version)),
+            );
+        }
+        let mut manifest: Manifest = read(&text).map_err(|finding: Box<Finding>| finding.in_file(&path))?;
+        if version.is_none() {
+            manifest.warnings.push(incomplete("schema_version is missing"));
+        }
+        manifest.warnings = manifest.warnings.into_iter().map(|warning| warning.in_file(&path)).collect();
+        Ok(manifest)
+    }
+}
+
+fn describe_format(text: &str, format: Option<&str>) -> String {
+    match format {
+        Some(format) => format!("the format {} is not a snapshot format", excerpt(format)),
+        None if json::member(text, "mount_path").is_some() => "this is a mount; its store is hotmem.sqlite".into(),
+        None => "the manifest names no format".into(),
+    }
+}
+
+pub(super) fn incomplete(message: &str) -> Finding {
+    Finding::new(Reason::IncompleteManifest, message)
+}
+
+pub(super) fn parse<T: DeserializeOwned>(text: &str, reason: Reason) -> Result<T, Box<Finding>> {
+    serde_json::from_str(text).map_err(|error| Box::new(Finding::new(reason, excerpt(&error.to_string()))))
+}
+
+/// Writes a manifest or one of its side files: indented, sorted and in ASCII.
+pub(super) fn write(path: &Path, shown_as: &Path, value: &serde_json::Value) -> Result<()> {
+    let mut text = String::new();
+    for character in format!("{value:#}\n").chars() {
+        match character {
+            ..='~' => text.push(character),
+            _ => text.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+        }
+    }
+    if text.len() > limits::MANIFEST_BYTES {
+        let message = "there are too many file references for one manifest; --package does not list them";
+        return Err(Error::refuse(Reason::LimitExceeded, shown_as, message));
+    }
+    files::write_synced(path, text.as_bytes()).at(shown_as)
+}

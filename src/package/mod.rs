@@ -1,0 +1,70 @@
+//! The formats on disk: how each is read, verified and written.
+
+mod blocks;
+pub(crate) mod bundle;
+mod gzip;
+mod interchange;
+mod lines;
+pub(crate) mod loose;
+mod manifest;
+mod names;
+mod payload;
+pub(crate) mod replace;
+mod snapshot_v2;
+mod tally;
+mod verify;
+mod write;
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+pub(crate) use manifest::MANIFEST;
+pub(crate) use verify::Package;
+pub(crate) use write::{Attached, Writer};
+
+/// The name of a package's payload.
+pub(crate) const PAYLOAD: &str = "memories.jsonl";
+/// The name of a package's compressed payload.
+pub(crate) const PAYLOAD_GZ: &str = "memories.jsonl.gz";
+
+/// A kind of thing that holds memories.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// A `hotmem-interchange-v1` folder.
+    Package,
+    /// A `hotmem-snapshot-v2` folder.
+    SnapshotV2,
+    /// One JSONL file without a manifest, plain or gzip.
+    Jsonl,
+    /// A SQLite store.
+    Store,
+    /// A folder of Markdown with optional facts, events and attachments.
+    Bundle,
+}
+
+impl Format {
+    /// The short name that reports use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Format::Package => "package",
+            Format::SnapshotV2 => "v2",
+            Format::Jsonl => "jsonl",
+            Format::Store => "store",
+            Format::Bundle => "bundle",
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl Serialize for Format {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}

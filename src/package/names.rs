@@ -1,0 +1,44 @@
+//! Keeps the names that a manifest lists inside the package's folder.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::Path;
+
+use crate::error::At;
+use crate::finding::excerpt;
+use crate::{Error, Reason, Result, files};
+
+/// Opens a listed file. No part of its name may be a link, not even one that stays inside.
+pub(super) fn open_listed(folder: &Path, name: &str) -> Result<File> {
+    let escape = |why: &str| Error::refuse(Reason::PathEscape, folder, format!("the name {:?} {why}", excerpt(name)));
+    let first = name.split('/').next().unwrap_or_default();
+    if first.is_empty()
+        || first.contains(':')
+        || name.contains(['\\', '\0'])
+        || name.split('/').any(|part| part == "..")
+    {
+        return Err(escape("is not a relative path inside the package"));
+    }
+    let missing = |what: &str| Error::refuse(Reason::MissingFile, &folder.join(name), what);
+    let mut path = folder.to_owned();
+    let mut is_file = false;
+    for part in name.split('/') {
+        path.push(part);
+        let kind = match fs::symlink_metadata(&path) {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename
+                ) =>
+            {
+                return Err(missing("the file is missing"));
+            }
+            metadata => metadata.at(&path)?.file_type(),
+        };
+        if kind.is_symlink() {
+            return Err(escape("is a symbolic link"));
+        }
+        is_file = kind.is_file();
+    }
+    if is_file { files::open_regular(&path).at(&path) } else { Err(missing("this is not a plain file")) }
+}

@@ -1,0 +1,82 @@
+//! Reads the lines of a JSONL file as records.
+
+use parking_lot::Mutex;
+
+use super::blocks::Blocks;
+use super::lines::{self, Summary};
+use super::tally::Tally;
+use crate::record::{Dialect, Fault, Field, Layout, Record, fault, json};
+use crate::stream::{Batch, Intake, Sink};
+use crate::{Finding, Reason, Result};
+
+/// Streams a file into `intake`. A package's layout also gets its text hashed and its records
+/// tallied. `source` is given to records that have none.
+pub(super) fn read<S: Sink>(
+    blocks: &mut Blocks<'_>,
+    layout: Layout,
+    source: &str,
+    intake: &Intake<'_, S>,
+) -> Result<(Summary, Tally)> {
+    let is_sealed = layout != Layout::Loose;
+    let dialect = if is_sealed { Dialect::Sealed { schema_version: layout.schema_version() } } else { Dialect::Loose };
+    let total = Mutex::new(Tally::default());
+    let summary =
+        lines::read(blocks, is_sealed, intake.control, |(batch, tally): &mut (Batch<_>, Tally), lines, ticket| {
+            if intake.has_seen_enough() {
+                return Ok(());
+            }
+            for (number, bytes) in lines {
+                let parsed = text(bytes).and_then(|line| Ok((line, Record::parse(line, dialect, source)?)));
+                let (line, mut record) = match parsed {
+                    Ok(parsed) => parsed,
+                    Err(fault) => {
+                        intake.reject(batch, number, *fault);
+                        continue;
+                    }
+                };
+                if is_sealed {
+                    tally.add(number, &record);
+                }
+                if layout == Layout::SnapshotV2 {
+                    tally.add_file(&record);
+                }
+                if is_sealed
+                    && intake.rules.strict
+                    && let Some(finding) = misspelling(line, layout)
+                {
+                    intake.warn(batch, number, finding.about(record.id()));
+                }
+                intake.offer(batch, number, &mut record)?;
+            }
+            intake.commit_in_turn(batch, ticket)?;
+            total.lock().absorb(tally);
+            Ok(())
+        })?;
+    Ok((summary, total.into_inner()))
+}
+
+fn text(bytes: &[u8]) -> Result<&str, Fault> {
+    simdutf8::basic::from_utf8(bytes).map_err(|_| fault(Reason::MalformedRecord, "the line is not UTF-8"))
+}
+
+/// How a valid line departs from the one spelling of its value.
+fn misspelling(line: &str, layout: Layout) -> Option<Finding> {
+    let canonical = json::spell(line, layout.style());
+    if canonical != line {
+        let same = line.chars().zip(canonical.chars()).take_while(|(a, b)| a == b).count();
+        let near = |text: &str| text.chars().skip(same.saturating_sub(20)).take(50).collect::<String>();
+        let finding =
+            Finding::new(Reason::NotCanonical, format!("the spelling is not canonical at character {}", same + 1));
+        return Some(finding.values(near(&canonical), near(line)));
+    }
+    json::members(line).find_map(|(key, value)| {
+        let is_integer = value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+        let problem = match Field::with_key(&key)?.kind() {
+            _ if value == "null" => (layout == Layout::Interchange).then_some("is null, and must be left out")?,
+            crate::record::Kind::Real if is_integer => "must be spelled as a float, such as 1.0",
+            crate::record::Kind::Integer if !is_integer => "must be spelled as an integer",
+            _ => return None,
+        };
+        Some(Finding::new(Reason::NotCanonical, format!("{key} {problem}")))
+    })
+}

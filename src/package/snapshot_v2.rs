@@ -1,0 +1,172 @@
+//! The manifest of `hotmem-snapshot-v2`, which also lists file references and attachments.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::json;
+use sha2::{Digest as _, Sha256};
+
+use super::Format;
+use super::manifest::{self, Files, Manifest};
+use super::tally::Tally;
+use crate::files::{Attachment, FileReference};
+use crate::record::identity::Digest;
+use crate::{Finding, Reason};
+
+pub(super) const FORMAT: &str = "hotmem-snapshot-v2";
+/// The folder of attachments.
+pub(super) const ATTACHMENTS: &str = "attachments";
+/// An unlisted side file that nothing reads.
+pub(super) const METADATA: &str = "metadata.json";
+
+#[derive(Deserialize)]
+struct Declared {
+    #[serde(rename = "schema_version")]
+    _schema_version: Option<u64>,
+    memory_count: u64,
+    snapshot_id: Option<String>,
+    snapshot_id_version: Option<u64>,
+    files: Files,
+    created_at: Option<String>,
+    inline_count: Option<u64>,
+    file_backed_count: Option<u64>,
+    overall_sha256: Option<String>,
+    file_backed_references: Option<Vec<Reference>>,
+    file_references: Option<Vec<Reference>>,
+}
+
+#[derive(Deserialize)]
+struct Reference {
+    memory_id: String,
+    source_uri: String,
+    byte_offset: Option<i64>,
+    byte_length: Option<i64>,
+    attachment: Option<String>,
+}
+
+/// What only this format claims.
+pub(super) struct Claims {
+    inline_count: Option<u64>,
+    file_backed_count: Option<u64>,
+    overall_sha256: Option<String>,
+    references: Vec<Reference>,
+}
+
+pub(super) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
+    let declared: Declared = manifest::parse(text, Reason::Malformed)?;
+    let logical_id = declared.snapshot_id.filter(|_| declared.snapshot_id_version.is_none_or(|version| version == 1));
+    let unchecked = || manifest::incomplete("snapshot_id is missing, or of a version that cannot be recomputed");
+    Ok(Manifest {
+        format: Format::SnapshotV2,
+        files: declared.files,
+        record_count: declared.memory_count,
+        warnings: Vec::from_iter(logical_id.is_none().then(unchecked)),
+        logical_id,
+        created_at: declared.created_at,
+        v2: Some(Claims {
+            inline_count: declared.inline_count,
+            file_backed_count: declared.file_backed_count,
+            overall_sha256: declared.overall_sha256.filter(|digest| !digest.is_empty()),
+            references: declared.file_backed_references.or(declared.file_references).unwrap_or_default(),
+        }),
+    })
+}
+
+/// The hash of the listed digests, joined in the order of their names.
+fn overall_digest(files: &Files) -> Digest {
+    files.values().fold(Sha256::new(), |hasher, entry| hasher.chain_update(&entry.sha256)).into()
+}
+
+impl Claims {
+    pub(super) fn check_files(&self, files: &Files) -> Option<Finding> {
+        let (declared, actual) = (self.overall_sha256.as_ref()?, overall_digest(files));
+        (!actual.is(declared))
+            .then(|| Finding::new(Reason::Mismatch, "overall_sha256 is wrong").values(declared, actual))
+    }
+
+    pub(super) fn check_counts(&self, tally: &Tally) -> impl Iterator<Item = Finding> {
+        let file_backed = tally.files.len() as u64;
+        let counts = [
+            ("inline_count", self.inline_count, tally.count - file_backed),
+            ("file_backed_count", self.file_backed_count, file_backed),
+        ];
+        counts.into_iter().filter_map(|(key, declared, actual)| {
+            let declared = declared.filter(|&declared| declared != actual)?;
+            Some(Finding::new(Reason::RecordCountMismatch, format!("{key} is wrong")).values(declared, actual))
+        })
+    }
+
+    /// Matches each listed reference with its record, and with its attachment if it has one.
+    pub(super) fn attachments(
+        &self,
+        folder: &Path,
+        files: &Files,
+        tally: &Tally,
+    ) -> Vec<Result<Attachment, Box<Finding>>> {
+        let records: HashMap<_, _> = tally.files.iter().map(|file| (file.id.as_str(), file)).collect();
+        let check = |listed: &Reference| {
+            let mismatch =
+                |message: &str| Box::new(Finding::new(Reason::ReferenceMismatch, message).about(&listed.memory_id));
+            let Some(&reference) = records.get(listed.memory_id.as_str()) else {
+                return Err(mismatch("the manifest lists a file reference, but no file record has that id"));
+            };
+            let agrees = |declared: Option<i64>, actual| declared.is_none_or(|declared| declared == actual);
+            let same_range =
+                agrees(listed.byte_offset, reference.offset) && agrees(listed.byte_length, reference.length);
+            if listed.source_uri != reference.uri || !same_range {
+                return Err(mismatch("the manifest and the record name different files or ranges"));
+            }
+            let Some(name) = &listed.attachment else { return Ok(None) };
+            let name = format!("{ATTACHMENTS}/{name}");
+            let digest = files.get(&name).and_then(|entry| Digest::from_hex(&entry.sha256));
+            let digest = digest.ok_or_else(|| mismatch("its attachment is not listed under files"))?;
+            Ok(Some(Attachment { reference: reference.clone(), path: folder.join(name), digest }))
+        };
+        self.references.iter().filter_map(|listed| check(listed).transpose()).collect()
+    }
+}
+
+/// The keys that are particular to this format. `attached` maps record ids to digests.
+pub(super) fn describe(
+    tally: &Tally,
+    snapshot_id: Digest,
+    files: &Files,
+    attached: &HashMap<String, Digest>,
+) -> serde_json::Value {
+    let mut attachments = BTreeMap::new();
+    let mut reference = |file: &FileReference| {
+        let name = attached.get(&file.id).map(Digest::to_string);
+        if let Some(name) = &name {
+            let listing = || json!({"name": name, "sha256": name, "size": file.length, "source_uri": file.uri});
+            attachments.entry(name.clone()).or_insert_with(listing);
+        }
+        json!({
+            "memory_id": file.id,
+            "source_uri": file.uri,
+            "byte_offset": file.offset,
+            "byte_length": file.length,
+            "source_format": file.format,
+            "source_checksum": file.checksum,
+            "attachment": name,
+        })
+    };
+    let references: Vec<_> = tally.files.iter().map(&mut reference).collect();
+    json!({
+        "format": FORMAT,
+        "snapshot_id": snapshot_id.to_string(),
+        "memory_count": tally.count,
+        "inline_count": tally.count - references.len() as u64,
+        "file_backed_count": references.len(),
+        "overall_sha256": overall_digest(files).to_string(),
+        "file_backed_references": references,
+        "attachments": attachments.into_values().collect::<Vec<_>>(),
+    })
+}
+
+/// The content of `metadata.json`. It leaves out the host and the store's path, which are
+/// nothing that the receiver of a snapshot should learn.
+pub(super) fn metadata(tally: &Tally) -> serde_json::Value {
+    let file = tally.files.len() as u64;
+    json!({"counts": {"inline": tally.count - file, "file": file, "total": tally.count}})
+}

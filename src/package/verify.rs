@@ -1,0 +1,192 @@
+//! The verifier: checks a package against its manifest while its records stream to a sink.
+//!
+//! The payload is read once, so a sink gets the very bytes that were hashed.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::blocks::Blocks;
+use super::lines::Summary;
+use super::manifest::{FileEntry, MANIFEST, Manifest};
+use super::tally::Tally;
+use super::{Format, PAYLOAD, PAYLOAD_GZ, names, payload};
+use crate::error::At;
+use crate::files::{self, Attachment};
+use crate::platform::Access;
+use crate::record::Layout;
+use crate::record::identity::Digest;
+use crate::stream::{Intake, Sink, Verified};
+use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
+
+/// A package whose manifest is sound, and whose files are all there at the right size.
+pub(crate) struct Package {
+    folder: PathBuf,
+    manifest: Manifest,
+    payload_name: &'static str,
+    payload: File,
+}
+
+impl Package {
+    pub(crate) fn open(folder: &Path) -> Result<Self> {
+        let manifest = Manifest::read(folder)?;
+        let candidates: &[_] = if manifest.format == Format::Package { &[PAYLOAD, PAYLOAD_GZ] } else { &[PAYLOAD] };
+        let payload_name = candidates.iter().copied().find(|&name| manifest.files.contains_key(name));
+
+        let mut faults = Vec::new();
+        let mut payload = None;
+        for (name, entry) in &manifest.files {
+            match open_sized(folder, name, entry, manifest.format) {
+                Ok(file) if Some(name.as_str()) == payload_name => payload = Some(file),
+                Ok(_) => {}
+                Err(Error::Refused { first, .. }) => faults.push(*first),
+                Err(error) => return Err(error),
+            }
+        }
+        let in_manifest = |reason, message: &str| Finding::new(reason, message).in_file(folder.join(MANIFEST));
+        if payload_name == Some(PAYLOAD_GZ) && manifest.files[PAYLOAD_GZ].decompressed_sha256.is_none() {
+            faults.push(in_manifest(Reason::MissingDecompressedDigest, "the gzip payload has no decompressed_sha256"));
+        }
+        let missing_payload = in_manifest(Reason::MissingPayload, "no payload is listed under files");
+        faults.extend(payload_name.is_none().then(|| missing_payload.clone()));
+        faults.sort_by_key(|fault| fault.reason);
+        Findings::from_iter(faults).refuse_any()?;
+        let (payload_name, payload) = payload_name.zip(payload).ok_or(missing_payload)?;
+        Ok(Self { folder: folder.to_owned(), manifest, payload_name, payload })
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.manifest.format
+    }
+
+    pub(crate) fn created_at(&self) -> Option<&str> {
+        self.manifest.created_at.as_deref()
+    }
+
+    pub(crate) fn payload_name(&self) -> &'static str {
+        self.payload_name
+    }
+
+    pub(crate) fn payload_path(&self) -> PathBuf {
+        self.folder.join(self.payload_name)
+    }
+
+    pub(crate) fn access(&self) -> Result<Access> {
+        let of_folder = Access::of(&fs::metadata(&self.folder).at(&self.folder)?);
+        Ok(of_folder.and(Access::of(&self.payload.metadata().at(&self.folder)?)))
+    }
+
+    /// Checks everything. Also returns the `logical_id` of the records.
+    pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<(Verified, Digest)> {
+        let intake = intake.sealed();
+        intake.note(self.manifest.warnings.iter().cloned());
+        intake.control.begin(Phase::Reading, self.manifest.files.values().map(|entry| entry.size).sum());
+        let (layout, source) = match self.format() {
+            Format::SnapshotV2 => (Layout::SnapshotV2, "snapshot"),
+            _ => (Layout::Interchange, "interchange"),
+        };
+        let path = self.payload_path();
+        let file = Box::new(self.payload.try_clone().at(&path)?);
+        let mut blocks = Blocks::new(&path, file, self.payload_name == PAYLOAD_GZ, true);
+        let (summary, mut tally) = payload::read(&mut blocks, layout, source, &intake)?;
+
+        let damage = self.check_files(&summary, blocks.packed_digest(), intake.control)?;
+        let mut mismatches: Findings = tally.repeated_ids().map(|finding| finding.in_file(&path)).collect();
+        let logical_id = tally.logical_id();
+        intake.note(tally.repeated_identities().map(|finding| finding.in_file(&path)));
+        if intake.rules.strict {
+            intake.note(disorder(&summary, &tally).map(|finding| finding.in_file(&path)));
+        }
+        // A record that cannot be read has no hash to count. It fails the run or is skipped by name.
+        let is_whole = tally.count == summary.count;
+        let was_rehashed = intake.count_warnings(Reason::StaleContentHash) > 0;
+        let (attachments, wrong_references) = self.attachments(&tally);
+        if is_whole {
+            let wrong_id = self.check_logical_id(logical_id).filter(|_| !was_rehashed);
+            let wrong_counts = self.manifest.v2.iter().flat_map(|claims| claims.check_counts(&tally));
+            let wrong = wrong_counts.chain(wrong_id).chain(wrong_references);
+            mismatches.extend(wrong.map(|finding| self.in_manifest(finding)));
+        }
+        Ok((intake.finish(damage, mismatches, attachments)?, logical_id))
+    }
+
+    fn in_manifest(&self, finding: Finding) -> Finding {
+        finding.in_file(self.folder.join(MANIFEST))
+    }
+
+    fn check_files(&self, payload: &Summary, packed: Option<Digest>, control: &Control) -> Result<Findings> {
+        let mut damage = Findings::default();
+        let mut compare = |name: &str, reason, what: &str, declared: &str, actual: Option<Digest>| {
+            if let Some(actual) = actual.filter(|actual| !actual.is(declared)) {
+                let finding =
+                    Finding::new(in_words_of(self.format(), reason), format!("the {what} does not match the manifest"));
+                damage.push(finding.in_file(self.folder.join(name)).values(declared, actual));
+            }
+        };
+        let (name, entry) = (self.payload_name, &self.manifest.files[self.payload_name]);
+        if let (Some(declared), Some(_)) = (&entry.decompressed_sha256, packed) {
+            compare(name, Reason::DecompressedDigestMismatch, "SHA-256 of the unpacked text", declared, payload.digest);
+        }
+        compare(name, Reason::DigestMismatch, "SHA-256", &entry.sha256, packed.or(payload.digest));
+        for (name, entry) in self.manifest.files.iter().filter(|(name, _)| *name != self.payload_name) {
+            let file = names::open_listed(&self.folder, name)?;
+            let count = |bytes: &[u8]| control.advance(bytes.len() as u64);
+            let actual = files::copy_hashing(file, &self.folder.join(name), count, control)?;
+            compare(name, Reason::DigestMismatch, "SHA-256", &entry.sha256, Some(actual));
+        }
+        let overall = self.manifest.v2.as_ref().and_then(|claims| claims.check_files(&self.manifest.files));
+        damage.extend(overall.map(|finding| self.in_manifest(finding)));
+        if payload.count != self.manifest.record_count {
+            let finding =
+                Finding::new(Reason::RecordCountMismatch, "the number of records does not match the manifest");
+            damage.push(finding.in_file(self.payload_path()).values(self.manifest.record_count, payload.count));
+        }
+        Ok(damage)
+    }
+
+    fn check_logical_id(&self, actual: Digest) -> Option<Finding> {
+        let declared = self.manifest.logical_id.as_ref().filter(|declared| !actual.is(declared))?;
+        let (reason, key) = match self.format() {
+            Format::SnapshotV2 => (Reason::SnapshotIdMismatch, "snapshot_id"),
+            _ => (Reason::LogicalIdMismatch, "logical_id"),
+        };
+        Some(Finding::new(reason, format!("{key} is not that of the records")).values(declared, actual))
+    }
+
+    fn attachments(&self, tally: &Tally) -> (Vec<Attachment>, Vec<Finding>) {
+        let (mut attachments, mut faults) = (Vec::new(), Vec::new());
+        for checked in
+            self.manifest.v2.iter().flat_map(|claims| claims.attachments(&self.folder, &self.manifest.files, tally))
+        {
+            match checked {
+                Ok(attachment) => attachments.push(attachment),
+                Err(fault) => faults.push(*fault),
+            }
+        }
+        (attachments, faults)
+    }
+}
+
+/// Snapshot v2 has one code for every file that does not match.
+fn in_words_of(format: Format, reason: Reason) -> Reason {
+    if format == Format::SnapshotV2 { Reason::Mismatch } else { reason }
+}
+
+fn open_sized(folder: &Path, name: &str, entry: &FileEntry, format: Format) -> Result<File> {
+    let (file, path) = (names::open_listed(folder, name)?, folder.join(name));
+    match file.metadata().at(&path)?.len() {
+        size if size == entry.size => Ok(file),
+        size => {
+            let finding =
+                Finding::new(in_words_of(format, Reason::SizeMismatch), "the size does not match the manifest");
+            Err(finding.in_file(path).values(entry.size, size).into())
+        }
+    }
+}
+
+fn disorder(summary: &Summary, tally: &Tally) -> impl Iterator<Item = Finding> {
+    let untidy = (Reason::NotCanonical, "the line is blank, padded, or not ended by one LF", summary.first_untidy);
+    let unsorted = (Reason::NotSorted, "the id does not come after the one before it", tally.first_unsorted);
+    [untidy, unsorted]
+        .into_iter()
+        .filter_map(|(reason, message, line)| Some(Finding::new(reason, message).at_line(line?)))
+}

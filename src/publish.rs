@@ -1,0 +1,179 @@
+//! Builds an output beside its path, and moves it in with one rename.
+//!
+//! Each target has one private staging folder with a lock in it. So two runs on a target take
+//! turns, and whoever gets the lock may clear what a killed run left.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::At;
+use crate::files::folder_of;
+use crate::platform::{self, Access};
+use crate::{Control, Error, Phase, Reason, Result};
+
+const LOCK: &str = "lock";
+const NEW: &str = "new";
+/// Where the old output waits during a swap that takes two renames.
+const OLD: &str = "old";
+
+/// The absolute path that writing to `path` would change, after every link.
+pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut wanted = std::path::absolute(path).at(path)?;
+    let mut missing = Vec::new();
+    let mut links = 0..MOST_LINKS;
+    loop {
+        let error = match fs::canonicalize(&wanted) {
+            Ok(real) => return Ok(missing.iter().rev().fold(real, |path, name| path.join(name))),
+            Err(error) => error,
+        };
+        match (fs::read_link(&wanted), wanted.file_name()) {
+            (Ok(link), _) if links.next().is_some() => wanted = folder_of(&wanted).join(link),
+            (Err(_), Some(name)) if error.kind() == ErrorKind::NotFound => {
+                missing.push(name.to_owned());
+                wanted.pop();
+            }
+            _ => return Err(error).at(path),
+        }
+    }
+}
+
+/// The exclusive right to change one target. Dropping it publishes nothing and leaves nothing.
+pub(crate) struct Staging {
+    target: PathBuf,
+    folder: PathBuf,
+    _lock: File,
+}
+
+impl Staging {
+    /// `target` comes from [`resolve`]. Waits while another run holds it.
+    pub(crate) fn acquire(target: &Path, control: &Control) -> Result<Self> {
+        let (Some(name), Some(parent)) = (target.file_name(), target.ancestors().skip(1).find(|path| path.is_dir()))
+        else {
+            return Err(Error::refuse(Reason::OutputOccupied, target, "the root folder cannot be replaced"));
+        };
+        let name = name.to_string_lossy();
+        let folder = match name.len() {
+            ..200 => parent.join(format!(".{name}.hotmem-tmp")),
+            _ => parent.join(format!(".{:x}.hotmem-tmp", xxhash_rust::xxh3::xxh3_128(name.as_bytes()))),
+        };
+        let lock = loop {
+            match try_lock(&folder) {
+                Ok(Some(lock)) => break lock,
+                Ok(None) => control.begin(Phase::Waiting, 0),
+                Err(error) => {
+                    // Fails unless the folder is empty, as it is if we have just made it.
+                    let _ = fs::remove_dir(&folder);
+                    return Err(error).at(target);
+                }
+            }
+            control.check()?;
+            std::thread::sleep(Duration::from_millis(5));
+        };
+        let staging = Self { target: target.to_owned(), folder, _lock: lock };
+        staging.clear().at(target)?;
+        Ok(staging)
+    }
+
+    pub(crate) fn target(&self) -> &Path {
+        &self.target
+    }
+
+    /// Where to build the output, a file or a folder. Whoever writes a file syncs it.
+    pub(crate) fn output(&self) -> PathBuf {
+        self.folder.join(NEW)
+    }
+
+    /// A private path for working files.
+    pub(crate) fn scratch(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("scratch-{name}"))
+    }
+
+    /// Puts the output in place of whatever is at the target. Its readers are at most `access`,
+    /// and at most those of what it replaces.
+    pub(crate) fn replace(self, access: Access) -> Result<()> {
+        let swap = || {
+            let old = fs::metadata(&self.target).ok();
+            self.seal(old.as_ref().map_or(access, |old| access.and(Access::of(old))))?;
+            fs::create_dir_all(folder_of(&self.target))?;
+            if !old.is_some_and(|old| old.is_dir()) {
+                fs::rename(self.output(), &self.target)?;
+            } else if !platform::exchange(&self.output(), &self.target)? {
+                fs::rename(&self.target, self.folder.join(OLD))?;
+                fs::rename(self.output(), &self.target)?;
+            }
+            platform::sync_dir(folder_of(&self.target))
+        };
+        swap().at(&self.target)
+    }
+
+    /// Moves the output file in, unless something has appeared at the target.
+    pub(crate) fn create(&self, access: Access) -> io::Result<()> {
+        self.seal(access)?;
+        platform::rename_new(&self.output(), &self.target)?;
+        platform::sync_dir(folder_of(&self.target))
+    }
+
+    fn seal(&self, access: Access) -> io::Result<()> {
+        fn visit(path: &Path, access: Access) -> io::Result<()> {
+            access.restrict(path)?;
+            if path.is_dir() {
+                fs::read_dir(path)?.try_for_each(|entry| visit(&entry?.path(), access))?;
+                platform::sync_dir(path)?;
+            }
+            Ok(())
+        }
+        visit(&self.output(), access)
+    }
+
+    /// Empties the folder, after putting back an old output that was caught in mid-swap.
+    fn clear(&self) -> io::Result<()> {
+        let old = self.folder.join(OLD);
+        if old.try_exists()? && !self.target.try_exists()? {
+            fs::rename(old, &self.target)?;
+        }
+        for entry in fs::read_dir(&self.folder)? {
+            let entry = entry?;
+            match entry.file_type()?.is_dir() {
+                _ if entry.file_name() == LOCK => {}
+                true => fs::remove_dir_all(entry.path())?,
+                false => fs::remove_file(entry.path())?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        // What cannot be removed now is cleared by the next run.
+        let _ = self.clear();
+        let _ = fs::remove_file(self.folder.join(LOCK));
+        let _ = fs::remove_dir(&self.folder);
+    }
+}
+
+/// `None` means that another run holds the folder, or has just removed it.
+fn try_lock(folder: &Path) -> io::Result<Option<File>> {
+    match platform::create_private_dir(folder) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+        _ => {}
+    }
+    let path = folder.join(LOCK);
+    let lock = || {
+        let metadata = fs::symlink_metadata(folder)?;
+        if !metadata.is_dir() || platform::may_be_planted(&metadata, &fs::metadata(folder_of(folder))?) {
+            return Err(io::Error::other(format!("{} is in the way and is not ours", folder.display())));
+        }
+        let file = File::options().append(true).create(true).open(&path)?;
+        match file.try_lock() {
+            // The last holder may have removed the file between our open and our lock.
+            Ok(()) => Ok(platform::is_same_file(&file.metadata()?, &fs::metadata(&path)?).then_some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    };
+    lock().or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
+}

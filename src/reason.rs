@@ -1,0 +1,109 @@
+//! The stable codes that scripts match on, each with its usual remedy.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+macro_rules! reasons {
+    ($($variant:ident $code:literal $remedy:expr;)*) => {
+        /// Why something was refused, or what a warning is about.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Reason {
+            $(#[doc = concat!("`", $code, "`")] $variant,)*
+        }
+
+        impl Reason {
+            /// Every reason.
+            pub const ALL: &[Reason] = &[$(Reason::$variant,)*];
+
+            /// The code as it appears in reports. It never changes.
+            pub fn code(self) -> &'static str {
+                match self { $(Reason::$variant => $code,)* }
+            }
+
+            /// What a user can do about it.
+            pub fn remedy(self) -> &'static str {
+                match self { $(Reason::$variant => $remedy,)* }
+            }
+        }
+    };
+}
+
+const COPY_AGAIN: &str = "The package is damaged. Copy it again, or take a new snapshot.";
+const MEND_RECORD: &str = "Mend the record, or pass --skip-invalid to go on without it.";
+const MEND_MANIFEST: &str = "Mend the manifest, or export the package again.";
+
+reasons! {
+    Usage "usage" "See --help.";
+    NotFound "not_found" "Check the path.";
+    Io "io_error" "Check the path, its permissions and the free disk space, then run the command again.";
+    Interrupted "interrupted" "Nothing was changed. Run the command again.";
+    LimitExceeded "limit_exceeded" "Split the data into smaller records or packages.";
+
+    MissingManifest "missing_manifest" "Copy the whole package again. To load a bare payload unverified, name the .jsonl file itself.";
+    MalformedManifest "malformed_manifest" MEND_MANIFEST;
+    Malformed "malformed" MEND_MANIFEST;
+    UnsupportedFormat "unsupported_format" "Name a package folder, a JSONL file or a store.";
+    UnsupportedSchema "unsupported_schema" "Use a newer hotmem.";
+    PathEscape "path_escape" "A package may list only plain files inside its own folder.";
+    MissingPayload "missing_payload" MEND_MANIFEST;
+    MissingFile "missing_file" COPY_AGAIN;
+    SizeMismatch "size_mismatch" COPY_AGAIN;
+    DigestMismatch "digest_mismatch" COPY_AGAIN;
+    Mismatch "mismatch" COPY_AGAIN;
+    MissingDecompressedDigest "missing_decompressed_digest" MEND_MANIFEST;
+    CorruptCompression "corrupt_compression" "The gzip data is cut or damaged. Copy it again, or take a new snapshot.";
+    DecompressedDigestMismatch "decompressed_digest_mismatch" COPY_AGAIN;
+    RecordCountMismatch "record_count_mismatch" "Records were added or lost after the manifest was written. Export the package again.";
+    LogicalIdMismatch "logical_id_mismatch" "The records are not those that the manifest describes. Export the package again.";
+    SnapshotIdMismatch "snapshot_id_mismatch" "The records are not those that the manifest describes. Export the package again.";
+    ReferenceMismatch "reference_mismatch" MEND_MANIFEST;
+    DuplicateId "duplicate_id" "Give every record its own id.";
+
+    MalformedRecord "malformed_record" "Write one JSON object per line, in UTF-8, or pass --skip-invalid to go on without the line.";
+    InvalidRecord "invalid_record" MEND_RECORD;
+    InvalidAnnotations "invalid_annotations" MEND_RECORD;
+    ContentHashMismatch "content_hash_mismatch" "The text changed after it was hashed. If the change is meant, hydrate with --rehash.";
+    NoValidRecords "no_valid_records" "Check that the file holds memory records, each with identifier and fact_text.";
+    NotCanonical "not_canonical" "Write each line in the format's canonical spelling, ended by one LF.";
+    NotSorted "not_sorted" "Order the lines by the UTF-8 bytes of id.";
+
+    EmptyContentHash "empty_content_hash" "Set content_hash, so that the text can be checked.";
+    RedactedContentHash "redacted_content_hash" "Hash the text after redacting or cutting it.";
+    StaleContentHash "stale_content_hash" "No action is needed: the hash was recomputed from the text.";
+    BrokenEmbedding "broken_embedding" "Write a sound vector or leave it out. A restore rebuilds it.";
+    DuplicateIdentity "duplicate_identity" "Export each memory once. A restore keeps the first.";
+    IncompleteManifest "incomplete_manifest" "Write the missing manifest key.";
+    NoManifest "no_manifest" "Use snapshot --package for a backup that can be proved complete.";
+    IrregularColumn "irregular_column" "No action is needed: the stored value travels with the record.";
+
+    NotAStore "not_a_store" "Name a HotMem store.";
+    StoreBusy "store_busy" "Another program is writing to the store. Run the command again when it has finished.";
+    CorruptStore "corrupt_store" "Restore the store from a snapshot into a new path.";
+    StoreAppeared "store_appeared" "Run the command again to load into that store.";
+    OrphanedJournal "orphaned_journal" "Delete that file unless you still need the database that it belonged to.";
+    IdConflict "id_conflict" "Pass --on-conflict keep, replace or both.";
+    Differs "differs" "Pass --on-conflict replace to overwrite the stored row.";
+    AnnotationConflict "annotation_conflict" "Give the item another id to keep both.";
+    EmptyFilter "empty_filter" "Run hotmem inspect on the source to see its namespaces.";
+    UnsupportedEmbedder "unsupported_embedder" "Leave the option out to keep the stored vectors, or pass --embedder hash.";
+    OutputIsInput "output_is_input" "Choose another output path.";
+    OutputOccupied "output_occupied" "Choose another output path, or remove what is there.";
+    AttachmentSkipped "attachment_skipped" "Put the file back, or name its folder with --allow-path.";
+    AttachmentsLeftBehind "attachments_left_behind" "Take a Snapshot v2 with --attach to carry them.";
+    FileChanged "file_changed" "Put the original file back, or add the reference again.";
+    FileUnreadable "file_unreadable" "Put the file back, or name its folder with --allow-path.";
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.code())
+    }
+}
+
+impl Serialize for Reason {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.code())
+    }
+}

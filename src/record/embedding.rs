@@ -1,0 +1,156 @@
+//! The `hotmem-hash-v1` embedding, and which supplied vectors are kept.
+
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use md5::{Digest, Md5};
+
+use super::{Field, Record, Value};
+
+pub(crate) const HASH_MODEL: &str = "hotmem-hash-v1";
+pub(crate) const HASH_DIM: usize = 64;
+
+/// Embeds text: each window of three characters adds or subtracts 1 in one of 64 buckets.
+pub(crate) fn hash_vector(text: &str) -> Vec<u8> {
+    let lowered = text.to_lowercase();
+    let mut votes = [0_u32; 2 * HASH_DIM];
+    let mut characters = lowered.chars();
+    let mut window = characters.by_ref().take(2).fold(0, |window, character| window << 21 | u64::from(character));
+    if characters.as_str().is_empty() {
+        votes[vote(&lowered)] += 1;
+    }
+    for character in characters {
+        window = (window << 21 | u64::from(character)) & u64::MAX >> 1;
+        votes[cached_vote(window)] += 1;
+    }
+    let sums: [f64; HASH_DIM] = std::array::from_fn(|i| f64::from(votes[2 * i]) - f64::from(votes[2 * i + 1]));
+    // A zero vector stays zero.
+    let norm = sums.iter().map(|sum| sum * sum).sum::<f64>().sqrt().max(1.0);
+    sums.map(|sum| ((sum / norm) as f32).to_le_bytes()).as_flattened().to_vec()
+}
+
+/// Twice the window's bucket, plus 1 if it subtracts.
+fn vote(window: &str) -> usize {
+    let digest = Md5::digest(window);
+    usize::from(digest[15] & 63) << 1 | usize::from(digest[7] & 1)
+}
+
+/// [`vote`] for three characters packed into 21 bits each. MD5 costs 50 times a lookup, and
+/// text reuses few windows.
+fn cached_vote(window: u64) -> usize {
+    const SLOT_BITS: u32 = 17;
+    static CACHE: [AtomicU64; 1 << SLOT_BITS] = [const { AtomicU64::new(0) }; 1 << SLOT_BITS];
+
+    // Multiplying by an odd number permutes u64, so the slot and the tag together identify the window.
+    let mixed = window.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let slot = &CACHE[(mixed >> (64 - SLOT_BITS)) as usize];
+    let tag = mixed << SLOT_BITS | 0x80;
+    let entry = slot.load(Ordering::Relaxed);
+    if entry & !0x7F == tag {
+        return (entry & 0x7F) as usize;
+    }
+    let characters = [42, 21, 0].map(|shift| char::from_u32((window >> shift) as u32 & 0x1F_FFFF).unwrap_or_default());
+    let vote = vote(&String::from_iter(characters));
+    slot.store(tag | vote as u64, Ordering::Relaxed);
+    vote
+}
+
+/// Text that is not base64 stays text, which [`health`] calls broken.
+pub(super) fn from_base64(text: Cow<'_, str>) -> Value<'_> {
+    match base64_simd::STANDARD.decode_to_vec(text.as_bytes()) {
+        Ok(bytes) => Value::Bytes(Cow::Owned(bytes)),
+        Err(_) => Value::Text(text),
+    }
+}
+
+pub(super) fn from_floats(floats: &[f32]) -> Value<'static> {
+    Value::Bytes(floats.iter().flat_map(|float| float.to_le_bytes()).collect())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Health {
+    Sound,
+    Missing,
+    Broken(&'static str),
+}
+
+/// Whether the vector claims to be `hotmem-hash-v1`. Old stores leave the model empty.
+fn claims_hash_model(record: &Record<'_>) -> bool {
+    match record.text(Field::EmbeddingModel) {
+        "" => record
+            .integer(Field::EmbeddingDim)
+            .map_or_else(|| dimensions(record) == HASH_DIM, |dim| dim == HASH_DIM as i64),
+        model => model == HASH_MODEL,
+    }
+}
+
+/// How many values the vector has.
+pub(crate) fn dimensions(record: &Record<'_>) -> usize {
+    match record.get(Field::Embedding) {
+        Value::Bytes(bytes) => bytes.len() / 4,
+        _ => 0,
+    }
+}
+
+/// The model and size of the record's vector, if it has one.
+pub(crate) fn space<'r>(record: &'r Record<'_>) -> Option<(&'r str, usize)> {
+    let model = if claims_hash_model(record) { HASH_MODEL } else { record.text(Field::EmbeddingModel) };
+    Some((model, dimensions(record))).filter(|&(_, dimensions)| dimensions > 0)
+}
+
+pub(crate) fn health(record: &Record<'_>) -> Health {
+    let (floats, rest) = match record.get(Field::Embedding) {
+        Value::Bytes(bytes) if !bytes.is_empty() => bytes.as_chunks::<4>(),
+        Value::Text(_) => return Health::Broken("is not base64"),
+        _ => return Health::Missing,
+    };
+    if !rest.is_empty() || record.integer(Field::EmbeddingDim).is_some_and(|dim| dim != floats.len() as i64) {
+        return Health::Broken("does not have embedding_dim values of 4 bytes");
+    }
+    // Separate lanes, so that the sum vectorises.
+    let mut lanes = [0.0; 8];
+    for group in floats.chunks(lanes.len()) {
+        for (lane, bytes) in lanes.iter_mut().zip(group) {
+            *lane += f64::from(f32::from_le_bytes(*bytes)).powi(2);
+        }
+    }
+    match lanes.iter().sum::<f64>().sqrt() {
+        norm if !norm.is_finite() => Health::Broken("holds NaN or an infinity"),
+        _ if !claims_hash_model(record) => Health::Sound,
+        _ if floats.len() != HASH_DIM => Health::Broken("does not have the 64 values of hotmem-hash-v1"),
+        // The votes of an honest text can cancel out.
+        0.0 => Health::Missing,
+        norm if (norm - 1.0).abs() > 0.001 => Health::Broken("is not of unit length"),
+        _ => Health::Sound,
+    }
+}
+
+/// Where a stored record's vector came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Reused,
+    Rebuilt,
+    Missing,
+}
+
+/// Gives the record the vector that it is stored with. A foreign vector that cannot be rebuilt,
+/// for want of text, is kept even with `rebuild_foreign`.
+pub(crate) fn settle(record: &mut Record<'_>, rebuild_foreign: bool) -> Origin {
+    let text = if record.is_file_backed() { record.text(Field::FactSummary) } else { record.content() };
+    let is_hash = claims_hash_model(record);
+    if health(record) == Health::Sound && (is_hash || !rebuild_foreign || text.is_empty()) {
+        if record.get(Field::EmbeddingModel).is_null() {
+            record.set(Field::EmbeddingModel, if is_hash { HASH_MODEL } else { "" });
+        }
+        record.set(Field::EmbeddingDim, dimensions(record) as i64);
+        return Origin::Reused;
+    }
+    let (vector, model, origin) = match text {
+        "" => (Vec::new(), "", Origin::Missing),
+        text => (hash_vector(text), HASH_MODEL, Origin::Rebuilt),
+    };
+    record.set(Field::Embedding, Value::Bytes(vector.into()));
+    record.set(Field::EmbeddingModel, model);
+    record.set(Field::EmbeddingDim, HASH_DIM as i64);
+    origin
+}

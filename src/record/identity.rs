@@ -1,0 +1,133 @@
+//! Content hashes, and what makes two records the same memory.
+
+use std::fmt;
+
+use sha2::{Digest as _, Sha256};
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
+
+use super::{Field, Record};
+
+/// A SHA-256 digest. It displays as lowercase hex.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Digest(pub(crate) [u8; 32]);
+
+impl Digest {
+    /// The digest of `parts` joined by colons.
+    pub(crate) fn of_joined(parts: &[&str]) -> Self {
+        let mut hasher = Sha256::new();
+        for (index, part) in parts.iter().enumerate() {
+            if index > 0 {
+                hasher.update(b":");
+            }
+            hasher.update(part.as_bytes());
+        }
+        hasher.into()
+    }
+
+    /// Reads exactly 64 lowercase hex digits.
+    pub(crate) fn from_hex(text: &str) -> Option<Self> {
+        let digest = Self(const_hex::decode_to_array(text).ok()?);
+        digest.is(text).then_some(digest)
+    }
+
+    pub(crate) fn hex(&self) -> const_hex::Buffer<32> {
+        let mut buffer = const_hex::Buffer::new();
+        buffer.format(&self.0);
+        buffer
+    }
+
+    pub(crate) fn is(&self, hex: &str) -> bool {
+        self.hex().as_str() == hex
+    }
+}
+
+impl From<Sha256> for Digest {
+    fn from(hasher: Sha256) -> Self {
+        Self(hasher.finalize().into())
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.hex().as_str())
+    }
+}
+
+/// The hash that a new record gets.
+pub(crate) fn content_hash(record: &Record<'_>) -> Digest {
+    let text = |field| record.text(field);
+    if !record.is_file_backed() {
+        return Digest::of_joined(&[text(Field::Identifier), text(Field::FactText)]);
+    }
+    let [offset, length] =
+        [Field::ByteOffset, Field::ByteLength].map(|field| record.integer(field).unwrap_or(0).to_string());
+    Digest::of_joined(&[text(Field::Identifier), text(Field::SourceUri), &offset, &length, text(Field::SourceChecksum)])
+}
+
+/// How a record's `content_hash` relates to its text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HashState {
+    /// It is the hash of the text, or the opaque hash of a file-backed record.
+    Right,
+    Empty,
+    /// HotMem 0.2.6 hashes a handoff memory before it redacts or cuts the text.
+    Redacted,
+    /// It is something else. This is the hash of the text.
+    Stale(Digest),
+}
+
+pub(crate) fn hash_state(record: &Record<'_>) -> HashState {
+    let declared = record.text(Field::ContentHash);
+    if declared.is_empty() {
+        return HashState::Empty;
+    }
+    if record.is_file_backed() {
+        return HashState::Right;
+    }
+    let text = record.text(Field::FactText);
+    let was_altered = || text.contains("[REDACTED:") || text.ends_with("…[truncated]");
+    match content_hash(record) {
+        actual if actual.is(declared) => HashState::Right,
+        _ if record.text(Field::Source).starts_with("handoff") && was_altered() => HashState::Redacted,
+        actual => HashState::Stale(actual),
+    }
+}
+
+/// A short stand-in for (namespace, identifier), for sets that hold every record.
+pub(crate) fn scope_key(record: &Record<'_>) -> u64 {
+    let namespace = xxh3_64_with_seed(record.text(Field::Namespace).as_bytes(), 0);
+    xxh3_64_with_seed(record.text(Field::Identifier).as_bytes(), namespace)
+}
+
+/// A short stand-in for (namespace, content_hash, identifier). An empty hash has no identity.
+pub(crate) fn key(record: &Record<'_>) -> Option<u128> {
+    let hash = record.text(Field::ContentHash);
+    (!hash.is_empty()).then(|| xxh3_128_with_seed(hash.as_bytes(), scope_key(record)))
+}
+
+/// Whether two records say the same thing, whatever their hashes claim.
+pub(crate) fn same_content(a: &Record<'_>, b: &Record<'_>) -> bool {
+    let same = |field| a.text(field) == b.text(field);
+    let same_range = || {
+        [Field::ByteOffset, Field::ByteLength]
+            .map(|field| a.integer(field).unwrap_or(0) == b.integer(field).unwrap_or(0))
+    };
+    let same_file = || same(Field::SourceUri) && same(Field::SourceChecksum) && same_range() == [true; 2];
+    same(Field::Namespace)
+        && same(Field::Identifier)
+        && same(Field::FactText)
+        && a.is_file_backed() == b.is_file_backed()
+        && (!a.is_file_backed() || same_file())
+}
+
+/// A new record id: 32 random hex digits.
+pub(crate) fn random_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+/// The id under which a record is kept when its own is taken. A repeat derives the same one.
+pub(crate) fn alternative_id(record: &Record<'_>) -> String {
+    let hash = content_hash(record).hex();
+    let digest = Digest::of_joined(&["hotmem-both", record.id(), record.text(Field::Namespace), hash.as_str()]);
+    digest.hex().as_str()[..32].to_owned()
+}

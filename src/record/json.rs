@@ -1,0 +1,335 @@
+//! The JSON spellings of the formats, applied to JSON text.
+//!
+//! Nested JSON is never turned into a tree: that would cost time and round large integers.
+//! serde_json checks the syntax, and everything here walks text that has passed it.
+
+use std::borrow::Cow;
+use std::io::Write;
+use std::ops::Range;
+
+use serde::de::IgnoredAny;
+
+use super::{Fault, fault};
+use crate::{Reason, limits};
+
+/// One way to spell a JSON value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Style {
+    spaced: bool,
+    sorted: bool,
+    ascii: bool,
+}
+
+impl Style {
+    /// Interchange lines and everything that is hashed.
+    pub(crate) const CANONICAL: Self = Self { spaced: false, sorted: true, ascii: false };
+    /// Loose JSONL lines and the store's JSON columns.
+    pub(crate) const SPACED: Self = Self { spaced: true, sorted: false, ascii: true };
+    /// Snapshot v2 lines.
+    pub(crate) const SPACED_SORTED: Self = Self { spaced: true, sorted: true, ascii: true };
+    /// What the size of an annotation envelope is measured in.
+    pub(crate) const COMPACT_ASCII: Self = Self { spaced: false, sorted: true, ascii: true };
+
+    pub(crate) fn comma(self) -> &'static [u8] {
+        if self.spaced { b", " } else { b"," }
+    }
+
+    pub(crate) fn colon(self) -> &'static [u8] {
+        if self.spaced { b": " } else { b":" }
+    }
+}
+
+/// Why JSON text cannot be part of a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flaw {
+    Syntax,
+    LoneSurrogate,
+    Overflow,
+    TooDeep,
+}
+
+impl Flaw {
+    pub(crate) fn in_field(self, name: &str) -> Fault {
+        let (reason, what) = match self {
+            Flaw::Syntax => (Reason::InvalidRecord, "text that is not JSON (NaN and Infinity are not)".into()),
+            Flaw::LoneSurrogate => (Reason::InvalidRecord, "half of a surrogate pair, which is not Unicode".into()),
+            Flaw::Overflow => (Reason::InvalidRecord, "a number too large for a 64-bit float".into()),
+            Flaw::TooDeep => (Reason::LimitExceeded, format!("more than {} levels of nesting", limits::NESTING)),
+        };
+        fault(reason, format!("{name} holds {what}"))
+    }
+}
+
+/// Checks text from outside: its syntax, then everything that [`check`] does.
+pub(crate) fn check_text(text: &str) -> Result<(), Flaw> {
+    if !matches!(text, "{}" | "[]") {
+        serde_json::from_str::<IgnoredAny>(text).map_err(|_| Flaw::Syntax)?;
+        check(text)?;
+    }
+    Ok(())
+}
+
+/// Checks that well-formed JSON has a canonical spelling, and returns how deep its values lie.
+pub(crate) fn check(text: &str) -> Result<usize, Flaw> {
+    let mut cursor = Cursor { text, at: 0 };
+    let (mut depth, mut deepest) = (0_usize, 0);
+    while let Some(token) = cursor.token() {
+        if !matches!(token, "}" | "]") {
+            deepest = deepest.max(depth);
+        }
+        match token.as_bytes()[0] {
+            b'{' | b'[' if depth == limits::NESTING => return Err(Flaw::TooDeep),
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            b'"' if string(token).is_none() => return Err(Flaw::LoneSurrogate),
+            b'-' | b'0'..=b'9' if is_float(token) && !token.parse().is_ok_and(f64::is_finite) => {
+                return Err(Flaw::Overflow);
+            }
+            _ => {}
+        }
+    }
+    Ok(deepest)
+}
+
+fn is_float(number: &str) -> bool {
+    number.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E'))
+}
+
+/// The text of a JSON string. `None` for any other value, and for a lone surrogate.
+pub(crate) fn string(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    match memchr::memchr(b'\\', inner.as_bytes()) {
+        None => Some(Cow::Borrowed(inner)),
+        Some(_) => serde_json::from_str(json).ok().map(Cow::Owned),
+    }
+}
+
+struct Cursor<'a> {
+    text: &'a str,
+    at: usize,
+}
+
+impl<'a> Cursor<'a> {
+    /// The next bracket or scalar. Commas and colons carry no information in well-formed JSON.
+    fn token(&mut self) -> Option<&'a str> {
+        let bytes = self.text.as_bytes();
+        let is_filler = |byte: &u8| matches!(byte, b' ' | b'\t' | b'\n' | b'\r' | b',' | b':');
+        let start = self.at + bytes.get(self.at..)?.iter().position(|byte| !is_filler(byte))?;
+        let mut end = start + 1;
+        match bytes[start] {
+            b'{' | b'}' | b'[' | b']' => {}
+            b'"' => loop {
+                end += memchr::memchr2(b'"', b'\\', bytes.get(end..)?)? + 1;
+                if bytes[end - 1] == b'"' {
+                    break;
+                }
+                end += 1;
+            },
+            _ => end += bytes[end..].iter().take_while(|b| !is_filler(b) && !matches!(b, b'}' | b']')).count(),
+        }
+        self.at = end;
+        self.text.get(start..end)
+    }
+
+    /// The next token, unless it closes the container that the cursor is in.
+    fn opener(&mut self) -> Option<&'a str> {
+        self.token().filter(|token| !matches!(*token, "}" | "]"))
+    }
+
+    /// The whole text of the next value in this container.
+    fn value(&mut self) -> Option<&'a str> {
+        let first = self.opener()?;
+        let start = self.at - first.len();
+        let mut depth = usize::from(matches!(first, "{" | "["));
+        while depth > 0 {
+            match self.token()? {
+                "{" | "[" => depth += 1,
+                "}" | "]" => depth -= 1,
+                _ => {}
+            }
+        }
+        self.text.get(start..self.at)
+    }
+
+    fn inside(text: &'a str, bracket: &str) -> Option<Self> {
+        let mut cursor = Cursor { text, at: 0 };
+        (cursor.token()? == bracket).then_some(cursor)
+    }
+}
+
+/// The keys of an object, each with the text of its value. Nothing for any other value.
+pub(crate) fn members(json: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
+    let mut cursor = Cursor::inside(json, "{");
+    std::iter::from_fn(move || {
+        let cursor = cursor.as_mut()?;
+        Some((string(cursor.opener()?)?, cursor.value()?))
+    })
+    .fuse()
+}
+
+/// The value under a key. With a repeated key the last one wins.
+pub(crate) fn member<'a>(json: &'a str, key: &str) -> Option<&'a str> {
+    members(json).filter(|(name, _)| name == key).last().map(|(_, value)| value)
+}
+
+/// The text of each item of an array. Nothing for any other value.
+pub(crate) fn items(json: &str) -> impl Iterator<Item = &str> {
+    let mut cursor = Cursor::inside(json, "[");
+    std::iter::from_fn(move || cursor.as_mut()?.value()).fuse()
+}
+
+/// An object from keys and JSON values. A repeated key takes its last value.
+pub(crate) fn object<K: AsRef<str>, V: AsRef<str>>(members: impl IntoIterator<Item = (K, V)>) -> String {
+    let members = members.into_iter().map(|(key, value)| format!("{}:{}", quote(key.as_ref()), value.as_ref()));
+    spell(&format!("{{{}}}", members.collect::<Vec<_>>().join(",")), Style::SPACED)
+}
+
+pub(crate) fn with_member(json: &str, key: &str, value: &str) -> String {
+    object(members(json).chain([(Cow::Borrowed(key), value)]))
+}
+
+/// The value itself if it is an object, else `{"value": ...}`.
+pub(crate) fn wrap_object(json: &str) -> Cow<'_, str> {
+    if json.trim_start().starts_with('{') { Cow::Borrowed(json) } else { Cow::Owned(object([("value", json)])) }
+}
+
+pub(crate) fn quote(text: &str) -> String {
+    written(|out| write_string(out, text, Style::CANONICAL))
+}
+
+pub(crate) fn spell(json: &str, style: Style) -> String {
+    written(|out| write(out, json, style))
+}
+
+fn written(write: impl FnOnce(&mut Vec<u8>)) -> String {
+    let mut out = Vec::new();
+    write(&mut out);
+    String::from_utf8(out).expect("the writers cut text only between characters")
+}
+
+pub(crate) fn same_value(a: &str, b: &str) -> bool {
+    a == b || spell(a, Style::CANONICAL) == spell(b, Style::CANONICAL)
+}
+
+/// Writes checked JSON text again in `style`.
+pub(crate) fn write(out: &mut Vec<u8>, json: &str, style: Style) {
+    let mut cursor = Cursor { text: json, at: 0 };
+    if let Some(token) = cursor.token() {
+        write_value(out, &mut cursor, token, style);
+    }
+}
+
+fn write_value(out: &mut Vec<u8>, cursor: &mut Cursor<'_>, token: &str, style: Style) {
+    match token.as_bytes()[0] {
+        b'{' => write_object(out, cursor, style),
+        b'[' => {
+            out.push(b'[');
+            let mut separator: &[u8] = b"";
+            while let Some(item) = cursor.opener() {
+                out.extend_from_slice(std::mem::replace(&mut separator, style.comma()));
+                write_value(out, cursor, item, style);
+            }
+            out.push(b']');
+        }
+        b'"' => write_string(out, &string(token).unwrap_or_default(), style),
+        b'-' | b'0'..=b'9' if is_float(token) => write_float(out, token.parse().unwrap_or_default()),
+        _ if token == "-0" => out.push(b'0'),
+        _ => out.extend_from_slice(token.as_bytes()),
+    }
+}
+
+/// Writes members as they come, and rearranges them only if their keys were not in order.
+fn write_object(out: &mut Vec<u8>, cursor: &mut Cursor<'_>, style: Style) {
+    out.push(b'{');
+    let body = out.len();
+    let mut members: Vec<(Cow<'_, str>, Range<usize>)> = Vec::new();
+    while let Some((key, value)) = cursor.opener().and_then(|key| Some((string(key)?, cursor.token()?))) {
+        if !members.is_empty() {
+            out.extend_from_slice(style.comma());
+        }
+        let start = out.len();
+        write_string(out, &key, style);
+        out.extend_from_slice(style.colon());
+        write_value(out, cursor, value, style);
+        members.push((key, start..out.len()));
+    }
+    if !members.is_sorted_by(|a, b| a.0 < b.0) {
+        members.sort_by(|a, b| a.0.cmp(&b.0));
+        // A repeated key has its last value at the place of its first.
+        let repeats = members.chunk_by(|a, b| a.0 == b.0);
+        let mut places: Vec<_> = repeats.map(|same| (same[0].1.start, same[same.len() - 1].1.clone())).collect();
+        if !style.sorted {
+            places.sort_by_key(|(first, _)| *first);
+        }
+        let end = out.len();
+        for (index, (_, member)) in places.into_iter().enumerate() {
+            if index > 0 {
+                out.extend_from_slice(style.comma());
+            }
+            out.extend_from_within(member);
+        }
+        out.drain(body..end);
+    }
+    out.push(b'}');
+}
+
+pub(crate) fn write_string(out: &mut Vec<u8>, text: &str, style: Style) {
+    let last_raw = if style.ascii { b'~' } else { u8::MAX };
+    let needs_escape = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\') | (byte > last_raw);
+    out.push(b'"');
+    let mut rest = text;
+    while let Some(at) = find(rest.as_bytes(), needs_escape) {
+        out.extend_from_slice(&rest.as_bytes()[..at]);
+        let mut characters = rest[at..].chars();
+        write_escape(out, characters.next().unwrap_or_default());
+        rest = characters.as_str();
+    }
+    out.extend_from_slice(rest.as_bytes());
+    out.push(b'"');
+}
+
+/// Like `position`, but tests 16 bytes at a time without a branch, which vectorises.
+fn find(bytes: &[u8], wanted: impl Fn(u8) -> bool) -> Option<usize> {
+    let (blocks, _) = bytes.as_chunks::<16>();
+    let clean =
+        16 * blocks.iter().take_while(|block| !block.iter().fold(false, |any, &byte| any | wanted(byte))).count();
+    Some(clean + bytes[clean..].iter().position(|&byte| wanted(byte))?)
+}
+
+fn write_escape(out: &mut Vec<u8>, character: char) {
+    let letter = match character {
+        '"' => b'"',
+        '\\' => b'\\',
+        '\u{8}' => b'b',
+        '\u{c}' => b'f',
+        '\n' => b'n',
+        '\r' => b'r',
+        '\t' => b't',
+        _ => {
+            for unit in character.encode_utf16(&mut [0; 2]) {
+                let digit = |shift: u16| b"0123456789abcdef"[usize::from(*unit >> shift & 15)];
+                out.extend_from_slice(&[b'\\', b'u', digit(12), digit(8), digit(4), digit(0)]);
+            }
+            return;
+        }
+    };
+    out.extend_from_slice(&[b'\\', letter]);
+}
+
+/// The shortest digits that read back the same: plain from 1e-4 to below 1e16, else with a
+/// signed exponent of at least two digits.
+pub(crate) fn write_float(out: &mut Vec<u8>, number: f64) {
+    let mut buffer = ryu::Buffer::new();
+    let shortest = buffer.format(number);
+    let unsigned = shortest.trim_start_matches('-');
+    // ryu stays plain down to 1e-5, and writes a bare exponent.
+    let (digits, exponent) = match (unsigned.split_once('e'), unsigned.strip_prefix("0.0000")) {
+        (Some((mantissa, exponent)), _) => (mantissa.replace('.', ""), exponent.parse().unwrap_or(0)),
+        (None, Some(digits)) => (digits.to_owned(), -5),
+        (None, None) => return out.extend_from_slice(shortest.as_bytes()),
+    };
+    let sign = if number < 0.0 { "-" } else { "" };
+    let (first, rest) = digits.split_at(1);
+    let point = if rest.is_empty() { "" } else { "." };
+    write!(out, "{sign}{first}{point}{rest}e{exponent:+03}").expect("a Vec takes every write");
+}

@@ -1,0 +1,262 @@
+//! Reads a record from one line of JSON.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::column::RAW_COLUMNS;
+use super::{Fault, Field, Kind, Record, Value, annotations, embedding, fault, identity, json};
+use crate::Reason;
+use crate::finding::excerpt;
+
+/// How much a line must spell out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    /// A package line: exact types, and its own id and hash.
+    Sealed { schema_version: i64 },
+    /// A line that a person or script wrote: any value with one obvious reading.
+    Loose,
+}
+
+/// The members of a line, still as JSON text. A null counts as absent unless noted.
+struct Members<'a> {
+    fields: [Option<&'a str>; Field::COUNT],
+    others: Vec<(Cow<'a, str>, &'a str)>,
+}
+
+impl<'a> Members<'a> {
+    fn take_other(&mut self, key: &str) -> Option<&'a str> {
+        let value = self.others.iter().rfind(|(name, _)| name == key)?.1;
+        self.others.retain(|(name, _)| name != key);
+        Some(value).filter(|&json| json != "null")
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Object;
+        impl<'de> Visitor<'de> for Object {
+            type Value = Members<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a JSON object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Members<'de>, A::Error> {
+                let mut members = Members { fields: [None; Field::COUNT], others: Vec::new() };
+                while let Some((Key(key), value)) = map.next_entry::<Key<'de>, &RawValue>()? {
+                    match Field::with_key(&key) {
+                        Some(field) => members.fields[field as usize] = Some(value.get()),
+                        None => members.others.push((key, value.get())),
+                    }
+                }
+                Ok(members)
+            }
+        }
+        deserializer.deserialize_map(Object)
+    }
+}
+
+impl<'a> Record<'a> {
+    /// `source` is what a record without a source of its own gets.
+    pub(crate) fn parse(line: &'a str, dialect: Dialect, source: &'a str) -> Result<Self, Fault> {
+        let mut members: Members<'a> = serde_json::from_str(line).map_err(|error| malformed(line, &error))?;
+        let mut record = Record::default();
+        record.set(Field::Source, source);
+        match record.fill(&mut members, dialect) {
+            Ok(()) => Ok(record),
+            Err(fault) => Err(Box::new(fault.about(record.id()))),
+        }
+    }
+
+    fn fill(&mut self, members: &mut Members<'a>, dialect: Dialect) -> Result<(), Fault> {
+        let mut given = [false; Field::COUNT];
+        for field in Field::ALL {
+            let value = match members.fields[field as usize] {
+                Some(json) if json != "null" => read(field, json, dialect)?,
+                _ if members.others.is_empty() => continue,
+                _ => match members.take_other(field.loose_key()) {
+                    Some(json) => read_column_form(field, json, dialect)?,
+                    None => continue,
+                },
+            };
+            if !value.is_null() {
+                self.values[field as usize] = value;
+                given[field as usize] = true;
+            }
+        }
+        match dialect {
+            Dialect::Sealed { schema_version } => self.check_sealed(&given, schema_version)?,
+            Dialect::Loose => self.complete_loose(&given, members)?,
+        }
+        self.values[Field::SchemaVersion as usize] = Field::SchemaVersion.default();
+        self.check_shape()?;
+        annotations::check(self.text(Field::Metadata))?;
+        if let Some(json) = members.take_other(RAW_COLUMNS) {
+            self.read_raw_columns(json)?;
+        }
+        if members.others.is_empty() {
+            return Ok(());
+        }
+        for (key, json) in &members.others {
+            json::check(json).map_err(|flaw| flaw.in_field(&excerpt(key)))?;
+        }
+        self.keep_unknown(&members.others)
+    }
+
+    fn check_sealed(&self, given: &[bool; Field::COUNT], schema_version: i64) -> Result<(), Fault> {
+        let has = |field: Field| given[field as usize];
+        if let Some(field) = [Field::Id, Field::Identifier, Field::ContentHash].into_iter().find(|&f| !has(f)) {
+            return Err(fault(Reason::InvalidRecord, format!("{} is missing", field.key())));
+        }
+        if self.id().is_empty() {
+            return Err(fault(Reason::InvalidRecord, "id is empty"));
+        }
+        if !(self.is_file_backed() || has(Field::FactText) || has(Field::FactSummary)) {
+            return Err(fault(Reason::InvalidRecord, "an inline record needs fact_text or fact_summary"));
+        }
+        match self.integer(Field::SchemaVersion) {
+            Some(version) if !(1..=schema_version).contains(&version) => {
+                let message = format!("schema_version is {version} in a package of version {schema_version}");
+                Err(fault(Reason::UnsupportedSchema, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn complete_loose(&mut self, given: &[bool; Field::COUNT], members: &Members<'a>) -> Result<(), Fault> {
+        if self.id().is_empty() {
+            self.set(Field::Id, Value::Null);
+        }
+        // An exported row says exactly what it holds, even if that is no text or no hash.
+        let exported = !self.id().is_empty() && given[Field::ContentHash as usize];
+        let spells_text = members.fields[Field::FactText as usize].is_some();
+        if !self.is_file_backed() && self.content().is_empty() && !(exported && spells_text) {
+            return Err(fault(Reason::InvalidRecord, "the record has no text in fact_text or fact_summary"));
+        }
+        if !spells_text {
+            self.set(Field::FactText, "");
+        }
+        if !exported && self.text(Field::ContentHash).is_empty() {
+            self.set(Field::ContentHash, identity::content_hash(self).to_string());
+        }
+        if members.fields[Field::Provenance as usize].is_some()
+            && json::members(self.text(Field::Provenance)).next().is_none()
+        {
+            self.set(Field::Provenance, Value::Null);
+        }
+        Ok(())
+    }
+}
+
+fn malformed(line: &str, error: &serde_json::Error) -> Fault {
+    let column = error.column();
+    let from_fault = line.get(column.saturating_sub(1)..).unwrap_or_default();
+    let message = if line.starts_with('[') {
+        "the line starts a JSON array, but JSONL has one object per line".to_owned()
+    } else if from_fault.starts_with("NaN") || from_fault.starts_with("Infinity") {
+        format!("NaN and Infinity are not JSON (column {column})")
+    } else if error.is_eof() {
+        "the line ends inside its JSON object: it is cut, or the object spans several lines".to_owned()
+    } else if error.is_data() {
+        "the line is not a JSON object".to_owned()
+    } else {
+        let described = error.to_string();
+        let what = described.rsplit_once(" at line ").map_or(described.as_str(), |(what, _)| what);
+        format!("not JSON: {what} at column {column}")
+    };
+    fault(Reason::MalformedRecord, message)
+}
+
+fn wrong_type(field: Field, json: &str) -> Fault {
+    let wanted = match field.kind() {
+        Kind::Text => "a string",
+        Kind::Integer => "an integer of at most 64 bits",
+        Kind::Real => "a finite number",
+        Kind::Object => "an object",
+        Kind::List => "an array",
+        Kind::Vector => "a base64 string",
+    };
+    fault(Reason::InvalidRecord, format!("{} must be {wanted}, not {}", field.key(), excerpt(json)))
+}
+
+fn read<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result<Value<'a>, Fault> {
+    let exact = match (field.kind(), json.as_bytes()[0]) {
+        (Kind::Text, b'"') => Some(Value::Text(string(field, json)?)),
+        (Kind::Vector, b'"') => Some(embedding::from_base64(string(field, json)?)),
+        (Kind::Integer | Kind::Real, _) => number(field, json),
+        (Kind::Object, b'{') | (Kind::List, b'[') => {
+            json::check(json).map_err(|flaw| flaw.in_field(field.key()))?;
+            Some(json.into())
+        }
+        _ => None,
+    };
+    match exact {
+        Some(value) => Ok(value),
+        None if dialect == Dialect::Loose => obvious_reading(field, json)?.ok_or_else(|| wrong_type(field, json)),
+        None => Err(wrong_type(field, json)),
+    }
+}
+
+/// Reads `metadata_json`, `provenance_json` or `embedding_b64`, which spell a field as its column.
+fn read_column_form<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result<Value<'a>, Fault> {
+    read(field, json, if json.starts_with('"') { Dialect::Loose } else { dialect })
+}
+
+fn string<'a>(field: Field, json: &'a str) -> Result<Cow<'a, str>, Fault> {
+    json::string(json).ok_or_else(|| json::Flaw::LoneSurrogate.in_field(field.key()))
+}
+
+fn number(field: Field, text: &str) -> Option<Value<'static>> {
+    /// Above this a float no longer says which integer it means.
+    const EXACT_UP_TO: f64 = (1_u64 << 53) as f64;
+    let float = || text.parse().ok().filter(|number: &f64| number.is_finite());
+    match field.kind() {
+        // SQLite stores no negative zero.
+        Kind::Real => float().map(|number| Value::Real(number + 0.0)),
+        _ => {
+            let whole = || float().filter(|number| number.fract() == 0.0 && number.abs() <= EXACT_UP_TO);
+            text.parse().ok().or_else(|| whole().map(|number| number as i64)).map(Value::Integer)
+        }
+    }
+}
+
+/// What a value of the wrong type can only have meant. `None` if that takes a guess.
+fn obvious_reading<'a>(field: Field, json: &'a str) -> Result<Option<Value<'a>>, Fault> {
+    let in_field = |flaw: json::Flaw| flaw.in_field(field.key());
+    let wrapped = |json: &str| {
+        json::check(json).map_err(in_field)?;
+        let object = json::wrap_object(json).into_owned();
+        json::check(&object).map_err(in_field)?;
+        Ok(Some(object.into()))
+    };
+    if !json.starts_with('"') {
+        return match (field.kind(), json.as_bytes()[0]) {
+            (Kind::Text, b'-' | b'0'..=b'9') => Ok(Some(json.into())),
+            (Kind::Integer, b't' | b'f') if field == Field::PromotionCandidate => {
+                Ok(Some(i64::from(json == "true").into()))
+            }
+            (Kind::Object, _) => wrapped(json),
+            (Kind::Vector, b'[') => Ok(serde_json::from_str::<Vec<f32>>(json).ok().map(|v| embedding::from_floats(&v))),
+            _ => Ok(None),
+        };
+    }
+    let text = string(field, json)?;
+    let text = text.trim();
+    match (field.kind(), text.bytes().next()) {
+        _ if matches!(text, "" | "null") => Ok(Some(Value::Null)),
+        (Kind::Integer | Kind::Real, _) => Ok(number(field, text)),
+        (Kind::Object, Some(b'{' | b'[')) => json::check_text(text).map_err(in_field).and_then(|()| wrapped(text)),
+        (Kind::Object, _) => wrapped(json),
+        (Kind::List, Some(b'[')) => json::check_text(text).map_err(in_field).map(|()| Some(text.to_owned().into())),
+        // "a, b" may be one item or two.
+        (Kind::List, _) if text.contains([',', ';', '|', ' ', '\t', '\n', '{']) => Ok(None),
+        (Kind::List, _) => Ok(Some(format!("[{}]", json::quote(text)).into())),
+        _ => Ok(None),
+    }
+}

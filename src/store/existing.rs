@@ -1,0 +1,194 @@
+//! Loads into a store that exists, in one transaction.
+//!
+//! While the source is being verified the store is only read. Records that it already holds
+//! unchanged are dropped, on all cores, and the rest wait in a nameless file.
+
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, Write};
+use std::path::Path;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, OpenFlags, OptionalExtension};
+
+use super::load::{Identities, Load, LoadOptions, Loader, OnConflict, Outcome};
+use super::rows::Rows;
+use super::shape::{IdentityIndex, Shape};
+use super::{attachments, connect, fulltext, open_reader, schema};
+use crate::error::At;
+use crate::files::folder_of;
+use crate::publish::Staging;
+use crate::record::{Field, Record, annotations, identity, json};
+use crate::stream::{Sink, Verified};
+use crate::{Control, Phase, Result, clock};
+
+pub(crate) struct ExistingLoad<'a> {
+    staging: &'a Staging,
+    control: &'a Control,
+    options: LoadOptions,
+    /// `None` for an empty database.
+    shape: Option<Shape>,
+    lookups: Option<Lookups>,
+    now: String,
+    pending: Mutex<Pending>,
+}
+
+/// The queries that find a record's row.
+struct Lookups {
+    by_id: String,
+    by_identity: Option<String>,
+}
+
+struct Pending {
+    /// Holds the write lock, so that what the readers see stays true.
+    writer: Connection,
+    spool: File,
+    /// The size of each batch in the spool.
+    batches: Vec<usize>,
+    unchanged: u64,
+    last_id: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Sifted {
+    reader: Option<Connection>,
+    rows: Rows,
+    unchanged: u64,
+    last_id: String,
+}
+
+impl<'a> ExistingLoad<'a> {
+    pub(crate) fn begin(staging: &'a Staging, options: LoadOptions, control: &'a Control) -> Result<Self> {
+        let path = staging.target();
+        // Even closing a read-write connection can change a file, so a foreign one never gets one.
+        if !crate::files::with_suffix(path, "-journal").exists() {
+            Shape::read(&open_reader(path, control)?, path)?;
+        }
+        let writer = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
+        writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -65536; BEGIN IMMEDIATE").at(path)?;
+        let shape = Shape::read(&writer, path)?;
+        // A record that matches now may have been overwritten by the time its turn comes.
+        let lookups = shape.as_ref().filter(|_| options.on_conflict != OnConflict::Replace).map(|shape| Lookups {
+            by_id: shape.select("WHERE id = ?1"),
+            by_identity: (shape.identity_index != IdentityIndex::Missing).then(|| shape.select_by_identity()),
+        });
+        let spool = tempfile::tempfile_in(folder_of(&staging.output())).at(path)?;
+        let pending = Pending { writer, spool, batches: Vec::new(), unchanged: 0, last_id: String::new() };
+        Ok(Self { staging, control, options, shape, lookups, now: clock::record_time(), pending: Mutex::new(pending) })
+    }
+
+    /// Whether loading the record would change nothing and report nothing.
+    fn is_unchanged(&self, batch: &mut Sifted, record: &Record<'_>) -> Result<bool> {
+        let path = self.staging.target();
+        let Some((shape, lookups)) = self.shape.as_ref().zip(self.lookups.as_ref()) else { return Ok(false) };
+        let identity = [Field::Namespace, Field::ContentHash, Field::Identifier].map(|field| record.cell(field));
+        let (sql, key) = match &lookups.by_identity {
+            _ if !record.id().is_empty() => (&lookups.by_id, &[record.cell(Field::Id)][..]),
+            Some(by_identity) => (by_identity, &identity[..]),
+            None => return Ok(false),
+        };
+        let reader = match &mut batch.reader {
+            Some(reader) => reader,
+            none => none
+                .insert(open_reader(path, self.control).and_then(|r| r.execute_batch("BEGIN").at(path).map(|()| r))?),
+        };
+        let compare = |row: &rusqlite::Row<'_>| {
+            let Ok(stored) = shape.record(row) else { return Ok(false) };
+            stored.id().clone_into(&mut batch.last_id);
+            let envelopes = [record, &stored].map(|side| annotations::envelope(side.text(Field::Metadata)));
+            let adds_nothing =
+                envelopes[0].is_none_or(|ours| envelopes[1].is_some_and(|theirs| json::same_value(ours, theirs)));
+            Ok(identity::same_content(record, &stored) && adds_nothing && record.differences(&stored).is_empty())
+        };
+        let found = reader
+            .prepare_cached(sql)
+            .and_then(|mut query| query.query_row(rusqlite::params_from_iter(key), compare).optional());
+        Ok(found.at(path)? == Some(true))
+    }
+}
+
+impl Sink for ExistingLoad<'_> {
+    type Batch = Sifted;
+
+    fn stage(&self, batch: &mut Sifted, line: u64, record: &mut Record<'_>) -> Result<()> {
+        if self.is_unchanged(batch, record)? {
+            batch.unchanged += 1;
+        } else {
+            batch.rows.push(line, record, self.options.rebuild_foreign, &self.now);
+        }
+        Ok(())
+    }
+
+    fn commit(&self, batch: &mut Sifted) -> Result<()> {
+        let pending = &mut *self.pending.lock();
+        pending.unchanged += std::mem::take(&mut batch.unchanged);
+        pending.last_id.clone_from(&batch.last_id);
+        if !batch.rows.bytes.is_empty() {
+            pending.spool.write_all(&batch.rows.bytes).at(self.staging.target())?;
+            pending.batches.push(batch.rows.bytes.len());
+            batch.rows.bytes.clear();
+        }
+        Ok(())
+    }
+}
+
+impl Load for ExistingLoad<'_> {
+    fn finish(self, verified: &Verified) -> Result<Outcome> {
+        let Self { staging, control, options, shape, pending, .. } = self;
+        let (path, Pending { writer, mut spool, batches, unchanged, last_id }) =
+            (staging.target(), pending.into_inner());
+        let was_empty = shape.is_none();
+        let is_indexed = shape.as_ref().map_or(Ok(false), |shape| fulltext::is_complete(&writer, shape)).at(path)?;
+        if batches.is_empty() && verified.attachments().is_empty() && is_indexed {
+            return Ok(Outcome { duplicates: unchanged, last_id, ..Outcome::default() });
+        }
+
+        control.begin(Phase::Writing, batches.iter().sum::<usize>() as u64);
+        let shape = prepare(&writer, shape, path)?;
+        let identities = Identities::Indexed(shape.select_by_identity());
+        fulltext::drop_triggers(&writer).at(path)?;
+        let mut loader = Loader::new(writer, path, shape.clone(), identities, options.clone());
+        loader.outcome = Outcome { duplicates: unchanged, last_id, ..Outcome::default() };
+        spool.rewind().at(path)?;
+        let (mut spool, mut rows) = (BufReader::new(spool), Rows::default());
+        for size in batches {
+            rows.bytes.resize(size, 0);
+            spool.read_exact(&mut rows.bytes).at(path)?;
+            let edits = loader.load(&rows)?;
+            if is_indexed && !options.dry_run {
+                edits.apply(&loader.connection).at(path)?;
+            }
+            control.advance(size as u64)?;
+        }
+        loader.check_conflicts()?;
+
+        control.begin(Phase::Finishing, 0);
+        let Loader { connection, mut outcome, .. } = loader;
+        let restored = attachments::restore(&connection, staging, verified.attachments(), &options, control)?;
+        outcome.attachments = restored.count;
+        if options.dry_run {
+            return Ok(outcome);
+        }
+        if !is_indexed {
+            fulltext::rebuild(&connection).at(path)?;
+        }
+        fulltext::create_triggers(&connection, &shape).at(path)?;
+        control.check()?;
+        connection.execute_batch("COMMIT").at(path)?;
+        restored.keep_if(true);
+        if was_empty {
+            // The load is committed, and works in either mode.
+            let _ = connection.execute_batch("PRAGMA journal_mode = WAL");
+        }
+        Ok(outcome)
+    }
+}
+
+/// Brings the schema up to date, and returns the shape that it then has.
+fn prepare(writer: &Connection, shape: Option<Shape>, path: &Path) -> Result<Shape> {
+    let shape = match shape {
+        Some(shape) => shape,
+        None => schema::create_memories(writer).at(path).and_then(|()| Shape::reread(writer, path))?,
+    };
+    schema::upgrade(writer, &shape).at(path)?;
+    Shape::reread(writer, path)
+}

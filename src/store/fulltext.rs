@@ -1,0 +1,178 @@
+//! The FTS5 index over `fact_text`, and keeping it in step with a load.
+//!
+//! The store's triggers would do that too, but FTS5 flushes after each triggered statement,
+//! which makes a load many times slower. So a load runs without them and reports its edits here.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread::JoinHandle;
+
+use rusqlite::{Connection, OpenFlags, params};
+
+use super::shape::Shape;
+use crate::error::At;
+use crate::record::Cell;
+use crate::{Control, Error, Result};
+
+pub(super) const TABLE: &str = "memories_fts";
+pub(super) const TOKENIZER: &str = "tokenize='porter unicode61'";
+
+const ADD_NEW: &str = "INSERT INTO memories_fts(rowid, fact_text) VALUES (new.rowid, new.fact_text);";
+const REMOVE_OLD: &str =
+    "INSERT INTO memories_fts(memories_fts, rowid, fact_text) VALUES ('delete', old.rowid, old.fact_text);";
+const TRIGGERS: [(&str, &str, &[&str]); 3] = [
+    ("memories_ai", "INSERT", &[ADD_NEW]),
+    ("memories_ad", "DELETE", &[REMOVE_OLD]),
+    ("memories_au", "UPDATE", &[REMOVE_OLD, ADD_NEW]),
+];
+
+pub(super) fn create(connection: &Connection) -> rusqlite::Result<()> {
+    let options = format!("content='memories', content_rowid='rowid', {TOKENIZER}");
+    connection.execute_batch(&format!("CREATE VIRTUAL TABLE IF NOT EXISTS {TABLE} USING fts5(fact_text, {options})"))
+}
+
+pub(super) fn rebuild(connection: &Connection) -> rusqlite::Result<()> {
+    create(connection)?;
+    connection.execute_batch("INSERT INTO memories_fts(memories_fts) VALUES ('rebuild')")
+}
+
+pub(super) fn drop_triggers(connection: &Connection) -> rusqlite::Result<()> {
+    TRIGGERS.iter().try_for_each(|(name, ..)| connection.execute_batch(&format!("DROP TRIGGER IF EXISTS {name}")))
+}
+
+/// Creates the triggers, as the store had them where it had them.
+pub(super) fn create_triggers(connection: &Connection, before: &Shape) -> rusqlite::Result<()> {
+    TRIGGERS.iter().try_for_each(|(name, event, steps)| {
+        let standard = format!("CREATE TRIGGER {name} AFTER {event} ON memories BEGIN {} END", steps.join(" "));
+        connection.execute_batch(before.object(name).unwrap_or(&standard))
+    })
+}
+
+/// Whether the index covers every row. HotMem 0.2.6 can leave it empty, or behind.
+pub(super) fn is_complete(connection: &Connection, shape: &Shape) -> rusqlite::Result<bool> {
+    let parts = TRIGGERS.iter().map(|(name, ..)| *name).chain([TABLE, "memories_fts_docsize"]);
+    if parts.into_iter().any(|name| shape.object(name).is_none()) {
+        return Ok(false);
+    }
+    // A dump and reload keeps the count but closes the gaps between rowids.
+    let same = |what: &str| format!("(SELECT {what} FROM memories) IS (SELECT {what} FROM memories_fts_docsize)");
+    connection.query_one(&format!("SELECT {} AND {}", same("max(rowid)"), same("count(*)")), [], |row| row.get(0))
+}
+
+/// Changes to the text of rows, in order.
+#[derive(Default)]
+pub(super) struct Edits {
+    texts: Vec<u8>,
+    /// Whether it is a removal, the rowid, and where its text ends.
+    steps: Vec<(bool, i64, usize)>,
+}
+
+impl Edits {
+    pub(super) fn add(&mut self, rowid: i64, text: Cell<'_>) {
+        self.push(false, rowid, text);
+    }
+
+    pub(super) fn remove(&mut self, rowid: i64, text: Cell<'_>) {
+        self.push(true, rowid, text);
+    }
+
+    fn push(&mut self, is_removal: bool, rowid: i64, text: Cell<'_>) {
+        if let Cell::Text(bytes) | Cell::Blob(bytes) = text {
+            self.texts.extend_from_slice(bytes);
+        }
+        self.steps.push((is_removal, rowid, self.texts.len()));
+    }
+
+    pub(super) fn apply(&self, connection: &Connection) -> rusqlite::Result<()> {
+        let mut add = connection.prepare_cached("INSERT INTO memories_fts(rowid, fact_text) VALUES (?1, ?2)")?;
+        let mut remove = connection
+            .prepare_cached("INSERT INTO memories_fts(memories_fts, rowid, fact_text) VALUES ('delete', ?1, ?2)")?;
+        let mut start = 0;
+        for &(is_removal, rowid, end) in &self.steps {
+            let text = Cell::Text(&self.texts[std::mem::replace(&mut start, end)..end]);
+            if is_removal { &mut remove } else { &mut add }.execute(params![rowid, text])?;
+        }
+        Ok(())
+    }
+}
+
+/// Builds the index of a new store on another core, in a database of its own.
+pub(super) struct SideIndex {
+    path: PathBuf,
+    edits: Option<SyncSender<Edits>>,
+    builder: Option<JoinHandle<rusqlite::Result<()>>>,
+}
+
+impl SideIndex {
+    /// The queue holds this many messages, each of which stands for this much text at most.
+    const QUEUE: (usize, usize) = (512, 64 << 10);
+
+    /// `shown_as` names the store in errors.
+    pub(super) fn start(path: PathBuf, shown_as: &Path, control: &Control) -> Result<Self> {
+        let connection =
+            super::connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE, control)?;
+        let (edits, queue) = sync_channel::<Edits>(Self::QUEUE.0);
+        let cancelled = control.cancel_flag();
+        let build = move || {
+            connection.execute_batch(super::fresh::UNJOURNALED)?;
+            connection.execute_batch("BEGIN")?;
+            create(&connection)?;
+            // The more terms wait in memory, the fewer segments have to be merged.
+            connection.execute_batch("INSERT INTO memories_fts(memories_fts, rank) VALUES ('hashsize', 33554432)")?;
+            let mut wanted = queue.iter().take_while(|_| !cancelled.load(std::sync::atomic::Ordering::Relaxed));
+            wanted.try_for_each(|edits| edits.apply(&connection))?;
+            connection.execute_batch("COMMIT")
+        };
+        let builder = std::thread::Builder::new().spawn(build).at(shown_as)?;
+        Ok(Self { path, edits: Some(edits), builder: Some(builder) })
+    }
+
+    /// Waits while the builder is far behind.
+    pub(super) fn send(&mut self, edits: Edits, shown_as: &Path) -> Result<()> {
+        let placeholders = (0..edits.texts.len() / Self::QUEUE.1).map(|_| Edits::default());
+        let queue = self.edits.as_ref().ok_or(Error::Interrupted)?;
+        match [edits].into_iter().chain(placeholders).try_for_each(|edits| queue.send(edits)) {
+            Ok(()) => Ok(()),
+            Err(_) => self.join(shown_as).and(Err(Error::Interrupted)),
+        }
+    }
+
+    /// Tells the builder that nothing more will come.
+    pub(super) fn close(&mut self) {
+        self.edits = None;
+    }
+
+    fn join(&mut self, shown_as: &Path) -> Result<()> {
+        self.close();
+        match self.builder.take().map(JoinHandle::join) {
+            Some(Ok(built)) => built.at(shown_as),
+            Some(Err(panic)) => std::panic::resume_unwind(panic),
+            None => Err(Error::Interrupted),
+        }
+    }
+
+    /// Waits for the builder, and makes its index that of the store.
+    pub(super) fn move_into(mut self, store: &Connection, shown_as: &Path, control: &Control) -> Result<()> {
+        self.join(shown_as)?;
+        // A cancelled builder stops early, without an error.
+        control.check()?;
+        let copy = || {
+            store.execute("ATTACH ?1 AS side", [Cell::Text(self.path.as_os_str().as_encoded_bytes())])?;
+            ["data", "idx", "docsize"].iter().try_for_each(|part| {
+                let table = format!("{TABLE}_{part}");
+                store.execute_batch(&format!(
+                    "DELETE FROM main.{table}; INSERT INTO main.{table} SELECT * FROM side.{table}"
+                ))
+            })
+        };
+        copy().at(shown_as)
+    }
+}
+
+impl Drop for SideIndex {
+    /// The builder must have let go of its file before the staging folder is removed.
+    fn drop(&mut self) {
+        self.close();
+        drop(self.builder.take().map(JoinHandle::join));
+    }
+}

@@ -1,0 +1,388 @@
+//! The loader: decides for each incoming row whether it is new, a duplicate or a conflict.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, OptionalExtension, Params, params, params_from_iter};
+
+use super::fulltext::Edits;
+use super::rows::{Row, Rows};
+use super::shape::Shape;
+use crate::error::At;
+use crate::finding::excerpt;
+use crate::platform::Access;
+use crate::record::embedding::Origin;
+use crate::record::identity::{self, HashState};
+use crate::record::{Cell, Field, Record, Value, annotations};
+use crate::stream::{Sink, Verified};
+use crate::{Error, Finding, Findings, Reason, Result};
+
+/// What to do with a record whose `id` the store already uses for other content.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnConflict {
+    /// Name the records, change nothing and fail.
+    #[default]
+    Stop,
+    /// Keep the stored row, and leave the record out.
+    Keep,
+    /// Overwrite the stored row. A duplicate whose other fields differ also overwrites its row.
+    Replace,
+    /// Keep the stored row, and store the record under a new id.
+    Both,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct LoadOptions {
+    pub(crate) on_conflict: OnConflict,
+    pub(crate) rebuild_foreign: bool,
+    /// Do everything but the last step.
+    pub(crate) dry_run: bool,
+    /// The file that line numbers refer to.
+    pub(crate) source: PathBuf,
+    /// Who may read the source.
+    pub(crate) access: Access,
+}
+
+/// A sink that ends in a store.
+pub(crate) trait Load: Sink {
+    /// The one step that changes the target.
+    fn finish(self, verified: &Verified) -> Result<Outcome>;
+}
+
+/// What a load did.
+#[derive(Debug, Default)]
+pub(crate) struct Outcome {
+    /// Rows inserted or overwritten.
+    pub(crate) loaded: u64,
+    pub(crate) replaced: u64,
+    pub(crate) duplicates: u64,
+    /// The vectors of the loaded rows, by [`Origin`].
+    pub(super) vectors: [u64; 3],
+    pub(crate) annotations_merged: u64,
+    pub(crate) attachments: u64,
+    /// Duplicates that differ, conflicts that were settled, and annotations that were not stored.
+    pub(crate) notes: Findings,
+    /// The row that the last record became, or turned out to be.
+    pub(crate) last_id: String,
+}
+
+impl Outcome {
+    pub(crate) fn vectors(&self, origin: Origin) -> u64 {
+        self.vectors[origin as usize]
+    }
+}
+
+/// How the row with a given identity is found.
+pub(super) enum Identities {
+    /// Through the store's index.
+    Indexed(String),
+    /// Through a map from short keys to rowids, while a new store has no index yet. Where two
+    /// keys collide, the later one counts up to the next that is free.
+    Remembered(HashMap<u64, i64>),
+}
+
+/// A row of the store.
+struct Stored {
+    rowid: i64,
+    record: Record<'static>,
+}
+
+pub(super) struct Loader {
+    pub(super) connection: Connection,
+    pub(super) identities: Identities,
+    pub(super) outcome: Outcome,
+    path: PathBuf,
+    shape: Shape,
+    options: LoadOptions,
+    conflicts: Findings,
+    insert_sql: String,
+    update_sql: String,
+}
+
+impl Loader {
+    /// `connection` is in a transaction on a store with every column and no full-text triggers.
+    pub(super) fn new(
+        connection: Connection,
+        path: &Path,
+        shape: Shape,
+        identities: Identities,
+        options: LoadOptions,
+    ) -> Self {
+        let columns = Field::ALL.map(Field::column).join(", ");
+        let value = |field| if field == Field::FactText && shape.text_is_required { "coalesce(?, '')" } else { "?" };
+        let values = Field::ALL.map(value).join(", ");
+        Self {
+            connection,
+            identities,
+            outcome: Outcome::default(),
+            path: path.to_owned(),
+            shape,
+            options,
+            conflicts: Findings::default(),
+            insert_sql: format!("INSERT INTO memories ({columns}) VALUES ({values}) ON CONFLICT DO NOTHING"),
+            update_sql: format!("UPDATE memories SET ({columns}) = ({values}) WHERE rowid = ?"),
+        }
+    }
+
+    /// Loads rows, and returns what the full-text index has to follow.
+    pub(super) fn load(&mut self, rows: &Rows) -> Result<Edits> {
+        let Self { connection, identities, outcome, path, shape, options, conflicts, insert_sql, update_sql } = self;
+        let insert = connection.prepare_cached(insert_sql).at(path)?;
+        let edits = Edits::default();
+        let mut pass =
+            Pass { connection, insert, identities, outcome, path, shape, options, conflicts, update_sql, edits };
+        rows.iter().try_for_each(|row| pass.load(&row))?;
+        Ok(pass.edits)
+    }
+
+    /// Fails if any conflict was left open.
+    pub(super) fn check_conflicts(&mut self) -> Result<()> {
+        std::mem::take(&mut self.conflicts).refuse_any()
+    }
+}
+
+/// The loader at work on one batch.
+struct Pass<'a> {
+    connection: &'a Connection,
+    insert: rusqlite::CachedStatement<'a>,
+    identities: &'a mut Identities,
+    outcome: &'a mut Outcome,
+    path: &'a Path,
+    shape: &'a Shape,
+    options: &'a LoadOptions,
+    conflicts: &'a mut Findings,
+    update_sql: &'a str,
+    edits: Edits,
+}
+
+impl Pass<'_> {
+    fn load(&mut self, row: &Row<'_>) -> Result<()> {
+        let mut twin = self.twin(row)?;
+        if twin.is_none() && self.insert(row)? {
+            return Ok(());
+        }
+        let record = self.record(row)?;
+        if let Some(stale) = twin.take_if(|twin| is_stale_and_other(&twin.record, &record)) {
+            self.mend_hash(&stale)?;
+            return self.load(row);
+        }
+        let (same, other) = match self.find("WHERE id = ?1", [row.cell(Field::Id)])? {
+            Some(holder) if identity::same_content(&holder.record, &record) => (Some(holder), None),
+            holder => (None, holder),
+        };
+        match (same, twin, other) {
+            (Some(same), Some(twin), _) if same.rowid != twin.rowid => {
+                // Another row has the identity, so this one keeps the hash that it has.
+                let mut row = row.clone();
+                row.cells[Field::ContentHash as usize] = same.record.cell(Field::ContentHash);
+                self.duplicate(&row, &record, &same, None)
+            }
+            (Some(same), ..) => self.duplicate(row, &record, &same, None),
+            (None, Some(twin), other) => self.duplicate(row, &record, &twin, other.as_ref()),
+            (None, None, Some(other)) => self.conflict(row, &record, &other),
+            (None, None, None) => {
+                let finding =
+                    record.finding(Reason::InvalidRecord, "a unique index that the store's owner added refuses it");
+                Err(self.place(finding, row).into())
+            }
+        }
+    }
+
+    /// The row as its source gave it.
+    fn record<'r>(&self, row: &Row<'r>) -> Result<Record<'r>> {
+        let mut record = Record::from_cells(|field| row.cell(field)).map_err(|fault| self.place(*fault, row))?;
+        let made_up = [
+            (Field::Id, !row.has_id),
+            (Field::CreatedAt, !row.has_time),
+            (Field::Embedding, row.vector != Origin::Reused),
+        ];
+        made_up.into_iter().filter(|&(_, is)| is).for_each(|(field, _)| record.set(field, Value::Null));
+        Ok(record)
+    }
+
+    fn place(&self, finding: Finding, row: &Row<'_>) -> Finding {
+        finding.in_file(&self.options.source).at_line(row.line)
+    }
+
+    fn find(&self, condition: &str, params: impl Params) -> Result<Option<Stored>> {
+        self.find_by(&self.shape.select(condition), params)
+    }
+
+    fn find_by(&self, sql: &str, params: impl Params) -> Result<Option<Stored>> {
+        let read =
+            |row: &rusqlite::Row<'_>| Ok((self.shape.rowid(row)?, self.shape.record(row).map(Record::into_owned)));
+        match self
+            .connection
+            .prepare_cached(sql)
+            .and_then(|mut query| query.query_row(params, read).optional())
+            .at(self.path)?
+        {
+            Some((rowid, record)) => {
+                Ok(Some(Stored { rowid, record: record.map_err(|fault| fault.in_file(self.path))? }))
+            }
+            None => Ok(None),
+        }
+    }
+
+    /// The stored row with the identity of `row`.
+    fn twin(&self, row: &Row<'_>) -> Result<Option<Stored>> {
+        const IDENTITY: [Field; 3] = [Field::Namespace, Field::ContentHash, Field::Identifier];
+        let Some(mut key) = row.key else { return Ok(None) };
+        match &*self.identities {
+            Identities::Indexed(sql) => self.find_by(sql, IDENTITY.map(|field| row.cell(field))),
+            Identities::Remembered(rowids) => {
+                while let Some(rowid) = rowids.get(&key) {
+                    let stored = self.find("WHERE rowid = ?1", [rowid])?;
+                    if stored
+                        .as_ref()
+                        .is_some_and(|stored| IDENTITY.iter().all(|&f| stored.record.cell(f) == row.cell(f)))
+                    {
+                        return Ok(stored);
+                    }
+                    key = key.wrapping_add(1);
+                }
+                Ok(None)
+            }
+        }
+    }
+
+    /// False if the id is taken.
+    fn insert(&mut self, row: &Row<'_>) -> Result<bool> {
+        let inserted = self.insert.execute(params_from_iter(&row.cells)).at(self.path)? > 0;
+        if inserted {
+            self.count_written(row, self.connection.last_insert_rowid());
+        }
+        Ok(inserted)
+    }
+
+    fn count_written(&mut self, row: &Row<'_>, rowid: i64) {
+        if let (Identities::Remembered(rowids), Some(mut key)) = (&mut *self.identities, row.key) {
+            while *rowids.entry(key).or_insert(rowid) != rowid {
+                key = key.wrapping_add(1);
+            }
+        }
+        self.edits.add(rowid, row.cell(Field::FactText));
+        self.outcome.loaded += 1;
+        self.outcome.vectors[row.vector as usize] += 1;
+        if let Cell::Text(id) = row.cell(Field::Id) {
+            self.outcome.last_id.replace_range(.., str::from_utf8(id).unwrap_or_default());
+        }
+    }
+
+    fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
+        self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params)).at(self.path)
+    }
+
+    fn overwrite(&mut self, row: &Row<'_>, stored: &Stored) -> Result<()> {
+        let mut row = row.clone();
+        for (field, _) in
+            [(Field::Id, row.has_id), (Field::CreatedAt, row.has_time)].into_iter().filter(|(_, given)| !given)
+        {
+            row.cells[field as usize] = stored.record.cell(field);
+        }
+        self.execute(self.update_sql, params_from_iter(row.cells.into_iter().chain([Cell::Integer(stored.rowid)])))?;
+        self.edits.remove(stored.rowid, stored.record.cell(Field::FactText));
+        self.count_written(&row, stored.rowid);
+        self.outcome.replaced += 1;
+        Ok(())
+    }
+
+    /// Gives a row the hash of its own text, or none if another row has that identity.
+    fn mend_hash(&self, stale: &Stored) -> Result<()> {
+        let set = |hash: &str| {
+            self.execute("UPDATE OR IGNORE memories SET content_hash = ?1 WHERE rowid = ?2", params![hash, stale.rowid])
+        };
+        if set(&identity::content_hash(&stale.record).to_string())? == 0 && set("")? == 0 {
+            return Err(Error::refuse(
+                Reason::CorruptStore,
+                self.path,
+                "a row with a stale content_hash cannot be changed",
+            ));
+        }
+        Ok(())
+    }
+
+    /// `stored` is the same memory. `id_holder` is another row that has the record's id.
+    fn duplicate(
+        &mut self,
+        row: &Row<'_>,
+        record: &Record<'_>,
+        stored: &Stored,
+        id_holder: Option<&Stored>,
+    ) -> Result<()> {
+        let mut differences = record.differences(&stored.record);
+        if id_holder.is_some()
+            && stored.record.id() == identity::alternative_id(record)
+            && self.options.on_conflict == OnConflict::Both
+        {
+            differences.retain(|&field| field != Field::Id);
+        }
+        if !differences.is_empty() && self.options.on_conflict == OnConflict::Replace {
+            if let Some(holder) = id_holder {
+                self.execute("DELETE FROM memories WHERE rowid = ?1", [holder.rowid])?;
+                self.edits.remove(holder.rowid, holder.record.cell(Field::FactText));
+                self.note(row, record.finding(Reason::IdConflict, describe_conflict(holder, "which was replaced")));
+            }
+            return self.overwrite(row, stored);
+        }
+        self.outcome.duplicates += 1;
+        stored.record.id().clone_into(&mut self.outcome.last_id);
+        if !differences.is_empty() {
+            let fields = Vec::from_iter(differences.into_iter().map(Field::key)).join(", ");
+            let message = format!("already stored as {}, with another {fields}", excerpt(stored.record.id()));
+            self.note(row, record.finding(Reason::Differs, message));
+        }
+        self.merge_annotations(row, record, stored)
+    }
+
+    fn merge_annotations(&mut self, row: &Row<'_>, record: &Record<'_>, stored: &Stored) -> Result<()> {
+        let merge = annotations::merge(stored.record.text(Field::Metadata), record.text(Field::Metadata));
+        if let Some(metadata) = merge.metadata {
+            self.execute("UPDATE memories SET metadata_json = ?1 WHERE rowid = ?2", params![metadata, stored.rowid])?;
+        }
+        self.outcome.annotations_merged += merge.added;
+        for item in merge.lost {
+            self.note(
+                row,
+                stored.record.finding(Reason::AnnotationConflict, format!("an annotation was not stored: {item}")),
+            );
+        }
+        Ok(())
+    }
+
+    fn conflict(&mut self, row: &Row<'_>, record: &Record<'_>, holder: &Stored) -> Result<()> {
+        let finding = |outcome: &str| record.finding(Reason::IdConflict, describe_conflict(holder, outcome));
+        match self.options.on_conflict {
+            OnConflict::Stop => self.conflicts.push(self.place(finding("so nothing was loaded"), row)),
+            OnConflict::Keep => self.note(row, finding("which was kept")),
+            OnConflict::Replace => {
+                self.note(row, finding("which was replaced"));
+                self.overwrite(row, holder)?;
+            }
+            OnConflict::Both => {
+                let (id, loaded) = (identity::alternative_id(record), self.outcome.loaded);
+                let mut renamed = row.clone();
+                renamed.cells[Field::Id as usize] = Cell::Text(id.as_bytes());
+                self.load(&renamed)?;
+                if self.outcome.loaded > loaded {
+                    self.note(row, finding(&format!("so this record was stored as {}", self.outcome.last_id)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, row: &Row<'_>, finding: Finding) {
+        self.outcome.notes.push(self.place(finding, row));
+    }
+}
+
+/// A row whose text was edited can still hold the hash of the record that is coming in.
+fn is_stale_and_other(stored: &Record<'_>, incoming: &Record<'_>) -> bool {
+    matches!(identity::hash_state(stored), HashState::Stale(_)) && !identity::same_content(stored, incoming)
+}
+
+fn describe_conflict(holder: &Stored, outcome: &str) -> String {
+    let (identifier, text) = (excerpt(holder.record.text(Field::Identifier)), excerpt(holder.record.content()));
+    format!("its id belongs to other content ({identifier}: {text:?}), {outcome}")
+}

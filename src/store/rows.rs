@@ -1,0 +1,133 @@
+//! Records made ready for insertion, packed into one buffer that can also wait on disk.
+
+use rusqlite::types::{Assign, ValueRef};
+
+use crate::record::embedding::{self, Origin};
+use crate::record::json::{self, Style};
+use crate::record::{Cell, Field, Record, identity};
+
+pub(super) fn cell(value: ValueRef<'_>) -> Cell<'_> {
+    match value {
+        ValueRef::Null => Cell::Null,
+        ValueRef::Integer(number) => Cell::Integer(number),
+        ValueRef::Real(number) => Cell::Real(number),
+        ValueRef::Text(bytes) => Cell::Text(bytes),
+        ValueRef::Blob(bytes) => Cell::Blob(bytes),
+    }
+}
+
+impl rusqlite::ToSql for Cell<'_> {
+    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
+        let value = match *self {
+            Cell::Null => ValueRef::Null,
+            Cell::Integer(number) => ValueRef::Integer(number),
+            Cell::Real(number) => ValueRef::Real(number),
+            Cell::Text(bytes) => ValueRef::Text(bytes),
+            Cell::Blob(bytes) => ValueRef::Blob(bytes),
+        };
+        value.to_sql(parameter)
+    }
+}
+
+/// One incoming row.
+#[derive(Clone)]
+pub(super) struct Row<'a> {
+    pub(super) line: u64,
+    /// A short stand-in for the row's identity, if it has one.
+    pub(super) key: Option<u64>,
+    pub(super) vector: Origin,
+    /// Whether the source gave an id and a creation time. If not, they were made up.
+    pub(super) has_id: bool,
+    pub(super) has_time: bool,
+    pub(super) cells: [Cell<'a>; Field::COUNT],
+}
+
+impl<'a> Row<'a> {
+    pub(super) fn cell(&self, field: Field) -> Cell<'a> {
+        self.cells[field as usize]
+    }
+}
+
+const ORIGINS: [Origin; 3] = [Origin::Reused, Origin::Rebuilt, Origin::Missing];
+const NULL: u8 = 0;
+const INTEGER: u8 = 1;
+const REAL: u8 = 2;
+const TEXT: u8 = 3;
+const BLOB: u8 = 4;
+
+#[derive(Default)]
+pub(crate) struct Rows {
+    pub(super) bytes: Vec<u8>,
+}
+
+impl Rows {
+    /// Completes a record, with a vector, an id and `now` as its time, and appends it.
+    pub(super) fn push(&mut self, line: u64, record: &mut Record<'_>, rebuild_foreign: bool, now: &str) {
+        let vector = embedding::settle(record, rebuild_foreign);
+        let key = identity::key(record);
+        let has_id = !record.id().is_empty();
+        let has_time = !record.get(Field::CreatedAt).is_null() || record.has_raw_column(Field::CreatedAt);
+        self.bytes.extend_from_slice(&line.to_le_bytes());
+        self.bytes.extend_from_slice(&(key.unwrap_or(0) as u64).to_le_bytes());
+        self.bytes.extend_from_slice(&[key.is_some().into(), vector as u8, has_id.into(), has_time.into()]);
+        for field in Field::ALL {
+            match record.cell(field) {
+                _ if field == Field::Id && !has_id => self.push_bytes(TEXT, identity::random_id().as_bytes()),
+                _ if field == Field::CreatedAt && !has_time => self.push_bytes(TEXT, now.as_bytes()),
+                Cell::Text(_) if field.holds_json() && !record.has_raw_column(field) => {
+                    self.push_sized(TEXT, |out| json::write(out, record.text(field), Style::SPACED));
+                }
+                Cell::Null => self.bytes.push(NULL),
+                Cell::Integer(number) => self.push_word(INTEGER, number.to_le_bytes()),
+                Cell::Real(number) => self.push_word(REAL, number.to_le_bytes()),
+                Cell::Text(bytes) => self.push_bytes(TEXT, bytes),
+                Cell::Blob(bytes) => self.push_bytes(BLOB, bytes),
+            }
+        }
+    }
+
+    fn push_word(&mut self, tag: u8, word: [u8; 8]) {
+        self.bytes.push(tag);
+        self.bytes.extend_from_slice(&word);
+    }
+
+    fn push_bytes(&mut self, tag: u8, bytes: &[u8]) {
+        self.push_sized(tag, |out| out.extend_from_slice(bytes));
+    }
+
+    /// SQLite holds no value of 2 GB or more, so 32 bits do for a size.
+    fn push_sized(&mut self, tag: u8, write: impl FnOnce(&mut Vec<u8>)) {
+        self.bytes.extend_from_slice(&[tag, 0, 0, 0, 0]);
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        let size = (self.bytes.len() - start) as u32;
+        self.bytes[start - 4..start].copy_from_slice(&size.to_le_bytes());
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = Row<'_>> {
+        let mut rest = self.bytes.as_slice();
+        std::iter::from_fn(move || {
+            let (line, key) = (u64::from_le_bytes(take(&mut rest)?), u64::from_le_bytes(take(&mut rest)?));
+            let [has_key, vector, has_id, has_time] = take(&mut rest)?;
+            let mut cells = [Cell::Null; Field::COUNT];
+            for cell in &mut cells {
+                *cell = match take(&mut rest)? {
+                    [NULL] => Cell::Null,
+                    [INTEGER] => Cell::Integer(i64::from_le_bytes(take(&mut rest)?)),
+                    [REAL] => Cell::Real(f64::from_le_bytes(take(&mut rest)?)),
+                    [tag] => {
+                        let size = u32::from_le_bytes(take(&mut rest)?) as usize;
+                        let bytes = rest.split_off(..size)?;
+                        if tag == TEXT { Cell::Text(bytes) } else { Cell::Blob(bytes) }
+                    }
+                };
+            }
+            let (key, vector) = (Some(key).filter(|_| has_key == 1), *ORIGINS.get(usize::from(vector))?);
+            Some(Row { line, key, vector, has_id: has_id == 1, has_time: has_time == 1, cells })
+        })
+    }
+}
+
+fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
+    rest.split_off(..N)?.try_into().ok()
+}
