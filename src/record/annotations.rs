@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::json::{self, Style};
 use super::{Fault, fault};
@@ -14,9 +17,13 @@ const DEEPEST: usize = 8;
 const LARGEST: usize = 131_072;
 
 /// The envelope in a metadata object, if there is one.
-pub(crate) fn envelope(metadata: &str) -> Option<&str> {
+fn envelope(metadata: &str) -> Option<&str> {
     // Most metadata has none, and is not worth walking. An escape could spell the key.
-    let may_have_key = metadata.contains(KEY) || metadata.contains("\\u006") || metadata.contains("\\u007");
+    static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(KEY));
+    let bytes = metadata.as_bytes();
+    let escapes_ascii =
+        || memchr::memchr_iter(b'\\', bytes).any(|at| matches!(bytes[at + 1..], [b'u', b'0', b'0', b'6' | b'7', ..]));
+    let may_have_key = FINDER.find(bytes).is_some() || escapes_ascii();
     may_have_key.then(|| json::member(metadata, KEY))?
 }
 

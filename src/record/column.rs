@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use super::{Fault, Field, Kind, Record, Value, annotations, fault, json};
+use super::{Fault, Field, Kind, Record, Value, annotations, embedding, fault, json};
 use crate::Reason;
 use crate::finding::excerpt;
 
@@ -61,9 +61,12 @@ impl<'a> Record<'a> {
         self.check_shape().map_err(|fault| Box::new(fault.about(self.id())))
     }
 
+    #[inline]
     fn read_cell(&mut self, field: Field, cell: Cell<'a>) -> Result<(), Fault> {
         self.values[field as usize] = match (field.kind(), cell) {
             _ if field == Field::SchemaVersion => field.default(),
+            (Kind::Text, Cell::Text([])) => "".into(),
+            (Kind::List, Cell::Text(b"[]")) => "[]".into(),
             (Kind::Integer, Cell::Integer(number)) => Value::Integer(number),
             (Kind::Real, Cell::Real(number)) if number.is_finite() => Value::Real(number),
             (Kind::Real, Cell::Integer(number)) => Value::Real(number as f64),
@@ -98,6 +101,20 @@ impl<'a> Record<'a> {
             Value::Real(number) => Cell::Real(*number),
             Value::Bytes(bytes) => Cell::Blob(bytes),
         }
+    }
+
+    /// Whether a row has every value that the record gives.
+    pub(crate) fn is_stored_as<'c>(&self, cell: impl Fn(Field) -> Cell<'c>) -> bool {
+        Field::ALL.into_iter().all(|field| match (self.cell(field), cell(field)) {
+            (Cell::Text([]), Cell::Text([])) => true,
+            (ours, theirs) if ours == theirs => true,
+            (Cell::Null, _) if matches!(field, Field::Id | Field::CreatedAt) => true,
+            (Cell::Text(_), Cell::Text(theirs)) if field.holds_json() && !self.has_raw_column(field) => {
+                utf8(field, theirs).is_ok_and(|theirs| json::is_spelled_by(self.text(field), theirs))
+            }
+            _ if field.describes_vector() => embedding::health(self) == embedding::Health::Missing,
+            _ => field == Field::SchemaVersion,
+        })
     }
 
     pub(crate) fn has_raw_columns(&self) -> bool {
@@ -145,6 +162,7 @@ impl<'a> Record<'a> {
     }
 }
 
+#[inline]
 fn utf8(field: Field, bytes: &[u8]) -> Result<&str, Fault> {
     simdutf8::basic::from_utf8(bytes)
         .map_err(|_| fault(Reason::InvalidRecord, format!("{} is not UTF-8", field.column())))

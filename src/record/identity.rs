@@ -5,7 +5,7 @@ use std::fmt;
 use sha2::{Digest as _, Sha256};
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
-use super::{Field, Record};
+use super::{Field, Record, same_text};
 
 /// A SHA-256 digest. It displays as lowercase hex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -107,7 +107,7 @@ pub(crate) fn key(record: &Record<'_>) -> Option<u128> {
 
 /// Whether two records say the same thing, whatever their hashes claim.
 pub(crate) fn same_content(a: &Record<'_>, b: &Record<'_>) -> bool {
-    let same = |field| a.text(field) == b.text(field);
+    let same = |field| same_text(a.text(field), b.text(field));
     let same_range = || {
         [Field::ByteOffset, Field::ByteLength]
             .map(|field| a.integer(field).unwrap_or(0) == b.integer(field).unwrap_or(0))

@@ -96,6 +96,7 @@ fn is_float(number: &str) -> bool {
 }
 
 /// The text of a JSON string. `None` for any other value, and for a lone surrogate.
+#[inline]
 pub(crate) fn string(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
     match memchr::memchr(b'\\', inner.as_bytes()) {
@@ -119,7 +120,7 @@ impl<'a> Cursor<'a> {
         match bytes[start] {
             b'{' | b'}' | b'[' | b']' => {}
             b'"' => loop {
-                end += memchr::memchr2(b'"', b'\\', bytes.get(end..)?)? + 1;
+                end += find(bytes.get(end..)?, |byte| (byte == b'"') | (byte == b'\\'))? + 1;
                 if bytes[end - 1] == b'"' {
                     break;
                 }
@@ -194,21 +195,27 @@ pub(crate) fn wrap_object(json: &str) -> Cow<'_, str> {
 }
 
 pub(crate) fn quote(text: &str) -> String {
-    written(|out| write_string(out, text, Style::CANONICAL))
+    written(text.len() + 2, |out| write_string(out, text, Style::CANONICAL))
 }
 
 pub(crate) fn spell(json: &str, style: Style) -> String {
-    written(|out| write(out, json, style))
+    written(json.len(), |out| write(out, json, style))
 }
 
-fn written(write: impl FnOnce(&mut Vec<u8>)) -> String {
-    let mut out = Vec::new();
+fn written(size: usize, write: impl FnOnce(&mut Vec<u8>)) -> String {
+    let mut out = Vec::with_capacity(size);
     write(&mut out);
     String::from_utf8(out).expect("the writers cut text only between characters")
 }
 
 pub(crate) fn same_value(a: &str, b: &str) -> bool {
     a == b || spell(a, Style::CANONICAL) == spell(b, Style::CANONICAL)
+}
+
+/// Whether unchecked text is JSON with the value of `json`.
+pub(crate) fn is_spelled_by(json: &str, text: &str) -> bool {
+    // Mostly it is the very spelling that a load gave it.
+    spell(json, Style::SPACED) == text || check_text(text).is_ok() && same_value(json, text)
 }
 
 /// Writes checked JSON text again in `style`.

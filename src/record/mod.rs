@@ -22,13 +22,34 @@ use crate::{Finding, Reason};
 const UNKNOWN_KEYS: &str = "_interchange_unknown";
 
 /// The value of one field. JSON fields hold their text, which has passed [`json::check`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) enum Value<'a> {
     Null,
     Text(Cow<'a, str>),
     Integer(i64),
     Real(f64),
     Bytes(Cow<'a, [u8]>),
+}
+
+impl PartialEq for Value<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Value::Null, Value::Null) => true,
+            (Value::Text(a), Value::Text(b)) => same_text(a, b),
+            (Value::Integer(a), Value::Integer(b)) => a == b,
+            (Value::Real(a), Value::Real(b)) => a == b,
+            (Value::Bytes(a), Value::Bytes(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+/// `a == b`. Many fields are empty, and glibc's AVX-512 `memcmp` is some 50 times slower on the
+/// dangling pointer of an empty string.
+#[inline]
+fn same_text(a: &str, b: &str) -> bool {
+    a.len() == b.len() && (a.is_empty() || a == b)
 }
 
 impl Value<'_> {

@@ -185,6 +185,7 @@ fn wrong_type(field: Field, json: &str) -> Fault {
     fault(Reason::InvalidRecord, format!("{} must be {wanted}, not {}", field.key(), excerpt(json)))
 }
 
+#[inline]
 fn read<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result<Value<'a>, Fault> {
     let exact = match (field.kind(), json.as_bytes()[0]) {
         (Kind::Text, b'"') => Some(Value::Text(string(field, json)?)),
@@ -208,6 +209,7 @@ fn read_column_form<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result
     read(field, json, if json.starts_with('"') { Dialect::Loose } else { dialect })
 }
 
+#[inline]
 fn string<'a>(field: Field, json: &'a str) -> Result<Cow<'a, str>, Fault> {
     json::string(json).ok_or_else(|| json::Flaw::LoneSurrogate.in_field(field.key()))
 }

@@ -8,16 +8,17 @@ use std::io::{BufReader, Read, Seek, Write};
 use std::path::Path;
 
 use parking_lot::Mutex;
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
 use super::load::{Identities, Load, LoadOptions, Loader, OnConflict, Outcome};
-use super::rows::Rows;
+use super::rows::{self, Rows};
 use super::shape::{IdentityIndex, Shape};
 use super::{attachments, connect, fulltext, open_reader, schema};
 use crate::error::At;
 use crate::files::folder_of;
 use crate::publish::Staging;
-use crate::record::{Field, Record, annotations, identity, json};
+use crate::record::{Field, Record};
 use crate::stream::{Sink, Verified};
 use crate::{Control, Phase, Result, clock};
 
@@ -76,10 +77,10 @@ impl<'a> ExistingLoad<'a> {
         Ok(Self { staging, control, options, shape, lookups, now: clock::record_time(), pending: Mutex::new(pending) })
     }
 
-    /// Whether loading the record would change nothing and report nothing.
+    /// Whether the store holds the record just as it is. The loader judges all others.
     fn is_unchanged(&self, batch: &mut Sifted, record: &Record<'_>) -> Result<bool> {
         let path = self.staging.target();
-        let Some((shape, lookups)) = self.shape.as_ref().zip(self.lookups.as_ref()) else { return Ok(false) };
+        let Some(lookups) = &self.lookups else { return Ok(false) };
         let identity = [Field::Namespace, Field::ContentHash, Field::Identifier].map(|field| record.cell(field));
         let (sql, key) = match &lookups.by_identity {
             _ if !record.id().is_empty() => (&lookups.by_id, &[record.cell(Field::Id)][..]),
@@ -92,12 +93,8 @@ impl<'a> ExistingLoad<'a> {
                 .insert(open_reader(path, self.control).and_then(|r| r.execute_batch("BEGIN").at(path).map(|()| r))?),
         };
         let compare = |row: &rusqlite::Row<'_>| {
-            let Ok(stored) = shape.record(row) else { return Ok(false) };
-            stored.id().clone_into(&mut batch.last_id);
-            let envelopes = [record, &stored].map(|side| annotations::envelope(side.text(Field::Metadata)));
-            let adds_nothing =
-                envelopes[0].is_none_or(|ours| envelopes[1].is_some_and(|theirs| json::same_value(ours, theirs)));
-            Ok(identity::same_content(record, &stored) && adds_nothing && record.differences(&stored).is_empty())
+            row.get_ref(Field::Id as usize)?.as_str().unwrap_or_default().clone_into(&mut batch.last_id);
+            Ok(record.is_stored_as(|field| rows::cell(row.get_ref(field as usize).unwrap_or(ValueRef::Null))))
         };
         let found = reader
             .prepare_cached(sql)
@@ -165,7 +162,9 @@ impl Load for ExistingLoad<'_> {
         let Loader { connection, mut outcome, .. } = loader;
         let restored = attachments::restore(&connection, staging, verified.attachments(), &options, control)?;
         outcome.attachments = restored.count;
-        if options.dry_run {
+        // A load that changed no row leaves the schema as it was, too.
+        if options.dry_run || is_indexed && connection.total_changes() == 0 {
+            restored.keep_if(!options.dry_run);
             return Ok(outcome);
         }
         if !is_indexed {
