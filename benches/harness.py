@@ -1,0 +1,83 @@
+"""Times whole processes, ours and the reference's in turn, and prints a Markdown table."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    peak_mb: float
+
+
+def program(variable: str) -> str:
+    """HOTMEM or REFERENCE, as benches/run exports them."""
+    return os.environ.get(variable) or sys.exit(f"{variable} is not set: start this through benches/run")
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="hotmem-bench-") as folder:
+        yield Path(folder)
+
+
+def remove(*paths: Path) -> None:
+    """Removes files or folders, and the sidecar files of a store."""
+    for path in paths:
+        shutil.rmtree(path, ignore_errors=True)
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def run(command: Command, home: Path, expect: str = "") -> Timing:
+    """Runs one process in a cleared environment. It must succeed and print `expect`."""
+    os.sync()
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, cwd=home, env={"HOME": str(home)}, stdout=out, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        errors.seek(0)
+        printed = out.read().decode()
+        if process.returncode or expect not in printed:
+            sys.exit(f"{command} failed:\n{printed}\n{errors.read().decode()[-2000:]}")
+    return Timing(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def side_by_side(rounds: int, *trials: Callable[[], Timing]) -> list[Timing]:
+    """Runs the trials in turn, and gives each one's median time and highest peak."""
+    results = zip(*([trial() for trial in trials] for _ in range(rounds)), strict=True)
+    return [Timing(statistics.median(t.seconds for t in runs), max(t.peak_mb for t in runs)) for runs in results]
+
+
+def print_row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print()
+    print_row(*names)
+    print("|---|" + "--:|" * (len(names) - 1))
+
+
+def print_comparison_header(peer: str = "HotMem 0.2.6") -> None:
+    print_header("Job", peer, "hotmem", "Ratio", f"Peak MB, {peer}", "Peak MB, hotmem")
+
+
+def print_comparison(job: str, theirs: Timing, ours: Timing) -> None:
+    ratio = theirs.seconds / ours.seconds
+    times = [f"{timing.seconds:.3f} s" for timing in (theirs, ours)]
+    print_row(job, *times, f"{ratio:.1f}x", f"{theirs.peak_mb:.0f}", f"{ours.peak_mb:.0f}")
