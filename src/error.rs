@@ -10,7 +10,7 @@ use crate::{Finding, Findings, Reason};
 /// The result of an operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why an operation failed. Its target is as it was before.
+/// Why an operation failed. Its target is as it was before, unless the very last sync failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -37,6 +37,9 @@ pub(super) fn read<S: Sink>(
                 if is_sealed {
                     tally.add(number, &record);
                 }
+                if is_sealed && intake.rules.rehash {
+                    tally.add_mended(&record);
+                }
                 if layout == Layout::SnapshotV2 {
                     tally.add_file(&record);
                 }

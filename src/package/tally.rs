@@ -6,18 +6,63 @@ use sha2::{Digest as _, Sha256};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::files::FileReference;
-use crate::record::identity::{self, Digest};
+use crate::record::identity::{self, Digest, HashState};
 use crate::record::{Field, Record, embedding};
 use crate::{Finding, Reason};
+
+/// The content hashes of a package's records.
+#[derive(Default)]
+struct Hashes {
+    /// Each hash with a key for its record's namespace and identifier, and its line.
+    regular: Vec<(Digest, u32, u32)>,
+    /// The rare hashes that are not 64 lowercase hex digits, with their number of uses.
+    odd: BTreeMap<String, u64>,
+}
+
+impl Hashes {
+    fn add(&mut self, hash: &str, line: u32, record: &Record<'_>) {
+        match Digest::from_hex(hash) {
+            Some(digest) => self.regular.push((digest, identity::scope_key(record) as u32, line)),
+            None => *self.odd.entry(hash.to_owned()).or_default() += 1,
+        }
+    }
+
+    fn absorb(&mut self, next: &mut Hashes) {
+        self.regular.append(&mut next.regular);
+        for (hash, uses) in std::mem::take(&mut next.odd) {
+            *self.odd.entry(hash).or_default() += uses;
+        }
+    }
+
+    fn sort(&mut self) {
+        let start = |digest: &Digest| digest.0.first_chunk().copied().map(u64::from_be_bytes);
+        self.regular.sort_unstable_by(|a, b| start(&a.0).cmp(&start(&b.0)).then_with(|| a.cmp(b)));
+    }
+
+    /// The hash of all of them, sorted and joined.
+    fn logical_id(&mut self) -> Digest {
+        self.sort();
+        let mut hasher = Sha256::new();
+        let mut odd = self.odd.iter().flat_map(|(hash, &uses)| (0..uses).map(move |_| hash.as_str())).peekable();
+        for (digest, ..) in &self.regular {
+            let hex = digest.hex();
+            while let Some(earlier) = odd.next_if(|&hash| hash < hex.as_str()) {
+                hasher.update(earlier);
+            }
+            hasher.update(hex.as_str());
+        }
+        odd.for_each(|hash| hasher.update(hash));
+        hasher.into()
+    }
+}
 
 /// 56 bytes per record, which is all that verification keeps of it.
 #[derive(Default)]
 pub(super) struct Tally {
     pub(super) count: u64,
-    /// Each content hash with a key for its namespace and identifier, and its line.
-    hashes: Vec<(Digest, u32, u32)>,
-    /// The rare hashes that are not 64 lowercase hex digits, with their number of uses.
-    odd_hashes: BTreeMap<String, u64>,
+    hashes: Hashes,
+    /// The hashes as they are after rehashing, if that was asked for.
+    mended: Hashes,
     /// 96 bits of each id's hash above 32 bits of its line.
     ids: Vec<u128>,
     first: (String, u64),
@@ -31,15 +76,19 @@ pub(super) struct Tally {
 impl Tally {
     pub(super) fn add(&mut self, line: u64, record: &Record<'_>) {
         let short_line = u32::try_from(line).unwrap_or(0);
-        let (id, hash) = (record.id(), record.text(Field::ContentHash));
-        match Digest::from_hex(hash) {
-            Some(digest) => self.hashes.push((digest, identity::scope_key(record) as u32, short_line)),
-            None => *self.odd_hashes.entry(hash.to_owned()).or_default() += 1,
-        }
+        let id = record.id();
+        self.hashes.add(record.text(Field::ContentHash), short_line, record);
         self.ids.push(xxh3_128(id.as_bytes()) << 32 | u128::from(short_line));
         self.follow_with(id, line);
         id.clone_into(&mut self.last_id);
         self.count += 1;
+    }
+
+    pub(super) fn add_mended(&mut self, record: &Record<'_>) {
+        match identity::hash_state(record) {
+            HashState::Stale(actual) => self.mended.add(actual.hex().as_str(), 0, record),
+            _ => self.mended.add(record.text(Field::ContentHash), 0, record),
+        }
     }
 
     /// Keeps the record's file reference, which only Snapshot v2 lists.
@@ -72,34 +121,19 @@ impl Tally {
         self.first_unsorted = self.first_unsorted.or(next.first_unsorted.take());
         std::mem::swap(&mut self.last_id, &mut next.last_id);
         self.count += std::mem::take(&mut next.count);
-        self.hashes.append(&mut next.hashes);
+        self.hashes.absorb(&mut next.hashes);
+        self.mended.absorb(&mut next.mended);
         self.ids.append(&mut next.ids);
         self.files.append(&mut next.files);
         self.spaces.append(&mut next.spaces);
-        for (hash, uses) in std::mem::take(&mut next.odd_hashes) {
-            *self.odd_hashes.entry(hash).or_default() += uses;
-        }
     }
 
-    fn sort_hashes(&mut self) {
-        let start = |digest: &Digest| digest.0.first_chunk().copied().map(u64::from_be_bytes);
-        self.hashes.sort_unstable_by(|a, b| start(&a.0).cmp(&start(&b.0)).then_with(|| a.cmp(b)));
-    }
-
-    /// The hash of all content hashes, sorted and joined.
     pub(super) fn logical_id(&mut self) -> Digest {
-        self.sort_hashes();
-        let mut hasher = Sha256::new();
-        let mut odd = self.odd_hashes.iter().flat_map(|(hash, &uses)| (0..uses).map(move |_| hash.as_str())).peekable();
-        for (digest, ..) in &self.hashes {
-            let hex = digest.hex();
-            while let Some(earlier) = odd.next_if(|&hash| hash < hex.as_str()) {
-                hasher.update(earlier);
-            }
-            hasher.update(hex.as_str());
-        }
-        odd.for_each(|hash| hasher.update(hash));
-        hasher.into()
+        self.hashes.logical_id()
+    }
+
+    pub(super) fn mended_logical_id(&mut self) -> Digest {
+        self.mended.logical_id()
     }
 
     pub(super) fn repeated_ids(&mut self) -> impl Iterator<Item = Finding> {
@@ -115,8 +149,8 @@ impl Tally {
     }
 
     pub(super) fn repeated_identities(&mut self) -> impl Iterator<Item = Finding> {
-        self.sort_hashes();
-        self.hashes.array_windows().filter(|[a, b]| (a.0, a.1) == (b.0, b.1)).map(|[a, b]| {
+        self.hashes.sort();
+        self.hashes.regular.array_windows().filter(|[a, b]| (a.0, a.1) == (b.0, b.1)).map(|[a, b]| {
             let message = format!("namespace, identifier and content_hash are those of line {}", a.2);
             Finding::new(Reason::DuplicateIdentity, message).at_line(b.2.into())
         })

@@ -98,10 +98,11 @@ impl Package {
         }
         // A record that cannot be read has no hash to count. It fails the run or is skipped by name.
         let is_whole = tally.count == summary.count;
-        let was_rehashed = intake.count_warnings(Reason::StaleContentHash) > 0;
+        // The manifest may be from before a hash was spoilt, or from after.
+        let fits_mended = intake.rules.rehash && self.check_logical_id(tally.mended_logical_id()).is_none();
         let (attachments, wrong_references) = self.attachments(&tally);
         if is_whole {
-            let wrong_id = self.check_logical_id(logical_id).filter(|_| !was_rehashed);
+            let wrong_id = self.check_logical_id(logical_id).filter(|_| !fits_mended);
             let wrong_counts = self.manifest.v2.iter().flat_map(|claims| claims.check_counts(&tally));
             let wrong = wrong_counts.chain(wrong_id).chain(wrong_references);
             mismatches.extend(wrong.map(|finding| self.in_manifest(finding)));

@@ -167,6 +167,7 @@ impl Sink for Writer<'_> {
         let start = lines.text.len();
         record.write_line(&mut lines.text, self.layout);
         if lines.text.len() - start > limits::LINE_BYTES {
+            lines.text.truncate(start);
             let message =
                 format!("its line would be longer than {} bytes, which no reader accepts", limits::LINE_BYTES);
             return Err(record.finding(Reason::LimitExceeded, message).into());

@@ -27,7 +27,10 @@ impl Store {
     pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<Verified> {
         let (path, control) = (self.path.clone(), intake.control);
         let (store, helpers) = self.with_helpers(control)?;
-        let attachments: Vec<Attachment> = store.attachments()?;
+        let (attachments, gone): (Vec<_>, Vec<_>) = store.attachments()?.into_iter().partition(|a| a.path.exists());
+        intake.note(gone.iter().map(|Attachment { reference, path, .. }| {
+            Finding::new(Reason::FileUnreadable, "the attachment is gone").about(&reference.id).in_file(path)
+        }));
         let rowids = store.rowids_by_id()?;
         control.begin(Phase::Reading, rowids.len() as u64);
         let Store { connection, shape, .. } = store;

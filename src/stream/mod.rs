@@ -19,6 +19,7 @@ pub(crate) trait Sink: Sync {
     /// What one thread has staged. It is reused after each commit.
     type Batch: Default;
 
+    /// Refusing a record as past a limit makes it an invalid record. Any other error ends the run.
     fn stage(&self, batch: &mut Self::Batch, line: u64, record: &mut Record<'_>) -> Result<()>;
 
     /// Work on a full batch that needs no order.
@@ -163,8 +164,14 @@ impl<'a, S: Sink> Intake<'a, S> {
         if let HashState::Stale(actual) = hash {
             record.set(Field::ContentHash, actual.to_string());
         }
-        batch.log.accepted += 1;
-        self.sink.stage(&mut batch.staged, line, record)
+        match self.sink.stage(&mut batch.staged, line, record) {
+            Ok(()) => batch.log.accepted += 1,
+            Err(Error::Refused { first, .. }) if first.reason == Reason::LimitExceeded => {
+                self.reject(batch, line, *first)
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
     }
 
     fn wants(&self, batch: &mut Batch<S::Batch>, record: &Record<'_>) -> bool {
@@ -212,10 +219,6 @@ impl<'a, S: Sink> Intake<'a, S> {
     /// Whether the run is bound to fail, with more faults than a report names.
     pub(crate) fn has_seen_enough(&self) -> bool {
         !self.rules.skip_invalid && self.log.lock().invalid.total() >= limits::NAMED_FINDINGS
-    }
-
-    pub(crate) fn count_warnings(&self, reason: Reason) -> u64 {
-        self.log.lock().warnings.count(reason)
     }
 
     /// Ends the stream. `damage` is what the source found wrong with its files, which explains

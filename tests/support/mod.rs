@@ -175,7 +175,9 @@ impl Sandbox {
     #[track_caller]
     pub fn column(&self, db: &str, query: &str) -> Vec<String> {
         let connection = read_only(&self.path(db));
-        let mut query = connection.prepare(&format!("WITH q(v) AS ({query}) SELECT coalesce(CAST(v AS TEXT), 'NULL') FROM q")).unwrap();
+        let mut query = connection
+            .prepare(&format!("WITH q(v) AS ({query}) SELECT coalesce(CAST(v AS TEXT), 'NULL') FROM q"))
+            .unwrap();
         query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
 
@@ -232,7 +234,9 @@ pub fn fact(id: &str, identifier: &str, text: &str) -> Value {
 
 /// `count` distinct records.
 pub fn facts(count: usize) -> Vec<Value> {
-    (0..count).map(|n| fact(&format!("id-{n:06}"), &format!("topic/{}", n % 7), &format!("fact number {n} of the brain"))).collect()
+    (0..count)
+        .map(|n| fact(&format!("id-{n:06}"), &format!("topic/{}", n % 7), &format!("fact number {n} of the brain")))
+        .collect()
 }
 
 /// A record with more keys.

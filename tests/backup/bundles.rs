@@ -1,0 +1,68 @@
+//! Markdown bundles.
+
+use serde_json::json;
+
+use crate::assert_mentions;
+use crate::support::{Sandbox, sha256};
+
+#[test]
+fn every_part_of_a_bundle_becomes_a_row() {
+    for (name, metadata) in [
+        (
+            "metadata.json",
+            "\u{feff}{\"identifier\": \"acme\", \"namespace\": \"sales\", \"importance\": 0.9, \"summary\": \"About\"}",
+        ),
+        ("metadata.yaml", "identifier: acme\r\nnamespace: sales\r\nimportance: 0.9\r\nsummary: About\r\n"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("notes/memory.md", "# Acme\r\nA customer.\r\n");
+        sandbox.write(&format!("notes/{name}"), metadata);
+        sandbox.write(
+            "notes/facts.json",
+            r#"[{"fact": "Pays yearly"}, {"fact_text": "Own", "namespace": "eng", "id": "x"}, "Bare"]"#,
+        );
+        sandbox.write("notes/events.jsonl", "{\"event\": \"Signed\"}\n\n{\"text\": \"Renewed\"}\n");
+        sandbox.write("notes/attachments/contract.pdf", "%PDF");
+        sandbox.write("notes/attachments/.DS_Store", "");
+        sandbox.ok("hydrate --file notes --db brain.db");
+        let rows = "SELECT concat_ws('|', identifier, namespace, source, importance, fact_text, fact_summary) FROM memories ORDER BY rowid";
+        let wanted = [
+            "acme|sales|bundle|0.9|# Acme\nA customer.\n|About",
+            "acme|sales|bundle:facts|0.5|Pays yearly",
+            "acme|eng|bundle:facts|0.5|Own",
+            "acme|sales|bundle:facts|0.5|Bare",
+            "acme|sales|bundle:events|0.5|Signed",
+            "acme|sales|bundle:events|0.5|Renewed",
+            "acme:contract.pdf|sales|bundle:attachments|0.5||contract.pdf",
+        ];
+        assert_eq!(sandbox.column("brain.db", rows), wanted);
+        assert_eq!(sandbox.read(&format!("brain.db.attachments/{}", sha256("%PDF"))), "%PDF");
+        let again = sandbox.ok("hydrate --file notes --db brain.db");
+        assert_eq!((&again["loaded"], &again["differs"]), (&json!(0), &json!(0)));
+    }
+}
+
+#[test]
+fn the_folder_names_a_bundle_without_metadata() {
+    let sandbox = Sandbox::new();
+    sandbox.write("handbook/README.md", "Be kind.");
+    sandbox.ok("hydrate --file handbook/ --db brain.db");
+    assert_eq!(sandbox.column("brain.db", "SELECT identifier FROM memories"), ["handbook"]);
+    sandbox.refuses("verify handbook", "missing_manifest");
+}
+
+#[test]
+fn d18_a_damaged_part_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("notes/index.md", "Body");
+    sandbox.write("notes/facts.json", r#"[{"fact": "cu"#);
+    sandbox.write("notes/events.jsonl", "{\"event\": \"Good\"}\n{bad\n");
+    let error = sandbox.refuses("hydrate --file notes --db brain.db", "invalid_record");
+    assert_mentions(&error["findings"][0]["file"], "facts.json");
+    assert_eq!(error["findings"][1]["line"], 2);
+    let report = sandbox.ok("hydrate --file notes --db brain.db --skip-invalid");
+    assert_eq!((&report["loaded"], &report["invalid"]), (&json!(2), &json!(2)));
+
+    sandbox.write("notes/metadata.json", "{\"namespace\": ");
+    sandbox.refuses("hydrate --file notes --db brain.db --skip-invalid", "malformed_manifest");
+}

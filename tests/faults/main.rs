@@ -1,0 +1,11 @@
+//! A target is wholly old or wholly new, whatever goes wrong and whenever.
+
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod limits;
+mod races;
+mod scenario;
+mod steps;
