@@ -200,7 +200,7 @@ fn read_only(db: &Path) -> Connection {
 pub fn rows(db: &Path) -> Vec<BTreeMap<String, rusqlite::types::Value>> {
     let connection = read_only(db);
     let mut query = connection.prepare("SELECT * FROM memories ORDER BY id").unwrap();
-    let names: Vec<String> = query.column_names().into_iter().map(String::from).collect();
+    let names: Vec<String> = query.column_names().map(String::from).collect();
     let read = |row: &rusqlite::Row<'_>| names.iter().map(|name| Ok((name.clone(), row.get(name.as_str())?))).collect();
     query.query_map([], read).unwrap().map(Result::unwrap).collect()
 }
