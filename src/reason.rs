@@ -66,6 +66,8 @@ reasons! {
     InvalidAnnotations "invalid_annotations" MEND_RECORD;
     ContentHashMismatch "content_hash_mismatch" "The text changed after it was hashed. If the change is meant, hydrate with --rehash.";
     NoValidRecords "no_valid_records" "Check that the file holds memory records, each with identifier and fact_text.";
+    MalformedBundle "malformed_bundle" "Mend or remove the bundle's metadata file.";
+    EmptyFile "empty_file" "If it should hold memories, the export or the copy failed: make it again.";
     NotCanonical "not_canonical" "Write each line in the format's canonical spelling, ended by one LF.";
     NotSorted "not_sorted" "Order the lines by the UTF-8 bytes of id.";
 

@@ -71,7 +71,6 @@ impl Bundle {
         };
         let text = files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord)?;
         let json = match name.ends_with(".json") {
-            _ if text.trim().is_empty() => Ok("{}".into()),
             true => checked_json(&text).map(|json| json.trim().to_owned()),
             false => serde_saphyr::from_str::<serde_json::Value>(&text)
                 .map(|value| value.to_string())
@@ -81,7 +80,7 @@ impl Bundle {
             json.and_then(
                 |json| if json.starts_with('{') { Ok(json) } else { Err("the metadata is not an object".into()) },
             );
-        object.map_err(|message| Error::refuse(Reason::MalformedManifest, path, message))
+        object.map_err(|message| Error::refuse(Reason::MalformedBundle, path, message))
     }
 }
 
@@ -122,7 +121,9 @@ impl<S: Sink> Reader<'_, S> {
             false => files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord),
         };
         match text {
-            Ok(text) if text.trim().is_empty() => {}
+            Ok(text) if text.trim().is_empty() => {
+                self.intake.note([Finding::new(Reason::EmptyFile, "the file is empty").in_file(path)]);
+            }
             Ok(text) => read(self, path, &text.replace("\r\n", "\n").replace('\r', "\n"))?,
             Err(Error::Refused { first, .. }) => self.reject(path, 0, *first),
             Err(error) => return Err(error),

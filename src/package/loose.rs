@@ -9,7 +9,7 @@ use super::blocks::Blocks;
 use super::{gzip, payload};
 use crate::record::Layout;
 use crate::stream::{Intake, Sink, Verified};
-use crate::{Findings, Phase, Result};
+use crate::{Finding, Findings, Phase, Reason, Result};
 
 /// An open file, which may be a pipe.
 pub(crate) struct LooseFile {
@@ -34,7 +34,9 @@ impl LooseFile {
         let is_gzip = self.is_gzip();
         // Windows tools save UTF-16 with a byte order mark. Anything else passes through.
         let bytes = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(Cursor::new(self.head).chain(self.rest));
-        payload::read(&mut Blocks::new(path, Box::new(bytes), is_gzip, false), Layout::Loose, "swap", &intake)?;
+        let mut blocks = Blocks::new(path, Box::new(bytes), is_gzip, false);
+        let (summary, _) = payload::read(&mut blocks, Layout::Loose, "swap", &intake)?;
+        intake.note((summary.count == 0).then(|| Finding::new(Reason::EmptyFile, "the file holds no records")));
         intake.finish(Findings::default(), Findings::default(), Vec::new())
     }
 }

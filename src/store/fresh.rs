@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::ErrorKind;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rusqlite::OpenFlags;
@@ -17,7 +18,7 @@ use crate::files::with_suffix;
 use crate::publish::Staging;
 use crate::record::{Record, identity};
 use crate::stream::{Sink, Verified};
-use crate::{Control, Error, Finding, Phase, Reason, Result, clock, platform};
+use crate::{Control, Error, Finding, Phase, Reason, Result, clock};
 
 /// For a database that is thrown away if anything fails. Large pages halve the cost of the
 /// full-text index.
@@ -30,6 +31,7 @@ pub(crate) struct FreshLoad<'a> {
     options: LoadOptions,
     shape: Shape,
     now: String,
+    has_large_cache: AtomicBool,
     building: Mutex<(Loader, SideIndex)>,
 }
 
@@ -40,7 +42,7 @@ impl<'a> FreshLoad<'a> {
             connect(&staging.output(), OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE, control)?;
         let create = || {
             connection.execute_batch(UNJOURNALED)?;
-            connection.execute_batch("PRAGMA cache_size = -49152; BEGIN")?;
+            connection.execute_batch("PRAGMA cache_size = -2048; BEGIN")?;
             schema::create_memories(&connection)?;
             fulltext::create(&connection)
         };
@@ -49,7 +51,8 @@ impl<'a> FreshLoad<'a> {
         let loader =
             Loader::new(connection, path, shape.clone(), Identities::Remembered(HashMap::new()), options.clone());
         let index = SideIndex::start(staging.scratch("index"), path, control)?;
-        Ok(Self { staging, control, options, shape, now: clock::record_time(), building: Mutex::new((loader, index)) })
+        let (now, building) = (clock::record_time(), Mutex::new((loader, index)));
+        Ok(Self { staging, control, options, shape, now, has_large_cache: AtomicBool::new(false), building })
     }
 }
 
@@ -63,6 +66,11 @@ impl Sink for FreshLoad<'_> {
 
     fn commit(&self, rows: &mut Rows) -> Result<()> {
         let (loader, index) = &mut *self.building.lock();
+        // Ids in order only ever touch the last page of their index. Others need all of it cached.
+        if !self.has_large_cache.load(Ordering::Relaxed) && !rows.has_rising_ids() {
+            self.has_large_cache.store(true, Ordering::Relaxed);
+            loader.connection.execute_batch("PRAGMA cache_size = -81920").at(self.staging.target())?;
+        }
         let edits = loader.load(rows)?;
         rows.bytes.clear();
         if self.options.dry_run { Ok(()) } else { index.send(edits, self.staging.target()) }
@@ -80,12 +88,15 @@ impl Load for FreshLoad<'_> {
 
         control.begin(Phase::Finishing, 0);
         let file = File::options().write(true).open(staging.output()).at(path)?;
-        if !options.dry_run {
-            connection.cache_flush().at(path)?;
-            platform::start_writeback(&file, 0, 0);
-        }
-        connection.execute_batch("PRAGMA cache_size = -16384").at(path)?;
-        schema::upgrade(&connection, &shape).at(path)?;
+        connection.cache_flush().at(path)?;
+        connection.execute_batch("PRAGMA cache_size = -16384; PRAGMA threads = 2").at(path)?;
+        std::thread::scope(|scope| {
+            // The rows go to disk while the indexes are built.
+            let sync = || if options.dry_run { Ok(()) } else { file.sync_data() };
+            let syncing = std::thread::Builder::new().spawn_scoped(scope, sync).at(path)?;
+            schema::upgrade(&connection, &shape).at(path)?;
+            syncing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).at(path)
+        })?;
         let restored = attachments::restore(&connection, staging, verified.attachments(), &options, control)?;
         outcome.attachments = restored.count;
         if options.dry_run {

@@ -119,6 +119,7 @@ impl SideIndex {
             create(&connection)?;
             // The more terms wait in memory, the fewer segments have to be merged.
             connection.execute_batch("INSERT INTO memories_fts(memories_fts, rank) VALUES ('hashsize', 33554432)")?;
+            connection.execute_batch("INSERT INTO memories_fts(memories_fts, rank) VALUES ('automerge', 0)")?;
             let mut wanted = queue.iter().take_while(|_| !cancelled.load(std::sync::atomic::Ordering::Relaxed));
             wanted.try_for_each(|edits| edits.apply(&connection))?;
             connection.execute_batch("COMMIT")

@@ -1,15 +1,19 @@
 //! Listing and searching.
 
+use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::Value as Sql;
 use rusqlite::{Row, params_from_iter};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{Store, fulltext};
-use crate::Result;
 use crate::error::At;
 use crate::record::json::{self, Style};
 use crate::record::{Field, Record, Value};
+use crate::{Result, clock};
+
+/// A SQL function from a time to seconds since 1970. SQLite's own reads fewer spellings.
+const SECONDS: &str = "hotmem_seconds";
 
 /// Which memories a query looks at.
 #[derive(Clone, Debug, Default)]
@@ -88,7 +92,7 @@ impl Store {
     /// The selected memories, newest first. Expired and archived ones are included.
     pub(crate) fn list(&self, selection: &Selection) -> Result<Vec<Memory>> {
         let (filter, params) = self.filter(selection);
-        let order = format!("ORDER BY {} DESC, rowid DESC", self.shape.sql(Field::CreatedAt));
+        let order = format!("ORDER BY {SECONDS}({}) DESC, rowid DESC", self.shape.sql(Field::CreatedAt));
         let sql = self
             .shape
             .select(&format!("WHERE rowid IN (SELECT rowid FROM memories WHERE {filter} {order} LIMIT ?) {order}"));
@@ -111,7 +115,9 @@ impl Store {
         let [state, ttl, created, importance] =
             [Field::PromotionState, Field::TtlSeconds, Field::CreatedAt, Field::Importance]
                 .map(|field| self.shape.sql(field));
-        let live = format!("{state} IS NOT 'ARCHIVED' AND (unixepoch() - unixepoch({created}) >= {ttl}) IS NOT 1");
+        let live = format!(
+            "{state} IS NOT 'ARCHIVED' AND ({ttl} IS NULL OR (unixepoch() - {SECONDS}({created}) >= {ttl}) IS NOT 1)"
+        );
         let best = format!(
             "SELECT memories.rowid AS found, -bm25({index}) AS relevance FROM {index} CROSS JOIN memories ON memories.rowid = {index}.rowid
              WHERE {index} MATCH ? AND {live} AND {filter} ORDER BY relevance DESC, {importance} DESC, id LIMIT ?"
@@ -161,6 +167,11 @@ impl Store {
         params: Vec<Sql>,
         mut read: impl FnMut(&Record<'_>, &Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
+        let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+        let seconds = |call: &mut Context<'_>| {
+            Ok(call.get_raw(0).as_str().ok().and_then(clock::parse).map(|time| time.as_second()))
+        };
+        self.connection.create_scalar_function(SECONDS, 1, flags, seconds).at(&self.path)?;
         let mut query = self.connection.prepare(sql).at(&self.path)?;
         let mut rows = query.query(params_from_iter(params)).at(&self.path)?;
         let mut found = Vec::new();

@@ -104,6 +104,10 @@ impl Rows {
         self.bytes[start - 4..start].copy_from_slice(&size.to_le_bytes());
     }
 
+    pub(super) fn has_rising_ids(&self) -> bool {
+        self.iter().map(|row| if let Cell::Text(id) = row.cell(Field::Id) { id } else { &[] }).is_sorted()
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = Row<'_>> {
         let mut rest = self.bytes.as_slice();
         std::iter::from_fn(move || {

@@ -64,5 +64,5 @@ fn d18_a_damaged_part_is_named() {
     assert_eq!((&report["loaded"], &report["invalid"]), (&json!(2), &json!(2)));
 
     sandbox.write("notes/metadata.json", "{\"namespace\": ");
-    sandbox.refuses("hydrate --file notes --db brain.db --skip-invalid", "malformed_manifest");
+    sandbox.refuses("hydrate --file notes --db brain.db --skip-invalid", "malformed_bundle");
 }

@@ -74,11 +74,11 @@ fn small_brain() -> Sandbox {
         ),
         with(
             fact("deploy", "eng", "Deploys take an hour"),
-            json!({"created_at": "2026-02-01T00:00:00Z", "ttl_seconds": 9_999_999_999_i64}),
+            json!({"created_at": "2026-03-01T04:00:00+05:30", "ttl_seconds": 9_999_999_999_i64}),
         ),
         with(
             fact("expired", "billing", "Refunds take a week"),
-            json!({"ttl_seconds": 60, "created_at": "2020-01-01T00:00:00+02:00"}),
+            json!({"ttl_seconds": 60, "created_at": "2020-01-01 00:00:00+0200"}),
         ),
         with(fact("archived", "billing", "Refunds take a month"), json!({"promotion_state": "ARCHIVED"})),
     ];
@@ -126,7 +126,7 @@ fn inspect_describes_any_source_alike() {
     for (path, format) in [("brain.db", "store"), ("backup", "package"), ("loose.jsonl", "jsonl")] {
         let report = sandbox.ok(&format!("inspect {path}"));
         let wanted = json!({"format": format, "record_count": 4, "archived_count": 1, "expired_count": 1,
-            "namespaces": {"": 3, "support": 1}, "oldest": "2020-01-01T00:00:00+02:00", "newest": "2026-03-01T00:00:00Z",
+            "namespaces": {"": 3, "support": 1}, "oldest": "2020-01-01 00:00:00+0200", "newest": "2026-03-01T00:00:00Z",
             "embedding_spaces": [{"model": "hotmem-hash-v1", "dim": 64, "count": 4}]});
         assert_eq!(with(report.clone(), wanted), report);
     }

@@ -119,6 +119,13 @@ fn o2_a_run_that_loads_nothing_valid_fails() {
     assert_eq!(sandbox.run("inspect junk.jsonl --json").json()["valid"], false);
 }
 
+#[test]
+fn an_empty_file_loads_nothing_and_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.write("empty.jsonl", "\n");
+    assert_eq!(crate::warnings(&sandbox.ok("hydrate --file empty.jsonl --db new.db")), ["empty_file"]);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_pipe_is_a_file_too() {
