@@ -20,10 +20,9 @@ use crate::record::{Record, identity};
 use crate::stream::{Sink, Verified};
 use crate::{Control, Error, Finding, Phase, Reason, Result, clock};
 
-/// For a database that is thrown away if anything fails. Large pages halve the cost of the
-/// full-text index.
+/// For a database that is thrown away if anything fails.
 pub(super) const UNJOURNALED: &str =
-    "PRAGMA page_size = 16384; PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF";
+    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF";
 
 pub(crate) struct FreshLoad<'a> {
     staging: &'a Staging,
@@ -41,6 +40,8 @@ impl<'a> FreshLoad<'a> {
         let connection =
             connect(&staging.output(), OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE, control)?;
         let create = || {
+            // Larger pages load faster, but slow the scattered reads of a snapshot.
+            connection.execute_batch("PRAGMA page_size = 8192")?;
             connection.execute_batch(UNJOURNALED)?;
             connection.execute_batch("PRAGMA cache_size = -2048; BEGIN")?;
             schema::create_memories(&connection)?;

@@ -114,6 +114,7 @@ impl SideIndex {
         let (edits, queue) = sync_channel::<Edits>(Self::QUEUE.0);
         let cancelled = control.cancel_flag();
         let build = move || {
+            connection.execute_batch("PRAGMA page_size = 16384")?;
             connection.execute_batch(super::fresh::UNJOURNALED)?;
             connection.execute_batch("BEGIN")?;
             create(&connection)?;
