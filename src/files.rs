@@ -59,6 +59,14 @@ pub(crate) struct Attachment {
     pub(crate) digest: Digest,
 }
 
+impl Attachment {
+    /// Whether the file is there and has its digest.
+    pub(crate) fn is_intact(&self, control: &Control) -> bool {
+        let digest = open_regular(&self.path).map(|file| copy_hashing(file, &self.path, nowhere, control));
+        digest.is_ok_and(|digest| digest.is_ok_and(|digest| digest == self.digest))
+    }
+}
+
 /// Why the bytes of a reference cannot be had.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Problem {

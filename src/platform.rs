@@ -14,11 +14,25 @@ pub(crate) struct Access {
     group: Option<u32>,
 }
 
+const EVERYONE: u32 = 0o044;
+
 impl Access {
     pub(crate) const OWNER_ONLY: Self = Self { readers: 0, group: None };
 
+    /// Who may read a file or folder, counting the folders on the way to it. A pipe has none.
+    pub(crate) fn to(path: &Path) -> io::Result<Self> {
+        let real = fs::canonicalize(path).unwrap_or_default();
+        let folders = real.ancestors().skip(1).filter_map(|folder| fs::metadata(folder).ok());
+        Ok(folders.fold(Self::of(&fs::metadata(path)?), |access, folder| access.and(Self::of(&folder))))
+    }
+
     /// Only those who may read both.
     pub(crate) fn and(self, other: Self) -> Self {
+        match (self.readers, other.readers) {
+            (EVERYONE, _) => return other,
+            (_, EVERYONE) => return self,
+            _ => {}
+        }
         let group = self.group.filter(|_| self.group == other.group);
         Self { readers: self.readers & other.readers, group }
     }
@@ -46,14 +60,14 @@ mod system {
         pub(crate) fn of(metadata: &Metadata) -> Self {
             // The way into a folder is its search bit.
             let readers = if metadata.is_dir() { metadata.mode() << 2 } else { metadata.mode() };
-            Self { readers: readers & 0o044, group: Some(metadata.gid()) }
+            Self { readers: readers & EVERYONE, group: Some(metadata.gid()) }
         }
 
         /// Takes from a file or folder whatever it grants beyond this access.
         pub(crate) fn restrict(self, path: &Path) -> io::Result<()> {
             let metadata = fs::metadata(path)?;
             let mut readers = self.readers;
-            if self.group != Some(metadata.gid()) && readers != 0o044 {
+            if self.group != Some(metadata.gid()) && readers != EVERYONE {
                 readers = 0;
             }
             let allowed = 0o7700 | readers | readers >> 1 | readers >> 2;

@@ -66,7 +66,7 @@ impl Staging {
                 Err(error) => {
                     // Fails unless the folder is empty, as it is if we have just made it.
                     let _ = fs::remove_dir(&folder);
-                    return Err(error).at(target);
+                    return Err(error).at(parent);
                 }
             }
             control.check()?;

@@ -41,10 +41,10 @@ reasons! {
     Interrupted "interrupted" "Nothing was changed. Run the command again.";
     LimitExceeded "limit_exceeded" "Split the data into smaller records or packages.";
 
-    MissingManifest "missing_manifest" "Copy the whole package again. To load a bare payload unverified, name the .jsonl file itself.";
+    MissingManifest "missing_manifest" "Copy the whole package again. To load what is left of it unverified, name its .jsonl file.";
     MalformedManifest "malformed_manifest" MEND_MANIFEST;
     Malformed "malformed" MEND_MANIFEST;
-    UnsupportedFormat "unsupported_format" "Name a package folder, a JSONL file or a store.";
+    UnsupportedFormat "unsupported_format" "Check the path, and see --help for what this command reads.";
     UnsupportedSchema "unsupported_schema" "Use a newer hotmem.";
     PathEscape "path_escape" "A package may list only plain files inside its own folder.";
     MissingPayload "missing_payload" MEND_MANIFEST;

@@ -170,7 +170,8 @@ fn describe(label: &str, findings: &Findings, most: usize) -> String {
             0 => {}
             more => text += &format!("{label}: {more} more with the reason {reason} (see --json)\n"),
         }
-        if label == "Warning" {
+        // A conflict that is only a warning has been settled as the user asked.
+        if label == "Warning" && reason != Reason::IdConflict {
             text += &format!("  {}\n", reason.remedy());
         }
     }

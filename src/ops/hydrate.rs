@@ -96,6 +96,7 @@ pub fn hydrate(
         rehash: options.rehash,
         skip_invalid: options.skip_invalid,
         strict: false,
+        copies_attachments: true,
         namespaces: options.namespaces.clone(),
     };
     let load = LoadOptions {
@@ -139,8 +140,13 @@ pub(super) fn load_into(
         Ok((verified.into_log(), outcome))
     }
     let target = publish::resolve(db)?;
-    if !folder_of(&target).is_dir() {
-        return Err(Error::refuse(Reason::NotFound, db, "the folder for this store does not exist"));
+    let names_folder = db.to_string_lossy().ends_with(std::path::is_separator) && !target.exists();
+    if names_folder || !folder_of(&target).is_dir() {
+        return Err(Error::refuse(
+            Reason::NotFound,
+            db,
+            "the folder does not exist; --db names a file in one that does",
+        ));
     }
     let staging = Staging::acquire(&target, control)?;
     if target.try_exists().at(db)? {

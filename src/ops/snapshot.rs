@@ -1,7 +1,6 @@
 //! `snapshot`: a store into a package, a Snapshot v2 or a JSONL file.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -81,7 +80,7 @@ pub fn snapshot(
     let staging = Staging::acquire(&target, control)?;
     let occupant = replace::check(&target, format, control)?;
 
-    let mut access = Access::of(&fs::metadata(db).at(db)?);
+    let mut access = Access::to(db).at(db)?;
     let writer = Writer::create(&staging, format, gzip)?;
     let rules =
         Rules { skip_invalid: options.skip_invalid, namespaces: options.namespaces.clone(), ..Rules::default() };
@@ -95,7 +94,7 @@ pub fn snapshot(
         for reference in writer.file_references() {
             let copied = match confinement.open(&reference, restored.get(reference.id.as_str()).copied()) {
                 Ok(range) => {
-                    access = access.and(Access::of(&fs::metadata(&range.path).at(&range.path)?));
+                    access = access.and(Access::to(&range.path).at(&range.path)?);
                     writer.attach(&mut attached, &reference, range, control)?
                 }
                 Err(problem) => Err(problem),

@@ -38,8 +38,10 @@ impl Source {
         if metadata.is_dir() {
             return Self::open_folder(path);
         }
-        if path.file_name().is_some_and(|name| name == MANIFEST) {
-            return Self::open_folder(files::folder_of(path));
+        // Whoever names a part of a package means the package, with its checks.
+        let folder = files::folder_of(path);
+        if [MANIFEST, PAYLOAD, PAYLOAD_GZ].iter().any(|part| path.ends_with(part)) && folder.join(MANIFEST).exists() {
+            return Self::open_folder(folder);
         }
         let file = LooseFile::open(path).at(path)?;
         let is_named_as_store = ["db", "sqlite", "sqlite3"]
@@ -52,7 +54,7 @@ impl Source {
         } else {
             Kind::Loose(file)
         };
-        Ok(Self { kind, file: path.to_owned(), access: Access::of(&metadata) })
+        Ok(Self { kind, file: path.to_owned(), access: Access::to(path).at(path)? })
     }
 
     fn open_folder(path: &Path) -> Result<Self> {
@@ -63,7 +65,8 @@ impl Source {
             return Ok(Self { access: bundle.access()?, file: path.to_owned(), kind: Kind::Bundle(bundle) });
         }
         let package = Package::open(path)?;
-        Ok(Self { access: package.access()?, file: package.payload_path(), kind: Kind::Package(Box::new(package)) })
+        let file = package.payload_path();
+        Ok(Self { access: Access::to(&file).at(&file)?, file, kind: Kind::Package(Box::new(package)) })
     }
 
     pub(super) fn format(&self) -> Format {

@@ -89,6 +89,8 @@ pub(super) struct Blocks<'a> {
     path: &'a Path,
     /// Taken while a block is read, and gone after an error.
     state: Option<State>,
+    /// Whether no manifest vouches for the length.
+    needs_end_mark: bool,
     reported: u64,
     expanded: u64,
 }
@@ -99,7 +101,7 @@ impl<'a> Blocks<'a> {
         let metered = Metered { file, count: 0, hasher: (is_gzip && hash_packed).then(Sha256::new) };
         let input = Cursor::new(Vec::new()).chain(BufReader::with_capacity(64 << 10, metered));
         let state = if is_gzip { State::Sized(input) } else { State::Plain(input) };
-        Self { path, state: Some(state), reported: 0, expanded: 0 }
+        Self { path, state: Some(state), needs_end_mark: !hash_packed, reported: 0, expanded: 0 }
     }
 
     pub(super) fn path(&self) -> &'a Path {
@@ -151,12 +153,12 @@ impl<'a> Blocks<'a> {
                 input.by_ref().take(gzip::HEADER_BYTES as u64).read_to_end(member)?;
                 if let Some(size) = gzip::stated_size(member) {
                     input.by_ref().take((size - gzip::HEADER_BYTES) as u64).read_to_end(member)?;
-                    if member.len() == size && gzip::text_size(member).is_some() {
-                        return Ok(if input.fill_buf()?.is_empty() {
-                            State::Ended(input)
-                        } else {
-                            State::Sized(input)
-                        });
+                    if let Some(text) = gzip::text_size(member).filter(|_| member.len() == size) {
+                        let is_last = input.fill_buf()?.is_empty();
+                        if is_last && text > 0 && self.needs_end_mark {
+                            return Err(io::Error::other("it ends before its last member"));
+                        }
+                        return Ok(if is_last { State::Ended(input) } else { State::Sized(input) });
                     }
                 }
                 let input = Cursor::new(std::mem::take(member)).chain(input.into_inner().1);

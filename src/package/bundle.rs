@@ -15,6 +15,7 @@ use crate::stream::{Batch, Intake, Sink, Verified};
 use crate::{Error, Finding, Findings, Reason, Result, limits};
 
 const BODIES: [&str; 3] = ["memory.md", "index.md", "readme.md"];
+const METADATA: [&str; 3] = ["metadata.json", "metadata.yaml", "metadata.yml"];
 /// The keys of the bundle's metadata that its items take over.
 const INHERITED: [&str; 5] = ["identifier", "namespace", "tier", "tags", "provenance"];
 
@@ -35,9 +36,11 @@ impl Bundle {
     }
 
     pub(crate) fn access(&self) -> Result<Access> {
-        let of = |path: &Path| fs::metadata(path).at(path).map(|metadata| Access::of(&metadata));
-        let parts = ["facts.json", "events.jsonl", "attachments"].into_iter().filter_map(|name| self.entries.get(name));
-        parts.chain([&self.body]).try_fold(of(&self.folder)?, |access, path| Ok(access.and(of(path)?)))
+        let parts = METADATA.iter().chain(&["facts.json", "events.jsonl"]).filter_map(|name| self.entries.get(*name));
+        let attachments =
+            self.entries.get("attachments").and_then(|folder| sorted_entries(folder).ok()).unwrap_or_default();
+        let others = parts.chain(&attachments).filter_map(|path| Access::to(path).ok());
+        Ok(others.fold(Access::to(&self.body).at(&self.body)?, Access::and))
     }
 
     pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<Verified> {
@@ -65,8 +68,7 @@ impl Bundle {
     }
 
     fn metadata(&self) -> Result<String> {
-        let names = ["metadata.json", "metadata.yaml", "metadata.yml"];
-        let Some((name, path)) = names.iter().find_map(|name| self.entries.get_key_value(*name)) else {
+        let Some((name, path)) = METADATA.iter().find_map(|name| self.entries.get_key_value(*name)) else {
             return Ok("{}".into());
         };
         let text = files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord)?;

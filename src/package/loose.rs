@@ -25,13 +25,10 @@ impl LooseFile {
         Ok(Self { head, rest })
     }
 
-    pub(crate) fn is_gzip(&self) -> bool {
-        self.head.starts_with(&gzip::MAGIC)
-    }
-
     pub(crate) fn read<S: Sink>(self, path: &Path, intake: Intake<'_, S>) -> Result<Verified> {
         intake.control.begin(Phase::Reading, self.rest.metadata().map_or(0, |metadata| metadata.len()));
-        let is_gzip = self.is_gzip();
+        let is_named_gzip = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+        let is_gzip = self.head.starts_with(&gzip::MAGIC) || self.head.is_empty() && is_named_gzip;
         // Windows tools save UTF-16 with a byte order mark. Anything else passes through.
         let bytes = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(Cursor::new(self.head).chain(self.rest));
         let mut blocks = Blocks::new(path, Box::new(bytes), is_gzip, false);

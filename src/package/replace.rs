@@ -51,6 +51,9 @@ fn check_content(target: &Path, format: Format, control: &Control) -> Result<()>
         if !metadata.is_file() {
             return occupied("it is not a plain file".into());
         }
+        if metadata.len() == 0 {
+            return Ok(());
+        }
         let rules = Rules::default();
         return match LooseFile::open(target).at(target)?.read(target, Intake::new(target, &Discard, &rules, control)) {
             Err(Error::Refused { .. }) => occupied("it does not read as memory records".into()),
@@ -66,6 +69,9 @@ fn check_content(target: &Path, format: Format, control: &Control) -> Result<()>
     let manifest = match Manifest::read(target) {
         Ok(manifest) if manifest.format != format => {
             return occupied(format!("it holds a snapshot of the format {}, not {format}", manifest.format));
+        }
+        Err(error @ Error::Refused { .. }) if error.reason() != Reason::MissingManifest => {
+            return occupied("its manifest.json is damaged or another program's".into());
         }
         Err(Error::Refused { .. }) => None,
         manifest => Some(manifest?),

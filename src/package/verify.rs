@@ -2,7 +2,7 @@
 //!
 //! The payload is read once, so a sink gets the very bytes that were hashed.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::blocks::Blocks;
@@ -12,7 +12,6 @@ use super::tally::Tally;
 use super::{Format, PAYLOAD, PAYLOAD_GZ, names, payload};
 use crate::error::At;
 use crate::files::{self, Attachment};
-use crate::platform::Access;
 use crate::record::Layout;
 use crate::record::identity::Digest;
 use crate::stream::{Intake, Sink, Verified};
@@ -68,11 +67,6 @@ impl Package {
 
     pub(crate) fn payload_path(&self) -> PathBuf {
         self.folder.join(self.payload_name)
-    }
-
-    pub(crate) fn access(&self) -> Result<Access> {
-        let of_folder = Access::of(&fs::metadata(&self.folder).at(&self.folder)?);
-        Ok(of_folder.and(Access::of(&self.payload.metadata().at(&self.folder)?)))
     }
 
     /// Checks everything. Also returns the `logical_id` of the records.

@@ -118,8 +118,8 @@ impl<'a> Writer<'a> {
     /// Syncs the payload, writes the manifest, and returns the `logical_id`.
     pub(crate) fn finish(self, _: &Verified, attached: Attached, namespaces: &[String]) -> Result<Digest> {
         let target = self.staging.target();
-        if self.gzip && self.output.lock().size == 0 {
-            // A gzip file has at least one member.
+        if self.gzip {
+            // Without a manifest, only this empty last member shows that the file was not cut.
             let mut empty = Lines::default();
             Packer::default().pack_member(b"", &mut empty.packed);
             self.commit(&mut empty)?;

@@ -117,7 +117,13 @@ pub(crate) fn same_content(a: &Record<'_>, b: &Record<'_>) -> bool {
         && same(Field::Identifier)
         && same(Field::FactText)
         && a.is_file_backed() == b.is_file_backed()
-        && (!a.is_file_backed() || same_file())
+        && if a.is_file_backed() { same_file() } else { !differ_in_summary_alone(a, b) }
+}
+
+/// An inline record without text says what its summary says, which no hash covers.
+pub(crate) fn differ_in_summary_alone(a: &Record<'_>, b: &Record<'_>) -> bool {
+    let is_summary = |record: &Record<'_>| !record.is_file_backed() && record.text(Field::FactText).is_empty();
+    is_summary(a) && is_summary(b) && a.content() != b.content()
 }
 
 /// A new record id: 32 random hex digits.
@@ -128,6 +134,12 @@ pub(crate) fn random_id() -> String {
 /// The id under which a record is kept when its own is taken. A repeat derives the same one.
 pub(crate) fn alternative_id(record: &Record<'_>) -> String {
     let hash = content_hash(record).hex();
-    let digest = Digest::of_joined(&["hotmem-both", record.id(), record.text(Field::Namespace), hash.as_str()]);
+    let digest = Digest::of_joined(&[
+        "hotmem-both",
+        record.id(),
+        record.text(Field::Namespace),
+        hash.as_str(),
+        record.content(),
+    ]);
     digest.hex().as_str()[..32].to_owned()
 }

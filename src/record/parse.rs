@@ -98,7 +98,10 @@ impl<'a> Record<'a> {
         self.check_shape()?;
         annotations::check(self.text(Field::Metadata))?;
         if let Some(json) = members.take_other(RAW_COLUMNS) {
-            self.read_raw_columns(json)?;
+            match self.read_raw_columns(json) {
+                Err(_) if dialect == Dialect::Loose => members.others.push((RAW_COLUMNS.into(), json)),
+                read => read?,
+            }
         }
         if members.others.is_empty() {
             return Ok(());

@@ -120,9 +120,7 @@ fn copy(
 ) -> Result<()> {
     let folder = folder(staging.target());
     let destination = folder.join(attachment.digest.to_string());
-    let present =
-        files::open_regular(&destination).map(|file| files::copy_hashing(file, &destination, files::nowhere, control));
-    if present.is_ok_and(|digest| digest.is_ok_and(|digest| digest == attachment.digest)) {
+    if (Attachment { path: destination.clone(), ..attachment.clone() }).is_intact(control) {
         return Ok(());
     }
     let (source, scratch) = (&attachment.path, staging.scratch("attachment"));
@@ -136,6 +134,7 @@ fn copy(
     if digest != attachment.digest {
         return Err(Error::refuse(Reason::DigestMismatch, source, "the attachment no longer matches its SHA-256"));
     }
+    let access = access.and(Access::to(source).at(source)?);
     let access = fs::metadata(staging.target()).map_or(access, |store| access.and(Access::of(&store)));
     let mut move_in = || {
         file.sync_all()?;

@@ -65,7 +65,11 @@ impl<'a> ExistingLoad<'a> {
             Shape::read(&open_reader(path, control)?, path)?;
         }
         let writer = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
-        writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -65536; BEGIN IMMEDIATE").at(path)?;
+        writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -65536").at(path)?;
+        // A trial keeps other writers out only while it plays its writes through.
+        if !options.dry_run {
+            lock(&writer, path, control)?;
+        }
         let shape = Shape::read(&writer, path)?;
         // A record that matches now may have been overwritten by the time its turn comes.
         let lookups = shape.as_ref().filter(|_| options.on_conflict != OnConflict::Replace).map(|shape| Lookups {
@@ -140,7 +144,10 @@ impl Load for ExistingLoad<'_> {
         }
 
         control.begin(Phase::Writing, batches.iter().sum::<usize>() as u64);
-        let shape = prepare(&writer, shape, path)?;
+        if options.dry_run {
+            lock(&writer, path, control)?;
+        }
+        let shape = prepare(&writer, path)?;
         let identities = Identities::Indexed(shape.select_by_identity());
         fulltext::drop_triggers(&writer).at(path)?;
         let mut loader = Loader::new(writer, path, shape.clone(), identities, options.clone());
@@ -182,9 +189,14 @@ impl Load for ExistingLoad<'_> {
     }
 }
 
+fn lock(writer: &Connection, path: &Path, control: &Control) -> Result<()> {
+    let locked = writer.execute_batch("BEGIN IMMEDIATE").at(path);
+    control.check().and(locked)
+}
+
 /// Brings the schema up to date, and returns the shape that it then has.
-fn prepare(writer: &Connection, shape: Option<Shape>, path: &Path) -> Result<Shape> {
-    let shape = match shape {
+fn prepare(writer: &Connection, path: &Path) -> Result<Shape> {
+    let shape = match Shape::read(writer, path)? {
         Some(shape) => shape,
         None => schema::create_memories(writer).at(path).and_then(|()| Shape::reread(writer, path))?,
     };

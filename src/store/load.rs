@@ -85,6 +85,8 @@ pub(super) enum Identities {
 struct Stored {
     rowid: i64,
     record: Record<'static>,
+    /// The bytes that the full-text index was given.
+    text: Vec<u8>,
 }
 
 pub(super) struct Loader {
@@ -166,6 +168,11 @@ impl Pass<'_> {
             self.mend_hash(&stale)?;
             return self.load(row);
         }
+        if let Some(namesake) = twin.take_if(|twin| identity::differ_in_summary_alone(&twin.record, &record))
+            && namesake.record.id() != record.id()
+        {
+            return self.load_without_hash(row, &record);
+        }
         let (same, other) = match self.find("WHERE id = ?1", [row.cell(Field::Id)])? {
             Some(holder) if identity::same_content(&holder.record, &record) => (Some(holder), None),
             holder => (None, holder),
@@ -178,6 +185,11 @@ impl Pass<'_> {
                 self.duplicate(&row, &record, &same, None)
             }
             (Some(same), ..) => self.duplicate(row, &record, &same, None),
+            (None, Some(twin), Some(other))
+                if self.options.on_conflict == OnConflict::Stop && !was_kept_as(&twin, &record) =>
+            {
+                self.conflict(row, &record, &other)
+            }
             (None, Some(twin), other) => self.duplicate(row, &record, &twin, other.as_ref()),
             (None, None, Some(other)) => self.conflict(row, &record, &other),
             (None, None, None) => {
@@ -186,6 +198,17 @@ impl Pass<'_> {
                 Err(self.place(finding, row).into())
             }
         }
+    }
+
+    /// The hash does not cover a summary, so a second memory that is only a summary goes by its id.
+    fn load_without_hash(&mut self, row: &Row<'_>, record: &Record<'_>) -> Result<()> {
+        let (mut row, derived) = (row.clone(), identity::alternative_id(record));
+        row.key = None;
+        row.cells[Field::ContentHash as usize] = Cell::Text(b"");
+        if !row.has_id {
+            row.cells[Field::Id as usize] = Cell::Text(derived.as_bytes());
+        }
+        self.load(&row)
     }
 
     /// The row as its source gave it.
@@ -209,19 +232,11 @@ impl Pass<'_> {
     }
 
     fn find_by(&self, sql: &str, params: impl Params) -> Result<Option<Stored>> {
-        let read =
-            |row: &rusqlite::Row<'_>| Ok((self.shape.rowid(row)?, self.shape.record(row).map(Record::into_owned)));
-        match self
-            .connection
-            .prepare_cached(sql)
-            .and_then(|mut query| query.query_row(params, read).optional())
-            .at(self.path)?
-        {
-            Some((rowid, record)) => {
-                Ok(Some(Stored { rowid, record: record.map_err(|fault| fault.in_file(self.path))? }))
-            }
-            None => Ok(None),
-        }
+        let read = |row: &rusqlite::Row<'_>| {
+            let text = row.get_ref(Field::FactText as usize)?.as_bytes().unwrap_or_default().to_vec();
+            Ok(Stored { rowid: self.shape.rowid(row)?, record: self.shape.legible_record(row).into_owned(), text })
+        };
+        self.connection.prepare_cached(sql).and_then(|mut query| query.query_row(params, read).optional()).at(self.path)
     }
 
     /// The stored row with the identity of `row`.
@@ -269,6 +284,16 @@ impl Pass<'_> {
         }
     }
 
+    /// For a row that is deleted or about to hold something else.
+    fn forget(&mut self, stored: &Stored) {
+        if let (Identities::Remembered(rowids), Some(key)) = (&mut *self.identities, identity::key(&stored.record))
+            && rowids.get(&(key as u64)) == Some(&stored.rowid)
+        {
+            rowids.remove(&(key as u64));
+        }
+        self.edits.remove(stored.rowid, Cell::Text(&stored.text));
+    }
+
     fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
         self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params)).at(self.path)
     }
@@ -281,7 +306,7 @@ impl Pass<'_> {
             row.cells[field as usize] = stored.record.cell(field);
         }
         self.execute(self.update_sql, params_from_iter(row.cells.into_iter().chain([Cell::Integer(stored.rowid)])))?;
-        self.edits.remove(stored.rowid, stored.record.cell(Field::FactText));
+        self.forget(stored);
         self.count_written(&row, stored.rowid);
         self.outcome.replaced += 1;
         Ok(())
@@ -311,16 +336,13 @@ impl Pass<'_> {
         id_holder: Option<&Stored>,
     ) -> Result<()> {
         let mut differences = record.differences(&stored.record);
-        if id_holder.is_some()
-            && stored.record.id() == identity::alternative_id(record)
-            && self.options.on_conflict == OnConflict::Both
-        {
+        if id_holder.is_some() && was_kept_as(stored, record) && self.options.on_conflict != OnConflict::Replace {
             differences.retain(|&field| field != Field::Id);
         }
         if !differences.is_empty() && self.options.on_conflict == OnConflict::Replace {
             if let Some(holder) = id_holder {
                 self.execute("DELETE FROM memories WHERE rowid = ?1", [holder.rowid])?;
-                self.edits.remove(holder.rowid, holder.record.cell(Field::FactText));
+                self.forget(holder);
                 self.note(row, record.finding(Reason::IdConflict, describe_conflict(holder, "which was replaced")));
             }
             return self.overwrite(row, stored);
@@ -380,6 +402,11 @@ impl Pass<'_> {
 /// A row whose text was edited can still hold the hash of the record that is coming in.
 fn is_stale_and_other(stored: &Record<'_>, incoming: &Record<'_>) -> bool {
     matches!(identity::hash_state(stored), HashState::Stale(_)) && !identity::same_content(stored, incoming)
+}
+
+/// Whether an earlier run stored the record as this row, because its id was taken.
+fn was_kept_as(stored: &Stored, record: &Record<'_>) -> bool {
+    stored.record.id() == identity::alternative_id(record)
 }
 
 fn describe_conflict(holder: &Stored, outcome: &str) -> String {

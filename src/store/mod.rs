@@ -38,6 +38,7 @@ pub(crate) const SIDECARS: [&str; 3] = ["-wal", "-shm", "-journal"];
 
 /// How long to wait for another writer.
 const PATIENCE: Duration = Duration::from_secs(30);
+const PAUSE: Duration = Duration::from_millis(2);
 
 /// A store opened read-only. It sees one state, whatever other programs write meanwhile.
 pub(crate) struct Store {
@@ -84,7 +85,11 @@ fn connect(path: &Path, flags: OpenFlags, control: &Control) -> Result<Connectio
 
 fn configure(connection: rusqlite::Result<Connection>, control: &Control) -> rusqlite::Result<Connection> {
     let (mut connection, cancelled) = (connection?, control.cancel_flag());
-    connection.busy_timeout(PATIENCE)?;
+    let waiting = control.clone();
+    connection.busy_handler(Some(move |tries: i32| {
+        std::thread::sleep(PAUSE);
+        waiting.check().is_ok() && PAUSE * tries.unsigned_abs() < PATIENCE
+    }))?;
     connection.progress_handler(100_000, Some(move || cancelled.load(Ordering::Relaxed)))?;
     Ok(connection)
 }

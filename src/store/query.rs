@@ -176,8 +176,7 @@ impl Store {
         let mut rows = query.query(params_from_iter(params)).at(&self.path)?;
         let mut found = Vec::new();
         while let Some(row) = rows.next().at(&self.path)? {
-            let record = self.shape.record(row).map_err(|fault| fault.in_file(&self.path))?;
-            found.push(read(&record, row).at(&self.path)?);
+            found.push(read(&self.shape.legible_record(row), row).at(&self.path)?);
         }
         Ok(found)
     }

@@ -27,9 +27,12 @@ impl Store {
     pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<Verified> {
         let (path, control) = (self.path.clone(), intake.control);
         let (store, helpers) = self.with_helpers(control)?;
-        let (attachments, gone): (Vec<_>, Vec<_>) = store.attachments()?.into_iter().partition(|a| a.path.exists());
+        let is_usable = |found: &Attachment| {
+            if intake.rules.copies_attachments { found.is_intact(control) } else { found.path.exists() }
+        };
+        let (attachments, gone): (Vec<_>, Vec<_>) = store.attachments()?.into_iter().partition(is_usable);
         intake.note(gone.iter().map(|Attachment { reference, path, .. }| {
-            Finding::new(Reason::FileUnreadable, "the attachment is gone").about(&reference.id).in_file(path)
+            Finding::new(Reason::FileUnreadable, "the attachment is gone or damaged").about(&reference.id).in_file(path)
         }));
         let rowids = store.rowids_by_id()?;
         control.begin(Phase::Reading, rowids.len() as u64);

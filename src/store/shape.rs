@@ -130,6 +130,17 @@ impl Shape {
         row.get(Field::COUNT + self.extra.len())
     }
 
+    /// [`Shape::record`] for a row that has to be shown or replaced even if it is damaged.
+    pub(super) fn legible_record<'r>(&self, row: &'r Row<'_>) -> Record<'r> {
+        let legible = |field: Field| match rows::cell(row.get_ref(field as usize).unwrap_or(ValueRef::Null)) {
+            Cell::Text(bytes) | Cell::Blob(bytes) if field != Field::Embedding && str::from_utf8(bytes).is_err() => {
+                Cell::Text(b"(not UTF-8)")
+            }
+            cell => cell,
+        };
+        self.record(row).or_else(|_| Record::from_cells(legible)).unwrap_or_default()
+    }
+
     /// Values in extra columns become unknown keys, so that no export loses them.
     pub(super) fn record<'r>(&self, row: &'r Row<'_>) -> Result<Record<'r>, Fault> {
         let cell = |index: usize| rows::cell(row.get_ref(index).unwrap_or(ValueRef::Null));

@@ -53,6 +53,8 @@ pub(crate) struct Rules {
     pub(crate) skip_invalid: bool,
     /// Demand canonical bytes and order, and fail on warnings.
     pub(crate) strict: bool,
+    /// The sink will copy a store's attachments, so each is checked against its digest.
+    pub(crate) copies_attachments: bool,
     /// Pass on only these namespaces, or all if there is none.
     pub(crate) namespaces: Vec<String>,
 }

@@ -64,10 +64,11 @@ fn attachments_reach_rows_that_were_restored_without_them() {
 }
 
 #[test]
-fn a_store_whose_attachments_are_gone_can_still_be_copied() {
-    let (sandbox, _) = attached();
+fn a_store_whose_attachments_are_gone_or_damaged_can_still_be_copied() {
+    let (sandbox, large) = attached();
     sandbox.ok("hydrate --file v2 --db new.db");
-    std::fs::remove_dir_all(sandbox.path("new.db.attachments")).unwrap();
+    std::fs::remove_file(sandbox.path("new.db.attachments").join(sha256(large))).unwrap();
+    sandbox.write(&format!("new.db.attachments/{}", sha256("world")), "WORLD");
     let report = sandbox.ok("hydrate --file new.db --db copy.db");
     assert_eq!((&report["loaded"], warnings(&report)), (&json!(2), vec!["file_unreadable"; 2]));
 }

@@ -45,6 +45,42 @@ fn each_way_to_settle_a_conflict_is_repeatable() {
 }
 
 #[test]
+fn an_id_conflict_is_not_hidden_by_a_duplicate() {
+    let sandbox = Sandbox::new();
+    sandbox.store("brain.db", &[fact("1", "u", "tea"), fact("2", "u", "nuts")]);
+    sandbox.write_lines("in.jsonl", &[fact("1", "u", "nuts")]);
+    assert_mentions(&sandbox.refuses("hydrate --file in.jsonl --db brain.db", "id_conflict"), "tea");
+}
+
+#[test]
+fn d9_memories_that_are_only_a_summary_are_told_apart_by_it() {
+    let summary = |text| json!({"identifier": "u", "fact_summary": text});
+    let unnamed = [summary("likes tea"), summary("allergic to nuts"), summary("owns a cat")];
+    let named =
+        Vec::from_iter((0..).zip(&unnamed).map(|(id, record): (u8, _)| with(record.clone(), json!({"id": id}))));
+    for records in [&unnamed[..], &named] {
+        let sandbox = Sandbox::new();
+        assert_eq!(sandbox.store("brain.db", records)["loaded"], 3);
+        let again = sandbox.store("brain.db", records);
+        assert_eq!((&again["loaded"], &again["differs"]), (&json!(0), &json!(0)));
+        assert_eq!(sandbox.ok("hydrate --file brain.db --db copy.db")["loaded"], 3);
+    }
+}
+
+#[test]
+fn a_backup_mends_a_damaged_row() {
+    let sandbox = Sandbox::new();
+    sandbox.store("good.db", &[fact("1", "u", "tea")]);
+    sandbox.store("brain.db", &[fact("1", "u", "tea")]);
+    sandbox.sql("brain.db", "UPDATE memories SET fact_text = CAST(x'74ff61' AS TEXT)");
+    assert_eq!(sandbox.ok("list --db brain.db")[0]["fact_text"], "(not UTF-8)");
+    sandbox.refuses("hydrate --file good.db --db brain.db", "id_conflict");
+    sandbox.ok("hydrate --file good.db --db brain.db --on-conflict replace");
+    assert_eq!(sandbox.rows("brain.db"), sandbox.rows("good.db"));
+    sandbox.assert_sound("brain.db");
+}
+
+#[test]
 fn replace_can_swap_the_ids_of_two_rows() {
     let sandbox = Sandbox::new();
     sandbox.store("brain.db", &[fact("1", "a", "x"), fact("2", "a", "y")]);

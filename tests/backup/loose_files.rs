@@ -53,6 +53,7 @@ fn d17_a_value_with_one_obvious_reading_is_taken() {
             "metadata_json",
             r#"{"a": 1, "_interchange_unknown": {"owner": "ops"}}"#,
         ),
+        (json!({"raw_columns": 1}), "metadata_json", r#"{"_interchange_unknown": {"raw_columns": 1}}"#),
         (json!({"content_hash": "stale"}), "content_hash", &sha256("a:b")),
         (json!({"schema_version": 2}), "schema_version", "1"),
     ] {

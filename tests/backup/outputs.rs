@@ -149,6 +149,28 @@ mod unix {
     }
 
     #[test]
+    fn s6_a_private_folder_or_part_makes_the_output_private() {
+        for (private, wanted) in
+            [("open/notes/attachments/a.txt", 0), ("open/notes/metadata.json", 0), ("open", 0), ("other", 0o044)]
+        {
+            let sandbox = Sandbox::new();
+            ["open/notes/attachments/a.txt", "open/notes/memory.md", "other"]
+                .iter()
+                .for_each(|name| sandbox.write(name, "text"));
+            sandbox.write("open/notes/metadata.json", "{}");
+            set_permissions(sandbox.path(".."), Permissions::from_mode(0o755)).unwrap();
+            set_permissions(sandbox.path(private), Permissions::from_mode(0o700)).unwrap();
+            sandbox.ok("hydrate --file open/notes --db brain.db");
+            // The temporary folder may itself be private, or the umask strict.
+            let shared = sandbox
+                .path("")
+                .ancestors()
+                .fold(0o044, |all, up| all & metadata(up).unwrap().permissions().mode() << 2);
+            assert_eq!(mode(&sandbox, "brain.db") & 0o044, wanted & shared, "{private}");
+        }
+    }
+
+    #[test]
     fn a_replaced_backup_stays_as_private_as_it_was() {
         let sandbox = backed_up(1);
         set_permissions(sandbox.path("package"), Permissions::from_mode(0o700)).unwrap();

@@ -237,6 +237,14 @@ fn o1_readers_work_beside_an_open_write_transaction() {
 }
 
 #[test]
+fn o1_a_dry_run_with_nothing_to_load_needs_no_write_lock() {
+    let sandbox = backed_up(3);
+    let writer = Connection::open(sandbox.path("brain.db")).unwrap();
+    writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_eq!(sandbox.ok("hydrate --file package --db brain.db --dry-run")["skipped_dupes"], 3);
+}
+
+#[test]
 fn o1_a_snapshot_sees_one_state_while_a_writer_commits() {
     let sandbox = backed_up(4000);
     let done = std::sync::atomic::AtomicBool::new(false);

@@ -134,6 +134,25 @@ fn v6_a_payload_without_its_manifest_is_not_loaded_as_a_package() {
 }
 
 #[test]
+fn v6_naming_the_payload_does_not_bypass_its_manifest() {
+    let sandbox = backed_up(3);
+    sandbox.edit("package/memories.jsonl", "fact number 1", "fact number 9");
+    assert_refused(&sandbox, "package/memories.jsonl", "digest_mismatch");
+}
+
+#[test]
+fn our_loose_gzip_shows_a_cut_between_members() {
+    let sandbox = backed_up(1500);
+    sandbox.ok("snapshot --db brain.db --file loose.jsonl.gz");
+    let bytes = std::fs::read(sandbox.path("loose.jsonl.gz")).unwrap();
+    let first_member = u32::from_le_bytes(bytes[16..20].try_into().unwrap()) as usize;
+    for length in [first_member, 0] {
+        sandbox.write("cut.jsonl.gz", &bytes[..length]);
+        assert_refused(&sandbox, "cut.jsonl.gz", "corrupt_compression");
+    }
+}
+
+#[test]
 fn a_cut_or_altered_payload_is_refused() {
     let sandbox = backed_up(3000);
     for (payload, reason) in [
