@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Format;
 use super::manifest::{self, Files, Manifest};
 use super::tally::Tally;
+use super::{Format, shapes};
 use crate::record::embedding::{HASH_DIM, HASH_MODEL};
 use crate::record::identity::Digest;
 use crate::{Finding, Reason};
@@ -14,10 +14,12 @@ pub(super) const FORMAT: &str = "hotmem-interchange-v1";
 
 #[derive(Deserialize)]
 struct Declared {
-    #[serde(rename = "schema_version")]
+    #[serde(rename = "schema_version", default, deserialize_with = "shapes::whole")]
     _schema_version: Option<u64>,
+    #[serde(deserialize_with = "shapes::whole")]
     record_count: u64,
     logical_id: Option<String>,
+    #[serde(deserialize_with = "shapes::entries")]
     files: Files,
     created_at: Option<String>,
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Format, interchange, names, snapshot_v2};
+use super::{Format, interchange, names, shapes, snapshot_v2};
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::record::{Layout, json};
@@ -17,6 +17,7 @@ pub(crate) const MANIFEST: &str = "manifest.json";
 /// The size and digests of one listed file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct FileEntry {
+    #[serde(deserialize_with = "shapes::whole")]
     pub(super) size: u64,
     pub(super) sha256: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,7 +64,8 @@ impl Manifest {
             Some(snapshot_v2::FORMAT) => (Layout::SnapshotV2, snapshot_v2::read),
             _ => return refuse(Reason::UnsupportedFormat, describe_format(&text, format)),
         };
-        let (known, version) = (layout.schema_version(), json::member(&text, "schema_version"));
+        let known = layout.schema_version();
+        let version = json::member(&text, "schema_version").filter(|&version| version != "null");
         if let Some(version) = version.filter(|version| version.parse::<f64>().is_ok_and(|v| v != known as f64)) {
             return refuse(
                 Reason::UnsupportedSchema,
@@ -92,7 +94,8 @@ pub(super) fn incomplete(message: &str) -> Finding {
 }
 
 pub(super) fn parse<T: DeserializeOwned>(text: &str, reason: Reason) -> Result<T, Box<Finding>> {
-    serde_json::from_str(text).map_err(|error| Box::new(Finding::new(reason, excerpt(&error.to_string()))))
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
+        .map_err(|error| Box::new(Finding::new(reason, excerpt(&error.to_string()))))
 }
 
 /// Writes a manifest or one of its side files: indented, sorted and in ASCII.

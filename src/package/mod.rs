@@ -11,6 +11,7 @@ mod names;
 mod payload;
 pub(crate) mod replace;
 mod snapshot_v2;
+mod shapes;
 mod tally;
 mod verify;
 mod write;

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::json;
 use sha2::{Digest as _, Sha256};
 
-use super::Format;
 use super::manifest::{self, Files, Manifest};
 use super::tally::Tally;
+use super::{Format, shapes};
 use crate::files::{Attachment, FileReference};
 use crate::record::identity::Digest;
 use crate::{Finding, Reason};
@@ -22,17 +22,24 @@ pub(super) const METADATA: &str = "metadata.json";
 
 #[derive(Deserialize)]
 struct Declared {
-    #[serde(rename = "schema_version")]
+    #[serde(rename = "schema_version", default, deserialize_with = "shapes::whole")]
     _schema_version: Option<u64>,
+    #[serde(deserialize_with = "shapes::whole")]
     memory_count: u64,
     snapshot_id: Option<String>,
+    #[serde(default, deserialize_with = "shapes::whole")]
     snapshot_id_version: Option<u64>,
+    #[serde(deserialize_with = "shapes::entries")]
     files: Files,
     created_at: Option<String>,
+    #[serde(default, deserialize_with = "shapes::whole")]
     inline_count: Option<u64>,
+    #[serde(default, deserialize_with = "shapes::whole")]
     file_backed_count: Option<u64>,
     overall_sha256: Option<String>,
+    #[serde(default, deserialize_with = "shapes::objects")]
     file_backed_references: Option<Vec<Reference>>,
+    #[serde(default, deserialize_with = "shapes::objects")]
     file_references: Option<Vec<Reference>>,
 }
 
@@ -40,7 +47,9 @@ struct Declared {
 struct Reference {
     memory_id: String,
     source_uri: String,
+    #[serde(default, deserialize_with = "shapes::whole")]
     byte_offset: Option<i64>,
+    #[serde(default, deserialize_with = "shapes::whole")]
     byte_length: Option<i64>,
     attachment: Option<String>,
 }

@@ -95,6 +95,13 @@ fn is_float(number: &str) -> bool {
     number.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E'))
 }
 
+/// The integer that a float stands for, if any.
+pub(crate) fn whole(number: f64) -> Option<i64> {
+    /// Above this a float no longer says which integer it means.
+    const EXACT_UP_TO: f64 = (1_u64 << 53) as f64;
+    (number.fract() == 0.0 && number.abs() <= EXACT_UP_TO).then_some(number as i64)
+}
+
 /// The text of a JSON string. `None` for any other value, and for a lone surrogate.
 #[inline]
 pub(crate) fn string(json: &str) -> Option<Cow<'_, str>> {

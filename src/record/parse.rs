@@ -218,16 +218,11 @@ fn string<'a>(field: Field, json: &'a str) -> Result<Cow<'a, str>, Fault> {
 }
 
 fn number(field: Field, text: &str) -> Option<Value<'static>> {
-    /// Above this a float no longer says which integer it means.
-    const EXACT_UP_TO: f64 = (1_u64 << 53) as f64;
     let float = || text.parse().ok().filter(|number: &f64| number.is_finite());
     match field.kind() {
         // SQLite stores no negative zero.
         Kind::Real => float().map(|number| Value::Real(number + 0.0)),
-        _ => {
-            let whole = || float().filter(|number| number.fract() == 0.0 && number.abs() <= EXACT_UP_TO);
-            text.parse().ok().or_else(|| whole().map(|number| number as i64)).map(Value::Integer)
-        }
+        _ => text.parse().ok().or_else(|| json::whole(float()?)).map(Value::Integer),
     }
 }
 
