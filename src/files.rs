@@ -42,7 +42,7 @@ impl FileReference {
     }
 
     /// Whether bytes with this digest fit the checksum, if there is one.
-    fn accepts(&self, digest: Digest) -> bool {
+    pub(crate) fn accepts(&self, digest: Digest) -> bool {
         self.checksum.is_empty() || digest.is(self.checksum.to_ascii_lowercase().trim_start_matches("sha256:"))
     }
 

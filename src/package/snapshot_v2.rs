@@ -112,9 +112,10 @@ impl Claims {
         folder: &Path,
         files: &Files,
         tally: &Tally,
+        mut warn: impl FnMut(Finding),
     ) -> Vec<Result<Attachment, Box<Finding>>> {
         let records: HashMap<_, _> = tally.files.iter().map(|file| (file.id.as_str(), file)).collect();
-        let check = |listed: &Reference| {
+        let mut check = |listed: &Reference| {
             let mismatch =
                 |message: &str| Box::new(Finding::new(Reason::ReferenceMismatch, message).about(&listed.memory_id));
             let Some(&reference) = records.get(listed.memory_id.as_str()) else {
@@ -130,10 +131,24 @@ impl Claims {
             let name = format!("{ATTACHMENTS}/{name}");
             let digest = files.get(&name).and_then(|entry| Digest::from_hex(&entry.sha256));
             let digest = digest.ok_or_else(|| mismatch("its attachment is not listed under files"))?;
-            Ok(Some(Attachment { reference: reference.clone(), path: folder.join(name), digest }))
+            let attachment = Attachment { reference: reference.clone(), path: folder.join(&name), digest };
+            changed_attachment(&attachment, files[&name].size).into_iter().for_each(&mut warn);
+            Ok(Some(attachment))
         };
         self.references.iter().filter_map(|listed| check(listed).transpose()).collect()
     }
+}
+
+/// HotMem 0.2.6 attaches what it finds, even after the file was cut or changed.
+fn changed_attachment(attachment: &Attachment, size: u64) -> Option<Finding> {
+    let Attachment { reference, digest, path } = attachment;
+    let (what, declared, actual) = match i64::try_from(size) {
+        Ok(size) if size == reference.length && reference.accepts(*digest) => return None,
+        Ok(size) if size == reference.length => ("source_checksum", reference.checksum.clone(), digest.to_string()),
+        _ => ("byte_length", reference.length.to_string(), size.to_string()),
+    };
+    let finding = Finding::new(Reason::FileChanged, format!("the attachment does not have the record's {what}"));
+    Some(finding.in_file(path).about(&reference.id).values(declared, actual))
 }
 
 /// The keys that are particular to this format. `attached` maps record ids to digests.

@@ -94,7 +94,7 @@ impl Package {
         let is_whole = tally.count == summary.count;
         // The manifest may be from before a hash was spoilt, or from after.
         let fits_mended = intake.rules.rehash && self.check_logical_id(tally.mended_logical_id()).is_none();
-        let (attachments, wrong_references) = self.attachments(&tally);
+        let (attachments, wrong_references) = self.attachments(&tally, |warning| intake.note([warning]));
         if is_whole {
             let wrong_id = self.check_logical_id(logical_id).filter(|_| !fits_mended);
             let wrong_counts = self.manifest.v2.iter().flat_map(|claims| claims.check_counts(&tally));
@@ -147,10 +147,13 @@ impl Package {
         Some(Finding::new(reason, format!("{key} is not that of the records")).values(declared, actual))
     }
 
-    fn attachments(&self, tally: &Tally) -> (Vec<Attachment>, Vec<Finding>) {
+    fn attachments(&self, tally: &Tally, warn: impl Fn(Finding)) -> (Vec<Attachment>, Vec<Finding>) {
         let (mut attachments, mut faults) = (Vec::new(), Vec::new());
-        for checked in
-            self.manifest.v2.iter().flat_map(|claims| claims.attachments(&self.folder, &self.manifest.files, tally))
+        for checked in self
+            .manifest
+            .v2
+            .iter()
+            .flat_map(|claims| claims.attachments(&self.folder, &self.manifest.files, tally, &warn))
         {
             match checked {
                 Ok(attachment) => attachments.push(attachment),
