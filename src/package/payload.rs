@@ -66,11 +66,7 @@ fn text(bytes: &[u8]) -> Result<&str, Fault> {
 fn misspelling(line: &str, layout: Layout) -> Option<Finding> {
     let canonical = json::spell(line, layout.style());
     if canonical != line {
-        let same = line.chars().zip(canonical.chars()).take_while(|(a, b)| a == b).count();
-        let near = |text: &str| text.chars().skip(same.saturating_sub(20)).take(50).collect::<String>();
-        let finding =
-            Finding::new(Reason::NotCanonical, format!("the spelling is not canonical at character {}", same + 1));
-        return Some(finding.values(near(&canonical), near(line)));
+        return Some(name_misspelling(line, &canonical, layout));
     }
     json::members(line).find_map(|(key, value)| {
         let is_integer = value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
@@ -82,4 +78,23 @@ fn misspelling(line: &str, layout: Layout) -> Option<Finding> {
         };
         Some(Finding::new(Reason::NotCanonical, format!("{key} {problem}")))
     })
+}
+
+fn name_misspelling(line: &str, canonical: &str, layout: Layout) -> Finding {
+    let respelled = json::tokens(line)
+        .filter(|token| !matches!(*token, "{" | "}" | "[" | "]"))
+        .map(|token| (json::spell(token, layout.style()), token))
+        .find(|(right, written)| right != written);
+    let (problem, right, written) = match &respelled {
+        Some((right, written)) if right.starts_with('"') => {
+            ("a string's escapes are not canonical", &**right, *written)
+        }
+        Some((right, "-0")) => ("an integer's spelling is not canonical", &**right, "-0"),
+        Some((right, written)) => ("a float's spelling is not canonical", &**right, *written),
+        None if json::tokens(line).eq(json::tokens(canonical)) => ("the spacing is not canonical", canonical, line),
+        None => ("keys are out of canonical order, or repeated", canonical, line),
+    };
+    let same = written.chars().zip(right.chars()).take_while(|(a, b)| a == b).count();
+    let near = |text: &str| text.chars().skip(same.saturating_sub(24)).take(50).collect::<String>();
+    Finding::new(Reason::NotCanonical, problem).values(near(right), near(written))
 }

@@ -165,6 +165,12 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// The brackets, keys and scalars of well-formed JSON, in order.
+pub(crate) fn tokens(text: &str) -> impl Iterator<Item = &str> {
+    let mut cursor = Cursor { text, at: 0 };
+    std::iter::from_fn(move || cursor.token())
+}
+
 /// The keys of an object, each with the text of its value. Nothing for any other value.
 pub(crate) fn members(json: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
     let mut cursor = Cursor::inside(json, "{");
