@@ -5,9 +5,12 @@ use parking_lot::Mutex;
 use super::blocks::Blocks;
 use super::lines::{self, Summary};
 use super::tally::Tally;
+use crate::finding::excerpt;
 use crate::record::{Dialect, Fault, Field, Layout, Record, fault, json};
 use crate::stream::{Batch, Intake, Sink};
 use crate::{Finding, Reason, Result};
+
+const KEY_ORDER: &str = "keys are out of canonical order, or repeated";
 
 /// Streams a file into `intake`. A package's layout also gets its text hashed and its records
 /// tallied. `source` is given to records that have none.
@@ -64,6 +67,14 @@ fn text(bytes: &[u8]) -> Result<&str, Fault> {
 
 /// How a valid line departs from the one spelling of its value.
 fn misspelling(line: &str, layout: Layout) -> Option<Finding> {
+    // This comes first because the earlier value of a repeated key was never checked for depth.
+    let mut last = None;
+    for (key, _) in json::members(line) {
+        if let Some(before) = last.replace(key.clone()).filter(|before| *before >= key) {
+            let message = format!("{KEY_ORDER}: {:?} comes after {:?}", excerpt(&key), excerpt(&before));
+            return Some(Finding::new(Reason::NotCanonical, message));
+        }
+    }
     let canonical = json::spell(line, layout.style());
     if canonical != line {
         return Some(name_misspelling(line, &canonical, layout));
@@ -92,7 +103,7 @@ fn name_misspelling(line: &str, canonical: &str, layout: Layout) -> Finding {
         Some((right, "-0")) => ("an integer's spelling is not canonical", &**right, "-0"),
         Some((right, written)) => ("a float's spelling is not canonical", &**right, *written),
         None if json::tokens(line).eq(json::tokens(canonical)) => ("the spacing is not canonical", canonical, line),
-        None => ("keys are out of canonical order, or repeated", canonical, line),
+        None => (KEY_ORDER, canonical, line),
     };
     let same = written.chars().zip(right.chars()).take_while(|(a, b)| a == b).count();
     let near = |text: &str| text.chars().skip(same.saturating_sub(24)).take(50).collect::<String>();
