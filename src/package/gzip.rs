@@ -71,7 +71,11 @@ pub(super) fn text_size(member: &[u8]) -> Option<usize> {
 /// Unpacks one whole member into `text`. `None` if it is damaged.
 pub(super) fn unpack(member: &[u8], text: &mut Vec<u8>) -> Option<()> {
     text.resize(text_size(member)?, 0);
-    let (body, trailer) = member.get(HEADER_BYTES..)?.split_last_chunk::<TRAILER_BYTES>()?;
-    let written = Decompressor::new().deflate_decompress(body, text).ok()?;
-    (written == text.len() && trailer[..4] == libdeflater::crc32(text).to_le_bytes()).then_some(())
+    let mut decompressor = Decompressor::new();
+    let mut unpacks = |member: &[u8]| decompressor.gzip_decompress(member, text).is_ok_and(|size| size == text.len());
+    // libdeflate ignores what follows a member, which other readers would not. A member that ends
+    // early has its length, the last four bytes of its trailer, somewhere before the end.
+    let (shorter, length) = (&member[..member.len() - 1], member.last_chunk::<4>()?);
+    let may_end_early = memchr::memmem::find(shorter.get(HEADER_BYTES..)?, length).is_some();
+    (!(may_end_early && unpacks(shorter)) && unpacks(member)).then_some(())
 }
