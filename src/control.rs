@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
 
@@ -17,6 +18,8 @@ pub enum Phase {
     Writing,
     /// Building indexes and syncing to disk.
     Finishing,
+    /// Running conformance cases.
+    Testing,
 }
 
 /// Receives progress, from any thread.
@@ -32,6 +35,7 @@ pub trait Observer: Send + Sync {
 pub struct Control {
     observer: Option<Arc<dyn Observer>>,
     cancelled: Arc<AtomicBool>,
+    deadline: Option<Instant>,
 }
 
 impl Control {
@@ -43,6 +47,15 @@ impl Control {
     /// Set this flag to make the operation clean up and fail with [`Error::Interrupted`].
     pub fn cancel_flag(&self) -> Arc<AtomicBool> {
         Arc::clone(&self.cancelled)
+    }
+
+    /// A control that also interrupts once `limit` has passed.
+    pub(crate) fn within(&self, limit: Duration) -> Self {
+        Self { deadline: Instant::now().checked_add(limit), ..self.clone() }
+    }
+
+    pub(crate) fn unobserved(&self) -> Self {
+        Self { observer: None, ..self.clone() }
     }
 
     pub(crate) fn begin(&self, phase: Phase, total: u64) {
@@ -59,6 +72,7 @@ impl Control {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        if self.cancelled.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        if is_late || self.cancelled.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 }

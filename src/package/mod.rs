@@ -2,6 +2,7 @@
 
 mod blocks;
 pub(crate) mod bundle;
+pub(crate) mod examine;
 mod gzip;
 mod interchange;
 mod lines;

@@ -23,34 +23,59 @@ pub(crate) struct Package {
     manifest: Manifest,
     payload_name: &'static str,
     payload: File,
+    /// The other listed files.
+    side_files: Vec<String>,
+}
+
+/// What reading every file showed, apart from what the intake logged.
+pub(super) struct Scan {
+    pub(super) damage: Findings,
+    pub(super) mismatches: Findings,
+    pub(super) attachments: Vec<Attachment>,
+    pub(super) logical_id: Digest,
+    /// The digest of the payload's text.
+    pub(super) text: Option<Digest>,
+    /// Whether every line was read as a record.
+    pub(super) is_whole: bool,
 }
 
 impl Package {
     pub(crate) fn open(folder: &Path) -> Result<Self> {
-        let manifest = Manifest::read(folder)?;
+        let (package, faults) = Self::open_despite_faults(folder, Manifest::read(folder)?)?;
+        faults.refuse_any()?;
+        package.ok_or_else(|| missing_payload(folder).into())
+    }
+
+    /// What is wrong with the listed files, and the package if its payload can be read anyway.
+    pub(super) fn open_despite_faults(folder: &Path, manifest: Manifest) -> Result<(Option<Self>, Findings)> {
         let candidates: &[_] = if manifest.format == Format::Package { &[PAYLOAD, PAYLOAD_GZ] } else { &[PAYLOAD] };
         let payload_name = candidates.iter().copied().find(|&name| manifest.files.contains_key(name));
 
-        let mut faults = Vec::new();
+        let (mut faults, mut side_files) = (Vec::new(), Vec::new());
         let mut payload = None;
         for (name, entry) in &manifest.files {
-            match open_sized(folder, name, entry, manifest.format) {
-                Ok(file) if Some(name.as_str()) == payload_name => payload = Some(file),
-                Ok(_) => {}
+            match names::open_listed(folder, name) {
+                Ok(file) => {
+                    faults.extend(check_size(&file, &folder.join(name), entry, manifest.format)?);
+                    if Some(name.as_str()) == payload_name {
+                        payload = Some(file)
+                    } else {
+                        side_files.push(name.clone())
+                    }
+                }
                 Err(Error::Refused { first, .. }) => faults.push(*first),
                 Err(error) => return Err(error),
             }
         }
-        let in_manifest = |reason, message: &str| Finding::new(reason, message).in_file(folder.join(MANIFEST));
         if payload_name == Some(PAYLOAD_GZ) && manifest.files[PAYLOAD_GZ].decompressed_sha256.is_none() {
-            faults.push(in_manifest(Reason::MissingDecompressedDigest, "the gzip payload has no decompressed_sha256"));
+            let fault = Finding::new(Reason::MissingDecompressedDigest, "the gzip payload has no decompressed_sha256");
+            faults.push(fault.in_file(folder.join(MANIFEST)));
         }
-        let missing_payload = in_manifest(Reason::MissingPayload, "no payload is listed under files");
-        faults.extend(payload_name.is_none().then(|| missing_payload.clone()));
+        faults.extend(payload_name.is_none().then(|| missing_payload(folder)));
         faults.sort_by_key(|fault| fault.reason);
-        Findings::from_iter(faults).refuse_any()?;
-        let (payload_name, payload) = payload_name.zip(payload).ok_or(missing_payload)?;
-        Ok(Self { folder: folder.to_owned(), manifest, payload_name, payload })
+        let package =
+            |(payload_name, payload)| Self { folder: folder.to_owned(), manifest, payload_name, payload, side_files };
+        Ok((payload_name.zip(payload).map(package), Findings::from_iter(faults)))
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -72,6 +97,11 @@ impl Package {
     /// Checks everything. Also returns the `logical_id` of the records.
     pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<(Verified, Digest)> {
         let intake = intake.sealed();
+        let Scan { damage, mismatches, attachments, logical_id, .. } = self.scan(&intake)?;
+        Ok((intake.finish(damage, mismatches, attachments)?, logical_id))
+    }
+
+    pub(super) fn scan<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<Scan> {
         intake.note(self.manifest.warnings.iter().cloned());
         intake.control.begin(Phase::Reading, self.manifest.files.values().map(|entry| entry.size).sum());
         let (layout, source) = match self.format() {
@@ -81,7 +111,7 @@ impl Package {
         let path = self.payload_path();
         let file = Box::new(self.payload.try_clone().at(&path)?);
         let mut blocks = Blocks::new(&path, file, self.payload_name == PAYLOAD_GZ, true);
-        let (summary, mut tally) = payload::read(&mut blocks, layout, source, &intake)?;
+        let (summary, mut tally) = payload::read(&mut blocks, layout, source, intake)?;
 
         let damage = self.check_files(&summary, blocks.packed_digest(), intake.control)?;
         let mut mismatches: Findings = tally.repeated_ids().map(|finding| finding.in_file(&path)).collect();
@@ -101,7 +131,7 @@ impl Package {
             let wrong = wrong_counts.chain(wrong_id).chain(wrong_references);
             mismatches.extend(wrong.map(|finding| self.in_manifest(finding)));
         }
-        Ok((intake.finish(damage, mismatches, attachments)?, logical_id))
+        Ok(Scan { damage, mismatches, attachments, logical_id, text: summary.digest, is_whole })
     }
 
     fn in_manifest(&self, finding: Finding) -> Finding {
@@ -122,11 +152,11 @@ impl Package {
             compare(name, Reason::DecompressedDigestMismatch, "SHA-256 of the unpacked text", declared, payload.digest);
         }
         compare(name, Reason::DigestMismatch, "SHA-256", &entry.sha256, packed.or(payload.digest));
-        for (name, entry) in self.manifest.files.iter().filter(|(name, _)| *name != self.payload_name) {
+        for name in &self.side_files {
             let file = names::open_listed(&self.folder, name)?;
             let count = |bytes: &[u8]| control.advance(bytes.len() as u64);
             let actual = files::copy_hashing(file, &self.folder.join(name), count, control)?;
-            compare(name, Reason::DigestMismatch, "SHA-256", &entry.sha256, Some(actual));
+            compare(name, Reason::DigestMismatch, "SHA-256", &self.manifest.files[name].sha256, Some(actual));
         }
         let overall = self.manifest.v2.as_ref().and_then(|claims| claims.check_files(&self.manifest.files));
         damage.extend(overall.map(|finding| self.in_manifest(finding)));
@@ -169,16 +199,14 @@ fn in_words_of(format: Format, reason: Reason) -> Reason {
     if format == Format::SnapshotV2 { Reason::Mismatch } else { reason }
 }
 
-fn open_sized(folder: &Path, name: &str, entry: &FileEntry, format: Format) -> Result<File> {
-    let (file, path) = (names::open_listed(folder, name)?, folder.join(name));
-    match file.metadata().at(&path)?.len() {
-        size if size == entry.size => Ok(file),
-        size => {
-            let finding =
-                Finding::new(in_words_of(format, Reason::SizeMismatch), "the size does not match the manifest");
-            Err(finding.in_file(path).values(entry.size, size).into())
-        }
-    }
+fn missing_payload(folder: &Path) -> Finding {
+    Finding::new(Reason::MissingPayload, "no payload is listed under files").in_file(folder.join(MANIFEST))
+}
+
+fn check_size(file: &File, path: &Path, entry: &FileEntry, format: Format) -> Result<Option<Finding>> {
+    let size = file.metadata().at(path)?.len();
+    let finding = || Finding::new(in_words_of(format, Reason::SizeMismatch), "the size does not match the manifest");
+    Ok((size != entry.size).then(|| finding().in_file(path).values(entry.size, size)))
 }
 
 fn disorder(summary: &Summary, tally: &Tally) -> impl Iterator<Item = Finding> {
