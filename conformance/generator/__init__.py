@@ -1,0 +1,1 @@
+"""Generates the conformance cases and vectors from the rules in spec/, without running hotmem."""
