@@ -1,0 +1,141 @@
+//! Grades one package, rule by rule.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use super::cases::Labels;
+use super::{Filter, Level, Problem, Report, Rule, Status, Verdict, rules};
+use crate::error::At;
+use crate::package::MANIFEST;
+use crate::package::examine::{Depth, Examination, examine};
+use crate::stream::{Discard, Sink};
+use crate::{Control, Error, Finding, Format, Reason, Result, files};
+
+/// Options of [`check`].
+#[derive(Clone, Debug, Default)]
+pub struct CheckOptions {
+    /// Count a broken SHOULD as a failure.
+    pub strict: bool,
+    /// Which rules to report.
+    pub filter: Filter,
+    /// How long the check may take.
+    pub timeout: Option<Duration>,
+}
+
+/// Checks a package against every rule for its format, and lists all that it finds.
+pub fn check(package: impl AsRef<Path>, options: &CheckOptions, control: &Control) -> Result<Report> {
+    let path = package.as_ref();
+    let folder = match fs::metadata(path).at(path)?.is_dir() {
+        true => path,
+        false if path.ends_with(MANIFEST) => files::folder_of(path),
+        false => return Err(Error::refuse(Reason::MissingManifest, path, "this is a file, and a package is a folder")),
+    };
+    let about_packages = rules().iter().filter(|rule| rule.reason.is_some()).collect();
+    let mut wanted = options.filter.select(about_packages, |rule: &&Rule| Labels {
+        name: &rule.id,
+        rule: &rule.id,
+        addition: rule.addition,
+    })?;
+    let seen = match examine_within(folder, &Discard, options.timeout.unwrap_or(Duration::MAX), control)? {
+        Ok(seen) => seen,
+        Err(late) => return Ok(Report::new("check", vec![failure(*late)])),
+    };
+    wanted.retain(|rule| applies(rule, &seen));
+    if wanted.is_empty() {
+        return Err(Error::usage("the filters leave no rule for this package's format"));
+    }
+    // What kept a wanted rule from being checked counts whatever the filter, or the package would pass unread.
+    if wanted.iter().any(|rule| !is_tested(rule, &seen)) {
+        wanted.extend(
+            rules().iter().filter(|rule| rule.level == Level::Must && applies(rule, &seen) && is_broken(rule, &seen)),
+        );
+    }
+    wanted.sort_by_key(|rule| (needs(rule), rule.reason));
+    wanted.dedup_by_key(|rule| &rule.id);
+    let graded = wanted.into_iter().map(|rule| grade(rule, &seen, options.strict));
+    let without_rule = seen.findings.named().iter().filter(|finding| rule_of(finding, &seen).is_none());
+    Ok(Report::new("check", graded.chain(without_rule.cloned().map(failure)).collect()))
+}
+
+/// A failure that no one rule is about.
+fn failure(finding: Finding) -> Verdict {
+    Verdict::new(finding.reason.code(), "VER-1", "The package can be verified.", vec![Problem::new("VER-1", finding)])
+}
+
+/// The inner error says that the time ran out.
+pub(super) fn examine_within(
+    folder: &Path,
+    sink: &impl Sink,
+    timeout: Duration,
+    control: &Control,
+) -> Result<Result<Examination, Box<Finding>>> {
+    match examine(folder, sink, &control.within(timeout)) {
+        Err(Error::Interrupted) if control.check().is_ok() => {
+            Ok(Err(Finding::new(Reason::TimedOut, format!("the package was not read within {timeout:?}")).into()))
+        }
+        seen => seen.map(Ok),
+    }
+}
+
+/// Every rule may apply to a package whose format is not known.
+fn applies(rule: &Rule, seen: &Examination) -> bool {
+    match seen.format {
+        Some(Format::Package) => rule.formats.contains(&"interchange-v1"),
+        Some(Format::SnapshotV2) => rule.formats.contains(&"snapshot-v2"),
+        _ => rule.formats.iter().any(|format| super::reader::DEFAULT_FORMATS.contains(format)),
+    }
+}
+
+/// The rule that a finding breaks.
+pub(super) fn rule_of(finding: &Finding, seen: &Examination) -> Option<&'static Rule> {
+    rules().iter().find(|rule| rule.reason == Some(finding.reason) && applies(rule, seen))
+}
+
+fn is_broken(rule: &Rule, seen: &Examination) -> bool {
+    rule.reason.is_some_and(|reason| seen.findings.count(reason) > 0)
+}
+
+fn is_tested(rule: &Rule, seen: &Examination) -> bool {
+    is_broken(rule, seen) || seen.depth >= needs(rule)
+}
+
+/// How far an examination must get to show that a rule holds.
+fn needs(rule: &Rule) -> Depth {
+    use Reason::*;
+    match rule.reason {
+        Some(MissingManifest) => Depth::Folder,
+        Some(
+            MalformedManifest
+            | Malformed
+            | UnsupportedFormat
+            | IncompleteManifest
+            | PathEscape
+            | MissingPayload
+            | MissingFile
+            | SizeMismatch
+            | MissingDecompressedDigest,
+        ) => Depth::Manifest,
+        Some(DigestMismatch | Mismatch | CorruptCompression | DecompressedDigestMismatch) => Depth::Lines,
+        _ => Depth::Records,
+    }
+}
+
+fn grade(rule: &Rule, seen: &Examination, strict: bool) -> Verdict {
+    let named = seen.findings.named().iter().filter(|finding| Some(finding.reason) == rule.reason);
+    let problems = named.map(|finding| Problem::new(&rule.id, finding.clone())).collect();
+    let mut verdict = Verdict::new(&rule.id, &rule.id, &rule.summary, problems);
+    if !is_tested(rule, seen) {
+        return verdict.skipped(match seen.depth {
+            Depth::Folder => "Not checked: the manifest cannot be used.",
+            Depth::Manifest => "Not checked: the payload cannot be read.",
+            _ => "Not fully checked: not every line could be read as a record.",
+        });
+    }
+    let unlisted = rule.reason.map_or(0, |reason| seen.findings.count(reason)) - verdict.findings.len() as u64;
+    verdict.note = (unlisted > 0).then(|| format!("{unlisted} more findings are not listed."));
+    if verdict.status == Status::Failed && rule.level == Level::Should && !strict {
+        verdict.status = Status::Warned;
+    }
+    verdict
+}

@@ -1,0 +1,86 @@
+//! The reader suite: a verifier accepts or refuses each case's package.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+
+use super::process::Template;
+use super::suite::{self, Content};
+use super::{Case, Expect, Problem, Report, SuiteOptions, reader_cases};
+use crate::{Control, Error, Finding, Reason, Result};
+
+/// The formats that are tested unless others are named. A new format does not join them, or it
+/// would fail every verifier that passes today.
+pub(super) const DEFAULT_FORMATS: [&str; 2] = ["interchange-v1", "snapshot-v2"];
+
+/// What is asked of a verifier.
+#[derive(Clone, Debug, Default)]
+pub struct ReaderOptions {
+    /// The formats that it reads. None stands for `interchange-v1` and `snapshot-v2`.
+    pub formats: Vec<String>,
+    /// It is to refuse packages with warnings, too.
+    pub strict: bool,
+    /// It is to print the reason of each refusal.
+    pub reasons: bool,
+}
+
+/// Runs `command` on each case's package, whose path takes the place of `{package}`. Exit code 0
+/// accepts the package and 1 refuses it. Any other end is a failure.
+pub fn test_reader(
+    command: &[OsString],
+    reader: &ReaderOptions,
+    options: &SuiteOptions,
+    control: &Control,
+) -> Result<Report> {
+    let template = Template::new(command, &["{package}"])?;
+    suite::run("reader", cases_of(&reader.formats)?, options, control, |case, folder| {
+        if !case.write_to(folder)? {
+            return Ok(case.verdict(Vec::new(), "").skipped("This system does not let us make a symbolic link."));
+        }
+        let package = folder.join("package");
+        let before = Content::at(&package);
+        let run = template.run(&[&package], options.timeout, control)?;
+        let mut problems = Vec::from_iter(match run.code {
+            Ok(code) => judge(case, code, &run.output, reader),
+            Err(why) => Some(Problem::new(&case.rule, *why)),
+        });
+        if Content::at(&package) != before {
+            problems.push(Problem::new("VER-2", Finding::new(Reason::InputChanged, "the command changed the package")));
+        }
+        Ok(case.verdict(problems, &run.output))
+    })
+}
+
+fn cases_of(formats: &[String]) -> Result<Vec<Case>> {
+    let mut cases = reader_cases();
+    let known = BTreeSet::from_iter(cases.iter().map(Case::format));
+    let mut wanted = Vec::from_iter(formats.iter().map(|format| format.trim_start_matches("hotmem-")));
+    if let Some(unknown) = wanted.iter().find(|format| !known.contains(*format)) {
+        let known = Vec::from_iter(known).join(", ");
+        return Err(Error::usage(format!("there are no cases of the format {unknown:?}, only of {known}")));
+    }
+    if wanted.is_empty() {
+        wanted.extend(DEFAULT_FORMATS);
+    }
+    cases.retain(|case| wanted.contains(&case.format()));
+    Ok(cases)
+}
+
+fn judge(case: &Case, code: i32, output: &str, reader: &ReaderOptions) -> Option<Problem> {
+    let must_refuse = case.expect == Expect::Invalid || case.expect == Expect::Warning && reader.strict;
+    let reason = case.reason.as_deref().unwrap_or_default();
+    let names_reason = || output.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == reason);
+    let wrong = |message: String| Finding::new(Reason::WrongVerdict, message);
+    let finding = match (code, must_refuse) {
+        (0, false) => return None,
+        (1, true) if !reader.reasons || names_reason() => return None,
+        (1, true) => {
+            let finding = wrong(format!("it refused the package, but did not print the reason {reason}"));
+            return Some(Problem { fix: "Print the reason's code.", ..Problem::new("VER-4", finding) });
+        }
+        (0, true) => wrong(format!("it accepted a package that is to be refused as {reason}")),
+        (1, false) if case.expect == Expect::Valid => wrong("it refused a valid package".into()),
+        (1, false) => wrong(format!("it refused a package that deserves only the warning {reason}")),
+        _ => Finding::new(Reason::CommandFailed, format!("it exited with {code}, which neither accepts nor refuses")),
+    };
+    Some(Problem::new(&case.rule, finding))
+}
