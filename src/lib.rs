@@ -21,6 +21,7 @@
 //! tells its [`Control`] how far it has come.
 
 mod clock;
+pub mod conformance;
 mod control;
 mod error;
 mod files;

@@ -96,6 +96,13 @@ reasons! {
     AttachmentsLeftBehind "attachments_left_behind" "Take a Snapshot v2 with --attach to carry them.";
     FileChanged "file_changed" "Put the original file back, or add the reference again.";
     FileUnreadable "file_unreadable" "Put the file back, or name its folder with --allow-path.";
+
+    WrongVerdict "wrong_verdict" "Exit with 0 for a valid package, and with 1 for an invalid one.";
+    WrongRecord "wrong_record" "Write one record for each line of the input, with the same values.";
+    NotRepeatable "not_repeatable" "Keep the clock, random values and the order of hash maps out of the payload.";
+    InputChanged "input_changed" "Only read what you are given, and keep your own files elsewhere.";
+    CommandFailed "command_failed" "Pass --keep DIR, and run the command on the files that are kept there.";
+    TimedOut "timed_out" "Pass a longer --timeout if it is only slow.";
 }
 
 impl fmt::Display for Reason {

@@ -1,6 +1,7 @@
 //! The command line: parses arguments, calls the library and renders its reports.
 
 mod backup;
+mod conformance;
 mod inspect;
 mod memories;
 mod output;
@@ -35,6 +36,8 @@ enum Command {
     Add(memories::Add),
     List(memories::List),
     Search(memories::Search),
+    #[command(subcommand)]
+    Conformance(conformance::Conformance),
 }
 
 impl Command {
@@ -47,6 +50,7 @@ impl Command {
             Command::Add(command) => command.run(control, output),
             Command::List(command) => command.run(control, output),
             Command::Search(command) => command.run(control, output),
+            Command::Conformance(command) => command.run(control, output),
         }
     }
 }

@@ -27,6 +27,11 @@ impl Failure {
         move |error| Self { findings: error.findings(), verdict_of: Some(command) }
     }
 
+    /// The command's own report has said what failed.
+    pub(super) fn reported() -> Self {
+        Self { findings: Findings::default(), verdict_of: None }
+    }
+
     pub(super) fn new(reason: Reason, message: impl Into<String>) -> Self {
         hotmem::Error::from(Finding::new(reason, message)).into()
     }

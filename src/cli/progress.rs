@@ -54,6 +54,7 @@ impl Observer for Progress {
             Phase::Waiting => "Waiting for another run on this target",
             Phase::Reading => "Reading",
             Phase::Writing => "Writing",
+            Phase::Testing => "Running cases",
             _ => "Finishing",
         });
     }
