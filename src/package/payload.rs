@@ -68,27 +68,28 @@ fn text(bytes: &[u8]) -> Result<&str, Fault> {
 /// How a valid line departs from the one spelling of its value.
 fn misspelling(line: &str, layout: Layout) -> Option<Finding> {
     // This comes first because the earlier value of a repeated key was never checked for depth.
-    let mut last = None;
-    for (key, _) in json::members(line) {
-        if let Some(before) = last.replace(key.clone()).filter(|before| *before >= key) {
-            let message = format!("{KEY_ORDER}: {:?} comes after {:?}", excerpt(&key), excerpt(&before));
+    let (mut last, mut in_field) = (None, None);
+    for (key, value) in json::members(line) {
+        if let Some(before) = last.as_deref().filter(|&before| before >= &*key) {
+            let message = format!("{KEY_ORDER}: {:?} comes after {:?}", excerpt(&key), excerpt(before));
             return Some(Finding::new(Reason::NotCanonical, message));
         }
+        in_field = in_field.or_else(|| misspelled_field(&key, value, layout));
+        last = Some(key);
     }
     let canonical = json::spell(line, layout.style());
-    if canonical != line {
-        return Some(name_misspelling(line, &canonical, layout));
-    }
-    json::members(line).find_map(|(key, value)| {
-        let is_integer = value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-        let problem = match Field::with_key(&key)?.kind() {
-            _ if value == "null" => (layout == Layout::Interchange).then_some("is null, and must be left out")?,
-            crate::record::Kind::Real if is_integer => "must be spelled as a float, such as 1.0",
-            crate::record::Kind::Integer if !is_integer => "must be spelled as an integer",
-            _ => return None,
-        };
-        Some(Finding::new(Reason::NotCanonical, format!("{key} {problem}")))
-    })
+    if canonical == line { in_field } else { Some(name_misspelling(line, &canonical, layout)) }
+}
+
+fn misspelled_field(key: &str, value: &str, layout: Layout) -> Option<Finding> {
+    let is_integer = value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+    let problem = match Field::with_key(key)?.kind() {
+        _ if value == "null" => (layout == Layout::Interchange).then_some("is null, and must be left out")?,
+        crate::record::Kind::Real if is_integer => "must be spelled as a float, such as 1.0",
+        crate::record::Kind::Integer if !is_integer => "must be spelled as an integer",
+        _ => return None,
+    };
+    Some(Finding::new(Reason::NotCanonical, format!("{key} {problem}")))
 }
 
 fn name_misspelling(line: &str, canonical: &str, layout: Layout) -> Finding {
