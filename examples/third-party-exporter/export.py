@@ -61,6 +61,8 @@ def read_lines(path: Path) -> Iterator[tuple[bytes, Record]]:
                 record = to_record(json.loads(line))
                 if not isinstance(record["id"], str) or not record["id"]:  # REC-2
                     raise ValueError("id must be a string that is not empty")
+                if record.get("memory_type") != "file" and not record.keys() & {"fact_text", "fact_summary"}:
+                    raise ValueError("the record has no text")
                 yield canonical(record) + b"\n", record
             except KeyError as error:
                 sys.exit(f"{path}, line {number}: {error} is missing")
