@@ -77,6 +77,9 @@ reasons! {
     BrokenEmbedding "broken_embedding" "Write a sound vector or leave it out. A restore rebuilds it.";
     DuplicateIdentity "duplicate_identity" "Export each memory once. A restore keeps the first.";
     IncompleteManifest "incomplete_manifest" "Write the missing manifest key.";
+    UnusedAttachment "unused_attachment" "Leave the file out, or name it in its record's reference.";
+    UncheckedLogicalId "unchecked_logical_id" "The files' digests and the record count were checked.";
+    AttachmentCarriedOver "attachment_carried_over" "Put the original file back.";
     NoManifest "no_manifest" "Use snapshot --package for a backup that can be proved complete.";
     IrregularColumn "irregular_column" "No action is needed: the stored value travels with the record.";
 

@@ -31,6 +31,8 @@ def refusals() -> Files:
     yield from hydration("wrong-set-hash", "HYD-1", "The last check fails.", [FIRST], forged, "logical_id_mismatch")
     clash = interchange([FIRST, {**third, "id": "m2"}])
     yield from hydration("id-conflict", "HYD-6", "The id m2 is taken.", [SECOND], clash, "id_conflict")
+    hidden = interchange([{**FIRST, "id": "m2"}])
+    yield from hydration("id-conflict-known", "HYD-6", "A known memory has another's id.", TWO, hidden, "id_conflict")
 
 
 def fields() -> Files:
@@ -57,6 +59,9 @@ def duplicates() -> Files:
     yield from hydration("one-hash", "HYD-5", "Three memories.", distinct[:1], interchange(distinct[1:]), distinct)
     unhashed = [fact(id, content_hash="") for id in ("m1", "m2")]
     yield from hydration("empty-hashes", "HYD-5", "No hash, no identity.", [], interchange(unhashed), unhashed)
+    tea, nuts = (fact(id, "topic", "", fact_summary=text) for id, text in (("m1", "Tea."), ("m2", "Nuts.")))
+    both = [tea, {**nuts, "content_hash": ""}]
+    yield from hydration("two-summaries", "HYD-5", "No hash covers a summary.", [tea], interchange([nuts]), both)
     stored = fact(metadata=annotated({"id": "b", "n": 1}, producers={"p": 1, "q": 1}))
     incoming = fact(metadata=annotated({"id": "c"}, {"id": "b", "n": 2}, {"id": "a"}, producers={"q": 2}))
     merged = fact(metadata=annotated({"id": "b", "n": 1}, {"id": "c"}, {"id": "a"}, producers={"p": 1, "q": 2}))

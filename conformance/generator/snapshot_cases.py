@@ -75,6 +75,7 @@ def generate() -> Files:
         ("reference-other-range", "A reference and its record name two ranges.", referring(byte_length=8)),
         ("reference-old-key", "A wrong reference is under the older key.", under_old_key(referring(byte_offset=5))),
         ("attachment-unlisted", "An attachment is not under files.", attached().declare(ATTACHMENT, None)),
+        ("references-lost", "An attachment has lost its reference.", attached().drop("file_backed_references")),
         ("attachment-outside", "An attachment's name leaves its folder.", referring(attachment=f"../{PAYLOAD}")),
     )
     yield from warning(
@@ -83,6 +84,8 @@ def generate() -> Files:
         ("attachment-short", "An attachment is shorter than its range.", attached(RANGE[:5])),
         ("attachment-checksum", "An attachment does not have its record's checksum.", attached(checksum=WRONG)),
     )
+    unused = referring().add(ATTACHMENT, RANGE)
+    yield from warning("SNAP-8", "unused_attachment", ("attachment-unused", "No reference names a file.", unused))
     fewest = snapshot().drop("inline_count", "file_backed_count", "file_backed_references", "overall_sha256")
     side_file = pretty({"counts": {"inline": 70, "file": 7, "total": 77}, "host": "example"})
     yield from valid(

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::error::At;
-use crate::files::{Attachment, Confinement, folder_of, with_suffix};
+use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder_of, with_suffix};
 use crate::package::{Attached, Writer, replace};
 use crate::platform::Access;
 use crate::publish::{self, Staging};
@@ -80,30 +80,19 @@ pub fn snapshot(
     let staging = Staging::acquire(&target, control)?;
     let occupant = replace::check(&target, format, control)?;
 
-    let mut access = Access::to(db).at(db)?;
+    let access = Access::to(db).at(db)?;
     let writer = Writer::create(&staging, format, gzip)?;
     let rules =
         Rules { skip_invalid: options.skip_invalid, namespaces: options.namespaces.clone(), ..Rules::default() };
     let verified = Store::open(db, control)?.read(Intake::new(db, &writer, &rules, control))?;
 
     control.begin(Phase::Finishing, 0);
-    let (mut attached, mut warnings) = (Attached::default(), Findings::default());
-    if options.attach {
-        let restored: HashMap<_, _> =
-            verified.attachments().iter().map(|found| (found.reference.id.as_str(), found)).collect();
-        for reference in writer.file_references() {
-            let copied = match confinement.open(&reference, restored.get(reference.id.as_str()).copied()) {
-                Ok(range) => {
-                    access = access.and(Access::to(&range.path).at(&range.path)?);
-                    writer.attach(&mut attached, &reference, range, control)?
-                }
-                Err(problem) => Err(problem),
-            };
-            warnings.extend(copied.err().map(|problem| reference.finding(Reason::AttachmentSkipped, &problem)));
-        }
-    } else {
-        warnings.extend(left_behind(verified.attachments(), db));
-    }
+    let references = writer.file_references();
+    let mut attacher = Attacher { writer: &writer, confinement, control, attached: Attached::default(), access };
+    let mut warnings =
+        attacher.run(&references, options.attach, verified.attachments(), &occupant.attachments(&references))?;
+    warnings.extend(left_behind(verified.attachments(), db).filter(|_| !options.attach));
+    let Attacher { attached, access, .. } = attacher;
     let attachments = attached.count();
     let logical_id = writer.finish(&verified, attached, &options.namespaces)?.to_string();
     occupant.check_again(control)?;
@@ -125,6 +114,56 @@ pub fn snapshot(
         skipped: log.invalid,
         warnings,
     })
+}
+
+/// Copies the bytes of file references into a Snapshot v2.
+struct Attacher<'a> {
+    writer: &'a Writer<'a>,
+    confinement: Confinement,
+    control: &'a Control,
+    attached: Attached,
+    /// Who may read everything that the snapshot holds so far.
+    access: Access,
+}
+
+impl Attacher<'_> {
+    /// `restored` are the store's own attachments, and `previous` those of the snapshot that is
+    /// being replaced. Where that holds the last copy of a range it is kept, even without `attach_all`.
+    fn run(
+        &mut self,
+        references: &[FileReference],
+        attach_all: bool,
+        restored: &[Attachment],
+        previous: &[Attachment],
+    ) -> Result<Findings> {
+        let [restored, previous]: [HashMap<_, _>; 2] =
+            [restored, previous].map(|all| all.iter().map(|found| (found.reference.id.as_str(), found)).collect());
+        let mut warnings = Findings::default();
+        for reference in references {
+            let [own, earlier] = [&restored, &previous].map(|by_id| by_id.get(reference.id.as_str()).copied());
+            let read = match self.confinement.open(reference, own) {
+                _ if !attach_all && earlier.is_none() => continue,
+                Ok(range) if attach_all => self.attach(reference, range)?,
+                Ok(range) => range.copy_to(reference, files::nowhere, self.control)?.map(drop),
+                Err(problem) => Err(problem),
+            };
+            let Err(problem) = read else { continue };
+            let is_carried = match earlier.map(|earlier| self.confinement.open(reference, Some(earlier))) {
+                Some(Ok(range)) => self.attach(reference, range)?.is_ok(),
+                _ => false,
+            };
+            let reason = if is_carried { Reason::AttachmentCarriedOver } else { Reason::AttachmentSkipped };
+            let mut warning = reference.finding(reason, &problem);
+            warning.message += if is_carried { "; the previous snapshot's copy was kept" } else { "" };
+            warnings.push(warning);
+        }
+        Ok(warnings)
+    }
+
+    fn attach(&mut self, reference: &FileReference, range: files::Range) -> Result<Result<(), Problem>> {
+        self.access = self.access.and(Access::to(&range.path).at(&range.path)?);
+        self.writer.attach(&mut self.attached, reference, range, self.control)
+    }
 }
 
 fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bool)> {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Format, interchange, names, shapes, snapshot_v2};
 use crate::error::At;
+use crate::files::FileReference;
 use crate::finding::excerpt;
 use crate::record::{Layout, json};
 use crate::{Error, Finding, Reason, Result, files, limits};
@@ -78,6 +79,10 @@ impl Manifest {
         }
         manifest.warnings = manifest.warnings.into_iter().map(|warning| warning.in_file(&path)).collect();
         Ok(manifest)
+    }
+
+    pub(super) fn attachments(&self, folder: &Path, records: &[FileReference]) -> snapshot_v2::Matched {
+        self.v2.as_ref().map(|claims| claims.attachments(folder, &self.files, records)).unwrap_or_default()
     }
 }
 

@@ -7,9 +7,9 @@ use std::time::SystemTime;
 
 use super::loose::LooseFile;
 use super::manifest::{MANIFEST, Manifest};
-use super::{Format, snapshot_v2};
+use super::{Format, names, snapshot_v2};
 use crate::error::At;
-use crate::files::is_desktop_litter;
+use crate::files::{Attachment, FileReference, is_desktop_litter};
 use crate::stream::{Discard, Intake, Rules};
 use crate::{Control, Error, Reason, Result};
 
@@ -27,6 +27,18 @@ pub(crate) fn check<'a>(target: &'a Path, format: Format, control: &Control) -> 
 }
 
 impl Occupant<'_> {
+    /// The attachments that the old snapshot holds for these records.
+    pub(crate) fn attachments(&self, records: &[FileReference]) -> Vec<Attachment> {
+        let old = Some(self.target).filter(|_| !records.is_empty()).and_then(|folder| Manifest::read(folder).ok());
+        let mut found = old.map(|old| old.attachments(self.target, records).attachments).unwrap_or_default();
+        let is_inside = |path: &Path| {
+            path.strip_prefix(self.target)
+                .is_ok_and(|name| names::open_listed(self.target, &name.to_string_lossy()).is_ok())
+        };
+        found.retain(|attachment| is_inside(&attachment.path));
+        found
+    }
+
     /// For just before the swap: someone may have put something there meanwhile.
     pub(crate) fn check_again(&self, control: &Control) -> Result<()> {
         let is_same_file = self.stamp.is_some() && self.stamp == stamp(self.target);

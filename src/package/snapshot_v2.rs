@@ -1,6 +1,6 @@
 //! The manifest of `hotmem-snapshot-v2`, which also lists file references and attachments.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use serde::Deserialize;
@@ -11,6 +11,7 @@ use super::manifest::{self, Files, Manifest};
 use super::tally::Tally;
 use super::{Format, shapes};
 use crate::files::{Attachment, FileReference};
+use crate::finding::excerpt;
 use crate::record::identity::Digest;
 use crate::{Finding, Reason};
 
@@ -106,36 +107,75 @@ impl Claims {
         })
     }
 
-    /// Matches each listed reference with its record, and with its attachment if it has one.
-    pub(super) fn attachments(
+    /// Matches each listed reference with one of `records`, and with its attachment if it has one.
+    pub(super) fn attachments(&self, folder: &Path, files: &Files, records: &[FileReference]) -> Matched {
+        let by_id: HashMap<_, _> = records.iter().map(|file| (file.id.as_str(), file)).collect();
+        let mut matched = Matched::default();
+        for listed in &self.references {
+            match listed.attachment(by_id.get(listed.memory_id.as_str()).copied(), folder, files) {
+                Ok(None) => {}
+                Ok(Some((attachment, size))) => match changed_attachment(&attachment, size) {
+                    Some(warning) => matched.warnings.push(warning),
+                    None => matched.attachments.push(attachment),
+                },
+                Err(message) => {
+                    matched.faults.push(Finding::new(Reason::ReferenceMismatch, message).about(&listed.memory_id))
+                }
+            }
+        }
+
+        // HotMem 0.2.6 lists the attachments of an earlier snapshot too, but never omits a reference.
+        let used: HashSet<_> = self.references.iter().filter_map(|listed| listed.attachment.as_deref()).collect();
+        let referred: HashSet<_> = self.references.iter().map(|listed| listed.memory_id.as_str()).collect();
+        let is_unused =
+            |name: &&String| name.split_once('/').is_some_and(|(top, rest)| top == ATTACHMENTS && !used.contains(rest));
+        let unreferred = records.iter().find(|record| !referred.contains(record.id.as_str()));
+        for name in files.keys().filter(is_unused) {
+            match unreferred {
+                Some(record) => {
+                    let message = format!("it has no reference, and {} belongs to none", excerpt(name));
+                    matched.faults.push(Finding::new(Reason::ReferenceMismatch, message).about(&record.id));
+                }
+                None => {
+                    let warning = Finding::new(Reason::UnusedAttachment, "no reference names this attachment");
+                    matched.warnings.push(warning.in_file(folder.join(name)));
+                }
+            }
+        }
+        matched
+    }
+}
+
+/// The outcome of matching references with records.
+#[derive(Default)]
+pub(super) struct Matched {
+    /// Those that hold the very range that their record names.
+    pub(super) attachments: Vec<Attachment>,
+    pub(super) faults: Vec<Finding>,
+    pub(super) warnings: Vec<Finding>,
+}
+
+impl Reference {
+    /// The attachment and its size, or how this reference disagrees with its record.
+    fn attachment(
         &self,
+        record: Option<&FileReference>,
         folder: &Path,
         files: &Files,
-        tally: &Tally,
-        mut warn: impl FnMut(Finding),
-    ) -> Vec<Result<Attachment, Box<Finding>>> {
-        let records: HashMap<_, _> = tally.files.iter().map(|file| (file.id.as_str(), file)).collect();
-        let mut check = |listed: &Reference| {
-            let mismatch =
-                |message: &str| Box::new(Finding::new(Reason::ReferenceMismatch, message).about(&listed.memory_id));
-            let Some(&reference) = records.get(listed.memory_id.as_str()) else {
-                return Err(mismatch("the manifest lists a file reference, but no file record has that id"));
-            };
-            let agrees = |declared: Option<i64>, actual| declared.is_none_or(|declared| declared == actual);
-            let same_range =
-                agrees(listed.byte_offset, reference.offset) && agrees(listed.byte_length, reference.length);
-            if listed.source_uri != reference.uri || !same_range {
-                return Err(mismatch("the manifest and the record name different files or ranges"));
-            }
-            let Some(name) = &listed.attachment else { return Ok(None) };
-            let name = format!("{ATTACHMENTS}/{name}");
-            let digest = files.get(&name).and_then(|entry| Digest::from_hex(&entry.sha256));
-            let digest = digest.ok_or_else(|| mismatch("its attachment is not listed under files"))?;
-            let attachment = Attachment { reference: reference.clone(), path: folder.join(&name), digest };
-            changed_attachment(&attachment, files[&name].size).into_iter().for_each(&mut warn);
-            Ok(Some(attachment))
-        };
-        self.references.iter().filter_map(|listed| check(listed).transpose()).collect()
+    ) -> Result<Option<(Attachment, u64)>, &'static str> {
+        let record = record.ok_or("the manifest lists a file reference, but no file record has that id")?;
+        let agrees = |declared: Option<i64>, actual| declared.is_none_or(|declared| declared == actual);
+        if self.source_uri != record.uri
+            || !agrees(self.byte_offset, record.offset)
+            || !agrees(self.byte_length, record.length)
+        {
+            return Err("the manifest and the record name different files or ranges");
+        }
+        let Some(name) = &self.attachment else { return Ok(None) };
+        let name = format!("{ATTACHMENTS}/{name}");
+        let entry = files.get(&name).and_then(|entry| Some((Digest::from_hex(&entry.sha256)?, entry.size)));
+        let (digest, size) = entry.ok_or("its attachment is not listed under files")?;
+        Ok(Some((Attachment { reference: record.clone(), path: folder.join(name), digest }, size)))
     }
 }
 
@@ -147,7 +187,10 @@ fn changed_attachment(attachment: &Attachment, size: u64) -> Option<Finding> {
         Ok(size) if size == reference.length => ("source_checksum", reference.checksum.clone(), digest.to_string()),
         _ => ("byte_length", reference.length.to_string(), size.to_string()),
     };
-    let finding = Finding::new(Reason::FileChanged, format!("the attachment does not have the record's {what}"));
+    let finding = Finding::new(
+        Reason::FileChanged,
+        format!("the attachment does not have the record's {what}, and is not restored"),
+    );
     Some(finding.in_file(path).about(&reference.id).values(declared, actual))
 }
 

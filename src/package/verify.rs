@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::blocks::Blocks;
 use super::lines::Summary;
 use super::manifest::{FileEntry, MANIFEST, Manifest};
+use super::snapshot_v2::Matched;
 use super::tally::Tally;
 use super::{Format, PAYLOAD, PAYLOAD_GZ, names, payload};
 use crate::error::At;
@@ -124,12 +125,17 @@ impl Package {
         let is_whole = tally.count == summary.count;
         // The manifest may be from before a hash was spoilt, or from after.
         let fits_mended = intake.rules.rehash && self.check_logical_id(tally.mended_logical_id()).is_none();
-        let (attachments, wrong_references) = self.attachments(&tally, |warning| intake.note([warning]));
+        let Matched { attachments, faults: wrong_references, warnings } =
+            self.manifest.attachments(&self.folder, &tally.files);
+        intake.note(warnings);
         if is_whole {
             let wrong_id = self.check_logical_id(logical_id).filter(|_| !fits_mended);
             let wrong_counts = self.manifest.v2.iter().flat_map(|claims| claims.check_counts(&tally));
             let wrong = wrong_counts.chain(wrong_id).chain(wrong_references);
             mismatches.extend(wrong.map(|finding| self.in_manifest(finding)));
+        } else if intake.rules.skip_invalid {
+            let message = "the manifest's id of the records cannot be checked without the invalid ones";
+            intake.note([self.in_manifest(Finding::new(Reason::UncheckedLogicalId, message))]);
         }
         Ok(Scan { damage, mismatches, attachments, logical_id, text: summary.digest, is_whole })
     }
@@ -175,22 +181,6 @@ impl Package {
             _ => (Reason::LogicalIdMismatch, "logical_id"),
         };
         Some(Finding::new(reason, format!("{key} is not that of the records")).values(declared, actual))
-    }
-
-    fn attachments(&self, tally: &Tally, warn: impl Fn(Finding)) -> (Vec<Attachment>, Vec<Finding>) {
-        let (mut attachments, mut faults) = (Vec::new(), Vec::new());
-        for checked in self
-            .manifest
-            .v2
-            .iter()
-            .flat_map(|claims| claims.attachments(&self.folder, &self.manifest.files, tally, &warn))
-        {
-            match checked {
-                Ok(attachment) => attachments.push(attachment),
-                Err(fault) => faults.push(*fault),
-            }
-        }
-        (attachments, faults)
     }
 }
 

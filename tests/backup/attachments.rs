@@ -74,6 +74,31 @@ fn a_store_whose_attachments_are_gone_or_damaged_can_still_be_copied() {
 }
 
 #[test]
+fn a_new_snapshot_keeps_the_last_copy_of_an_attachment() {
+    for (flags, attachments) in [("--attach", 2), ("", 1)] {
+        let (sandbox, _) = attached();
+        std::fs::remove_file(sandbox.path("old/small.txt")).unwrap();
+        let report = sandbox.ok(&format!("snapshot --db old/brain.db --file v2 {flags}"));
+        assert_eq!((&report["attachments"], warnings(&report)), (&json!(attachments), vec!["attachment_carried_over"]));
+        sandbox.ok("verify v2 --strict");
+        assert_eq!(sandbox.read(&format!("v2/attachments/{}", sha256("world"))), "world");
+    }
+}
+
+#[test]
+fn a_damaged_manifest_does_not_silently_drop_or_swap_attachments() {
+    let (sandbox, _) = attached();
+    sandbox.edit_manifest("v2", |manifest| {
+        let [a, b] = manifest["file_backed_references"].as_array_mut().unwrap().first_chunk_mut().unwrap();
+        std::mem::swap(&mut a["attachment"], &mut b["attachment"]);
+    });
+    let report = sandbox.ok("hydrate --file v2 --db swapped.db");
+    assert_eq!((&report["attachments"], warnings(&report)), (&json!(0), vec!["file_changed"; 2]));
+    sandbox.edit("v2/manifest.json", "file_backed_references", "file_backed_referencer");
+    sandbox.refuses("hydrate --file v2 --db new.db", "reference_mismatch");
+}
+
+#[test]
 fn a_damaged_attachment_refuses_the_restore() {
     let (sandbox, _) = attached();
     sandbox.write(&format!("v2/attachments/{}", sha256("world")), "WORLD");
