@@ -19,3 +19,18 @@ pub const EXPANSION_RATIO: u64 = 200;
 
 /// How many findings of one reason a report names. The rest are counted.
 pub const NAMED_FINDINGS: u64 = 10_000;
+
+/// The largest file of another system that an import reads whole: JSON, JSON lines or Markdown.
+pub const DOCUMENT_BYTES: usize = 1024 * MIB;
+
+/// The largest YAML front matter, in bytes.
+pub const FRONT_MATTER_BYTES: usize = 16 * MIB;
+
+/// Through aliases, YAML or a pickle may spell this many bytes of JSON plus [`ALIAS_RATIO`] times its own size.
+pub const ALIAS_ALLOWANCE: usize = MIB;
+
+/// See [`ALIAS_ALLOWANCE`].
+pub const ALIAS_RATIO: usize = 32;
+
+/// The longest integer in a pickle, in bytes: almost 20,000 digits.
+pub const PICKLE_INTEGER_BYTES: usize = 8192;

@@ -106,6 +106,21 @@ reasons! {
     InputChanged "input_changed" "Only read what you are given, and keep your own files elsewhere.";
     CommandFailed "command_failed" "Pass --keep DIR, and run the command on the files that are kept there.";
     TimedOut "timed_out" "Pass a longer --timeout if it is only slow.";
+
+    WrongSource "wrong_source" "Check --from and --db. docs/migrating.md says where each system keeps its files.";
+    DamagedSource "damaged_source" "Nothing was changed. Copy or export the source again.";
+    IncompleteSource "incomplete_source" "Export every memory from the source system, and import that.";
+    IrregularSource "irregular_source" "No action is needed: nothing was lost.";
+    AmbiguousSource "ambiguous_source" "Say which source this is with --source-id.";
+    OtherSource "other_source" "If both are one source, pass that id as --source-id.";
+    NotImported "not_imported" "docs/migrating.md says what is left out of each system.";
+    OwnersUnknown "owners_unknown" "Import again with --vector-store PATH (Mem0's default is /tmp/qdrant), or import the JSON of get_all.";
+    GoneFromSource "gone_from_source" "Pass --prune to remove such rows.";
+    Pruned "pruned" "No action is needed: the source no longer has these memories.";
+    PruneRefused "prune_refused" "Check the source, or run the command without --prune.";
+    NotExported "not_exported" "Use snapshot for a copy that holds everything.";
+    FieldNotExported "field_not_exported" "Use snapshot for a copy that holds everything.";
+    IndexOverflow "index_overflow" "Export one namespace at a time, or shorten the index.";
 }
 
 impl fmt::Display for Reason {

@@ -185,7 +185,7 @@ fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bo
     Ok(chosen)
 }
 
-fn check_not_input(db: &Path, target: &Path) -> Result<()> {
+pub(super) fn check_not_input(db: &Path, target: &Path) -> Result<()> {
     let sidecars = store::SIDECARS.map(|suffix| with_suffix(db, suffix));
     let is_input = |input: &Path| input.starts_with(target) || target.starts_with(input);
     if sidecars.iter().chain([&db.to_owned(), &store::attachments_folder(db)]).any(|input| is_input(input)) {

@@ -11,7 +11,7 @@ use super::{Fault, fault};
 use crate::Reason;
 use crate::finding::excerpt;
 
-const KEY: &str = "annotations";
+pub(crate) const KEY: &str = "annotations";
 const MOST_ITEMS: usize = 1000;
 const DEEPEST: usize = 8;
 const LARGEST: usize = 131_072;
@@ -35,7 +35,7 @@ pub(super) fn strip(metadata: &str) -> Cow<'_, str> {
     }
 }
 
-pub(super) fn check(metadata: &str) -> Result<(), Fault> {
+pub(crate) fn check(metadata: &str) -> Result<(), Fault> {
     envelope(metadata)
         .map_or(Ok(()), check_envelope)
         .map_err(|problem| fault(Reason::InvalidAnnotations, format!("metadata.annotations {problem}")))
