@@ -1,0 +1,177 @@
+//! Cognee's COGX archives. Every record's two hashes and the manifest's counts are checked.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::draft::is_random_uuid;
+use super::read::object::{self, Object};
+use super::read::tree::{self, Tree, Wanted};
+use super::read::{damaged, page, sniff};
+use super::{Draft, Out, System};
+use crate::finding::excerpt;
+use crate::package::MANIFEST;
+use crate::record::json;
+use crate::{Error, Finding, Reason, Result, clock};
+
+/// The only files that are opened besides the manifest: `permissions.json` holds password hashes.
+/// Entities come before the facts that name them.
+const FILES: [(&str, &str); 7] = [
+    ("memories.jsonl", "memory"),
+    ("documents.jsonl", "document"),
+    ("memory_blocks.jsonl", "memory_block"),
+    ("episodes.jsonl", "episode"),
+    ("entities.jsonl", "entity"),
+    ("facts.jsonl", "fact"),
+    ("nodes.jsonl", "raw_node"),
+];
+
+pub(super) fn fits(manifest: &Object<'_>) -> bool {
+    manifest.has("cogx_version")
+}
+
+pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+    let wanted =
+        Wanted { file: |name| name == MANIFEST || FILES.iter().any(|(file, _)| name == *file), folder: |_| true };
+    let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Cogx))?;
+    let manifest = read_manifest(&tree, path)?;
+    let counts = Object::of(&manifest).object("counts");
+    let mut names = HashMap::new();
+    for (name, kind) in FILES {
+        let (file, mut count) = (tree.path(name), 0_u64);
+        let bytes = if tree.has(name) { tree.bytes(name)? } else { Vec::new().into() };
+        let text = tree::decode(&bytes).ok_or_else(|| damaged(&file, tree::NOT_TEXT))?;
+        for (line, value) in object::values(&text) {
+            count += 1;
+            match value {
+                Err(fault) => out.invalid(fault.in_file(&file))?,
+                Ok(value) if kind == "raw_node" => out.entry(&file, line, node(value))?,
+                Ok(value) => out.entry(&file, line, record(value, kind, &mut names))?,
+            }
+        }
+        let declared = counts.text(kind).unwrap_or_else(|| "0".into());
+        if Object::of(&manifest).has("counts") && declared != count.to_string() {
+            let finding =
+                Finding::new(Reason::DamagedSource, "the file does not have as many records as the manifest counts");
+            return Err(finding.in_file(&file).values(declared, count).into());
+        }
+    }
+    for (kind, count) in
+        counts.rest().filter(|(kind, count)| *count != "0" && FILES.iter().all(|(_, known)| kind != known))
+    {
+        out.leave_out(path, format!("{} records are of the unknown kind {}", excerpt(count), excerpt(&kind)))?;
+    }
+    for name in tree.names().filter(|name| name.contains('/')) {
+        out.leave_out(&tree.path(name), "it is not at the root of the archive")?;
+    }
+    tree.others
+        .iter()
+        .try_for_each(|(file, other)| out.leave_out(file, other.why("it holds no memories, and was not read")))
+}
+
+fn read_manifest(tree: &Tree, path: &Path) -> Result<String> {
+    if !tree.has(MANIFEST) {
+        let has_records =
+            |name| tree.bytes(name).is_ok_and(|bytes| memchr::memmem::find(&bytes, b"\"external_system\"").is_some());
+        return Err(match tree.names().any(has_records) {
+            true => damaged(path, "there is no manifest.json. It is written last, so the export may have failed"),
+            false => sniff::mismatch(path, System::Cogx),
+        });
+    }
+    let (file, bytes) = (tree.path(MANIFEST), tree.bytes(MANIFEST)?);
+    let text = tree::decode(&bytes).filter(|text| json::check_text(text).is_ok());
+    let text = text.ok_or_else(|| damaged(&file, "the manifest is not JSON"))?;
+    match Object::of(&text).text("cogx_version") {
+        None => Err(sniff::mismatch(path, System::Cogx)),
+        Some(version) if version.split('.').next() == Some("0") => Ok(text.into_owned()),
+        Some(version) => Err(Error::refuse(
+            Reason::UnsupportedSchema,
+            &file,
+            format!("COGX {} is newer than 0.x", excerpt(&version)),
+        )),
+    }
+}
+
+fn check_hash(key: &str, declared: Option<String>, covered: &str) -> Result<(), String> {
+    let actual = format!("sha256:{}", page::checksum(covered.as_bytes()));
+    match declared {
+        Some(declared) if !declared.eq_ignore_ascii_case(&actual) => {
+            Err(format!("{key} is {}, but the record hashes to {actual}", excerpt(&declared)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The line as it was written, less its own top-level `checksum`, whose value is `value`.
+fn without_checksum(line: &str, value: &str) -> String {
+    let start = value.as_ptr().addr() - line.as_ptr().addr();
+    let (before, after) =
+        (line[..start].rsplit_once("\"checksum\"").map_or("", |(before, _)| before), &line[start + value.len()..]);
+    match before.trim_end().strip_suffix(',') {
+        Some(before) => format!("{before}{after}"),
+        None => format!("{before}{}", after.strip_prefix(',').unwrap_or(after)),
+    }
+}
+
+/// `names` are those of the entities so far, by id.
+fn record(line: &str, kind: &str, names: &mut HashMap<String, String>) -> Result<Draft, String> {
+    let mut fields = Object::checked(line)?;
+    if let Some(value) = fields.take("checksum") {
+        check_hash("checksum", object::text(value), &without_checksum(line, value))?;
+    }
+    let id = fields.require("external_id")?;
+    let required = |fields: &Object<'_>, key: &str| fields.text(key).ok_or_else(|| format!("the record has no {key}"));
+    let text = match kind {
+        "memory_block" => fields.require("value")?,
+        "episode" => {
+            let turn = |turn| {
+                Ok(format!("{}: {}", required(&Object::of(turn), "role")?, required(&Object::of(turn), "content")?))
+            };
+            fields.items("turns").map(turn).collect::<Result<Vec<_>, String>>()?.join("\n")
+        }
+        "entity" => {
+            let name = required(&fields, "name")?;
+            names.insert(id.clone(), name.clone());
+            fields
+                .take_text("description")
+                .filter(|text| !text.is_empty())
+                .map_or(name.clone(), |text| format!("{name}: {text}"))
+        }
+        "fact" => fields.take_text("fact_text").unwrap_or_default(),
+        _ => fields.require("content")?,
+    };
+    check_hash("content_hash", fields.take_text("content_hash"), &text)?;
+
+    let mut draft = Draft { is_global: is_random_uuid(&id), ..Draft::new(System::Cogx, id, text) };
+    if kind == "fact" && draft.text.is_empty() {
+        let name = |key| required(&fields, key).map(|name| names.get(&name).cloned().unwrap_or(name));
+        draft.text = format!("{} {} {}", name("subject_ref")?, required(&fields, "predicate")?, name("object_ref")?);
+    }
+    let scope = Object::of(fields.take("scope").unwrap_or_default());
+    draft.namespace = scope.text("user_id").unwrap_or_default();
+    // Ids are those of the systems that the records came from, and need not differ between kinds or owners.
+    let owners = ["user_id", "agent_id"].map(|key| scope.get(key).unwrap_or_default()).join(",");
+    draft.key = Some(format!("{kind},{},{owners},{}", fields.get("external_system").unwrap_or_default(), draft.id));
+    draft.keep_rest(scope);
+    draft.take_common(&mut fields);
+    draft.tags.extend(fields.take_texts("categories"));
+    draft.summary = fields.text("title").or_else(|| fields.text("label"));
+    draft.expires = ["valid_to", "invalid_at"].iter().filter_map(|key| clock::parse(&fields.text(key)?)).min();
+    draft.is_retired = fields.get("invalidated_by").is_some() && draft.expires.is_none();
+    draft.keep_rest(fields);
+    Ok(draft)
+}
+
+/// A node of Cognee's graph, with whatever properties it has.
+fn node(line: &str) -> Result<Draft, String> {
+    let mut fields = Object::checked(line)?;
+    let id =
+        fields.take_text("id").unwrap_or_else(|| page::checksum(json::spell(line, json::Style::CANONICAL).as_bytes()));
+    let text = ["text", "content", "description", "name"]
+        .iter()
+        .find_map(|key| fields.take_text(key).filter(|text| !text.is_empty()));
+    let mut draft = Draft::new(System::Cogx, id, text.unwrap_or_default());
+    draft.key = Some(format!("raw_node,{}", draft.id));
+    draft.keep_text("kind", "raw_node");
+    draft.metadata = json::object(fields.rest());
+    Ok(draft)
+}

@@ -1,0 +1,181 @@
+//! Folders of notes: those of Claude Code, Hermes and OpenClaw, or anybody's.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::read::object::Object;
+use super::read::page::{self, OUR_KEY, Schema};
+use super::read::sniff;
+use super::read::tree::{self, Tree, Wanted};
+use super::write::{Memory, Page};
+use super::{Draft, Out, System};
+use crate::record::{Field, json};
+use crate::{Finding, Reason, Result, clock};
+
+pub(super) const INDEX: &str = "MEMORY.md";
+
+/// What a person tells an agent to do. It is imported only if it is named itself.
+pub(super) const INSTRUCTIONS: [&str; 2] = ["CLAUDE.md", "CLAUDE.local.md"];
+
+/// The files in which Hermes keeps entries, with a line of `§` between them.
+pub(super) const HERMES_FILES: [&str; 2] = [INDEX, "USER.md"];
+
+fn stem(name: &str) -> Option<&str> {
+    let (stem, extension) = name.rsplit_once('.')?;
+    ["md", "markdown"].iter().any(|known| extension.eq_ignore_ascii_case(known)).then_some(stem)
+}
+
+pub(super) fn is_note(name: &str) -> bool {
+    stem(name).is_some()
+}
+
+fn is_one_of(name: &str, names: &[&str]) -> bool {
+    names.iter().any(|known| name.rsplit('/').next().is_some_and(|own| own.eq_ignore_ascii_case(known)))
+}
+
+fn with_lf(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// A text without the blank lines before it and the space after it.
+fn as_body(text: &str) -> String {
+    let text = with_lf(text);
+    let blank = text.len() - text.trim_start().len();
+    text[text[..blank].rfind('\n').map_or(0, |end| end + 1)..].trim_end().to_owned()
+}
+
+pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+    let wanted = Wanted { file: is_note, folder: |name| !name.starts_with('.') && name != "node_modules" };
+    let (tree, is_named) = match Tree::open(path, wanted, out.control)? {
+        Some(tree) if tree.names().next().is_some() || tree.others.is_empty() => (tree, false),
+        None if is_note(&path.to_string_lossy()) => (Tree::of_file(path)?, true),
+        _ => return Err(sniff::mismatch(path, System::Markdown)),
+    };
+    // An index comes before the notes that it has hints for.
+    let (indexes, notes): (Vec<_>, Vec<_>) = tree.names().partition(|name| is_one_of(name, &[INDEX]));
+    let mut hints = HashMap::new();
+    for name in indexes.into_iter().chain(notes) {
+        let file = tree.path(name);
+        if is_one_of(name, &INSTRUCTIONS) && !is_named {
+            out.leave_out(&file, "it holds instructions, not memories; name it as --db to import it")?;
+            continue;
+        }
+        let bytes = tree.bytes(name)?;
+        let Some(text) = tree::decode(&bytes).map(|text| with_lf(&text)) else {
+            out.invalid(Finding::new(Reason::InvalidRecord, tree::NOT_TEXT).in_file(&file))?;
+            continue;
+        };
+        let draft = |text| Draft {
+            id: name.to_owned(),
+            identifier: stem(name).unwrap_or(name).to_owned(),
+            text,
+            ..Draft::default()
+        };
+        if is_one_of(name, &HERMES_FILES) && text.lines().any(is_separator) {
+            for entry in
+                Vec::from_iter(text.lines()).split(|line| is_separator(line)).map(|lines| as_body(&lines.join("\n")))
+            {
+                if !entry.is_empty() {
+                    out.memory(&file, Draft { key: Some(format!("{name}\0{entry}")), ..draft(entry) })?;
+                }
+            }
+        } else if is_one_of(name, &[INDEX])
+            && let Some(links) = links_of_index(name, &text, &tree)
+        {
+            hints.extend(links);
+            out.leave_out(&file, "it is only an index of the other notes, which keep its hints")?;
+        } else {
+            let mut note = Draft { file: Some((name.to_owned(), page::checksum(&bytes))), ..draft(as_body(&text)) };
+            read_front_matter(&mut note, &text, &file, out)?;
+            if let Some(hint) = hints.get(name).filter(|hint| !hint.is_empty()) {
+                note.keep_text("hint", hint);
+            }
+            out.memory(&file, note)?;
+        }
+    }
+    tree.others.iter().try_for_each(|(file, other)| out.leave_out(file, other.why("it is not Markdown")))
+}
+
+fn is_separator(line: &str) -> bool {
+    line.trim() == "§"
+}
+
+/// The note and hint of each link, if the text has nothing else but headings.
+fn links_of_index(name: &str, text: &str, tree: &Tree) -> Option<Vec<(String, String)>> {
+    let folder = &name[..name.rfind('/').map_or(0, |end| end + 1)];
+    let link = |line: &str| {
+        let (_, rest) = line.strip_prefix(['-', '*', '+'])?.trim_start().strip_prefix('[')?.split_once("](")?;
+        let (target, hint) = rest.split_once(')')?;
+        let target = format!("{folder}{}", target.trim_start_matches("./").replace("%20", " "));
+        let is_note = tree.has(&target) && target != name && !is_one_of(&target, &INSTRUCTIONS);
+        is_note.then(|| (target, hint.trim_start_matches([' ', '—', '–', '-', ':']).to_owned()))
+    };
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let links: Vec<_> = lines.map(link).collect::<Option<_>>()?;
+    (!links.is_empty() || text.trim() == INDEX_TITLE).then_some(links)
+}
+
+/// The first line of an exported index.
+pub(super) const INDEX_TITLE: &str = "# Memory index";
+
+fn read_front_matter(note: &mut Draft, text: &str, file: &Path, out: &mut Out<'_>) -> Result<()> {
+    let Some((yaml, body)) = page::split(text) else { return Ok(()) };
+    let json = match page::front_matter(yaml, Schema::Json, file)? {
+        // To YAML, a heading between two rules is only a comment.
+        Ok(json) if json == "{}" && !yaml.trim().is_empty() => return Ok(()),
+        Ok(json) => json,
+        Err(why) => return out.warn(Reason::IrregularSource, file, format!("{why}; it stays part of the text")),
+    };
+    let mut front = Object::of(&json);
+    note.summary = front.text("description");
+    note.text = match page::exact_text(&json, as_body(body), as_body) {
+        // A note that is nothing but front matter still says something.
+        body if body.is_empty() => note.summary.clone().unwrap_or_else(|| as_body(yaml)),
+        body => body,
+    };
+    note.updated_at = front.object("metadata").text("modified").or_else(|| front.text("modified"));
+    note.tags = match front.text("tags") {
+        Some(tags) => tags.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(str::to_owned).collect(),
+        None => Object::of(&json).take_texts("tags"),
+    };
+    if let Some(mut ours) = front.get(OUR_KEY).filter(|ours| ours.starts_with('{')).map(Object::of) {
+        front.take(OUR_KEY);
+        note.identifier = ours.take_text("identifier").unwrap_or_else(|| note.identifier.clone());
+        if let Some(namespace) = ours.take_text("namespace") {
+            note.keep_text("user_id", &namespace);
+            note.namespace = namespace;
+        }
+        note.created_at = ours.take_text("created_at");
+        note.updated_at = ours.take_text("updated_at").or(note.updated_at.take());
+        note.expires = ours.take_text("expires_at").and_then(|time| clock::parse(&time));
+        note.is_retired = ours.get("archived") == Some("true");
+        if let Some(metadata) = ours.get("metadata") {
+            metadata.clone_into(&mut note.metadata);
+            return Ok(());
+        }
+    }
+    note.metadata = json::object(front.rest());
+    Ok(())
+}
+
+/// A memory as a note. One that was a note gets its own front matter back.
+pub(super) fn to_page(memory: &Memory<'_>) -> Page {
+    let (record, was_note) = (&memory.record, memory.is_from(System::Markdown));
+    let mut page = Page::new(memory, as_body);
+    match memory.origin().text("id").as_deref().and_then(stem).filter(|_| was_note) {
+        Some(stem) => {
+            stem.clone_into(&mut page.name);
+            page.front
+                .extend(json::members(record.text(Field::Metadata)).map(|(key, value)| (key.into(), value.to_owned())));
+            page.hint = memory.origin().text("hint").unwrap_or(page.hint);
+        }
+        None => {
+            page.front.push(("name".into(), json::quote(record.text(Field::Identifier))));
+            page.note_metadata(memory);
+        }
+    }
+    page.describe(memory);
+    page.ours.extend(memory.expires().map(|time| ("expires_at", json::quote(&time.to_string()))));
+    page.ours.extend(memory.is_archived().then(|| ("archived", "true".into())));
+    page
+}

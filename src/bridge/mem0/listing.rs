@@ -1,0 +1,111 @@
+//! JSON from Mem0's `get_all` or from its platform, and the same shape as an export.
+
+use std::path::Path;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::value::RawValue;
+
+use super::memory::{self, OWN_KEYS};
+use crate::bridge::read::object::{self, Lines, Object};
+use crate::bridge::read::sniff;
+use crate::bridge::write::Memory;
+use crate::bridge::{Draft, Out, System, mif, pam};
+use crate::record::{Field, json};
+use crate::{Result, clock};
+
+/// How many memories `get_all` returns unless it is told otherwise, in one version or another.
+const DEFAULT_LIMITS: [usize; 2] = [20, 100];
+
+/// The memories of one JSON value: a page, an array, or a memory on its own.
+fn memories(value: &str) -> Option<Vec<&str>> {
+    let top = Object::of(value);
+    match ["results", "memories"].into_iter().find(|key| top.has_list(key)) {
+        _ if pam::fits(&top) || mif::fits(&top) => None,
+        Some(key) => Some(top.items(key).collect()),
+        None if value.starts_with('[') => Some(json::items(value).collect()),
+        None => top.has("memory").then(|| vec![value]),
+    }
+}
+
+pub(crate) fn fits(value: &str) -> bool {
+    memories(value).is_some_and(|items| items.is_empty() || items.iter().any(|item| Object::of(item).has("memory")))
+}
+
+/// The file may hold several pages, one after another or in an array.
+pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+    let text = object::read_file(path, System::Mem0)?;
+    let values: Result<Vec<&RawValue>, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
+    let values = values.map_err(|error| object::not_json(path, System::Mem0, &error))?;
+    let mut pages = Vec::from_iter(values.into_iter().map(RawValue::get));
+    if let [only] = pages[..]
+        && json::items(only).next().is_some_and(|first| Object::of(first).has_list("results"))
+    {
+        pages = json::items(only).collect();
+    }
+    if !pages.first().is_some_and(|first| fits(first)) {
+        return Err(sniff::mismatch(path, System::Mem0));
+    }
+    let (mut lines, mut count) = (Lines::new(&text), 0);
+    for &page in &pages {
+        for item in memories(page).unwrap_or_else(|| vec![page]) {
+            out.entry(path, lines.of(item), to_draft(item))?;
+            count += 1;
+        }
+        if Object::of(page).items("relations").next().is_some() {
+            out.leave_out(path, "the relations of Mem0's graph memory are not imported")?;
+        }
+    }
+    let last = Object::of(pages.last().copied().unwrap_or_default());
+    match last.text("count").and_then(|total| total.parse::<usize>().ok()) {
+        Some(total) if total > count => out.incomplete(path, format!("it holds {count} of {total} memories")),
+        _ if last.get("next").is_some() => out.incomplete(path, "it is one page of several: \"next\" is set"),
+        None if pages.len() == 1 && DEFAULT_LIMITS.contains(&count) => out.incomplete(
+            path,
+            format!("it holds exactly {count} memories, a default limit of get_all, so it may be cut"),
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn to_draft(item: &str) -> Result<Draft, String> {
+    let mut item = Object::checked(item)?;
+    let mut draft = memory::draft(item.require("id")?, item.require("memory")?);
+    // The platform also gives instants.
+    let instant = item.text("expiration_date").and_then(|time| clock::parse(&time));
+    memory::take_own_keys(&mut draft, &mut item, true);
+    draft.expires = draft.expires.or(instant);
+    draft.tags = item.take_texts("categories");
+    item.take("metadata").unwrap_or_default().clone_into(&mut draft.metadata);
+    item.take("score");
+    draft.is_retired = item.text("replaced_by").is_some_and(|id| !id.is_empty());
+    draft.keep_rest(item);
+    Ok(draft)
+}
+
+/// A memory as an item of `get_all`, under `id`.
+pub(crate) fn to_item(memory: &Memory<'_>, id: &str) -> String {
+    let record = &memory.record;
+    let mut members = vec![("id", json::quote(id)), ("memory", json::quote(memory.text()))];
+    let origin = memory.origin();
+    let own_keys =
+        OWN_KEYS.map(|(key, _)| key).into_iter().filter(|key| !matches!(*key, "user_id" | "expiration_date"));
+    members.extend(own_keys.filter_map(|key| Some((key, origin.get(key)?.to_owned()))));
+    for (key, field) in
+        [("user_id", Field::Namespace), ("created_at", Field::CreatedAt), ("updated_at", Field::UpdatedAt)]
+    {
+        members.extend(Some(record.text(field)).filter(|text| !text.is_empty()).map(|text| (key, json::quote(text))));
+    }
+    members.push(("metadata", record.text(Field::Metadata).to_owned()));
+    members.extend(
+        Some(record.text(Field::Tags)).filter(|&tags| tags != "[]").map(|tags| ("categories", tags.to_owned())),
+    );
+    // Mem0 knows no archive, and only whole days. Neither may bring a memory back.
+    let day = SignedDuration::from_hours(24);
+    let last_moment = match memory.expires() {
+        _ if memory.is_archived() => Some(Timestamp::UNIX_EPOCH),
+        Some(end) if end <= Timestamp::now() => end.checked_sub(day).ok(),
+        end => end.and_then(|end| end.checked_sub(SignedDuration::from_secs(1)).ok()),
+    };
+    members.extend(last_moment.map(|time| ("expiration_date", format!("\"{}\"", time.strftime("%Y-%m-%d")))));
+    json::spell(&json::object(members), json::Style::CANONICAL)
+}

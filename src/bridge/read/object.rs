@@ -1,0 +1,161 @@
+//! JSON from another system. Values stay text, so that no number is rounded.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use serde_json::value::RawValue;
+
+use super::sniff;
+use crate::bridge::System;
+use crate::error::At;
+use crate::record::json;
+use crate::{Finding, Reason, Result, files, limits};
+
+/// The members of an object that a reader has not taken yet. A null counts as absent.
+#[derive(Default)]
+pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, &'a str)>);
+
+impl<'a> Object<'a> {
+    /// Any other value has no members.
+    pub(crate) fn of(json: &'a str) -> Self {
+        Self(json::members(json).collect())
+    }
+
+    /// Fails where [`Object::of`] would lose something.
+    pub(crate) fn checked(json: &'a str) -> Result<Self, String> {
+        json::check(json).map_err(|flaw| flaw.in_field("the entry").message)?;
+        if json.starts_with('{') { Ok(Self::of(json)) } else { Err("the entry is not a JSON object".into()) }
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&'a str> {
+        self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| *value).filter(|&value| value != "null")
+    }
+
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.0.iter().any(|(name, _)| name == key)
+    }
+
+    /// A string, or the digits of a number.
+    pub(crate) fn text(&self, key: &str) -> Option<String> {
+        self.get(key).and_then(text)
+    }
+
+    pub(crate) fn object(&self, key: &str) -> Object<'a> {
+        Self::of(self.get(key).unwrap_or_default())
+    }
+
+    pub(crate) fn items(&self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        json::items(self.get(key).unwrap_or_default())
+    }
+
+    pub(crate) fn has_list(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| value.starts_with('['))
+    }
+
+    pub(crate) fn take(&mut self, key: &str) -> Option<&'a str> {
+        let value = self.get(key);
+        self.0.retain(|(name, _)| name != key);
+        value
+    }
+
+    /// A value that is no text stays.
+    pub(crate) fn take_text(&mut self, key: &str) -> Option<String> {
+        self.text(key).inspect(|_| _ = self.take(key))
+    }
+
+    /// A value that is no list of texts stays.
+    pub(crate) fn take_texts(&mut self, key: &str) -> Vec<String> {
+        let texts: Option<Vec<_>> = self.items(key).map(text).collect();
+        texts.filter(|_| self.has_list(key)).inspect(|_| _ = self.take(key)).unwrap_or_default()
+    }
+
+    pub(crate) fn require(&mut self, key: &str) -> Result<String, String> {
+        self.take_text(key).ok_or_else(|| format!("the entry has no text under {key:?}"))
+    }
+
+    pub(crate) fn rest(self) -> impl Iterator<Item = (Cow<'a, str>, &'a str)> {
+        self.0.into_iter()
+    }
+}
+
+/// A string, or the digits of a number.
+pub(crate) fn text(json: &str) -> Option<String> {
+    match json.as_bytes().first()? {
+        b'-' | b'0'..=b'9' => Some(json.to_owned()),
+        _ => json::string(json).map(Cow::into_owned),
+    }
+}
+
+/// The text of the file that the user named.
+pub(crate) fn read_file(path: &Path, system: System) -> Result<String> {
+    let real = std::fs::canonicalize(path).at(path)?;
+    if !sniff::may_be_text(&real) {
+        return Err(sniff::mismatch(path, system));
+    }
+    files::read_text(&real, limits::DOCUMENT_BYTES, Reason::DamagedSource)
+}
+
+/// The text of a file that must be one JSON value.
+pub(crate) fn read_document(path: &Path, system: System) -> Result<String> {
+    let text = read_file(path, system)?;
+    match serde_json::from_str::<&RawValue>(&text) {
+        Ok(_) => Ok(text),
+        Err(error) => Err(not_json(path, system, &error)),
+    }
+}
+
+/// The error for a file whose syntax is wrong: it is of another kind, or damaged.
+pub(crate) fn not_json(path: &Path, system: System, error: &serde_json::Error) -> crate::Error {
+    match sniff::is_other(path, system) {
+        true => sniff::mismatch(path, system),
+        false => syntax_fault(error, Reason::DamagedSource).in_file(path).at_line(error.line() as u64).into(),
+    }
+}
+
+fn syntax_fault(error: &serde_json::Error, reason: Reason) -> Finding {
+    let described = error.to_string();
+    let what = described.rsplit_once(" at line ").map_or(described.as_str(), |(what, _)| what);
+    Finding::new(reason, if error.is_eof() { "the JSON is cut off".into() } else { format!("not JSON: {what}") })
+}
+
+/// The line numbers of parts of a text. Quick while they are asked for in order.
+pub(crate) struct Lines<'a> {
+    text: &'a str,
+    at: usize,
+    line: u64,
+}
+
+impl<'a> Lines<'a> {
+    pub(crate) fn new(text: &'a str) -> Self {
+        Self { text, at: 0, line: 1 }
+    }
+
+    /// `part` is a slice of the text.
+    pub(crate) fn of(&mut self, part: &str) -> u64 {
+        let offset = part.as_ptr().addr().saturating_sub(self.text.as_ptr().addr()).min(self.text.len());
+        if offset < self.at {
+            *self = Self::new(self.text);
+        }
+        self.line += memchr::memchr_iter(b'\n', &self.text.as_bytes()[self.at..offset]).count() as u64;
+        self.at = offset;
+        self.line
+    }
+}
+
+/// The JSON values of a text with their lines, however they share or span lines. After a fault,
+/// reading goes on at the next line.
+pub(crate) fn values(text: &str) -> impl Iterator<Item = (u64, Result<&str, Finding>)> {
+    let (mut rest, mut lines) = (text, Lines::new(text));
+    std::iter::from_fn(move || {
+        // Files that were joined can have a byte order mark anywhere between values.
+        rest = rest.trim_start_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
+        let line = lines.of(rest);
+        let value = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>().next()?;
+        rest = match &value {
+            Ok(value) => &rest[value.get().len()..],
+            Err(_) => rest.split_once('\n').map_or(&rest[rest.len()..], |(_, rest)| rest),
+        };
+        let fault = |error| syntax_fault(&error, Reason::MalformedRecord).at_line(line);
+        Some((line, value.map(RawValue::get).map_err(fault)))
+    })
+}

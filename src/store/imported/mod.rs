@@ -1,0 +1,261 @@
+//! The rows that imports brought: which source each came from, and what a new import may do to them.
+
+mod ledger;
+mod mark;
+mod recognise;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
+
+use rusqlite::Connection;
+
+use self::ledger::Entry;
+pub(crate) use self::mark::{Key, Mark};
+pub(crate) use self::recognise::{Arrival, Glimpse, name_hash};
+use super::open_reader;
+use super::shape::Shape;
+use crate::error::At;
+use crate::record::{Field, json};
+use crate::{Control, Finding, Reason, Result};
+
+/// How much of a system's memory a source speaks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Coverage {
+    /// The system's own store.
+    Store,
+    /// Files that may hold a selection, so sharing a memory does not make two of them one source.
+    Files,
+    /// A log that knows texts but no owners, and may start late.
+    Log,
+}
+
+/// What a source says of a memory that it does not deliver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Absence {
+    /// It was deleted.
+    Deleted = 1,
+    /// The log has it, but the store has not.
+    OnlyLogged,
+    /// It is there, but cannot be read.
+    Unreadable,
+}
+
+const UNMENTIONED: u8 = 0;
+const DELETED: u8 = Absence::Deleted as u8;
+const ONLY_LOGGED: u8 = Absence::OnlyLogged as u8;
+const KEPT: u8 = Absence::Unreadable as u8;
+const CHANGED: u8 = KEPT + 1;
+
+/// A row that an import of this system brought.
+struct Known {
+    rowid: i64,
+    /// An index into [`Survey::sources`].
+    source: usize,
+    key: Key,
+    digest: u64,
+    /// The [`name_hash`] of its identifier.
+    name: u64,
+    is_global: bool,
+    is_partial: bool,
+    /// What this import has said of it so far.
+    state: AtomicU8,
+}
+
+/// A source that was imported before.
+#[derive(Default)]
+struct Earlier {
+    id: String,
+    /// `None` in a store that got the rows from a snapshot.
+    entry: Option<Entry>,
+}
+
+/// What a store holds from one system.
+#[derive(Default)]
+pub(crate) struct Survey {
+    sources: Vec<Earlier>,
+    /// In the order of their keys.
+    rows: Vec<Known>,
+}
+
+impl Survey {
+    pub(crate) fn of(db: &Path, system: &str, control: &Control) -> Result<Self> {
+        let mut survey = Self::default();
+        if db.try_exists().at(db)? {
+            let connection = open_reader(db, control)?;
+            if let Some(shape) = Shape::read(&connection, db)? {
+                survey.read(&connection, &shape, system).at(db)?;
+            }
+        }
+        Ok(survey)
+    }
+
+    fn read(&mut self, connection: &Connection, shape: &Shape, system: &str) -> rusqlite::Result<()> {
+        if shape.object(ledger::TABLE).is_some() {
+            let entries = ledger::read(connection, system)?;
+            self.sources.extend(entries.into_iter().map(|(id, entry)| Earlier { id, entry: Some(entry) }));
+        }
+        let provenance = shape.sql(Field::Provenance);
+        let sql =
+            format!("SELECT rowid, identifier, {provenance} FROM memories WHERE instr({provenance}, '\"import\"')");
+        let mut query = connection.prepare(&sql)?;
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            let text = |index| row.get_ref(index).map(|value| value.as_str().unwrap_or_default());
+            let provenance = text(2)?;
+            let mark = json::check_text(provenance).ok().and_then(|()| Mark::read(provenance));
+            let Some(Mark { source, key, digest, is_global, is_partial, .. }) =
+                mark.filter(|mark| mark.system == system)
+            else {
+                continue;
+            };
+            let (source, name, state) = (self.index_of(&source), name_hash(text(1)?), AtomicU8::new(UNMENTIONED));
+            self.rows.push(Known { rowid: row.get(0)?, source, key, digest, name, is_global, is_partial, state });
+        }
+        self.rows.sort_unstable_by_key(|row| (row.key, row.rowid));
+        Ok(())
+    }
+
+    fn index_of(&mut self, id: &str) -> usize {
+        self.sources.iter().rposition(|source| source.id == id).unwrap_or_else(|| {
+            self.sources.push(Earlier { id: id.to_owned(), entry: None });
+            self.sources.len() - 1
+        })
+    }
+
+    fn with_key(&self, key: Key) -> impl Iterator<Item = &Known> + Clone {
+        self.rows[self.rows.partition_point(|row| row.key < key)..].iter().take_while(move |row| row.key == key)
+    }
+}
+
+/// One import at work on a store.
+pub(crate) struct Reimport {
+    survey: Survey,
+    system: &'static str,
+    /// This source, as an index into the survey.
+    source: usize,
+    /// Where the ledger is to say that it lies. `None` for a copy of a source that is still there.
+    place: Option<String>,
+    coverage: Coverage,
+    prunes: bool,
+    fingerprint: AtomicU64,
+    is_incomplete: AtomicBool,
+    /// Whether a record has the identifier of a row of this source.
+    shares_a_name: bool,
+    /// A source with nothing in common that was imported from the same path.
+    displaced: Option<usize>,
+}
+
+impl Reimport {
+    pub(crate) fn source_id(&self) -> &str {
+        &self.survey.sources[self.source].id
+    }
+
+    /// The rows that stand for a memory of this source.
+    fn rows_for(&self, key: Key) -> impl Iterator<Item = &Known> + Clone {
+        self.survey.with_key(key).filter(|row| row.source == self.source || row.is_global)
+    }
+
+    /// Notes that the source has this record. True if the store has it just so.
+    pub(crate) fn meet(&self, key: Key, digest: u64) -> bool {
+        self.fingerprint.fetch_add(key.with(digest), Relaxed);
+        let mut rows = self.rows_for(key);
+        let same = rows.clone().find(|row| row.digest == digest);
+        if let Some(row) = same.or_else(|| rows.next()) {
+            row.state.store(if same.is_some() { KEPT } else { CHANGED }, Relaxed);
+        }
+        same.is_some()
+    }
+
+    /// Whether the store has a record with this provenance just so.
+    pub(crate) fn holds(&self, provenance: &str) -> bool {
+        let is_held = |mark: Mark<'_>| self.rows_for(mark.key).any(|row| row.digest == mark.digest);
+        self.knows_rows() && Mark::read(provenance).is_some_and(is_held)
+    }
+
+    pub(crate) fn miss(&self, key: Key, absence: Absence) {
+        self.rows_for(key).for_each(|row| row.state.store(absence as u8, Relaxed));
+    }
+
+    /// Notes that the source is only a part of itself, so that silence about a row means nothing.
+    pub(crate) fn set_incomplete(&self) {
+        self.is_incomplete.store(true, Relaxed);
+    }
+
+    pub(super) fn knows_rows(&self) -> bool {
+        !self.survey.rows.is_empty()
+    }
+
+    /// The row that a changed record updates.
+    pub(super) fn changed_row(&self, key: Key) -> Option<i64> {
+        self.rows_for(key).find(|row| row.state.load(Relaxed) == CHANGED).map(|row| row.rowid)
+    }
+
+    /// Keeps a row that seemed gone, because its memory came back under another key.
+    pub(super) fn reclaim(&self, key: Key, rowid: i64) -> bool {
+        let row = self.rows_for(key).find(|row| row.rowid == rowid && self.is_gone(row));
+        row.inspect(|row| row.state.store(KEPT, Relaxed)).is_some()
+    }
+
+    fn is_gone(&self, row: &Known) -> bool {
+        let is_own = row.source == self.source;
+        match row.state.load(Relaxed) {
+            DELETED => true,
+            ONLY_LOGGED => is_own || row.is_partial,
+            UNMENTIONED if self.is_incomplete.load(Relaxed) => false,
+            UNMENTIONED => is_own && (self.coverage != Coverage::Log || row.is_partial),
+            _ => false,
+        }
+    }
+
+    pub(super) fn gone_rowids(&self) -> Vec<i64> {
+        let mut rowids = Vec::from_iter(self.survey.rows.iter().filter(|row| self.is_gone(row)).map(|row| row.rowid));
+        rowids.sort_unstable();
+        rowids
+    }
+
+    pub(super) fn prunes(&self) -> bool {
+        self.prunes
+    }
+
+    /// Why pruning would be rash, once the whole source has been read.
+    pub(crate) fn doubt(&self) -> Option<String> {
+        let rows = || self.survey.rows.iter();
+        let unexplained = rows().filter(|row| self.is_gone(row) && row.state.load(Relaxed) != DELETED).count();
+        let displaced = rows().filter(|row| Some(row.source) == self.displaced).count();
+        let shares_any = rows().any(|row| row.state.load(Relaxed) >= KEPT) || self.shares_a_name;
+        let count = if shares_any { displaced } else { displaced + unexplained };
+        (count > 0).then(|| format!("the source has none of the {count} memories that were imported from it before"))
+    }
+
+    /// What a user should know of how this source relates to earlier ones.
+    pub(crate) fn warnings(&self) -> Vec<Finding> {
+        let mut shared = vec![0; self.survey.sources.len()];
+        let is_shared = |row: &&Known| row.source != self.source && !row.is_partial && row.state.load(Relaxed) >= KEPT;
+        self.survey.rows.iter().filter(is_shared).for_each(|row| shared[row.source] += 1);
+        let describe = |(index, source): (usize, &Earlier)| match shared[index] {
+            _ if self.displaced == Some(index) => {
+                Some(format!("the source {} came from this path, but shares no memory with this one", source.id))
+            }
+            _ if self.coverage == Coverage::Log => None,
+            0 => None,
+            count => Some(format!("{count} of these memories first came from the source {}", source.id)),
+        };
+        let messages = self.survey.sources.iter().enumerate().filter_map(describe);
+        messages.map(|message| Finding::new(Reason::OtherSource, message)).collect()
+    }
+
+    /// The ledger's entry for this source, unless it is right already.
+    fn new_entry(&self) -> Option<Entry> {
+        let entry = Entry { place: self.place.clone()?, fingerprint: self.fingerprint.load(Relaxed) };
+        Some(entry).filter(|entry| self.survey.sources[self.source].entry.as_ref() != Some(entry))
+    }
+
+    /// Whether there is nothing to do or to report beyond loading records.
+    pub(super) fn is_settled(&self) -> bool {
+        self.new_entry().is_none() && self.gone_rowids().is_empty()
+    }
+
+    pub(super) fn update_ledger(&self, connection: &Connection) -> rusqlite::Result<()> {
+        self.new_entry().map_or(Ok(()), |entry| ledger::write(connection, self.system, self.source_id(), &entry))
+    }
+}
