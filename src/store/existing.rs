@@ -6,11 +6,13 @@
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
+use super::imported::Reimport;
 use super::load::{Identities, Load, LoadOptions, Loader, OnConflict, Outcome};
 use super::rows::{self, Rows};
 use super::shape::{IdentityIndex, Shape};
@@ -29,6 +31,7 @@ pub(crate) struct ExistingLoad<'a> {
     /// `None` for an empty database.
     shape: Option<Shape>,
     lookups: Option<Lookups>,
+    import: Option<Arc<Reimport>>,
     now: String,
     pending: Mutex<Pending>,
 }
@@ -78,7 +81,16 @@ impl<'a> ExistingLoad<'a> {
         });
         let spool = tempfile::tempfile_in(folder_of(&staging.output())).at(path)?;
         let pending = Pending { writer, spool, batches: Vec::new(), unchanged: 0, last_id: String::new() };
-        Ok(Self { staging, control, options, shape, lookups, now: clock::record_time(), pending: Mutex::new(pending) })
+        Ok(Self {
+            staging,
+            control,
+            options,
+            shape,
+            lookups,
+            import: None,
+            now: clock::record_time(),
+            pending: Mutex::new(pending),
+        })
     }
 
     /// Whether the store holds the record just as it is. The loader judges all others.
@@ -133,13 +145,18 @@ impl Sink for ExistingLoad<'_> {
 }
 
 impl Load for ExistingLoad<'_> {
+    fn follow(&mut self, import: Arc<Reimport>) {
+        self.import = Some(import);
+    }
+
     fn finish(self, verified: &Verified) -> Result<Outcome> {
-        let Self { staging, control, options, shape, pending, .. } = self;
+        let Self { staging, control, options, shape, import, pending, .. } = self;
         let (path, Pending { writer, mut spool, batches, unchanged, last_id }) =
             (staging.target(), pending.into_inner());
         let was_empty = shape.is_none();
         let is_indexed = shape.as_ref().map_or(Ok(false), |shape| fulltext::is_complete(&writer, shape)).at(path)?;
-        if batches.is_empty() && verified.attachments().is_empty() && is_indexed {
+        let is_idle = batches.is_empty() && import.as_ref().is_none_or(|import| import.is_settled());
+        if is_idle && verified.attachments().is_empty() && is_indexed {
             return Ok(Outcome { duplicates: unchanged, last_id, ..Outcome::default() });
         }
 
@@ -152,6 +169,7 @@ impl Load for ExistingLoad<'_> {
         fulltext::drop_triggers(&writer).at(path)?;
         let mut loader = Loader::new(writer, path, shape.clone(), identities, options.clone());
         loader.outcome = Outcome { duplicates: unchanged, last_id, ..Outcome::default() };
+        loader.import = import;
         spool.rewind().at(path)?;
         let (mut spool, mut rows) = (BufReader::new(spool), Rows::default());
         for size in batches {
@@ -164,6 +182,10 @@ impl Load for ExistingLoad<'_> {
             control.advance(size as u64)?;
         }
         loader.check_conflicts()?;
+        let removals = loader.end_import()?;
+        if is_indexed && !options.dry_run {
+            removals.apply(&loader.connection).at(path)?;
+        }
 
         control.begin(Phase::Finishing, 0);
         let Loader { connection, mut outcome, .. } = loader;

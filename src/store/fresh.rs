@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::ErrorKind;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rusqlite::OpenFlags;
 
 use super::fulltext::{self, SideIndex};
+use super::imported::Reimport;
 use super::load::{Identities, Load, LoadOptions, Loader, Outcome};
 use super::rows::Rows;
 use super::shape::Shape;
@@ -79,11 +81,17 @@ impl Sink for FreshLoad<'_> {
 }
 
 impl Load for FreshLoad<'_> {
+    fn follow(&mut self, import: Arc<Reimport>) {
+        self.building.get_mut().0.import = Some(import);
+    }
+
     fn finish(self, verified: &Verified) -> Result<Outcome> {
         let Self { staging, control, options, shape, building, .. } = self;
         let (path, (mut loader, mut index)) = (staging.target(), building.into_inner());
         index.close();
         loader.check_conflicts()?;
+        // A new store has no row to remove, so the full-text index has nothing to follow.
+        loader.end_import()?;
         let Loader { connection, identities, mut outcome, .. } = loader;
         drop(identities);
 

@@ -1,11 +1,15 @@
 //! The loader: decides for each incoming row whether it is new, a duplicate or a conflict.
 
+mod revise;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rusqlite::{Connection, OptionalExtension, Params, params, params_from_iter};
 
 use super::fulltext::Edits;
+use super::imported::Reimport;
 use super::rows::{Row, Rows};
 use super::shape::Shape;
 use crate::error::At;
@@ -45,6 +49,9 @@ pub(crate) struct LoadOptions {
 
 /// A sink that ends in a store.
 pub(crate) trait Load: Sink {
+    /// Makes this load an import. Called before any record is staged.
+    fn follow(&mut self, import: Arc<Reimport>);
+
     /// The one step that changes the target.
     fn finish(self, verified: &Verified) -> Result<Outcome>;
 }
@@ -93,6 +100,7 @@ pub(super) struct Loader {
     pub(super) connection: Connection,
     pub(super) identities: Identities,
     pub(super) outcome: Outcome,
+    pub(super) import: Option<Arc<Reimport>>,
     path: PathBuf,
     shape: Shape,
     options: LoadOptions,
@@ -117,6 +125,7 @@ impl Loader {
             connection,
             identities,
             outcome: Outcome::default(),
+            import: None,
             path: path.to_owned(),
             shape,
             options,
@@ -128,13 +137,21 @@ impl Loader {
 
     /// Loads rows, and returns what the full-text index has to follow.
     pub(super) fn load(&mut self, rows: &Rows) -> Result<Edits> {
-        let Self { connection, identities, outcome, path, shape, options, conflicts, insert_sql, update_sql } = self;
+        let import = self.import.clone();
+        let mut pass = self.pass()?;
+        rows.iter().try_for_each(|row| match &import {
+            Some(import) => pass.load_imported(&row, import),
+            None => pass.load(&row),
+        })?;
+        Ok(pass.edits)
+    }
+
+    fn pass(&mut self) -> Result<Pass<'_>> {
+        let Self { connection, identities, outcome, path, shape, options, conflicts, insert_sql, update_sql, .. } =
+            self;
         let insert = connection.prepare_cached(insert_sql).at(path)?;
         let edits = Edits::default();
-        let mut pass =
-            Pass { connection, insert, identities, outcome, path, shape, options, conflicts, update_sql, edits };
-        rows.iter().try_for_each(|row| pass.load(&row))?;
-        Ok(pass.edits)
+        Ok(Pass { connection, insert, identities, outcome, path, shape, options, conflicts, update_sql, edits })
     }
 
     /// Fails if any conflict was left open.
