@@ -20,6 +20,7 @@
 //! The library neither prints nor exits. Each operation returns a report or an [`Error`], and
 //! tells its [`Control`] how far it has come.
 
+mod bridge;
 mod clock;
 pub mod conformance;
 mod control;
@@ -36,6 +37,7 @@ mod record;
 mod store;
 mod stream;
 
+pub use bridge::{ExportFormat, System};
 pub use control::{Control, Observer, Phase};
 pub use error::{Error, Result};
 pub use finding::{Finding, Findings};

@@ -1,6 +1,7 @@
 //! The command line: parses arguments, calls the library and renders its reports.
 
 mod backup;
+mod bridge;
 mod conformance;
 mod inspect;
 mod memories;
@@ -36,6 +37,8 @@ enum Command {
     Add(memories::Add),
     List(memories::List),
     Search(memories::Search),
+    Import(bridge::Import),
+    Export(bridge::Export),
     #[command(subcommand)]
     Conformance(conformance::Conformance),
 }
@@ -50,6 +53,8 @@ impl Command {
             Command::Add(command) => command.run(control, output),
             Command::List(command) => command.run(control, output),
             Command::Search(command) => command.run(control, output),
+            Command::Import(command) => command.run(control, output),
+            Command::Export(command) => command.run(control, output),
             Command::Conformance(command) => command.run(control, output),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -10,6 +11,7 @@ use crate::error::At;
 use crate::files::folder_of;
 use crate::publish::{self, Staging};
 use crate::record::embedding::Origin;
+use crate::store::imported::Reimport;
 use crate::store::{ExistingLoad, FreshLoad, Load, LoadOptions, Outcome};
 use crate::stream::{Log, Rules, Sink, Verified};
 use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result, platform};
@@ -112,6 +114,12 @@ pub fn hydrate(
 
 /// Something that can stream its records into either kind of load.
 pub(super) trait Feed {
+    /// Runs first, while nothing else can change the store at `db`, which may not exist yet.
+    /// An import says here which rows it may update and remove.
+    fn survey(&mut self, _db: &Path) -> Result<Option<Arc<Reimport>>> {
+        Ok(None)
+    }
+
     fn feed(self, sink: &impl Sink) -> Result<Verified>;
 }
 
@@ -134,7 +142,10 @@ pub(super) fn load_into(
     options: LoadOptions,
     control: &Control,
 ) -> Result<(Log, Outcome)> {
-    fn run(load: impl Load, records: impl Feed) -> Result<(Log, Outcome)> {
+    fn run(mut load: impl Load, mut records: impl Feed, db: &Path) -> Result<(Log, Outcome)> {
+        if let Some(import) = records.survey(db)? {
+            load.follow(import);
+        }
         let verified = records.feed(&load)?;
         let outcome = load.finish(&verified)?;
         Ok((verified.into_log(), outcome))
@@ -150,9 +161,9 @@ pub(super) fn load_into(
     }
     let staging = Staging::acquire(&target, control)?;
     if target.try_exists().at(db)? {
-        run(ExistingLoad::begin(&staging, options, control)?, records)
+        run(ExistingLoad::begin(&staging, options, control)?, records, &target)
     } else {
-        run(FreshLoad::begin(&staging, options, control)?, records)
+        run(FreshLoad::begin(&staging, options, control)?, records, &target)
     }
 }
 

@@ -1,7 +1,9 @@
 //! The public verbs. Each joins a source to a sink and returns a report.
 
 mod add;
+mod export;
 mod hydrate;
+mod import;
 mod inspect;
 mod query;
 mod snapshot;
@@ -9,7 +11,9 @@ mod source;
 mod verify;
 
 pub use add::{AddReport, Content, NewMemory, add};
+pub use export::{ExportOptions, ExportReport, export};
 pub use hydrate::{HydrateOptions, HydrateReport, hydrate};
+pub use import::{ImportOptions, ImportReport, Prune, import};
 pub use inspect::{EmbeddingSpace, FileReferences, InspectOptions, InspectReport, StoreFacts, inspect};
 pub use query::{list, search};
 pub use snapshot::{SnapshotOptions, SnapshotReport, snapshot};

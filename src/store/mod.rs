@@ -4,6 +4,7 @@ mod attachments;
 mod existing;
 mod fresh;
 mod fulltext;
+pub(crate) mod imported;
 mod load;
 mod query;
 mod rows;
@@ -83,7 +84,7 @@ fn connect(path: &Path, flags: OpenFlags, control: &Control) -> Result<Connectio
     configure(connection, control).at(path)
 }
 
-fn configure(connection: rusqlite::Result<Connection>, control: &Control) -> rusqlite::Result<Connection> {
+pub(crate) fn configure(connection: rusqlite::Result<Connection>, control: &Control) -> rusqlite::Result<Connection> {
     let (mut connection, cancelled) = (connection?, control.cancel_flag());
     let waiting = control.clone();
     connection.busy_handler(Some(move |tries: i32| {
