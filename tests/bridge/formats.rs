@@ -1,0 +1,187 @@
+//! The MCP graph, COGX, Letta, LangGraph, PAM and MIF.
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, gzip, sha256, with};
+use crate::{EXPIRY, cell, command, import, tar, texts};
+
+pub const GRAPH: &str = r#"{"type":"entity","name":"Ann","entityType":"person","observations":["Likes tea","Likes tea"]}{"type":"entity","name":"Bo","entityType":"person","observations":["Likes tea"]}
+{"name":"Oslo","entityType":"city","observations":[]}
+{"type":"note"}
+{"type":"relation","from":"Ann","to":"Nobody","relationType":"knows"}"#;
+
+#[test]
+fn an_mcp_graph() {
+    let sandbox = Sandbox::new();
+    sandbox.write("memory.jsonl", GRAPH);
+    assert_eq!(import(&sandbox, "mcp-memory memory.jsonl"), "imported=4 skipped_dupes=1 not_imported=1");
+    assert_eq!(texts(&sandbox, "t.db"), ["Ann knows Nobody", "Likes tea", "Likes tea", "Oslo (city)"]);
+
+    sandbox.write("memory.jsonl", GRAPH.replace("[]}", "["));
+    assert_eq!(sandbox.refuses(&command("mcp-memory memory.jsonl"), "malformed_record")["line"], 2);
+    assert_eq!(import(&sandbox, "mcp-memory memory.jsonl --skip-invalid"), "skipped_dupes=4 invalid=1 not_imported=1");
+}
+
+fn sealed(record: &Value, covered: &str) -> String {
+    let line =
+        with(record.clone(), json!({"external_system": "x", "content_hash": format!("sha256:{}", sha256(covered))}))
+            .to_string();
+    format!("{},\"checksum\":\"sha256:{}\"}}\n", &line[..line.len() - 1], sha256(&line))
+}
+
+fn cogx(sandbox: &Sandbox) {
+    let memory =
+        json!({"external_id": "1", "content": "tea", "scope": {"user_id": "ann"}, "metadata": {"checksum": "own"}});
+    sandbox.write("c/memories.jsonl", sealed(&memory, "tea"));
+    sandbox.write(
+        "c/entities.jsonl",
+        sealed(&json!({"external_id": "1", "name": "Ann", "description": "A cook"}), "Ann: A cook"),
+    );
+    let fact = json!({"external_id": "f", "subject_ref": "1", "predicate": "lives_in", "object_ref": "Oslo",
+        "created_at": "2020-01-01T00:00:00", "invalid_at": "2021-01-01T00:00:00"});
+    sandbox.write_lines("c/facts.jsonl", &[fact]);
+    sandbox.write("c/permissions.json", b"\xff password");
+    sandbox.write("c/manifest.json", r#"{"cogx_version": "0.2", "counts": {"memory": 1, "entity": 1, "fact": 1}}"#);
+}
+
+#[test]
+fn a_cogx_archive() {
+    let sandbox = Sandbox::new();
+    cogx(&sandbox);
+    assert_eq!(import(&sandbox, "cogx c"), "imported=3 not_imported=1");
+    assert_eq!(cell(&sandbox, "tea", "namespace || metadata_json"), r#"ann{"checksum": "own"}"#);
+    assert_eq!(cell(&sandbox, "Ann lives_in Oslo", EXPIRY), "2021-01-01 00:00:00");
+
+    let names = ["manifest.json", "memories.jsonl", "entities.jsonl", "facts.jsonl"];
+    let contents = names.map(|name| sandbox.read(&format!("c/{name}")));
+    let archive = gzip(tar(&Vec::from_iter(names.into_iter().zip(contents.iter().map(String::as_bytes)))));
+    sandbox.write("c.cogx.tar.gz", &archive);
+    assert_eq!(import(&sandbox, "cogx c.cogx.tar.gz"), "skipped_dupes=3");
+    sandbox.write("c.cogx.tar.gz", &archive[..archive.len() - 4]);
+    sandbox.refuses(&command("cogx c.cogx.tar.gz"), "damaged_source");
+}
+
+#[test]
+fn a_damaged_cogx_archive_is_refused() {
+    let sandbox = Sandbox::new();
+    for (file, from, to, reason) in [
+        ("memories.jsonl", "ann", "eve", "invalid_record"),
+        ("manifest.json", "\"fact\": 1", "\"fact\": 2", "damaged_source"),
+        ("manifest.json", "0.2", "1.0", "unsupported_schema"),
+    ] {
+        cogx(&sandbox);
+        sandbox.edit(&format!("c/{file}"), from, to);
+        sandbox.refuses(&command("cogx c"), reason);
+    }
+    cogx(&sandbox);
+    sandbox.write("c/memories.jsonl", sealed(&json!({"external_id": "1", "content": "tea"}), "rum"));
+    assert!(
+        sandbox.refuses(&command("cogx c"), "invalid_record")["message"].as_str().unwrap().contains("content_hash")
+    );
+    std::fs::remove_file(sandbox.path("c/manifest.json")).unwrap();
+    sandbox.refuses(&command("cogx c"), "damaged_source");
+}
+
+#[test]
+fn a_tar_bomb_is_refused_unread() {
+    let sandbox = Sandbox::new();
+    let mut header = tar::Header::new_gnu();
+    header.set_path("memories.jsonl").unwrap();
+    header.set_size(1 << 33);
+    header.set_cksum();
+    sandbox.write("bomb.tar.gz", gzip([header.as_bytes().as_slice(), &[0; 4096]].concat()));
+    sandbox.refuses(&command("cogx bomb.tar.gz"), "limit_exceeded");
+}
+
+#[test]
+fn an_agent_file_gives_its_blocks_and_no_secret() {
+    let sandbox = Sandbox::new();
+    let agent =
+        |name: &str, ids: &[&str]| json!({"id": name, "name": name, "block_ids": ids, "secrets": {"KEY": "hunter2"}});
+    let block = |id: &str, value: &str| json!({"id": id, "label": "human", "value": value});
+    let file = json!({
+        "agents": [agent("a", &["block-0", "block-2"]), agent("b", &["block-1"])],
+        "blocks": [block("block-0", "of a"), block("block-1", "of b"), block("block-2", "")],
+    });
+    sandbox.write_lines("new.af", &[json!(file.to_string())]);
+    sandbox.write_lines(
+        "old.af",
+        &[json!({"name": "c", "core_memory": [{"label": "human", "value": "of c"}], "secrets": "hunter2"})],
+    );
+    assert_eq!(
+        [import(&sandbox, "letta new.af"), import(&sandbox, "letta old.af")],
+        ["imported=2 not_imported=1", "imported=1"]
+    );
+    assert_eq!(["of a", "of b", "of c"].map(|text| cell(&sandbox, text, "namespace")), ["a", "b", "c"]);
+    sandbox.ok("snapshot --db t.db --file all.jsonl");
+    assert!(!sandbox.read("all.jsonl").contains("hunter2"));
+}
+
+#[test]
+fn a_langgraph_store() {
+    let sandbox = Sandbox::new();
+    sandbox.sql(
+        "store.db",
+        r#"CREATE TABLE store (prefix, key, value, created_at, updated_at, expires_at);
+           INSERT INTO store VALUES ('users.ann', 'k', CAST('{"content":{"content":"tea"}}' AS BLOB), '2024-01-02 03:04:05', NULL, '2999-01-01 00:00:00.5+00:00'),
+             ('users.bo', 'k', '{"n": 99999999999999999999}', NULL, NULL, NULL)"#,
+    );
+    assert_eq!(import(&sandbox, "langgraph store.db"), "imported=2");
+    assert_eq!(
+        cell(&sandbox, "tea", &format!("concat_ws('|', namespace, created_at, {EXPIRY})")),
+        "users.ann|2024-01-02T03:04:05Z|2999-01-01 00:00:00"
+    );
+    assert_eq!(cell(&sandbox, r#"{"n":99999999999999999999}"#, "metadata_json"), r#"{"n": 99999999999999999999}"#);
+}
+
+#[test]
+fn a_pam_store_is_checked_and_its_states_are_honoured() {
+    let sandbox = Sandbox::new();
+    let hash = format!("sha256:{}", sha256("caf\u{e9} au lait"));
+    let write = |status: &str, integrity: &str| {
+        let first = format!(
+            r#"{{"id": "b", "status": "{status}", "content": " Cafe\u0301  au\nlait", "content_hash": "{hash}", "n": [1.0, 1E21, 0.00000010]}}"#
+        );
+        let second = r#"{"id": "a", "content": "private", "access": {"exportable": false}}"#;
+        sandbox.write("p.json", format!(r#"{{"schema": "portable-ai-memory", "owner": {{"id": "ann"}}, "memories": [{first}, {second}]{integrity}}}"#));
+    };
+    let canonical = format!(
+        r#"[{{"access":{{"exportable":false}},"content":"private","id":"a"}},{{"content":" Cafe{}  au\nlait","content_hash":"{hash}","id":"b","n":[1,1e+21,1e-7],"status":"active"}}]"#,
+        '\u{301}'
+    );
+    let integrity = format!(r#", "integrity": {{"total_memories": 2, "checksum": "sha256:{}"}}"#, sha256(canonical));
+    let state = || sandbox.column("t.db", "SELECT namespace || promotion_state FROM memories");
+    write("active", &integrity);
+    assert_eq!((import(&sandbox, "pam p.json"), state()), ("imported=1 not_imported=1".into(), vec!["annHOT".into()]));
+    write("retracted", &integrity);
+    sandbox.refuses(&command("pam p.json"), "damaged_source");
+    write("retracted", "");
+    assert_eq!(
+        (import(&sandbox, "pam p.json"), state()),
+        ("imported=1 updated=1 not_imported=1".into(), vec!["annARCHIVED".into()])
+    );
+    sandbox.edit("p.json", "lait", "rhum");
+    sandbox.refuses(&command("pam p.json"), "invalid_record");
+}
+
+#[test]
+fn a_mif_document_keeps_unknown_fields() {
+    let sandbox = Sandbox::new();
+    let memory = json!({"id": "1", "content": "tea", "tags": ["t"], "system": "theirs", "mood": {"calm": true}});
+    sandbox.write_lines(
+        "m.json",
+        &[json!({"mif_version": "2.0", "export_meta": {"user_id": "ann"}, "memories": [memory]})],
+    );
+    assert_eq!(import(&sandbox, "mif m.json"), "imported=1");
+    let origin: Value = serde_json::from_str(&cell(&sandbox, "tea", "provenance_json -> '$.origin'")).unwrap();
+    assert_eq!(
+        origin,
+        json!({"system": "mif", "id": "1", "user_id": "ann", "source_system": "theirs", "mood": {"calm": true}})
+    );
+
+    sandbox.write_lines(
+        "m.json",
+        &[json!({"mif_version": "2.0", "memories": [memory, with(memory.clone(), json!({"content": "rum"}))]})],
+    );
+    sandbox.refuses(&command("mif m.json"), "duplicate_id");
+}

@@ -1,0 +1,96 @@
+//! Markdown folders and OKF bundles.
+
+use crate::support::{Sandbox, gzip};
+use crate::{cell, command, import, reasons, tar, texts};
+
+#[test]
+fn a_claude_code_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m/MEMORY.md", "# Index\n\n- [Tea](my%20tea.md) — what to brew\n");
+    let front =
+        "name: Tea\ndescription: no\nbig: 123456789012345678901234567890\nmetadata:\n  modified: 2026-02-03T04:05:06Z";
+    sandbox.write("m/my tea.md", format!("\u{feff}---\n{front}\n---\n\n  Green,\nnot black.\n").replace('\n', "\r\n"));
+    sandbox.write("m/broken.MD", "---\ndescription: a: b\n---\nbody");
+    sandbox.write("m/rules.md", "---\n# Heading\n---\nbody");
+    ["m/CLAUDE.md", "m/.obsidian/x.md", "m/photo.png", "m/.DS_Store"]
+        .iter()
+        .for_each(|name| sandbox.write(name, "other"));
+    let report = sandbox.ok(&command("markdown m"));
+    assert_eq!(
+        (crate::counts(&report), reasons(&report)),
+        ("imported=3 not_imported=4".into(), vec!["irregular_source"])
+    );
+    let tea = "  Green,\nnot black.";
+    assert_eq!(texts(&sandbox, "t.db"), [tea, "---\n# Heading\n---\nbody", "---\ndescription: a: b\n---\nbody"]);
+    let fields = "concat_ws('|', identifier, fact_summary, updated_at, provenance_json ->> '$.origin.hint', metadata_json -> '$.big')";
+    assert_eq!(
+        cell(&sandbox, tea, fields),
+        "my tea|no|2026-02-03T04:05:06Z|what to brew|123456789012345678901234567890"
+    );
+    assert_eq!(import(&sandbox, "markdown m/CLAUDE.md"), "imported=1");
+}
+
+#[test]
+fn prose_in_an_index_is_kept_and_hermes_entries_are_split() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m/MEMORY.md", "- [a](a.md)\nAlways ask first.");
+    sandbox.write("m/a.md", "a\n§\nb");
+    sandbox.write("m/USER.md", "See § 4,\ntwice\n§\nshort\n§\nshort\n");
+    assert_eq!(import(&sandbox, "markdown m"), "imported=4 skipped_dupes=1");
+    assert_eq!(texts(&sandbox, "t.db"), ["- [a](a.md)\nAlways ask first.", "See § 4,\ntwice", "a\n§\nb", "short"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn no_link_is_followed_out_of_a_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("private/key.md", "---\ntype: T\n---\nsecret");
+    sandbox.write("m/a.md", "---\ntype: T\n---\nopen");
+    std::os::unix::fs::symlink("../private/key.md", sandbox.path("m/b.md")).unwrap();
+    std::os::unix::fs::symlink("../private", sandbox.path("m/c")).unwrap();
+    std::os::unix::fs::symlink("m", sandbox.path("named")).unwrap();
+    assert_eq!([import(&sandbox, "markdown named"), import(&sandbox, "okf named")], ["imported=1 not_imported=2"; 2]);
+}
+
+#[test]
+fn an_okf_bundle_as_a_folder_or_an_archive() {
+    let sandbox = Sandbox::new();
+    let page = "---\ntype: Metric\nverified: { by: human:x, at: 2024-01-15 10:00:00 }\ntags: [a, 1]\n---\n\nSee [b](/sub/b.md).\n";
+    let files = [
+        ("kb/a.md", page.as_bytes()),
+        ("kb/index.md", b"# Index"),
+        ("kb/sub/log.md", b""),
+        ("kb/plain.md", b"no front matter"),
+    ];
+    files.iter().for_each(|(name, bytes)| sandbox.write(name, bytes));
+    sandbox.write("kb.tgz", gzip(tar(&files)));
+    assert_eq!(import(&sandbox, "okf kb"), "imported=1 not_imported=1");
+    assert_eq!(import(&sandbox, "okf kb.tgz"), "skipped_dupes=1 not_imported=1");
+    let fields =
+        "concat_ws('|', namespace, tags, metadata_json ->> '$.okf.trust_tier', metadata_json ->> '$.okf.links[0]',
+        provenance_json ->> '$.verified[0].at')";
+    assert_eq!(
+        cell(&sandbox, "See [b](/sub/b.md).", fields),
+        r#"kb|["a", "1"]|human-reviewed|sub/b|2024-01-15T10:00:00"#
+    );
+
+    sandbox.write("kb/a.md", "---\ntype: [\n---\nbeing edited");
+    assert_eq!(import(&sandbox, "okf kb --prune"), "not_imported=2");
+    sandbox.write("kb/a.md", "---\ntype: Metric\n---\nedited");
+    assert_eq!(import(&sandbox, "okf kb --prune"), "imported=1 updated=1 not_imported=1");
+    assert_eq!(cell(&sandbox, "edited", "provenance_json -> '$.verified'"), "NULL");
+    // The same page in another bundle has the same id.
+    sandbox.write("other/a.md", page);
+    assert_eq!(import(&sandbox, "okf other"), "imported=1");
+}
+
+#[test]
+fn yaml_bombs_are_refused() {
+    let sandbox = Sandbox::new();
+    let doubling: String = (1..60).map(|n| format!("k{n}: &k{n} [*k{0}, *k{0}]\n", n - 1)).collect();
+    let chain: String = (1..2000).map(|n| format!("k{n}: &k{n} [*k{}]\n", n - 1)).collect();
+    for yaml in [doubling, chain, format!("deep:\n {}x\n", "- ".repeat(5000))] {
+        sandbox.write("m/a.md", format!("---\ntype: T\nk0: &k0 lol\n{yaml}---\nbody"));
+        ["markdown m", "okf m"].iter().for_each(|source| _ = sandbox.refuses(&command(source), "limit_exceeded"));
+    }
+}
