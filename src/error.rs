@@ -112,6 +112,7 @@ impl<T> At<T> for rusqlite::Result<T> {
                 Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Reason::StoreBusy,
                 Some(ErrorCode::NotADatabase) => Reason::NotAStore,
                 Some(ErrorCode::DatabaseCorrupt) => Reason::CorruptStore,
+                Some(ErrorCode::OutOfMemory) => Reason::LimitExceeded,
                 Some(ErrorCode::ConstraintViolation) => Reason::InvalidRecord,
                 _ => Reason::Io,
             };

@@ -56,11 +56,13 @@ impl Splitter<'_> {
         lines.inside.clear();
         let mut start = 0;
         while start < text.len() || is_last && !self.open_line.is_empty() {
-            // A run of blank lines is cheaper to test for than to search.
-            let length = match text.get(start) {
-                Some(b'\n' | b'\r') => Some(0),
-                _ => memchr::memchr2(b'\n', b'\r', &text[start..]),
-            };
+            if self.open_line.is_empty() {
+                start += self.skip_blank_lines(&text[start..]);
+            }
+            if start == text.len() && self.open_line.is_empty() {
+                break;
+            }
+            let length = memchr::memchr2(b'\n', b'\r', &text[start..]);
             let end = length.map_or(text.len(), |length| start + length);
             if self.open_line.len() + (end - start) > limits::LINE_BYTES {
                 let finding = Finding::new(
@@ -70,19 +72,36 @@ impl Splitter<'_> {
                 return Err(finding.in_file(self.path).at_line(self.ended_lines + 1).into());
             }
             let ending = text.get(end).copied();
-            let after_cr = std::mem::replace(&mut self.after_cr, ending == Some(b'\r'));
+            self.after_cr = ending == Some(b'\r');
             if ending.is_none() && !is_last {
                 self.open_line.extend_from_slice(&text[start..]);
             } else if !self.open_line.is_empty() {
                 self.open_line.extend_from_slice(&text[start..end]);
                 std::mem::swap(&mut self.open_line, &mut lines.joined);
                 lines.joined_at = self.end_line(&lines.joined, 0..lines.joined.len(), ending);
-            } else if !(after_cr && start == end && ending == Some(b'\n')) {
+            } else {
                 lines.inside.extend(self.end_line(text, start..end, ending));
             }
             start = end + 1;
         }
         Ok(())
+    }
+
+    /// Counts the blank lines at the start of `text` in one sweep, since a gzip bomb has hundreds of
+    /// millions. Returns their length.
+    fn skip_blank_lines(&mut self, text: &[u8]) -> usize {
+        let blank = &text[..text.iter().take_while(|byte| byte.is_ascii_whitespace()).count()];
+        let Some(last) = memchr::memrchr2(b'\n', b'\r', blank) else { return 0 };
+        let blank = &blank[..=last];
+        let ends_line = |before: u8, byte: u8| u64::from((byte == b'\r') | (byte == b'\n') & (before != b'\r'));
+        let first = ends_line(if self.after_cr { b'\r' } else { b' ' }, blank[0]);
+        let count = first + blank.iter().zip(&blank[1..]).map(|(&before, &byte)| ends_line(before, byte)).sum::<u64>();
+        if count > 0 {
+            self.first_untidy.get_or_insert(self.ended_lines + 1);
+        }
+        self.ended_lines += count;
+        self.after_cr = blank[last] == b'\r';
+        blank.len()
     }
 
     fn end_line(&mut self, text: &[u8], range: Range<usize>, ending: Option<u8>) -> Option<(u64, Range<usize>)> {

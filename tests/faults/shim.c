@@ -2,7 +2,8 @@
  *
  * FAULT_STEP  N, counted from 0
  * FAULT_KIND  error: that call fails       full: from then on, nothing finds room
- *             kill, interrupt: a signal    run: the shell runs FAULT_COMMAND first
+ *             kill, interrupt, terminate, impatient (two Ctrl-C): a signal
+ *             run: the shell runs FAULT_COMMAND first
  * FAULT_PLAIN_RENAME  if set, rename knows no flags, as on NFS
  */
 #define _GNU_SOURCE
@@ -25,6 +26,8 @@ static int fails(int needs_room) {
         syscall(SYS_write, 2, "fault reached\n", 14);
         if (!strcmp(kind, "kill")) kill(getpid(), SIGKILL);
         if (!strcmp(kind, "interrupt")) raise(SIGINT);
+        if (!strcmp(kind, "terminate")) raise(SIGTERM);
+        if (!strcmp(kind, "impatient")) raise(SIGINT), raise(SIGINT);
         if (!strcmp(kind, "run") && system(getenv("FAULT_COMMAND")) != 0) abort();
     }
     if (past == 0 && !strcmp(kind, "error")) return errno = EIO;

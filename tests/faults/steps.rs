@@ -60,6 +60,16 @@ fn ctrl_c_at_any_step_leaves_nothing_behind() {
 }
 
 #[test]
+fn sigterm_cleans_up_too_and_a_second_signal_kills() {
+    let scenario = Scenario::new(REPLACED_FOLDER, 40);
+    let run = Run::of(&mut scenario.faulty("terminate", 3));
+    assert_eq!((run.code, scenario.state(), scenario.leftovers()), (Some(1), State::Old, Vec::new()), "{run:?}");
+    let run = Run::of(&mut scenario.faulty("impatient", 3));
+    assert_eq!((run.code, scenario.state()), (None, State::Old), "{run:?}");
+    scenario.assert_next_run_recovers();
+}
+
+#[test]
 fn without_an_atomic_exchange_the_next_run_puts_the_old_folder_back() {
     for job in [REPLACED_FOLDER, NEW_STORE] {
         let (scenario, mut gaps) = (Scenario::new(job, 40), 0);
