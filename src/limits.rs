@@ -11,6 +11,12 @@ pub const NESTING: usize = 256;
 /// The largest `manifest.json`, in bytes.
 pub const MANIFEST_BYTES: usize = 64 * MIB;
 
+/// The most entries under a manifest's `files`. Ours reach [`MANIFEST_BYTES`] at half as many.
+pub const LISTED_FILES: usize = 200_000;
+
+/// The most file references in a manifest. Ours take over 190 bytes each, and so reach [`MANIFEST_BYTES`] first.
+pub const FILE_REFERENCES: usize = 400_000;
+
 /// A gzip payload may expand to this many bytes plus [`EXPANSION_RATIO`] times what was read.
 pub const EXPANSION_ALLOWANCE: u64 = 256 * MIB as u64;
 
