@@ -25,19 +25,22 @@ pub struct Finding {
     /// The record's id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// The value that was declared.
+    /// The value that was declared. Of a spelling or an exporter's record, the right one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
     /// The value that was found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actual: Option<String>,
+    /// Whether `expected` is only what the package says, and may be the wrong one of the two.
+    #[serde(skip)]
+    is_claim: bool,
 }
 
 impl Finding {
     /// A finding with no place.
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { reason, message, file: None, line: None, id: None, expected: None, actual: None }
+        Self { reason, message, file: None, line: None, id: None, expected: None, actual: None, is_claim: false }
     }
 
     pub(crate) fn in_file(mut self, file: impl AsRef<Path>) -> Self {
@@ -56,7 +59,13 @@ impl Finding {
         self
     }
 
-    pub(crate) fn values(mut self, expected: impl ToString, actual: impl ToString) -> Self {
+    /// What a package declares, and what is really so.
+    pub(crate) fn values(self, declared: impl ToString, actual: impl ToString) -> Self {
+        Self { is_claim: true, ..self.instead_of(declared, actual) }
+    }
+
+    /// The right value, and what stands in its place.
+    pub(crate) fn instead_of(mut self, expected: impl ToString, actual: impl ToString) -> Self {
         self.expected = Some(excerpt(&expected.to_string()));
         self.actual = Some(excerpt(&actual.to_string()));
         self
@@ -85,7 +94,10 @@ impl fmt::Display for Finding {
         }
         f.write_str(&self.message)?;
         if let (Some(expected), Some(actual)) = (&self.expected, &self.actual) {
-            write!(f, " (expected {expected}, found {actual})")?;
+            match self.is_claim {
+                true => write!(f, " (declared as {expected}, but it is {actual})")?,
+                false => write!(f, " (expected {expected}, found {actual})")?,
+            }
         }
         Ok(())
     }
@@ -114,6 +126,15 @@ impl Findings {
         for (reason, count) in counts {
             *self.counts.entry(reason).or_default() += count.saturating_sub(limits::NAMED_FINDINGS);
         }
+    }
+
+    pub(crate) fn in_file(self, file: &Path) -> Self {
+        Self { named: self.named.into_iter().map(|finding| finding.in_file(file)).collect(), ..self }
+    }
+
+    pub(crate) fn retain(&mut self, wanted: impl Fn(Reason) -> bool) {
+        self.named.retain(|finding| wanted(finding.reason));
+        self.counts.retain(|&reason, _| wanted(reason));
     }
 
     /// The findings that were kept.

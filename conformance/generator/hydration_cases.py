@@ -45,6 +45,13 @@ def fields() -> Files:
     yield from alone("defaults", "HYD-2", "Absent fields get their defaults.", FIRST, defaults)
     kept = {"mood": None, "metadata": {"a": 1, "_interchange_unknown": {"mood": "calm"}}}
     yield from alone("unknown-keys", "HYD-3", "An unknown key moves.", fact(mood="calm", metadata={"a": 1}), kept)
+    wrapped = {"x": None, "metadata": {"_interchange_unknown": {"value": 5, "x": 1}}}
+    taken = fact(x=1, metadata={"_interchange_unknown": 5})
+    yield from alone("unknown-keys-place-taken", "HYD-3", "What was there is kept.", taken, wrapped)
+    odd = {"metadata_json": None, "metadata": {"_interchange_unknown": {"metadata_json": "{oops"}}}
+    yield from alone("reserved-key", "HYD-3", "It spells no field, and moves.", fact(metadata_json="{oops"), odd)
+    cells = {"importance": "-9e999", "ttl_seconds": "1.5", "byte_offset": "1e30", "byte_length": "0x10"}
+    yield from alone("raw-numbers", "HYD-10", "Numbers that no field can hold survive.", fact(raw_columns=cells))
     raw = fact(metadata={"_unparsed": "{oops"}, raw_columns={"metadata_json": "{oops", "importance": None})
     yield from alone("raw-columns", "HYD-10", "Irregular cells survive another export.", raw)
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 
-from .formulas import Json, canonical, gzip_member, spaced
+from .formulas import Json, canonical, gzip_member, pretty, spaced
 from .packages import (
     FIRST,
     MANIFEST,
@@ -40,6 +40,7 @@ def names(make: Callable[[], Package]) -> Files:
     payload = make().files[PAYLOAD] or b""
     linked = make().put(PAYLOAD, None).step("link", PAYLOAD, target="../outside").put_beside("outside", payload)
     inner = listing("link.txt").put("note.txt", NOTE).step("link", "link.txt", target="note.txt")
+    manifest = make().put(MANIFEST, None).put("real.json", pretty(make().manifest))
     through = listing("up/outside").step("link", "up", target="..").put_beside("outside", NOTE)
     yield from invalid(
         "MAN-5",
@@ -50,6 +51,8 @@ def names(make: Callable[[], Package]) -> Files:
         ("name-backslash", "A listed name has a backslash.", listing("sub\\note.txt")),
         ("name-drive", "A listed name starts with a drive.", listing("C:note.txt")),
         ("name-empty", "A listed name is empty.", listing("")),
+        ("name-nul", "A listed name has a NUL.", listing("note.txt\0").put("note.txt", NOTE)),
+        ("link-manifest", "manifest.json is a link.", manifest.step("link", MANIFEST, target="real.json")),
         ("link-payload", "The payload is a link to a file with the right bytes.", linked),
         ("link-inside", "A listed file is a link that stays inside.", inner),
         ("link-folder", "A listed name passes through a link.", through.addition()),
@@ -59,6 +62,7 @@ def names(make: Callable[[], Package]) -> Files:
         "missing_file",
         ("payload-absent", "The listed payload is not there.", make().put(PAYLOAD, None)),
         ("side-file-absent", "Another listed file is not there.", listing("note.txt")),
+        ("side-file-is-pipe", "A listed name is a pipe.", make().declare("pipe", entry(b"")).step("pipe", "pipe")),
         ("side-file-is-folder", "A listed name is a folder.", listing("note.txt").step("folder", "note.txt")),
     )
     yield from invalid(
@@ -91,6 +95,7 @@ def manifests(make: Callable[..., Package], count: str, id: str, version: int) -
         "unsupported_schema",
         ("version-newer", "The manifest's version is newer.", make().claim(schema_version=version + 1)),
         ("version-zero", "The manifest's version is 0.", make().claim(schema_version=0)),
+        ("record-version-zero", "A record's version is 0.", make([fact(schema_version=0)])),
         ("record-version-newer", "A record's version is newer.", make([fact(schema_version=version + 1)])),
     )
     yield from invalid(
@@ -212,6 +217,14 @@ def long_line(size: int) -> Package:
     return swollen([FIRST], [(head, 1), (b"a" * MIB, whole), (b"a" * rest + tail, 1)])
 
 
+def crowded(package: Package, key: str, count: int) -> Package:
+    """The manifest ends with that many entries under `key`, which the runner writes."""
+    brackets, each = (b"{}", b'"a":0') if key == "files" else (b"[]", b"0")
+    head = canonical(package.drop(key).manifest)[:-1] + f',"{key}":'
+    package.put(MANIFEST, head.encode() + brackets[:1]).append(MANIFEST, each + b",", count - 1)
+    return package.append(MANIFEST, each + brackets[1:] + b"}")
+
+
 def limits() -> Files:
     bomb = swollen(TWO, [(lines(TWO), 1), (b" " * (MIB - 1) + b"\n", 330)])
     deep = interchange().claim(x=nested(256))
@@ -219,6 +232,9 @@ def limits() -> Files:
         "LIM-1",
         "limit_exceeded",
         ("nesting-257", "metadata has 257 levels.", one(metadata=nested(257))),
+        ("nesting-255-unknown", "An unknown key has 255 levels.", one(x=nested(255))),
+        ("files-too-many", "files has 200,001 entries.", crowded(interchange(), "files", 200_001)),
+        ("references-too-many", "There are 400,001 references.", crowded(snapshot(), "file_references", 400_001)),
         ("line-too-long", "A line has 64 MiB and one byte.", long_line(64 * MIB + 1)),
         ("manifest-too-large", "The manifest is over 64 MiB.", interchange().append(MANIFEST, b" " * 64, MIB)),
         ("manifest-too-deep", "The manifest has 257 levels.", deep.put(MANIFEST, canonical(deep.manifest).encode())),
@@ -227,6 +243,7 @@ def limits() -> Files:
     yield from valid(
         "LIM-2",
         ("nesting-256", "metadata has 256 levels.", one(metadata=nested(256))),
+        ("unknown-nesting-254", "An unknown key has 254 levels.", one(x=nested(254))),
         ("line-longest", "A line has 64 MiB.", long_line(64 * MIB)),
     )
 

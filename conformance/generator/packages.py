@@ -106,6 +106,10 @@ class Package:
     def add(self, name: str, content: bytes) -> Self:
         return self.put(name, content).declare(name, entry(content))
 
+    def add_by_step(self, name: str, content: bytes) -> Self:
+        """Adds a file whose name a checkout may not hold."""
+        return self.declare(name, entry(content)).append(name, content)
+
     def respell_manifest(self, change: Callable[[bytes], bytes]) -> Self:
         return self.put(MANIFEST, change(pretty(self.manifest)))
 

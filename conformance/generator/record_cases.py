@@ -24,6 +24,13 @@ from .packages import (
     without,
 )
 
+STRING_FIELDS = (
+    *("id", "identifier", "content_hash", "fact_text", "fact_summary", "namespace", "memory_type", "source"),
+    *("created_at", "tier", "promotion_state", "source_uri", "source_format", "source_checksum", "embedding"),
+    *("embedding_model", "updated_at", "snapshot_id", "parent_memory"),
+)
+INTEGER_FIELDS = ("ttl_seconds", "promotion_candidate", "byte_offset", "byte_length", "embedding_dim", "schema_version")
+JSON_FIELDS = {"metadata": dict, "provenance": dict, "tags": list, "related_memories": list}
 EVERY_FIELD = fact(
     fact_summary="Refund time",
     importance=0.75,
@@ -127,7 +134,7 @@ def fields() -> Files:
         ("float-overflow", "metadata holds 1e999.", edited(b"0.25", b"1e999", metadata={"n": 0.25})),
         (
             "raw-column-smuggles",
-            "A raw column has a sound value.",
+            "A raw column holds valid metadata, which would replace the field's.",
             one(raw_columns={"metadata_json": '{"a": 1}'}).addition(),
         ),
         ("raw-column-unknown", "A raw column names no column.", one(raw_columns={"colour": None}).addition()),
@@ -172,6 +179,56 @@ def fields() -> Files:
     )
 
 
+def raw_numbers() -> Files:
+    def raw(column: str, text: str) -> Package:
+        return one(raw_columns={column: text}).addition()
+
+    smuggled = {
+        "integer": ("ttl_seconds", "1"),
+        "padded": ("promotion_candidate", " +1\n"),
+        "before-nul": ("ttl_seconds", "1\0x"),
+        "whole-float": ("byte_offset", "1.e2"),
+        "importance": ("importance", "0.9"),
+    }
+    yield from invalid(
+        "REC-2",
+        "invalid_record",
+        *(
+            (f"raw-number-{name}", f"SQLite would turn a raw column into a valid {column}.", raw(column, text))
+            for name, (column, text) in smuggled.items()
+        ),
+        ("raw-number-respelled", "A raw 1.5 is spelled 1.50.", raw("ttl_seconds", "1.50")),
+        ("raw-number-overflow", "A raw infinity is spelled 1e999.", raw("importance", "1e999")),
+    )
+    yield from valid(
+        "REC-6",
+        ("raw-number-fraction", "The store's TTL was 1.5.", raw("ttl_seconds", "1.5")),
+        ("raw-number-huge", "The store's TTL was 1e30.", raw("ttl_seconds", "1e30")),
+        ("raw-number-infinite", "The store's importance was infinite.", raw("importance", "9e999")),
+        ("raw-number-word", "The store's importance was the text inf.", raw("importance", "inf")),
+    )
+
+
+def other_keys() -> Files:
+    reserved: dict[str, Json] = {
+        "metadata": {"metadata_json": "{oops"},
+        "envelope": {"metadata_json": '{"annotations": 3}'},
+        "provenance": {"provenance_json": [1]},
+        "embedding": {"embedding_b64": 5},
+    }
+    yield from valid(
+        "REC-4",
+        *(
+            (f"reserved-key-{name}", "A reserved key spells no field, and so is unknown.", one(**keys).addition())
+            for name, keys in reserved.items()
+        ),
+    )
+    outer = edited(b'"x":1', b'"x":1e999,"x":1', x=1).addition()
+    inner = edited(b'"x":1', b'"x":1e999,"x":1', metadata={"x": 1})
+    yield from warning("LINE-2", "not_canonical", ("key-repeated-overflow", "A record replaces a 1e999.", outer))
+    yield from invalid("REC-2", "invalid_record", ("key-repeated-inside", "metadata replaces a 1e999.", inner))
+
+
 def annotations() -> Files:
     def many(count: int) -> Package:
         return one(metadata=annotated(*({"id": str(number)} for number in range(count))))
@@ -191,12 +248,16 @@ def annotations() -> Files:
         ("item-blank-id", "An item's id is blank.", item(id=" ")),
         ("item-repeated-id", "Two items share an id.", one(metadata=annotated({"id": "a"}, {"id": "a", "n": 2}))),
         ("item-confidence", "A confidence is above 1.", item(confidence=1.5)),
+        ("item-confidence-negative", "A confidence is below 0.", item(confidence=-0.5)),
+        ("item-wide-blank-id", "An item's id is U+0085, U+00A0 and U+3000.", item(id="\x85\xa0\u3000")),
         ("item-evidence", "A piece of evidence names nothing.", item(evidence=[{"page": 3}])),
     )
     evidence = ["a note", {"uri": "https://example.com/a"}, {"memory_id": "m1"}]
     yield from valid(
         "ANN-2",
         ("envelope", "An item has each kind of evidence.", item(confidence=1, evidence=evidence, label="checked")),
+        ("item-invisible-id", "U+FEFF is no white space.", item(id="\ufeff")),
+        ("item-control-id", "U+001C is no white space.", item(id="\x1c").addition()),
         ("envelope-deepest", "A value lies 8 levels into the envelope.", item(note=nested(4))),
         ("envelope-largest", "The envelope has 131,072 bytes.", one(metadata=envelope_of(131_072))),
         ("envelope-fullest", "The envelope has 1,000 items.", many(1000)),
@@ -279,5 +340,5 @@ def embeddings() -> Files:
 
 
 def generate() -> Files:
-    for group in (syntax, fields, annotations, identity, embeddings):
+    for group in (syntax, fields, raw_numbers, other_keys, annotations, identity, embeddings):
         yield from group()

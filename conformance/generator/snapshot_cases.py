@@ -1,5 +1,6 @@
 """Cases for snapshot-v2.md."""
 
+import json
 from typing import Any
 
 from .formulas import gzip_member, pretty, sha256, spaced
@@ -101,6 +102,9 @@ def generate() -> Files:
         ("metadata-wrong", "metadata.json has other counts.", snapshot().put("metadata.json", side_file)),
         ("metadata-not-json", "metadata.json is not JSON.", snapshot().put("metadata.json", b"{")),
     )
+    by_bytes = snapshot().add("Z", b"1").add("a", b"2").add_by_step("\uff21", b"3").add_by_step("\U0001f600", b"4")
+    by_bytes.put("manifest.json", json.dumps(by_bytes.manifest, indent=2).encode())
+    yield from valid("SNAP-2", ("overall-order", "Names sort by bytes: not by case, UTF-16 or place.", by_bytes))
     packed = snapshot().put(PAYLOAD, None).declare(PAYLOAD, None).add(PAYLOAD_GZ, gzip_member(TEXT))
     packed.amend(PAYLOAD_GZ, decompressed_sha256=sha256(TEXT))
     yield from invalid("MAN-7", "missing_payload", ("payload-gzip", "A Snapshot v2 is never compressed.", packed))

@@ -16,6 +16,14 @@ from typing import Any
 
 Record = dict[str, Any]
 
+INTEGER_FIELDS = {"ttl_seconds", "byte_offset", "byte_length", "embedding_dim", "promotion_candidate", "schema_version"}
+FIELDS = INTEGER_FIELDS | {
+    *("id", "identifier", "content_hash", "fact_text", "fact_summary", "namespace", "memory_type", "source"),
+    *("importance", "created_at", "tags", "metadata", "provenance", "tier", "promotion_state", "source_uri"),
+    *("source_format", "source_checksum", "embedding", "embedding_model", "updated_at", "snapshot_id"),
+    *("parent_memory", "related_memories"),
+}
+
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
@@ -39,8 +47,8 @@ def content_hash(record: Record) -> str:
 
 def to_record(memory: Record) -> Record:
     """Map your own system's memories to the fields of spec/record.md here."""
-    record = {key: value for key, value in memory.items() if value is not None}  # LINE-2
-    for key in ("ttl_seconds", "byte_offset", "byte_length", "embedding_dim", "promotion_candidate"):
+    record = {key: value for key, value in memory.items() if value is not None or key not in FIELDS}  # LINE-2
+    for key in INTEGER_FIELDS:
         if isinstance(record.get(key), float) and record[key].is_integer():
             record[key] = int(record[key])
     if "importance" in record:
@@ -53,9 +61,10 @@ def to_record(memory: Record) -> Record:
 def read_lines(path: Path) -> Iterator[tuple[bytes, Record]]:
     """Each record with its canonical line."""
     # Iterating over a file splits where LINE-1 does. str.splitlines() also splits at U+2028.
-    with path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate(file, 1):
-            if not line.strip():
+    with path.open(encoding="utf-8") as file:
+        for number, padded in enumerate(file, 1):
+            line = padded.removeprefix("\ufeff").strip(" \t\f\n")
+            if not line:
                 continue
             try:
                 record = to_record(json.loads(line))

@@ -109,14 +109,17 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl Conformance {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         match self {
-            Self::Check { package, strict, timeout, reporting } => reporting
-                .run(output, |filter| conformance::check(package, &CheckOptions { strict, filter, timeout }, control)),
+            Self::Check { package, strict, timeout, reporting } => reporting.run("check", output, |filter| {
+                conformance::check(package, &CheckOptions { strict, filter, timeout }, control)
+            }),
             Self::Exporter(suite) => {
-                suite.run(output, |command, options| conformance::test_exporter(command, options, control))
+                suite.run("exporter", output, |command, options| conformance::test_exporter(command, options, control))
             }
             Self::Reader { format, strict, reasons, suite } => {
                 let reader = ReaderOptions { formats: format, strict, reasons };
-                suite.run(output, |command, options| conformance::test_reader(command, &reader, options, control))
+                suite.run("reader", output, |command, options| {
+                    conformance::test_reader(command, &reader, options, control)
+                })
             }
             Self::Cases(selection) => {
                 let cases =
@@ -149,19 +152,29 @@ impl Selection {
 impl Suite {
     fn run(
         self,
+        suite: &'static str,
         output: &Output,
         test: impl FnOnce(&[OsString], &SuiteOptions) -> hotmem::Result<Report>,
     ) -> Result<(), Failure> {
         let Self { reporting, timeout, jobs, keep, command } = self;
-        reporting.run(output, |filter| test(&command, &SuiteOptions { filter, timeout, jobs: jobs.get(), keep }))
+        reporting.run(suite, output, |filter| test(&command, &SuiteOptions { filter, timeout, jobs: jobs.get(), keep }))
     }
 }
 
 impl Reporting {
-    fn run(self, output: &Output, test: impl FnOnce(Filter) -> hotmem::Result<Report>) -> Result<(), Failure> {
-        self.junit.as_deref().map_or(Ok(()), Report::check_junit_path)?;
-        let report = test(self.selection.filter())?;
-        self.junit.as_deref().map_or(Ok(()), |path| report.write_junit(path))?;
+    fn run(
+        self,
+        suite: &'static str,
+        output: &Output,
+        test: impl FnOnce(Filter) -> hotmem::Result<Report>,
+    ) -> Result<(), Failure> {
+        let write_junit = |report: &Report| self.junit.as_deref().map_or(Ok(()), |path| report.write_junit(path));
+        // This shows that the path can be written, and leaves no earlier result there if we are killed.
+        write_junit(&Report::unfinished(suite, &hotmem::Error::Interrupted))?;
+        let report = match test(self.selection.filter()) {
+            Ok(report) => write_junit(&report).map(|()| report),
+            Err(error) => write_junit(&Report::unfinished(suite, &error)).and(Err(error)),
+        }?;
 
         // A package's every rule and finding is of interest, and of a suite only what went wrong.
         let is_check = report.suite == "check";

@@ -62,12 +62,13 @@ struct About {
     setup: Vec<Step>,
 }
 
-/// What a checkout cannot hold: an empty folder, a link, or a very large file.
+/// What a checkout cannot hold: an empty folder, a link, a pipe, or a very large file.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
 enum Step {
     Folder { path: PathBuf },
     Link { path: PathBuf, target: PathBuf },
+    Pipe { path: PathBuf },
     Append { path: PathBuf, base64: String, times: u64 },
 }
 
@@ -108,7 +109,7 @@ impl Case {
     }
 
     /// Writes a reader's case into an empty folder, where its package is then `package`.
-    /// False if it needs a symbolic link, and this system makes none.
+    /// False if it needs a symbolic link or a named pipe, and this system makes none.
     pub fn write_to(&self, folder: &Path) -> Result<bool> {
         self.copy(self.folder, folder).at(folder)?;
         for step in &self.setup {
@@ -118,7 +119,8 @@ impl Case {
                 Step::Link { path, target } if !system::link(target, &folder.join(path)).at(folder)? => {
                     return Ok(false);
                 }
-                Step::Link { .. } => {}
+                Step::Pipe { path } if !system::pipe(&folder.join(path)) => return Ok(false),
+                Step::Link { .. } | Step::Pipe { .. } => {}
             }
         }
         Ok(true)
@@ -140,13 +142,13 @@ impl Case {
 
 fn append(path: &Path, base64: &str, times: u64) -> io::Result<()> {
     let bytes = base64_simd::STANDARD.decode_to_vec(base64).map_err(io::Error::other)?;
-    let mut file = BufWriter::with_capacity(1 << 20, File::options().append(true).open(path)?);
+    let mut file = BufWriter::with_capacity(1 << 20, File::options().append(true).create(true).open(path)?);
     (0..times).try_for_each(|_| file.write_all(&bytes))?;
     file.flush()
 }
 
 /// Which cases or rules count. A pattern has `*` and `?` as wildcards, and matches a rule's
-/// number, a case's name, or one part of that name.
+/// number, a case's name, or any run of the parts of that name.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     /// Take only what matches one of these, or everything if there is none.
@@ -166,19 +168,23 @@ pub(super) struct Labels<'a> {
 
 impl Labels<'_> {
     fn match_pattern(&self, pattern: &str) -> bool {
-        let pattern = WildMatch::new(pattern);
-        [self.name, self.rule].into_iter().chain(self.name.split('/')).any(|label| pattern.matches(label))
+        let pattern = WildMatch::new(pattern.trim_end_matches('/'));
+        let parts = Vec::from_iter(self.name.split('/'));
+        let mut runs = (1..=parts.len()).flat_map(|length| parts.windows(length));
+        pattern.matches(self.rule) || runs.any(|run| pattern.matches(&run.join("/")))
     }
 }
 
 impl Filter {
-    /// The wanted cases. It is an error if there is none, or if a pattern in `only` matches nothing.
+    /// The wanted cases. It is an error if there is none, or if a pattern matches nothing.
     pub fn cases(&self, cases: Vec<Case>) -> Result<Vec<Case>> {
         self.select(cases, |case| Labels { name: &case.name, rule: &case.rule, addition: case.addition })
     }
 
     pub(super) fn select<T>(&self, mut items: Vec<T>, labels: impl Fn(&T) -> Labels<'_>) -> Result<Vec<T>> {
-        if let Some(idle) = self.only.iter().find(|pattern| !items.iter().any(|i| labels(i).match_pattern(pattern))) {
+        if let Some(idle) =
+            self.only.iter().chain(&self.skip).find(|pattern| !items.iter().any(|i| labels(i).match_pattern(pattern)))
+        {
             return Err(Error::usage(format!("no case or rule matches {idle:?}")));
         }
         items.retain(|item| {

@@ -42,11 +42,11 @@ pub fn check(package: impl AsRef<Path>, options: &CheckOptions, control: &Contro
         Err(late) => return Ok(Report::new("check", vec![failure(*late)])),
     };
     wanted.retain(|rule| applies(rule, &seen));
-    if wanted.is_empty() {
+    if wanted.is_empty() && seen.format.is_some() {
         return Err(Error::usage("the filters leave no rule for this package's format"));
     }
     // What kept a wanted rule from being checked counts whatever the filter, or the package would pass unread.
-    if wanted.iter().any(|rule| !is_tested(rule, &seen)) {
+    if wanted.is_empty() || wanted.iter().any(|rule| !is_tested(rule, &seen)) {
         wanted.extend(
             rules().iter().filter(|rule| rule.level == Level::Must && applies(rule, &seen) && is_broken(rule, &seen)),
         );
@@ -78,12 +78,12 @@ pub(super) fn examine_within(
     }
 }
 
-/// Every rule may apply to a package whose format is not known.
+/// Only the rules that the formats share apply to a package whose format is not known.
 fn applies(rule: &Rule, seen: &Examination) -> bool {
     match seen.format {
         Some(Format::Package) => rule.formats.contains(&"interchange-v1"),
         Some(Format::SnapshotV2) => rule.formats.contains(&"snapshot-v2"),
-        _ => rule.formats.iter().any(|format| super::reader::DEFAULT_FORMATS.contains(format)),
+        _ => super::reader::DEFAULT_FORMATS.iter().all(|format| rule.formats.contains(format)),
     }
 }
 
@@ -97,7 +97,11 @@ fn is_broken(rule: &Rule, seen: &Examination) -> bool {
 }
 
 fn is_tested(rule: &Rule, seen: &Examination) -> bool {
-    is_broken(rule, seen) || seen.depth >= needs(rule)
+    is_broken(rule, seen) || seen.depth >= needs(rule) && !lacks_key(rule, seen)
+}
+
+fn lacks_key(rule: &Rule, seen: &Examination) -> bool {
+    rule.reason.is_some_and(|reason| seen.unchecked.contains(&reason))
 }
 
 /// How far an examination must get to show that a rule holds.
@@ -117,6 +121,7 @@ fn needs(rule: &Rule) -> Depth {
             | MissingDecompressedDigest,
         ) => Depth::Manifest,
         Some(DigestMismatch | Mismatch | CorruptCompression | DecompressedDigestMismatch) => Depth::Lines,
+        Some(LogicalIdMismatch | SnapshotIdMismatch) => Depth::Hashes,
         _ => Depth::Records,
     }
 }
@@ -128,6 +133,7 @@ fn grade(rule: &Rule, seen: &Examination, strict: bool) -> Verdict {
     if !is_tested(rule, seen) {
         return verdict.skipped(match seen.depth {
             Depth::Folder => "Not checked: the manifest cannot be used.",
+            _ if lacks_key(rule, seen) => "Not checked: a key of the manifest is faulty.",
             Depth::Manifest => "Not checked: the payload cannot be read.",
             _ => "Not fully checked: not every line could be read as a record.",
         });

@@ -44,7 +44,7 @@ fn wrong(message: impl Into<String>) -> Finding {
     Finding::new(Reason::WrongRecord, message)
 }
 
-/// A field as canonical JSON. No text and no provenance each have two forms.
+/// A field as canonical JSON. EXP-3 gives no text and no provenance two forms each.
 fn spelled(field: Field, value: &Value<'_>) -> String {
     match value {
         Value::Null if field == Field::FactText => json::quote(""),
@@ -60,8 +60,14 @@ fn spelled(field: Field, value: &Value<'_>) -> String {
 fn field_difference(field: Field, wanted: &Record<'_>, written: &Record<'_>) -> Option<Finding> {
     let [expected, actual, default] =
         [wanted.get(field), written.get(field), &field.default()].map(|v| spelled(field, v));
-    if written.has_raw_column(field) {
-        return Some(wrong(format!("{} has a raw column, which the input has not", field.key())));
+    let raw_change = match (wanted.has_raw_column(field), written.has_raw_column(field)) {
+        (true, false) => Some("dropped"),
+        (false, true) => Some("added"),
+        (true, true) if wanted.cell(field) != written.cell(field) => Some("changed"),
+        _ => None,
+    };
+    if let Some(change) = raw_change {
+        return Some(wrong(format!("raw_columns.{} was {change}", field.column())));
     }
     // A reader gives its own label to a record without a source.
     let is_unlabelled = field == Field::Source && matches!(written.text(field), "interchange" | "snapshot");
@@ -71,7 +77,7 @@ fn field_difference(field: Field, wanted: &Record<'_>, written: &Record<'_>) -> 
     } else if is_unlabelled || actual == "null" {
         Some(difference(key.to_owned(), &expected, None))
     } else if actual == default {
-        Some(wrong(format!("{key} was dropped, or changed to its default")).values(expected, actual))
+        Some(wrong(format!("{key} was dropped, or changed to its default")).instead_of(expected, actual))
     } else {
         Some(difference(key.to_owned(), &expected, Some(&actual)))
     }
@@ -79,7 +85,7 @@ fn field_difference(field: Field, wanted: &Record<'_>, written: &Record<'_>) -> 
 
 /// Names the first place at which two canonical values differ.
 fn difference(path: String, expected: &str, actual: Option<&str>) -> Finding {
-    let Some(actual) = actual else { return wrong(format!("{path} was dropped")).values(expected, "nothing") };
+    let Some(actual) = actual else { return wrong(format!("{path} was dropped")).instead_of(expected, "nothing") };
     if expected.starts_with('{') && actual.starts_with('{') {
         let inside = |key: &str| format!("{path}.{}", excerpt(key));
         if let Some((key, value)) =
@@ -88,7 +94,7 @@ fn difference(path: String, expected: &str, actual: Option<&str>) -> Finding {
             return difference(inside(&key), value, json::member(actual, &key));
         }
         if let Some((key, value)) = json::members(actual).find(|(key, _)| json::member(expected, key).is_none()) {
-            return wrong(format!("{} was added", inside(&key))).values("nothing", value);
+            return wrong(format!("{} was added", inside(&key))).instead_of("nothing", value);
         }
     }
     if expected.starts_with('[') && actual.starts_with('[') {
@@ -97,7 +103,7 @@ fn difference(path: String, expected: &str, actual: Option<&str>) -> Finding {
             return difference(format!("{path}[{index}]"), expected, Some(actual));
         }
     }
-    wrong(format!("{path} was changed")).values(expected, actual)
+    wrong(format!("{path} was changed")).instead_of(expected, actual)
 }
 
 /// A vector may be left out, and an exporter may bring a model of its own.
@@ -108,7 +114,7 @@ fn vector_difference(wanted: &Record<'_>, written: &Record<'_>) -> Option<Findin
     if vector == wanted.get(Field::Embedding) {
         return given_model
             .filter(|&model| model != space.0)
-            .map(|model| wrong("embedding_model was changed").values(model, space.0));
+            .map(|model| wrong("embedding_model was changed").instead_of(model, space.0));
     }
     if space.0 != HASH_MODEL {
         return (given_model == Some(space.0)).then(|| wrong("embedding was changed"));

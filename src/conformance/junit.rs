@@ -69,7 +69,7 @@ impl Report {
     }
 
     /// Refuses a path that holds anything but an earlier JUnit report.
-    pub fn check_junit_path(path: &Path) -> Result<()> {
+    fn check_junit_path(path: &Path) -> Result<()> {
         let head = match fs::metadata(path) {
             Ok(metadata) if metadata.is_file() && metadata.len() > 0 => {
                 let mut head = Vec::new();
@@ -85,7 +85,7 @@ impl Report {
         Err(Error::refuse(Reason::OutputOccupied, path, "this is not a JUnit report, so it is not replaced"))
     }
 
-    /// Writes [`Report::junit`] to a path that [`Report::check_junit_path`] allows.
+    /// Writes [`Report::junit`] to a path that is free, or holds an earlier JUnit report.
     pub fn write_junit(&self, path: &Path) -> Result<()> {
         Self::check_junit_path(path)?;
         fs::create_dir_all(files::folder_of(path)).and_then(|()| fs::write(path, self.junit())).at(path)

@@ -1,7 +1,8 @@
 //! The conformance kit: the specification's rules, its schemas and cases, and three runners.
 //!
 //! [`check`] grades a package, [`test_reader`] a verifier and [`test_exporter`] an exporter. A
-//! failure of what is tested is part of the [`Report`]. An error means that the test could not run.
+//! failure of what is tested is part of the [`Report`]. So is a command that cannot be started. An
+//! error means that there was nothing to test, or that the run was cancelled.
 
 mod cases;
 mod check;

@@ -36,7 +36,13 @@ impl Template {
             |name: &&&str| arguments.iter().any(|word| word.to_str().is_some_and(|word| word.contains(**name)));
         let mut words = command.to_vec();
         match placeholders.iter().partition::<Vec<&&str>, _>(is_used) {
-            (used, _) if used.is_empty() => words.extend(placeholders.iter().map(OsString::from)),
+            (used, _) if used.is_empty() => match arguments.iter().find_map(|word| placeholder_in(word.to_str()?)) {
+                Some(name) => {
+                    let known = placeholders.join(" and ");
+                    return Err(Error::usage(format!("{{{name}}} is no placeholder; write {known}")));
+                }
+                None => words.extend(placeholders.iter().map(OsString::from)),
+            },
             (_, unused) if unused.is_empty() => {}
             (used, unused) => return Err(Error::usage(format!("the command has {}, but no {}", used[0], unused[0]))),
         }
@@ -83,6 +89,13 @@ impl Template {
         log.rewind().and_then(|()| log.take(MOST_OUTPUT).read_to_end(&mut output)).at(&scratch)?;
         Ok(Run { code, output: String::from_utf8_lossy(&output).into_owned() })
     }
+}
+
+/// A name in braces. An argument with spaces or a `$` is a script, whose braces are its own.
+fn placeholder_in(word: &str) -> Option<&str> {
+    let name = word.split_once('{')?.1.split_once('}')?.0;
+    let is_name = name.chars().all(|character| character.is_alphanumeric() || matches!(character, '_' | '-'));
+    (is_name && !word.contains([' ', '\n', '$', '('])).then_some(name)
 }
 
 /// Waits until the child ends, the run is cancelled, or there is a reason to stop the child.

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 
 use super::process::Template;
 use super::suite::{self, Content};
-use super::{Case, Expect, Problem, Report, SuiteOptions, reader_cases};
+use super::{Case, Expect, Problem, Report, SuiteOptions, reader_cases, spec};
 use crate::{Control, Error, Finding, Reason, Result};
 
 /// The formats that are tested unless others are named. A new format does not join them, or it
@@ -34,7 +34,9 @@ pub fn test_reader(
     let template = Template::new(command, &["{package}"])?;
     suite::run("reader", cases_of(&reader.formats)?, options, control, |case, folder| {
         if !case.write_to(folder)? {
-            return Ok(case.verdict(Vec::new(), "").skipped("This system does not let us make a symbolic link."));
+            return Ok(case
+                .verdict(Vec::new(), "")
+                .skipped("This system does not let us make a symbolic link or a named pipe."));
         }
         let package = folder.join("package");
         let before = Content::at(&package);
@@ -75,12 +77,17 @@ fn judge(case: &Case, code: i32, output: &str, reader: &ReaderOptions) -> Option
         (1, true) if !reader.reasons || names_reason() => return None,
         (1, true) => {
             let finding = wrong(format!("it refused the package, but did not print the reason {reason}"));
-            return Some(Problem { fix: "Print the reason's code.", ..Problem::new("VER-4", finding) });
+            return Some(Problem { fix: "Print the reason's code.".into(), ..Problem::new("VER-4", finding) });
         }
         (0, true) => wrong(format!("it accepted a package that is to be refused as {reason}")),
         (1, false) if case.expect == Expect::Valid => wrong("it refused a valid package".into()),
         (1, false) => wrong(format!("it refused a package that deserves only the warning {reason}")),
         _ => Finding::new(Reason::CommandFailed, format!("it exited with {code}, which neither accepts nor refuses")),
     };
-    Some(Problem::new(&case.rule, finding))
+    let is_verdict = finding.reason == Reason::WrongVerdict;
+    let mut problem = Problem::new(&case.rule, finding);
+    if let Some(rule) = spec::rule(&case.rule).filter(|_| is_verdict) {
+        problem.fix = format!("See {} in {}: {} Pass --keep DIR to get the package.", rule.id, rule.page, rule.text);
+    }
+    Some(problem)
 }

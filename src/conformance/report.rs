@@ -31,14 +31,14 @@ pub struct Problem {
     #[serde(flatten)]
     pub finding: Finding,
     /// How to mend it.
-    pub fix: &'static str,
+    pub fix: String,
 }
 
 impl Problem {
     pub(super) fn new(rule: &str, finding: Finding) -> Self {
         let own_fix =
             spec::rule(rule).filter(|rule| rule.reason == Some(finding.reason)).and_then(|r| r.fix.as_deref());
-        Self { rule: rule.to_owned(), fix: own_fix.unwrap_or(finding.reason.remedy()), finding }
+        Self { rule: rule.to_owned(), fix: own_fix.unwrap_or(finding.reason.remedy()).to_owned(), finding }
     }
 }
 
@@ -118,6 +118,12 @@ pub struct Report {
 }
 
 impl Report {
+    /// The report of a run that did not get to its end, with one failure that says why.
+    pub fn unfinished(suite: &'static str, why: &crate::Error) -> Self {
+        let problems = why.findings().named().iter().map(|finding| Problem::new("run", finding.clone())).collect();
+        Self::new(suite, vec![Verdict::new("run", "run", "The test runs to its end.", problems)])
+    }
+
     pub(super) fn new(suite: &'static str, results: Vec<Verdict>) -> Self {
         let [passed, failed, warned, skipped] = [Status::Passed, Status::Failed, Status::Warned, Status::Skipped]
             .map(|status| results.iter().filter(|verdict| verdict.status == status).count());

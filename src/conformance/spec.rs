@@ -32,6 +32,8 @@ pub struct Rule {
     pub addition: bool,
     /// Its first sentence.
     pub summary: String,
+    /// All that it says, without its reason and fix.
+    pub text: String,
     /// The code of a package that breaks it. A rule about programs has none.
     pub reason: Option<Reason>,
     /// How to mend such a package.
@@ -69,6 +71,7 @@ fn rules_on(page: &'static File<'_>) -> impl Iterator<Item = Rule> {
             level: if whole.contains("MUST") { Level::Must } else { Level::Should },
             addition: statement.len() < whole.len(),
             summary: without_markup(statement.split_inclusive(". ").next()?.trim_end()),
+            text: without_markup(statement.split(" Reason: ").next()?),
             reason: Reason::ALL.iter().copied().find(|reason| Some(reason.code()) == code),
             fix: whole.split_once("Fix: ").map(|(_, fix)| without_markup(fix)),
             formats: formats.clone(),

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::{Case, Filter, Problem, Report, Status, Verdict};
 use crate::error::At;
 use crate::record::identity::Digest;
-use crate::{Control, Phase, Result, files};
+use crate::{Control, Error, Phase, Result, files};
 
 /// How much of a failing command's output a report keeps, in bytes.
 const OUTPUT_KEPT: usize = 2000;
@@ -86,15 +86,19 @@ pub(super) fn run(
         }
         work();
     });
-    Ok(Report::new(suite, results.into_inner().into_values().collect::<Result<_>>()?))
+    match results.into_inner().into_values().collect() {
+        // Mostly the command cannot be started.
+        Err(error @ Error::Io { .. }) => Ok(Report::unfinished(suite, &error)),
+        results => Ok(Report::new(suite, results?)),
+    }
 }
 
 /// What is at a path, for telling whether a command changed it.
 #[derive(PartialEq)]
 pub(super) enum Content {
-    File(Digest),
+    File(Digest, fs::Permissions),
     Link(PathBuf),
-    Folder(BTreeMap<PathBuf, Content>),
+    Folder(BTreeMap<PathBuf, Content>, fs::Permissions),
     Unreadable,
 }
 
@@ -104,15 +108,16 @@ impl Content {
     }
 
     fn read(path: &Path) -> io::Result<Self> {
-        let kind = fs::symlink_metadata(path)?.file_type();
+        let metadata = fs::symlink_metadata(path)?;
+        let (kind, mode) = (metadata.file_type(), metadata.permissions());
         if kind.is_symlink() {
             fs::read_link(path).map(Self::Link)
         } else if kind.is_dir() {
             let entries = fs::read_dir(path)?.map(|entry| entry.map(|entry| (entry.path(), Self::at(&entry.path()))));
-            entries.collect::<io::Result<_>>().map(Self::Folder)
+            entries.collect::<io::Result<_>>().map(|entries| Self::Folder(entries, mode))
         } else {
             let digest = files::copy_hashing(files::open_regular(path)?, path, files::nowhere, &Control::default());
-            Ok(digest.map_or(Self::Unreadable, Self::File))
+            Ok(digest.map_or(Self::Unreadable, |digest| Self::File(digest, mode)))
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Process groups and symbolic links, which differ between operating systems.
+//! Process groups, symbolic links and named pipes, which differ between operating systems.
 
 pub(super) use this::*;
 
@@ -24,6 +24,11 @@ mod this {
     pub(crate) fn kill_group(child: &mut Child) {
         // This fails only if nothing is left that we may kill.
         let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
+    }
+
+    /// False if this system makes none. rustix lacks the call on macOS, and the command is everywhere.
+    pub(crate) fn pipe(path: &Path) -> bool {
+        Command::new("mkfifo").arg("--").arg(path).output().is_ok_and(|done| done.status.success())
     }
 
     /// False if this file system has no links.
@@ -56,6 +61,10 @@ mod this {
         if matches!(has_ended(child), Ok(false)) {
             let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &child.id().to_string()]).output();
         }
+    }
+
+    pub(crate) fn pipe(_: &Path) -> bool {
+        false
     }
 
     /// False without the privilege to make links, which most accounts lack.

@@ -1,12 +1,14 @@
 //! A strict verification that goes on past every fault that it can, to list them all.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::manifest::Manifest;
-use super::{Format, Package};
+use super::manifest::{MANIFEST, Manifest};
+use super::{Format, Package, interchange, snapshot_v2};
 use crate::record::identity::Digest;
+use crate::record::json;
 use crate::stream::{Intake, Rules, Sink};
-use crate::{Control, Error, Findings, Result};
+use crate::{Control, Error, Findings, Reason, Result, files, limits};
 
 /// How far an examination got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,6 +20,8 @@ pub(crate) enum Depth {
     Manifest,
     /// Some line could not be read as a record.
     Lines,
+    /// Some line is no valid record, but each has a content hash.
+    Hashes,
     /// Every check ran.
     Records,
 }
@@ -28,6 +32,8 @@ pub(crate) struct Examination {
     pub(crate) depth: Depth,
     /// Faults and warnings alike.
     pub(crate) findings: Findings,
+    /// What cannot be judged, because a key of the manifest that it rests on is faulty.
+    pub(crate) unchecked: BTreeSet<Reason>,
     /// The digest of the payload's text.
     pub(crate) text: Option<Digest>,
 }
@@ -41,23 +47,81 @@ impl Examination {
         }
         Ok(None)
     }
+
+    /// The manifest, or as much of it as is sound.
+    fn manifest(&mut self, folder: &Path) -> Result<Option<Manifest>> {
+        use Reason::{Malformed, MalformedManifest, UnsupportedSchema};
+        let read = Manifest::read(folder);
+        let Some(reason @ (Malformed | MalformedManifest | UnsupportedSchema)) = read.as_ref().err().map(Error::reason)
+        else {
+            return self.past(read);
+        };
+        let path = folder.join(MANIFEST);
+        let text = files::read_text(&path, limits::MANIFEST_BYTES, reason).unwrap_or_default();
+        let format = json::member(&text, "format").filter(|_| json::check_text(&text) != Err(json::Flaw::Syntax));
+        let (manifest, keys) = match format.and_then(json::string).as_deref() {
+            Some(interchange::FORMAT) => interchange::read_despite_faults(&text),
+            Some(snapshot_v2::FORMAT) => snapshot_v2::read_despite_faults(&text),
+            _ => return self.past(read),
+        };
+        self.format = Some(manifest.format);
+        // The keys of another version may mean something else.
+        if reason == UnsupportedSchema || keys.faults.is_empty() {
+            return self.past(read);
+        }
+        self.findings.append(&mut keys.faults.in_file(&path));
+        self.unchecked.extend(keys.faulty.iter().flat_map(|key| resting_on(key)));
+        // Only a manifest that was read whole has been looked at for its version.
+        self.unchecked.insert(Reason::IncompleteManifest);
+        Ok(Some(manifest))
+    }
+
+    fn read(&mut self, folder: &Path, sink: &impl Sink, control: &Control) -> Result<()> {
+        let Some(mut manifest) = self.manifest(folder)? else { return Ok(()) };
+        (self.format, self.depth) = (Some(manifest.format), Depth::Manifest);
+        self.findings.extend(manifest.warnings.drain(..));
+        let (package, mut faults) = Package::open_despite_faults(folder, manifest)?;
+        self.findings.append(&mut faults);
+        let Some(package) = package else { return Ok(()) };
+
+        let (payload, rules) = (package.payload_path(), Rules { strict: true, ..Rules::default() });
+        let intake = Intake::new(&payload, sink, &rules, control).sealed();
+        // Which records were read before a payload broke off depends on timing, so they are left out.
+        let Some(scan) = self.past(package.scan(&intake))? else { return Ok(()) };
+        (self.text, self.depth) = (scan.text, scan.depth);
+        self.past(intake.finish(scan.damage, scan.mismatches, scan.attachments)).map(drop)
+    }
+}
+
+/// The checks that need a key of the manifest.
+fn resting_on(key: &str) -> &'static [Reason] {
+    use Reason::*;
+    match key {
+        "record_count" | "memory_count" | "inline_count" | "file_backed_count" => &[RecordCountMismatch],
+        "logical_id" | "snapshot_id" | "snapshot_id_version" => &[LogicalIdMismatch, SnapshotIdMismatch],
+        "overall_sha256" => &[Mismatch],
+        "file_backed_references" | "file_references" => &[ReferenceMismatch, UnusedAttachment, FileChanged],
+        "files" => &[
+            PathEscape,
+            MissingFile,
+            MissingPayload,
+            SizeMismatch,
+            DigestMismatch,
+            Mismatch,
+            MissingDecompressedDigest,
+            DecompressedDigestMismatch,
+            ReferenceMismatch,
+            UnusedAttachment,
+            FileChanged,
+        ],
+        _ => &[],
+    }
 }
 
 /// `sink` gets each valid record, also of a package that is not. Nothing here is `Verified`.
 pub(crate) fn examine(folder: &Path, sink: &impl Sink, control: &Control) -> Result<Examination> {
     let mut seen = Examination::default();
-    let Some(mut manifest) = seen.past(Manifest::read(folder))? else { return Ok(seen) };
-    (seen.format, seen.depth) = (Some(manifest.format), Depth::Manifest);
-    seen.findings.extend(manifest.warnings.drain(..));
-    let (package, mut faults) = Package::open_despite_faults(folder, manifest)?;
-    seen.findings.append(&mut faults);
-    let Some(package) = package else { return Ok(seen) };
-
-    let (payload, rules) = (package.payload_path(), Rules { strict: true, ..Rules::default() });
-    let intake = Intake::new(&payload, sink, &rules, control).sealed();
-    // Which records were read before a payload broke off depends on timing, so they are left out.
-    let Some(scan) = seen.past(package.scan(&intake))? else { return Ok(seen) };
-    (seen.text, seen.depth) = (scan.text, if scan.is_whole { Depth::Records } else { Depth::Lines });
-    seen.past(intake.finish(scan.damage, scan.mismatches, scan.attachments))?;
+    seen.read(folder, sink, control)?;
+    seen.findings.retain(|reason| !seen.unchecked.contains(&reason));
     Ok(seen)
 }

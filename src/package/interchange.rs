@@ -1,34 +1,33 @@
 //! The manifest of `hotmem-interchange-v1`.
 
-use serde::Deserialize;
 use serde_json::json;
 
-use super::manifest::{self, Files, Manifest};
+use super::Format;
+use super::keys::Keys;
+use super::manifest::{self, Manifest};
 use super::tally::Tally;
-use super::{Format, shapes};
 use crate::record::embedding::{HASH_DIM, HASH_MODEL};
 use crate::record::identity::Digest;
 use crate::{Finding, Reason};
 
 pub(super) const FORMAT: &str = "hotmem-interchange-v1";
 
-#[derive(Deserialize)]
-struct Declared {
-    #[serde(rename = "schema_version", default, deserialize_with = "shapes::whole")]
-    _schema_version: Option<u64>,
-    #[serde(deserialize_with = "shapes::whole")]
-    record_count: u64,
-    logical_id: Option<String>,
-    #[serde(deserialize_with = "shapes::entries")]
-    files: Files,
-    created_at: Option<String>,
+pub(super) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
+    let (manifest, keys) = read_despite_faults(text);
+    keys.accept(manifest)
 }
 
-pub(super) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
-    let Declared { record_count, logical_id, files, created_at, .. } =
-        manifest::parse(text, Reason::MalformedManifest)?;
+/// A faulty key is read as absent.
+pub(super) fn read_despite_faults(text: &str) -> (Manifest, Keys) {
+    let mut keys = Keys::new(Reason::MalformedManifest);
+    let [version, count, logical_id, files, created_at] =
+        keys.of_manifest(text, ["schema_version", "record_count", "logical_id", "files", "created_at"]);
+    keys.count(version);
+    let count = keys.required(count);
+    let record_count = keys.count(count).unwrap_or_default();
+    let (logical_id, files, created_at) = (keys.string(logical_id), keys.files(files), keys.string(created_at));
     let warnings = Vec::from_iter(logical_id.is_none().then(|| manifest::incomplete("logical_id is missing")));
-    Ok(Manifest { format: Format::Package, files, record_count, logical_id, created_at, v2: None, warnings })
+    (Manifest { format: Format::Package, files, record_count, logical_id, created_at, v2: None, warnings }, keys)
 }
 
 /// The keys that are particular to this format.

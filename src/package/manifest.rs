@@ -59,6 +59,7 @@ impl Manifest {
         if json::check(&text) == Err(json::Flaw::TooDeep) {
             return Err(json::Flaw::TooDeep.in_field("the manifest").in_file(&path).into());
         }
+        super::keys::check_lengths(&text).map_err(|finding| finding.in_file(&path))?;
         let format = json::member(&text, "format");
         let (layout, read): (_, fn(&str) -> _) = match format.and_then(json::string).as_deref() {
             Some(interchange::FORMAT) => (Layout::Interchange, interchange::read),

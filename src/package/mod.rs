@@ -5,6 +5,7 @@ pub(crate) mod bundle;
 pub(crate) mod examine;
 mod gzip;
 mod interchange;
+mod keys;
 mod lines;
 pub(crate) mod loose;
 mod manifest;

@@ -33,6 +33,9 @@ pub(super) fn read<S: Sink>(
                 let (line, mut record) = match parsed {
                     Ok(parsed) => parsed,
                     Err(fault) => {
+                        if is_sealed && intake.rules.strict && fault.reason != Reason::MalformedRecord {
+                            tally.add_invalid(text(bytes).unwrap_or_default());
+                        }
                         intake.reject(batch, number, *fault);
                         continue;
                     }
@@ -108,5 +111,5 @@ fn name_misspelling(line: &str, canonical: &str, layout: Layout) -> Finding {
     };
     let same = written.chars().zip(right.chars()).take_while(|(a, b)| a == b).count();
     let near = |text: &str| text.chars().skip(same.saturating_sub(24)).take(50).collect::<String>();
-    Finding::new(Reason::NotCanonical, problem).values(near(right), near(written))
+    Finding::new(Reason::NotCanonical, problem).instead_of(near(right), near(written))
 }

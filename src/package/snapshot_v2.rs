@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use serde::Deserialize;
 use serde_json::json;
 use sha2::{Digest as _, Sha256};
 
+use super::Format;
+use super::keys::{Key, Keys};
 use super::manifest::{self, Files, Manifest};
 use super::tally::Tally;
-use super::{Format, shapes};
 use crate::files::{Attachment, FileReference};
 use crate::finding::excerpt;
 use crate::record::identity::Digest;
@@ -21,36 +21,10 @@ pub(super) const ATTACHMENTS: &str = "attachments";
 /// An unlisted side file that nothing reads.
 pub(super) const METADATA: &str = "metadata.json";
 
-#[derive(Deserialize)]
-struct Declared {
-    #[serde(rename = "schema_version", default, deserialize_with = "shapes::whole")]
-    _schema_version: Option<u64>,
-    #[serde(deserialize_with = "shapes::whole")]
-    memory_count: u64,
-    snapshot_id: Option<String>,
-    #[serde(default, deserialize_with = "shapes::whole")]
-    snapshot_id_version: Option<u64>,
-    #[serde(deserialize_with = "shapes::entries")]
-    files: Files,
-    created_at: Option<String>,
-    #[serde(default, deserialize_with = "shapes::whole")]
-    inline_count: Option<u64>,
-    #[serde(default, deserialize_with = "shapes::whole")]
-    file_backed_count: Option<u64>,
-    overall_sha256: Option<String>,
-    #[serde(default, deserialize_with = "shapes::objects")]
-    file_backed_references: Option<Vec<Reference>>,
-    #[serde(default, deserialize_with = "shapes::objects")]
-    file_references: Option<Vec<Reference>>,
-}
-
-#[derive(Deserialize)]
 struct Reference {
     memory_id: String,
     source_uri: String,
-    #[serde(default, deserialize_with = "shapes::whole")]
     byte_offset: Option<i64>,
-    #[serde(default, deserialize_with = "shapes::whole")]
     byte_length: Option<i64>,
     attachment: Option<String>,
 }
@@ -64,22 +38,57 @@ pub(super) struct Claims {
 }
 
 pub(super) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
-    let declared: Declared = manifest::parse(text, Reason::Malformed)?;
-    let logical_id = declared.snapshot_id.filter(|_| declared.snapshot_id_version.is_none_or(|version| version == 1));
+    let (manifest, keys) = read_despite_faults(text);
+    keys.accept(manifest)
+}
+
+/// A faulty key is read as absent.
+pub(super) fn read_despite_faults(text: &str) -> (Manifest, Keys) {
+    let mut keys = Keys::new(Reason::Malformed);
+    let names = [
+        "schema_version",
+        "memory_count",
+        "inline_count",
+        "file_backed_count",
+        "snapshot_id",
+        "snapshot_id_version",
+        "files",
+        "overall_sha256",
+        "created_at",
+        "file_backed_references",
+        "file_references",
+    ];
+    let [version, count, inline, file_backed, id, id_version, files, overall, created_at, listed, listed_old] =
+        keys.of_manifest(text, names);
+    keys.count(version);
+    let count = keys.required(count);
+    let (id, id_version) = (keys.string(id), keys.count(id_version));
+    let logical_id = id.filter(|_| id_version.is_none_or(|version| version == 1));
     let unchecked = || manifest::incomplete("snapshot_id is missing, or of a version that cannot be recomputed");
-    Ok(Manifest {
+    let manifest = Manifest {
         format: Format::SnapshotV2,
-        files: declared.files,
-        record_count: declared.memory_count,
+        record_count: keys.count(count).unwrap_or_default(),
+        files: keys.files(files),
         warnings: Vec::from_iter(logical_id.is_none().then(unchecked)),
         logical_id,
-        created_at: declared.created_at,
+        created_at: keys.string(created_at),
         v2: Some(Claims {
-            inline_count: declared.inline_count,
-            file_backed_count: declared.file_backed_count,
-            overall_sha256: declared.overall_sha256.filter(|digest| !digest.is_empty()),
-            references: declared.file_backed_references.or(declared.file_references).unwrap_or_default(),
+            inline_count: keys.count(inline),
+            file_backed_count: keys.count(file_backed),
+            overall_sha256: keys.string(overall).filter(|digest| !digest.is_empty()),
+            references: references(&mut keys, listed).or(references(&mut keys, listed_old)).unwrap_or_default(),
         }),
+    };
+    (manifest, keys)
+}
+
+fn references(keys: &mut Keys, key: Key<'_>) -> Option<Vec<Reference>> {
+    let names = ["memory_id", "source_uri", "byte_offset", "byte_length", "attachment"];
+    keys.objects(key, names, |keys, [id, uri, offset, length, attachment]| {
+        let [id, uri] = [id, uri].map(|key| keys.required(key));
+        let [id, uri, attachment] = [id, uri, attachment].map(|key| keys.string(key));
+        let [byte_offset, byte_length] = [offset, length].map(|key| keys.integer(key));
+        Some(Reference { memory_id: id?, source_uri: uri?, byte_offset, byte_length, attachment })
     })
 }
 

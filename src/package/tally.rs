@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::files::FileReference;
 use crate::record::identity::{self, Digest, HashState};
-use crate::record::{Field, Record, embedding};
+use crate::record::{Field, Record, embedding, json};
 use crate::{Finding, Reason};
 
 /// The content hashes of a package's records.
@@ -15,7 +15,7 @@ use crate::{Finding, Reason};
 struct Hashes {
     /// Each hash with a key for its record's namespace and identifier, and its line.
     regular: Vec<(Digest, u32, u32)>,
-    /// The rare hashes that are not 64 lowercase hex digits, with their number of uses.
+    /// The rare hashes that are not 64 lowercase hex digits, or of invalid records, with their number of uses.
     odd: BTreeMap<String, u64>,
 }
 
@@ -60,6 +60,8 @@ impl Hashes {
 #[derive(Default)]
 pub(super) struct Tally {
     pub(super) count: u64,
+    /// The invalid records that count towards the `logical_id`.
+    pub(super) invalid_with_hash: u64,
     hashes: Hashes,
     /// The hashes as they are after rehashing, if that was asked for.
     mended: Hashes,
@@ -82,6 +84,14 @@ impl Tally {
         self.follow_with(id, line);
         id.clone_into(&mut self.last_id);
         self.count += 1;
+    }
+
+    /// Takes the hash, if it has one, of a JSON object that is no valid record.
+    pub(super) fn add_invalid(&mut self, line: &str) {
+        if let Some(hash) = json::member(line, Field::ContentHash.key()).and_then(json::string) {
+            *self.hashes.odd.entry(hash.into_owned()).or_default() += 1;
+            self.invalid_with_hash += 1;
+        }
     }
 
     pub(super) fn add_mended(&mut self, record: &Record<'_>) {
@@ -114,6 +124,8 @@ impl Tally {
 
     /// Moves in a tally of the records that follow.
     pub(super) fn absorb(&mut self, next: &mut Tally) {
+        self.invalid_with_hash += std::mem::take(&mut next.invalid_with_hash);
+        self.hashes.absorb(&mut next.hashes);
         if next.count == 0 {
             return;
         }
@@ -121,7 +133,6 @@ impl Tally {
         self.first_unsorted = self.first_unsorted.or(next.first_unsorted.take());
         std::mem::swap(&mut self.last_id, &mut next.last_id);
         self.count += std::mem::take(&mut next.count);
-        self.hashes.absorb(&mut next.hashes);
         self.mended.absorb(&mut next.mended);
         self.ids.append(&mut next.ids);
         self.files.append(&mut next.files);

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::blocks::Blocks;
+use super::examine::Depth;
 use super::lines::Summary;
 use super::manifest::{FileEntry, MANIFEST, Manifest};
 use super::snapshot_v2::Matched;
@@ -36,8 +37,7 @@ pub(super) struct Scan {
     pub(super) logical_id: Digest,
     /// The digest of the payload's text.
     pub(super) text: Option<Digest>,
-    /// Whether every line was read as a record.
-    pub(super) is_whole: bool,
+    pub(super) depth: Depth,
 }
 
 impl Package {
@@ -128,16 +128,21 @@ impl Package {
         let Matched { attachments, faults: wrong_references, warnings } =
             self.manifest.attachments(&self.folder, &tally.files);
         intake.note(warnings);
+        let mut depth = Depth::Lines;
         if is_whole {
+            depth = Depth::Records;
             let wrong_id = self.check_logical_id(logical_id).filter(|_| !fits_mended);
             let wrong_counts = self.manifest.v2.iter().flat_map(|claims| claims.check_counts(&tally));
             let wrong = wrong_counts.chain(wrong_id).chain(wrong_references);
             mismatches.extend(wrong.map(|finding| self.in_manifest(finding)));
+        } else if tally.count + tally.invalid_with_hash == summary.count {
+            depth = Depth::Hashes;
+            mismatches.extend(self.check_logical_id(logical_id).map(|finding| self.in_manifest(finding)));
         } else if intake.rules.skip_invalid {
             let message = "the manifest's id of the records cannot be checked without the invalid ones";
             intake.note([self.in_manifest(Finding::new(Reason::UncheckedLogicalId, message))]);
         }
-        Ok(Scan { damage, mismatches, attachments, logical_id, text: summary.digest, is_whole })
+        Ok(Scan { damage, mismatches, attachments, logical_id, text: summary.digest, depth })
     }
 
     fn in_manifest(&self, finding: Finding) -> Finding {

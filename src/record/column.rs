@@ -77,8 +77,9 @@ impl<'a> Record<'a> {
                     Cell::Null => None,
                     Cell::Text(bytes) | Cell::Blob(bytes) => Some(Cow::Borrowed(utf8(field, bytes)?)),
                     Cell::Integer(number) => Some(number.to_string().into()),
-                    Cell::Real(number) => Some(format!("{number:?}").replace("inf", "9e999").into()),
+                    Cell::Real(number) => Some(spell_real(number).into()),
                 };
+                let text = text.map(|text| number_in(field, &text).map_or(text, |number| number.into()));
                 let (value, is_exact) = nearest_value(field, &text);
                 if !is_exact {
                     self.raw_columns.push(RawColumn { field, text });
@@ -147,6 +148,8 @@ impl<'a> Record<'a> {
                 _ if text.is_none() && value != "null" => false,
                 _ if field == Field::FactText => text.is_none() && self.text(field).is_empty(),
                 (_, true) => false,
+                // Any other spelling would not come back from the store as it went in.
+                _ if text.as_deref().is_some_and(|text| number_in(field, text).is_some_and(|n| n != text)) => false,
                 (Value::Text(nearest), _) if field.holds_json() => json::same_value(&nearest, self.text(field)),
                 (nearest, _) => nearest == *self.get(field),
             };
@@ -185,6 +188,35 @@ fn nearest_value<'a>(field: Field, text: &Option<Cow<'a, str>>) -> (Value<'a>, b
             (Value::Text(text.clone()), true)
         }
         Kind::Object => (json::object([("_unparsed", json::quote(text))]).into(), false),
+        Kind::Integer | Kind::Real => match number_in(field, text).and_then(|number| numeric_value(field, &number)) {
+            Some(value) => (value, true),
+            None => (field.default(), false),
+        },
         _ => (field.default(), false),
     }
+}
+
+fn spell_real(number: f64) -> String {
+    format!("{number:?}").replace("inf", "9e999")
+}
+
+/// The number that a numeric column's affinity makes of this text, in its one spelling.
+fn number_in(field: Field, text: &str) -> Option<String> {
+    // SQLite reads no further than a NUL.
+    let text = text.split('\0').next()?.trim_matches([' ', '\t', '\n', '\x0b', '\x0c', '\r']);
+    // Rust also reads "inf" and "NaN", which SQLite leaves as text.
+    if !matches!(field.kind(), Kind::Integer | Kind::Real) || !text.bytes().any(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    text.parse().map(|number: i64| number.to_string()).or_else(|_| text.parse().map(spell_real)).ok()
+}
+
+/// The field's value for a cell that holds this number, if the field can hold it.
+fn numeric_value(field: Field, number: &str) -> Option<Value<'static>> {
+    let real = number.parse().ok().filter(|real: &f64| real.is_finite())?;
+    if field.kind() == Kind::Real {
+        return Some(Value::Real(real + 0.0));
+    }
+    let is_integer = real.fract() == 0.0 && real.abs() < i64::MAX as f64;
+    number.parse().ok().or(is_integer.then_some(real as i64)).map(Value::Integer)
 }

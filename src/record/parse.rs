@@ -1,6 +1,7 @@
 //! Reads a record from one line of JSON.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
@@ -31,6 +32,22 @@ impl<'a> Members<'a> {
         let value = self.others.iter().rfind(|(name, _)| name == key)?.1;
         self.others.retain(|(name, _)| name != key);
         Some(value).filter(|&json| json != "null")
+    }
+
+    /// Of a repeated key only the last value counts, so a flaw in an earlier one is dropped with it.
+    fn check_others(&mut self) -> Result<(), Fault> {
+        if self.others.iter().all(|(_, json)| json::check(json).is_ok()) {
+            return Ok(());
+        }
+        let last: HashMap<_, _> =
+            self.others.iter().enumerate().map(|(index, (key, _))| (key.clone(), index)).collect();
+        for (index, (key, json)) in self.others.iter_mut().enumerate() {
+            if last[key] != index {
+                *json = "null";
+            }
+            json::check(json).map_err(|flaw| flaw.in_field(&excerpt(key)))?;
+        }
+        Ok(())
     }
 }
 
@@ -81,7 +98,14 @@ impl<'a> Record<'a> {
                 Some(json) if json != "null" => read(field, json, dialect)?,
                 _ if members.others.is_empty() => continue,
                 _ => match members.take_other(field.loose_key()) {
-                    Some(json) => read_column_form(field, json, dialect)?,
+                    Some(json) => match read_column_form(field, json, dialect) {
+                        // In a package it is then a key like any other.
+                        Err(_) if dialect != Dialect::Loose => {
+                            members.others.push((field.loose_key().into(), json));
+                            continue;
+                        }
+                        read => read?,
+                    },
                     None => continue,
                 },
             };
@@ -106,9 +130,7 @@ impl<'a> Record<'a> {
         if members.others.is_empty() {
             return Ok(());
         }
-        for (key, json) in &members.others {
-            json::check(json).map_err(|flaw| flaw.in_field(&excerpt(key)))?;
-        }
+        members.check_others()?;
         self.keep_unknown(&members.others)
     }
 
@@ -209,7 +231,11 @@ fn read<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result<Value<'a>, 
 
 /// Reads `metadata_json`, `provenance_json` or `embedding_b64`, which spell a field as its column.
 fn read_column_form<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result<Value<'a>, Fault> {
-    read(field, json, if json.starts_with('"') { Dialect::Loose } else { dialect })
+    let value = read(field, json, if json.starts_with('"') { Dialect::Loose } else { dialect })?;
+    if let (Field::Metadata, Value::Text(metadata), Dialect::Sealed { .. }) = (field, &value, dialect) {
+        annotations::check(metadata)?;
+    }
+    Ok(value)
 }
 
 #[inline]

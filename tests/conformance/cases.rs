@@ -7,8 +7,8 @@ use hotmem::Control;
 use hotmem::conformance::{self, CheckOptions, Expect, Status, reader_cases};
 use serde_json::Value;
 
-use crate::support::{Run, Sandbox};
-use crate::{entries, files_below, project, read_json};
+use crate::support::{Run, Sandbox, facts};
+use crate::{entries, files_below, line, project, read_json, seal};
 
 #[test]
 fn each_case_breaks_its_own_rule_and_no_other() {
@@ -18,7 +18,7 @@ fn each_case_breaks_its_own_rule_and_no_other() {
     for case in cases.iter().filter(|case| ["interchange-v1", "snapshot-v2"].contains(&case.format())) {
         let folder = tempfile::tempdir().unwrap();
         if !case.write_to(folder.path()).unwrap() {
-            assert!(case.name.contains("/link-"));
+            assert!(case.name.contains("/link-") || case.name.ends_with("-pipe"));
             continue;
         }
         let report =
@@ -80,5 +80,68 @@ fn hydrate_gives_the_memories_of_each_hydration_case() {
                 assert_eq!(&stored[key], value, "{key} in {folder:?}");
             }
         }
+    }
+}
+
+/// SQLite is the oracle: an entry agrees only if it comes back as it went in, and we never write another.
+#[test]
+fn a_raw_column_agrees_only_if_a_store_gives_it_back() {
+    let texts = [
+        "1",
+        " 1\x0b",
+        "+1",
+        "1.",
+        ".5",
+        "1e2",
+        "1.5",
+        "1.50",
+        "1e-7",
+        "1e30",
+        "1e+30",
+        "9e999",
+        "-9e999",
+        "1e999",
+        "1e-999",
+        "-0.0",
+        "9223372036854775807",
+        "9223372036854775808",
+        "-9.223372036854776e18",
+        "",
+        ".",
+        "1e",
+        "0x10",
+        "1_0",
+        "1\0x",
+        "1\0",
+        "inf",
+        "NaN",
+        "\u{a0}1",
+        "1 2",
+    ];
+    for column in ["ttl_seconds", "importance"] {
+        let sandbox = Sandbox::new();
+        let id = |index: usize| format!("{index:02}");
+        let raw = |index: usize| {
+            let entry = serde_json::json!({column: texts[index]});
+            line(&id(index), &id(index)).replace('}', &format!(r#","raw_columns":{entry}}}"#)) + "\n"
+        };
+        seal(&sandbox, "package", &String::from_iter((0..texts.len()).map(raw)));
+        sandbox.ok("hydrate --file package --db db --skip-invalid");
+        sandbox.ok("snapshot --db db --file after --package");
+        let after = sandbox.read("after/memories.jsonl");
+        assert!(after.lines().count() >= 10);
+        for record in after.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+            let index: usize = record["id"].as_str().unwrap().parse().unwrap();
+            assert_eq!(record["raw_columns"][column], texts[index], "{column}");
+        }
+
+        // A blob keeps any text from being converted on the way in.
+        sandbox.store("blobs", &facts(texts.len()));
+        for (index, text) in texts.iter().enumerate() {
+            let hex = String::from_iter(text.bytes().map(|byte| format!("{byte:02x}")));
+            sandbox.sql("blobs", &format!("UPDATE memories SET {column} = x'{hex}' WHERE rowid = {index} + 1"));
+        }
+        sandbox.ok("snapshot --db blobs --file of-blobs --package");
+        sandbox.ok("verify of-blobs --strict");
     }
 }

@@ -114,3 +114,51 @@ fn a_deep_value_behind_a_repeated_key_is_only_a_misspelling() {
     sandbox.edit_manifest("package", |manifest| manifest["logical_id"] = Value::Null);
     assert_eq!(places(&sandbox.ok("conformance check package")), ["LINE-2 1", "MAN-9 null"]);
 }
+
+#[test]
+fn every_faulty_key_of_a_manifest_is_named_and_the_records_are_still_read() {
+    let sandbox = Sandbox::new();
+    seal(&sandbox, "package", &(line("a", "one").replace("one", "changed") + "\n"));
+    sandbox.edit_manifest("package", |manifest| {
+        (manifest["record_count"], manifest["logical_id"], manifest["created_at"]) = (json!("1"), json!(5), json!(1));
+        manifest["files"]["a.txt"] = json!({"size": -1});
+    });
+    let report = sandbox.run("conformance check package --json").json();
+    assert_eq!(
+        Vec::from_iter(findings(&report).iter().map(|finding| finding["message"].as_str().unwrap())),
+        [
+            r#"record_count must be a whole number from 0 to 2^64 - 1, not "1""#,
+            "logical_id must be a string, not 5",
+            r#"files["a.txt"].sha256 is missing"#,
+            r#"files["a.txt"].size must be a whole number from 0 to 2^64 - 1, not -1"#,
+            "created_at must be a string, not 1",
+            "content_hash is not the hash of the text",
+        ]
+    );
+    assert_eq!(["MAN-8", "PKG-2", "REC-2"].map(|rule| status(&report, rule)), ["skipped", "skipped", "passed"]);
+    assert!(!report.to_string().contains("SNAP"));
+}
+
+#[test]
+fn a_repeated_or_unreadable_key_of_a_manifest_is_refused() {
+    let sandbox = Sandbox::new();
+    for after in [r#"{"\ud800":1,"#, r#"{"record_count":1,"#] {
+        seal(&sandbox, "package", &(line("a", "one") + "\n"));
+        sandbox.write("package/manifest.json", sandbox.read("package/manifest.json").replacen('{', after, 1));
+        assert_eq!(sandbox.run("verify package").code, Some(1), "{after}");
+    }
+}
+
+#[test]
+fn the_set_hash_is_checked_past_an_invalid_record_and_a_claim_reads_as_one() {
+    let sandbox = Sandbox::new();
+    seal(&sandbox, "package", &format!("{}\n{}\n", line("a", "one").replace('}', r#","tags":1}"#), line("b", "two")));
+    assert_eq!(status(&sandbox.run("conformance check package --json").json(), "PKG-3"), "passed");
+    sandbox.edit_manifest("package", |manifest| {
+        (manifest["logical_id"], manifest["record_count"]) = (json!("x"), json!(5))
+    });
+    let report = sandbox.run("conformance check package --json").json();
+    assert_eq!(places(&report), ["MAN-8 null", "PKG-3 null", "REC-2 1"]);
+    assert!(findings(&report).iter().any(|finding| finding["expected"] == "5" && finding["actual"] == "2"));
+    assert!(sandbox.run("conformance check package").stdout.contains("(declared as 5, but it is 2)"));
+}

@@ -65,6 +65,10 @@ fn a_changed_dropped_or_misspelled_value_is_named() {
         ("empty-values", r#""null":null,"#, "", "metadata.null was dropped"),
         ("empty-values", r#""fact_summary":"","#, "", "fact_summary was dropped"),
         ("big-integers", "9007199254740993", "9007199254740992", "metadata.values[0] was changed"),
+        ("raw-columns", r#","ttl_seconds":"soon""#, "", "raw_columns.ttl_seconds was dropped"),
+        ("raw-columns", "soon", "late", "raw_columns.ttl_seconds was changed"),
+        ("values-in-unknown-keys", r#""nothing":null,"#, "", "_interchange_unknown.nothing was dropped"),
+        ("text-in-namespace", "MiXed", "mixed", "namespace was changed"),
         ("tag-order", r#","b"]"#, "]", "tags was changed"),
         ("floats", "[1.0,", "[1,", "metadata.values[0] was changed (expected 1.0, found 1)"),
         ("floats", "1.5e-07", "1.5e-7", "a float's spelling is not canonical (expected 1.5e-07, found 1.5e-7)"),
@@ -100,6 +104,9 @@ fn vectors_and_defaults_are_the_exporters_choice() {
     assert_eq!(edited("two-records", r#""fact_text""#, &format!(r#"{foreign}"fact_text""#)), "");
     assert_eq!(edited("two-records", r#""kit"}"#, r#""kit","tags":[],"tier":"hot"}"#), "");
 
+    assert_eq!(edited("summary-only", r#""id""#, r#""fact_text":"","id""#), "");
+    assert_eq!(edited("two-records", r#""source""#, r#""provenance":{},"source""#), "");
+
     let text = expected("vectors");
     let of_other_text = &text[text.find(r#""embedding""#).unwrap()..text.find(r#""fact_text""#).unwrap()];
     let found = edited("vector-text", r#""fact_text""#, &format!(r#"{of_other_text}"fact_text""#));
@@ -129,5 +136,16 @@ fn a_misbehaving_exporter_is_named() {
                 .join("\n"),
             complaint
         );
+    }
+}
+
+#[test]
+fn the_inputs_are_as_the_specification_promises() {
+    for case in exporter_cases() {
+        for line in expected(&case.name).lines() {
+            let record: Value = serde_json::from_str(line).unwrap();
+            assert!(record["source"].is_string() && record["created_at"].is_string(), "{}", case.name);
+            assert!(["metadata_json", "provenance_json", "embedding_b64"].iter().all(|key| record.get(key).is_none()));
+        }
     }
 }

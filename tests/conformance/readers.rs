@@ -67,7 +67,13 @@ fn a_reason_counts_only_as_a_whole_word() {
 
 #[test]
 fn a_verifier_that_changes_the_package_fails() {
-    for script in [r#"echo >>"$0/manifest.json""#, r#"mkdir "$0/cache""#, r#"rm -r "$0""#] {
+    for script in [
+        r#"echo >>"$0/manifest.json""#,
+        r#"mkdir "$0/cache""#,
+        r#"rm -r "$0""#,
+        r#"chmod +x "$0/manifest.json""#,
+        r#"chmod +t "$0""#,
+    ] {
         assert_eq!(reasons(VALID, script), ["input_changed"], "{script}");
     }
 }
@@ -167,6 +173,7 @@ fn filters_choose_cases_by_name_rule_and_format() {
         let report = reader(options, &["true"]);
         Value::from_iter(report["results"].as_array().unwrap().iter().map(|result| result["name"].clone()))
     };
+    assert_eq!(names("--only snapshot-v2/warning"), names("--only warning --format snapshot-v2"));
     assert_eq!(names("--only SNAP-3"), json!(["snapshot-v2/invalid/id-wrong"]));
     assert_eq!(names("--only two-rec* --format hotmem-snapshot-v2"), json!(["snapshot-v2/valid/two-records"]));
     assert_eq!(names("--only two-records --skip snapshot-v2"), json!(["interchange-v1/valid/two-records"]));
@@ -180,7 +187,9 @@ fn filters_choose_cases_by_name_rule_and_format() {
 fn a_suite_that_cannot_run_is_an_error_and_no_score() {
     let sandbox = Sandbox::new();
     for (options, program, code, reason) in [
-        ("reader", "./no-such-verifier", 1, "not_found"),
+        ("reader --skip nothing", "true", 2, "usage"),
+        ("reader", "true {pkg}", 2, "usage"),
+        ("exporter", "true --in={in} {out}", 2, "usage"),
         ("reader --only nothing", "true", 2, "usage"),
         ("reader --format nothing", "true", 2, "usage"),
         ("reader --timeout 0", "true", 2, "usage"),
@@ -189,4 +198,26 @@ fn a_suite_that_cannot_run_is_an_error_and_no_score() {
         let run = run_suite(&sandbox, &format!("{options} --json"), &Vec::from_iter(program.split(' ')));
         assert_eq!((run.code, &run.json()["error"]["reason"]), (Some(code), &json!(reason)), "{options}");
     }
+}
+
+#[test]
+fn a_run_that_does_not_finish_leaves_a_failure_and_no_earlier_result() {
+    let sandbox = Sandbox::new();
+    let options = format!("reader --json --junit report.xml {VALID}");
+    for (command, code) in [(&["./no-such-verifier"][..], 1), (&["true", "{pkg}"], 2)] {
+        assert_eq!(run_suite(&sandbox, &options, &["true"]).code, Some(0));
+        assert_eq!(run_suite(&sandbox, &options, command).code, Some(code));
+        assert!(sandbox.read("report.xml").contains(r#"tests="1" failures="1""#));
+    }
+    let report = run_suite(&sandbox, &options, &["./no-such-verifier"]).json();
+    assert_eq!(json!([report["passed"], report["failed"], findings(&report)[0]["reason"]]), json!([0, 1, "not_found"]));
+
+    let run = run_suite(&sandbox, &format!("reader --junit report.xml/inside.xml {VALID}"), &["sh", "-c", "touch ran"]);
+    assert!(run.code == Some(1) && !sandbox.path("ran").exists(), "{run:?}");
+}
+
+#[test]
+fn a_wrong_verdict_quotes_its_rule() {
+    let text = run_suite(&Sandbox::new(), &format!("reader {INVALID}"), &["true"]).stdout;
+    assert!(text.contains("Fix: See REC-2 in spec/record.md: A record MUST have") && text.contains("--keep"), "{text}");
 }

@@ -261,8 +261,9 @@ fn the_schemas_accept_the_cases_that_are_not_invalid() {
             let folder = project(&format!("conformance/cases/{}/package", case.name));
             let manifest = read_json(&folder.join("manifest.json"));
             assert!(manifests.is_valid(&manifest), "{}", case.name);
-            // serde_json stops at 128 levels.
-            if manifest["files"]["memories.jsonl"].is_object() && !case.name.ends_with("nesting-256") {
+            // serde_json stops at 128 levels, and at 1e999.
+            let is_overflow = case.name.ends_with("key-repeated-overflow");
+            if manifest["files"]["memories.jsonl"].is_object() && !case.name.contains("nesting-25") && !is_overflow {
                 let text = fs::read_to_string(folder.join("memories.jsonl")).unwrap();
                 for record in serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter() {
                     assert!(records.is_valid(&record.unwrap()), "{}", case.name);

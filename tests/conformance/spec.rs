@@ -97,6 +97,8 @@ fn the_stated_limits_are_the_verifiers() {
     for row in [
         format!("its end | {} MiB", limits::LINE_BYTES >> 20),
         format!("`manifest.json` | {} MiB", limits::MANIFEST_BYTES >> 20),
+        format!("`files` | {},000 |", limits::LISTED_FILES / 1000),
+        format!("manifest | {},000 |", limits::FILE_REFERENCES / 1000),
         format!("in one field | {} |", limits::NESTING),
         format!("{} MiB, plus {} times", limits::EXPANSION_ALLOWANCE >> 20, limits::EXPANSION_RATIO),
     ] {

@@ -7,9 +7,14 @@ use crate::support::{BINARY, Run, Sandbox, fact, facts, gzip, with};
 
 #[track_caller]
 fn assert_past_limit(sandbox: &Sandbox, source: &str) {
+    assert_refused_under_cap(sandbox, source, "limit_exceeded");
+}
+
+#[track_caller]
+fn assert_refused_under_cap(sandbox: &Sandbox, source: &str, reason: &str) {
     let script = format!("ulimit -v 524288; exec {BINARY} --json hydrate --db new.db --file {source}");
     let run = Run::of(sandbox.program("/bin/sh").args(["-c", &script]));
-    assert_eq!((run.code, &run.json()["error"]["reason"]), (Some(1), &json!("limit_exceeded")), "{run:?}");
+    assert_eq!((run.code, &run.json()["error"]["reason"]), (Some(1), &json!(reason)), "{run:?}");
     assert!(!sandbox.path("new.db").exists());
 }
 
@@ -48,6 +53,23 @@ fn a_huge_manifest() {
     std::fs::create_dir(sandbox.path("package")).unwrap();
     sparse(&sandbox, "package/manifest.json", limits::MANIFEST_BYTES as u64 + 1);
     assert_past_limit(&sandbox, "package");
+}
+
+#[test]
+fn a_manifest_with_very_many_entries() {
+    let sandbox = Sandbox::new();
+    let write = |files: usize, references: usize| {
+        let files = Vec::from_iter((0..files).map(|name| format!(r#""{name}":{{"size":0,"sha256":""}}"#))).join(",");
+        let references = vec![r#"{"memory_id":"a","source_uri":"a"}"#; references].join(",");
+        let keys = format!(r#""files":{{{files}}},"file_references":[{references}]"#);
+        sandbox.write("package/manifest.json", format!(r#"{{"format":"hotmem-snapshot-v2","memory_count":0,{keys}}}"#));
+    };
+    for (files, references) in [(limits::LISTED_FILES + 1, 0), (0, limits::FILE_REFERENCES + 1)] {
+        write(files, references);
+        assert_past_limit(&sandbox, "package");
+    }
+    write(limits::LISTED_FILES, limits::FILE_REFERENCES);
+    assert_refused_under_cap(&sandbox, "package", "missing_payload");
 }
 
 #[test]
