@@ -134,8 +134,8 @@ def valid_cases_restore() -> None:
         name
         for name, case in listed_cases().items()
         if name.startswith(("interchange-v1/valid/", "snapshot-v2/valid/")) and not case["addition"]
-        # Its payload is only made by the runner.
-        if not name.endswith("/line-longest")
+        # Some of their files are only made by the runner.
+        if not name.endswith(("/line-longest", "/overall-order"))
     ]
     with ThreadPoolExecutor(2) as pool:
         failing = {name for name, is_whole in zip(names, pool.map(restores, names), strict=True) if not is_whole}
