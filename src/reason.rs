@@ -33,6 +33,7 @@ macro_rules! reasons {
 const COPY_AGAIN: &str = "The package is damaged. Copy it again, or take a new snapshot.";
 const MEND_RECORD: &str = "Mend the record, or pass --skip-invalid to go on without it.";
 const MEND_MANIFEST: &str = "Mend the manifest, or export the package again.";
+const PREPARE_AGAIN: &str = "The handoff is damaged or was edited. Copy it again, or prepare it again.";
 
 reasons! {
     Usage "usage" "See --help.";
@@ -82,6 +83,25 @@ reasons! {
     AttachmentCarriedOver "attachment_carried_over" "Put the original file back.";
     NoManifest "no_manifest" "Use snapshot --package for a backup that can be proved complete.";
     IrregularColumn "irregular_column" "No action is needed: the stored value travels with the record.";
+
+    ConsentRequired "consent_required" "Pass --consent with a statement that this session may be captured.";
+    InvalidSource "invalid_source" "Name an agent's session file or folder, or a sound export. hotmem sessions lists this project's.";
+    SessionNotFound "session_not_found" "Run hotmem sessions to see the ids.";
+    AmbiguousSession "ambiguous_session" "Pass --session with one of the ids, or name the session's file.";
+    UnknownMode "unknown_mode" PREPARE_AGAIN;
+    InvalidManifestField "invalid_manifest_field" PREPARE_AGAIN;
+    InvalidFileEntry "invalid_file_entry" PREPARE_AGAIN;
+    InvalidEntry "invalid_entry" PREPARE_AGAIN;
+    UnknownEntryKind "unknown_entry_kind" PREPARE_AGAIN;
+    DuplicateEntryId "duplicate_entry_id" PREPARE_AGAIN;
+    EntryIdNotDerived "entry_id_not_derived" PREPARE_AGAIN;
+    DisorderedSeq "disordered_seq" PREPARE_AGAIN;
+    ProvenanceMismatch "provenance_mismatch" PREPARE_AGAIN;
+    InvalidMemoryRecord "invalid_memory_record" PREPARE_AGAIN;
+    CoverageMismatch "coverage_mismatch" PREPARE_AGAIN;
+    PackageIdMismatch "package_id_mismatch" PREPARE_AGAIN;
+    MalformedBrief "malformed_brief" PREPARE_AGAIN;
+    SecretContent "secret_content" "Prepare the handoff again with this version. If the package was shared, replace the secret.";
 
     NotAStore "not_a_store" "Name a HotMem store.";
     StoreBusy "store_busy" "Another program is writing to the store. Run the command again when it has finished.";

@@ -85,7 +85,7 @@ enum State {
     Ended(Input),
 }
 
-pub(super) struct Blocks<'a> {
+pub(crate) struct Blocks<'a> {
     path: &'a Path,
     /// Taken while a block is read, and gone after an error.
     state: Option<State>,
@@ -97,7 +97,7 @@ pub(super) struct Blocks<'a> {
 
 impl<'a> Blocks<'a> {
     /// With `hash_packed`, [`Blocks::packed_digest`] has the digest of a gzip file as it is.
-    pub(super) fn new(path: &'a Path, file: Box<dyn Read + Send>, is_gzip: bool, hash_packed: bool) -> Self {
+    pub(crate) fn new(path: &'a Path, file: Box<dyn Read + Send>, is_gzip: bool, hash_packed: bool) -> Self {
         let metered = Metered { file, count: 0, hasher: (is_gzip && hash_packed).then(Sha256::new) };
         let input = Cursor::new(Vec::new()).chain(BufReader::with_capacity(64 << 10, metered));
         let state = if is_gzip { State::Sized(input) } else { State::Plain(input) };

@@ -14,7 +14,7 @@ use crate::{Control, Finding, Reason, Result, limits};
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 /// What reading a whole file showed.
-pub(super) struct Summary {
+pub(crate) struct Summary {
     /// The digest of the text, if it was asked for.
     pub(super) digest: Option<Digest>,
     /// How many lines were not blank.
@@ -119,7 +119,7 @@ impl Splitter<'_> {
 }
 
 /// Calls `handle` with the numbered lines of each block. `W` is what a thread keeps between calls.
-pub(super) fn read<W: Default>(
+pub(crate) fn read<W: Default>(
     blocks: &mut Blocks<'_>,
     with_digest: bool,
     control: &Control,

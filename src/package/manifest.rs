@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Format, interchange, names, shapes, snapshot_v2};
+use super::{Format, handoff, interchange, names, shapes, snapshot_v2};
 use crate::error::At;
 use crate::files::FileReference;
 use crate::finding::excerpt;
@@ -40,7 +40,19 @@ pub(super) struct Manifest {
 }
 
 impl Manifest {
+    /// The manifest of a snapshot.
     pub(super) fn read(folder: &Path) -> Result<Self> {
+        match Self::read_any(folder)?.0 {
+            Self { format: Format::Handoff, .. } => {
+                let message = "this is a handoff package: use hotmem handoff verify, inspect or hydrate";
+                Err(Error::refuse(Reason::UnsupportedFormat, folder, message))
+            }
+            manifest => Ok(manifest),
+        }
+    }
+
+    /// A manifest of any format, and its text, which is a JSON object.
+    pub(super) fn read_any(folder: &Path) -> Result<(Self, String)> {
         let path = folder.join(MANIFEST);
         match names::open_listed(folder, MANIFEST) {
             Err(error) if error.reason() == Reason::MissingFile => {
@@ -64,6 +76,7 @@ impl Manifest {
         let (layout, read): (_, fn(&str) -> _) = match format.and_then(json::string).as_deref() {
             Some(interchange::FORMAT) => (Layout::Interchange, interchange::read),
             Some(snapshot_v2::FORMAT) => (Layout::SnapshotV2, snapshot_v2::read),
+            Some(handoff::FORMAT) => (Layout::Interchange, handoff::read),
             _ => return refuse(Reason::UnsupportedFormat, describe_format(&text, format)),
         };
         let known = layout.schema_version();
@@ -79,7 +92,7 @@ impl Manifest {
             manifest.warnings.push(incomplete("schema_version is missing"));
         }
         manifest.warnings = manifest.warnings.into_iter().map(|warning| warning.in_file(&path)).collect();
-        Ok(manifest)
+        Ok((manifest, text))
     }
 
     pub(super) fn attachments(&self, folder: &Path, records: &[FileReference]) -> snapshot_v2::Matched {

@@ -1,15 +1,16 @@
 //! The formats on disk: how each is read, verified and written.
 
-mod blocks;
+pub(crate) mod blocks;
 pub(crate) mod bundle;
 pub(crate) mod examine;
 mod gzip;
+pub(crate) mod handoff;
 mod interchange;
 mod keys;
-mod lines;
+pub(crate) mod lines;
 pub(crate) mod loose;
 mod manifest;
-mod names;
+pub(crate) mod names;
 mod payload;
 pub(crate) mod replace;
 mod shapes;
@@ -45,6 +46,8 @@ pub enum Format {
     Store,
     /// A folder of Markdown with optional facts, events and attachments.
     Bundle,
+    /// A `hotmem-handoff-v1` folder.
+    Handoff,
 }
 
 impl Format {
@@ -56,6 +59,7 @@ impl Format {
             Format::Jsonl => "jsonl",
             Format::Store => "store",
             Format::Bundle => "bundle",
+            Format::Handoff => "handoff",
         }
     }
 }

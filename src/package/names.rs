@@ -9,7 +9,7 @@ use crate::finding::excerpt;
 use crate::{Error, Reason, Result, files};
 
 /// Opens a listed file. No part of its name may be a link, not even one that stays inside.
-pub(super) fn open_listed(folder: &Path, name: &str) -> Result<File> {
+pub(crate) fn open_listed(folder: &Path, name: &str) -> Result<File> {
     let escape = |why: &str| Error::refuse(Reason::PathEscape, folder, format!("the name {:?} {why}", excerpt(name)));
     let first = name.split('/').next().unwrap_or_default();
     if first.is_empty()

@@ -78,7 +78,7 @@ fn check_content(target: &Path, format: Format, control: &Control) -> Result<()>
     if std::env::current_dir().is_ok_and(|here| here == target) {
         return occupied("it is the current folder; name a folder inside it".into());
     }
-    let manifest = match Manifest::read(target) {
+    let manifest = match Manifest::read_any(target).map(|(manifest, _)| manifest) {
         Ok(manifest) if manifest.format != format => {
             return occupied(format!("it holds a snapshot of the format {}, not {format}", manifest.format));
         }

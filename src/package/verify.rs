@@ -152,11 +152,8 @@ impl Package {
     fn check_files(&self, payload: &Summary, packed: Option<Digest>, control: &Control) -> Result<Findings> {
         let mut damage = Findings::default();
         let mut compare = |name: &str, reason, what: &str, declared: &str, actual: Option<Digest>| {
-            if let Some(actual) = actual.filter(|actual| !actual.is(declared)) {
-                let finding =
-                    Finding::new(in_words_of(self.format(), reason), format!("the {what} does not match the manifest"));
-                damage.push(finding.in_file(self.folder.join(name)).values(declared, actual));
-            }
+            let (path, reason) = (self.folder.join(name), in_words_of(self.format(), reason));
+            damage.extend(actual.and_then(|actual| wrong_digest(&path, reason, what, declared, actual)));
         };
         let (name, entry) = (self.payload_name, &self.manifest.files[self.payload_name]);
         if let (Some(declared), Some(_)) = (&entry.decompressed_sha256, packed) {
@@ -198,7 +195,12 @@ fn missing_payload(folder: &Path) -> Finding {
     Finding::new(Reason::MissingPayload, "no payload is listed under files").in_file(folder.join(MANIFEST))
 }
 
-fn check_size(file: &File, path: &Path, entry: &FileEntry, format: Format) -> Result<Option<Finding>> {
+pub(super) fn wrong_digest(path: &Path, reason: Reason, what: &str, declared: &str, actual: Digest) -> Option<Finding> {
+    let finding = || Finding::new(reason, format!("the {what} does not match the manifest"));
+    (!actual.is(declared)).then(|| finding().in_file(path).values(declared, actual))
+}
+
+pub(super) fn check_size(file: &File, path: &Path, entry: &FileEntry, format: Format) -> Result<Option<Finding>> {
     let size = file.metadata().at(path)?.len();
     let finding = || Finding::new(in_words_of(format, Reason::SizeMismatch), "the size does not match the manifest");
     Ok((size != entry.size).then(|| finding().in_file(path).values(entry.size, size)))

@@ -16,7 +16,7 @@ use super::imported::Reimport;
 use super::load::{Identities, Load, LoadOptions, Loader, OnConflict, Outcome};
 use super::rows::{self, Rows};
 use super::shape::{IdentityIndex, Shape};
-use super::{attachments, connect, fulltext, open_reader, schema};
+use super::{attachments, connect, fulltext, handoff, open_reader, schema};
 use crate::error::At;
 use crate::files::folder_of;
 use crate::publish::Staging;
@@ -153,10 +153,13 @@ impl Load for ExistingLoad<'_> {
         let Self { staging, control, options, shape, import, pending, .. } = self;
         let (path, Pending { writer, mut spool, batches, unchanged, last_id }) =
             (staging.target(), pending.into_inner());
+        if handoff::is_applied(&writer, verified).at(path)? {
+            return Ok(Outcome { already_applied: true, ..Outcome::default() });
+        }
         let was_empty = shape.is_none();
         let is_indexed = shape.as_ref().map_or(Ok(false), |shape| fulltext::is_complete(&writer, shape)).at(path)?;
         let is_idle = batches.is_empty() && import.as_ref().is_none_or(|import| import.is_settled());
-        if is_idle && verified.attachments().is_empty() && is_indexed {
+        if is_idle && verified.attachments().is_empty() && verified.receipt.is_none() && is_indexed {
             return Ok(Outcome { duplicates: unchanged, last_id, ..Outcome::default() });
         }
 
@@ -191,6 +194,7 @@ impl Load for ExistingLoad<'_> {
         let Loader { connection, mut outcome, .. } = loader;
         let restored = attachments::restore(&connection, staging, verified.attachments(), &options, control)?;
         outcome.attachments = restored.count;
+        handoff::record(&connection, verified, &outcome).at(path)?;
         // A load that changed no row leaves the schema as it was, too.
         if options.dry_run || is_indexed && connection.total_changes() == 0 {
             restored.keep_if(!options.dry_run);

@@ -14,7 +14,7 @@ use super::imported::Reimport;
 use super::load::{Identities, Load, LoadOptions, Loader, Outcome};
 use super::rows::Rows;
 use super::shape::Shape;
-use super::{SIDECARS, attachments, connect, schema};
+use super::{SIDECARS, attachments, connect, handoff, schema};
 use crate::error::At;
 use crate::files::with_suffix;
 use crate::publish::Staging;
@@ -108,6 +108,7 @@ impl Load for FreshLoad<'_> {
         })?;
         let restored = attachments::restore(&connection, staging, verified.attachments(), &options, control)?;
         outcome.attachments = restored.count;
+        handoff::record(&connection, verified, &outcome).at(path)?;
         if options.dry_run {
             return Ok(outcome);
         }

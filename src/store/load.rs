@@ -71,6 +71,8 @@ pub(crate) struct Outcome {
     pub(crate) notes: Findings,
     /// The row that the last record became, or turned out to be.
     pub(crate) last_id: String,
+    /// Whether the source is a handoff that the store had already taken in.
+    pub(crate) already_applied: bool,
 }
 
 impl Outcome {

@@ -1,10 +1,12 @@
 //! The SQLite store: opening, reading and loading.
 
 mod attachments;
+mod events;
 mod existing;
 mod fresh;
 mod fulltext;
 pub(crate) mod imported;
+mod handoff;
 mod load;
 mod query;
 mod rows;

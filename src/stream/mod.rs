@@ -1,6 +1,7 @@
 //! The stream of records from any source to any sink, and the checks on the way.
 
 pub(crate) mod parallel;
+mod receipt;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -8,6 +9,7 @@ use std::path::Path;
 use parking_lot::Mutex;
 
 use self::parallel::Ticket;
+pub(crate) use self::receipt::Receipt;
 use crate::files::Attachment;
 use crate::record::embedding::{self, Health};
 use crate::record::identity::{self, HashState};
@@ -87,6 +89,8 @@ impl Log {
 pub(crate) struct Verified {
     log: Log,
     attachments: Vec<Attachment>,
+    /// What the store notes of a handoff, along with its records.
+    pub(crate) receipt: Option<Receipt>,
 }
 
 impl Verified {
@@ -254,6 +258,6 @@ impl<'a, S: Sink> Intake<'a, S> {
                 format!("no record is in the namespace {name:?}"),
             ));
         }
-        Ok(Verified { log, attachments })
+        Ok(Verified { log, attachments, receipt: None })
     }
 }

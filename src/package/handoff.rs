@@ -1,0 +1,115 @@
+//! The files of `hotmem-handoff-v1`. Each listed file is hashed as it is read, and no other is opened.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::blocks::Blocks;
+use super::manifest::{self, FileEntry, Files, MANIFEST, Manifest};
+use super::verify::{check_size, wrong_digest};
+use super::{Format, lines, names};
+use crate::record::identity::Digest;
+use crate::stream::parallel::Ticket;
+use crate::{Control, Error, Finding, Findings, Phase, Reason, Result, files, limits};
+
+pub(crate) const FORMAT: &str = "hotmem-handoff-v1";
+pub(crate) const ENTRIES: &str = "session.jsonl";
+pub(crate) const BRIEF: &str = "resume-brief.json";
+
+/// The part of the manifest that is about files.
+pub(super) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
+    #[derive(Deserialize)]
+    struct Declared {
+        #[serde(default)]
+        files: Files,
+    }
+    let Declared { files } = manifest::parse(text, Reason::InvalidFileEntry)?;
+    if files.values().any(|entry| Digest::from_hex(&entry.sha256).is_none()) {
+        return Err(Box::new(Finding::new(Reason::InvalidFileEntry, "a sha256 is not 64 lowercase hex digits")));
+    }
+    let (logical_id, created_at, v2, warnings) = Default::default();
+    Ok(Manifest { format: Format::Handoff, files, record_count: 0, logical_id, created_at, v2, warnings })
+}
+
+fn open_sized(folder: &Path, name: &str, entry: &FileEntry) -> Result<File> {
+    let file = names::open_listed(folder, name)?;
+    check_size(&file, &folder.join(name), entry, Format::Handoff)?.map_or(Ok(file), |fault| Err(fault.into()))
+}
+
+/// A handoff whose listed files are all there at the right size.
+pub(crate) struct Folder {
+    path: PathBuf,
+    unread: BTreeMap<String, FileEntry>,
+    damage: Findings,
+}
+
+impl Folder {
+    /// Also returns the text of the manifest.
+    pub(crate) fn open(path: &Path, control: &Control) -> Result<(Self, String)> {
+        let (manifest, text) = Manifest::read_any(path)?;
+        if manifest.format != Format::Handoff {
+            let message = "this is a snapshot: use hotmem verify, inspect or hydrate, without handoff";
+            return Err(Error::refuse(Reason::UnsupportedFormat, path, message));
+        }
+        for (name, entry) in &manifest.files {
+            open_sized(path, name, entry)?;
+        }
+        control.begin(Phase::Reading, manifest.files.values().map(|entry| entry.size).sum());
+        Ok((Self { path: path.to_owned(), unread: manifest.files, damage: Findings::default() }, text))
+    }
+
+    pub(crate) fn lists(&self, name: &str) -> bool {
+        self.unread.contains_key(name)
+    }
+
+    /// Hands the file to `read`, which returns the digest of what it has read.
+    fn consume(&mut self, name: &str, read: impl FnOnce(&Path, File, u64) -> Result<Option<Digest>>) -> Result<()> {
+        let unlisted =
+            || Error::refuse(Reason::MissingFile, &self.path.join(MANIFEST), format!("{name} is not listed"));
+        let (entry, path) = (self.unread.remove(name).ok_or_else(unlisted)?, self.path.join(name));
+        let actual = read(&path, open_sized(&self.path, name, &entry)?, entry.size)?;
+        self.damage.extend(
+            actual.and_then(|actual| wrong_digest(&path, Reason::DigestMismatch, "SHA-256", &entry.sha256, actual)),
+        );
+        Ok(())
+    }
+
+    /// As [`lines::read`].
+    pub(crate) fn read_lines<W: Default>(
+        &mut self,
+        name: &str,
+        control: &Control,
+        handle: impl Fn(&mut W, &mut dyn Iterator<Item = (u64, &[u8])>, &Ticket<'_>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        self.consume(name, |path, file, _| {
+            Ok(lines::read(&mut Blocks::new(path, Box::new(file), false, false), true, control, handle)?.digest)
+        })
+    }
+
+    pub(crate) fn read_whole(&mut self, name: &str, control: &Control) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.consume(name, |path, file, size| {
+            if size > limits::MANIFEST_BYTES as u64 {
+                let message = format!("the file is larger than {} bytes", limits::MANIFEST_BYTES);
+                return Err(Error::refuse(Reason::LimitExceeded, path, message));
+            }
+            let keep = |block: &[u8]| {
+                bytes.extend_from_slice(block);
+                control.advance(block.len() as u64)
+            };
+            files::copy_hashing(file, path, keep, control).map(Some)
+        })?;
+        Ok(bytes)
+    }
+
+    /// Hashes the files that nobody has read, and returns what is wrong with any.
+    pub(crate) fn finish(mut self, control: &Control) -> Result<Findings> {
+        for name in Vec::from_iter(self.unread.keys().cloned()) {
+            let count = |block: &[u8]| control.advance(block.len() as u64);
+            self.consume(&name, |path, file, _| files::copy_hashing(file, path, count, control).map(Some))?;
+        }
+        Ok(self.damage)
+    }
+}
