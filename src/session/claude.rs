@@ -1,0 +1,238 @@
+//! Claude Code's session files.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::injected::{self, element};
+use super::node::{Keep, Node};
+use super::tools::{Action, Call, Calls, number_after};
+use super::tree::Tree;
+use super::{Adapter, Ending, Event, Omission, Out, Place};
+use crate::Finding;
+
+#[derive(Default)]
+pub(super) struct Claude {
+    calls: Calls,
+    tree: Tree,
+    /// What was typed while the agent was busy, and has not reached it.
+    queue: VecDeque<(Place, String)>,
+    /// Queued prompts that were emitted. Some versions record each in two ways.
+    delivered: Vec<String>,
+}
+
+impl Adapter for Claude {
+    fn keep(key: &str) -> Keep {
+        match key {
+            "input" => Keep::Everything,
+            "type"
+            | "uuid"
+            | "parentUuid"
+            | "logicalParentUuid"
+            | "timestamp"
+            | "gitBranch"
+            | "version"
+            | "isSidechain"
+            | "isMeta"
+            | "isCompactSummary"
+            | "isApiErrorMessage"
+            | "origin"
+            | "kind"
+            | "promptSource"
+            | "message"
+            | "content"
+            | "text"
+            | "id"
+            | "name"
+            | "stop_reason"
+            | "tool_use_id"
+            | "is_error"
+            | "toolUseResult"
+            | "interrupted"
+            | "backgroundTaskId"
+            | "isAsync"
+            | "task"
+            | "exitCode"
+            | "returnCodeInterpretation"
+            | "status"
+            | "attachment"
+            | "prompt"
+            | "commandMode"
+            | "operation" => Keep::Chosen,
+            _ => Keep::Nothing,
+        }
+    }
+
+    fn record(&mut self, record: &Node<'_>, out: &mut Out<'_>) -> Result<(), Box<Finding>> {
+        if record["isSidechain"].is_true() && !out.session.is_subagent {
+            out.omit(Omission::Subagent);
+            return Ok(());
+        }
+        let kind = record["type"].text();
+        if matches!(kind, "user" | "assistant" | "system" | "attachment" | "progress") && record["uuid"].exists() {
+            // A progress line may hang anywhere, and must not be taken for the newest branch.
+            let parent = if kind == "progress" { "" } else { record.any(&["parentUuid", "logicalParentUuid"]).text() };
+            self.tree.add(record["uuid"].text(), parent, out.place.line);
+        }
+        if matches!(kind, "user" | "assistant") {
+            out.set_time(record["timestamp"].text());
+            let session = &mut out.session;
+            for (known, key) in [(&mut session.branch, "gitBranch"), (&mut session.client_version, "version")] {
+                if !record[key].text().is_empty() {
+                    record[key].text().clone_into(known.get_or_insert_default());
+                }
+            }
+        }
+        match kind {
+            "user" => self.user(record, out),
+            "assistant" => self.assistant(record, out),
+            "attachment" => self.attachment(&record["attachment"], out),
+            "queue-operation" => self.queue_operation(record, out),
+            _ => out.omit(Omission::Bookkeeping),
+        }
+        Ok(())
+    }
+
+    fn finish(self, out: &mut Out<'_>) -> Vec<Range<u64>> {
+        let base = out.place.position() - out.place.line;
+        for (place, text) in self.queue {
+            out.place = place;
+            injected::user_message(&text, true, out);
+        }
+        self.tree.abandoned().into_iter().map(|lines| base + lines.start..base + lines.end).collect()
+    }
+}
+
+impl Claude {
+    fn user(&mut self, record: &Node<'_>, out: &mut Out<'_>) {
+        let content = &record["message"]["content"];
+        let mut has_results = false;
+        for block in content.items().iter().filter(|block| block["type"].text() == "tool_result") {
+            self.tool_result(block, &record["toolUseResult"], out);
+            has_results = true;
+        }
+        let text = injected::text_of(content, out);
+        let is_from_client = record["isMeta"].is_true()
+            || record["promptSource"].text() == "system"
+            || !matches!(record["origin"]["kind"].text(), "" | "human");
+        if record["isCompactSummary"].is_true() {
+            out.emit(Event::Summary(&text));
+        } else if has_results && text.is_empty() {
+        } else if self.notification(&text, out) || is_from_client {
+            out.omit(Omission::Instructions);
+        } else if injected::user_message(&text, has_results, out) {
+            self.tree.mark_prompt();
+            self.queue.clear();
+            self.delivered.clear();
+        }
+    }
+
+    /// Reads the end of a background command, if the text reports one.
+    fn notification(&mut self, text: &str, out: &mut Out<'_>) -> bool {
+        let is_notification = text.trim_start().starts_with("<task-notification>");
+        if is_notification && let Some(run) = element(text, "task-id").and_then(|task| self.calls.running.get(task)) {
+            let code = element(text, "summary").and_then(|summary| number_after(summary, "exit code"));
+            out.emit(Event::Ran { run, output: "", ending: code.map_or(Ending::Cancelled, Ending::Exit) });
+        }
+        is_notification
+    }
+
+    fn tool_result(&mut self, block: &Node<'_>, details: &Node<'_>, out: &mut Out<'_>) {
+        let (id, text) = (block["tool_use_id"].text(), injected::text_of(&block["content"], out));
+        let call = self.calls.open.get(id);
+        let task = if details["task"].exists() { &details["task"] } else { details };
+        let ending = match call.as_ref().map(|call| &call.action) {
+            _ if block["is_error"].is_true() => {
+                let code = text.trim_start_matches("Error: ").strip_prefix("Exit code");
+                code.and_then(|rest| number_after(rest, "")).map_or(Ending::Cancelled, Ending::Exit)
+            }
+            _ if details["interrupted"].is_true() => Ending::Cancelled,
+            _ if details["backgroundTaskId"].exists() || details["isAsync"].is_true() => Ending::Running,
+            Some(Action::Poll(_)) => task["exitCode"].integer().map_or(Ending::Running, Ending::Exit),
+            Some(Action::Command(_)) if !details["returnCodeInterpretation"].exists() => Ending::Exit(0),
+            _ => Ending::Returned,
+        };
+        if let Some(Call { action: Action::Plan(change), .. }) = call
+            && !change.replaces
+        {
+            let named = number_after(&text, "#").map_or_else(|| task["id"].id(), |number| number.to_string());
+            change.steps.iter_mut().filter(|step| step.id.is_empty()).for_each(|step| step.id.clone_from(&named));
+        }
+        self.calls.result(id, &text, ending, details["backgroundTaskId"].text(), out);
+        if ending == Ending::Cancelled && text.starts_with("The user doesn't want") {
+            match text.split_once("the user said:") {
+                Some((_, reason)) => {
+                    injected::user_message(reason.split("\n\nNote: ").next().unwrap_or(reason), true, out);
+                }
+                None => out.emit(Event::Interrupted),
+            }
+        }
+    }
+
+    fn assistant(&mut self, record: &Node<'_>, out: &mut Out<'_>) {
+        let message = &record["message"];
+        if record["isApiErrorMessage"].is_true() {
+            out.emit(Event::Interrupted);
+            return out.omit(Omission::Bookkeeping);
+        }
+        let reply = |text: &str, out: &mut Out<'_>| match text.trim() {
+            "" | "No response requested." | "(no content)" => out.omit(Omission::Bookkeeping),
+            text => {
+                let closes = match message["stop_reason"].text() {
+                    // Older versions write a line before they know why the reply stopped.
+                    "" => !text.ends_with([':', '：']),
+                    reason => matches!(reason, "end_turn" | "stop_sequence"),
+                };
+                out.emit(Event::Reply { text, closes });
+            }
+        };
+        if let Node::Text(text) = &message["content"] {
+            reply(text, out);
+        }
+        for block in message["content"].items() {
+            match block["type"].text() {
+                "text" => reply(block["text"].text(), out),
+                "tool_use" => self.calls.call(block["id"].text(), block["name"].text(), &block["input"], out),
+                "thinking" | "redacted_thinking" => out.omit(Omission::Reasoning),
+                _ => out.omit(Omission::Bookkeeping),
+            }
+        }
+    }
+
+    fn attachment(&mut self, attachment: &Node<'_>, out: &mut Out<'_>) {
+        let text = injected::text_of(&attachment["prompt"], out);
+        let is_typed = attachment["type"].text() == "queued_command"
+            && matches!(attachment["commandMode"].text(), "prompt" | "")
+            && matches!(attachment["origin"]["kind"].text(), "" | "human")
+            && !attachment["isMeta"].is_true();
+        if !self.notification(&text, out) && is_typed {
+            self.deliver(&text, out)
+        } else {
+            out.omit(Omission::Instructions)
+        }
+    }
+
+    fn queue_operation(&mut self, record: &Node<'_>, out: &mut Out<'_>) {
+        let text = injected::text_of(&record["content"], out);
+        match record["operation"].text() {
+            "enqueue" if self.queue.len() < 64 => self.queue.push_back((out.reserve(), text.into_owned())),
+            // The running turn took the text in.
+            "remove" => {
+                let oldest = self.queue.front().filter(|_| text.is_empty()).map(|(_, text)| text.clone());
+                return self.deliver(oldest.as_deref().unwrap_or(&text), out);
+            }
+            "dequeue" => _ = self.queue.pop_front(),
+            _ => self.queue.clear(),
+        }
+        out.omit(Omission::Bookkeeping);
+    }
+
+    fn deliver(&mut self, text: &str, out: &mut Out<'_>) {
+        self.queue.retain(|(_, queued)| queued != text);
+        if self.delivered.iter().any(|known| known == text) {
+            out.omit(Omission::Bookkeeping);
+        } else if injected::user_message(text, true, out) {
+            self.delivered.insert(0, text.to_owned());
+            self.delivered.truncate(16);
+        }
+    }
+}

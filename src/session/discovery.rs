@@ -1,0 +1,126 @@
+//! Finds transcripts: the one that a path means, and those of a project.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Transcript;
+use crate::error::At;
+use crate::files::folder_of;
+use crate::{Error, Reason, Result};
+
+/// Deep enough for `HOME/.codex/sessions/YYYY/MM/DD`.
+const DEEPEST: usize = 7;
+
+/// The folders in which the agents keep their sessions.
+#[derive(Clone, Debug, Default)]
+pub struct AgentHomes {
+    /// Usually `~/.claude`.
+    pub claude: Option<PathBuf>,
+    /// Usually `~/.codex`.
+    pub codex: Option<PathBuf>,
+    /// Usually `~/.grok`.
+    pub grok: Option<PathBuf>,
+}
+
+impl AgentHomes {
+    /// Reads `CLAUDE_CONFIG_DIR`, `CODEX_HOME` and `GROK_HOME`, and falls back on the user's home.
+    pub fn from_env() -> Self {
+        let home = |variable: &str, name: &str| {
+            let given = std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+            given.or_else(|| Some(std::env::home_dir()?.join(name)))
+        };
+        Self {
+            claude: home("CLAUDE_CONFIG_DIR", ".claude"),
+            codex: home("CODEX_HOME", ".codex"),
+            grok: home("GROK_HOME", ".grok"),
+        }
+    }
+
+    /// The sessions that people started and that may lie in `project`, or all of them.
+    pub(crate) fn sessions(&self, project: Option<&Path>) -> Vec<Transcript> {
+        let mut files = Vec::new();
+        // Claude Code cuts a long key, and two paths can share one, so the key only narrows the search.
+        let key = project.map(|project| claude_key(&project.to_string_lossy())).unwrap_or_default();
+        for folder in self.claude.iter().flat_map(|home| children(&home.join("projects"))) {
+            if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&key)) {
+                walk(&folder, 0, &mut files);
+            }
+        }
+        for (home, name) in [(&self.codex, "sessions"), (&self.codex, "archived_sessions"), (&self.grok, "sessions")] {
+            home.iter().for_each(|home| walk(&home.join(name), DEEPEST, &mut files));
+        }
+        open_all(&files)
+    }
+}
+
+fn claude_key(path: &str) -> String {
+    let kept = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    path.encode_utf16().take(200).map(kept).collect()
+}
+
+fn children(folder: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()));
+    paths.sort();
+    paths
+}
+
+/// Collects the files that may be transcripts. Links to folders are not followed.
+fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) {
+    if let Some(file) = Transcript::file_in(folder) {
+        return files.push(file);
+    }
+    for path in children(folder) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        // While Codex packs a file, both forms exist.
+        if name.ends_with(".jsonl") || name.ends_with(".jsonl.zst") && !path.with_extension("").exists() {
+            files.extend(path.is_file().then_some(path));
+        } else if depth > 0 && !matches!(&*name, "subagents" | "node_modules" | ".git") && !path.is_symlink() {
+            walk(&path, depth - 1, files);
+        }
+    }
+}
+
+/// Other programs write into the same folders, so what cannot be read is passed over.
+fn open_all(files: &[PathBuf]) -> Vec<Transcript> {
+    files.iter().filter_map(|file| Transcript::open(file).ok()?).filter(|found| !found.session.is_subagent).collect()
+}
+
+/// The files that may hold a Codex thread, in the tree of the rollout at `near`.
+pub(super) fn rollouts_of(thread: &str, near: &Path) -> Vec<PathBuf> {
+    let near = std::path::absolute(near).unwrap_or_else(|_| near.to_owned());
+    let names = ["sessions", "archived_sessions"];
+    let mut files = Vec::new();
+    match near.ancestors().take(5).find(|folder| names.iter().any(|name| folder.ends_with(name))) {
+        Some(tree) => names.iter().for_each(|name| walk(&folder_of(tree).join(name), 3, &mut files)),
+        None => walk(folder_of(&near), 0, &mut files),
+    }
+    let endings = [format!("{thread}.jsonl"), format!("{thread}.jsonl.zst")];
+    files.retain(|file| *file != near && endings.iter().any(|ending| file.to_string_lossy().ends_with(ending)));
+    files
+}
+
+/// The transcripts at `source`: a file, one session's folder, or a tree of sessions.
+pub(crate) fn at(source: &Path) -> Result<Vec<Transcript>> {
+    let metadata = match fs::metadata(source) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            return Err(Error::refuse(Reason::NotFound, source, "there is no such file or folder"));
+        }
+        metadata => metadata.at(source)?,
+    };
+    let found = match if metadata.is_dir() { Transcript::file_in(source) } else { Some(source.to_owned()) } {
+        Some(_) if !metadata.is_dir() && !metadata.is_file() => {
+            return Err(Error::refuse(Reason::InvalidSource, source, "a transcript must be a plain file, not a pipe"));
+        }
+        Some(file) => Vec::from_iter(Transcript::open(&file)?),
+        None => {
+            let mut files = Vec::new();
+            walk(source, DEEPEST, &mut files);
+            open_all(&files)
+        }
+    };
+    if found.is_empty() {
+        let message = "no session of Claude Code, Codex or Grok, and no codex-export-v1, was found here";
+        return Err(Error::refuse(Reason::InvalidSource, source, message));
+    }
+    Ok(found)
+}

@@ -1,0 +1,186 @@
+//! Agents' own transcripts, read as one stream of [`Event`]s.
+
+mod claude;
+mod codex;
+pub(crate) mod discovery;
+mod event;
+mod export;
+mod grok;
+mod injected;
+mod node;
+pub(crate) mod pattern;
+mod rollout_calls;
+mod script;
+mod tools;
+mod transcript;
+mod tree;
+
+use std::ops::Range;
+
+use parking_lot::Mutex;
+
+pub(crate) use self::event::{
+    Ending, Event, Listener, Memory, Note, Occurrences, Omission, Place, PlanChange, Session, Step, StepState,
+};
+pub(crate) use self::injected::{BRIEF_END, BRIEF_START};
+use self::node::{Keep, Node};
+pub use self::transcript::Agent;
+use self::transcript::Layout;
+pub(crate) use self::transcript::Transcript;
+use crate::package::lines;
+use crate::{Control, Error, Finding, Phase, Reason, Result};
+
+/// Turns the records of one format into events. It sees them in order.
+trait Adapter: Default + Send {
+    /// What to decode of the value under a key. Reasoning and images are never decoded.
+    fn keep(key: &str) -> Keep;
+
+    fn record(&mut self, record: &Node<'_>, out: &mut Out<'_>) -> Result<(), Box<Finding>>;
+
+    /// Returns the positions that a rewind has cancelled.
+    fn finish(self, out: &mut Out<'_>) -> Vec<Range<u64>>;
+}
+
+/// Where an adapter puts what it finds.
+struct Out<'a> {
+    listener: &'a mut dyn Listener,
+    session: Session,
+    place: Place,
+}
+
+impl Out<'_> {
+    fn emit(&mut self, event: Event<'_>) {
+        let is_entry = event.is_entry();
+        self.listener.hear(&self.place, event);
+        self.place.index += u32::from(is_entry);
+    }
+
+    /// For an event that was held back until later lines had been seen.
+    fn emit_at(&mut self, place: &Place, event: Event<'_>) {
+        self.listener.hear(place, event);
+    }
+
+    /// The place of an entry that will be emitted later.
+    fn reserve(&mut self) -> Place {
+        let place = self.place.clone();
+        self.place.index += 1;
+        place
+    }
+
+    fn omit(&mut self, why: Omission) {
+        self.session.omissions.entry(why).or_default().add(&self.place);
+    }
+
+    fn set_time(&mut self, time: &str) {
+        time.clone_into(&mut self.place.time);
+        if !time.is_empty() {
+            self.session.started_at.get_or_insert_with(|| time.to_owned());
+            time.clone_into(self.session.ended_at.get_or_insert_default());
+        }
+    }
+}
+
+/// Streams a transcript to the listener that `listen` is given a way to feed.
+///
+/// A rewind cancels lines that were already heard. So a transcript that has one is read twice,
+/// and `listen` is then called again to start afresh.
+pub(crate) fn read<T>(
+    transcript: &Transcript,
+    control: &Control,
+    mut listen: impl FnMut(&mut dyn FnMut(&mut dyn Listener) -> Result<()>) -> Result<T>,
+) -> Result<(Session, T)> {
+    let parts = transcript.parts()?;
+    let mut pass = |cancelled: &[Range<u64>]| {
+        control.begin(Phase::Reading, parts.iter().map(|part| part.progress_bytes()).sum());
+        let mut found = (Session::default(), Vec::new());
+        let heard = listen(&mut |listener| {
+            found = Pass { transcript, parts: &parts, cancelled, control }.run(listener)?;
+            Ok(())
+        })?;
+        Ok::<_, Error>((found.0, found.1, heard))
+    };
+    let (session, mut cancelled, heard) = pass(&[])?;
+    if cancelled.is_empty() {
+        return Ok((session, heard));
+    }
+    drop(heard);
+    cancelled.sort_by_key(|range| range.start);
+    cancelled.dedup_by(|next, kept| {
+        let overlaps = next.start <= kept.end;
+        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+        overlaps
+    });
+    pass(&cancelled).map(|(session, _, heard)| (session, heard))
+}
+
+/// Streams only the first `bytes` of a transcript.
+pub(crate) fn read_start(transcript: &Transcript, bytes: u64, listener: &mut dyn Listener) -> Result<Session> {
+    let parts = [transcript.start(bytes)];
+    Ok(Pass { transcript, parts: &parts, cancelled: &[], control: &Control::default() }.run(listener)?.0)
+}
+
+struct Pass<'a> {
+    transcript: &'a Transcript,
+    parts: &'a [transcript::Part],
+    /// Sorted, and apart from each other.
+    cancelled: &'a [Range<u64>],
+    control: &'a Control,
+}
+
+impl Pass<'_> {
+    fn run(&self, listener: &mut dyn Listener) -> Result<(Session, Vec<Range<u64>>)> {
+        let out = Out { listener, session: self.transcript.session.clone(), place: Place::default() };
+        match self.transcript.layout {
+            Layout::Claude => self.run_with::<claude::Claude>(out),
+            Layout::Codex => self.run_with::<codex::Codex>(out),
+            Layout::GrokUpdates => self.run_with::<grok::Updates>(out),
+            Layout::GrokChat => self.run_with::<grok::Chat>(out),
+            Layout::Export => self.run_with::<export::Export>(out),
+        }
+    }
+
+    fn is_cancelled(&self, position: u64) -> bool {
+        let next = self.cancelled.partition_point(|range| range.end <= position);
+        self.cancelled.get(next).is_some_and(|range| range.contains(&position))
+    }
+
+    /// Lines are parsed on all cores, and adapted in order.
+    fn run_with<A: Adapter>(&self, out: Out<'_>) -> Result<(Session, Vec<Range<u64>>)> {
+        let state = Mutex::new((A::default(), out));
+        for (index, part) in self.parts.iter().enumerate() {
+            let ancestor = (self.parts.len() - 1 - index) as u8;
+            let read = lines::read(&mut part.blocks()?, false, self.control, |(): &mut (), lines, ticket| {
+                let parsed = Vec::from_iter(lines.map(|(number, line)| (number, node::parse_line(line, A::keep))));
+                ticket.take_turn()?;
+                let (adapter, out) = &mut *state.lock();
+                for (number, line) in &parsed {
+                    out.place.move_to(ancestor, *number);
+                    if self.is_cancelled(out.place.position()) {
+                        out.omit(Omission::Rewound);
+                        continue;
+                    }
+                    if line.is_torn {
+                        out.omit(Omission::Torn);
+                    }
+                    for record in &line.records {
+                        adapter.record(record, out).map_err(|fault| fault.in_file(&part.path).at_line(*number))?;
+                    }
+                }
+                Ok(())
+            });
+            read.map_err(|error| match error.reason() {
+                Reason::CorruptCompression => {
+                    Error::refuse(Reason::InvalidSource, &part.path, "the file does not unpack")
+                }
+                _ => error,
+            })?;
+        }
+        let (adapter, mut out) = state.into_inner();
+        let cancelled = adapter.finish(&mut out);
+        out.session.bytes = self.parts.iter().map(|part| part.file_bytes).sum();
+        if self.parts.first().is_some_and(|part| part.lacks_ancestor) {
+            out.session.omissions.entry(Omission::MissingHistory).or_default().add(&"session");
+        }
+        Ok((out.session, cancelled))
+    }
+}

@@ -1,0 +1,46 @@
+//! Regular expressions that are compiled on first use.
+
+use regex_automata::meta::Regex;
+use regex_automata::util::syntax;
+
+/// Classes and word boundaries are ASCII, which keeps every search on the fast engine.
+pub(crate) fn compile(patterns: &[impl AsRef<str>]) -> Regex {
+    Regex::builder()
+        .syntax(syntax::Config::new().unicode(false).utf8(false).multi_line(true).crlf(true))
+        .configure(Regex::config().utf8_empty(false).hybrid_cache_capacity(8 << 20))
+        .build_many(patterns)
+        .expect("the patterns are constants")
+}
+
+/// A `&'static Regex` that matches any of the patterns.
+macro_rules! pattern {
+    ($($pattern:expr),+ $(,)?) => {{
+        static REGEX: std::sync::LazyLock<regex_automata::meta::Regex> =
+            std::sync::LazyLock::new(|| $crate::session::pattern::compile(&[$($pattern),+]));
+        &*REGEX
+    }};
+}
+pub(crate) use pattern;
+
+/// The first group of the first match.
+pub(crate) fn group<'t>(regex: &Regex, text: &'t str) -> Option<&'t str> {
+    text.get(regex.captures_iter(text).next()?.get_group(1)?.range())
+}
+
+/// Whether `word` is one of the words of `list`, which are separated by single spaces.
+pub(crate) fn among(word: &str, list: &str) -> bool {
+    let bytes = list.as_bytes();
+    !word.is_empty()
+        && memchr::memmem::find_iter(bytes, word)
+            .any(|at| (at == 0 || bytes[at - 1] == b' ') && matches!(bytes.get(at + word.len()), None | Some(b' ')))
+}
+
+/// At most the last `bytes` of a text.
+pub(crate) fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// At most the first `bytes` of a text.
+pub(crate) fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}

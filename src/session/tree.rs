@@ -1,0 +1,58 @@
+//! Finds the abandoned branches of a transcript whose lines name their parents.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Twelve bytes a line. Most lines follow their parent, so only the other links are kept.
+#[derive(Default)]
+pub(super) struct Tree {
+    ids: Vec<u64>,
+    lines: Vec<u32>,
+    /// A node, and the id of a parent that is not the node before it.
+    jumps: Vec<(usize, u64)>,
+    prompts: Vec<usize>,
+}
+
+impl Tree {
+    pub(super) fn add(&mut self, id: &str, parent: &str, line: u64) {
+        let parent_id = xxh3_64(parent.as_bytes());
+        if !parent.is_empty() && self.ids.last() != Some(&parent_id) {
+            self.jumps.push((self.ids.len(), parent_id));
+        }
+        self.ids.push(xxh3_64(id.as_bytes()));
+        self.lines.push(u32::try_from(line).unwrap_or(u32::MAX));
+    }
+
+    /// Says that a person typed the latest node.
+    pub(super) fn mark_prompt(&mut self) {
+        self.prompts.extend(self.ids.len().checked_sub(1));
+    }
+
+    /// The lines that the path back from the newest node leaves out, from a prompt onwards.
+    /// What it leaves out within a turn are the results of parallel calls. Where a parent is
+    /// missing or comes later, the path goes on in file order.
+    pub(super) fn abandoned(&self) -> Vec<Range<u64>> {
+        let mut latest: HashMap<u64, Option<usize>> = self.jumps.iter().map(|&(_, parent)| (parent, None)).collect();
+        let (mut links, mut jumps) = (Vec::new(), self.jumps.iter().peekable());
+        for (node, id) in self.ids.iter().enumerate() {
+            if let Some((_, parent)) = jumps.next_if(|(from, _)| *from == node) {
+                links.extend(latest[parent].map(|parent| (node, parent)));
+            }
+            latest.entry(*id).and_modify(|known| *known = Some(node));
+        }
+        let (mut abandoned, mut at) = (Vec::new(), self.ids.len());
+        for (node, parent) in links.into_iter().rev() {
+            if node > at {
+                continue;
+            }
+            at = parent;
+            let skipped = self.prompts.get(self.prompts.partition_point(|&prompt| prompt <= parent));
+            if let Some(&prompt) = skipped.filter(|&&prompt| prompt < node) {
+                abandoned.push(self.lines[prompt].into()..self.lines[node].into());
+            }
+        }
+        abandoned
+    }
+}
