@@ -1,0 +1,55 @@
+//! `sessions`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use hotmem::{AgentHomes, Control, SessionsOptions};
+use indicatif::HumanBytes;
+
+use super::output::{Failure, Inert, Output};
+
+/// List this project's Claude Code, Codex and Grok sessions, best candidate for a handoff first
+#[derive(Args)]
+#[command(after_help = "Example: hotmem sessions --limit 3")]
+pub(super) struct Sessions {
+    /// A folder of the project
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    project: PathBuf,
+    /// List the sessions of every project
+    #[arg(long, conflicts_with = "project")]
+    all: bool,
+    /// The most to list
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+}
+
+impl Sessions {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let options = SessionsOptions {
+            homes: AgentHomes::from_env(),
+            project: (!self.all).then_some(self.project),
+            current: ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID"].into_iter().flat_map(std::env::var).collect(),
+            limit: Some(self.limit),
+        };
+        let sessions = hotmem::sessions(&options, control)?;
+        let lines = sessions.iter().enumerate().map(|(index, session)| {
+            format!(
+                "{}. {} {}, {}, {}: {}\n   {}\n   {}",
+                index + 1,
+                session.agent.name(),
+                Inert(&session.id),
+                session.updated_at,
+                HumanBytes(session.bytes),
+                session.reason,
+                Inert(session.title.as_deref().unwrap_or("(no prompt at its start)")),
+                Inert(session.path.display()),
+            )
+        });
+        let none = if self.all {
+            "No sessions found."
+        } else {
+            "No sessions found for this project. --all lists every project's."
+        };
+        output.report(&sessions, lines.chain(sessions.is_empty().then(|| none.to_owned())))
+    }
+}

@@ -1,0 +1,224 @@
+//! The continuation contract: what the next agent needs to know, with its evidence.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// An enum that displays as it is serialised.
+macro_rules! named {
+    ($(#[$about:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident $text:literal,)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum $name { $($(#[$doc])* #[serde(rename = $text)] $variant,)* }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self { $(Self::$variant => $text,)* })
+            }
+        }
+    };
+}
+
+named! {
+    /// How much of a session a package carries.
+    HandoffMode {
+        /// The goal and the end.
+        Resume "resume",
+        /// Every entry.
+        Archive "archive",
+    }
+}
+
+named! {
+    /// Where an objective stands.
+    TaskStatus {
+        /// The agent closed its turn, and nothing contradicts that.
+        Completed "completed",
+        /// The agent waits for the user or for something outside.
+        Blocked "blocked",
+        /// Anything else.
+        InProgress "in_progress",
+    }
+}
+
+named! {
+    /// What backs a statement.
+    Evidence {
+        /// Only the agent's word.
+        AgentClaim "agent_claim",
+        /// A command's exit status or output.
+        Command "command",
+        /// The repository.
+        Repository "repository",
+        /// A tool's result.
+        Tool "tool",
+        /// The user's word.
+        UserConfirmation "user_confirmation",
+    }
+}
+
+named! {
+    /// How a check ended.
+    CheckOutcome {
+        /// It passed.
+        Passed "passed",
+        /// It failed.
+        Failed "failed",
+        /// The transcript does not show it.
+        Unknown "unknown",
+    }
+}
+
+named! {
+    /// What an objective's checks come to.
+    Verification {
+        /// They passed, and nothing was edited afterwards.
+        Passed "passed",
+        /// One failed, and no later run made up for it.
+        Failed "failed",
+        /// Edits came after the last pass, or it belongs to an earlier objective.
+        Stale "stale",
+        /// The last run has no verdict.
+        Unknown "unknown",
+        /// There was none.
+        NotRun "not_run",
+    }
+}
+
+named! {
+    /// How far a contract can be acted on as it stands.
+    ReadinessLevel {
+        /// Nothing speaks against it.
+        Ready "ready",
+        /// Look at the reasons first.
+        ReviewRecommended "review_recommended",
+        /// It has no goal.
+        NotReady "not_ready",
+    }
+}
+
+/// The state of a session's latest objective. Every text is redacted, and untrusted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Contract {
+    /// The objective in the user's words, with the follow-ups that steered it.
+    pub goal: String,
+    /// The transcript entry that set it.
+    pub goal_source: Option<String>,
+    /// Where it stands.
+    pub status: TaskStatus,
+    /// One step, or none when the work is completed.
+    pub next_action: Option<String>,
+    /// What was done.
+    pub done: Vec<Statement>,
+    /// What is left.
+    pub remaining: Vec<Statement>,
+    /// What was settled, in the whole session.
+    pub decisions: Vec<Statement>,
+    /// What to be careful of.
+    pub risks: Vec<Statement>,
+    /// The files that tools changed for this objective, relative to the project where they lie in it.
+    pub files_edited: Vec<String>,
+    /// This objective's checks, in order.
+    pub checks: Vec<Check>,
+    /// What they come to.
+    pub verification: Verification,
+    /// The state of the repository.
+    pub git: GitState,
+    /// How far all this can be relied on.
+    pub readiness: Readiness,
+}
+
+/// One item of a contract's lists.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Statement {
+    /// What it says.
+    pub text: String,
+    /// What backs it.
+    pub evidence: Evidence,
+    /// The transcript entry, such as `L42` for line 42.
+    pub source: String,
+}
+
+impl Statement {
+    pub(super) fn new(text: impl Into<String>, evidence: Evidence, source: &impl fmt::Display) -> Self {
+        Self { text: text.into(), evidence, source: source.to_string() }
+    }
+}
+
+/// One run of a test, linter, type checker, build or script.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// The whole command line.
+    pub command: String,
+    /// How it ended. Where a pipe hides the exit status, its output decides.
+    pub outcome: CheckOutcome,
+    /// The exit status that the transcript records for the command line.
+    pub exit_code: Option<i64>,
+    /// Whether files were edited afterwards.
+    pub stale: bool,
+    /// Always [`Evidence::Command`].
+    pub evidence: Evidence,
+    /// The transcript entry.
+    pub source: String,
+}
+
+/// The repository as it was recorded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct GitState {
+    /// Whether the repository itself was looked at. Otherwise `head` is the commit at the session's start.
+    pub observed: bool,
+    /// The commit.
+    pub head: Option<String>,
+    /// The branch.
+    pub branch: Option<String>,
+    /// The project's folder on the machine that ran the session.
+    pub project: Option<String>,
+    /// The project's folder within the repository, with a final slash unless it is empty.
+    pub prefix: String,
+    /// The paths that differed from `head`, relative to the repository.
+    pub changed_files: Vec<String>,
+    /// The files that matter, relative to the repository, each with a digest of its redacted text.
+    /// It is null for a file that is absent.
+    pub fingerprints: BTreeMap<String, Option<String>>,
+    /// How the repository differs now. Null in a package, and when it is read outside the repository.
+    pub drift: Option<Drift>,
+}
+
+/// How a repository differs from its recorded state.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Drift {
+    /// Whether anything differs.
+    pub detected: bool,
+    /// The commit now, if it is another.
+    pub head: Option<String>,
+    /// The branch now, if it is another.
+    pub branch: Option<String>,
+    /// The files that matter and have changed.
+    pub files: Vec<String>,
+}
+
+/// How far a contract can be relied on, and why not further.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Readiness {
+    /// The verdict.
+    pub level: ReadinessLevel,
+    /// What lowers it.
+    pub reasons: Vec<String>,
+}
+
+impl Readiness {
+    pub(crate) fn doubt(&mut self, reason: impl Into<String>) {
+        if self.level == ReadinessLevel::Ready {
+            self.level = ReadinessLevel::ReviewRecommended;
+        }
+        self.reasons.push(reason.into());
+    }
+}

@@ -1,0 +1,160 @@
+//! Records a repository's state, and compares it with the repository later.
+//!
+//! Git is run so that it starts no program that the repository configures and takes no lock.
+//! Its arguments are all constants.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::contract::{Drift, GitState};
+use super::redact::{self, redact};
+use crate::package::names;
+use crate::record::identity::Digest;
+use crate::session::Session;
+
+const MOST_FILES: usize = 200;
+const FINGERPRINTED_BYTES: u64 = 1 << 20;
+
+/// A filter of our own, whose presence shows that git takes settings from the environment.
+const PROBE: &str = "filter.hotmem-probe.required";
+
+struct Repository {
+    root: PathBuf,
+    /// The way from the root to the folder that was opened.
+    prefix: String,
+    settings: Vec<(String, &'static str)>,
+}
+
+impl Repository {
+    fn open(folder: &Path) -> Option<Self> {
+        let fixed = [
+            ("core.fsmonitor", ""),
+            ("core.hooksPath", "/dev/null"),
+            ("core.untrackedCache", "false"),
+            (PROBE, "false"),
+        ];
+        let settings = fixed.map(|(key, value)| (key.to_owned(), value)).to_vec();
+        let mut repository = Self { root: folder.to_owned(), prefix: String::new(), settings };
+        let places = repository.run(&["rev-parse", "--show-toplevel", "--show-prefix"], "")?;
+        let (root, prefix) = places.strip_suffix('\n')?.split_once('\n')?;
+        (repository.root, repository.prefix) = (root.into(), prefix.to_owned());
+        Some(repository)
+    }
+
+    fn run(&self, arguments: &[&'static str], input: &str) -> Option<String> {
+        let mut git = Command::new("git");
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_")) {
+            git.env_remove(name);
+        }
+        // A relative entry would find a `git` inside the repository.
+        if let Some(path) = std::env::var_os("PATH") {
+            git.env(
+                "PATH",
+                std::env::join_paths(std::env::split_paths(&path).filter(|entry| entry.is_absolute())).ok()?,
+            );
+        }
+        for (index, (key, value)) in self.settings.iter().enumerate() {
+            git.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        git.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
+        git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
+        git.args(["--no-pager", "--no-optional-locks"]).args(arguments).current_dir(&self.root);
+        let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+        let written = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+        let output = child.wait_with_output().ok().filter(|output| output.status.success())?;
+        written?.ok().map(|()| String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    fn line(&self, arguments: &[&'static str]) -> Option<String> {
+        self.run(arguments, "").map(|line| clean(line.trim()))
+    }
+
+    fn head(&self) -> Option<String> {
+        self.line(&["rev-parse", "--quiet", "--verify", "HEAD"])
+    }
+
+    fn branch(&self) -> Option<String> {
+        self.line(&["symbolic-ref", "--quiet", "--short", "HEAD"])
+    }
+
+    fn has_commit(&self, commit: &str) -> bool {
+        is_commit(commit)
+            && self.run(&["cat-file", "--batch-check"], commit).is_some_and(|found| found.contains(" commit "))
+    }
+
+    /// `git status` passes files through their filters, so each one is switched off first.
+    fn changed_files(&mut self) -> Option<Vec<String>> {
+        let keys = self.run(&["config", "-z", "--name-only", "--get-regexp", r"^filter\."], "")?;
+        if !keys.contains(PROBE) || keys.contains(char::REPLACEMENT_CHARACTER) {
+            return None;
+        }
+        for (filter, _) in keys.split('\0').filter_map(|key| key.rsplit_once('.')) {
+            let off = [("clean", ""), ("smudge", ""), ("process", ""), ("required", "false")];
+            self.settings.extend(off.map(|(key, value)| (format!("{filter}.{key}"), value)));
+        }
+        let status =
+            ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "--untracked-files=normal"];
+        Some(
+            self.run(&status, "")?.split('\0').filter_map(|entry| entry.get(3..)).take(MOST_FILES).map(clean).collect(),
+        )
+    }
+
+    /// Taken after redaction, so that it cannot be used to test guesses at a secret.
+    fn fingerprint(&self, name: &str) -> Option<String> {
+        let (file, mut bytes) = (names::open_listed(&self.root, name).ok()?, Vec::new());
+        let beyond = file.metadata().ok()?.len().saturating_sub(FINGERPRINTED_BYTES);
+        file.take(FINGERPRINTED_BYTES).read_to_end(&mut bytes).ok()?;
+        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+        Some(Digest::of_joined(&[&redact(&text), &beyond.to_string()]).hex().as_str()[..16].to_owned())
+    }
+}
+
+fn is_commit(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn clean(text: &str) -> String {
+    redact::cut(&redact(text), 600).into_owned()
+}
+
+/// The state of the session's repository if it is on this machine, else what the transcript says.
+/// `project` stands in for the folder that the transcript names.
+pub(crate) fn record(session: &Session, project: Option<&Path>, files_edited: &[String]) -> GitState {
+    let named = session.project.as_deref().map(Path::new).filter(|folder| folder.is_absolute());
+    let mut state = GitState {
+        head: session.head.clone().filter(|head| is_commit(head)),
+        branch: session.branch.as_deref().filter(|branch| *branch != "HEAD").map(clean),
+        project: project.or(named).map(|folder| clean(&folder.to_string_lossy())),
+        ..GitState::default()
+    };
+    let Some(mut repository) = project.or(named).and_then(Repository::open) else { return state };
+    (state.observed, state.head, state.branch) = (true, repository.head(), repository.branch());
+    state.changed_files = repository.changed_files().unwrap_or_default();
+    state.prefix = clean(&repository.prefix);
+    let inside = files_edited.iter().filter(|file| Path::new(file).is_relative() && !file.starts_with("../"));
+    let edited = inside.map(|file| format!("{}{file}", state.prefix));
+    let changed = state.changed_files.iter().filter(|file| !file.ends_with('/')).cloned();
+    state.fingerprints =
+        edited.chain(changed).take(MOST_FILES).map(|file| (file.clone(), repository.fingerprint(&file))).collect();
+    state
+}
+
+/// `None` unless `folder` lies in the recorded repository or in a clone of it.
+pub(crate) fn drift(recorded: &GitState, folder: &Path) -> Option<Drift> {
+    let repository = Repository::open(folder)?;
+    let project = recorded.project.as_ref().and_then(|project| std::fs::canonicalize(project).ok());
+    let is_same_place = project.is_some_and(|project| project.starts_with(&repository.root));
+    if !is_same_place && !recorded.head.as_ref().is_some_and(|head| repository.has_commit(head)) {
+        return None;
+    }
+    let differing = |then: &Option<String>, now: Option<String>, none: &str| {
+        ((recorded.observed || then.is_some()) && *then != now).then(|| now.unwrap_or(none.to_owned()))
+    };
+    let head = differing(&recorded.head, repository.head(), "(no commit)");
+    let branch = differing(&recorded.branch, repository.branch(), "(detached)");
+    let changed =
+        recorded.fingerprints.iter().take(MOST_FILES).filter(|(file, then)| repository.fingerprint(file) != **then);
+    let files = Vec::from_iter(changed.map(|(file, _)| file.clone()));
+    Some(Drift { detected: head.is_some() || branch.is_some() || !files.is_empty(), head, branch, files })
+}

@@ -1,0 +1,18 @@
+//! From a session to a handoff: redaction, the continuation contract, the brief and the package.
+
+pub(crate) mod brief;
+mod checks;
+mod conclude;
+pub(crate) mod contract;
+pub(crate) mod coverage;
+mod entry;
+mod evidence;
+pub(crate) mod git;
+mod recorder;
+pub(crate) mod redact;
+mod scan;
+mod shell;
+pub(crate) mod task;
+pub(crate) mod verify;
+mod wording;
+pub(crate) mod write;

@@ -1,0 +1,124 @@
+//! Hears a session, follows its task, and chooses the entries that the mode keeps.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::SyncSender;
+
+use super::contract::{Evidence, HandoffMode, Statement};
+use super::entry::{CONTRACT_ENTRY, Pending};
+use super::redact;
+use super::task::{Task, push_bounded};
+use crate::session::{Event, Listener, Occurrences, Place};
+
+const BATCH_BYTES: usize = 256 << 10;
+/// What resume mode keeps of turns, of tool activity, and of an export's notes and files.
+const KEPT: [usize; 3] = [24, 24, 400];
+const KEPT_BYTES: usize = 8 << 20;
+
+/// What a recorder leaves besides the entries.
+#[derive(Default)]
+pub(super) struct Recording {
+    pub(super) task: Task,
+    pub(super) last_seq: u64,
+    pub(super) dropped: Occurrences,
+    /// The last turns and file references, not redacted.
+    pub(super) turns: VecDeque<Statement>,
+    pub(super) references: VecDeque<Statement>,
+}
+
+pub(super) struct Recorder {
+    mode: HandoffMode,
+    writer: SyncSender<Vec<Pending>>,
+    batch: Vec<Pending>,
+    batch_bytes: usize,
+    latest: [VecDeque<Pending>; 3],
+    /// The turn that set the goal, which stays however long ago it was.
+    goal: Option<Pending>,
+    recording: Recording,
+}
+
+impl Listener for Recorder {
+    fn hear(&mut self, place: &Place, event: Event<'_>) {
+        let renamed;
+        let place = match &place.given {
+            Some((id, seq)) if id.len() > 200 || id == CONTRACT_ENTRY || !redact::find(id).is_empty() => {
+                let mut other = place.clone();
+                other.given = Some((format!("hotmem:L{}", place.line), *seq));
+                renamed = other;
+                &renamed
+            }
+            _ => place,
+        };
+        let recording = &mut self.recording;
+        recording.task.hear(place, event);
+        let seq = place.given.as_ref().map_or(recording.last_seq + 1, |(_, seq)| *seq);
+        let Some(pending) = Pending::of(place, seq, event) else { return };
+        recording.last_seq = seq;
+        match event {
+            Event::Prompt { text, .. } => {
+                push_bounded(&mut recording.turns, Statement::new(text, Evidence::UserConfirmation, place), 5)
+            }
+            Event::Reply { text, .. } => {
+                push_bounded(&mut recording.turns, Statement::new(text, Evidence::AgentClaim, place), 5)
+            }
+            Event::File { path, note } => {
+                let text = if note.is_empty() { path.to_owned() } else { format!("{path} — {note}") };
+                push_bounded(&mut recording.references, Statement::new(text, Evidence::AgentClaim, place), 30);
+            }
+            _ => {}
+        }
+        if self.mode == HandoffMode::Archive || pending.memory.is_some() {
+            self.send(pending)
+        } else {
+            self.keep(pending)
+        }
+    }
+}
+
+impl Recorder {
+    pub(super) fn new(mode: HandoffMode, writer: SyncSender<Vec<Pending>>) -> Self {
+        let (batch, latest, recording) = Default::default();
+        Self { mode, writer, batch, batch_bytes: 0, latest, goal: None, recording }
+    }
+
+    fn send(&mut self, pending: Pending) {
+        self.batch_bytes += pending.text.len() + pending.memory.as_ref().map_or(0, |memory| memory.fact.len()) + 300;
+        self.batch.push(pending);
+        if self.batch_bytes >= BATCH_BYTES {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        self.batch_bytes = 0;
+        // A writer that has stopped reports why.
+        let _ = self.writer.send(std::mem::take(&mut self.batch));
+    }
+
+    fn keep(&mut self, pending: Pending) {
+        let group = match pending.kind {
+            "turn" => 0,
+            "tool_call" | "tool_result" => 1,
+            _ => 2,
+        };
+        let latest = &mut self.latest[group];
+        latest.push_back(pending);
+        while latest.len() > KEPT[group]
+            || latest.len() > 1 && latest.iter().map(|kept| kept.text.len()).sum::<usize>() > KEPT_BYTES
+        {
+            let sets_goal = |old: &Pending| {
+                group == 0 && self.recording.task.goal().is_some_and(|goal| goal.source == old.place.to_string())
+            };
+            let dropped =
+                latest.pop_front().and_then(|old| if sets_goal(&old) { self.goal.replace(old) } else { Some(old) });
+            dropped.into_iter().for_each(|old| self.recording.dropped.add(&old.place));
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Recording {
+        let mut kept = Vec::from_iter(std::mem::take(&mut self.latest).into_iter().flatten().chain(self.goal.take()));
+        kept.sort_by_key(|pending| pending.seq);
+        kept.into_iter().for_each(|pending| self.send(pending));
+        self.flush();
+        self.recording
+    }
+}

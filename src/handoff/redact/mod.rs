@@ -1,0 +1,130 @@
+//! Replaces secrets with `[REDACTED:kind]`, in time linear in the text. It is best effort.
+
+pub(crate) mod format_scan;
+mod named;
+mod syntax;
+mod vendors;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::Range;
+
+use crate::session::Occurrences;
+use crate::session::pattern::{head, tail};
+
+const CUT: &str = " …[truncated]… ";
+
+/// Part of a text that must not travel.
+#[derive(Clone, Debug)]
+pub(crate) struct Secret {
+    range: Range<usize>,
+    pub(crate) kind: &'static str,
+}
+
+/// The secrets of a text, in order and apart from each other.
+pub(crate) fn find(text: &str) -> Vec<Secret> {
+    let mut found = Vec::new();
+    vendors::find(text, &mut found);
+    syntax::find(text, &mut found);
+    named::find(text, &mut found);
+    merged(found)
+}
+
+fn merged(mut found: Vec<Secret>) -> Vec<Secret> {
+    found.sort_by_key(|secret| secret.range.start);
+    found.dedup_by(|next, kept| {
+        let overlaps = next.range.start < kept.range.end;
+        kept.range.end = if overlaps { kept.range.end.max(next.range.end) } else { kept.range.end };
+        overlaps
+    });
+    found
+}
+
+/// The text without its secrets.
+pub(crate) fn redact(text: &str) -> Cow<'_, str> {
+    Redactor::default().redact(text, &"")
+}
+
+/// A text of at most `bytes`, with its middle left out if need be. Redact first.
+pub(crate) fn cut(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let room = bytes.saturating_sub(CUT.len());
+    let joined = [head(text, room - room / 3), CUT, tail(text, room / 3)].concat();
+    // The new edges must not make a credential's shape out of a longer word.
+    Redactor::default().replace(joined.as_str().into(), format_scan::credentials(&joined), &"").into_owned().into()
+}
+
+/// Redacts, and keeps count of what it found where.
+#[derive(Debug, Default)]
+pub(crate) struct Redactor {
+    pub(crate) found: BTreeMap<&'static str, Occurrences>,
+}
+
+impl Redactor {
+    pub(crate) fn redact<'t>(&mut self, text: &'t str, place: &dyn Display) -> Cow<'t, str> {
+        self.replace(text.into(), find(text), place)
+    }
+
+    /// Also masks the false alarms of the format's own scan, for the fields that it covers.
+    pub(crate) fn conform<'t>(&mut self, redacted: &'t str, place: &dyn Display) -> Cow<'t, str> {
+        self.replace(redacted.into(), merged(format_scan::lookalikes(redacted)), place)
+    }
+
+    pub(crate) fn append(&mut self, later: &mut Redactor) {
+        for (kind, places) in std::mem::take(&mut later.found) {
+            self.found.entry(kind).or_default().append(places);
+        }
+    }
+
+    fn replace<'t>(&mut self, text: Cow<'t, str>, secrets: Vec<Secret>, place: &dyn Display) -> Cow<'t, str> {
+        if secrets.is_empty() {
+            return text;
+        }
+        let (mut clean, mut from) = (String::with_capacity(text.len()), 0);
+        for Secret { range, kind } in secrets {
+            clean.extend([&text[from..text.floor_char_boundary(range.start).max(from)], "[REDACTED:", kind, "]"]);
+            from = text.ceil_char_boundary(range.end);
+            self.found.entry(kind).or_default().add(place);
+        }
+        (clean + &text[from..]).into()
+    }
+}
+
+/// Whether a value looks generated: long, and changing often between digits, capitals and small letters.
+fn is_random(value: &str) -> bool {
+    let class = |byte: u8| u8::from(byte.is_ascii_digit()) + 2 * u8::from(byte.is_ascii_uppercase());
+    let pairs = value.as_bytes().array_windows().filter(|pair: &&[u8; 2]| pair.iter().all(u8::is_ascii_alphanumeric));
+    let (mut count, mut changes) = (0, 0);
+    for &[a, b] in pairs {
+        count += 1;
+        // A capital that starts a word is no sign.
+        changes += usize::from(class(a) != class(b) && !(a.is_ascii_uppercase() && b.is_ascii_lowercase()));
+    }
+    let has_digit = value.bytes().any(|byte| byte.is_ascii_digit());
+    let longest = value.split(|c: char| !c.is_ascii_alphanumeric()).map(str::len).max().unwrap_or(0);
+    let digits = value.bytes().filter(u8::is_ascii_digit).count();
+    let is_mixed = has_digit && digits < longest;
+    count >= 13
+        && (changes * 100 >= count * if has_digit { 19 } else { 24 } || is_mixed && longest >= 24 && digits >= 2)
+}
+
+/// Whether a value only stands for a secret: a variable, a template or a mask.
+fn is_placeholder(value: &str) -> bool {
+    let variable = value.strip_prefix(['$', '%']).map(|name| name.trim_end_matches('%'));
+    let is_name = |name: &str| {
+        let all = |letter: fn(&u8) -> bool| name.bytes().all(|byte| letter(&byte) || byte == b'_');
+        all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+            || all(u8::is_ascii_alphabetic) && name.len() < 16
+    };
+    ["${", "$(", "{{", "#{", "%(", "[REDACTED", "$env:", "…[truncated]"].iter().any(|start| value.starts_with(start))
+        || variable.is_some_and(is_name)
+        || value.starts_with('<') && (value.ends_with('>') || !value.contains(|c: char| c.is_ascii_digit()))
+        || value.starts_with('{') && value.ends_with('}') && !is_random(value)
+        || value.chars().all(|c| matches!(c, '*' | 'x' | 'X' | '.' | '…' | '•'))
+}
+
+#[cfg(test)]
+mod tests;

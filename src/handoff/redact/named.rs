@@ -1,0 +1,251 @@
+//! Values beside a telling name, in environment, config, flag, code and prose syntax.
+//!
+//! The name says how much proof is needed, and the value's form tells a literal from code.
+
+use regex_automata::{Anchored, Input};
+
+use super::{Secret, is_placeholder, is_random};
+use crate::session::pattern::{among, head, pattern, tail};
+
+/// How far a name or a value is read in order to judge it. This keeps the scan linear.
+const SIGHT: usize = 200;
+
+/// Values that are types, keywords or the next word of a sentence.
+const ORDINARY: &str = "null nil none undefined true false yes no on off str string bytes int number bool boolean any \
+    text varchar optional required secretstr self this await new async function lambda typeof not is the a an and or \
+    to in if for of be was must should can will with from your my it that empty missing invalid incorrect wrong \
+    expired unset set hidden redacted env write read inherit include omit same-origin";
+
+const KEY_OWNERS: &str = "api access secret private auth signing encryption master license licence client account \
+    app application admin service subscription consumer shared storage session deploy";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Name {
+    /// Anything may be a password.
+    Password,
+    Credential,
+    /// Only a random value is taken for a secret.
+    Suggestive,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Link {
+    Assigned,
+    Flag,
+    /// A space, a comma or "is", which also join ordinary words.
+    Loose,
+}
+
+fn is_name_byte(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
+}
+
+/// `dbPassword`, `DB_PASSWORD` and `--db-password` all give `db`, `password`.
+fn words(name: &str) -> Vec<String> {
+    let (mut words, mut previous) = (Vec::<String>::new(), '_');
+    for letter in name.chars() {
+        if letter.is_ascii_alphabetic() {
+            if !previous.is_ascii_alphabetic() || previous.is_ascii_lowercase() && letter.is_ascii_uppercase() {
+                words.push(String::new());
+            }
+            words.last_mut().into_iter().for_each(|word| word.push(letter.to_ascii_lowercase()));
+        }
+        previous = letter;
+    }
+    words
+}
+
+fn classify(name: &str) -> Option<Name> {
+    let mut words = words(name);
+    while words.len() > 1
+        && words.pop_if(|word| among(word, "prod production dev test staging live value base b")).is_some()
+    {}
+    let (last, before) = words.split_last()?;
+    let ends_with = |endings: &str| endings.split(' ').any(|ending| last.ends_with(ending));
+    let owner = if last == "key" { before.last().map(String::as_str) } else { last.strip_suffix("key") };
+    let is_suggestive = |word: &String| {
+        among(word, "key keys auth authorization sig signature salt session sessionid cookie pat dsn pass pw jwt")
+            || ["secret", "token", "passw", "credential", "apikey"].iter().any(|part| word.contains(part))
+    };
+    if ends_with("password passwd passphrase passcode pwd") || among(last, "pass pw") && !before.is_empty() {
+        Some(Name::Password)
+    } else if ends_with("secret token credential credentials") || owner.is_some_and(|owner| among(owner, KEY_OWNERS)) {
+        Some(Name::Credential)
+    } else {
+        let is_public =
+            |word: &String| among(word, "public pub cache idempotency primary foreign path file dir url name");
+        let is_reference = last == "id" && before.last().is_some_and(|word| word == "session");
+        (words.iter().any(is_suggestive) && !words.iter().any(is_public) && !is_reference).then_some(Name::Suggestive)
+    }
+}
+
+pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
+    let telling = pattern!(r"(?i)pass|pw|secret|token|key|credential|auth|sig|salt|session|cookie|_pat|dsn|jwt");
+    let links = pattern!(
+        // A Kubernetes variable, a typed declaration, an assignment, an element.
+        r#"["']?,?\s+["']?value["']?[ \t]*:[ \t]*|: ?&?[A-Za-z]+ = |\\?["'`]?\]?\*{0,2}[ \t]*(?::=|=>|\?=|=|:|：)(?:\*\* )?[ \t]*|>"#,
+        r#"["']?,[ \t]*|[ \t]+(?:(?:is|to)(?: now)?:?[ \t]+)?"#,
+    );
+    let (bytes, mut from) = (text.as_bytes(), 0);
+    while let Some(hit) = telling.find(Input::new(text).range(from..)) {
+        let start = hit.start() - bytes[from..hit.start()].iter().rev().take_while(|byte| is_name_byte(byte)).count();
+        from = hit.end() + bytes[hit.end()..].iter().take_while(|byte| is_name_byte(byte)).count();
+        let sight = Input::new(text).range(from..text.len().min(from + SIGHT)).anchored(Anchored::Yes);
+        let Some(joint) = links.find(sight) else { continue };
+        let (name, before, rest) = (tail(&text[start..from], SIGHT), &text[..start], &text[joint.end()..]);
+        let joint_text = &text[joint.range()];
+        let link = match joint.pattern().as_usize() {
+            0 if joint_text == ">" && !before.ends_with('<') => continue,
+            0 if rest.starts_with(['=', ':']) => continue,
+            0 => Link::Assigned,
+            _ if name.starts_with('-') && !rest.starts_with('-') && !name.starts_with("--no-") => Link::Flag,
+            _ => Link::Loose,
+        };
+        let Some(class) = classify(name) else { continue };
+        let setting = Setting { name, class, link, before, joint: joint_text };
+        if let Some(range) = setting.secret_in(rest) {
+            from = joint.end() + range.end;
+            let kind = if class == Name::Password { "password" } else { "api_key" };
+            found.push(Secret { range: joint.end() + range.start..from, kind });
+        }
+    }
+}
+
+struct Setting<'a> {
+    name: &'a str,
+    class: Name,
+    link: Link,
+    before: &'a str,
+    joint: &'a str,
+}
+
+impl Setting<'_> {
+    /// Where the secret lies in the text after the joint, if there is one.
+    fn secret_in(&self, rest: &str) -> Option<std::ops::Range<usize>> {
+        let prefix = usize::from(rest.starts_with("b\"") || rest.starts_with("b'"));
+        let quotes = ["\\\"", "\"\"\"", "\"", "'", "`", "“"];
+        if let Some(quote) = quotes.into_iter().find(|quote| rest[prefix..].starts_with(quote)) {
+            let (start, closing) = (prefix + quote.len(), if quote == "“" { "”" } else { quote });
+            let seen = head(&rest[start..], SIGHT);
+            // In `input("Password: ")` the quote ends a string.
+            let ends_string = seen.starts_with([')', ',', ';', ' ', '\n']);
+            let is_secret = !ends_string && self.is_secret_literal(&seen[..quoted_length(seen, closing)]);
+            return is_secret.then(|| start..start + quoted_length(&rest[start..], closing));
+        }
+        // A YAML block puts the value on the next line.
+        let block = pattern!(r"\A[|>][+-]?\r?\n[ \t]+").find(head(rest, SIGHT)).map_or(0, |block| block.end());
+        let rest = &rest[block..];
+        let seen = head(rest, SIGHT);
+        if !self.is_secret_word(&seen[..self.word_length(seen)], seen) {
+            return None;
+        }
+        let starts_line =
+            tail(self.before, 40).trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n');
+        let is_phrase = self.class == Name::Password && self.link == Link::Assigned && starts_line && self.joint != "=";
+        Some(
+            block
+                ..block
+                    + if is_phrase { rest.find(['\n', '\r']).unwrap_or(rest.len()) } else { self.word_length(rest) },
+        )
+    }
+
+    fn word_length(&self, rest: &str) -> usize {
+        let enclosing = self.before.chars().next_back();
+        let ends = |c: char| match c {
+            '&' => matches!(enclosing, Some('?' | '&')),
+            ';' => enclosing == Some(';'),
+            '<' => self.joint == ">",
+            _ => c.is_whitespace() || matches!(c, '"' | '\'' | '`'),
+        };
+        let word = &rest[..rest.find(ends).unwrap_or(rest.len())];
+        word.trim_end_matches([',', ';', ')', '}', '.', '\\']).len()
+    }
+
+    fn is_secret_literal(&self, value: &str) -> bool {
+        let names_variable =
+            value.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_') && classify(value).is_some();
+        let is_label = words(value) == words(self.name) && !value.contains(|c: char| c.is_ascii_digit());
+        match self.class {
+            _ if is_placeholder(value) || names_variable || is_label || is_location(value) => false,
+            Name::Password if self.link != Link::Loose || self.joint.contains("is") => true,
+            Name::Credential if self.link != Link::Loose => {
+                let is_lexical = self.name == "token" && !value.contains(|c: char| c.is_ascii_digit());
+                value.len() >= if is_lexical { 16 } else { 6 }
+            }
+            _ => !value.contains(' ') && self.is_secret_word(value, value),
+        }
+    }
+
+    /// `seen` is the word and what follows it.
+    fn is_secret_word(&self, word: &str, seen: &str) -> bool {
+        let path =
+            &word[..word.find(|c: char| !c.is_ascii_alphanumeric() && !"_.:?!&*$->".contains(c)).unwrap_or(word.len())];
+        let closing = match seen[path.len()..].chars().next() {
+            Some('(') => Some(')'),
+            Some('[') => Some(']'),
+            Some('<') if self.joint != ">" => Some('>'),
+            _ => None,
+        };
+        let is_closed = |closing| seen[path.len()..].contains(closing) || word.len() == path.len() + 1;
+        let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+        let is_call = closing.is_some_and(is_closed) && !(has_digit(word) && self.is_shouted()) && !is_random(path);
+        let is_structure = word.starts_with(['[', '{', '(']) && !has_digit(word);
+        if is_call || is_structure || is_placeholder(word) || is_location(word) {
+            return false;
+        }
+        if is_random(word) && !word.contains("://") {
+            // A session's id is how people name it, and opens nothing.
+            return !(self.class == Name::Suggestive && self.name.eq_ignore_ascii_case("session") && word.len() == 36);
+        }
+        let is_identifier = path == word && !has_digit(word) && !word.ends_with(['!', '$']);
+        let is_code = self.joint.starts_with(' ') && !self.is_shouted() || seen[word.len()..].starts_with([',', ')']);
+        let is_reference = is_identifier
+            && (word.contains(['.', ':', '&', '*', '>'])
+                || !self.is_shouted() && words(word).last() == words(self.name).last()
+                || self.link == Link::Assigned
+                    && is_code
+                    && (word.contains('_') || words(word).len() > 1 || word.len() < 6));
+        match (self.class, self.link) {
+            _ if is_reference || word.len() < 3 || among(&word.to_lowercase(), ORDINARY) => false,
+            (Name::Suggestive, _) => false,
+            (_, Link::Loose) => {
+                word.len() >= 7
+                    && has_digit(word)
+                    && word.contains(char::is_alphabetic)
+                    && !word.contains(['/', '=', ':'])
+            }
+            (Name::Password, _) => true,
+            (Name::Credential, _) if is_identifier => {
+                word.len() >= 16 || word.len() >= 6 && (self.is_shouted() || self.link == Link::Flag)
+            }
+            (Name::Credential, _) => {
+                word.len() >= 6 && word.is_ascii() && (word.len() >= 10 || word.parse::<f64>().is_err())
+            }
+        }
+    }
+
+    /// Whether the name is spelled as an environment variable.
+    fn is_shouted(&self) -> bool {
+        !self.name.contains(|c: char| c.is_ascii_lowercase())
+    }
+}
+
+/// Whether a value is the path of a file, as in `PWD=/home/me`.
+fn is_location(value: &str) -> bool {
+    ["/", "~/", "./", "../"].iter().any(|start| value.starts_with(start))
+        && !value.contains('+')
+        && !value.split('/').any(|part| is_random(part) && part.contains(|c: char| c.is_ascii_uppercase()))
+        && !(is_random(value) && value.matches('/').count() < 4)
+}
+
+/// The length of a string up to its closing quote, or to the end of the line.
+fn quoted_length(text: &str, quote: &str) -> usize {
+    let mut is_escaped = false;
+    for (at, letter) in text.char_indices() {
+        if letter == '\n' && quote != "\"\"\"" || !is_escaped && text[at..].starts_with(quote) {
+            return at;
+        }
+        is_escaped = letter == '\\' && !is_escaped;
+    }
+    text.len()
+}

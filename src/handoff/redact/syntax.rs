@@ -1,0 +1,103 @@
+//! Secrets that their place gives away: in a URL, a header, a command line or a key block.
+
+use std::sync::LazyLock;
+
+use regex_automata::meta::Regex;
+
+use super::{Secret, is_placeholder, is_random};
+use crate::session::pattern::{among, compile, head, pattern};
+
+/// A kind, a pattern whose group is the secret, and a test of that value.
+type Rule = (&'static str, &'static str, fn(&str) -> bool);
+
+/// The value of a flag among the first arguments of a program.
+macro_rules! flag_of {
+    ($program:literal, $flag:literal) => {
+        concat!(r"\b(?:", $program, r")(?: +[^\s|;&]+){0,12}? +", $flag, r#"('[^'\n]+'|"[^"\n]+"|[^\s'"-]\S*)"#)
+    };
+}
+
+const RULES: &[Rule] = &[
+    ("url_password", r#"://[^\s/:@"'\[]*:([^\s/"]+)@"#, |_| true),
+    ("url_password", r#"://[\w.-]+:([^\s/@"\d][^\s/@"]*(?:/[^\s/@":]+){1,3})@[\w.-]+"#, |_| true),
+    ("url_credential", r"://([\w.~%-]{16,})@", is_random),
+    (
+        "authorization",
+        r#"(?i)authorization\\?["']?\]?[ \t]*[:=,][ \t]*\\?["'`]?(?:basic|bearer|token|bot|negotiate|ntlm|api-?key|key)[ \t]+([^\s"'`\\]+)"#,
+        |value| !among(&value.to_lowercase(), "token tokens header auth authentication"),
+    ),
+    ("bearer_token", r"(?i)\bbearer[ \t]+([\w.~+/=-]{8,})", |value| is_random(value) || has_digit(value)),
+    (
+        "cookie",
+        r#"(?i)(?:\bcookie\\?["']?[ \t]*:|--cookie)[ \t]*\\?["']?([\w.%-]+=[^\s"';]*(?:; ?[^\s"';]+)*)"#,
+        |_| true,
+    ),
+    ("password", r#"(?:^|\s)(?:-u|-U|--user|--proxy-user|--auth)[ =]?["']?[\w.@%+-]*:([^\s"'/][^\s"']*)"#, |value| {
+        // In `-u 1000:1000` it is a group.
+        value.len() > 5 || !value.bytes().all(|byte| byte.is_ascii_digit())
+    }),
+    ("password", flag_of!("mysql|mysqldump|mysqladmin|mariadb|7z", "-p"), |_| true),
+    ("password", flag_of!("sshpass|mongo|mongosh|mongodump|login", "-p +"), |_| true),
+    ("password", flag_of!("redis-cli", "-a +"), |_| true),
+    ("password", r"(?i)\b(?:identified (?:with \w+ )?by|with (?:\w+ )?password) +'([^'\n]+)'", |_| true),
+    ("password", r#"-pass(?:in|out)? +pass:([^\s"']+)"#, |_| true),
+    ("image", r"data:[\w/.+-]+;base64,([\w+/=]{64,})", |_| true),
+    ("image", r"((?:iVBORw0KGgo|/9j/4)[\w+/=]{64,})", |_| true),
+    ("private_key", r"(LS0tLS1CRUdJTi[\w+/=]{64,})", |_| true),
+    ("private_key", r"Private-Lines: \d+\s+([\w+/=]{20,}(?:\s+[\w+/=]+$)*)", |_| true),
+];
+
+/// One pass tells which rules apply at all. Few do, and each then runs alone, so that none hides another.
+static ANY: LazyLock<Regex> = LazyLock::new(|| compile(&Vec::from_iter(RULES.iter().map(|rule| rule.1))));
+static EACH: [std::sync::OnceLock<Regex>; RULES.len()] = [const { std::sync::OnceLock::new() }; RULES.len()];
+
+fn has_digit(value: &str) -> bool {
+    value.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
+    private_keys(text, found);
+    let mut applying = regex_automata::PatternSet::new(RULES.len());
+    ANY.which_overlapping_matches(&text.into(), &mut applying);
+    for index in applying.iter().map(|rule| rule.as_usize()) {
+        let (kind, shape, is_secret) = RULES[index];
+        let regex = EACH[index].get_or_init(|| compile(&[shape]));
+        for range in regex.captures_iter(text).filter_map(|groups| Some(groups.get_group(1)?.range())) {
+            let value = text.get(range.clone()).unwrap_or_default().trim_matches(['"', '\'']);
+            if !is_placeholder(value) && is_secret(value) {
+                found.push(Secret { range, kind });
+            }
+        }
+    }
+}
+
+/// A block may have lost either end to an earlier cut.
+fn private_keys(text: &str, found: &mut Vec<Secret>) {
+    let markers = pattern!(
+        r"-{4,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-{4,5}",
+        r"-{4,5} ?END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-{4,5}"
+    );
+    let (mut open, mut from) = (None::<regex_automata::Match>, 0);
+    let mut add = |range| found.push(Secret { range, kind: "private_key" });
+    let has_key_text =
+        |text: &str| pattern!(r"[[:alnum:]+/]{20}").find_iter(text).any(|run| is_random(&text[run.range()]));
+    for marker in markers.find_iter(text) {
+        match (marker.pattern().as_usize(), open) {
+            (0, _) => open = open.or(Some(marker)),
+            (_, Some(begin)) => {
+                add(begin.start()..marker.end());
+                open = None;
+            }
+            (_, None) => {
+                let lines = text[from..marker.start()].split_inclusive('\n').rev().enumerate();
+                let key_lines = lines.take_while(|(back, line)| *back < 2 && line.len() < 40 || has_key_text(line));
+                add(marker.start() - key_lines.map(|(_, line)| line.len()).sum::<usize>()..marker.end());
+            }
+        }
+        from = marker.end();
+    }
+    if let Some(begin) = open {
+        let key_follows = has_key_text(head(&text[from..], 400));
+        add(begin.start()..if key_follows { text.len() } else { from });
+    }
+}

@@ -1,0 +1,226 @@
+//! Follows a session's events, and keeps the state of its latest objective in bounded memory.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::contract::{Evidence, Statement};
+use super::evidence::Runs;
+use super::wording::{self, Intent};
+use crate::session::pattern::head;
+use crate::session::{Ending, Event, Listener, Note, Place, PlanChange, Step, StepState};
+
+const MOST_FILES: usize = 2000;
+const MOST_STEPS: usize = 200;
+const MOST_STATEMENTS: usize = 30;
+const MOST_STEERS: usize = 3;
+
+/// How the last turn stands.
+#[derive(Debug, Default)]
+pub(super) enum Turn {
+    /// The agent has not had its last word.
+    #[default]
+    Open,
+    Closed(Statement),
+    Asking(Statement),
+    Interrupted(String),
+}
+
+#[derive(Debug)]
+pub(super) struct PlanStep {
+    pub(super) step: Step,
+    pub(super) source: String,
+    /// Whether the current objective has touched it.
+    pub(super) is_current: bool,
+}
+
+/// Texts are whole and not yet redacted.
+#[derive(Debug, Default)]
+pub(crate) struct Task {
+    pub(super) goal: Option<Statement>,
+    /// Whether the goal is a stand-in until a real objective comes.
+    pub(super) is_goal_provisional: bool,
+    pub(super) steers: VecDeque<String>,
+    pub(super) turn: Turn,
+    pub(super) last_reply: Option<Statement>,
+    /// Each edited path, with the place of its last edit.
+    pub(super) files: BTreeMap<String, String>,
+    pub(super) runs: Runs,
+    pub(super) plan: Vec<PlanStep>,
+    pub(super) decisions: VecDeque<Statement>,
+    pub(super) notes: VecDeque<(Note, Statement)>,
+    /// Commits, pushes and the like that succeeded.
+    pub(super) deliveries: VecDeque<Statement>,
+    /// The last call, if it only started something in the background that will end.
+    pub(super) awaited: Option<(String, Statement)>,
+    last_command: (String, String),
+    /// After "thanks" or "exit", what is said changes nothing.
+    is_parting: bool,
+}
+
+pub(super) fn push_bounded<T>(items: &mut VecDeque<T>, item: T, most: usize) {
+    items.push_back(item);
+    if items.len() > most {
+        items.pop_front();
+    }
+}
+
+impl Listener for Task {
+    fn hear(&mut self, place: &Place, event: Event<'_>) {
+        let said = |text: &str, evidence| Statement::new(text, evidence, place);
+        match event {
+            Event::Prompt { text, mid_turn } => self.prompt(said(text, Evidence::UserConfirmation), mid_turn),
+            Event::Summary(text) if self.goal.is_none() || self.is_goal_provisional => {
+                self.goal = Some(said(wording::task_in_summary(text), Evidence::AgentClaim));
+                self.is_goal_provisional = true;
+            }
+            Event::Reply { .. } | Event::Interrupted if self.is_parting => {}
+            Event::Reply { text, closes } => {
+                let reply = said(text, Evidence::AgentClaim);
+                self.turn = if closes { Turn::Closed(reply.clone()) } else { Turn::Open };
+                self.last_reply = Some(reply);
+                wording::choices(text).for_each(|choice| self.decide(said(choice, Evidence::AgentClaim)));
+            }
+            Event::Call { .. } => (self.turn, self.is_parting, self.awaited) = (Turn::Open, false, None),
+            Event::Result { tool, ending: Ending::Running, .. } if matches!(tool, "Agent" | "Task") => {
+                self.awaited = Some((String::new(), said("a subagent", Evidence::Tool)));
+            }
+
+            Event::Interrupted => self.turn = Turn::Interrupted(place.to_string()),
+            Event::Asked(question) => self.turn = Turn::Asking(said(question, Evidence::Tool)),
+            Event::Answered(answer) => {
+                self.turn = Turn::Open;
+                self.decide(said(answer, Evidence::UserConfirmation));
+            }
+            Event::Started { run, command } => {
+                self.runs.started(run, command, place);
+                run.clone_into(&mut self.last_command.0);
+                command.clone_into(&mut self.last_command.1);
+            }
+            Event::Ran { run, output, ending } => self.ran(run, output, ending, place),
+            Event::Edited(path) if is_agents_own(path) => {}
+            Event::Edited(path) => {
+                self.runs.edited(path);
+                if self.files.len() < MOST_FILES || self.files.contains_key(path) {
+                    self.files.insert(path.to_owned(), place.to_string());
+                }
+            }
+            Event::Planned(change) => self.change_plan(change, place),
+            Event::Note(Note::Decision, text) => self.decide(said(text, Evidence::AgentClaim)),
+            Event::Note(note, text) => {
+                push_bounded(&mut self.notes, (note, said(text, Evidence::AgentClaim)), MOST_STATEMENTS)
+            }
+            Event::Summary(_) | Event::Result { .. } | Event::File { .. } | Event::Memory(_) => {}
+        }
+    }
+}
+
+/// Plans and memories that an agent keeps for itself.
+fn is_agents_own(path: &str) -> bool {
+    let path = path.replace('\\', "/");
+    ["/.claude/plans/", "/.claude/projects/", "/.claude/todos/", "/.codex/memories/", "/.grok/sessions/"]
+        .iter()
+        .any(|folder| path.contains(folder))
+}
+
+impl Task {
+    /// The objective so far, not redacted.
+    pub(crate) fn goal(&self) -> Option<&Statement> {
+        self.goal.as_ref()
+    }
+
+    pub(crate) fn has_objective(&self) -> bool {
+        self.goal.is_some() && !self.is_goal_provisional
+    }
+
+    fn decide(&mut self, decision: Statement) {
+        self.decisions.retain(|known| known.text != decision.text);
+        push_bounded(&mut self.decisions, decision, MOST_STATEMENTS);
+    }
+
+    fn prompt(&mut self, prompt: Statement, mid_turn: bool) {
+        let question = match &self.turn {
+            Turn::Closed(reply) => wording::question(&reply.text).map(str::to_owned),
+            Turn::Asking(question) => Some(question.text.clone()),
+            _ => None,
+        };
+        let intent = wording::intent(&prompt.text, question.is_some());
+        self.is_parting = intent == Intent::Farewell && self.goal.is_some();
+        if self.is_parting {
+            return;
+        }
+        match intent {
+            Intent::Objective if !(mid_turn && self.has_objective()) => self.start_objective(prompt),
+            _ if self.goal.is_none() => (self.goal, self.is_goal_provisional) = (Some(prompt), true),
+            _ => {
+                if let Some(question) = question {
+                    self.decide(Statement { text: format!("{question} — {}", prompt.text), ..prompt.clone() });
+                }
+                if intent != Intent::Assent {
+                    push_bounded(&mut self.steers, prompt.text, MOST_STEERS);
+                }
+            }
+        }
+        (self.turn, self.awaited) = (Turn::Open, None);
+        self.runs.start_turn();
+    }
+
+    fn start_objective(&mut self, goal: Statement) {
+        (self.goal, self.is_goal_provisional, self.last_reply) = (Some(goal), false, None);
+        self.steers.clear();
+        self.files.clear();
+        self.deliveries.clear();
+        self.notes.retain(|(note, _)| *note != Note::NextAction);
+        self.runs.start_objective();
+        self.plan.iter_mut().for_each(|step| step.is_current = false);
+    }
+
+    fn ran(&mut self, run: &str, output: &str, ending: Ending, place: &Place) {
+        self.runs.ran(run, output, ending);
+        self.awaited.take_if(|(awaited, _)| awaited == run);
+        let (last_run, command) = &self.last_command;
+        if last_run != run {
+            return;
+        }
+        let first_line = command.lines().next().unwrap_or_default();
+        let has = |parts: &[&str]| parts.iter().any(|part| head(first_line, 400).contains(part));
+        if ending == Ending::Running
+            && (has(&["gh run watch", "gh pr checks", "sleep "])
+                || self.runs.iter().any(|check| check.command == *command))
+        {
+            self.awaited = Some((run.to_owned(), Statement::new(command, Evidence::Command, place)));
+        } else if ending == Ending::Exit(0)
+            && has(&["git commit", "git push", "gh pr create", "gh pr merge"])
+            && !has(&["|", ";", "--dry-run"])
+        {
+            self.deliveries.retain(|known| known.text != first_line);
+            push_bounded(&mut self.deliveries, Statement::new(first_line, Evidence::Command, place), 5);
+        }
+    }
+
+    fn change_plan(&mut self, change: &PlanChange, place: &Place) {
+        if change.replaces {
+            self.plan.clear();
+        }
+        for step in &change.steps {
+            match self.plan.iter_mut().find(|known| !step.id.is_empty() && known.step.id == step.id) {
+                Some(known) => {
+                    if !step.text.is_empty() {
+                        known.step.text.clone_from(&step.text);
+                    }
+                    known.step.state = step.state.or(known.step.state);
+                    (known.source, known.is_current) = (place.to_string(), true);
+                }
+                None if step.text.is_empty() => {}
+                None => self.plan.push(PlanStep { step: step.clone(), source: place.to_string(), is_current: true }),
+            }
+            if self.plan.len() > MOST_STEPS {
+                self.plan.remove(self.plan.iter().position(|known| !known.is_open()).unwrap_or(0));
+            }
+        }
+    }
+}
+
+impl PlanStep {
+    pub(super) fn is_open(&self) -> bool {
+        !matches!(self.step.state, Some(StepState::Done | StepState::Dropped))
+    }
+}

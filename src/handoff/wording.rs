@@ -1,0 +1,199 @@
+//! The few judgements that structure cannot make: what a short prompt is for, and how a turn was closed.
+
+use crate::session::pattern::{among, head, pattern, tail};
+
+const FAREWELL: &str = "thanks thank thx ty cheers bye goodbye exit quit q wq great perfect nice cool awesome excellent \
+    danke merci gracias obrigado obrigada grazie bedankt tack спасибо 谢谢 謝謝 ありがとう ありがとうございます 감사합니다 고마워";
+const ASSENT: &str = "yes y yep yeah yup ya ok okay k sure approved approve lgtm agreed confirm confirmed correct proceed \
+    continue resume go ahead retry ja oui si sí sim да ок давай продолжай weiter continuer continúa continua continuar \
+    dale vale tak evet 好 好的 是 是的 可以 继续 繼續 确认 はい 続けて お願いします 네 응 예 계속 진행 진행해 진행해줘 승인 좋아";
+/// Words that carry no objective of their own.
+const FILLER: &str = "a an the and or then now so but just also please pls plz sorry you i we me us let lets s ll m re d t can \
+    could would will do does on with to in for of is are was be all very much lot good fine right sounds looks works \
+    worked work keep going carry try again next step where left off from up oh ah hmm well alright done hi hello hey \
+    job bitte por favor";
+const POINTERS: &str = "it that this them those these both same";
+/// Words that only say what to do with work that exists.
+const DELIVERY: &str = "commit push pr merge ship open create make new another branch main changes change everything fix \
+    apply implement plan run finish rest";
+
+/// How a prompt bears on the objective before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Intent {
+    /// "Thanks", "exit".
+    Farewell,
+    /// "Yes", "continue".
+    Assent,
+    /// It makes sense only with what came before: "commit and push", "that did not work", "the second one".
+    Steer,
+    Objective,
+}
+
+/// `was_asked` tells whether the agent's last words were a question.
+pub(super) fn intent(prompt: &str, was_asked: bool) -> Intent {
+    let opening = head(prompt, 240).to_lowercase();
+    let words = Vec::from_iter(opening.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()));
+    let has = |list| words.iter().any(|word| among(word, list));
+    let is_empty = |word: &str| [FAREWELL, ASSENT, FILLER, POINTERS].iter().any(|list| among(word, list));
+    if prompt.len() < 240 && words.iter().all(|word| is_empty(word)) {
+        let goes_on = has("yes continue proceed go ahead do keep next again resume") || prompt.ends_with('?');
+        return if has(FAREWELL) && !goes_on { Intent::Farewell } else { Intent::Assent };
+    }
+    // Scripts without spaces have about one word to two characters.
+    let weight = |word: &&str| word.chars().filter(|c| ('\u{2e80}'..'\u{ac00}').contains(c)).count().div_ceil(2).max(1);
+    let content: usize =
+        words.iter().copied().filter(|word| !is_empty(word) && !among(word, DELIVERY)).map(|word| weight(&word)).sum();
+    let length: usize = words.iter().map(weight).sum();
+    let is_command = prompt.starts_with('/') && !has("commit push pr ship");
+    let is_short = prompt.len() < 240 && !is_command && (content == 0 || length == 1 || content == 1 && has(POINTERS));
+    let is_choice = || {
+        pattern!(r"\A(?:yes|yeah|yep|no|nope|sure|option|go with|the (?:first|second|third|last|former|latter)|\d|[a-d][.):,])\b").is_match(&opening)
+    };
+    let is_answer = was_asked && prompt.len() < 240 && !is_command && (length <= 2 || is_choice());
+    let complaint = pattern!(
+        r"\bstill (?:not|fail|broken|does|is|get|see|the same|happen)|\A(?:\w+,? ){0,2}(?:did|does)(?:n't|n’t|nt| not) work|\bsame (?:error|problem|issue)\b"
+    );
+    if is_short || is_answer || complaint.is_match(head(&opening, 50)) { Intent::Steer } else { Intent::Objective }
+}
+
+/// What the agent's last words say of the work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Closing<'a> {
+    Finished,
+    /// The sentence that says what is left.
+    Unfinished(&'a str),
+    /// The sentence that asks, or says what is awaited.
+    Waiting(&'a str),
+}
+
+fn sentences(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    let lines = text.lines().filter(|line| !line.starts_with("::"));
+    let sentences = lines.flat_map(|line| line.rsplit(". ").collect::<Vec<_>>().into_iter().rev());
+    sentences
+        .map(|sentence| sentence.trim().trim_matches('*'))
+        .filter(|sentence| sentence.chars().any(char::is_alphabetic))
+}
+
+/// The question that a message ends on, perhaps above a list of choices.
+pub(super) fn question(text: &str) -> Option<&str> {
+    let is_choice = |sentence: &&str| sentence.starts_with(['-', '•']);
+    let mut ending =
+        sentences(tail(text, 700)).rev().filter(|sentence| !is_choice(sentence) || sentence.ends_with('?')).take(2);
+    ending.find(|sentence| sentence.ends_with(['?', '？']))
+}
+
+/// `has_delivered` tells whether the turn has something to show: edits, or an answer to a question.
+pub(super) fn closing(text: &str, has_delivered: bool) -> Closing<'_> {
+    if text.contains("<proposed_plan>") {
+        return Closing::Waiting("Is the proposed plan accepted?");
+    }
+    let waiting = pattern!(
+        r"(?i)\b(?:I'm|I’m|I am|still|now|currently) (?:waiting|blocked)\b|\A(?:waiting (?:for|on)|awaiting|blocked (?:on|by))\b",
+        r"(?i)\bI(?:'ll|’ll| will) (?:wait|need you)\b|\bI need (?:you to|your)\b|\b(?:cannot|can't|can’t) (?:proceed|continue)\b",
+        r"(?i)\Aplease (?:provide|confirm|clarify|choose|approve|share|paste|tell me|specify)\b|\bbefore I (?:can )?(?:proceed|continue|start)",
+        r"대기 중|기다리고 있|기다리겠|正在等待|等待您|等待你|待機中|待っています|(?i:ich warte auf|j'attends|estoy esperando|aguardando)|(?:Ж|ж)ду ",
+    );
+    let unfinished = pattern!(
+        r"(?i)\b(?:I|we)(?: have not| haven't| haven’t|'ve not| did not| didn't| didn’t) (?:yet )?(?:writ|implement|add|finish|fix|start|done|updat|complet|wir|migrat|got)\w* .*\byet\b",
+        r"(?i)\b(?:I|we)(?: have not| haven't| haven’t) yet (?:writ|implement|add|finish|fix|start|updat|complet)|\b(?:is|are)(?: not|n't|n’t) (?:yet )?(?:finished|done|complete)(?: yet)?\z",
+        r"(?i)\b(?:I|we) still (?:need|have) to\b|\bI(?: could not| couldn't| couldn’t| was unable to| wasn't able to) (?:finish|fix|resolve|complete the|get .* to (?:pass|work))",
+        r"(?i)\A(?:next|now),? I(?:'ll|’ll| will)\b|\AI(?:'ll|’ll| will) (?:now|next|continue)\b|\A(?:now,? )?let me (?:now )?(?:run|check|fix|look|read|add|update|try|start|write|verify|see)\b",
+    );
+    let last = || sentences(tail(text, 700)).rev().take(3);
+    if let Some(sentence) = last().find(|sentence| waiting.is_match(sentence)) {
+        return Closing::Waiting(sentence);
+    }
+    if let Some(sentence) =
+        last().find(|sentence| unfinished.is_match(sentence) && !sentence.to_lowercase().contains("if you"))
+    {
+        return Closing::Unfinished(sentence);
+    }
+    let needs_answer = pattern!(
+        r"(?i)\b(?:which|how (?:should|would|do))\b|(?:should|shall|may|can) I (?:proceed|continue|go ahead)|(?:could|can) you\b"
+    );
+    let offers_more = pattern!(
+        r"(?i)want (?:me )?to|would you like|(?:should|shall) I\b|anything else|what(?:'s|’s| is)? next|make sense|help\b"
+    );
+    match question(text) {
+        Some(sentence) if !has_delivered && (needs_answer.is_match(sentence) || !offers_more.is_match(sentence)) => {
+            Closing::Waiting(sentence)
+        }
+        Some(sentence) if needs_answer.is_match(sentence) && !offers_more.is_match(sentence) => {
+            Closing::Waiting(sentence)
+        }
+        _ => Closing::Finished,
+    }
+}
+
+/// Whether a prompt wants an answer more than a change.
+pub(super) fn seeks_answer(prompt: &str) -> bool {
+    let asks = pattern!(
+        r"(?i)\A(?:\w+,? )?(?:why|what|how|where|which|who|is|are|does|run|cd|check|verify|test|show|list|tell)\b|\b(?:review|explain|summari[sz]e|analy[sz]e|investigate|compare|audit)\b"
+    );
+    let requests = pattern!(r"(?i)\A(?:\w+,? )?(?:can|could|would|will) (?:you|we)\b");
+    asks.is_match(head(prompt, 120)) || prompt.ends_with(['?', '？']) && !requests.is_match(head(prompt, 120))
+}
+
+/// The sentence that says that checks pass, unless the message also owns up to a failure.
+pub(super) fn unqualified_claim(text: &str) -> Option<&str> {
+    let claim = pattern!(
+        r"(?i)\b(?:tests?|checks?|build|lint|suite|everything)\b.{0,30}\b(?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?)\b"
+    );
+    let admission = pattern!(r"(?i)\b(?:fails?|failed|could not|couldn't|couldn’t|not pass\w*|still failing|except)\b");
+    sentences(tail(text, 8000)).find(|sentence| claim.is_match(sentence)).filter(|_| !admission.is_match(text))
+}
+
+/// The sentences in which the agent says that it chose something.
+pub(super) fn choices(text: &str) -> impl Iterator<Item = &str> {
+    let choice = pattern!(r"\b(?:I|[Ww]e) (?:chose|decided|opted|went with)\b|\A[-* ]*Decision:");
+    let text = if choice.is_match(text) || text.contains("Decision:") { text } else { "" };
+    sentences(text).filter(|sentence| choice.is_match(sentence))
+}
+
+/// The part of a summary or an earlier brief that states the task.
+pub(super) fn task_in_summary(summary: &str) -> &str {
+    let heading =
+        pattern!(r"(?i)^[#*\d. ]*(?:primary request[\w ]*|goal|objective|current task)[:* ]*\s*").find(summary);
+    let rest = heading.map_or_else(
+        || summary.split_once('\n').map_or(summary, |(_, rest)| rest),
+        |heading| &summary[heading.end()..],
+    );
+    let end = pattern!(r"\n\n(?:#+ |\d\. )").find(rest).filter(|_| heading.is_some());
+    rest[..end.map_or(rest.len(), |end| end.start())].trim().trim_start_matches("> ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prompts_are_told_apart_in_any_script() {
+        let cases = [
+            (Intent::Farewell, &["Thanks!", "exit", "ok thank you", "谢谢"][..]),
+            (Intent::Assent, &["yes", "sorry, continue", "go ahead please", "继续", "да", "👍"]),
+            (
+                Intent::Steer,
+                &["commit and push", "fix it", "that didn't work, see the log below", "Implement the plan."],
+            ),
+            (
+                Intent::Objective,
+                &["fix tests", "Now add tests for it", "修复登录页面的错误", "/review 42", "why is CI slow?"],
+            ),
+        ];
+        for (wanted, prompts) in cases {
+            prompts.iter().for_each(|prompt| assert_eq!(intent(prompt, false), wanted, "{prompt}"));
+        }
+        assert_eq!(intent("the second one, with retries", true), Intent::Steer);
+    }
+
+    #[test]
+    fn an_offer_or_a_numbered_summary_closes_the_work_and_a_question_does_not() {
+        assert_eq!(closing("Done:\n1. Add a flag\n2. Fix the docs\n\nWant me to commit?", true), Closing::Finished);
+        assert_eq!(closing("Fixed. I haven't committed yet.", true), Closing::Finished);
+        assert_eq!(closing("I see two ways. Which do you prefer?", true), Closing::Waiting("Which do you prefer?"));
+        assert_eq!(
+            closing("Parser done. I still need to wire it in.", true),
+            Closing::Unfinished("I still need to wire it in.")
+        );
+    }
+}

@@ -1,0 +1,258 @@
+//! Writes a handoff package from a transcript.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use sha2::{Digest as _, Sha256};
+
+use super::brief::{self, Brief, Context};
+use super::conclude::conclude;
+use super::contract::{Contract, HandoffMode, Statement};
+use super::entry::{self, ADAPTER_VERSION, Encoded, Origin, Pending};
+use super::recorder::{Recorder, Recording};
+use super::redact::{self, Redactor};
+use super::{coverage, git};
+use crate::error::At;
+use crate::package::handoff::{BRIEF, ENTRIES, FORMAT};
+use crate::package::{MANIFEST, PAYLOAD};
+use crate::record::identity::{self, Digest};
+use crate::session::{self, Listener, Omission, Session, Transcript};
+use crate::stream::parallel;
+use crate::{Control, Phase, Result, VERSION, clock, files, platform};
+
+const CONSENT_BYTES: usize = 512;
+const LABEL_BYTES: usize = 200;
+
+pub(crate) struct Request<'a> {
+    pub(crate) mode: HandoffMode,
+    pub(crate) consent: &'a str,
+    pub(crate) label: Option<&'a str>,
+    pub(crate) requested_session: Option<&'a str>,
+    /// Where the project lies on this machine, if not where the transcript says.
+    pub(crate) project: Option<&'a Path>,
+}
+
+/// A file of lines that is hashed as it grows.
+struct Payload {
+    path: PathBuf,
+    file: File,
+    hasher: Sha256,
+    size: u64,
+}
+
+impl Payload {
+    fn create(path: PathBuf) -> Result<Self> {
+        Ok(Self { file: File::create(&path).at(&path)?, path, hasher: Sha256::new(), size: 0 })
+    }
+
+    fn take(&mut self, bytes: &mut Vec<u8>) -> Result<()> {
+        self.file.write_all(bytes).at(&self.path)?;
+        platform::start_writeback(&self.file, self.size, bytes.len() as u64);
+        self.hasher.update(&bytes);
+        self.size += bytes.len() as u64;
+        bytes.clear();
+        Ok(())
+    }
+
+    /// Returns the file's item in the manifest.
+    fn finish(self) -> Result<Value> {
+        self.file.sync_all().at(&self.path)?;
+        Ok(json!({"size": self.size, "sha256": Digest::from(self.hasher).to_string()}))
+    }
+}
+
+/// The two JSONL files, and the sum of what went into them.
+struct Lines {
+    entries: Payload,
+    memories: Payload,
+    total: Encoded,
+    memory_count: u64,
+}
+
+impl Lines {
+    fn take(&mut self, encoded: &mut Encoded) -> Result<()> {
+        self.entries.take(&mut encoded.entries)?;
+        self.memories.take(&mut encoded.memories)?;
+        let total = &mut self.total;
+        total.digests.append(&mut encoded.digests);
+        std::mem::take(&mut encoded.by_kind)
+            .into_iter()
+            .for_each(|(kind, count)| *total.by_kind.entry(kind).or_default() += count);
+        self.memory_count += encoded.memory_names.len() as u64;
+        total.memory_names.append(&mut encoded.memory_names);
+        total.memory_names.drain(..total.memory_names.len().saturating_sub(20));
+        total.redactor.append(&mut encoded.redactor);
+        if encoded.cuts.count > 0 {
+            total.cuts.append(std::mem::take(&mut encoded.cuts));
+        }
+        Ok(())
+    }
+}
+
+/// Redacts and writes the entries on all cores while the session is being read.
+fn record(
+    folder: &Path,
+    mode: HandoffMode,
+    origin: &Origin,
+    feed: &mut dyn FnMut(&mut dyn Listener) -> Result<()>,
+) -> Result<(Recording, Lines)> {
+    let (entries, memories) = (Payload::create(folder.join(ENTRIES))?, Payload::create(folder.join(PAYLOAD))?);
+    let lines = Mutex::new(Lines { entries, memories, total: Encoded::default(), memory_count: 0 });
+    let (sender, batches) = mpsc::sync_channel(8);
+    let recording = std::thread::scope(|scope| {
+        let write = || {
+            parallel::run(
+                parallel::threads(),
+                move |(batch, _): &mut (Vec<Pending>, Encoded)| Ok(batches.recv().map(|next| *batch = next).is_ok()),
+                |(batch, encoded), ticket| {
+                    batch.drain(..).for_each(|pending| encoded.add(&pending, origin));
+                    ticket.take_turn()?;
+                    lines.lock().take(encoded)
+                },
+            )
+        };
+        let writer = std::thread::Builder::new().spawn_scoped(scope, write).at(folder)?;
+        let mut recorder = Recorder::new(mode, sender);
+        let recording = feed(&mut recorder).map(|()| recorder.finish())?;
+        writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| recording)
+    })?;
+    Ok((recording, lines.into_inner()))
+}
+
+fn time_range(session: &Session) -> Value {
+    let time = |time: &Option<String>| json!(time.as_deref().and_then(entry::time));
+    json!({"started_at": time(&session.started_at), "ended_at": time(&session.ended_at)})
+}
+
+fn clean(redactor: &mut Redactor, text: &str, bytes: usize, place: &str) -> String {
+    redact::cut(&redactor.redact(text, &place), bytes).into_owned()
+}
+
+/// Fills `folder`, and returns the manifest and the contract.
+pub(crate) fn write(
+    transcript: &Transcript,
+    folder: &Path,
+    request: &Request<'_>,
+    control: &Control,
+) -> Result<(Value, Contract)> {
+    fs::create_dir(folder).at(folder)?;
+    let mut redactor = Redactor::default();
+    let origin = Origin {
+        adapter: transcript.agent().name(),
+        session_id: clean(&mut redactor, &transcript.session.id, LABEL_BYTES, "session_id"),
+        time_range: time_range(&transcript.session),
+    };
+    let (mut session, (recording, mut lines)) =
+        session::read(transcript, control, |feed| record(folder, request.mode, &origin, feed))?;
+    control.begin(Phase::Finishing, 0);
+
+    let mut contract = conclude(&recording.task, &session, &mut redactor);
+    contract.git = git::record(&session, request.project, &contract.files_edited);
+    let project_name =
+        session.project.as_deref().and_then(|path| path.rsplit(['/', '\\']).find(|name| !name.is_empty()));
+    let mut labels = [request.label, session.label.as_deref(), project_name].into_iter().flatten();
+    let label = labels.find(|label| !label.trim().is_empty()).unwrap_or(&origin.session_id);
+    let label = clean(&mut redactor, label.trim(), LABEL_BYTES, "label");
+    let brief = write_brief(&contract, &label, &origin, &session, &recording, &lines, &mut redactor);
+    let brief_text = format!("{brief:#}\n");
+    files::write_synced(&folder.join(BRIEF), brief_text.as_bytes()).at(folder)?;
+    let mut last = Encoded::default();
+    last.add_contract(&contract, entry::digest(&brief_text), recording.last_seq + 1, &origin);
+    lines.take(&mut last)?;
+
+    let Lines { entries, memories, mut total, memory_count } = lines;
+    let consent = clean(&mut redactor, request.consent.trim(), CONSENT_BYTES, "consent");
+    let [version, requested] = [session.client_version.as_deref(), request.requested_session]
+        .map(|text| text.map(|text| clean(&mut redactor, text, LABEL_BYTES, "source")));
+    total.redactor.append(&mut redactor);
+    let own = [(Omission::Earlier, recording.dropped), (Omission::Cut, total.cuts)];
+    session.omissions.extend(own.into_iter().filter(|(_, places)| places.count > 0));
+    let (entry_count, now) = (total.by_kind.values().sum::<u64>(), clock::manifest_time());
+    let manifest = json!({
+        "format": FORMAT,
+        "schema_version": 1,
+        "package_id": entry::package_id(&mut total.digests).to_string(),
+        "handoff_id": identity::random_id(),
+        "mode": request.mode,
+        "created_at": now,
+        "hotmem_version": VERSION,
+        "files": {
+            ENTRIES: entries.finish()?,
+            PAYLOAD: memories.finish()?,
+            BRIEF: {"size": brief_text.len(), "sha256": entry::digest(&brief_text).to_string()},
+        },
+        "target": {"adapter": "hotmem"},
+        "source": {
+            "adapter": origin.adapter,
+            "adapter_version": ADAPTER_VERSION,
+            "session_id": origin.session_id,
+            "label": label,
+            "time_range": time_range(&session),
+            "selection_scope": {"scope": format!("session:{}", origin.session_id), "requested_session": requested},
+            "client_version": version,
+            "transcript_bytes": session.bytes,
+        },
+        "compatibility": {"min_hotmem": "0.2.4", "interchange_schema": 1},
+        "counts": {
+            "entries": entry_count,
+            "entries_by_kind": total.by_kind,
+            "memories": memory_count,
+            "brief_chars": brief["char_count"],
+        },
+        "consent": {"given": true, "statement": consent, "at": now},
+        "limits": {"max_entry_bytes": entry::ENTRY_BYTES, "max_tool_result_bytes": entry::RESULT_BYTES, "max_consent_chars": CONSENT_BYTES},
+        "coverage": coverage::report(entry_count, &session.omissions, &total.redactor),
+    });
+    files::write_synced(&folder.join(MANIFEST), format!("{manifest:#}\n").as_bytes()).at(folder)?;
+    Ok((manifest, contract))
+}
+
+/// The value of `resume-brief.json`.
+fn write_brief(
+    contract: &Contract,
+    label: &str,
+    origin: &Origin,
+    session: &Session,
+    recording: &Recording,
+    lines: &Lines,
+    redactor: &mut Redactor,
+) -> Value {
+    let shown = Vec::from_iter(contract.done.first().map(|said| &said.source).into_iter().chain(&contract.goal_source));
+    let mut cleaned = |statements: &VecDeque<Statement>| {
+        let fresh = statements.iter().filter(|said| !shown.contains(&&said.source));
+        fresh.map(|said| Statement { text: clean(redactor, &said.text, 600, "brief"), ..said.clone() }).collect()
+    };
+    let (memory_ids, memories): (Vec<_>, _) = lines.total.memory_names.iter().cloned().unzip();
+    let context = Context {
+        label,
+        agent: origin.adapter,
+        session_id: &origin.session_id,
+        ended_at: session.ended_at.as_deref().and_then(entry::time),
+        turns: cleaned(&recording.turns),
+        references: cleaned(&recording.references),
+        memories,
+    };
+    let Brief { text, readable } = brief::render(contract, &context, redactor);
+    let section = |statements: &[Statement], kind: &str| {
+        Vec::from_iter(
+            statements.iter().map(|said| json!({"source_entry_id": said.source, "kind": kind, "text": said.text})),
+        )
+    };
+    let cited = contract.decisions.iter().chain(&contract.remaining).map(|said| &said.source);
+    let mut brief = json!({
+        "char_count": text.chars().count(),
+        "text": text,
+        "sections": {"decisions": section(&contract.decisions, "decision"), "next_actions": section(&contract.remaining, "next_action")},
+        "links": {"source_entry_ids": Vec::from_iter(contract.goal_source.iter().chain(cited)), "memory_ids": memory_ids},
+        "omissions_note": "The manifest's coverage report lists what was left out or redacted.",
+    });
+    if readable != text {
+        brief["readable"] = json!(readable);
+    }
+    brief
+}

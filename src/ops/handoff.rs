@@ -1,0 +1,325 @@
+//! `handoff`: prepare a package from an agent's session, and verify, inspect or hydrate one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::hydrate::{Feed, load_into};
+use crate::error::At;
+use crate::files::folder_of;
+use crate::handoff::redact::redact;
+use crate::handoff::verify::{Contents, Handoff};
+use crate::handoff::write::{self, Request};
+use crate::handoff::{brief, coverage, git};
+use crate::package::{MANIFEST, PAYLOAD, replace};
+use crate::platform::Access;
+use crate::publish::{self, Staging};
+use crate::record::embedding::Origin;
+use crate::session::{Transcript, discovery};
+use crate::store::LoadOptions;
+use crate::stream::{Discard, Sink, Verified};
+use crate::{Contract, Control, Error, Finding, Findings, Format, HandoffMode, OnConflict, Reason, Result, TaskStatus};
+
+/// Options of [`prepare_handoff`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PrepareOptions {
+    /// The user's statement that the session may be captured. It must not be blank.
+    pub consent: String,
+    /// How much of the session to carry.
+    pub mode: HandoffMode,
+    /// The session's id, or the start of it, where the source holds several.
+    pub session: Option<String>,
+    /// The name of this thread of work. The default is the export's label, else the project's folder name.
+    pub label: Option<String>,
+    /// Where the project is on this machine, if not where the transcript says.
+    pub project: Option<PathBuf>,
+}
+
+impl PrepareOptions {
+    /// Resume mode, with this statement of consent.
+    pub fn new(consent: impl Into<String>) -> Self {
+        Self { consent: consent.into(), mode: HandoffMode::Resume, session: None, label: None, project: None }
+    }
+}
+
+/// What a handoff is and holds.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HandoffSummary {
+    /// The random id of this one preparation.
+    pub handoff_id: String,
+    /// The id of the content.
+    pub package_id: String,
+    /// How much of the session it carries.
+    pub mode: HandoffMode,
+    /// Entries, the contract's own included.
+    pub entries: u64,
+    /// Durable memories.
+    pub memories: u64,
+    /// Things that were left out.
+    pub omissions: u64,
+    /// Values that were replaced.
+    pub redactions: u64,
+    /// The package.
+    #[serde(serialize_with = "super::lossy")]
+    pub path: PathBuf,
+}
+
+impl HandoffSummary {
+    fn new(manifest: &Value, path: &Path) -> Self {
+        let text = |key: &str| redact(manifest[key].as_str().unwrap_or_default()).into_owned();
+        let count = |key: &str| manifest["counts"][key].as_u64().unwrap_or(0);
+        Self {
+            handoff_id: text("handoff_id"),
+            package_id: text("package_id"),
+            mode: HandoffMode::deserialize(&manifest["mode"]).unwrap_or(HandoffMode::Resume),
+            entries: count("entries"),
+            memories: count("memories"),
+            omissions: coverage::total(&manifest["coverage"]["omitted"]),
+            redactions: coverage::total(&manifest["coverage"]["redacted"]),
+            path: path.to_owned(),
+        }
+    }
+}
+
+/// What [`prepare_handoff`] wrote.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PrepareReport {
+    /// The package.
+    #[serde(flatten)]
+    pub summary: HandoffSummary,
+    /// Where the latest objective stands.
+    pub status: TaskStatus,
+    /// How long it took.
+    pub total_ms: f64,
+}
+
+/// Writes the session at `source` as a handoff that only its owner can read. The source is only read.
+pub fn prepare_handoff(
+    source: impl AsRef<Path>,
+    out: impl AsRef<Path>,
+    options: &PrepareOptions,
+    control: &Control,
+) -> Result<PrepareReport> {
+    let (source, started) = (source.as_ref(), Instant::now());
+    if options.consent.trim().is_empty() {
+        return Err(
+            Finding::new(Reason::ConsentRequired, "the statement of consent is blank, so nothing was read").into()
+        );
+    }
+    let project = options.project.as_deref().map(|project| fs::canonicalize(project).at(project)).transpose()?;
+    let transcript = choose(source, options.session.as_deref())?;
+    let target = publish::resolve(out.as_ref())?;
+    if [source, &transcript.path]
+        .iter()
+        .any(|input| fs::canonicalize(input).is_ok_and(|input| input.starts_with(&target)))
+    {
+        return Err(Error::refuse(Reason::OutputIsInput, &target, "the output is the source, or holds it"));
+    }
+    let occupant = replace::check(&target, Format::Handoff, control)?;
+    let staging = Staging::acquire(&target, control)?;
+    let request = Request {
+        mode: options.mode,
+        consent: &options.consent,
+        label: options.label.as_deref(),
+        requested_session: options.session.as_deref(),
+        project: project.as_deref(),
+    };
+    let (manifest, contract) = write::write(&transcript, &staging.output(), &request, control)?;
+    occupant.check_again(control)?;
+    control.check()?;
+    staging.replace(Access::OWNER_ONLY)?;
+    let total_ms = (started.elapsed().as_secs_f64() * 1e5).round() / 100.0;
+    Ok(PrepareReport { summary: HandoffSummary::new(&manifest, &target), status: contract.status, total_ms })
+}
+
+fn choose(source: &Path, wanted: Option<&str>) -> Result<Transcript> {
+    let mut found = discovery::at(source)?;
+    let ids = |found: &[Transcript]| {
+        let more = if found.len() > 10 { ", …" } else { "" };
+        Vec::from_iter(found.iter().take(10).map(|found| redact(&found.session.id))).join(", ") + more
+    };
+    let all = ids(&found);
+    if let Some(wanted) = wanted.map(str::trim) {
+        let is_exact = found.iter().any(|found| found.session.id == wanted);
+        found.retain(|found| {
+            found.session.id == wanted || !is_exact && wanted.len() >= 4 && found.session.id.starts_with(wanted)
+        });
+    }
+    // Reverting a Codex thread starts a new file under the same id.
+    if found.iter().all(|other| other.session.id == found[0].session.id) {
+        let newest =
+            found.into_iter().max_by_key(|found| fs::metadata(&found.path).and_then(|file| file.modified()).ok());
+        return newest.ok_or_else(|| {
+            Error::refuse(Reason::SessionNotFound, source, format!("no session has that id; found {all}"))
+        });
+    }
+    Err(Error::refuse(Reason::AmbiguousSession, source, format!("there are {} sessions: {}", found.len(), ids(&found))))
+}
+
+/// A handoff that passed every check.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HandoffVerifyReport {
+    /// The package.
+    #[serde(flatten)]
+    pub summary: HandoffSummary,
+    /// Always true: an invalid package is an error.
+    pub valid: bool,
+    /// Strings that may hold a secret, and hashes that cannot be checked.
+    pub warnings: Findings,
+}
+
+fn open(package: &Path, control: &Control) -> Result<Handoff> {
+    match fs::metadata(package).at(package)?.is_dir() {
+        true => Handoff::open(package, control),
+        false if package.ends_with(MANIFEST) => Handoff::open(folder_of(package), control),
+        false => Err(Error::refuse(Reason::MissingManifest, package, "a handoff is a folder, and this is a file")),
+    }
+}
+
+fn check(package: &Path, control: &Control) -> Result<(HandoffVerifyReport, Contents)> {
+    let (verified, contents) = open(package, control)?.read(&Discard, control)?;
+    let summary = HandoffSummary::new(&contents.manifest, package);
+    Ok((HandoffVerifyReport { summary, valid: true, warnings: verified.into_log().warnings }, contents))
+}
+
+/// Checks every file, entry, memory, count and id of a handoff, and scans it for secrets.
+pub fn verify_handoff(package: impl AsRef<Path>, control: &Control) -> Result<HandoffVerifyReport> {
+    Ok(check(package.as_ref(), control)?.0)
+}
+
+/// What a verified handoff says. Every string has been redacted again.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HandoffInspectReport {
+    /// The result of the checks.
+    #[serde(flatten)]
+    pub verified: HandoffVerifyReport,
+    /// The manifest's `source`, `counts`, `coverage` and so on.
+    #[serde(flatten)]
+    pub manifest: Map<String, Value>,
+    /// The continuation contract. Packages of HotMem 0.2.6 have none.
+    pub contract: Option<Contract>,
+    /// The brief, with a note on any drift.
+    pub brief: Option<String>,
+}
+
+/// Verifies a handoff and reads it. If `project` lies in its repository, drift is reported too.
+pub fn inspect_handoff(
+    package: impl AsRef<Path>,
+    project: Option<&Path>,
+    control: &Control,
+) -> Result<HandoffInspectReport> {
+    let (verified, Contents { mut manifest, contract, brief }) = check(package.as_ref(), control)?;
+    let mut brief = brief.map(|text| redact(&text).into_owned());
+    let mut contract = contract.and_then(|contract| {
+        let mut value = json!(contract);
+        redact_strings(&mut value);
+        Contract::deserialize(value).ok()
+    });
+    if let Some(contract) = &mut contract {
+        contract.git.drift = project.and_then(|project| git::drift(&contract.git, project));
+        if let Some(drift) = contract.git.drift.as_ref().filter(|drift| drift.detected) {
+            brief = brief.map(|text| brief::with_drift(&text, drift));
+            contract.readiness.doubt("the repository has changed since");
+        }
+    }
+    redact_strings(&mut manifest);
+    let keys =
+        ["created_at", "hotmem_version", "files", "source", "target", "compatibility", "counts", "limits", "coverage"];
+    let mut shown = Map::from_iter(keys.map(|key| (key.to_owned(), manifest[key].take())));
+    shown.insert("entries_by_kind".into(), shown["counts"]["entries_by_kind"].clone());
+    shown.insert("failure".into(), Value::Null);
+    Ok(HandoffInspectReport { verified, manifest: shown, contract, brief })
+}
+
+fn redact_strings(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = redact(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(redact_strings),
+        Value::Object(members) => members.values_mut().for_each(redact_strings),
+        _ => {}
+    }
+}
+
+/// What [`hydrate_handoff`] did.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HandoffHydrateReport {
+    /// The id of the preparation.
+    pub handoff_id: String,
+    /// The id of the content.
+    pub package_id: String,
+    /// New rows, the brief's included.
+    pub loaded: u64,
+    /// Records that the store already held.
+    pub skipped: u64,
+    /// Always 0: an invalid record fails the run.
+    pub invalid: u64,
+    /// Whether the store had taken this package in before, so that nothing changed.
+    pub already_applied: bool,
+    /// The identifier of the brief's row.
+    pub brief: Option<String>,
+    /// New rows that kept their vector.
+    pub embedding_reused: u64,
+    /// New rows that got a new vector.
+    pub embedding_rebuilt: u64,
+    /// New rows with no text to make one from.
+    pub embedding_missing: u64,
+    /// Always 0: the hash embedding cannot fail.
+    pub embedding_failed: u64,
+    /// What a user should know of.
+    pub warnings: Findings,
+}
+
+/// Stores a handoff's memories and its brief, and archives the earlier briefs of its label.
+/// It happens once and in one transaction. A new store is for its owner alone.
+pub fn hydrate_handoff(
+    package: impl AsRef<Path>,
+    db: impl AsRef<Path>,
+    control: &Control,
+) -> Result<HandoffHydrateReport> {
+    struct FromHandoff<'a>(Handoff, &'a mut Option<crate::stream::Receipt>, &'a Control);
+
+    impl Feed for FromHandoff<'_> {
+        fn feed(self, sink: &impl Sink) -> Result<Verified> {
+            let (verified, _) = self.0.read(sink, self.2)?;
+            self.1.clone_from(&verified.receipt);
+            Ok(verified)
+        }
+    }
+
+    let (package, mut receipt) = (package.as_ref(), None);
+    let options = LoadOptions {
+        on_conflict: OnConflict::Stop,
+        rebuild_foreign: false,
+        dry_run: false,
+        source: package.join(PAYLOAD),
+        access: Access::OWNER_ONLY,
+    };
+    let feed = FromHandoff(open(package, control)?, &mut receipt, control);
+    let (mut log, outcome) = load_into(db.as_ref(), feed, options, control)?;
+    // A memory that an earlier handoff brought differs in its id and provenance, which is no news.
+    log.warnings.extend(outcome.notes.named().iter().filter(|note| note.reason != Reason::Differs).cloned());
+    let receipt = receipt.unwrap_or_default();
+    Ok(HandoffHydrateReport {
+        handoff_id: redact(&receipt.handoff_id).into_owned(),
+        package_id: receipt.package_id,
+        loaded: outcome.loaded,
+        skipped: outcome.duplicates,
+        invalid: 0,
+        already_applied: outcome.already_applied,
+        brief: receipt.brief.map(|(identifier, _)| redact(&identifier).into_owned()),
+        embedding_reused: outcome.vectors(Origin::Reused),
+        embedding_rebuilt: outcome.vectors(Origin::Rebuilt),
+        embedding_missing: outcome.vectors(Origin::Missing),
+        embedding_failed: 0,
+        warnings: log.warnings,
+    })
+}
