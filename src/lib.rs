@@ -27,6 +27,7 @@ mod control;
 mod error;
 mod files;
 mod finding;
+mod handoff;
 pub mod limits;
 mod ops;
 mod package;
@@ -34,6 +35,7 @@ mod platform;
 mod publish;
 mod reason;
 mod record;
+mod session;
 mod store;
 mod stream;
 
@@ -41,9 +43,11 @@ pub use bridge::{ExportFormat, System};
 pub use control::{Control, Observer, Phase};
 pub use error::{Error, Result};
 pub use finding::{Finding, Findings};
+pub use handoff::contract::*;
 pub use ops::*;
 pub use package::Format;
 pub use reason::Reason;
+pub use session::{Agent, discovery::AgentHomes};
 pub use store::{Hit, Memory, OnConflict, Selection};
 
 /// The version of this library, as manifests record it.

@@ -3,10 +3,12 @@
 mod backup;
 mod bridge;
 mod conformance;
+mod handoff;
 mod inspect;
 mod memories;
 mod output;
 mod progress;
+mod sessions;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -41,6 +43,9 @@ enum Command {
     Export(bridge::Export),
     #[command(subcommand)]
     Conformance(conformance::Conformance),
+    #[command(subcommand)]
+    Handoff(handoff::Handoff),
+    Sessions(sessions::Sessions),
 }
 
 impl Command {
@@ -56,6 +61,8 @@ impl Command {
             Command::Import(command) => command.run(control, output),
             Command::Export(command) => command.run(control, output),
             Command::Conformance(command) => command.run(control, output),
+            Command::Handoff(command) => command.run(control, output),
+            Command::Sessions(command) => command.run(control, output),
         }
     }
 }

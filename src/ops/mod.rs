@@ -2,20 +2,24 @@
 
 mod add;
 mod export;
+mod handoff;
 mod hydrate;
 mod import;
 mod inspect;
 mod query;
+mod sessions;
 mod snapshot;
 mod source;
 mod verify;
 
 pub use add::{AddReport, Content, NewMemory, add};
 pub use export::{ExportOptions, ExportReport, export};
+pub use handoff::*;
 pub use hydrate::{HydrateOptions, HydrateReport, hydrate};
 pub use import::{ImportOptions, ImportReport, Prune, import};
 pub use inspect::{EmbeddingSpace, FileReferences, InspectOptions, InspectReport, StoreFacts, inspect};
 pub use query::{list, search};
+pub use sessions::{SessionInfo, SessionsOptions, sessions};
 pub use snapshot::{SnapshotOptions, SnapshotReport, snapshot};
 pub use verify::{VerifyOptions, VerifyReport, verify};
 
