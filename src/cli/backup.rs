@@ -106,11 +106,8 @@ pub(super) struct Hydrate {
     /// Recompute a package's wrong content hashes from the text
     #[arg(long)]
     rehash: bool,
-    /// With "hash", also rebuild the vectors of other models
-    #[arg(long, value_name = "NAME", env = "HOTMEM_EMBEDDER")]
-    embedder: Option<String>,
-    #[arg(long, value_name = "PATH", hide = true)]
-    embedder_model_path: Option<PathBuf>,
+    #[command(flatten)]
+    embedder: Embedder,
     /// Restore only this namespace (repeatable)
     #[arg(long, value_name = "NAME")]
     namespace: Vec<String>,
@@ -126,12 +123,28 @@ enum Choice {
     Both,
 }
 
-impl Hydrate {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+#[derive(Args)]
+pub(super) struct Embedder {
+    /// With "hash", also rebuild the vectors of other models
+    #[arg(long, value_name = "NAME", env = "HOTMEM_EMBEDDER")]
+    embedder: Option<String>,
+    #[arg(long, value_name = "PATH", hide = true)]
+    embedder_model_path: Option<PathBuf>,
+}
+
+impl Embedder {
+    /// Fails for any embedder but the built-in one.
+    pub(super) fn is_given(&self) -> Result<bool, Failure> {
         let embedder = self.embedder.as_deref().filter(|name| !name.is_empty());
         if embedder.is_some_and(|name| name != "hash") || self.embedder_model_path.is_some() {
             return Err(Failure::new(Reason::UnsupportedEmbedder, "hash is the only embedder, and it needs no model"));
         }
+        Ok(embedder.is_some())
+    }
+}
+
+impl Hydrate {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let options = HydrateOptions {
             dry_run: self.dry_run,
             on_conflict: match self.on_conflict {
@@ -142,7 +155,7 @@ impl Hydrate {
             },
             skip_invalid: self.skip_invalid,
             rehash: self.rehash,
-            rebuild_foreign_embeddings: embedder.is_some(),
+            rebuild_foreign_embeddings: self.embedder.is_given()?,
             namespaces: self.namespace,
         };
         let report = hotmem::hydrate(self.file, self.db, &options, control)?;
