@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
-use hotmem::{Control, HandoffInspectReport, HandoffMode, HandoffSummary, PrepareOptions, Reason};
+use hotmem::{Control, HandoffInspectReport, HandoffMode, HandoffSummary, PrepareOptions};
 use indicatif::HumanBytes;
 
+use super::backup::Embedder;
 use super::output::{Failure, Inert, Output, Summary};
 
 /// Hand an agent's session to the next agent, with evidence and without secrets
@@ -79,9 +80,8 @@ pub(super) struct Hydrate {
     /// The store, which is created if need be
     #[arg(long, value_name = "PATH")]
     db: PathBuf,
-    /// Only "hash" is known
-    #[arg(long, value_name = "NAME", env = "HOTMEM_EMBEDDER", hide = true)]
-    embedder: Option<String>,
+    #[command(flatten)]
+    embedder: Embedder,
 }
 
 fn short(id: &str) -> &str {
@@ -159,10 +159,7 @@ fn sizes(report: &HandoffInspectReport) -> String {
 
 impl Hydrate {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        if self.embedder.is_some_and(|name| !matches!(name.as_str(), "hash" | "")) {
-            return Err(Failure::new(Reason::UnsupportedEmbedder, "only the hash embedder is built in"));
-        }
-        let report = hotmem::hydrate_handoff(self.package, self.db, control)?;
+        let report = hotmem::hydrate_handoff(self.package, self.db, self.embedder.is_given()?, control)?;
         output.warn(&report.warnings);
         let summary = Summary::new("handoff-hydrate")
             .with("handoff_id", &report.handoff_id)

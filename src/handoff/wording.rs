@@ -159,7 +159,8 @@ pub(super) fn task_in_summary(summary: &str) -> &str {
         |heading| &summary[heading.end()..],
     );
     let end = pattern!(r"\n\n(?:#+ |\d\. )").find(rest).filter(|_| heading.is_some());
-    rest[..end.map_or(rest.len(), |end| end.start())].trim().trim_start_matches("> ")
+    let task = rest[..end.map_or(rest.len(), |end| end.start())].trim();
+    task.strip_prefix("> “").and_then(|quoted| quoted.rsplit_once('”')).map_or(task, |(goal, _)| goal)
 }
 
 #[cfg(test)]

@@ -283,6 +283,7 @@ pub struct HandoffHydrateReport {
 pub fn hydrate_handoff(
     package: impl AsRef<Path>,
     db: impl AsRef<Path>,
+    rebuild_foreign_embeddings: bool,
     control: &Control,
 ) -> Result<HandoffHydrateReport> {
     struct FromHandoff<'a>(Handoff, &'a mut Option<crate::stream::Receipt>, &'a Control);
@@ -298,7 +299,7 @@ pub fn hydrate_handoff(
     let (package, mut receipt) = (package.as_ref(), None);
     let options = LoadOptions {
         on_conflict: OnConflict::Stop,
-        rebuild_foreign: false,
+        rebuild_foreign: rebuild_foreign_embeddings,
         dry_run: false,
         source: package.join(PAYLOAD),
         access: Access::OWNER_ONLY,
@@ -315,7 +316,10 @@ pub fn hydrate_handoff(
         skipped: outcome.duplicates,
         invalid: 0,
         already_applied: outcome.already_applied,
-        brief: receipt.brief.map(|(identifier, _)| redact(&identifier).into_owned()),
+        brief: receipt.brief.map(|(identifier, _)| {
+            let (label, name) = identifier.rsplit_once('/').unwrap_or_default();
+            format!("{}/{name}", redact(label))
+        }),
         embedding_reused: outcome.vectors(Origin::Reused),
         embedding_rebuilt: outcome.vectors(Origin::Rebuilt),
         embedding_missing: outcome.vectors(Origin::Missing),

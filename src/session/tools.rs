@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::node::Node;
-use super::pattern::{among, head};
+use super::pattern::{among, head, pattern};
 use super::{Ending, Event, Out, PlanChange, Step, StepState, injected};
 
 const SHELLS: &str = "Bash PowerShell bash shell shell_command exec_command local_shell container.exec \
@@ -150,6 +150,11 @@ impl Calls {
     /// `handle` names the process if it is still running.
     pub(super) fn result(&mut self, id: &str, text: &str, ending: Ending, handle: &str, out: &mut Out<'_>) {
         let Call { tool, action } = self.open.take(id).unwrap_or(Call { tool: String::new(), action: Action::Other });
+        // How it ended is known by now, and must not be read again as the command's own words.
+        let header = pattern!(
+            r"\A(?:(?:Chunk ID|Wall time|Process |Original token|Total output|Exit code|exit:).*(?:\r?\n|\z))+(?:Output:\n?)?"
+        );
+        let text = &text[header.find(head(text, 600)).map_or(0, |header| header.end())..];
         let text = &*if text.contains("<system-reminder>") { injected::strip(text) } else { text.into() };
         match action {
             Action::Command(_) => {

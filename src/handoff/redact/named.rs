@@ -197,14 +197,16 @@ impl Setting<'_> {
             // A session's id is how people name it, and opens nothing.
             return !(self.class == Name::Suggestive && self.name.eq_ignore_ascii_case("session") && word.len() == 36);
         }
-        let is_identifier = path == word && !has_digit(word) && !word.ends_with(['!', '$']);
+        // Letters picked at random make short words.
+        let is_spelled = word.len() < 8 || word.len() * 2 >= words(word).len() * 7;
+        let is_identifier = path == word && is_spelled && !has_digit(word) && !word.ends_with(['!', '$']);
         let is_code = self.joint.starts_with(' ') && !self.is_shouted() || seen[word.len()..].starts_with([',', ')']);
         let is_reference = is_identifier
             && (word.contains(['.', ':', '&', '*', '>'])
                 || !self.is_shouted() && words(word).last() == words(self.name).last()
                 || self.link == Link::Assigned
                     && is_code
-                    && (word.contains('_') || words(word).len() > 1 || word.len() < 6));
+                    && (word.contains('_') || word.len() < 6 || is_camel_case(word)));
         match (self.class, self.link) {
             _ if is_reference || word.len() < 3 || among(&word.to_lowercase(), ORDINARY) => false,
             (Name::Suggestive, _) => false,
@@ -216,7 +218,7 @@ impl Setting<'_> {
             }
             (Name::Password, _) => true,
             (Name::Credential, _) if is_identifier => {
-                word.len() >= 16 || word.len() >= 6 && (self.is_shouted() || self.link == Link::Flag)
+                word.len() >= 16 || word.len() >= 6 && (self.is_shouted() || self.name.contains('-'))
             }
             (Name::Credential, _) => {
                 word.len() >= 6 && word.is_ascii() && (word.len() >= 10 || word.parse::<f64>().is_err())
@@ -228,6 +230,15 @@ impl Setting<'_> {
     fn is_shouted(&self) -> bool {
         !self.name.contains(|c: char| c.is_ascii_lowercase())
     }
+}
+
+/// Whether a value reads like `userInput`: words of some length, with vowels in them.
+fn is_camel_case(value: &str) -> bool {
+    let words = words(value);
+    let is_word = |word: &String| word.len() > 1 && word.contains(['a', 'e', 'i', 'o', 'u', 'y']);
+    words.len() > 1
+        && words.iter().all(is_word)
+        && !value.as_bytes().array_windows().any(|pair: &[u8; 2]| pair.iter().all(u8::is_ascii_uppercase))
 }
 
 /// Whether a value is the path of a file, as in `PWD=/home/me`.

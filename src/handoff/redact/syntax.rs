@@ -19,7 +19,7 @@ macro_rules! flag_of {
 
 const RULES: &[Rule] = &[
     ("url_password", r#"://[^\s/:@"'\[]*:([^\s/"]+)@"#, |_| true),
-    ("url_password", r#"://[\w.-]+:([^\s/@"\d][^\s/@"]*(?:/[^\s/@":]+){1,3})@[\w.-]+"#, |_| true),
+    ("url_password", r#"://[\w.-]+:(\d*[^\s/@"\d][^\s/@"]*(?:/[^\s/@":]+){1,3})@[\w.-]+"#, |_| true),
     ("url_credential", r"://([\w.~%-]{16,})@", is_random),
     (
         "authorization",
