@@ -135,13 +135,21 @@ impl Contract {
         if task.goal.is_none() {
             self.hold(InProgress, "Ask the user what to do: the session states no objective.".into());
         }
-        match (&task.turn, verdict, &task.awaited) {
+        // The user stopped some work to ask, and the agent now asks whether to take it up again.
+        let resumption =
+            closing.filter(|_| task.has_cut_work_short && !has_edits).and_then(|reply| wording::question(&reply.text));
+        match (&task.turn, verdict, &task.awaited, resumption) {
             (Turn::Asking(question), ..) => self.hold(Blocked, format!("Get the user's answer to: {}", question.text)),
-            (_, Some(Closing::Waiting(sentence)), _) => {
-                self.hold(Blocked, format!("Settle what the last agent was waiting for: {sentence}"))
+            (_, Some(Closing::Asking(question)), ..) | (.., Some(question)) => {
+                self.hold(Blocked, format!("Get the user's answer to: {question}"));
             }
-            (Turn::Closed(_), _, Some((_, job))) => {
-                self.hold(Blocked, format!("Find out how this background job ended: {}", job.text))
+            // The agent's own jobs are part of the work, and so is waiting in the middle of a plan.
+            (Turn::Closed(_), _, Some((_, job)), _) => {
+                self.hold(InProgress, format!("Find out how this background job ended: {}", job.text));
+            }
+            (_, Some(Closing::Waiting(sentence)), ..) => {
+                let status = if self.remaining.is_empty() { Blocked } else { InProgress };
+                self.hold(status, format!("Settle what the last agent was waiting for: {sentence}"));
             }
             _ => {}
         }

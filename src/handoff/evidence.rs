@@ -132,13 +132,25 @@ pub(super) struct Runs {
     has_earlier: bool,
     /// The last runs of earlier objectives. One whose result is collected later counts again.
     earlier: Vec<Run>,
+    /// How many of them belong to the objective just before.
+    suspended: usize,
 }
 
 impl Runs {
     pub(super) fn start_objective(&mut self) {
         self.has_earlier |= self.runs.iter().any(|run| run.class() > Class::Trial);
-        self.earlier.extend(self.runs.drain(..));
         self.earlier.drain(..self.earlier.len().saturating_sub(16));
+        self.suspended = self.runs.len();
+        self.earlier.extend(self.runs.drain(..));
+    }
+
+    pub(super) fn resume_objective(&mut self) {
+        self.runs = self
+            .earlier
+            .drain(self.earlier.len().saturating_sub(self.suspended)..)
+            .chain(self.runs.drain(..))
+            .collect();
+        self.runs.drain(..self.runs.len().saturating_sub(MOST_RUNS));
     }
 
     pub(super) fn start_turn(&mut self) {

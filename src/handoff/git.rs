@@ -120,7 +120,7 @@ fn clean(text: &str) -> String {
 
 /// The state of the session's repository if it is on this machine, else what the transcript says.
 /// `project` stands in for the folder that the transcript names.
-pub(crate) fn record(session: &Session, project: Option<&Path>, files_edited: &[String]) -> GitState {
+pub(crate) fn record(session: &Session, project: Option<&Path>, files_edited: &[String], output: &Path) -> GitState {
     let named = session.project.as_deref().map(Path::new).filter(|folder| folder.is_absolute());
     let mut state = GitState {
         head: session.head.clone().filter(|head| is_commit(head)),
@@ -131,6 +131,9 @@ pub(crate) fn record(session: &Session, project: Option<&Path>, files_edited: &[
     let Some(mut repository) = project.or(named).and_then(Repository::open) else { return state };
     (state.observed, state.head, state.branch) = (true, repository.head(), repository.branch());
     state.changed_files = repository.changed_files().unwrap_or_default();
+    state
+        .changed_files
+        .retain(|file| !file.contains(".hotmem-tmp/") && !repository.root.join(file).starts_with(output));
     state.prefix = clean(&repository.prefix);
     let inside = files_edited.iter().filter(|file| Path::new(file).is_relative() && !file.starts_with("../"));
     let edited = inside.map(|file| format!("{}{file}", state.prefix));
@@ -144,7 +147,7 @@ pub(crate) fn record(session: &Session, project: Option<&Path>, files_edited: &[
 pub(crate) fn drift(recorded: &GitState, folder: &Path) -> Option<Drift> {
     let repository = Repository::open(folder)?;
     let project = recorded.project.as_ref().and_then(|project| std::fs::canonicalize(project).ok());
-    let is_same_place = project.is_some_and(|project| project.starts_with(&repository.root));
+    let is_same_place = project.is_some_and(|project| project == repository.root.join(&recorded.prefix));
     if !is_same_place && !recorded.head.as_ref().is_some_and(|head| repository.has_commit(head)) {
         return None;
     }

@@ -32,6 +32,14 @@ pub(super) struct PlanStep {
     pub(super) is_current: bool,
 }
 
+/// An objective whose plan was still open when a new prompt came.
+#[derive(Debug)]
+struct Suspended {
+    goal: Option<Statement>,
+    steers: VecDeque<String>,
+    files: BTreeMap<String, String>,
+}
+
 /// Texts are whole and not yet redacted.
 #[derive(Debug, Default)]
 pub(crate) struct Task {
@@ -51,6 +59,9 @@ pub(crate) struct Task {
     pub(super) deliveries: VecDeque<Statement>,
     /// The last call, if it only started something in the background that will end.
     pub(super) awaited: Option<(String, Statement)>,
+    /// Whether this objective came right after the user had interrupted another.
+    pub(super) has_cut_work_short: bool,
+    suspended: Option<Suspended>,
     last_command: (String, String),
     /// After "thanks" or "exit", what is said changes nothing.
     is_parting: bool,
@@ -164,6 +175,12 @@ impl Task {
     }
 
     fn start_objective(&mut self, goal: Statement) {
+        self.has_cut_work_short = matches!(self.turn, Turn::Interrupted(_));
+        self.suspended = self.plan.iter().any(|step| step.is_current && step.is_open()).then(|| Suspended {
+            goal: self.goal.take(),
+            steers: std::mem::take(&mut self.steers),
+            files: std::mem::take(&mut self.files),
+        });
         (self.goal, self.is_goal_provisional, self.last_reply) = (Some(goal), false, None);
         self.steers.clear();
         self.files.clear();
@@ -196,7 +213,28 @@ impl Task {
         }
     }
 
+    /// The agent has gone on with the earlier plan, so the prompt in between was an aside.
+    fn resume(&mut self, Suspended { goal, steers, mut files }: Suspended) {
+        let asides = std::mem::replace(&mut self.goal, goal).map(|aside| aside.text).into_iter();
+        for aside in asides.chain(std::mem::replace(&mut self.steers, steers)) {
+            push_bounded(&mut self.steers, aside, MOST_STEERS);
+        }
+        files.append(&mut self.files);
+        (self.files, self.has_cut_work_short) = (files, false);
+        self.runs.resume_objective();
+        self.plan.iter_mut().for_each(|step| step.is_current = true);
+    }
+
     fn change_plan(&mut self, change: &PlanChange, place: &Place) {
+        let takes_up = |step: &Step| {
+            let is_same = |known: &Step| if change.replaces { known.text == step.text } else { known.id == step.id };
+            step.state == Some(StepState::Active)
+                && self.plan.iter().any(|known| !known.is_current && known.is_open() && is_same(&known.step))
+        };
+        let goes_on = change.steps.iter().any(takes_up);
+        if let Some(suspended) = self.suspended.take_if(|_| goes_on) {
+            self.resume(suspended);
+        }
         if change.replaces {
             self.plan.clear();
         }

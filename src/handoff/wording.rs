@@ -62,7 +62,9 @@ pub(super) enum Closing<'a> {
     Finished,
     /// The sentence that says what is left.
     Unfinished(&'a str),
-    /// The sentence that asks, or says what is awaited.
+    /// The sentence that asks something of the user.
+    Asking(&'a str),
+    /// The sentence that says what else is awaited.
     Waiting(&'a str),
 }
 
@@ -85,7 +87,7 @@ pub(super) fn question(text: &str) -> Option<&str> {
 /// `has_delivered` tells whether the turn has something to show: edits, or an answer to a question.
 pub(super) fn closing(text: &str, has_delivered: bool) -> Closing<'_> {
     if text.contains("<proposed_plan>") {
-        return Closing::Waiting("Is the proposed plan accepted?");
+        return Closing::Asking("Is the proposed plan accepted?");
     }
     let waiting = pattern!(
         r"(?i)\b(?:I'm|I’m|I am|still|now|currently) (?:waiting|blocked)\b|\A(?:waiting (?:for|on)|awaiting|blocked (?:on|by))\b",
@@ -101,7 +103,8 @@ pub(super) fn closing(text: &str, has_delivered: bool) -> Closing<'_> {
     );
     let last = || sentences(tail(text, 700)).rev().take(3);
     if let Some(sentence) = last().find(|sentence| waiting.is_match(sentence)) {
-        return Closing::Waiting(sentence);
+        let is_for_user = pattern!(r"(?i)\b(?:you|your|please)\b").is_match(sentence);
+        return if is_for_user { Closing::Asking(sentence) } else { Closing::Waiting(sentence) };
     }
     if let Some(sentence) =
         last().find(|sentence| unfinished.is_match(sentence) && !sentence.to_lowercase().contains("if you"))
@@ -114,15 +117,12 @@ pub(super) fn closing(text: &str, has_delivered: bool) -> Closing<'_> {
     let offers_more = pattern!(
         r"(?i)want (?:me )?to|would you like|(?:should|shall) I\b|anything else|what(?:'s|’s| is)? next|make sense|help\b"
     );
-    match question(text) {
-        Some(sentence) if !has_delivered && (needs_answer.is_match(sentence) || !offers_more.is_match(sentence)) => {
-            Closing::Waiting(sentence)
-        }
-        Some(sentence) if needs_answer.is_match(sentence) && !offers_more.is_match(sentence) => {
-            Closing::Waiting(sentence)
-        }
-        _ => Closing::Finished,
-    }
+    let holds_back = |sentence: &&str| match (needs_answer.is_match(sentence), offers_more.is_match(sentence)) {
+        (true, false) => true,
+        (false, true) => false,
+        _ => !has_delivered,
+    };
+    question(text).filter(holds_back).map_or(Closing::Finished, Closing::Asking)
 }
 
 /// Whether a prompt wants an answer more than a change.
@@ -191,7 +191,7 @@ mod tests {
     fn an_offer_or_a_numbered_summary_closes_the_work_and_a_question_does_not() {
         assert_eq!(closing("Done:\n1. Add a flag\n2. Fix the docs\n\nWant me to commit?", true), Closing::Finished);
         assert_eq!(closing("Fixed. I haven't committed yet.", true), Closing::Finished);
-        assert_eq!(closing("I see two ways. Which do you prefer?", true), Closing::Waiting("Which do you prefer?"));
+        assert_eq!(closing("I see two ways. Which do you prefer?", true), Closing::Asking("Which do you prefer?"));
         assert_eq!(
             closing("Parser done. I still need to wire it in.", true),
             Closing::Unfinished("I still need to wire it in.")

@@ -35,6 +35,8 @@ pub(crate) struct Request<'a> {
     pub(crate) requested_session: Option<&'a str>,
     /// Where the project lies on this machine, if not where the transcript says.
     pub(crate) project: Option<&'a Path>,
+    /// Where the package will end up, which is no change to the project.
+    pub(crate) target: &'a Path,
 }
 
 /// A file of lines that is hashed as it grows.
@@ -152,7 +154,7 @@ pub(crate) fn write(
     control.begin(Phase::Finishing, 0);
 
     let mut contract = conclude(&recording.task, &session, &mut redactor);
-    contract.git = git::record(&session, request.project, &contract.files_edited);
+    contract.git = git::record(&session, request.project, &contract.files_edited, request.target);
     let project_name =
         session.project.as_deref().and_then(|path| path.rsplit(['/', '\\']).find(|name| !name.is_empty()));
     let mut labels = [request.label, session.label.as_deref(), project_name].into_iter().flatten();

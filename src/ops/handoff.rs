@@ -129,6 +129,7 @@ pub fn prepare_handoff(
         label: options.label.as_deref(),
         requested_session: options.session.as_deref(),
         project: project.as_deref(),
+        target: &target,
     };
     let (manifest, contract) = write::write(&transcript, &staging.output(), &request, control)?;
     occupant.check_again(control)?;

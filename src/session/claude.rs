@@ -74,6 +74,7 @@ impl Adapter for Claude {
             self.tree.add(record["uuid"].text(), parent, out.place.line);
         }
         if matches!(kind, "user" | "assistant") {
+            self.tree.mark_message();
             out.set_time(record["timestamp"].text());
             let session = &mut out.session;
             for (known, key) in [(&mut session.branch, "gitBranch"), (&mut session.client_version, "version")] {

@@ -60,10 +60,10 @@ impl Out<'_> {
         self.listener.hear(place, event);
     }
 
-    /// The place of an entry that will be emitted later.
+    /// The place of a message that will be emitted later. It can make two entries: a brief and a prompt.
     fn reserve(&mut self) -> Place {
         let place = self.place.clone();
-        self.place.index += 1;
+        self.place.index += 2;
         place
     }
 

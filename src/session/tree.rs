@@ -13,6 +13,8 @@ pub(super) struct Tree {
     /// A node, and the id of a parent that is not the node before it.
     jumps: Vec<(usize, u64)>,
     prompts: Vec<usize>,
+    /// How many nodes there were up to the newest message. Bookkeeping after it may hang anywhere.
+    newest: usize,
 }
 
 impl Tree {
@@ -23,6 +25,10 @@ impl Tree {
         }
         self.ids.push(xxh3_64(id.as_bytes()));
         self.lines.push(u32::try_from(line).unwrap_or(u32::MAX));
+    }
+
+    pub(super) fn mark_message(&mut self) {
+        self.newest = self.ids.len();
     }
 
     /// Says that a person typed the latest node.
@@ -42,7 +48,7 @@ impl Tree {
             }
             latest.entry(*id).and_modify(|known| *known = Some(node));
         }
-        let (mut abandoned, mut at) = (Vec::new(), self.ids.len());
+        let (mut abandoned, mut at) = (Vec::new(), self.newest.saturating_sub(1));
         for (node, parent) in links.into_iter().rev() {
             if node > at {
                 continue;

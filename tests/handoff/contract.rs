@@ -109,10 +109,32 @@ fn open_plans_questions_interruptions_and_background_jobs_hold_the_work_back() {
     let started = fixing()
         .tool("Bash", json!({"command": "pytest"}), "", false, json!({"backgroundTaskId": "b1"}))
         .says("Started.");
-    judge(started.clone(), "blocked", "unknown");
+    judge(started.clone(), "in_progress", "unknown");
     let ended =
         "<task-notification><task-id>b1</task-id><summary>completed (exit code 0)</summary></task-notification>";
     judge(started.user(ended).says("Done."), "completed", "passed");
+}
+
+#[test]
+fn a_prompt_in_the_middle_of_a_plan_is_an_aside_if_the_plan_goes_on() {
+    let todos =
+        |first, second| json!({"todos": [{"content": "Fix", "status": first}, {"content": "Test", "status": second}]});
+    let aside = fixing()
+        .tool("TodoWrite", todos("completed", "pending"), "", false, json!({}))
+        .runs("mypy", 0, "")
+        .says("Half done.");
+    let aside = aside.user("Delete the old log folder").runs("rm -r log", 0, "").says("Deleted.");
+    assert_eq!(judge(aside.clone(), "completed", "stale")["goal"], "Delete the old log folder");
+    let contract = judge(
+        aside.tool("TodoWrite", todos("completed", "in_progress"), "", false, json!({})),
+        "in_progress",
+        "passed",
+    );
+    assert_eq!(contract["goal"], "Fix the cart total\n\nThen: Delete the old log folder");
+    assert_eq!(contract["files_edited"], json!(["cart.py"]));
+
+    let stopped = fixing().user("[Request interrupted by user]").user("How is tax rounded here?");
+    judge(stopped.says("Half up. Want me to keep that?"), "blocked", "not_run");
 }
 
 #[test]

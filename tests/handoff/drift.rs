@@ -71,6 +71,14 @@ fn drift_is_reported_in_the_repository_and_its_clones_only() {
 }
 
 #[test]
+fn a_package_inside_the_repository_is_no_change_to_it() {
+    let sandbox = repository();
+    let prepare =
+        || run(&sandbox, BINARY, "handoff prepare --json --source session --out repo/out --consent yes").json();
+    assert_eq!(prepare()["package_id"], prepare()["package_id"]);
+}
+
+#[test]
 fn nothing_that_a_repository_configures_is_run_and_nothing_in_it_changes() {
     let sandbox = repository();
     for name in ["spy", "repo/.git/hooks/post-index-change"] {
