@@ -9,6 +9,7 @@ import argparse
 import json
 import re
 import sys
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -20,10 +21,20 @@ LOOP = "import json, sys\nfor line in open(sys.argv[1], encoding='utf-8'): json.
 UUID_END = re.compile(rb'(?<=-[0-9a-f]{8})[0-9a-f]{4}(?=")')
 
 
+def whole_lines(session: Path) -> bytes:
+    """Without the torn and joined lines that the loop cannot read."""
+    lines = []
+    for line in session.read_bytes().splitlines():
+        with suppress(ValueError):
+            json.loads(line)
+            lines.append(line + b"\n")
+    return b"".join(lines)
+
+
 def write_transcript(path: Path, agent: str, megabytes: int) -> None:
     folder = Path(harness.program("SHARED")) / "data/public/transcripts"
     labels = json.loads((folder / "labels.json").read_text())["sessions"]
-    sessions = [(folder / label["file"]).read_bytes().rstrip() + b"\n" for label in labels if label["agent"] == agent]
+    sessions = [whole_lines(folder / label["file"]) for label in labels if label["agent"] == agent]
     pieces = [UUID_END.split(session) for session in sessions]
     with path.open("wb") as out:
         for copy in count():

@@ -167,7 +167,7 @@ fn direct(words: &[String], is_program: bool) -> Option<(Class, Vec<String>)> {
         let tasks = operands()
             .take_while(|word| !among(word, "install i add remove uninstall update get new init info view why which"));
         let named =
-            tasks.take(4).filter(|word| !word.contains(['/', '=']) && !(name == "npm" && *word == "ci" && !has("run")));
+            tasks.take(4).filter(|word| !(word.contains(['/', '=']) || name == "npm" && *word == "ci" && !has("run")));
         named.filter_map(|word| known_tool(word).or_else(|| class_of_name(word))).max().map(checked)
     };
     let class = match known_tool(name) {

@@ -91,7 +91,7 @@ impl Listener for Task {
                 wording::choices(text).for_each(|choice| self.decide(said(choice, Evidence::AgentClaim)));
             }
             Event::Call { .. } => (self.turn, self.is_parting, self.awaited) = (Turn::Open, false, None),
-            Event::Result { tool, ending: Ending::Running, .. } if matches!(tool, "Agent" | "Task") => {
+            Event::Result { tool: "Agent" | "Task", ending: Ending::Running, .. } => {
                 self.awaited = Some((String::new(), said("a subagent", Evidence::Tool)));
             }
 

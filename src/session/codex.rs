@@ -32,9 +32,10 @@ pub(super) struct Codex {
 impl Adapter for Codex {
     fn keep(key: &str) -> Keep {
         match key {
-            "changes" | "action" | "arguments" => Keep::Everything,
+            "aggregated_output" => Keep::Source,
+"changes" | "action" | "arguments" => Keep::Everything,
             "type" | "timestamp" | "payload" | "item" | "id" | "call_id" | "name" | "role" | "content" | "text"
-            | "message" | "phase" | "input" | "output" | "command" | "exit_code" | "aggregated_output" | "status"
+            | "message" | "phase" | "input" | "output" | "command" | "exit_code" | "status"
             | "success" | "cwd" | "num_turns" => Keep::Chosen,
             _ => Keep::Nothing,
         }

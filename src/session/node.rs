@@ -5,6 +5,7 @@ use std::fmt::{self, Write as _};
 use std::ops::Index;
 
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 
 use super::pattern::pattern;
 
@@ -13,7 +14,9 @@ pub(super) enum Keep {
     Nothing,
     /// The value, with the same choice made for each key inside it.
     Chosen,
-    Everything,
+        Everything,
+/// The value's JSON text, for what is large and seldom needed.
+Source,
 }
 
 type Choice = fn(&str) -> Keep;
@@ -238,7 +241,8 @@ impl<'de> Visitor<'de> for Chooser {
             match self.0(&key) {
                 Keep::Nothing => _ = map.next_value::<IgnoredAny>()?,
                 Keep::Chosen => members.push((key, map.next_value_seed(self)?)),
-                Keep::Everything => members.push((key, map.next_value()?)),
+                Keep::Source => members.push((key, Node::Text(map.next_value::<&RawValue>()?.get().into()))),
+Keep::Everything => members.push((key, map.next_value()?)),
             }
         }
         Ok(Node::Map(members))

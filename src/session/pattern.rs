@@ -29,10 +29,10 @@ pub(crate) fn group<'t>(regex: &Regex, text: &'t str) -> Option<&'t str> {
 
 /// Whether `word` is one of the words of `list`, which are separated by single spaces.
 pub(crate) fn among(word: &str, list: &str) -> bool {
-    let bytes = list.as_bytes();
+    // The first test is vectorised, and nearly always the only one.
     !word.is_empty()
-        && memchr::memmem::find_iter(bytes, word)
-            .any(|at| (at == 0 || bytes[at - 1] == b' ') && matches!(bytes.get(at + word.len()), None | Some(b' ')))
+        && list.contains(word)
+        && list.as_bytes().split(|&byte| byte == b' ').any(|known| known == word.as_bytes())
 }
 
 /// At most the last `bytes` of a text.

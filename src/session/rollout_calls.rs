@@ -131,7 +131,9 @@ impl RolloutCalls {
             ("in_progress", None) => Ending::Running,
             _ => Ending::Returned,
         };
-        out.emit(Event::Ran { run: &run, output: item["aggregated_output"].text(), ending });
+        // The result of an open call is about to bring the same text.
+        let output = if self.calls.open.get(&run).is_some() { Node::Null } else { Node::parse(item["aggregated_output"].text()) };
+        out.emit(Event::Ran { run: &run, output: output.text(), ending });
     }
 
     /// The client's own record of a patch.

@@ -243,10 +243,10 @@ fn is_camel_case(value: &str) -> bool {
 
 /// Whether a value is the path of a file, as in `PWD=/home/me`.
 fn is_location(value: &str) -> bool {
-    ["/", "~/", "./", "../"].iter().any(|start| value.starts_with(start))
-        && !value.contains('+')
-        && !value.split('/').any(|part| is_random(part) && part.contains(|c: char| c.is_ascii_uppercase()))
-        && !(is_random(value) && value.matches('/').count() < 4)
+    let is_base64 = value.contains('+')
+        || value.split('/').any(|part| is_random(part) && part.contains(|c: char| c.is_ascii_uppercase()))
+        || is_random(value) && value.matches('/').count() < 4;
+    !is_base64 && ["/", "~/", "./", "../"].iter().any(|start| value.starts_with(start))
 }
 
 /// The length of a string up to its closing quote, or to the end of the line.
