@@ -86,6 +86,7 @@ reasons! {
 
     ConsentRequired "consent_required" "Pass --consent with a statement that this session may be captured.";
     InvalidSource "invalid_source" "Name an agent's session file or folder, or a sound export. hotmem sessions lists this project's.";
+    IncompleteTranscript "incomplete_transcript" "The rest was read. Check the brief against what you know of the session.";
     SessionNotFound "session_not_found" "Run hotmem sessions to see the ids.";
     AmbiguousSession "ambiguous_session" "Pass --session with one of the ids, or name the session's file.";
     UnknownMode "unknown_mode" PREPARE_AGAIN;
