@@ -124,6 +124,7 @@ impl Prepare {
             options.mode = HandoffMode::Archive;
         }
         let report = hotmem::prepare_handoff(self.source, self.out, &options, control)?;
+        output.warn(&report.warnings);
         let summary = described("handoff-prepare", &report.summary).with("path", report.summary.path.display());
         output.report(&report, [summary.with("total_ms", report.total_ms)])
     }

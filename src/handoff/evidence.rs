@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::checks::{self, Class, Recognised};
 use super::contract::{CheckOutcome, Verification};
-use crate::session::pattern::{head, pattern, tail};
+use crate::session::pattern::{head, pattern, tail, without_colour};
 use crate::session::{Ending, Place};
 
 const MOST_RUNS: usize = 200;
@@ -27,11 +27,7 @@ fn signal(output: &str) -> Signal {
             &joined
         }
     };
-    let (mut text, mut from) = (String::new(), 0);
-    for colour in pattern!(r"\x1b\[[\d;]*[A-Za-z]").find_iter(output) {
-        text.push_str(&output[std::mem::replace(&mut from, colour.end())..colour.start()]);
-    }
-    text.push_str(&output[from..]);
+    let text = without_colour(output);
     let failed = pattern!(
         r"(?i)(?:^|[^\w.:/-])[1-9]\d* (?:(?:tests?|specs?|examples?|suites?|checks?) )?(?:failed|failing|failures?|fail)(?:[ \t]*$|[,;.|)]| in | \(| \|| \d| out of|  )",
         r"(?i)(?:found |[(,] ?|^[ \t]*|=+ |with )[1-9]\d* errors?(?:[ \t]*$|[,.)]| in | and | generated)",
@@ -56,7 +52,7 @@ fn signal(output: &str) -> Signal {
     );
     [(failed, Signal::Failed), (passed, Signal::Passed), (errors, Signal::Errors)]
         .into_iter()
-        .find_map(|(regex, signal)| regex.is_match(&text).then_some(signal))
+        .find_map(|(regex, signal)| regex.is_match(&*text).then_some(signal))
         .unwrap_or(Signal::Nothing)
 }
 

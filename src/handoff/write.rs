@@ -23,7 +23,7 @@ use crate::package::{MANIFEST, PAYLOAD};
 use crate::record::identity::{self, Digest};
 use crate::session::{self, Listener, Omission, Session, Transcript};
 use crate::stream::parallel;
-use crate::{Control, Phase, Result, VERSION, clock, files, platform};
+use crate::{Control, Finding, Findings, Phase, Reason, Result, VERSION, clock, files, platform};
 
 const CONSENT_BYTES: usize = 512;
 const LABEL_BYTES: usize = 200;
@@ -135,13 +135,29 @@ fn clean(redactor: &mut Redactor, text: &str, bytes: usize, place: &str) -> Stri
     redact::cut(&redactor.redact(text, &place), bytes).into_owned()
 }
 
-/// Fills `folder`, and returns the manifest and the contract.
+pub(crate) struct Written {
+    pub(crate) manifest: Value,
+    pub(crate) contract: Contract,
+    /// What of the transcript could not be read.
+    pub(crate) warnings: Findings,
+}
+
+fn unread(transcript: &Transcript, session: &Session) -> Findings {
+    let warning = |why: Omission| {
+        let places = session.omissions.get(&why)?;
+        let message = format!("{} ({} time(s), at {})", why.reason(), places.count, places.first.join(", "));
+        Some(Finding::new(Reason::IncompleteTranscript, message).in_file(&transcript.path))
+    };
+    [Omission::Torn, Omission::MissingHistory].into_iter().filter_map(warning).collect()
+}
+
+/// Creates `folder` and fills it.
 pub(crate) fn write(
     transcript: &Transcript,
     folder: &Path,
     request: &Request<'_>,
     control: &Control,
-) -> Result<(Value, Contract)> {
+) -> Result<Written> {
     fs::create_dir(folder).at(folder)?;
     let mut redactor = Redactor::default();
     let origin = Origin {
@@ -211,7 +227,7 @@ pub(crate) fn write(
         "coverage": coverage::report(entry_count, &session.omissions, &total.redactor),
     });
     files::write_synced(&folder.join(MANIFEST), format!("{manifest:#}\n").as_bytes()).at(folder)?;
-    Ok((manifest, contract))
+    Ok(Written { manifest, contract, warnings: unread(transcript, &session) })
 }
 
 /// The value of `resume-brief.json`.

@@ -12,7 +12,7 @@ use crate::error::At;
 use crate::files::folder_of;
 use crate::handoff::redact::redact;
 use crate::handoff::verify::{Contents, Handoff};
-use crate::handoff::write::{self, Request};
+use crate::handoff::write::{self, Request, Written};
 use crate::handoff::{brief, coverage, git};
 use crate::package::{MANIFEST, PAYLOAD, replace};
 use crate::platform::Access;
@@ -97,6 +97,8 @@ pub struct PrepareReport {
     pub status: TaskStatus,
     /// How long it took.
     pub total_ms: f64,
+    /// What of the transcript could not be read.
+    pub warnings: Findings,
 }
 
 /// Writes the session at `source` as a handoff that only its owner can read. The source is only read.
@@ -131,12 +133,12 @@ pub fn prepare_handoff(
         project: project.as_deref(),
         target: &target,
     };
-    let (manifest, contract) = write::write(&transcript, &staging.output(), &request, control)?;
+    let Written { manifest, contract, warnings } = write::write(&transcript, &staging.output(), &request, control)?;
     occupant.check_again(control)?;
     control.check()?;
     staging.replace(Access::OWNER_ONLY)?;
     let total_ms = (started.elapsed().as_secs_f64() * 1e5).round() / 100.0;
-    Ok(PrepareReport { summary: HandoffSummary::new(&manifest, &target), status: contract.status, total_ms })
+    Ok(PrepareReport { summary: HandoffSummary::new(&manifest, &target), status: contract.status, total_ms, warnings })
 }
 
 fn choose(source: &Path, wanted: Option<&str>) -> Result<Transcript> {

@@ -33,10 +33,10 @@ impl Adapter for Codex {
     fn keep(key: &str) -> Keep {
         match key {
             "aggregated_output" => Keep::Source,
-"changes" | "action" | "arguments" => Keep::Everything,
+            "changes" | "action" | "arguments" => Keep::Everything,
             "type" | "timestamp" | "payload" | "item" | "id" | "call_id" | "name" | "role" | "content" | "text"
-            | "message" | "phase" | "input" | "output" | "command" | "exit_code" | "status"
-            | "success" | "cwd" | "num_turns" => Keep::Chosen,
+            | "message" | "phase" | "input" | "output" | "command" | "exit_code" | "status" | "success" | "cwd"
+            | "num_turns" => Keep::Chosen,
             _ => Keep::Nothing,
         }
     }

@@ -14,9 +14,9 @@ pub(super) enum Keep {
     Nothing,
     /// The value, with the same choice made for each key inside it.
     Chosen,
-        Everything,
-/// The value's JSON text, for what is large and seldom needed.
-Source,
+    Everything,
+    /// The value's JSON text, for what is large and seldom needed.
+    Source,
 }
 
 type Choice = fn(&str) -> Keep;
@@ -242,7 +242,7 @@ impl<'de> Visitor<'de> for Chooser {
                 Keep::Nothing => _ = map.next_value::<IgnoredAny>()?,
                 Keep::Chosen => members.push((key, map.next_value_seed(self)?)),
                 Keep::Source => members.push((key, Node::Text(map.next_value::<&RawValue>()?.get().into()))),
-Keep::Everything => members.push((key, map.next_value()?)),
+                Keep::Everything => members.push((key, map.next_value()?)),
             }
         }
         Ok(Node::Map(members))

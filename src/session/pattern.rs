@@ -1,5 +1,7 @@
 //! Regular expressions that are compiled on first use.
 
+use std::borrow::Cow;
+
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 
@@ -33,6 +35,18 @@ pub(crate) fn among(word: &str, list: &str) -> bool {
     !word.is_empty()
         && list.contains(word)
         && list.as_bytes().split(|&byte| byte == b' ').any(|known| known == word.as_bytes())
+}
+
+/// The text without a terminal's colour and cursor codes.
+pub(crate) fn without_colour(text: &str) -> Cow<'_, str> {
+    if !text.contains('\x1b') {
+        return text.into();
+    }
+    let (mut plain, mut from) = (String::new(), 0);
+    for code in pattern!(r"\x1b\[[\d;?]*[A-Za-z]").find_iter(text) {
+        plain.push_str(&text[std::mem::replace(&mut from, code.end())..code.start()]);
+    }
+    (plain + &text[from..]).into()
 }
 
 /// At most the last `bytes` of a text.

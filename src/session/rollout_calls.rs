@@ -132,7 +132,11 @@ impl RolloutCalls {
             _ => Ending::Returned,
         };
         // The result of an open call is about to bring the same text.
-        let output = if self.calls.open.get(&run).is_some() { Node::Null } else { Node::parse(item["aggregated_output"].text()) };
+        let output = if self.calls.open.get(&run).is_some() {
+            Node::Null
+        } else {
+            Node::parse(item["aggregated_output"].text())
+        };
         out.emit(Event::Ran { run: &run, output: output.text(), ending });
     }
 

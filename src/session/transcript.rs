@@ -206,7 +206,10 @@ impl Transcript {
         let about = &export["session"];
         let path = folder_of(header).join("session.jsonl");
         let fault = match () {
-            () if export.members().is_empty() => "it is not a JSON object".to_owned(),
+            () if !export.exists() => {
+                let error = serde_json::from_str::<serde::de::IgnoredAny>(&text).err();
+                error.map_or("it is not a JSON object".to_owned(), |error| format!("it is not JSON: {error}"))
+            }
             () if export["format"].text() != export::FORMAT => format!("its format is not {}", export::FORMAT),
             () if about["id"].id().trim().is_empty() => "session.id is missing".to_owned(),
             () if !path.is_file() => "there is no session.jsonl beside it".to_owned(),

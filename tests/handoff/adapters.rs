@@ -104,6 +104,7 @@ fn torn_and_joined_lines_lone_surrogates_and_other_encodings_are_ordinary_input(
         );
         assert_eq!(report["contract"]["files_edited"], json!(["cart.py"]));
         assert_eq!(each(&report["coverage"]["omitted"], "where"), ["L4", "L5"]);
+        assert!(sandbox.run("handoff prepare --source session --out out --consent yes").stderr.contains("L4, L5"));
     }
 }
 

@@ -11,7 +11,7 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use crate::session::Occurrences;
-use crate::session::pattern::{head, tail};
+use crate::session::pattern::{head, tail, without_colour};
 
 const CUT: &str = " …[truncated]… ";
 
@@ -65,7 +65,10 @@ pub(crate) struct Redactor {
 
 impl Redactor {
     pub(crate) fn redact<'t>(&mut self, text: &'t str, place: &dyn Display) -> Cow<'t, str> {
-        self.replace(text.into(), find(text), place)
+        // Colour codes can stand between a name and its value.
+        let text = without_colour(text);
+        let secrets = find(&text);
+        self.replace(text, secrets, place)
     }
 
     /// Also masks the false alarms of the format's own scan, for the fields that it covers.

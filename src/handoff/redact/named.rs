@@ -67,7 +67,7 @@ fn classify(name: &str) -> Option<Name> {
         among(word, "key keys auth authorization sig signature salt session sessionid cookie pat dsn pass pw jwt")
             || ["secret", "token", "passw", "credential", "apikey"].iter().any(|part| word.contains(part))
     };
-    if ends_with("password passwd passphrase passcode pwd") || among(last, "pass pw") && !before.is_empty() {
+    if ends_with("password passwd passphrase passcode pwd") || last == "pw" || last == "pass" && !before.is_empty() {
         Some(Name::Password)
     } else if ends_with("secret token credential credentials") || owner.is_some_and(|owner| among(owner, KEY_OWNERS)) {
         Some(Name::Credential)
@@ -83,7 +83,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     let telling = pattern!(r"(?i)pass|pw|secret|token|key|credential|auth|sig|salt|session|cookie|_pat|dsn|jwt");
     let links = pattern!(
         // A Kubernetes variable, a typed declaration, an assignment, an element.
-        r#"["']?,?\s+["']?value["']?[ \t]*:[ \t]*|: ?&?[A-Za-z]+ = |\\?["'`]?\]?\*{0,2}[ \t]*(?::=|=>|\?=|=|:|：)(?:\*\* )?[ \t]*|>"#,
+        r#"["']?,?\s+["']?value["']?[ \t]*[:=][ \t]*| <<< |: ?&?[A-Za-z]+ = |\\?["'`]?\]?\*{0,2}[ \t]*(?::=|=>|\?=|=|:|：)(?:\*\* )?[ \t]*|>"#,
         r#"["']?,[ \t]*|[ \t]+(?:(?:is|to)(?: now)?:?[ \t]+)?"#,
     );
     let (bytes, mut from) = (text.as_bytes(), 0);
@@ -154,11 +154,11 @@ impl Setting<'_> {
         let ends = |c: char| match c {
             '&' => matches!(enclosing, Some('?' | '&')),
             ';' => enclosing == Some(';'),
-            '<' => self.joint == ">",
+
             _ => c.is_whitespace() || matches!(c, '"' | '\'' | '`'),
         };
         let word = &rest[..rest.find(ends).unwrap_or(rest.len())];
-        word.trim_end_matches([',', ';', ')', '}', '.', '\\']).len()
+        word.split("</").next().unwrap_or(word).trim_end_matches([',', ';', ':', ')', '}', '.', '\\']).len()
     }
 
     fn is_secret_literal(&self, value: &str) -> bool {
@@ -183,7 +183,7 @@ impl Setting<'_> {
         let closing = match seen[path.len()..].chars().next() {
             Some('(') => Some(')'),
             Some('[') => Some(']'),
-            Some('<') if self.joint != ">" => Some('>'),
+            Some('<') if !seen[path.len()..].starts_with("</") => Some('>'),
             _ => None,
         };
         let is_closed = |closing| seen[path.len()..].contains(closing) || word.len() == path.len() + 1;
