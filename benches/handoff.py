@@ -54,7 +54,17 @@ def main() -> None:
         source, out = home / "session.jsonl", home / "out"
         for agent in ("claude", "codex"):
             write_transcript(source, agent, options.megabytes)
-            prepare: harness.Command = [hotmem, "handoff", "prepare", "--source", source, "--out", out, "--consent", "y"]
+            prepare: harness.Command = [
+                hotmem,
+                "handoff",
+                "prepare",
+                "--source",
+                source,
+                "--out",
+                out,
+                "--consent",
+                "y",
+            ]
             commands: dict[str, harness.Command] = {
                 "prepare": prepare,
                 "prepare --mode archive": [*prepare, "--mode", "archive"],

@@ -28,7 +28,9 @@ def contract(**keys: Any) -> Json:
     lists: Json = {key: [] for key in ("done", "remaining", "decisions", "risks", "files_edited", "checks")}
     state = {"goal": "Fix the cart.", "status": "completed", "next_action": None, "verification": "not_run"}
     whole = {**lists, **state, "git": {}, "readiness": {"level": "ready", "reasons": []}, **keys}
-    return said(9, "Nothing to do.", "hotmem:contract", kind="next_action", contract=whole, brief_sha256=sha256(brief()))
+    return said(
+        9, "Nothing to do.", "hotmem:contract", kind="next_action", contract=whole, brief_sha256=sha256(brief())
+    )
 
 
 def handoff(*entries: Json, memories: Sequence[Json] = (FIRST,), **coverage: Any) -> Package:
@@ -49,7 +51,9 @@ def handoff(*entries: Json, memories: Sequence[Json] = (FIRST,), **coverage: Any
         "counts": {"entries": len(entries), "memories": len(memories), "entries_by_kind": by_kind},
         "coverage": {"transferred": len(entries), **nothing, **coverage},
     }
-    return Package("handoff-v1", manifest).add(ENTRIES, lines(entries)).add(PAYLOAD, lines(memories)).add(BRIEF, brief())
+    return (
+        Package("handoff-v1", manifest).add(ENTRIES, lines(entries)).add(PAYLOAD, lines(memories)).add(BRIEF, brief())
+    )
 
 
 def archive(*entries: Json) -> Package:
@@ -92,7 +96,13 @@ def generate() -> Files:
         (13, "duplicate_entry_id", "entry-twice", "One source twice.", handoff(said(1), said(2, "Again.", "e1"))),
         (14, "disordered_seq", "seq-falls", "2 comes before 1.", handoff(said(2), said(1))),
         (15, "provenance_mismatch", "other-session", "From s2.", handoff(said(1, "Fix it.", "e1", "s2"))),
-        (16, "record_count_mismatch", "count", "One memory too many.", handoff().claim(counts=counts | {"memories": 2})),
+        (
+            16,
+            "record_count_mismatch",
+            "count",
+            "One memory too many.",
+            handoff().claim(counts=counts | {"memories": 2}),
+        ),
         (17, "coverage_mismatch", "omitted-count", "The array is empty.", handoff(omitted_count=1)),
         (18, "package_id_mismatch", "package-id", "Some other id.", handoff().claim(package_id=WRONG)),
         (19, "malformed_brief", "char-count", "It counts bytes.", handoff().add(BRIEF, brief("é", char_count=2))),

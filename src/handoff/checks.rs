@@ -20,24 +20,25 @@ const LINT_TOOLS: &str = "ruff flake8 mypy pyright basedpyright pyrefly ty pyre 
     biome standard knip rubocop standardrb brakeman srb phpstan psalm phpcs staticcheck govulncheck gosec revive \
     shellcheck clang-tidy cppcheck detekt luacheck zizmor semgrep vale codespell typos pre-commit prek lefthook \
     py_compile compileall tfsec checkov kubeconform";
-const BUILD_TOOLS: &str = "gcc g++ cc c++ clang clang++ rustc javac kotlinc swiftc ghc ninja msbuild webpack sphinx-build \
-    pdflatex latexmk";
+const BUILD_TOOLS: &str = "gcc g++ cc c++ clang clang++ rustc javac kotlinc swiftc ghc ninja msbuild webpack \
+    sphinx-build pdflatex latexmk";
 const FORMATTERS: &str =
     "prettier black isort gofmt gofumpt goimports rustfmt shfmt clang-format stylua dprint swiftformat";
 /// Programs whose first arguments name a task.
-const RUNNERS: &str = "make gmake just task mise moon mage rake invoke poe hatch pdm pixi rye npm pnpm yarn bun deno turbo \
-    nx lerna ng cargo cross go gradle gradlew mvn mvnw ant sbt mill lein dotnet swift xcodebuild mix rebar3 composer \
-    artisan rails manage.py bazel bazelisk buck2 pants zig dart flutter cabal stack dune cmake meson nix forge";
+const RUNNERS: &str = "make gmake just task mise moon mage rake invoke poe hatch pdm pixi rye npm pnpm yarn bun \
+    deno turbo nx lerna ng cargo cross go gradle gradlew mvn mvnw ant sbt mill lein dotnet swift xcodebuild mix \
+    rebar3 composer artisan rails manage.py bazel bazelisk buck2 pants zig dart flutter cabal stack dune cmake \
+    meson nix forge";
 /// Programs that run the command in their later arguments.
-const WRAPPERS: &str = "env time timeout gtimeout sudo nice nohup stdbuf command exec xargs xvfb-run npx pnpx bunx uv uvx \
-    poetry pipenv pipx conda mamba micromamba bundle rbenv asdf direnv dotenv cross-env devbox docker podman \
-    docker-compose coverage c8 nyc corepack rustup xcrun rtk do then else if while until ! {";
+const WRAPPERS: &str = "env time timeout gtimeout sudo nice nohup stdbuf command exec xargs xvfb-run npx pnpx \
+    bunx uv uvx poetry pipenv pipx conda mamba micromamba bundle rbenv asdf direnv dotenv cross-env devbox \
+    docker podman docker-compose coverage c8 nyc corepack rustup xcrun rtk do then else if while until ! {";
 const INTERPRETERS: &str =
     "python py pypy node tsx ts-node bun deno ruby php perl lua julia Rscript java bash sh zsh pwsh";
 /// Programs whose arguments are data, whatever they spell.
-const INERT: &str = "git gh glab jj echo printf cat ls cd pushd mkdir rmdir rm cp mv ln touch find fd grep rg ag sed awk head \
-    tail wc sort diff tree which type test [ [[ for chmod open code tee man pip pip3 brew apt apt-get kill pkill pgrep \
-    export source du stat file nl tar curl wget jq cut tr less";
+const INERT: &str = "git gh glab jj echo printf cat ls cd pushd mkdir rmdir rm cp mv ln touch find fd grep rg ag \
+    sed awk head tail wc sort diff tree which type test [ [[ for chmod open code tee man pip pip3 brew apt \
+    apt-get kill pkill pgrep export source du stat file nl tar curl wget jq cut tr less";
 
 /// The checks of a command line.
 #[derive(Clone, Debug, Default)]

@@ -2,20 +2,21 @@
 
 use crate::session::pattern::{among, head, pattern, tail};
 
-const FAREWELL: &str = "thanks thank thx ty cheers bye goodbye exit quit q wq great perfect nice cool awesome excellent \
-    danke merci gracias obrigado obrigada grazie bedankt tack спасибо 谢谢 謝謝 ありがとう ありがとうございます 감사합니다 고마워";
-const ASSENT: &str = "yes y yep yeah yup ya ok okay k sure approved approve lgtm agreed confirm confirmed correct proceed \
-    continue resume go ahead retry ja oui si sí sim да ок давай продолжай weiter continuer continúa continua continuar \
-    dale vale tak evet 好 好的 是 是的 可以 继续 繼續 确认 はい 続けて お願いします 네 응 예 계속 진행 진행해 진행해줘 승인 좋아";
+const FAREWELL: &str = "thanks thank thx ty cheers bye goodbye exit quit q wq great perfect nice cool awesome \
+    excellent danke merci gracias obrigado obrigada grazie bedankt tack спасибо 谢谢 謝謝 ありがとう ありがとうございます 감사합니다 고마워";
+const ASSENT: &str = "yes y yep yeah yup ya ok okay k sure approved approve lgtm agreed confirm confirmed \
+    correct proceed continue resume go ahead retry ja oui si sí sim да ок давай продолжай weiter continuer \
+    continúa continua continuar dale vale tak evet 好 好的 是 是的 可以 继续 繼續 确认 はい 続けて お願いします 네 응 예 계속 진행 진행해 진행해줘 승인 \
+    좋아";
 /// Words that carry no objective of their own.
-const FILLER: &str = "a an the and or then now so but just also please pls plz sorry you i we me us let lets s ll m re d t can \
-    could would will do does on with to in for of is are was be all very much lot good fine right sounds looks works \
-    worked work keep going carry try again next step where left off from up oh ah hmm well alright done hi hello hey \
-    job bitte por favor";
+const FILLER: &str = "a an the and or then now so but just also please pls plz sorry you i we me us let lets s \
+    ll m re d t can could would will do does on with to in for of is are was be all very much lot good fine \
+    right sounds looks works worked work keep going carry try again next step where left off from up oh ah hmm \
+    well alright done hi hello hey job bitte por favor";
 const POINTERS: &str = "it that this them those these both same";
 /// Words that only say what to do with work that exists.
-const DELIVERY: &str = "commit push pr merge ship open create make new another branch main changes change everything fix \
-    apply implement plan run finish rest";
+const DELIVERY: &str = "commit push pr merge ship open create make new another branch main changes change \
+    everything fix apply implement plan run finish rest";
 
 /// How a prompt bears on the objective before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +52,9 @@ pub(super) fn intent(prompt: &str, was_asked: bool) -> Intent {
     };
     let is_answer = was_asked && prompt.len() < 240 && !is_command && (length <= 2 || is_choice());
     let complaint = pattern!(
-        r"\bstill (?:not|fail|broken|does|is|get|see|the same|happen)|\A(?:\w+,? ){0,2}(?:did|does)(?:n't|n’t|nt| not) work|\bsame (?:error|problem|issue)\b"
+        r"\bstill (?:not|fail|broken|does|is|get|see|the same|happen)",
+        r"\A(?:\w+,? ){0,2}(?:did|does)(?:n't|n’t|nt| not) work",
+        r"\bsame (?:error|problem|issue)\b",
     );
     if is_short || is_answer || complaint.is_match(head(&opening, 50)) { Intent::Steer } else { Intent::Objective }
 }
@@ -90,16 +93,24 @@ pub(super) fn closing(text: &str, has_delivered: bool) -> Closing<'_> {
         return Closing::Asking("Is the proposed plan accepted?");
     }
     let waiting = pattern!(
-        r"(?i)\b(?:I'm|I’m|I am|still|now|currently) (?:waiting|blocked)\b|\A(?:waiting (?:for|on)|awaiting|blocked (?:on|by))\b",
-        r"(?i)\bI(?:'ll|’ll| will) (?:wait|need you)\b|\bI need (?:you to|your)\b|\b(?:cannot|can't|can’t) (?:proceed|continue)\b",
-        r"(?i)\Aplease (?:provide|confirm|clarify|choose|approve|share|paste|tell me|specify)\b|\bbefore I (?:can )?(?:proceed|continue|start)",
+        r"(?i)\b(?:I'm|I’m|I am|still|now|currently) (?:waiting|blocked)\b",
+        r"(?i)\A(?:waiting (?:for|on)|awaiting|blocked (?:on|by))\b",
+        r"(?i)\bI(?:'ll|’ll| will) (?:wait|need you)\b",
+        r"(?i)\bI need (?:you to|your)\b",
+        r"(?i)\b(?:cannot|can't|can’t) (?:proceed|continue)\b",
+        r"(?i)\Aplease (?:provide|confirm|clarify|choose|approve|share|paste|tell me|specify)\b",
+        r"(?i)\bbefore I (?:can )?(?:proceed|continue|start)",
         r"대기 중|기다리고 있|기다리겠|正在等待|等待您|等待你|待機中|待っています|(?i:ich warte auf|j'attends|estoy esperando|aguardando)|(?:Ж|ж)ду ",
     );
     let unfinished = pattern!(
         r"(?i)\b(?:I|we)(?: have not| haven't| haven’t|'ve not| did not| didn't| didn’t) (?:yet )?(?:writ|implement|add|finish|fix|start|done|updat|complet|wir|migrat|got)\w* .*\byet\b",
-        r"(?i)\b(?:I|we)(?: have not| haven't| haven’t) yet (?:writ|implement|add|finish|fix|start|updat|complet)|\b(?:is|are)(?: not|n't|n’t) (?:yet )?(?:finished|done|complete)(?: yet)?\z",
-        r"(?i)\b(?:I|we) still (?:need|have) to\b|\bI(?: could not| couldn't| couldn’t| was unable to| wasn't able to) (?:finish|fix|resolve|complete the|get .* to (?:pass|work))",
-        r"(?i)\A(?:next|now),? I(?:'ll|’ll| will)\b|\AI(?:'ll|’ll| will) (?:now|next|continue)\b|\A(?:now,? )?let me (?:now )?(?:run|check|fix|look|read|add|update|try|start|write|verify|see)\b",
+        r"(?i)\b(?:I|we)(?: have not| haven't| haven’t) yet (?:writ|implement|add|finish|fix|start|updat|complet)",
+        r"(?i)\b(?:is|are)(?: not|n't|n’t) (?:yet )?(?:finished|done|complete)(?: yet)?\z",
+        r"(?i)\b(?:I|we) still (?:need|have) to\b",
+        r"(?i)\bI(?: could not| couldn't| couldn’t| was unable to| wasn't able to) (?:finish|fix|resolve|complete the|get .* to (?:pass|work))",
+        r"(?i)\A(?:next|now),? I(?:'ll|’ll| will)\b",
+        r"(?i)\AI(?:'ll|’ll| will) (?:now|next|continue)\b",
+        r"(?i)\A(?:now,? )?let me (?:now )?(?:run|check|fix|look|read|add|update|try|start|write|verify|see)\b",
     );
     let last = || sentences(tail(text, 700)).rev().take(3);
     if let Some(sentence) = last().find(|sentence| waiting.is_match(sentence)) {
@@ -112,10 +123,18 @@ pub(super) fn closing(text: &str, has_delivered: bool) -> Closing<'_> {
         return Closing::Unfinished(sentence);
     }
     let needs_answer = pattern!(
-        r"(?i)\b(?:which|how (?:should|would|do))\b|(?:should|shall|may|can) I (?:proceed|continue|go ahead)|(?:could|can) you\b"
+        r"(?i)\b(?:which|how (?:should|would|do))\b",
+        r"(?i)(?:should|shall|may|can) I (?:proceed|continue|go ahead)",
+        r"(?i)(?:could|can) you\b",
     );
     let offers_more = pattern!(
-        r"(?i)want (?:me )?to|would you like|(?:should|shall) I\b|anything else|what(?:'s|’s| is)? next|make sense|help\b"
+        r"(?i)want (?:me )?to",
+        r"(?i)would you like",
+        r"(?i)(?:should|shall) I\b",
+        r"(?i)anything else",
+        r"(?i)what(?:'s|’s| is)? next",
+        r"(?i)make sense",
+        r"(?i)help\b",
     );
     let holds_back = |sentence: &&str| match (needs_answer.is_match(sentence), offers_more.is_match(sentence)) {
         (true, false) => true,
@@ -128,7 +147,8 @@ pub(super) fn closing(text: &str, has_delivered: bool) -> Closing<'_> {
 /// Whether a prompt wants an answer more than a change.
 pub(super) fn seeks_answer(prompt: &str) -> bool {
     let asks = pattern!(
-        r"(?i)\A(?:\w+,? )?(?:why|what|how|where|which|who|is|are|does|run|cd|check|verify|test|show|list|tell)\b|\b(?:review|explain|summari[sz]e|analy[sz]e|investigate|compare|audit)\b"
+        r"(?i)\A(?:\w+,? )?(?:why|what|how|where|which|who|is|are|does|run|cd|check|verify|test|show|list|tell)\b",
+        r"(?i)\b(?:review|explain|summari[sz]e|analy[sz]e|investigate|compare|audit)\b",
     );
     let requests = pattern!(r"(?i)\A(?:\w+,? )?(?:can|could|would|will) (?:you|we)\b");
     asks.is_match(head(prompt, 120)) || prompt.ends_with(['?', '？']) && !requests.is_match(head(prompt, 120))

@@ -223,7 +223,11 @@ pub(crate) fn write(
             "brief_chars": brief["char_count"],
         },
         "consent": {"given": true, "statement": consent, "at": now},
-        "limits": {"max_entry_bytes": entry::ENTRY_BYTES, "max_tool_result_bytes": entry::RESULT_BYTES, "max_consent_chars": CONSENT_BYTES},
+        "limits": {
+            "max_entry_bytes": entry::ENTRY_BYTES,
+            "max_tool_result_bytes": entry::RESULT_BYTES,
+            "max_consent_chars": CONSENT_BYTES,
+        },
         "coverage": coverage::report(entry_count, &session.omissions, &total.redactor),
     });
     files::write_synced(&folder.join(MANIFEST), format!("{manifest:#}\n").as_bytes()).at(folder)?;
@@ -265,7 +269,10 @@ fn write_brief(
     let mut brief = json!({
         "char_count": text.chars().count(),
         "text": text,
-        "sections": {"decisions": section(&contract.decisions, "decision"), "next_actions": section(&contract.remaining, "next_action")},
+        "sections": {
+            "decisions": section(&contract.decisions, "decision"),
+            "next_actions": section(&contract.remaining, "next_action"),
+        },
         "links": {"source_entry_ids": Vec::from_iter(contract.goal_source.iter().chain(cited)), "memory_ids": memory_ids},
         "omissions_note": "The manifest's coverage report lists what was left out or redacted.",
     });

@@ -60,13 +60,16 @@ class Handoffs(PeerTest):
                 for mode in ("resume", "archive"):
                     packages.append(name := f"p{len(packages)}")
                     options = f"--out {name} --mode {mode} --consent yes --source".split()
-                    self.assertEqual(self.attempt(OURS, "handoff", "prepare", *options, folder / label["file"]).stderr, "")
+                    self.assertEqual(
+                        self.attempt(OURS, "handoff", "prepare", *options, folder / label["file"]).stderr, ""
+                    )
                     self.assertEqual(json.loads(self.call(OURS, f"handoff verify {name} --json"))["warnings"], [])
         self.assertGreater(len(packages), 100)
         self.assert_reference_takes(packages)
 
     def test_whatever_we_write_passes_the_scan_of_the_reference(self) -> None:
-        pieces = "token pwd Bearer api_key apıkey ſecret toKen = : \" ' [ é 密 abcd 12345678 - . sk- ghp_ AKIA xoxb- QWERTYUI"
+        pieces = "token pwd Bearer api_key apıkey ſecret toKen = : \" ' [ é 密 abcd 12345678 - ."
+        pieces += " sk- ghp_ AKIA xoxb- QWERTYUI"
         choices, rng = [*pieces.split(), " ", " ", "\n", "\x1c", "\xa0", "a1b2c3d4e5"], random.Random(1)
         texts = ["x " + "".join(rng.choices(choices, k=rng.randrange(1, 30))) for _ in range(6000)]
         self.export([{"type": "turn", "role": "user", "text": text} for text in texts], label="fix token: refresh")
