@@ -32,6 +32,7 @@ pub mod limits;
 mod ops;
 mod package;
 mod platform;
+mod project;
 mod publish;
 mod reason;
 mod record;
@@ -46,8 +47,11 @@ pub use finding::{Finding, Findings};
 pub use handoff::contract::*;
 pub use ops::*;
 pub use package::Format;
+pub use project::consent::Consent;
+pub use project::history::{HistoryEntry, Origin};
+pub use project::{Project, User};
 pub use reason::Reason;
-pub use session::{Agent, discovery::AgentHomes};
+pub use session::{Agent, current_sessions, discovery::AgentHomes};
 pub use store::{Hit, Memory, OnConflict, Selection};
 
 /// The version of this library, as manifests record it.

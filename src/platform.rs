@@ -97,6 +97,10 @@ mod system {
         shared && folder.uid() != rustix::process::geteuid().as_raw()
     }
 
+    pub(crate) fn is_executable(path: &Path) -> bool {
+        fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+    }
+
     pub(crate) fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
         (a.dev(), a.ino()) == (b.dev(), b.ino())
     }
@@ -166,6 +170,10 @@ mod system {
 
     pub(crate) fn may_be_planted(_: &Metadata, _: &Metadata) -> bool {
         false
+    }
+
+    pub(crate) fn is_executable(path: &Path) -> bool {
+        path.is_file()
     }
 
     pub(crate) fn is_same_file(a: &Metadata, b: &Metadata) -> bool {

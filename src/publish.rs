@@ -111,9 +111,14 @@ impl Staging {
 
     /// Moves the output file in, unless something has appeared at the target.
     pub(crate) fn create(&self, access: Access) -> io::Result<()> {
+        self.create_at(&self.target, access)
+    }
+
+    /// The same at a path that the target's lock also guards.
+    pub(crate) fn create_at(&self, path: &Path, access: Access) -> io::Result<()> {
         self.seal(access)?;
-        platform::rename_new(&self.output(), &self.target)?;
-        platform::sync_dir(folder_of(&self.target))
+        platform::rename_new(&self.output(), path)?;
+        platform::sync_dir(folder_of(path))
     }
 
     fn seal(&self, access: Access) -> io::Result<()> {
@@ -129,7 +134,7 @@ impl Staging {
     }
 
     /// Empties the folder, after putting back an old output that was caught in mid-swap.
-    fn clear(&self) -> io::Result<()> {
+    pub(crate) fn clear(&self) -> io::Result<()> {
         let old = self.folder.join(OLD);
         if old.try_exists()? && !self.target.try_exists()? {
             fs::rename(old, &self.target)?;
@@ -164,7 +169,10 @@ fn try_lock(folder: &Path) -> io::Result<Option<File>> {
     let path = folder.join(LOCK);
     let lock = || {
         let metadata = fs::symlink_metadata(folder)?;
-        if !metadata.is_dir() || platform::may_be_planted(&metadata, &fs::metadata(folder_of(folder))?) {
+        if !metadata.is_dir()
+            || path.is_symlink()
+            || platform::may_be_planted(&metadata, &fs::metadata(folder_of(folder))?)
+        {
             return Err(io::Error::other(format!("{} is in the way and is not ours", folder.display())));
         }
         let file = File::options().append(true).create(true).open(&path)?;

@@ -142,6 +142,15 @@ reasons! {
     NotExported "not_exported" "Use snapshot for a copy that holds everything.";
     FieldNotExported "field_not_exported" "Use snapshot for a copy that holds everything.";
     IndexOverflow "index_overflow" "Export one namespace at a time, or shorten the index.";
+    NoProject "no_project" "Run hotmem init --consent TEXT in the project's folder.";
+    NoConsent "no_consent" "Run hotmem init --consent TEXT.";
+    NothingSaved "nothing_saved" "Give an agent a task in this project, then run hotmem save.";
+    PlantedLink "planted_link" "Remove the link, and find out where it came from.";
+    TrackedPrivateFiles "tracked_private_files" "If they are yours, run git rm -r --cached .hotmem/local. If they came with the repository, run git rm -r .hotmem/local.";
+    DamagedRevision "damaged_revision" "The revision before it is used. Run hotmem save to write a new one.";
+    InvalidSettings "invalid_settings" "Mend the file, then run hotmem setup. Nothing was changed.";
+    AgentMissing "agent_missing" "Install the agent, or pass --no-launch to switch to get its command.";
+    AgentFailed "agent_failed" "See what the agent printed, then run the command again.";
 }
 
 impl fmt::Display for Reason {

@@ -6,14 +6,15 @@ use clap::{Args, ValueEnum};
 use hotmem::{Control, HydrateOptions, OnConflict, Reason, SnapshotOptions, VerifyOptions};
 
 use super::output::{Failure, Output, Summary};
+use super::project::store;
 
 /// Export a store as a package, a Snapshot v2 folder or a JSONL file
 #[derive(Args)]
 #[command(after_help = "Example: hotmem snapshot --db brain.db --file backup --package --gz")]
 pub(super) struct Snapshot {
-    /// The store to export
+    /// The store to export [default: the project's]
     #[arg(long, value_name = "PATH")]
-    db: PathBuf,
+    db: Option<PathBuf>,
     /// Where to write: a .jsonl or .jsonl.gz file, or else a folder
     #[arg(long, value_name = "PATH", default_value = "swap.jsonl")]
     file: PathBuf,
@@ -42,7 +43,7 @@ impl Snapshot {
         let Self { db, file, package, gz, attach, allow_path, namespace, skip_invalid } = self;
         let options =
             SnapshotOptions { package, gzip: gz, attach, allow_paths: allow_path, skip_invalid, namespaces: namespace };
-        let report = hotmem::snapshot(db, file, &options, control)?;
+        let report = hotmem::snapshot(store(db)?, file, &options, control)?;
         output.skipped(&report.skipped);
         output.warn(&report.warnings);
         let summary =
@@ -91,9 +92,9 @@ pub(super) struct Hydrate {
     /// What to restore
     #[arg(long, value_name = "PATH", default_value = "swap.jsonl")]
     file: PathBuf,
-    /// The store to restore into, which is created if need be
+    /// The store to restore into, which is created if need be [default: the project's]
     #[arg(long, value_name = "PATH")]
-    db: PathBuf,
+    db: Option<PathBuf>,
     /// Report what would happen, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -158,7 +159,7 @@ impl Hydrate {
             rebuild_foreign_embeddings: self.embedder.is_given()?,
             namespaces: self.namespace,
         };
-        let report = hotmem::hydrate(self.file, self.db, &options, control)?;
+        let report = hotmem::hydrate(self.file, store(self.db)?, &options, control)?;
         output.skipped(&report.skipped);
         output.warn(&report.warnings);
         let always = [

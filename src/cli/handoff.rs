@@ -8,6 +8,7 @@ use indicatif::HumanBytes;
 
 use super::backup::Embedder;
 use super::output::{Failure, Inert, Output, Summary};
+use super::project::store;
 
 /// Hand an agent's session to the next agent, with evidence and without secrets
 #[derive(Subcommand)]
@@ -77,9 +78,9 @@ pub(super) struct Inspect {
 pub(super) struct Hydrate {
     /// The handoff's folder
     package: PathBuf,
-    /// The store, which is created if need be
+    /// The store, which is created if need be [default: the project's]
     #[arg(long, value_name = "PATH")]
-    db: PathBuf,
+    db: Option<PathBuf>,
     #[command(flatten)]
     embedder: Embedder,
 }
@@ -160,7 +161,7 @@ fn sizes(report: &HandoffInspectReport) -> String {
 
 impl Hydrate {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = hotmem::hydrate_handoff(self.package, self.db, self.embedder.is_given()?, control)?;
+        let report = hotmem::hydrate_handoff(self.package, store(self.db)?, self.embedder.is_given()?, control)?;
         output.warn(&report.warnings);
         let summary = Summary::new("handoff-hydrate")
             .with("handoff_id", &report.handoff_id)

@@ -6,6 +6,7 @@ use clap::{ArgGroup, Args};
 use hotmem::{Content, Control, Memory, NewMemory, Selection};
 
 use super::output::{Failure, Inert, Output, Summary};
+use super::project::store;
 
 const NOTHING: &str = "No memories found.";
 
@@ -16,9 +17,9 @@ const NOTHING: &str = "No memories found.";
     after_help = "Example: hotmem add --db brain.db --identifier billing/refunds --fact 'Refunds take five days.'"
 )]
 pub(super) struct Add {
-    /// The store, which is created if need be
+    /// The store, which is created if need be [default: the project's]
     #[arg(long, value_name = "PATH")]
-    db: PathBuf,
+    db: Option<PathBuf>,
     /// What the memory is about, such as billing/refunds
     #[arg(long, value_name = "NAME")]
     identifier: String,
@@ -78,7 +79,7 @@ impl Add {
         (memory.summary, memory.namespace, memory.source) = (self.summary, self.namespace, self.source);
         (memory.importance, memory.ttl_seconds) = (self.importance, self.ttl_seconds);
         (memory.tags, memory.metadata) = (self.tag, self.metadata);
-        let report = hotmem::add(self.db, &memory, control)?;
+        let report = hotmem::add(store(self.db)?, &memory, control)?;
         output.warn(&report.warnings);
         let summary =
             Summary::new("add").with("memory_id", &report.memory_id).with("content_hash", &report.content_hash);
@@ -89,9 +90,9 @@ impl Add {
 /// The options that `list` and `search` share.
 #[derive(Args)]
 struct Scope {
-    /// The store
+    /// The store [default: the project's]
     #[arg(long, value_name = "PATH")]
-    db: PathBuf,
+    db: Option<PathBuf>,
     /// Only this namespace (repeatable)
     #[arg(long, value_name = "NAME")]
     namespace: Vec<String>,
@@ -101,7 +102,7 @@ struct Scope {
 }
 
 impl Scope {
-    fn select(self, limit: Option<u64>) -> (PathBuf, Selection) {
+    fn select(self, limit: Option<u64>) -> (Option<PathBuf>, Selection) {
         (self.db, Selection { namespaces: self.namespace, identifier: self.identifier, limit })
     }
 }
@@ -120,7 +121,7 @@ pub(super) struct List {
 impl List {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let (db, selection) = self.scope.select(self.limit);
-        let memories = hotmem::list(db, &selection, control)?;
+        let memories = hotmem::list(store(db)?, &selection, control)?;
         let line = |memory: &Memory| {
             let text = [&memory.fact_text, &memory.fact_summary].into_iter().find(|text| !text.is_empty());
             let columns = [
@@ -152,7 +153,7 @@ pub(super) struct Search {
 impl Search {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let (db, selection) = self.scope.select(Some(self.top_k));
-        let hits = hotmem::search(db, &self.query, &selection, control)?;
+        let hits = hotmem::search(store(db)?, &self.query, &selection, control)?;
         let lines = (1..).zip(&hits).map(|(rank, hit)| {
             format!("{rank}. [{:.4}] {}: {}", hit.score, Inert(&hit.identifier), Inert(&hit.content))
         });

@@ -1,5 +1,6 @@
 //! The command line: parses arguments, calls the library and renders its reports.
 
+mod agents;
 mod backup;
 mod bridge;
 mod conformance;
@@ -8,6 +9,7 @@ mod inspect;
 mod memories;
 mod output;
 mod progress;
+mod project;
 mod sessions;
 
 use std::process::ExitCode;
@@ -46,6 +48,18 @@ enum Command {
     #[command(subcommand)]
     Handoff(handoff::Handoff),
     Sessions(sessions::Sessions),
+    Init(project::Init),
+    Setup(agents::Setup),
+    Save(project::Save),
+    Switch(agents::Switch),
+    Ask(project::Ask),
+    Done(project::Done),
+    Log(project::Log),
+    /// Say what keeps this project's memory from working, and how to mend it
+    Doctor,
+    Withdraw(project::Withdraw),
+    /// Take an agent's hook event on stdin (setup installs it)
+    Hook,
 }
 
 impl Command {
@@ -63,6 +77,19 @@ impl Command {
             Command::Conformance(command) => command.run(control, output),
             Command::Handoff(command) => command.run(control, output),
             Command::Sessions(command) => command.run(control, output),
+            Command::Init(command) => command.run(control, output),
+            Command::Setup(command) => command.run(output),
+            Command::Save(command) => command.run(control, output),
+            Command::Switch(command) => command.run(output),
+            Command::Ask(command) => command.run(control, output),
+            Command::Done(command) => command.run(control, output),
+            Command::Log(command) => command.run(control, output),
+            Command::Doctor => agents::doctor(control, output),
+            Command::Withdraw(command) => command.run(control, output),
+            Command::Hook => {
+                agents::hook();
+                Ok(())
+            }
         }
     }
 }
@@ -70,11 +97,18 @@ impl Command {
 pub(crate) fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
+        // Status 2 would block the agent that runs the hook.
+        Err(error) if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|name| name == "hook") => {
+            Cli { json: false, command: Command::Hook }
+        }
         Err(error) => return output::usage_error(&error, std::env::args_os().any(|argument| argument == "--json")),
     };
     let progress = Arc::new(Progress::default());
     let control = Control::observed_by(progress.clone());
-    cancel_on_signals(&control);
+    // These wait for a person or an agent, and what they write survives a kill.
+    if !matches!(cli.command, Command::Save(_) | Command::Switch(_) | Command::Setup(_) | Command::Hook) {
+        cancel_on_signals(&control);
+    }
     let output = Output::new(cli.json, progress);
     let outcome = cli.command.run(&control, &output);
     output.finish(outcome)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write as _};
-use std::io::{self, Write as _};
+use std::io::{self, IsTerminal, Write as _};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -119,6 +119,28 @@ impl Output {
             }
             _ => Ok(()),
         }
+    }
+
+    pub(super) fn is_json(&self) -> bool {
+        self.json
+    }
+
+    /// Lines for a person that are not the result.
+    pub(super) fn note(&self, lines: &[String]) {
+        if !self.json {
+            self.progress.clear();
+            to_stderr(&(lines.join("\n") + "\n"));
+        }
+    }
+
+    /// Puts a question to the user. `None` if nobody is there to answer.
+    pub(super) fn ask(&self, question: &str) -> Option<String> {
+        if self.json || !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+            return None;
+        }
+        self.progress.clear();
+        to_stderr(question);
+        Some(io::stdin().lines().next()?.ok()?.trim().to_owned())
     }
 
     pub(super) fn warn(&self, warnings: &Findings) {

@@ -28,7 +28,7 @@ impl Sessions {
         let options = SessionsOptions {
             homes: AgentHomes::from_env(),
             project: (!self.all).then_some(self.project),
-            current: ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID"].into_iter().flat_map(std::env::var).collect(),
+            current: hotmem::current_sessions(),
             limit: Some(self.limit),
         };
         let sessions = hotmem::sessions(&options, control)?;

@@ -66,6 +66,13 @@ fn sections(contract: &Contract, context: &Context<'_>) -> Vec<Section> {
         let stale = if check.stale { ", before later edits" } else { "" };
         format!("{}{stale}: {} [source: {}]", check.outcome, quoted(&check.command, 200), flat(&check.source, 40))
     });
+    let objectives = contract.earlier_objectives.iter().map(|earlier| {
+        format!(
+            "{}{}",
+            earlier.status.map(|status| format!("{status}: ")).unwrap_or_default(),
+            cited(&earlier.statement, 200)
+        )
+    });
     let names = |names: &[String]| Vec::from_iter(names.iter().map(|name| quoted(name, 160)));
     let mut files = names(&contract.files_edited);
     files.extend(list(&context.references, 240));
@@ -75,6 +82,7 @@ fn sections(contract: &Contract, context: &Context<'_>) -> Vec<Section> {
         ("Checks (history: do not re-run unread)", checks.collect(), true),
         ("Done", list(&contract.done, 600), false),
         ("Decisions", list(&contract.decisions, 300), true),
+        ("Earlier objectives (history: not to be taken up unasked)", objectives.collect(), true),
         ("Files", files, false),
         ("Latest turns", list(&context.turns, 400), true),
         ("Durable memories", names(&context.memories), true),
@@ -156,8 +164,16 @@ pub(super) fn render(contract: &Contract, context: &Context<'_>, redactor: &mut 
     }
 }
 
+/// Puts the repository's drift into a contract and its brief.
+pub(crate) fn note_drift(contract: &mut Contract, drift: Option<Drift>, brief: String) -> String {
+    contract.git.drift = drift;
+    let Some(drift) = contract.git.drift.as_ref().filter(|drift| drift.detected) else { return brief };
+    contract.readiness.doubt("the repository has changed since");
+    with_drift(&brief, drift)
+}
+
 /// The brief with a note on how the repository has moved, ahead of its state.
-pub(crate) fn with_drift(brief: &str, drift: &Drift) -> String {
+fn with_drift(brief: &str, drift: &Drift) -> String {
     let mut note = "\n## Drift\nThe repository has changed since this brief was written, and it wins.\n".to_owned();
     for (what, now) in [("commit", &drift.head), ("branch", &drift.branch)] {
         note.extend(now.as_ref().map(|now| format!("- The {what} is now {}.\n", quoted(now, 80))));
@@ -166,5 +182,5 @@ pub(crate) fn with_drift(brief: &str, drift: &Drift) -> String {
         note += &format!("- {} file(s) changed: {}\n", drift.files.len(), quoted(&drift.files.join(", "), 250));
     }
     let at = brief.find("\n## State\n").unwrap_or(brief.len());
-    if drift.detected { [&brief[..at], &note, &brief[at..]].concat() } else { brief.to_owned() }
+    [&brief[..at], &note, &brief[at..]].concat()
 }

@@ -1,10 +1,12 @@
 //! Recognises checks in a command line, through wrappers and task runners.
 
+use serde::{Deserialize, Serialize};
+
 use super::shell::{self, Joint, Simple};
 use crate::session::pattern::among;
 
 /// What a check looks at, weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Class {
     /// A script or formatter, which shows only that it runs.
     Trial,
@@ -41,7 +43,7 @@ const INERT: &str = "git gh glab jj echo printf cat ls cd pushd mkdir rmdir rm c
     apt-get kill pkill pgrep export source du stat file nl tar curl wget jq cut tr less";
 
 /// The checks of a command line.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Recognised {
     /// Each check's class, and its words from the program on, without options.
     pub(super) checks: Vec<(Class, Vec<String>)>,

@@ -8,9 +8,11 @@ use super::task::{Task, Turn};
 use super::wording::{self, Closing};
 use crate::session::{Note, Omission, Session, StepState};
 
+/// What comes before each follow-up in a goal.
+pub(super) const STEER: &str = "\n\nThen: ";
 const GOAL_CHARS: usize = 2000;
 const STEER_BYTES: usize = 400;
-const STATEMENT_BYTES: usize = 600;
+pub(super) const STATEMENT_BYTES: usize = 600;
 const COMMAND_BYTES: usize = 2000;
 
 /// The contract, redacted, without the state of the repository.
@@ -24,6 +26,7 @@ pub(crate) fn conclude(task: &Task, session: &Session, redactor: &mut Redactor) 
         done: Vec::new(),
         remaining: Vec::new(),
         decisions: task.decisions.iter().cloned().collect(),
+        earlier_objectives: Vec::new(),
         risks: Vec::new(),
         files_edited,
         checks: Vec::new(),
@@ -42,7 +45,7 @@ fn goal(task: &Task, redactor: &mut Redactor) -> String {
     let Some(goal) = &task.goal else { return String::new() };
     let mut steers = String::new();
     for steer in &task.steers {
-        steers += &format!("\n\nThen: {}", redact::cut(&redactor.redact(steer, &"contract"), STEER_BYTES));
+        steers += &format!("{STEER}{}", redact::cut(&redactor.redact(steer, &"contract"), STEER_BYTES));
     }
     let (text, room) = (redactor.redact(goal.text.trim(), &"contract"), GOAL_CHARS - steers.chars().count());
     let mut bytes = text.char_indices().nth(room).map_or(text.len(), |(at, _)| at);

@@ -116,6 +116,9 @@ pub struct Contract {
     pub remaining: Vec<Statement>,
     /// What was settled, in the whole session.
     pub decisions: Vec<Statement>,
+    /// In a project's revision, what its thread worked on before, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_objectives: Vec<Objective>,
     /// What to be careful of.
     pub risks: Vec<Statement>,
     /// The files that tools changed for this objective, relative to the project where they lie in it.
@@ -146,6 +149,17 @@ impl Statement {
     pub(super) fn new(text: impl Into<String>, evidence: Evidence, source: &impl fmt::Display) -> Self {
         Self { text: text.into(), evidence, source: source.to_string() }
     }
+}
+
+/// An objective that a later one has followed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Objective {
+    /// The user's words.
+    #[serde(flatten)]
+    pub statement: Statement,
+    /// Where it stood when it was last saved, if it ever was.
+    pub status: Option<TaskStatus>,
 }
 
 /// One run of a test, linter, type checker, build or script.

@@ -26,7 +26,8 @@ pub(super) fn report(transferred: u64, omissions: &BTreeMap<Omission, Occurrence
     let omitted = Vec::from_iter(omissions.iter().flat_map(|(why, places)| {
         items(places, json!({"field": null, "reason": why.reason(), "recoverable": why.is_recoverable()}))
     }));
-    let redacted = Vec::from_iter(redactor.found.iter().flat_map(|(&kind, places)| {
+    let redacted = Vec::from_iter(redactor.found.iter().flat_map(|(kind, places)| {
+        let kind = &**kind;
         let reason = match kind {
             "lookalike" => "the format forbids text that looks like a credential",
             "image" => Omission::Image.reason(),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
@@ -48,25 +48,35 @@ pub(super) fn package_id(digests: &mut [Digest]) -> Digest {
 
 /// Where all the lines of a package come from. It is redacted.
 pub(super) struct Origin {
-    pub(super) adapter: &'static str,
+    pub(super) adapter: String,
     pub(super) session_id: String,
     pub(super) time_range: Value,
 }
 
 /// An event on its way into a package, not yet redacted.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Pending {
     pub(super) place: Place,
     pub(super) seq: u64,
-    pub(super) kind: &'static str,
-    pub(super) role: Option<&'static str>,
+    pub(super) kind: Cow<'static, str>,
+    pub(super) role: Option<Cow<'static, str>>,
     pub(super) text: String,
     /// The tool and how it ended, or a file's path.
     pub(super) detail: String,
+    /// The kinds of the secrets that were taken out when it was put aside for a later save.
+    pub(super) removed: Vec<String>,
+    #[serde(skip)]
     pub(super) memory: Option<Box<Memory>>,
 }
 
 impl Pending {
+    /// A copy that notes its secrets, for a place where they will be taken out.
+    pub(super) fn put_aside(&self) -> Self {
+        let secrets = [&self.detail, &self.text].into_iter().flat_map(|text| redact::find(text));
+        let removed = self.removed.iter().cloned().chain(secrets.map(|secret| secret.kind.to_owned())).collect();
+        Self { removed, ..self.clone() }
+    }
+
     /// `None` for an event that is no entry.
     pub(super) fn of(place: &Place, seq: u64, event: Event<'_>) -> Option<Self> {
         let none = String::new;
@@ -94,7 +104,16 @@ impl Pending {
             _ => return None,
         };
         let memory = if let Event::Memory(memory) = event { Some(Box::new(memory.clone())) } else { None };
-        Some(Self { place: place.clone(), seq, kind, role, text: text.to_owned(), detail, memory })
+        Some(Self {
+            place: place.clone(),
+            seq,
+            kind: kind.into(),
+            role: role.map(Cow::from),
+            text: text.to_owned(),
+            detail,
+            removed: Vec::new(),
+            memory,
+        })
     }
 }
 
@@ -150,7 +169,7 @@ impl Origin {
         kind: &'a str,
         text: &'a str,
     ) -> Line<'a> {
-        let id = entry_id(self.adapter, &self.session_id, &source_entry_id).to_string();
+        let id = entry_id(&self.adapter, &self.session_id, &source_entry_id).to_string();
         Line {
             id,
             kind,
@@ -193,10 +212,12 @@ impl Encoded {
 
     pub(super) fn add(&mut self, pending: &Pending, origin: &Origin) {
         let Pending { place, seq, kind, role, .. } = pending;
+        let kind = &KINDS.into_iter().find(|known| known == kind).unwrap_or(KINDS[0]);
         let source_seq = place.given.as_ref().map_or(place.line, |(_, seq)| *seq);
         if let Some(memory) = &pending.memory {
             return self.add_memory(memory, place, origin.source(place.to_string(), source_seq), origin);
         }
+        pending.removed.iter().for_each(|kind| self.redactor.found.entry(kind.clone().into()).or_default().add(place));
         let is_tool = kind.starts_with("tool_");
         let detail = self.clean(&pending.detail, NAME_BYTES, place);
         let body = self.clean(&pending.text, if *kind == "tool_result" { RESULT_BYTES } else { ENTRY_BYTES }, place);
@@ -215,8 +236,9 @@ impl Encoded {
             // Tool output is where unknown secrets are likeliest, so there the cruder scan has the last word.
             readable: (is_masked && !is_tool).then_some(&readable),
             redacted: is_masked
+                || !pending.removed.is_empty()
                 || [&body, &detail].iter().any(|text| matches!(text, Cow::Owned(text) if text.contains("[REDACTED:"))),
-            role: *role,
+            role: role.as_deref(),
             summary: summary.as_deref(),
             ..origin.line(place.to_string(), source_seq, *seq, kind, &text)
         };
@@ -256,7 +278,7 @@ impl Encoded {
         let tags = Vec::from_iter(memory.tags.iter().take(1000).map(|tag| self.clean(tag, NAME_BYTES, place)));
         let hash = Digest::of_joined(&[&identifier, &fact]);
         let parts =
-            ["hotmem-handoff-memory", origin.adapter, &origin.session_id, &source.source_entry_id, &hash.to_string()];
+            ["hotmem-handoff-memory", &origin.adapter, &origin.session_id, &source.source_entry_id, &hash.to_string()];
         let id = Digest::of_joined(&parts).to_string();
         let mut record = json!({
             "schema_version": 1,

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::checks::{self, Class, Recognised};
 use super::contract::{CheckOutcome, Verification};
 use crate::session::pattern::{head, pattern, tail, without_colour};
@@ -10,7 +12,7 @@ use crate::session::{Ending, Place};
 const MOST_RUNS: usize = 200;
 
 /// What output says of a run, weakest first. Passing tests often log errors, so a summary outweighs those.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Signal {
     Nothing,
     Errors,
@@ -77,7 +79,7 @@ fn signal(output: &str) -> Signal {
 }
 
 /// One run of a command line that holds checks.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Run {
     id: String,
     pub(super) command: String,
@@ -90,7 +92,7 @@ pub(super) struct Run {
     turn: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Edits {
     all: u64,
     code: u64,
@@ -138,7 +140,7 @@ impl Run {
 }
 
 /// The runs of the current objective.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Runs {
     runs: VecDeque<Run>,
     /// Commands that edit files, until they end.

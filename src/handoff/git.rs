@@ -143,6 +143,14 @@ pub(crate) fn record(session: &Session, project: Option<&Path>, files_edited: &[
     state
 }
 
+/// Whether git tracks anything in a project's private folder.
+pub(crate) fn tracks_local(project: &Path) -> bool {
+    let listed = Repository::open(project).and_then(|repository| {
+        Repository { root: project.to_owned(), ..repository }.run(&["ls-files", "--", ":(icase).hotmem/local"], "")
+    });
+    listed.is_some_and(|files| !files.is_empty())
+}
+
 /// `None` unless `folder` lies in the recorded repository or in a clone of it.
 pub(crate) fn drift(recorded: &GitState, folder: &Path) -> Option<Drift> {
     let repository = Repository::open(folder)?;

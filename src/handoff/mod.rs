@@ -2,13 +2,16 @@
 
 pub(crate) mod brief;
 mod checks;
+pub(crate) mod chronicle;
 mod conclude;
 pub(crate) mod contract;
 pub(crate) mod coverage;
 mod entry;
 mod evidence;
 pub(crate) mod git;
-mod recorder;
+pub(crate) mod inherit;
+pub(crate) mod opening;
+pub(crate) mod recorder;
 pub(crate) mod redact;
 mod scan;
 mod shell;

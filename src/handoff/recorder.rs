@@ -3,11 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::mpsc::SyncSender;
 
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::chronicle::Chronicle;
 use super::contract::{Evidence, HandoffMode, Statement};
-use super::entry::{CONTRACT_ENTRY, Pending};
+use super::entry::{CONTRACT_ENTRY, ENTRY_BYTES, Pending};
 use super::redact;
 use super::task::{Task, push_bounded};
-use crate::session::{Event, Listener, Occurrences, Place};
+use crate::session::{Bookmark, Event, Listener, Occurrences, Place};
 
 const BATCH_BYTES: usize = 256 << 10;
 /// What resume mode keeps of turns, of tool activity, and of an export's notes and files.
@@ -15,15 +19,33 @@ const KEPT: [usize; 3] = [24, 24, 400];
 const KEPT_BYTES: usize = 8 << 20;
 
 /// What a recorder leaves besides the entries.
-#[derive(Default)]
-pub(super) struct Recording {
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Recording {
     pub(super) task: Task,
-    pub(super) last_seq: u64,
+    pub(crate) last_seq: u64,
+    /// The last entry before any farewell, and where the user last said more than one.
+    pub(crate) last_work: u64,
+    pub(crate) last_prompt: String,
     pub(super) dropped: Occurrences,
     /// The last turns and file references, not redacted.
     pub(super) turns: VecDeque<Statement>,
     pub(super) references: VecDeque<Statement>,
+    /// For a project: what this reading heard, and how the next can go on from it.
+    #[serde(skip)]
+    pub(crate) chronicle: Option<Chronicle>,
+    #[serde(skip)]
+    pub(crate) progress: Option<Progress>,
 }
+
+/// A recorder in resume mode and its reader, as they were at the end of a transcript. It is redacted.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// Another release may keep other state, or draw other conclusions.
+    version: String,
+    state: Value,
+}
+
+type Paused = (Bookmark, [VecDeque<Pending>; 3], Option<Pending>, Recording);
 
 pub(super) struct Recorder {
     mode: HandoffMode,
@@ -49,10 +71,18 @@ impl Listener for Recorder {
             _ => place,
         };
         let recording = &mut self.recording;
+        let decided = recording.task.decided;
         recording.task.hear(place, event);
+        recording.chronicle.iter_mut().for_each(|chronicle| chronicle.note(place, event, &recording.task, decided));
+        if matches!(event, Event::Prompt { .. }) && !recording.task.is_parting {
+            recording.last_prompt = place.to_string();
+        }
         let seq = place.given.as_ref().map_or(recording.last_seq + 1, |(_, seq)| *seq);
         let Some(pending) = Pending::of(place, seq, event) else { return };
         recording.last_seq = seq;
+        if !recording.task.is_parting {
+            recording.last_work = seq;
+        }
         match event {
             Event::Prompt { text, .. } => {
                 push_bounded(&mut recording.turns, Statement::new(text, Evidence::UserConfirmation, place), 5)
@@ -72,12 +102,36 @@ impl Listener for Recorder {
             self.keep(pending)
         }
     }
+
+    fn pause(&mut self, bookmark: &dyn Fn() -> Option<Bookmark>) {
+        let Some(bookmark) = self.recording.chronicle.as_ref().and_then(|_| bookmark()) else { return };
+        let latest = self.latest.each_ref().map(|group| Vec::from_iter(group.iter().map(Pending::put_aside)));
+        let mut state = json!((bookmark, latest, self.goal.as_ref().map(Pending::put_aside), &self.recording));
+        // More than an entry keeps of either end, so that cutting twice is as cutting once.
+        redact::strings(&mut state, 2 * ENTRY_BYTES);
+        self.recording.progress = Some(Progress { version: crate::VERSION.into(), state });
+    }
 }
 
 impl Recorder {
     pub(super) fn new(mode: HandoffMode, writer: SyncSender<Vec<Pending>>) -> Self {
         let (batch, latest, recording) = Default::default();
         Self { mode, writer, batch, batch_bytes: 0, latest, goal: None, recording }
+    }
+
+    /// Records for a project, from the start of a session that begins with `task`.
+    pub(super) fn chronicling(mut self, task: Task) -> Self {
+        (self.recording.task, self.recording.chronicle) = (task, Some(Chronicle::default()));
+        self
+    }
+
+    /// Takes up the state in `progress`, and returns where to read on.
+    pub(super) fn restore(&mut self, progress: Progress) -> Option<Bookmark> {
+        let state = Some(progress.state).filter(|_| progress.version == crate::VERSION)?;
+        let (bookmark, latest, goal, recording): Paused = serde_json::from_value(state).ok()?;
+        (self.latest, self.goal) = (latest, goal);
+        self.recording = Recording { chronicle: Some(Chronicle::default()), ..recording };
+        Some(bookmark)
     }
 
     fn send(&mut self, pending: Pending) {
@@ -95,7 +149,7 @@ impl Recorder {
     }
 
     fn keep(&mut self, pending: Pending) {
-        let group = match pending.kind {
+        let group = match &*pending.kind {
             "turn" => 0,
             "tool_call" | "tool_result" => 1,
             _ => 2,

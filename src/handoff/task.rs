@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use serde::{Deserialize, Serialize};
+
 use super::contract::{Evidence, Statement};
 use super::evidence::Runs;
 use super::wording::{self, Intent};
@@ -14,7 +16,7 @@ const MOST_STATEMENTS: usize = 30;
 const MOST_STEERS: usize = 3;
 
 /// How the last turn stands.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) enum Turn {
     /// The agent has not had its last word.
     #[default]
@@ -24,7 +26,7 @@ pub(super) enum Turn {
     Interrupted(String),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct PlanStep {
     pub(super) step: Step,
     pub(super) source: String,
@@ -33,7 +35,7 @@ pub(super) struct PlanStep {
 }
 
 /// An objective whose plan was still open when a new prompt came.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Suspended {
     goal: Option<Statement>,
     steers: VecDeque<String>,
@@ -41,7 +43,7 @@ struct Suspended {
 }
 
 /// Texts are whole and not yet redacted.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Task {
     pub(super) goal: Option<Statement>,
     /// Whether the goal is a stand-in until a real objective comes.
@@ -54,6 +56,8 @@ pub(crate) struct Task {
     pub(super) runs: Runs,
     pub(super) plan: Vec<PlanStep>,
     pub(super) decisions: VecDeque<Statement>,
+    /// How many decisions there have been.
+    pub(super) decided: usize,
     pub(super) notes: VecDeque<(Note, Statement)>,
     /// Commits, pushes and the like that succeeded.
     pub(super) deliveries: VecDeque<Statement>,
@@ -64,7 +68,7 @@ pub(crate) struct Task {
     suspended: Option<Suspended>,
     last_command: (String, String),
     /// After "thanks" or "exit", what is said changes nothing.
-    is_parting: bool,
+    pub(super) is_parting: bool,
 }
 
 pub(super) fn push_bounded<T>(items: &mut VecDeque<T>, item: T, most: usize) {
@@ -133,6 +137,11 @@ fn is_agents_own(path: &str) -> bool {
 }
 
 impl Task {
+    /// A task that goes on with an objective from another session.
+    pub(super) fn continuing(goal: Statement, steers: VecDeque<String>) -> Self {
+        Self { goal: Some(goal), steers, ..Self::default() }
+    }
+
     /// The objective so far, not redacted.
     pub(crate) fn goal(&self) -> Option<&Statement> {
         self.goal.as_ref()
@@ -143,6 +152,7 @@ impl Task {
     }
 
     fn decide(&mut self, decision: Statement) {
+        self.decided += 1;
         self.decisions.retain(|known| known.text != decision.text);
         push_bounded(&mut self.decisions, decision, MOST_STATEMENTS);
     }

@@ -14,7 +14,8 @@ use super::brief::{self, Brief, Context};
 use super::conclude::conclude;
 use super::contract::{Contract, HandoffMode, Statement};
 use super::entry::{self, ADAPTER_VERSION, Encoded, Origin, Pending};
-use super::recorder::{Recorder, Recording};
+use super::inherit::Inheritance;
+use super::recorder::{Progress, Recorder, Recording};
 use super::redact::{self, Redactor};
 use super::{coverage, git};
 use crate::error::At;
@@ -29,7 +30,6 @@ const CONSENT_BYTES: usize = 512;
 const LABEL_BYTES: usize = 200;
 
 pub(crate) struct Request<'a> {
-    pub(crate) mode: HandoffMode,
     pub(crate) consent: &'a str,
     pub(crate) label: Option<&'a str>,
     pub(crate) requested_session: Option<&'a str>,
@@ -101,7 +101,7 @@ fn record(
     folder: &Path,
     mode: HandoffMode,
     origin: &Origin,
-    feed: &mut dyn FnMut(&mut dyn Listener) -> Result<()>,
+    feed: impl FnOnce(Recorder) -> Result<Recording>,
 ) -> Result<(Recording, Lines)> {
     let (entries, memories) = (Payload::create(folder.join(ENTRIES))?, Payload::create(folder.join(PAYLOAD))?);
     let lines = Mutex::new(Lines { entries, memories, total: Encoded::default(), memory_count: 0 });
@@ -119,8 +119,7 @@ fn record(
             )
         };
         let writer = std::thread::Builder::new().spawn_scoped(scope, write).at(folder)?;
-        let mut recorder = Recorder::new(mode, sender);
-        let recording = feed(&mut recorder).map(|()| recorder.finish())?;
+        let recording = feed(Recorder::new(mode, sender))?;
         writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| recording)
     })?;
     Ok((recording, lines.into_inner()))
@@ -135,103 +134,173 @@ fn clean(redactor: &mut Redactor, text: &str, bytes: usize, place: &str) -> Stri
     redact::cut(&redactor.redact(text, &place), bytes).into_owned()
 }
 
-pub(crate) struct Written {
-    pub(crate) manifest: Value,
+/// How a session is read for a project.
+pub(crate) struct Start<'a> {
+    /// The objective that it begins with.
+    pub(crate) inherited: Option<&'a Inheritance>,
+    /// Where the last reading ended.
+    pub(crate) progress: Option<Progress>,
+}
+
+/// A package whose entries are written. Its contract can still be added to.
+pub(crate) struct Draft {
     pub(crate) contract: Contract,
+    pub(crate) recording: Recording,
+    pub(crate) session: Session,
+    /// Whether the session was read from its start and has lines that a rewind cancelled.
+    pub(crate) met_rewind: bool,
+    folder: PathBuf,
+    mode: HandoffMode,
+    origin: Origin,
+    lines: Lines,
+    redactor: Redactor,
+}
+
+impl Draft {
+    /// Reads a transcript into the new folder `folder`.
+    pub(crate) fn record(
+        transcript: &Transcript,
+        folder: &Path,
+        mode: HandoffMode,
+        mut start: Option<Start<'_>>,
+        control: &Control,
+    ) -> Result<Self> {
+        fs::create_dir(folder).at(folder)?;
+        let mut redactor = Redactor::default();
+        let origin = Origin {
+            adapter: transcript.agent().name().to_owned(),
+            session_id: clean(&mut redactor, &transcript.session.id, LABEL_BYTES, "session_id"),
+            time_range: time_range(&transcript.session),
+        };
+        let mut continued = None;
+        if let Some(progress) = start.as_mut().and_then(|start| start.progress.take()) {
+            let mut session = None;
+            let recorded = record(folder, mode, &origin, |mut recorder| {
+                if let Some(from) = recorder.restore(progress) {
+                    session = session::read_on(transcript, &from, &mut recorder, control)?;
+                }
+                Ok(recorder.finish())
+            })?;
+            continued = session.zip(Some(recorded));
+        }
+        let is_continued = continued.is_some();
+        let from_start = |feed: &mut dyn FnMut(&mut dyn Listener) -> Result<()>| {
+            record(folder, mode, &origin, |mut recorder| {
+                if let Some(start) = &start {
+                    recorder = recorder.chronicling(start.inherited.map(Inheritance::task).unwrap_or_default());
+                }
+                feed(&mut recorder).map(|()| recorder.finish())
+            })
+        };
+        let (session, (recording, lines)) =
+            continued.map_or_else(|| session::read(transcript, control, from_start), Ok)?;
+        let contract = conclude(&recording.task, &session, &mut redactor);
+        let met_rewind = !is_continued && session.omissions.contains_key(&Omission::Rewound);
+        Ok(Self { contract, recording, session, met_rewind, folder: folder.to_owned(), mode, origin, lines, redactor })
+    }
+
+    /// A package that holds only a contract, which is already redacted.
+    pub(crate) fn without_entries(folder: &Path, adapter: &str, session_id: &str, contract: Contract) -> Result<Self> {
+        fs::create_dir(folder).at(folder)?;
+        let (session, mode, redactor) = (Session::default(), HandoffMode::Resume, Redactor::default());
+        let origin =
+            Origin { adapter: adapter.into(), session_id: session_id.into(), time_range: time_range(&session) };
+        let (recording, lines) = record(folder, mode, &origin, |recorder| Ok(recorder.finish()))?;
+        Ok(Self {
+            contract,
+            recording,
+            session,
+            met_rewind: false,
+            folder: folder.to_owned(),
+            mode,
+            origin,
+            lines,
+            redactor,
+        })
+    }
+
     /// What of the transcript could not be read.
-    pub(crate) warnings: Findings,
-}
+    pub(crate) fn warnings(&self, transcript: &Transcript) -> Findings {
+        let warning = |why: Omission| {
+            let places = self.session.omissions.get(&why)?;
+            let message = format!("{} ({} time(s), at {})", why.reason(), places.count, places.first.join(", "));
+            Some(Finding::new(Reason::IncompleteTranscript, message).in_file(&transcript.path))
+        };
+        [Omission::Torn, Omission::MissingHistory].into_iter().filter_map(warning).collect()
+    }
 
-fn unread(transcript: &Transcript, session: &Session) -> Findings {
-    let warning = |why: Omission| {
-        let places = session.omissions.get(&why)?;
-        let message = format!("{} ({} time(s), at {})", why.reason(), places.count, places.first.join(", "));
-        Some(Finding::new(Reason::IncompleteTranscript, message).in_file(&transcript.path))
-    };
-    [Omission::Torn, Omission::MissingHistory].into_iter().filter_map(warning).collect()
-}
+    pub(crate) fn session_id(&self) -> &str {
+        &self.origin.session_id
+    }
 
-/// Creates `folder` and fills it.
-pub(crate) fn write(
-    transcript: &Transcript,
-    folder: &Path,
-    request: &Request<'_>,
-    control: &Control,
-) -> Result<Written> {
-    fs::create_dir(folder).at(folder)?;
-    let mut redactor = Redactor::default();
-    let origin = Origin {
-        adapter: transcript.agent().name(),
-        session_id: clean(&mut redactor, &transcript.session.id, LABEL_BYTES, "session_id"),
-        time_range: time_range(&transcript.session),
-    };
-    let (mut session, (recording, mut lines)) =
-        session::read(transcript, control, |feed| record(folder, request.mode, &origin, feed))?;
-    control.begin(Phase::Finishing, 0);
+    /// Adds the repository's state, the brief and the manifest. Returns the manifest and the contract.
+    pub(crate) fn finish(self, request: &Request<'_>, control: &Control) -> Result<(Value, Contract)> {
+        let Self { mut contract, recording, mut session, folder, mode, origin, mut lines, mut redactor, .. } = self;
+        let folder = folder.as_path();
+        control.begin(Phase::Finishing, 0);
+        contract.git = git::record(&session, request.project, &contract.files_edited, request.target);
+        let project_name =
+            session.project.as_deref().and_then(|path| path.rsplit(['/', '\\']).find(|name| !name.is_empty()));
+        let mut labels = [request.label, session.label.as_deref(), project_name].into_iter().flatten();
+        let label = labels.find(|label| !label.trim().is_empty()).unwrap_or(&origin.session_id);
+        let label = clean(&mut redactor, label.trim(), LABEL_BYTES, "label");
+        let brief = write_brief(&contract, &label, &origin, &session, &recording, &lines, &mut redactor);
+        let brief_text = format!("{brief:#}\n");
+        files::write_synced(&folder.join(BRIEF), brief_text.as_bytes()).at(folder)?;
+        let mut last = Encoded::default();
+        last.add_contract(&contract, entry::digest(&brief_text), recording.last_seq + 1, &origin);
+        lines.take(&mut last)?;
 
-    let mut contract = conclude(&recording.task, &session, &mut redactor);
-    contract.git = git::record(&session, request.project, &contract.files_edited, request.target);
-    let project_name =
-        session.project.as_deref().and_then(|path| path.rsplit(['/', '\\']).find(|name| !name.is_empty()));
-    let mut labels = [request.label, session.label.as_deref(), project_name].into_iter().flatten();
-    let label = labels.find(|label| !label.trim().is_empty()).unwrap_or(&origin.session_id);
-    let label = clean(&mut redactor, label.trim(), LABEL_BYTES, "label");
-    let brief = write_brief(&contract, &label, &origin, &session, &recording, &lines, &mut redactor);
-    let brief_text = format!("{brief:#}\n");
-    files::write_synced(&folder.join(BRIEF), brief_text.as_bytes()).at(folder)?;
-    let mut last = Encoded::default();
-    last.add_contract(&contract, entry::digest(&brief_text), recording.last_seq + 1, &origin);
-    lines.take(&mut last)?;
-
-    let Lines { entries, memories, mut total, memory_count } = lines;
-    let consent = clean(&mut redactor, request.consent.trim(), CONSENT_BYTES, "consent");
-    let [version, requested] = [session.client_version.as_deref(), request.requested_session]
-        .map(|text| text.map(|text| clean(&mut redactor, text, LABEL_BYTES, "source")));
-    total.redactor.append(&mut redactor);
-    let own = [(Omission::Earlier, recording.dropped), (Omission::Cut, total.cuts)];
-    session.omissions.extend(own.into_iter().filter(|(_, places)| places.count > 0));
-    let (entry_count, now) = (total.by_kind.values().sum::<u64>(), clock::manifest_time());
-    let manifest = json!({
-        "format": FORMAT,
-        "schema_version": 1,
-        "package_id": entry::package_id(&mut total.digests).to_string(),
-        "handoff_id": identity::random_id(),
-        "mode": request.mode,
-        "created_at": now,
-        "hotmem_version": VERSION,
-        "files": {
-            ENTRIES: entries.finish()?,
-            PAYLOAD: memories.finish()?,
-            BRIEF: {"size": brief_text.len(), "sha256": entry::digest(&brief_text).to_string()},
-        },
-        "target": {"adapter": "hotmem"},
-        "source": {
-            "adapter": origin.adapter,
-            "adapter_version": ADAPTER_VERSION,
-            "session_id": origin.session_id,
-            "label": label,
-            "time_range": time_range(&session),
-            "selection_scope": {"scope": format!("session:{}", origin.session_id), "requested_session": requested},
-            "client_version": version,
-            "transcript_bytes": session.bytes,
-        },
-        "compatibility": {"min_hotmem": "0.2.4", "interchange_schema": 1},
-        "counts": {
-            "entries": entry_count,
-            "entries_by_kind": total.by_kind,
-            "memories": memory_count,
-            "brief_chars": brief["char_count"],
-        },
-        "consent": {"given": true, "statement": consent, "at": now},
-        "limits": {
+        let Lines { entries, memories, mut total, memory_count } = lines;
+        let consent = clean(&mut redactor, request.consent.trim(), CONSENT_BYTES, "consent");
+        let [version, requested] = [session.client_version.as_deref(), request.requested_session]
+            .map(|text| text.map(|text| clean(&mut redactor, text, LABEL_BYTES, "source")));
+        total.redactor.append(&mut redactor);
+        let own = [(Omission::Earlier, recording.dropped), (Omission::Cut, total.cuts)];
+        session.omissions.extend(own.into_iter().filter(|(_, places)| places.count > 0));
+        let (entry_count, now) = (total.by_kind.values().sum::<u64>(), clock::manifest_time());
+        let manifest = json!({
+            "format": FORMAT,
+            "schema_version": 1,
+            "package_id": entry::package_id(&mut total.digests).to_string(),
+            "handoff_id": identity::random_id(),
+            "mode": mode,
+            "created_at": now,
+            "hotmem_version": VERSION,
+            "files": {
+                ENTRIES: entries.finish()?,
+                PAYLOAD: memories.finish()?,
+                BRIEF: {"size": brief_text.len(), "sha256": entry::digest(&brief_text).to_string()},
+            },
+            "target": {"adapter": "hotmem"},
+            "source": {
+                "adapter": origin.adapter,
+                "adapter_version": ADAPTER_VERSION,
+                "session_id": origin.session_id,
+                "label": label,
+                "time_range": time_range(&session),
+                "selection_scope": {"scope": format!("session:{}", origin.session_id), "requested_session": requested},
+                "client_version": version,
+                "transcript_bytes": session.bytes,
+            },
+            "compatibility": {"min_hotmem": "0.2.4", "interchange_schema": 1},
+            "counts": {
+                "entries": entry_count,
+                "entries_by_kind": total.by_kind,
+                "memories": memory_count,
+                "brief_chars": brief["char_count"],
+            },
+            "consent": {"given": true, "statement": consent, "at": now},
+            "limits": {
             "max_entry_bytes": entry::ENTRY_BYTES,
             "max_tool_result_bytes": entry::RESULT_BYTES,
             "max_consent_chars": CONSENT_BYTES,
         },
-        "coverage": coverage::report(entry_count, &session.omissions, &total.redactor),
-    });
-    files::write_synced(&folder.join(MANIFEST), format!("{manifest:#}\n").as_bytes()).at(folder)?;
-    Ok(Written { manifest, contract, warnings: unread(transcript, &session) })
+            "coverage": coverage::report(entry_count, &session.omissions, &total.redactor),
+        });
+        files::write_synced(&folder.join(MANIFEST), format!("{manifest:#}\n").as_bytes()).at(folder)?;
+        Ok((manifest, contract))
+    }
 }
 
 /// The value of `resume-brief.json`.
@@ -252,7 +321,7 @@ fn write_brief(
     let (memory_ids, memories): (Vec<_>, _) = lines.total.memory_names.iter().cloned().unzip();
     let context = Context {
         label,
-        agent: origin.adapter,
+        agent: &origin.adapter,
         session_id: &origin.session_id,
         ended_at: session.ended_at.as_deref().and_then(entry::time),
         turns: cleaned(&recording.turns),

@@ -6,13 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::json;
 
-use super::hydrate::{Feed, load_into};
+use super::hydrate::load_records;
 use crate::error::At;
 use crate::files::{self, Confinement, FileReference, Problem, folder_of};
-use crate::platform::Access;
 use crate::record::{Dialect, Field, Record, json};
-use crate::store::LoadOptions;
-use crate::stream::{Batch, Intake, Rules, Sink, Verified};
 use crate::{Control, Error, Finding, Findings, OnConflict, Reason, Result, limits, publish};
 
 /// What a memory says.
@@ -129,14 +126,7 @@ pub fn add(db: impl AsRef<Path>, memory: &NewMemory, control: &Control) -> Resul
     }
     let record = Record::parse(&line, Dialect::Loose, &memory.source).map_err(|fault| *fault)?;
     let content_hash = record.text(Field::ContentHash).to_owned();
-    let options = LoadOptions {
-        on_conflict: OnConflict::Stop,
-        rebuild_foreign: false,
-        dry_run: false,
-        source: db.to_owned(),
-        access: Access::OWNER_ONLY,
-    };
-    let (_, outcome) = load_into(db, One { record, db, control }, options, control)?;
+    let outcome = load_records(db, vec![record], OnConflict::Stop, control)?;
     Ok(AddReport { memory_id: outcome.last_id, content_hash, created: outcome.loaded > 0, warnings: outcome.notes })
 }
 
@@ -167,20 +157,4 @@ fn describe_file(
         "byte_offset": offset,
         "byte_length": length,
     }))
-}
-
-struct One<'a> {
-    record: Record<'a>,
-    db: &'a Path,
-    control: &'a Control,
-}
-
-impl Feed for One<'_> {
-    fn feed(mut self, sink: &impl Sink) -> Result<Verified> {
-        let (rules, mut batch) = (Rules::default(), Batch::default());
-        let intake = Intake::new(self.db, sink, &rules, self.control);
-        intake.offer(&mut batch, 0, &mut self.record)?;
-        intake.commit(&mut batch)?;
-        intake.finish(Findings::default(), Findings::default(), Vec::new())
-    }
 }

@@ -10,9 +10,9 @@ use serde_json::{Map, Value, json};
 use super::hydrate::{Feed, load_into};
 use crate::error::At;
 use crate::files::folder_of;
-use crate::handoff::redact::redact;
+use crate::handoff::redact::{self, redact};
 use crate::handoff::verify::{Contents, Handoff};
-use crate::handoff::write::{self, Request, Written};
+use crate::handoff::write::{Draft, Request};
 use crate::handoff::{brief, coverage, git};
 use crate::package::{MANIFEST, PAYLOAD, replace};
 use crate::platform::Access;
@@ -126,14 +126,15 @@ pub fn prepare_handoff(
     let occupant = replace::check(&target, Format::Handoff, control)?;
     let staging = Staging::acquire(&target, control)?;
     let request = Request {
-        mode: options.mode,
         consent: &options.consent,
         label: options.label.as_deref(),
         requested_session: options.session.as_deref(),
         project: project.as_deref(),
         target: &target,
     };
-    let Written { manifest, contract, warnings } = write::write(&transcript, &staging.output(), &request, control)?;
+    let draft = Draft::record(&transcript, &staging.output(), options.mode, None, control)?;
+    let warnings = draft.warnings(&transcript);
+    let (manifest, contract) = draft.finish(&request, control)?;
     occupant.check_again(control)?;
     control.check()?;
     staging.replace(Access::OWNER_ONLY)?;
@@ -141,7 +142,7 @@ pub fn prepare_handoff(
     Ok(PrepareReport { summary: HandoffSummary::new(&manifest, &target), status: contract.status, total_ms, warnings })
 }
 
-fn choose(source: &Path, wanted: Option<&str>) -> Result<Transcript> {
+pub(super) fn choose(source: &Path, wanted: Option<&str>) -> Result<Transcript> {
     let mut found = discovery::at(source)?;
     let ids = |found: &[Transcript]| {
         let more = if found.len() > 10 { ", …" } else { "" };
@@ -223,32 +224,20 @@ pub fn inspect_handoff(
     let mut brief = brief.map(|text| redact(&text).into_owned());
     let mut contract = contract.and_then(|contract| {
         let mut value = json!(contract);
-        redact_strings(&mut value);
+        redact::strings(&mut value, usize::MAX);
         Contract::deserialize(value).ok()
     });
     if let Some(contract) = &mut contract {
-        contract.git.drift = project.and_then(|project| git::drift(&contract.git, project));
-        if let Some(drift) = contract.git.drift.as_ref().filter(|drift| drift.detected) {
-            brief = brief.map(|text| brief::with_drift(&text, drift));
-            contract.readiness.doubt("the repository has changed since");
-        }
+        let drift = project.and_then(|project| git::drift(&contract.git, project));
+        brief = brief.map(|text| brief::note_drift(contract, drift, text));
     }
-    redact_strings(&mut manifest);
+    redact::strings(&mut manifest, usize::MAX);
     let keys =
         ["created_at", "hotmem_version", "files", "source", "target", "compatibility", "counts", "limits", "coverage"];
     let mut shown = Map::from_iter(keys.map(|key| (key.to_owned(), manifest[key].take())));
     shown.insert("entries_by_kind".into(), shown["counts"]["entries_by_kind"].clone());
     shown.insert("failure".into(), Value::Null);
     Ok(HandoffInspectReport { verified, manifest: shown, contract, brief })
-}
-
-fn redact_strings(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = redact(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(redact_strings),
-        Value::Object(members) => members.values_mut().for_each(redact_strings),
-        _ => {}
-    }
 }
 
 /// What [`hydrate_handoff`] did.

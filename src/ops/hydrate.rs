@@ -10,10 +10,11 @@ use super::source::Source;
 use crate::error::At;
 use crate::files::folder_of;
 use crate::publish::{self, Staging};
+use crate::record::Record;
 use crate::record::embedding::Origin;
 use crate::store::imported::Reimport;
 use crate::store::{ExistingLoad, FreshLoad, Load, LoadOptions, Outcome};
-use crate::stream::{Log, Rules, Sink, Verified};
+use crate::stream::{Batch, Intake, Log, Rules, Sink, Verified};
 use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result, platform};
 
 /// Options of [`hydrate`].
@@ -133,6 +134,39 @@ impl Feed for FromPath<'_> {
     fn feed(self, sink: &impl Sink) -> Result<Verified> {
         Ok(self.source.read(sink, &self.rules, self.control)?.0)
     }
+}
+
+struct InMemory<'a> {
+    records: Vec<Record<'a>>,
+    db: &'a Path,
+    control: &'a Control,
+}
+
+impl Feed for InMemory<'_> {
+    fn feed(self, sink: &impl Sink) -> Result<Verified> {
+        let (rules, mut batch) = (Rules::default(), Batch::default());
+        let intake = Intake::new(self.db, sink, &rules, self.control);
+        self.records.into_iter().try_for_each(|mut record| intake.offer(&mut batch, 0, &mut record))?;
+        intake.commit(&mut batch)?;
+        intake.finish(Findings::default(), Findings::default(), Vec::new())
+    }
+}
+
+/// Loads records that were made here. A new store is for its owner alone.
+pub(super) fn load_records(
+    db: &Path,
+    records: Vec<Record<'_>>,
+    on_conflict: OnConflict,
+    control: &Control,
+) -> Result<Outcome> {
+    let options = LoadOptions {
+        on_conflict,
+        rebuild_foreign: false,
+        dry_run: false,
+        source: db.to_owned(),
+        access: platform::Access::OWNER_ONLY,
+    };
+    Ok(load_into(db, InMemory { records, db, control }, options, control)?.1)
 }
 
 /// The one way into a store.

@@ -7,13 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::error::At;
-use crate::handoff::redact::{self, redact};
-use crate::handoff::task::Task;
-use crate::session::{self, Event, Listener, Place, Transcript};
+use crate::handoff::opening::Opening;
+use crate::handoff::redact::redact;
+use crate::session::Transcript;
 use crate::{Agent, AgentHomes, Control, Result};
-
-/// How much of a transcript is read to find its first objective.
-const OPENING_BYTES: u64 = 512 << 10;
 
 /// Options of [`sessions`].
 #[derive(Clone, Debug, Default)]
@@ -59,18 +56,6 @@ enum Fit {
     Elsewhere,
 }
 
-/// Follows a task until it has a real objective.
-#[derive(Default)]
-struct FirstGoal(Task);
-
-impl Listener for FirstGoal {
-    fn hear(&mut self, place: &Place, event: Event<'_>) {
-        if !self.0.has_objective() {
-            self.0.hear(place, event);
-        }
-    }
-}
-
 /// The root of the repository that `folder` lies in, else the folder itself.
 fn project_root(folder: &Path) -> &Path {
     folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(folder)
@@ -109,13 +94,8 @@ pub fn sessions(options: &SessionsOptions, control: &Control) -> Result<Vec<Sess
         if listed.len() >= limit {
             break;
         }
-        let mut first = FirstGoal::default();
-        let is_read = session::read_start(&transcript, OPENING_BYTES, &mut first).is_ok();
-        let title = first.0.goal().map(|goal| {
-            let line = Vec::from_iter(redact(&goal.text).split_whitespace().take(100)).join(" ");
-            redact::cut(&redact(&line), 160).into_owned()
-        });
-        let is_empty = is_read && title.is_none() && bytes < OPENING_BYTES && fit != Fit::Current;
+        let Opening { title, is_empty } = Opening::of(&transcript);
+        let is_empty = is_empty && fit != Fit::Current;
         let reason = match fit {
             Fit::Current => "this command runs inside it",
             _ if is_empty => "nothing was asked in it",

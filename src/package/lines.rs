@@ -19,6 +19,8 @@ pub(crate) struct Summary {
     pub(super) digest: Option<Digest>,
     /// How many lines were not blank.
     pub(super) count: u64,
+    /// How many lines there were.
+    pub(crate) lines: u64,
     /// The first line that is blank, padded, or not ended by one LF.
     pub(super) first_untidy: Option<u64>,
 }
@@ -148,8 +150,8 @@ pub(crate) fn read<W: Default>(
             handle(worker, &mut joined.chain(inside), ticket)
         },
     )?;
-    let Splitter { hasher, count, first_untidy, .. } = splitter.into_inner();
-    Ok(Summary { digest: hasher.map(Digest::from), count, first_untidy })
+    let Splitter { hasher, count, ended_lines: lines, first_untidy, .. } = splitter.into_inner();
+    Ok(Summary { digest: hasher.map(Digest::from), count, lines, first_untidy })
 }
 
 #[cfg(test)]

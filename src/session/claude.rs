@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::injected::{self, element};
 use super::node::{Keep, Node};
 use super::tools::{Action, Call, Calls, number_after};
@@ -10,7 +12,7 @@ use super::tree::Tree;
 use super::{Adapter, Ending, Event, Omission, Out, Place};
 use crate::Finding;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Claude {
     calls: Calls,
     tree: Tree,

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::injected::{self, element};
 use super::node::{Keep, Node};
 use super::pattern::head;
@@ -11,7 +13,7 @@ use crate::Finding;
 
 /// A message is recorded as the model saw it and, in most layouts, as the person saw it.
 /// The second is cleaner, so the first is held back until it is clear that it has no twin.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Codex {
     calls: RolloutCalls,
     held_prompts: Vec<(Place, String)>,

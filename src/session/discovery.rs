@@ -1,7 +1,8 @@
 //! Finds transcripts: the one that a path means, and those of a project.
 
-use std::fs;
+use std::fs::{self, FileType};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::Transcript;
 use crate::error::At;
@@ -38,10 +39,22 @@ impl AgentHomes {
 
     /// The sessions that people started and that may lie in `project`, or all of them.
     pub(crate) fn sessions(&self, project: Option<&Path>) -> Vec<Transcript> {
+        open_all(&self.files(project))
+    }
+
+    /// The files that may be sessions of `project`, last written first. None is opened.
+    pub(crate) fn newest_first(&self, project: &Path) -> Vec<(SystemTime, PathBuf)> {
+        let dated = |file: PathBuf| Some((fs::metadata(&file).and_then(|file| file.modified()).ok()?, file));
+        let mut files = Vec::from_iter(self.files(Some(project)).into_iter().filter_map(dated));
+        files.sort_by(|a, b| b.cmp(a));
+        files
+    }
+
+    fn files(&self, project: Option<&Path>) -> Vec<PathBuf> {
         let mut files = Vec::new();
         // Claude Code cuts a long key, and two paths can share one, so the key only narrows the search.
         let key = project.map(|project| claude_key(&project.to_string_lossy())).unwrap_or_default();
-        for folder in self.claude.iter().flat_map(|home| children(&home.join("projects"))) {
+        for (folder, _) in self.claude.iter().flat_map(|home| children(&home.join("projects"))) {
             if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&key)) {
                 walk(&folder, 0, &mut files);
             }
@@ -49,7 +62,7 @@ impl AgentHomes {
         for (home, name) in [(&self.codex, "sessions"), (&self.codex, "archived_sessions"), (&self.grok, "sessions")] {
             home.iter().for_each(|home| walk(&home.join(name), DEEPEST, &mut files));
         }
-        open_all(&files)
+        files
     }
 }
 
@@ -58,10 +71,12 @@ fn claude_key(path: &str) -> String {
     path.encode_utf16().take(200).map(kept).collect()
 }
 
-fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths = Vec::from_iter(fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()));
-    paths.sort();
-    paths
+/// Each with its type, which the listing gives without a call for each file.
+fn children(folder: &Path) -> Vec<(PathBuf, FileType)> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut children = Vec::from_iter(entries.filter_map(|entry| Some((entry.path(), entry.file_type().ok()?))));
+    children.sort_by(|(a, _), (b, _)| a.as_os_str().cmp(b.as_os_str()));
+    children
 }
 
 /// Collects the files that may be transcripts. Links to folders are not followed.
@@ -69,20 +84,24 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) {
     if let Some(file) = Transcript::file_in(folder) {
         return files.push(file);
     }
-    for path in children(folder) {
+    for (path, kind) in children(folder) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         // While Codex packs a file, both forms exist.
         if name.ends_with(".jsonl") || name.ends_with(".jsonl.zst") && !path.with_extension("").exists() {
-            files.extend(path.is_file().then_some(path));
-        } else if depth > 0 && !matches!(&*name, "subagents" | "node_modules" | ".git") && !path.is_symlink() {
+            files.extend((kind.is_file() || path.is_file()).then_some(path));
+        } else if depth > 0 && !matches!(&*name, "subagents" | "node_modules" | ".git") && kind.is_dir() {
             walk(&path, depth - 1, files);
         }
     }
 }
 
 /// Other programs write into the same folders, so what cannot be read is passed over.
+pub(crate) fn person_session(file: &Path) -> Option<Transcript> {
+    file.is_file().then(|| Transcript::open(file).ok()?)?.filter(|found| !found.session.is_subagent)
+}
+
 fn open_all(files: &[PathBuf]) -> Vec<Transcript> {
-    files.iter().filter_map(|file| Transcript::open(file).ok()?).filter(|found| !found.session.is_subagent).collect()
+    files.iter().filter_map(|file| person_session(file)).collect()
 }
 
 /// The files that may hold a Codex thread, in the tree of the rollout at `near`.

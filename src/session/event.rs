@@ -3,8 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write as _};
 
+use serde::{Deserialize, Serialize};
+
+use super::Bookmark;
+
 /// What is known of a session as a whole. Nothing in it is redacted yet.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Session {
     pub(crate) id: String,
     pub(crate) label: Option<String>,
@@ -25,6 +29,9 @@ pub(crate) struct Session {
 /// Receives the events of a session in order.
 pub(crate) trait Listener: Send {
     fn hear(&mut self, place: &Place, event: Event<'_>);
+
+    /// Comes after the last line, and before the events that were held back for lines to come.
+    fn pause(&mut self, _bookmark: &dyn Fn() -> Option<Bookmark>) {}
 }
 
 /// The first eight kinds are what was said, and become entries. The rest is what it meant.
@@ -87,7 +94,7 @@ impl Event<'_> {
 }
 
 /// How a call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Ending {
     Exit(i64),
     /// It came back, and the transcript has no exit status.
@@ -105,7 +112,7 @@ impl Ending {
 }
 
 /// A statement that an export has classified.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Note {
     Decision,
     Commitment,
@@ -122,7 +129,7 @@ pub(crate) struct Memory {
     pub(crate) tags: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct PlanChange {
     /// Whether the steps are the whole plan. Otherwise they are merged by id.
     pub(crate) replaces: bool,
@@ -130,14 +137,14 @@ pub(crate) struct PlanChange {
 }
 
 /// An empty text or a missing state leaves that of a known step as it is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Step {
     pub(crate) id: String,
     pub(crate) text: String,
     pub(crate) state: Option<StepState>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum StepState {
     Pending,
     Active,
@@ -158,7 +165,7 @@ impl StepState {
 }
 
 /// Where an event stands in the transcript. It displays as `L12`, or `L12.2` for the line's second entry.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Place {
     /// How many forks back the file is.
     pub(super) ancestor: u8,
@@ -196,7 +203,7 @@ impl Display for Place {
 }
 
 /// Why part of a transcript is not in a package.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Omission {
     Reasoning,
     Instructions,
@@ -233,7 +240,7 @@ impl Omission {
 }
 
 /// How often something happened, with the first few places and the last.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Occurrences {
     pub(crate) count: u64,
     pub(crate) first: Vec<String>,

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::node::{self, Keep, Node};
@@ -12,7 +13,7 @@ use crate::{Finding, Reason};
 
 pub(super) const FORMAT: &str = "codex-export-v1";
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Export {
     ids: HashSet<u64>,
     seq: i64,

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::node::{Keep, Node};
 use super::tools::{Action, Call, Calls, number_after};
 use super::{Adapter, Ending, Event, Omission, Out, Place, injected};
 use crate::{Finding, limits};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Updates {
     calls: Calls,
     message: Option<Message>,
@@ -17,6 +19,7 @@ pub(super) struct Updates {
 }
 
 /// Neighbouring chunks, joined.
+#[derive(Serialize, Deserialize)]
 struct Message {
     place: Place,
     /// The prompt's number, or `None` for a reply.
@@ -153,7 +156,7 @@ impl Updates {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Chat {
     calls: Calls,
 }

@@ -1,5 +1,6 @@
 //! Agents' own transcripts, read as one stream of [`Event`]s.
 
+mod bookmark;
 mod claude;
 mod codex;
 pub(crate) mod discovery;
@@ -18,7 +19,10 @@ mod tree;
 use std::ops::Range;
 
 use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
+pub(crate) use self::bookmark::Bookmark;
 pub(crate) use self::event::{
     Ending, Event, Listener, Memory, Note, Occurrences, Omission, Place, PlanChange, Session, Step, StepState,
 };
@@ -30,8 +34,17 @@ pub(crate) use self::transcript::Transcript;
 use crate::package::lines;
 use crate::{Control, Error, Finding, Phase, Reason, Result};
 
+/// The variables in which agents tell a command the id of the session that runs it.
+pub(crate) const CURRENT_SESSION_VARIABLES: [&str; 3] =
+    ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "GROK_SESSION_ID"];
+
+/// The ids of the sessions that this process runs in, from its environment.
+pub fn current_sessions() -> Vec<String> {
+    CURRENT_SESSION_VARIABLES.into_iter().flat_map(std::env::var).collect()
+}
+
 /// Turns the records of one format into events. It sees them in order.
-trait Adapter: Default + Send {
+trait Adapter: Default + Send + Serialize + DeserializeOwned {
     /// What to decode of the value under a key. Reasoning and images are never decoded.
     fn keep(key: &str) -> Keep;
 
@@ -94,7 +107,7 @@ pub(crate) fn read<T>(
         control.begin(Phase::Reading, parts.iter().map(|part| part.progress_bytes()).sum());
         let mut found = (Session::default(), Vec::new());
         let heard = listen(&mut |listener| {
-            found = Pass { transcript, parts: &parts, cancelled, control }.run(listener)?;
+            found = Pass { transcript, parts: &parts, cancelled, from: None, control }.run(listener)?;
             Ok(())
         })?;
         Ok::<_, Error>((found.0, found.1, heard))
@@ -113,10 +126,30 @@ pub(crate) fn read<T>(
     pass(&cancelled).map(|(session, _, heard)| (session, heard))
 }
 
+/// Streams what was added after a bookmark, to a listener in the state that it had there.
+/// `None` if the transcript has to be read from its start, because it was rewritten or rewound.
+pub(crate) fn read_on(
+    transcript: &Transcript,
+    from: &Bookmark,
+    listener: &mut dyn Listener,
+    control: &Control,
+) -> Result<Option<Session>> {
+    let mut parts = transcript.parts()?;
+    if parts.len() != from.ancestors + 1 || bookmark::seal(&transcript.path, from.bytes) != Some(from.seal) {
+        return Ok(None);
+    }
+    parts[from.ancestors].start = from.bytes;
+    match (Pass { transcript, parts: &parts, cancelled: &[], from: Some(from), control }).run(listener) {
+        Ok((session, cancelled)) => Ok(cancelled.is_empty().then_some(session)),
+        Err(Error::Refused { .. }) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
 /// Streams only the first `bytes` of a transcript.
 pub(crate) fn read_start(transcript: &Transcript, bytes: u64, listener: &mut dyn Listener) -> Result<Session> {
     let parts = [transcript.start(bytes)];
-    Ok(Pass { transcript, parts: &parts, cancelled: &[], control: &Control::default() }.run(listener)?.0)
+    Ok(Pass { transcript, parts: &parts, cancelled: &[], from: None, control: &Control::default() }.run(listener)?.0)
 }
 
 struct Pass<'a> {
@@ -124,12 +157,14 @@ struct Pass<'a> {
     parts: &'a [transcript::Part],
     /// Sorted, and apart from each other.
     cancelled: &'a [Range<u64>],
+    from: Option<&'a Bookmark>,
     control: &'a Control,
 }
 
 impl Pass<'_> {
     fn run(&self, listener: &mut dyn Listener) -> Result<(Session, Vec<Range<u64>>)> {
-        let out = Out { listener, session: self.transcript.session.clone(), place: Place::default() };
+        let session = self.from.map_or(&self.transcript.session, |from| &from.session).clone();
+        let out = Out { listener, session, place: Place::default() };
         match self.transcript.layout {
             Layout::Claude => self.run_with::<claude::Claude>(out),
             Layout::Codex => self.run_with::<codex::Codex>(out),
@@ -146,11 +181,16 @@ impl Pass<'_> {
 
     /// Lines are parsed on all cores, and adapted in order.
     fn run_with<A: Adapter>(&self, out: Out<'_>) -> Result<(Session, Vec<Range<u64>>)> {
-        let state = Mutex::new((A::default(), out));
-        for (index, part) in self.parts.iter().enumerate() {
+        let unreadable = |_| Error::refuse(Reason::InvalidSource, &self.transcript.path, "its bookmark cannot be read");
+        let adapter = self.from.map_or(Ok(A::default()), |from| A::deserialize(&from.adapter)).map_err(unreadable)?;
+        let (skipped_parts, skipped_lines) = self.from.map_or((0, 0), |from| (from.ancestors, from.lines));
+        let (state, mut lines) = (Mutex::new((adapter, out)), 0);
+        for (index, part) in self.parts.iter().enumerate().skip(skipped_parts) {
             let ancestor = (self.parts.len() - 1 - index) as u8;
             let read = lines::read(&mut part.blocks()?, false, self.control, |(): &mut (), lines, ticket| {
-                let parsed = Vec::from_iter(lines.map(|(number, line)| (number, node::parse_line(line, A::keep))));
+                let parsed = Vec::from_iter(
+                    lines.map(|(number, line)| (skipped_lines + number, node::parse_line(line, A::keep))),
+                );
                 ticket.take_turn()?;
                 let (adapter, out) = &mut *state.lock();
                 for (number, line) in &parsed {
@@ -168,14 +208,29 @@ impl Pass<'_> {
                 }
                 Ok(())
             });
-            read.map_err(|error| match error.reason() {
+            let summary = read.map_err(|error| match error.reason() {
                 Reason::CorruptCompression => {
                     Error::refuse(Reason::InvalidSource, &part.path, "the file does not unpack")
                 }
                 _ => error,
             })?;
+            lines = skipped_lines + summary.lines;
         }
         let (adapter, mut out) = state.into_inner();
+        out.listener.pause(&|| {
+            // An export's memories are not kept by the listener, and it does not grow.
+            let (last, ancestors) = self.parts.split_last().filter(|_| self.transcript.layout != Layout::Export)?;
+            let (bytes, session, adapter) =
+                (last.file_bytes, out.session.clone(), serde_json::to_value(&adapter).ok()?);
+            Some(Bookmark {
+                bytes,
+                lines,
+                seal: bookmark::seal(&last.path, bytes)?,
+                ancestors: ancestors.len(),
+                session,
+                adapter,
+            })
+        });
         let cancelled = adapter.finish(&mut out);
         out.session.bytes = self.parts.iter().map(|part| part.file_bytes).sum();
         if self.parts.first().is_some_and(|part| part.lacks_ancestor) {

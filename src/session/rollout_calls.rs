@@ -1,12 +1,14 @@
 //! Codex's tool calls, and the several ways in which its versions record how they ended.
 
+use serde::{Deserialize, Serialize};
+
 use super::node::Node;
 use super::pattern::{group, head, pattern, tail};
 use super::script::Script;
 use super::tools::{Action, Call, Calls, Recent, command_line, number_after};
 use super::{Ending, Event, Out, injected};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct RolloutCalls {
     calls: Calls,
     /// Scripts, under their call's id or, while they go on, their cell's.

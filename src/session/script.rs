@@ -1,10 +1,12 @@
 //! Reads the tool calls in the JavaScript of Codex's `exec` tool, without running it.
 
+use serde::{Deserialize, Serialize};
+
 use super::tools::{PATCH, patched_files};
 use super::{PlanChange, Step, StepState};
 
 /// What the literals of a script show. What it computes stays unknown.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Script {
     pub(super) commands: Vec<String>,
     /// The handles of the processes that it waits for.

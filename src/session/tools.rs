@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::node::Node;
 use super::pattern::{among, head, pattern};
 use super::{Ending, Event, Out, PlanChange, Step, StepState, injected};
@@ -10,7 +12,7 @@ const SHELLS: &str = "Bash PowerShell bash shell shell_command exec_command loca
     run_terminal_command run_terminal_cmd";
 const EDITORS: &str = "Edit Write MultiEdit NotebookEdit search_replace write hashline_edit edit_file write_file edit";
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) enum Action {
     Command(String),
     Edit(Vec<String>),
@@ -78,6 +80,7 @@ pub(super) fn patched_files(patch: &str) -> Vec<String> {
 }
 
 /// The latest values under their keys. What waits too long for its answer is forgotten.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Recent<T>(VecDeque<(String, T)>);
 
 impl<T> Default for Recent<T> {
@@ -105,13 +108,14 @@ impl<T> Recent<T> {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Call {
     pub(super) tool: String,
     pub(super) action: Action,
 }
 
 /// The calls that have no result yet.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Calls {
     pub(super) open: Recent<Call>,
     /// The run behind the handle of each process that is still going.

@@ -1,11 +1,11 @@
 //! Recognises a transcript by its content, and opens its files.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::injected::element;
 use super::node::{self, Keep, Node};
@@ -24,7 +24,7 @@ const OPENING_LINES: usize = 2000;
 const MOST_FORKS: usize = 200;
 
 /// The program that wrote a transcript.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Agent {
@@ -39,6 +39,15 @@ pub enum Agent {
 }
 
 impl Agent {
+    /// The command that starts it.
+    pub(crate) fn program(self) -> Option<&'static str> {
+        match self {
+            Agent::ClaudeCode => Some("claude"),
+            Agent::Codex | Agent::Grok => Some(self.name()),
+            Agent::CodexExport => None,
+        }
+    }
+
     /// The name of its adapter in a package.
     pub fn name(self) -> &'static str {
         match self {
@@ -73,6 +82,8 @@ pub(crate) struct Transcript {
 pub(super) struct Part {
     pub(super) path: PathBuf,
     pub(super) file_bytes: u64,
+    /// Where to begin, in a plain file.
+    pub(super) start: u64,
     /// How much of the unpacked text to read.
     text_bytes: u64,
     pub(super) lacks_ancestor: bool,
@@ -81,7 +92,7 @@ pub(super) struct Part {
 impl Part {
     fn whole(path: &Path) -> Result<Self> {
         let file_bytes = fs::metadata(path).at(path)?.len();
-        Ok(Self { path: path.to_owned(), file_bytes, text_bytes: u64::MAX, lacks_ancestor: false })
+        Ok(Self { path: path.to_owned(), file_bytes, start: 0, text_bytes: u64::MAX, lacks_ancestor: false })
     }
 
     pub(super) fn progress_bytes(&self) -> u64 {
@@ -89,7 +100,9 @@ impl Part {
     }
 
     fn text(&self) -> io::Result<Box<dyn Read + Send>> {
-        let mut file = BufReader::new(File::open(&self.path)?.take(self.file_bytes));
+        let mut file = File::open(&self.path)?;
+        file.seek(SeekFrom::Start(self.start))?;
+        let mut file = BufReader::new(file.take(self.file_bytes.saturating_sub(self.start)));
         Ok(match file.fill_buf()?.starts_with(&ZSTD_MAGIC) {
             true => Box::new(zstd::Decoder::with_buffer(file)?.take(self.text_bytes)),
             false => Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(file).take(self.text_bytes)),
@@ -229,7 +242,7 @@ impl Transcript {
     }
 
     pub(super) fn start(&self, bytes: u64) -> Part {
-        Part { path: self.path.clone(), file_bytes: u64::MAX, text_bytes: bytes, lacks_ancestor: false }
+        Part { path: self.path.clone(), file_bytes: u64::MAX, start: 0, text_bytes: bytes, lacks_ancestor: false }
     }
 
     /// The files to read, oldest ancestor first.

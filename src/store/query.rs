@@ -101,6 +101,19 @@ impl Store {
 
     /// The live memories that have any word of `query`, best first.
     pub(crate) fn search(&self, query: &str, selection: &Selection) -> Result<Vec<Hit>> {
+        let hit = |(memory, score): (Memory, f64)| Hit {
+            role: "system",
+            content: if memory.fact_text.is_empty() { memory.fact_summary } else { memory.fact_text },
+            memory_id: memory.id,
+            identifier: memory.identifier,
+            score,
+            created_at: memory.created_at,
+        };
+        Ok(self.best_matches(query, selection)?.into_iter().map(hit).collect())
+    }
+
+    /// The same as whole memories, each with its score.
+    pub(crate) fn best_matches(&self, query: &str, selection: &Selection) -> Result<Vec<(Memory, f64)>> {
         const MOST_WORDS: usize = 64;
         // In quotes a word is text, whatever FTS5 would make of it otherwise.
         let words = query.split(|c: char| c.is_whitespace() || c.is_control() || c.is_ascii_punctuation());
@@ -126,14 +139,7 @@ impl Store {
         let mut top = None;
         self.records(&self.shape.select_with("relevance", &rest), params, |record, row| {
             let relevance: f64 = row.get("relevance")?;
-            Ok(Hit {
-                role: "system",
-                content: record.content().to_owned(),
-                memory_id: record.id().to_owned(),
-                identifier: record.text(Field::Identifier).to_owned(),
-                score: (relevance / *top.get_or_insert(relevance) * 1e4).round() / 1e4,
-                created_at: record.text(Field::CreatedAt).to_owned(),
-            })
+            Ok((Memory::of(record), (relevance / *top.get_or_insert(relevance) * 1e4).round() / 1e4))
         })
     }
 

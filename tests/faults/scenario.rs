@@ -1,13 +1,12 @@
 //! The commands under test, and how to tell what they left.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::support::{Run, Sandbox, facts};
+use crate::support::{Run, Sandbox, facts, shim};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Job {
@@ -71,11 +70,8 @@ impl Scenario {
         copy_folder(&self.sandbox.path("pristine"), &self.sandbox.path("out"));
     }
 
-    /// The command, with a fault of `kind` at its `step`th change to the file system.
     pub fn faulty(&self, kind: &str, step: usize) -> Command {
-        let mut command = self.sandbox.command(self.job.command);
-        command.env("LD_PRELOAD", &*SHIM).env("FAULT_KIND", kind).env("FAULT_STEP", step.to_string());
-        command
+        shim::faulty(self.sandbox.command(self.job.command), kind, step)
     }
 
     /// Moves a fault forward, a step at a time, until the command ends before it.
@@ -147,14 +143,3 @@ pub fn copy_folder(from: &Path, to: &Path) {
         }
     }
 }
-
-static SHIM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fault-shim.so");
-    // Built aside, because a test runner may start several processes.
-    let aside = library.with_extension(std::process::id().to_string());
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/faults/shim.c");
-    let built = Run::of(Command::new("cc").args(["-shared", "-fPIC", source, "-ldl", "-o"]).arg(&aside));
-    assert_eq!(built.code, Some(0), "{built:?}");
-    fs::rename(aside, &library).unwrap();
-    library
-});

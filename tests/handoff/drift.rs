@@ -44,6 +44,7 @@ fn inspect(sandbox: &Sandbox, project: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn drift_is_reported_in_the_repository_and_its_clones_only() {
     let sandbox = repository();
     prepare(&sandbox);
@@ -71,6 +72,7 @@ fn drift_is_reported_in_the_repository_and_its_clones_only() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_package_inside_the_repository_is_no_change_to_it() {
     let sandbox = repository();
     let prepare =
@@ -79,6 +81,7 @@ fn a_package_inside_the_repository_is_no_change_to_it() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn nothing_that_a_repository_configures_is_run_and_nothing_in_it_changes() {
     let sandbox = repository();
     for name in ["spy", "repo/.git/hooks/post-index-change"] {

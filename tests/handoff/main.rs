@@ -46,3 +46,10 @@ fn entries(sandbox: &Sandbox) -> Vec<Value> {
 fn each<'a>(items: &'a Value, key: &str) -> Vec<&'a str> {
     items.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap()).collect()
 }
+
+impl transcripts::Claude {
+    #[track_caller]
+    fn contract(&self) -> Value {
+        contract_of(&self.lines)
+    }
+}

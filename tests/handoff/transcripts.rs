@@ -57,11 +57,6 @@ impl Claude {
         let path = if file.starts_with('/') { file.to_owned() } else { format!("{}/{file}", self.project) };
         self.tool("Edit", json!({"file_path": path}), "Updated.", false, json!({}))
     }
-
-    #[track_caller]
-    pub fn contract(&self) -> Value {
-        crate::contract_of(&self.lines)
-    }
 }
 
 pub mod codex {

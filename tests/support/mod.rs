@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod shim;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{Read, Write};

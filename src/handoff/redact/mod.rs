@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::Range;
 
+use serde_json::Value;
+
 use crate::session::Occurrences;
 use crate::session::pattern::{head, tail, without_colour};
 
@@ -46,6 +48,20 @@ pub(crate) fn redact(text: &str) -> Cow<'_, str> {
     Redactor::default().redact(text, &"")
 }
 
+/// Redacts every string of a value, keys included, and cuts each to `bytes`.
+pub(crate) fn strings(value: &mut Value, bytes: usize) {
+    let clean = |text: &str| cut(&redact(text), bytes).into_owned();
+    match value {
+        Value::String(text) => *text = clean(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| strings(item, bytes)),
+        Value::Object(members) => {
+            members.values_mut().for_each(|member| strings(member, bytes));
+            *members = std::mem::take(members).into_iter().map(|(key, member)| (clean(&key), member)).collect();
+        }
+        _ => {}
+    }
+}
+
 /// A text of at most `bytes`, with its middle left out if need be. Redact first.
 pub(crate) fn cut(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
@@ -60,7 +76,7 @@ pub(crate) fn cut(text: &str, bytes: usize) -> Cow<'_, str> {
 /// Redacts, and keeps count of what it found where.
 #[derive(Debug, Default)]
 pub(crate) struct Redactor {
-    pub(crate) found: BTreeMap<&'static str, Occurrences>,
+    pub(crate) found: BTreeMap<Cow<'static, str>, Occurrences>,
 }
 
 impl Redactor {
@@ -90,7 +106,7 @@ impl Redactor {
         for Secret { range, kind } in secrets {
             clean.extend([&text[from..text.floor_char_boundary(range.start).max(from)], "[REDACTED:", kind, "]"]);
             from = text.ceil_char_boundary(range.end);
-            self.found.entry(kind).or_default().add(place);
+            self.found.entry(kind.into()).or_default().add(place);
         }
         (clean + &text[from..]).into()
     }

@@ -1,0 +1,234 @@
+//! `init`, `withdraw`, `save`, `done`, `log` and `ask`, and the project's store as the default `--db`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use hotmem::{Contract, Control, LogReport, Project, Reason, SaveOptions, SaveReport, User};
+
+use super::output::{Failure, Inert, Output, Summary};
+
+pub(super) fn here() -> hotmem::Result<Project> {
+    Project::find(".", User::from_env())
+}
+
+/// The store that `--db` names, else the project's.
+pub(super) fn store(db: Option<PathBuf>) -> Result<PathBuf, Failure> {
+    match db.map_or_else(|| here()?.store(), Ok) {
+        Err(error) if error.reason() == Reason::NoProject => {
+            Err(Failure::new(Reason::Usage, "--db is needed outside a project"))
+        }
+        found => Ok(found?),
+    }
+}
+
+/// The start of a text, on one line.
+fn gist(text: &str, characters: usize) -> String {
+    let line = Vec::from_iter(text.split_whitespace()).join(" ");
+    Inert(line.char_indices().nth(characters).map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))).to_string()
+}
+
+/// Make this repository a hotmem project, and record your consent to capture its sessions
+#[derive(Args)]
+#[command(after_help = "Example: hotmem init --consent \"I agree to local capture\"")]
+pub(super) struct Init {
+    /// Your statement that this project's agent sessions may be captured
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    consent: String,
+}
+
+impl Init {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let report = Project::init(".", &self.consent, User::from_env(), control)?;
+        let summary = Summary::new("init").with("project", report.project.display()).with("db", report.db.display());
+        output.report(&report, [summary.to_string(), "Next: hotmem setup installs the agents' hooks.".into()])
+    }
+}
+
+/// Withdraw your consent to capture this project's sessions
+#[derive(Args)]
+#[command(after_help = "Example: hotmem withdraw --delete")]
+pub(super) struct Withdraw {
+    /// Also delete everything that was captured
+    #[arg(long)]
+    delete: bool,
+}
+
+impl Withdraw {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let report = here()?.withdraw(self.delete, control)?;
+        let summary =
+            Summary::new("withdraw").with_flag("withdrawn", report.withdrawn).with_flag("deleted", report.deleted);
+        let hint =
+            report.kept.then(|| "What was captured is still here. hotmem withdraw --delete removes it.".to_owned());
+        output.report(&report, [summary.to_string()].into_iter().chain(hint))
+    }
+}
+
+/// Save an agent's session as the next revision of the project's memory
+#[derive(Args)]
+#[command(after_help = "Example: hotmem save --name billing")]
+pub(super) struct Save {
+    /// The thread of work [default: the session's own, else main]
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+    /// The session to save: its id, or the start of it
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// A transcript to save, from outside the agents' own folders
+    #[arg(long, value_name = "PATH")]
+    source: Option<PathBuf>,
+}
+
+impl Save {
+    /// Calls `attempt`, and once more with the user's choice if the session is ambiguous.
+    pub(super) fn choosing<T>(
+        self,
+        output: &Output,
+        attempt: impl Fn(SaveOptions) -> hotmem::Result<T>,
+    ) -> Result<T, Failure> {
+        let Self { name, session, source } = self;
+        let options = SaveOptions { name, session, source, current: hotmem::current_sessions() };
+        let error = match attempt(options.clone()) {
+            Err(error) if error.reason() == Reason::AmbiguousSession => error,
+            outcome => return Ok(outcome?),
+        };
+        let findings = error.findings();
+        let sessions = Vec::from_iter(findings.named().iter().filter(|finding| finding.id.is_some()));
+        let list: String =
+            (1..).zip(&sessions).map(|(number, found)| format!("{number}. {}\n", Inert(&found.message))).collect();
+        let answer =
+            Some(list).filter(|list| !list.is_empty()).and_then(|list| output.ask(&format!("{list}Which session? ")));
+        match answer.and_then(|answer| sessions.get(answer.parse::<usize>().ok()?.checked_sub(1)?)) {
+            Some(chosen) => Ok(attempt(SaveOptions { session: chosen.id.clone(), ..options })?),
+            None => Err(error.into()),
+        }
+    }
+
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let project = here()?;
+        report_save("save", &self.choosing(output, |options| project.save(&options, control))?, output)
+    }
+}
+
+pub(super) fn save_lines(label: &str, report: &SaveReport) -> [String; 2] {
+    let summary = Summary::new(label)
+        .with_flag("saved", report.saved)
+        .with("thread", &report.thread)
+        .with("revision", report.revision);
+    let summary =
+        summary.with("agent", &report.agent).with("session_id", &report.session_id).with("status", report.status);
+    [summary.to_string(), format!("Goal: {}", gist(&report.goal, 200))]
+}
+
+fn report_save(label: &str, report: &SaveReport, output: &Output) -> Result<(), Failure> {
+    output.warn(&report.warnings);
+    output.report(report, save_lines(label, report))
+}
+
+/// Close the task on your word, so that no agent takes it up again
+#[derive(Args)]
+#[command(after_help = "Example: hotmem done \"Merged and deployed\"")]
+pub(super) struct Done {
+    /// A few words for the record
+    note: Option<String>,
+    /// The thread of work [default: main]
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+}
+
+impl Done {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        report_save("done", &here()?.done(self.name.as_deref(), self.note.as_deref(), control)?, output)
+    }
+}
+
+/// Show where the work stands, and its revisions
+#[derive(Args)]
+#[command(after_help = "Example: hotmem log --brief")]
+pub(super) struct Log {
+    /// The thread of work [default: main]
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+    /// Print the brief alone, as the next agent gets it
+    #[arg(long)]
+    brief: bool,
+}
+
+impl Log {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let report = here()?.log(self.name.as_deref(), control)?;
+        output.warn(&report.warnings);
+        let mut lines = match &report.current {
+            Some(current) if self.brief => return output.report(&report, current.brief.lines().map(Inert)),
+            Some(current) => [state_lines(&current.contract), revision_lines(&report)].concat(),
+            None => vec![format!(
+                "Nothing is saved in the thread {}. Work with an agent, then run hotmem save.",
+                report.thread
+            )],
+        };
+        let others = Vec::from_iter(report.threads.iter().filter(|name| **name != report.thread).map(String::as_str));
+        lines.extend((!others.is_empty()).then(|| format!("Other threads (--name): {}", others.join(", "))));
+        output.report(&report, lines)
+    }
+}
+
+pub(super) fn state_lines(contract: &Contract) -> Vec<String> {
+    let drift = contract.git.drift.as_ref().map_or("unknown: there is no repository".to_owned(), |drift| {
+        let moved = [("commit", &drift.head), ("branch", &drift.branch)];
+        let moved =
+            moved.iter().filter_map(|(what, now)| Some(format!("the {what} is now {}", gist(now.as_ref()?, 40))));
+        let files = (!drift.files.is_empty()).then(|| format!("changed: {}", drift.files.join(", ")));
+        if drift.detected { Vec::from_iter(moved.chain(files)).join("; ") } else { "none".to_owned() }
+    });
+    let readiness =
+        [contract.readiness.level.to_string()].into_iter().chain(contract.readiness.reasons.iter().cloned());
+    let rows = [
+        ("Goal", contract.goal.clone()),
+        ("Status", format!("{} (verification: {})", contract.status, contract.verification)),
+        ("Next", contract.next_action.clone().unwrap_or("nothing to do".into())),
+        ("Drift", drift),
+        ("Readiness", Vec::from_iter(readiness).join("; ")),
+    ];
+    rows.iter().map(|(name, text)| format!("{name:<11}{}", gist(text, 300))).collect()
+}
+
+fn revision_lines(report: &LogReport) -> Vec<String> {
+    let rows = report.revisions.iter().map(|revision| {
+        let (time, status) = (revision.created_at.chars().take(16).collect::<String>(), revision.status.to_string());
+        format!(
+            "{:>5}  {}Z  {:<11}  {status:<11}  {}",
+            revision.revision,
+            Inert(time),
+            gist(&revision.agent, 20),
+            gist(&revision.goal, 60)
+        )
+    });
+    [String::new(), format!("Revisions of {}:", report.thread)].into_iter().chain(rows).collect()
+}
+
+/// Search the project's decisions, memories and history
+#[derive(Args)]
+#[command(after_help = "Example: hotmem ask \"why did we choose SQLite?\"")]
+pub(super) struct Ask {
+    /// Words or a question
+    #[arg(required = true)]
+    question: Vec<String>,
+    /// Only this thread of work [default: all]
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+    /// At most this many passages
+    #[arg(long, value_name = "COUNT", default_value_t = 5)]
+    top_k: usize,
+}
+
+impl Ask {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let passages = here()?.ask(&self.question.join(" "), self.name.as_deref(), self.top_k, control)?;
+        let lines = (1..).zip(&passages).map(|(rank, passage)| {
+            let day: String = passage.date.chars().take(10).collect();
+            let origin = Inert(format!("{}, {}, {day}, {}", passage.kind, passage.agent, passage.source));
+            format!("{rank}. {}\n   ({origin})", Inert(&passage.text))
+        });
+        output.report(&passages, lines.chain(passages.is_empty().then(|| "Nothing found.".to_owned())))
+    }
+}

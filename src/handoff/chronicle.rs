@@ -1,0 +1,56 @@
+//! Every turn, decision and objective of a session, of which a contract keeps only the last.
+
+use std::collections::VecDeque;
+
+use super::conclude::STATEMENT_BYTES;
+use super::contract::{Evidence, Statement};
+use super::redact::{self, redact};
+use super::task::{Task, push_bounded};
+use crate::session::{Event, Place};
+
+/// How many turns a project's history keeps.
+pub(crate) const MOST_TURNS: usize = 10_000;
+const TURN_BYTES: usize = 4000;
+
+/// A redacted statement, and when it was made.
+#[derive(Clone, Debug)]
+pub(crate) struct Heard {
+    pub(crate) statement: Statement,
+    /// Empty if unknown.
+    pub(crate) time: String,
+}
+
+impl Heard {
+    fn new(statement: &Statement, time: &str, bytes: usize) -> Self {
+        let text = redact::cut(&redact(statement.text.trim()), bytes).into_owned();
+        Self { statement: Statement::new(text, statement.evidence, &statement.source), time: time.to_owned() }
+    }
+
+    pub(crate) fn objective(goal: &Statement, time: &str) -> Self {
+        Self::new(goal, time, STATEMENT_BYTES)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Chronicle {
+    pub(crate) turns: VecDeque<Heard>,
+    pub(crate) decisions: Vec<Heard>,
+    pub(crate) objectives: Vec<Heard>,
+}
+
+impl Chronicle {
+    /// For after `task` has heard the event. `decided` is how many decisions it had met before.
+    pub(super) fn note(&mut self, place: &Place, event: Event<'_>, task: &Task, decided: usize) {
+        let fresh = task.decisions.iter().skip(task.decisions.len().saturating_sub(task.decided - decided));
+        self.decisions.extend(fresh.map(|decision| Heard::new(decision, &place.time, STATEMENT_BYTES)));
+        let turn = match event {
+            Event::Prompt { text, .. } => Statement::new(text, Evidence::UserConfirmation, place),
+            Event::Reply { text, .. } => Statement::new(text, Evidence::AgentClaim, place),
+            _ => return,
+        };
+        if task.has_objective() && task.goal().is_some_and(|goal| goal.source == turn.source) {
+            self.objectives.push(Heard::objective(&turn, &place.time));
+        }
+        push_bounded(&mut self.turns, Heard::new(&turn, &place.time, TURN_BYTES), MOST_TURNS);
+    }
+}

@@ -1,0 +1,108 @@
+//! An objective that passes from one session to the next.
+//!
+//! A session that begins with "continue" has no objective of its own. It starts with that of the
+//! revision before it, until the user asks for something else.
+
+use serde::{Deserialize, Serialize};
+
+use super::conclude::STEER;
+use super::contract::{Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification};
+use super::task::Task;
+use super::wording;
+
+const MOST_STATEMENTS: usize = 30;
+
+/// An earlier revision's contract, whose sources name that revision.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Inheritance(Contract);
+
+impl Inheritance {
+    /// `None` if the revision has no objective to pass on.
+    pub(crate) fn of(revision: u64, contract: &Contract) -> Option<Self> {
+        let mut contract = Contract {
+            decisions: Vec::new(),
+            earlier_objectives: Vec::new(),
+            git: Default::default(),
+            ..contract.clone()
+        };
+        let Contract { goal_source, done, remaining, risks, checks, .. } = &mut contract;
+        let statements = [done, remaining, risks].into_iter().flatten().map(|statement| &mut statement.source);
+        let sources = statements.chain(checks.iter_mut().map(|check| &mut check.source)).chain([goal_source.as_mut()?]);
+        for source in sources.filter(|source| !source.contains('/')) {
+            *source = format!("r{revision}/{source}");
+        }
+        Some(Self(contract))
+    }
+
+    /// A task that starts with this objective.
+    pub(super) fn task(&self) -> Task {
+        let mut parts = self.0.goal.split(STEER);
+        let (text, source) = (parts.next().unwrap_or_default(), self.0.goal_source.as_deref().unwrap_or_default());
+        let goal = Statement::new(text, Evidence::UserConfirmation, &source);
+        Task::continuing(goal, parts.map(str::to_owned).collect())
+    }
+
+    /// Adds what earlier sessions did, if `contract` is still about this objective.
+    pub(crate) fn complete(&self, contract: &mut Contract) {
+        let earlier = &self.0;
+        if contract.goal_source != earlier.goal_source {
+            return;
+        }
+        let (has_edits, has_checks) = (!contract.files_edited.is_empty(), !contract.checks.is_empty());
+        if !has_checks {
+            contract.checks.clone_from(&earlier.checks);
+            contract.checks.iter_mut().for_each(|check| check.stale |= has_edits);
+            contract.verification = match earlier.verification {
+                Verification::Passed if has_edits => Verification::Stale,
+                verification => verification,
+            };
+            contract.risks.splice(..0, earlier.risks.iter().filter(|risk| risk.evidence == Evidence::Command).cloned());
+            earlier.readiness.reasons.iter().filter(|_| !has_edits).for_each(|reason| contract.readiness.doubt(reason));
+        }
+        // Talk alone finishes nothing but a question, and edits finish nothing while a check is known to fail.
+        let has_acted = contract.done.iter().any(|done| done.evidence != Evidence::AgentClaim);
+        let is_unmoved = !has_checks && (!has_acted || earlier.verification == Verification::Failed);
+        let is_answered = contract.status == TaskStatus::Completed
+            && wording::seeks_answer(&earlier.goal)
+            && earlier.files_edited.is_empty();
+        if is_unmoved && !is_answered && contract.status != TaskStatus::Blocked && contract.remaining.is_empty() {
+            (contract.status, contract.next_action) = (earlier.status, earlier.next_action.clone());
+            contract
+                .done
+                .retain(|done| earlier.status == TaskStatus::Completed || done.evidence != Evidence::AgentClaim);
+        }
+        if contract.status != TaskStatus::Completed && contract.remaining.is_empty() {
+            contract.remaining.clone_from(&earlier.remaining);
+        }
+        contract.done.extend(earlier.done.iter().cloned());
+        contract.done.truncate(MOST_STATEMENTS);
+        contract.risks.truncate(MOST_STATEMENTS);
+        contract.files_edited.extend(earlier.files_edited.iter().cloned());
+        contract.files_edited.sort();
+        contract.files_edited.dedup();
+    }
+}
+
+impl Contract {
+    /// The user's word closes the task. What the checks showed stays on record.
+    pub(crate) fn confirm(&mut self, confirmation: &Statement) {
+        (self.status, self.next_action) = (TaskStatus::Completed, None);
+        self.remaining.clear();
+        self.done.insert(0, confirmation.clone());
+        self.readiness = Readiness { level: ReadinessLevel::Ready, reasons: Vec::new() };
+        if self.verification == Verification::Failed {
+            self.readiness.doubt("a check failed");
+        }
+    }
+
+    pub(crate) fn is_confirmed(&self) -> bool {
+        self.status == TaskStatus::Completed
+            && self.done.first().is_some_and(|done| done.evidence == Evidence::UserConfirmation)
+    }
+
+    /// The goal without the follow-ups that steered it.
+    pub(crate) fn objective(&self) -> Option<Statement> {
+        let text = self.goal.split(STEER).next().unwrap_or_default();
+        Some(Statement::new(text, Evidence::UserConfirmation, self.goal_source.as_ref()?))
+    }
+}

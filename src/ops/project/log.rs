@@ -1,0 +1,119 @@
+//! `log`: a thread's revisions, and where it stands now.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::handoff::{brief, git};
+use crate::project::Project;
+use crate::project::history::{self, DECISION, OBJECTIVE};
+use crate::project::revision::{Revision, Thread};
+use crate::{Contract, Control, Findings, HistoryEntry, Result, TaskStatus, Verification};
+
+/// A thread of work.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LogReport {
+    /// Its name.
+    pub thread: String,
+    /// The names of all the project's threads.
+    pub threads: Vec<String>,
+    /// Its newest whole revision, compared with the repository.
+    pub current: Option<Current>,
+    /// Its whole revisions, newest first.
+    pub revisions: Vec<RevisionSummary>,
+    /// All its decisions, oldest first.
+    pub decisions: Vec<HistoryEntry>,
+    /// All its objectives, in the order in which they were last worked on.
+    pub objectives: Vec<HistoryEntry>,
+    /// The damaged revisions.
+    pub warnings: Findings,
+}
+
+/// Where a thread stands.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Current {
+    /// The revision's number.
+    pub revision: u64,
+    /// Its contract, with the repository's drift and the readiness that follows.
+    pub contract: Contract,
+    /// What the next agent is given.
+    pub brief: String,
+}
+
+/// One revision.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RevisionSummary {
+    /// Its number.
+    pub revision: u64,
+    /// When it was saved.
+    pub created_at: String,
+    /// The agent whose session it holds.
+    pub agent: String,
+    /// That session.
+    pub session_id: String,
+    /// Its objective.
+    pub goal: String,
+    /// Where that stood.
+    pub status: TaskStatus,
+    /// What its checks came to.
+    pub verification: Verification,
+    /// The handoff package.
+    #[serde(serialize_with = "crate::ops::lossy")]
+    pub path: PathBuf,
+}
+
+impl RevisionSummary {
+    fn of(revision: &Revision) -> Self {
+        Self {
+            revision: revision.number,
+            created_at: revision.text("/created_at").to_owned(),
+            agent: revision.agent().to_owned(),
+            session_id: revision.session_id().to_owned(),
+            goal: revision.contract.goal.clone(),
+            status: revision.contract.status,
+            verification: revision.contract.verification,
+            path: revision.path.clone(),
+        }
+    }
+}
+
+impl Project {
+    /// Reads a thread, `main` by default. Nothing is captured or changed.
+    pub fn log(&self, name: Option<&str>, control: &Control) -> Result<LogReport> {
+        let (thread, mut warnings) = (Thread::named(name)?.unwrap_or_default(), Findings::default());
+        let (mut current, mut revisions) = (None, Vec::new());
+        for number in self.revisions(&thread)? {
+            match self.revision(&thread, number, control)? {
+                Ok(revision) => {
+                    revisions.push(RevisionSummary::of(&revision));
+                    current = current.or_else(|| Some(self.current(revision)));
+                }
+                Err(damage) => warnings.push(*damage),
+            }
+        }
+        if name.is_some() && current.is_none() && warnings.is_empty() {
+            self.require_head(&thread, &mut warnings, control)?;
+        }
+        let history = self.history(control)?;
+        Ok(LogReport {
+            threads: self.threads()?.iter().map(Thread::to_string).collect(),
+            current,
+            revisions,
+            decisions: history::recall(history.as_ref(), &thread, DECISION, None)?,
+            objectives: history::recall(history.as_ref(), &thread, OBJECTIVE, None)?,
+            thread: thread.to_string(),
+            warnings,
+        })
+    }
+
+    pub(super) fn current(&self, revision: Revision) -> Current {
+        let Revision { number, mut contract, brief, .. } = revision;
+        // The project may have moved, and is still the repository that was recorded.
+        contract.git.project = Some(self.root.display().to_string());
+        let drift = git::drift(&contract.git, &self.root);
+        Current { revision: number, brief: brief::note_drift(&mut contract, drift, brief), contract }
+    }
+}

@@ -1,0 +1,19 @@
+//! The verbs of a project: methods of [`Project`](crate::Project), and what needs none.
+
+mod ask;
+mod doctor;
+mod hook;
+mod init;
+mod log;
+mod save;
+mod setup;
+mod switch;
+
+pub use ask::Passage;
+pub use doctor::{Diagnosis, DoctorReport, Health, doctor};
+pub use hook::hook;
+pub use init::{InitReport, WithdrawReport};
+pub use log::{Current, LogReport, RevisionSummary};
+pub use save::{SaveOptions, SaveReport};
+pub use setup::{HookChange, SetupPlan};
+pub use switch::{Switch, SwitchOptions, SwitchReport};

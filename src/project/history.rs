@@ -1,0 +1,138 @@
+//! What a project's sessions said and settled, as an ordinary store.
+//!
+//! A record's namespace is its thread and its identifier is its kind, so a text is kept once for each.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Project;
+use super::revision::Thread;
+use super::vault::Vault;
+use crate::handoff::chronicle::{Heard, MOST_TURNS};
+use crate::record::{Field, Record, Value};
+use crate::store::{self, Store};
+use crate::{Control, Evidence, Memory, Result, Selection, Statement, TaskStatus, clock};
+
+pub(crate) const FILE: &str = "history.sqlite";
+pub(crate) const DECISION: &str = "decision";
+pub(crate) const OBJECTIVE: &str = "objective";
+pub(crate) const TURN: &str = "turn";
+
+/// One thing that was said or settled in a session. Its text is redacted, and untrusted.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HistoryEntry {
+    /// What it says.
+    pub text: String,
+    /// When it was said.
+    pub date: String,
+    /// Where it comes from.
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+/// Where an entry of the history comes from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The agent whose session it was.
+    pub agent: String,
+    /// That session.
+    pub session_id: String,
+    /// The transcript entry, such as `L42` for line 42.
+    pub source: String,
+    /// Whose word it is.
+    pub evidence: Evidence,
+    /// How an objective stood when it was last saved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<TaskStatus>,
+}
+
+impl HistoryEntry {
+    pub(crate) fn of(memory: Memory) -> Option<Self> {
+        Some(Self {
+            origin: serde_json::from_str(memory.metadata.get()).ok()?,
+            text: memory.fact_text,
+            date: memory.created_at,
+        })
+    }
+
+    /// As a statement in a revision of `session_id`, which names any other session.
+    pub(crate) fn cited_in(self, session_id: &str) -> Statement {
+        let Origin { agent, session_id: own, source, evidence, .. } = self.origin;
+        let short: String = own.chars().take(8).collect();
+        let source = if own == session_id { source } else { format!("{agent}:{short}/{source}") };
+        Statement { text: self.text, evidence, source }
+    }
+}
+
+/// Entries of one session on their way into the history.
+pub(crate) struct Additions<'a> {
+    pub(crate) thread: &'a Thread,
+    pub(crate) agent: &'a str,
+    pub(crate) session_id: &'a str,
+    pub(crate) records: Vec<Record<'static>>,
+}
+
+impl Additions<'_> {
+    pub(crate) fn add(&mut self, kind: &'static str, heard: &Heard, status: Option<TaskStatus>) {
+        let Statement { text, evidence, source } = heard.statement.clone();
+        if text.trim().is_empty() {
+            return;
+        }
+        let origin = Origin { agent: self.agent.into(), session_id: self.session_id.into(), source, evidence, status };
+        let time = clock::parse(&heard.time).map_or(Value::Null, |time| format!("{time:.3}").into());
+        let mut record = Record::default();
+        record.set(Field::Identifier, kind);
+        record.set(Field::FactText, text);
+        record.set(Field::Namespace, self.thread.to_string());
+        record.set(Field::Source, format!("session:{}", self.agent));
+        record.set(Field::Metadata, json!(origin).to_string());
+        record.set(Field::CreatedAt, time);
+        record.set(Field::ContentHash, crate::record::identity::content_hash(&record).to_string());
+        self.records.push(record);
+    }
+}
+
+impl Project {
+    /// `None` before the first save.
+    pub(crate) fn history(&self, control: &Control) -> Result<Option<Store>> {
+        let path = self.captured(FILE)?;
+        path.exists().then(|| Store::open(&path, control)).transpose()
+    }
+}
+
+/// A thread's entries of one kind, oldest first. `limit` keeps the newest.
+pub(crate) fn recall(
+    history: Option<&Store>,
+    thread: &Thread,
+    kind: &str,
+    limit: Option<u64>,
+) -> Result<Vec<HistoryEntry>> {
+    let selection = Selection { namespaces: vec![thread.to_string()], identifier: Some(kind.into()), limit };
+    let memories = history.map_or(Ok(Vec::new()), |store| store.list(&selection))?;
+    Ok(memories.into_iter().rev().filter_map(HistoryEntry::of).collect())
+}
+
+impl Vault<'_> {
+    /// Removes what a session put into a thread, before a rewound session is added anew.
+    pub(crate) fn forget_session(&self, thread: &Thread, session_id: &str) -> Result<()> {
+        let condition = "namespace = ?1 AND metadata_json ->> 'session_id' = ?2";
+        store::remove(&self.project.captured(FILE)?, condition, &[thread.as_str(), session_id], self.control)
+    }
+
+    /// Lets the oldest turns go, a tenth at a time. Decisions and objectives stay.
+    pub(crate) fn trim_history(&self) -> Result<()> {
+        let turn = |offset| {
+            format!(
+                "SELECT created_at FROM memories WHERE identifier = ?1 ORDER BY created_at DESC LIMIT 1 OFFSET {offset}"
+            )
+        };
+        let condition = format!(
+            "identifier = ?1 AND EXISTS ({}) AND created_at < ({})",
+            turn(MOST_TURNS + MOST_TURNS / 10),
+            turn(MOST_TURNS)
+        );
+        store::remove(&self.project.captured(FILE)?, &condition, &[TURN], self.control)
+    }
+}

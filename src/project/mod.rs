@@ -1,0 +1,132 @@
+//! A project's `.hotmem/` folder: consent, revisions, history, launches and hooks.
+//!
+//! ```text
+//! .hotmem/local/            private, and ignores itself in git
+//!     hotmem.sqlite         the project's store
+//!     key                   names this user's record of consent
+//!     captured/             all that was read from agents' sessions
+//! ```
+
+pub(crate) mod capture;
+pub(crate) mod choose;
+pub(crate) mod consent;
+pub(crate) mod history;
+pub(crate) mod hooks;
+mod json_edit;
+pub(crate) mod launch;
+pub(crate) mod revision;
+pub(crate) mod shell;
+pub(crate) mod vault;
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use crate::error::At;
+use crate::{AgentHomes, Error, Reason, Result, files, platform};
+
+const FOLDER: &str = ".hotmem";
+pub(crate) const LOCAL: &str = ".hotmem/local";
+pub(crate) const STORE: &str = "hotmem.sqlite";
+const IGNORE: (&str, &str) = (".gitignore", "# Private to this user and this checkout.\n*\n");
+
+/// Where a user's own files lie, outside any project.
+#[derive(Clone, Debug, Default)]
+pub struct User {
+    /// The agents' folders.
+    pub homes: AgentHomes,
+    /// The folder for records of consent, usually `~/.local/state/hotmem`.
+    pub state: Option<PathBuf>,
+}
+
+impl User {
+    /// Reads the environment. `XDG_STATE_HOME` moves the state folder.
+    pub fn from_env() -> Self {
+        let given = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let state = given.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+        Self { homes: AgentHomes::from_env(), state: state.map(|folder| folder.join("hotmem")) }
+    }
+}
+
+/// A folder that has a `.hotmem/`, as one user sees it.
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub(crate) root: PathBuf,
+    pub(crate) user: User,
+}
+
+impl Project {
+    /// The project that `folder` lies in. A repository or worktree inside another is its own project.
+    pub fn find(folder: impl AsRef<Path>, user: User) -> Result<Self> {
+        let project = Self::around(folder.as_ref(), user)?;
+        if has(&project.root, FOLDER) {
+            return Ok(project);
+        }
+        let message = match project.root.join(".git").is_file() {
+            true => "this worktree is no hotmem project; each worktree has its own",
+            false => "this is no hotmem project",
+        };
+        Err(Error::refuse(Reason::NoProject, &project.root, message))
+    }
+
+    /// The project that `folder` lies in or would get: its repository, else the folder itself.
+    pub(crate) fn around(folder: &Path, user: User) -> Result<Self> {
+        let folder = fs::canonicalize(folder).at(folder)?;
+        Ok(Self { root: boundary(&folder).unwrap_or(&folder).to_owned(), user })
+    }
+
+    /// The project's folder.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The project's store. Its folder is made if need be, as in a fresh clone.
+    pub fn store(&self) -> Result<PathBuf> {
+        self.make_local()?;
+        self.local(STORE)
+    }
+
+    /// Whether a session that started in `folder` belongs to this project.
+    pub(crate) fn holds(&self, folder: &Path) -> bool {
+        boundary(&fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned())) == Some(&self.root)
+    }
+
+    /// A path in the private folder. A repository can bring links with it, so no part may be one.
+    pub(crate) fn local(&self, name: &str) -> Result<PathBuf> {
+        let mut path = self.root.clone();
+        for part in LOCAL.split('/').chain(name.split('/')).filter(|part| !part.is_empty()) {
+            path.push(part);
+            if path.is_symlink() {
+                return Err(Error::refuse(Reason::PlantedLink, &path, "this is a symbolic link, and is not followed"));
+            }
+        }
+        Ok(path)
+    }
+
+    /// Makes the private folder. It ignores itself before it holds anything.
+    pub(crate) fn make_local(&self) -> Result<()> {
+        let (folder, ignore) = (self.local("")?, self.local(IGNORE.0)?);
+        if !self.ignores_itself() {
+            fs::create_dir_all(self.root.join(FOLDER)).at(&self.root.join(FOLDER))?;
+            match platform::create_private_dir(&folder) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error).at(&folder),
+                _ => files::write_synced(&ignore, IGNORE.1.as_bytes()).at(&ignore)?,
+            }
+        }
+        platform::Access::OWNER_ONLY.restrict(&folder).at(&folder)
+    }
+
+    pub(crate) fn ignores_itself(&self) -> bool {
+        let text = self.local(IGNORE.0).and_then(|path| files::read_text(&path, 1 << 10, Reason::Io));
+        text.is_ok_and(|text| text == IGNORE.1)
+    }
+}
+
+fn has(folder: &Path, name: &str) -> bool {
+    fs::symlink_metadata(folder.join(name)).is_ok()
+}
+
+/// The nearest folder upwards that is a project or a repository.
+fn boundary(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| has(folder, FOLDER) || has(folder, ".git"))
+}

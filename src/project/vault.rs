@@ -1,0 +1,122 @@
+//! `captured/`: everything that was read from sessions, and the lock under which it changes.
+//!
+//! ```text
+//! threads/NAME/000001/   revisions, which are handoff packages and never change
+//! history.sqlite         decisions, objectives and turns, as a store
+//! sessions/ID.json       what is known of each recent session
+//! bookmarks/ID.json      where the reading of a session ended
+//! launches/ID.json       agents that `switch` started
+//! ```
+
+use std::cmp::Reverse;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Project;
+use super::consent::Consent;
+use crate::error::At;
+use crate::files::{self, folder_of};
+use crate::platform::Access;
+use crate::publish::Staging;
+use crate::{Control, Reason, Result, limits};
+
+pub(crate) const CAPTURED: &str = "captured";
+
+/// `None` if the file is missing or unreadable. Each such file can be made again.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_str(&files::read_text(path, limits::MANIFEST_BYTES, Reason::Io).ok()?).ok()
+}
+
+/// The entries of a folder that may not exist yet.
+pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        listing => listing.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()).at(folder),
+    }
+}
+
+impl Project {
+    pub(crate) fn captured(&self, name: &str) -> Result<PathBuf> {
+        self.local(&format!("{CAPTURED}/{name}"))
+    }
+
+    /// The files of a folder in `captured/`, last written first.
+    pub(crate) fn newest_in(&self, folder: &str) -> Result<Vec<PathBuf>> {
+        let mut paths = entries(&self.captured(folder)?)?;
+        paths.sort_by_cached_key(|path| Reverse(fs::symlink_metadata(path).and_then(|file| file.modified()).ok()));
+        Ok(paths)
+    }
+
+    /// Waits for any other change to the project's captures.
+    pub(crate) fn lock(&self, control: &Control) -> Result<Staging> {
+        self.make_local()?;
+        Staging::acquire(&self.local(CAPTURED)?, control)
+    }
+
+    /// The right to capture. Consent is checked again under the lock, which withdrawing takes too.
+    pub(crate) fn vault<'a>(&'a self, control: &'a Control) -> Result<Vault<'a>> {
+        self.require_consent()?;
+        let staging = self.lock(control)?;
+        Ok(Vault { project: self, consent: self.require_consent()?, control, staging })
+    }
+}
+
+pub(crate) struct Vault<'a> {
+    pub(crate) project: &'a Project,
+    pub(crate) consent: Consent,
+    pub(crate) control: &'a Control,
+    staging: Staging,
+}
+
+impl Vault<'_> {
+    /// An unused path at which to build a revision.
+    pub(crate) fn draft(&self) -> Result<PathBuf> {
+        self.staging.clear().at(self.staging.target())?;
+        Ok(self.staging.output())
+    }
+
+    /// The path of a name in `captured/`, whose folder now exists.
+    pub(crate) fn make_room(&self, name: &str) -> Result<PathBuf> {
+        let path = self.project.captured(name)?;
+        fs::create_dir_all(folder_of(&path)).at(&path).map(|()| path)
+    }
+
+    /// Moves the folder that was built at [`Vault::draft`] to a new name.
+    pub(crate) fn publish(&self, name: &str) -> Result<PathBuf> {
+        let path = self.make_room(name)?;
+        self.control.check()?;
+        self.staging.create_at(&path, Access::OWNER_ONLY).at(&path).map(|()| path)
+    }
+
+    /// Replaces a file in one step. With `durable` it is synced first.
+    pub(crate) fn write(&self, name: &str, bytes: &[u8], durable: bool) -> Result<PathBuf> {
+        let (path, scratch) = (self.make_room(name)?, self.staging.scratch("file"));
+        let replace = || {
+            if durable { files::write_synced(&scratch, bytes) } else { fs::write(&scratch, bytes) }?;
+            Access::OWNER_ONLY.restrict(&scratch)?;
+            fs::rename(&scratch, &path)
+        };
+        replace().at(&path).map(|()| path)
+    }
+
+    pub(crate) fn write_json(&self, name: &str, value: &impl Serialize, durable: bool) -> Result<PathBuf> {
+        self.write(name, &serde_json::to_vec(value).map_err(std::io::Error::other).at(Path::new(name))?, durable)
+    }
+
+    /// Removes a file or folder in one step, so that a kill leaves no half of it under its name.
+    pub(crate) fn discard(&self, path: &Path) -> Result<()> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        fs::rename(path, self.staging.scratch(&format!("old-{name}"))).at(path)
+    }
+
+    pub(crate) fn keep_newest(&self, folder: &str, count: usize) -> Result<()> {
+        if entries(&self.project.captured(folder)?)?.len() <= count {
+            return Ok(());
+        }
+        self.project.newest_in(folder)?.iter().skip(count).try_for_each(|path| self.discard(path))
+    }
+}

@@ -1,0 +1,150 @@
+"""A task passes between the real Codex and Claude Code, which run offline against a scripted model."""
+
+import json
+import os
+import shlex
+from typing import Any
+
+from peers import OURS, SHARED, PeerTest
+
+RUN_CLIENT = str(SHARED / "tools/real-clients/run-client")
+GOAL = "Add a discount function to shop.py and make the unit tests pass"
+CHECK = "python3 -m unittest"
+TEST = "import unittest, shop\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(shop.discount(9), 8)\n"
+TRUST = {"codex": ["--dangerously-bypass-hook-trust"], "claude": []}
+
+
+class RealClients(PeerTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.project, self.home = self.folder / "shop", self.folder / "home"
+        for folder in (self.project, self.home / ".codex", self.home / ".claude", self.folder / "bin"):
+            folder.mkdir(parents=True)
+        (self.project / "test_shop.py").write_text(TEST)
+        (self.project / ".gitignore").write_text("__pycache__\n")
+        self.assertEqual(self.attempt("git", "init", "-q", "shop", PATH=os.environ["PATH"]).returncode, 0)
+        self.hotmem("init", "--consent", "I agree")
+
+    def hotmem(self, *arguments: str) -> Any:
+        # Only our wrappers and git can be found, never an installed client.
+        git = self.folder / "bin/git"
+        if not git.exists():
+            git.symlink_to(self.attempt("sh", "-c", "command -v git", PATH=os.environ["PATH"]).stdout.strip())
+        command = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', self.project, OURS, "--json", *arguments]
+        result = self.attempt(*command, HOME=str(self.home), PATH=str(self.folder / "bin"))
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        return json.loads(result.stdout)
+
+    def runner(self, client: str, steps: list[dict[str, Any]]) -> list[str]:
+        (self.home / "requests.jsonl").write_text("")
+        scenario = self.folder / "scenario.json"
+        scenario.write_text(json.dumps({"steps": steps, "summary": "Earlier work was summarised."}))
+        env = [f"PATH={os.environ['PATH']}", f"HOME={self.folder}", f"CLIENTS_DIR={os.environ['PEERS']}/clients"]
+        return ["/usr/bin/env", *env, RUN_CLIENT, client, str(scenario), str(self.project), str(self.home)]
+
+    def session(self, client: str, prompt: str, steps: list[dict[str, Any]]) -> None:
+        result = self.attempt(*self.runner(client, steps), prompt, *TRUST[client])
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+
+    def requests(self) -> list[str]:
+        """What reached the model in the last session."""
+        lines = (self.home / "requests.jsonl").read_text().splitlines()
+        return [json.dumps(json.loads(line), ensure_ascii=False) for line in lines]
+
+    def briefs(self) -> list[str]:
+        """The briefs in the last request that had any."""
+        found = [request.split("# Resume brief — ")[1:] for request in self.requests()]
+        return [text.split("End of the resume brief.")[0] for text in next(filter(None, reversed(found)), [])]
+
+    def write(self, client: str, name: str, text: str) -> dict[str, Any]:
+        if client == "claude":
+            return {"calls": [{"name": "Write", "input": {"file_path": str(self.project / name), "content": text}}]}
+        patch = f"*** Begin Patch\n*** Add File: {name}\n+{text}\n*** End Patch"
+        return {"calls": [{"name": "apply_patch", "input": patch}]}
+
+    def half(self, client: str) -> list[dict[str, Any]]:
+        edit = self.write(client, "shop.py", "from rates import discount")
+        return [edit, {"shell": CHECK}, {"text": "We decided to keep the rates in their own module."}]
+
+    def rest(self, client: str) -> list[dict[str, Any]]:
+        edit = self.write(client, "rates.py", "def discount(price): return price - 1")
+        return [edit, {"shell": CHECK}, {"text": "The discount works."}]
+
+    def contract(self) -> Any:
+        return self.hotmem("log")["current"]["contract"]
+
+    def assert_got_open_task(self) -> None:
+        (brief,) = self.briefs()
+        for text in (GOAL, "Status: in_progress", f"fix it: {CHECK}", "rates in their own module", "shop.py"):
+            self.assertIn(text, brief)
+
+    def assert_finished(self) -> None:
+        contract = self.contract()
+        found = [contract[key] for key in ("goal", "status", "verification", "files_edited")]
+        self.assertEqual(found, [GOAL, "completed", "passed", ["rates.py", "shop.py"]])
+
+    def check_hooks(self, first: str, second: str) -> None:
+        self.hotmem("setup", "--yes")
+        self.session(first, GOAL, self.half(first))
+        self.assertEqual(self.briefs(), [])
+        self.session(second, "continue", self.rest(second))
+        self.assert_got_open_task()
+        self.assert_finished()
+
+        self.session(first, "continue", [{"text": "There is nothing to do."}])
+        self.assertIn("Nothing to do", self.briefs()[0])
+        self.assert_finished()
+        self.assertEqual([objective["text"] for objective in self.hotmem("log")["objectives"]], [GOAL])
+
+    def test_hooks_from_codex_to_claude(self) -> None:
+        self.check_hooks("codex", "claude")
+
+    def test_hooks_from_claude_to_codex(self) -> None:
+        self.check_hooks("claude", "codex")
+
+    def check_compaction(self, client: str, other: str) -> None:
+        self.hotmem("setup", "--yes")
+        edit, check, last = self.half(client)
+        self.session(client, GOAL, [edit, {**check, "input_tokens": 990_000}, last])
+        self.assertIn("Earlier work was summarised.", self.requests()[-1])
+        self.assertIn("# Resume brief", self.requests()[-1])
+        self.assertTrue(GOAL in self.briefs()[-1] and CHECK in self.briefs()[-1], self.briefs())
+        self.session(other, "continue", self.rest(other))
+        self.assert_got_open_task()
+        self.assert_finished()
+
+    def test_compaction_in_codex(self) -> None:
+        self.check_compaction("codex", "claude")
+
+    def test_compaction_in_claude(self) -> None:
+        self.check_compaction("claude", "codex")
+
+    def check_switch(self, first: str, second: str, hooks: bool) -> Any:
+        if hooks:
+            self.hotmem("setup", "--yes")
+        self.session(first, GOAL, self.half(first))
+        # The runner takes the prompt first, and the client's options after it.
+        runner = shlex.join(self.runner(second, self.rest(second)))
+        wrapper = self.folder / "bin" / second
+        wrapper.write_text(f'#!/bin/bash\nexec {runner} "${{@: -1}}" "${{@:1:$#-2}}"\n')
+        wrapper.chmod(0o755)
+        report = self.hotmem("switch", second, "--", *TRUST[second])
+        self.assert_got_open_task()
+        self.assert_finished()
+        (transcript,) = (self.home / f".{second}").glob("[ps]*/**/*.jsonl")
+        self.assertTrue(transcript.name.endswith(report["after"]["session_id"] + ".jsonl"))
+        self.assertFalse(self.hotmem("switch", second)["launched"])
+        return report
+
+    def test_switch_to_claude_binds_the_exact_id(self) -> None:
+        report = self.check_switch("codex", "claude", hooks=False)
+        self.assertEqual(report["session_id"], report["after"]["session_id"])
+
+    def test_switch_to_claude_beside_hooks(self) -> None:
+        self.check_switch("codex", "claude", hooks=True)
+
+    def test_switch_to_codex(self) -> None:
+        self.check_switch("claude", "codex", hooks=False)
+
+    def test_switch_to_codex_beside_hooks(self) -> None:
+        self.check_switch("claude", "codex", hooks=True)

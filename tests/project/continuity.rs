@@ -1,0 +1,108 @@
+//! The task passes from session to session, and finished work stays finished.
+
+use serde_json::json;
+
+use crate::each;
+use crate::shop::{GOAL, Shop};
+use crate::transcripts::Claude;
+
+/// The contract after a half-done session, and a second one.
+fn after(second: impl Fn(&Shop) -> Claude) -> serde_json::Value {
+    let shop = Shop::new();
+    shop.claude("s1", &shop.half_done());
+    shop.ok("save");
+    shop.claude("s2", &second(&shop));
+    assert_eq!(shop.ok("save")["session_id"], "s2");
+    shop.contract()
+}
+
+#[test]
+fn a_session_that_only_says_continue_has_the_earlier_goal() {
+    for prompt in ["continue", "Please pick up where Codex left off", "finish the previous task", "go on"] {
+        let contract = after(|shop| shop.asked(prompt).edits("tests.py").runs("pytest", 0, "2 passed").says("Done."));
+        assert_eq!(
+            (&contract["goal"], &contract["goal_source"], &contract["status"]),
+            (&json!(GOAL), &json!("r1/L1"), &json!("completed")),
+            "{prompt}"
+        );
+        assert_eq!(
+            (&contract["files_edited"], &contract["readiness"]["level"]),
+            (&json!(["form.py", "tests.py"]), &json!("ready"))
+        );
+    }
+}
+
+#[test]
+fn talk_or_unchecked_edits_do_not_finish_a_failing_task() {
+    let talk = |shop: &Shop| shop.asked("hi").says("Hello!");
+    let unchecked = |shop: &Shop| shop.asked("continue").edits("form.py").says("Fixed it.");
+    for contract in [after(talk), after(unchecked), after(|shop| shop.asked("continue"))] {
+        assert_eq!((&contract["status"], &contract["verification"]), (&json!("in_progress"), &json!("failed")));
+        assert!(contract["next_action"].as_str().unwrap().ends_with("pytest"));
+    }
+}
+
+#[test]
+fn decisions_and_earlier_objectives_carry_across_agents() {
+    let shop = Shop::new();
+    shop.codex("codex-1", &[("Choose a queue for the order emails", "We decided to use SQS.")]);
+    shop.ok("save");
+    shop.claude("claude-1", &shop.half_done().says("We decided to keep codes in upper case."));
+    shop.ok("save");
+    shop.codex("codex-2", &[("Write the release notes for version two", "Written.")]);
+    shop.ok("save");
+    let current = shop.ok("log")["current"].take();
+    let contract = &current["contract"];
+    assert_eq!(each(&contract["decisions"], "source"), ["codex:codex-1/L5", "claude-code:claude-1/L7"]);
+    assert_eq!(each(&contract["earlier_objectives"], "text"), ["Choose a queue for the order emails", GOAL]);
+    assert_eq!(each(&contract["earlier_objectives"], "status"), ["completed", "in_progress"]);
+    assert!(["use SQS", "upper case", GOAL].iter().all(|text| current["brief"].as_str().unwrap().contains(text)));
+}
+
+#[test]
+fn done_closes_the_task_until_the_user_speaks_again() {
+    let shop = Shop::new();
+    shop.refuses("done", "nothing_saved");
+    let session = shop.half_done();
+    shop.claude("s1", &session);
+    shop.ok("save");
+    assert_eq!(shop.ok("done shipped")["status"], "completed");
+    assert_eq!(shop.ok("done")["saved"], false);
+    let contract = shop.contract();
+    assert_eq!(
+        (&contract["done"][0]["evidence"], &contract["next_action"]),
+        (&json!("user_confirmation"), &json!(null))
+    );
+    assert_eq!(contract["verification"], "failed");
+    assert!(shop.hook("SessionStart", "s2").unwrap().contains("Nothing to do"));
+
+    let session = session.runs("hotmem done", 0, "done").says("Marked as done.").user("thanks");
+    shop.claude("s1", &session);
+    assert_eq!(shop.ok("save")["status"], "completed");
+    shop.claude("s1", &session.user("it still fails").runs("pytest", 1, "1 failed"));
+    assert_eq!(shop.ok("save")["status"], "in_progress");
+}
+
+#[test]
+fn a_finished_task_stays_finished_when_the_next_agent_has_nothing_to_do() {
+    let shop = Shop::new();
+    shop.claude("s1", &shop.half_done());
+    shop.ok("save");
+    shop.ok("done");
+    shop.claude("s2", &shop.asked("continue").says("There is nothing to do."));
+    let saved = shop.ok("save");
+    assert_eq!((&saved["goal"], &saved["status"]), (&json!(GOAL), &json!("completed")));
+}
+
+#[test]
+fn the_end_of_an_old_session_does_not_bring_its_task_back() {
+    let shop = Shop::new();
+    let old = shop.half_done();
+    shop.claude("s1", &old);
+    shop.hook("Stop", "s1");
+    shop.claude("s2", &shop.asked("Write the release notes for version two"));
+    shop.hook("Stop", "s2");
+    shop.claude("s1", &old.user("<command-name>/exit</command-name>").user("exit"));
+    shop.hook("SessionEnd", "s1");
+    assert_eq!(shop.contract()["goal"], "Write the release notes for version two");
+}
