@@ -105,7 +105,7 @@ pub(super) struct SideIndex {
 
 impl SideIndex {
     /// The queue holds this many messages, each of which stands for this much text at most.
-    const QUEUE: (usize, usize) = (512, 64 << 10);
+    const QUEUE: (usize, usize) = (256, 64 << 10);
 
     /// `shown_as` names the store in errors.
     pub(super) fn start(path: PathBuf, shown_as: &Path, control: &Control) -> Result<Self> {
