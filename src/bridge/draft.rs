@@ -80,6 +80,12 @@ impl Draft {
         object.take("metadata").unwrap_or_default().clone_into(&mut self.metadata);
     }
 
+    /// Takes the expiry and the archiving that an export noted in a page's front matter.
+    pub(super) fn take_state(&mut self, ours: &Object<'_>) {
+        self.expires = ours.text("expires_at").and_then(|time| clock::parse(&time));
+        self.is_retired = ours.get("archived") == Some("true");
+    }
+
     pub(crate) fn size(&self) -> usize {
         let texts =
             [&self.id, &self.identifier, &self.namespace, &self.text, &self.metadata, &self.origin, &self.provenance];

@@ -1,6 +1,6 @@
 //! Letta's Agent File. Only memory blocks are read: never secrets, tools or messages.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::read::object::{self, Object};
@@ -33,7 +33,7 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     for agent in &agents {
         agent.items("block_ids").filter_map(object::text).for_each(|id| owners.entry(id).or_default().push(agent));
     }
-    let mut keys = HashSet::new();
+    let mut keys = HashMap::new();
     for block in top.items("blocks") {
         let owners = Object::of(block).text("id").and_then(|id| owners.get(&id));
         out.entry(path, 0, to_draft(block, owners.map_or(&[], Vec::as_slice), &mut keys))?;
@@ -55,14 +55,16 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
 }
 
 /// Ids such as `block-0` change from one export to the next, so a block is known by agent and label.
-fn to_draft(block: &str, owners: &[&Object<'_>], keys: &mut HashSet<String>) -> Result<Draft, String> {
+fn to_draft(block: &str, owners: &[&Object<'_>], keys: &mut HashMap<String, u64>) -> Result<Draft, String> {
     let mut block = Object::checked(block)?;
     let (label, text) = (block.take_text("label").unwrap_or_default(), block.require("value")?);
     let names = Vec::from_iter(owners.iter().map(|agent| agent.text("name").unwrap_or_default()));
     let owner = names.first().cloned().unwrap_or_default();
     let name = if owner.is_empty() { label.clone() } else { format!("{owner}/{label}") };
-    let mut numbered = (1..).map(|turn| if turn == 1 { name.clone() } else { format!("{name}#{turn}") });
-    let key = numbered.find(|key| keys.insert(key.clone())).unwrap_or_default();
+    let mut key = name;
+    while let turn @ 2.. = *keys.entry(key.clone()).and_modify(|count| *count += 1).or_insert(1) {
+        key = format!("{key}#{turn}");
+    }
 
     let mut draft = Draft::new(System::Letta, key.clone(), text);
     (draft.id, draft.key) = (block.take_text("id").unwrap_or_else(|| label.clone()), Some(key));

@@ -1,6 +1,6 @@
 //! Folders of notes: those of Claude Code, Hermes and OpenClaw, or anybody's.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::read::object::Object;
@@ -10,7 +10,8 @@ use super::read::tree::{self, Tree, Wanted};
 use super::write::{Memory, Page};
 use super::{Draft, Out, System};
 use crate::record::{Field, json};
-use crate::{Finding, Reason, Result, clock};
+use crate::store::imported::Absence;
+use crate::{Finding, Reason, Result};
 
 pub(super) const INDEX: &str = "MEMORY.md";
 
@@ -57,6 +58,7 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     for name in indexes.into_iter().chain(notes) {
         let file = tree.path(name);
         if is_one_of(name, &INSTRUCTIONS) && !is_named {
+            out.absent(out.key(name), Absence::Unreadable)?;
             out.leave_out(&file, "it holds instructions, not memories; name it as --db to import it")?;
             continue;
         }
@@ -100,6 +102,10 @@ fn is_separator(line: &str) -> bool {
     line.trim() == "§"
 }
 
+fn is_heading(line: &str) -> bool {
+    line.starts_with('#') && line.trim_start_matches('#').starts_with([' ', '\t'])
+}
+
 /// The note and hint of each link, if the text has nothing else but headings.
 fn links_of_index(name: &str, text: &str, tree: &Tree) -> Option<Vec<(String, String)>> {
     let folder = &name[..name.rfind('/').map_or(0, |end| end + 1)];
@@ -110,9 +116,11 @@ fn links_of_index(name: &str, text: &str, tree: &Tree) -> Option<Vec<(String, St
         let is_note = tree.has(&target) && target != name && !is_one_of(&target, &INSTRUCTIONS);
         is_note.then(|| (target, hint.trim_start_matches([' ', '—', '–', '-', ':']).to_owned()))
     };
-    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_heading(line));
     let links: Vec<_> = lines.map(link).collect::<Option<_>>()?;
-    (!links.is_empty() || text.trim() == INDEX_TITLE).then_some(links)
+    // A note keeps one hint.
+    let is_each_once = HashSet::<&String>::from_iter(links.iter().map(|(target, _)| target)).len() == links.len();
+    (!links.is_empty() && is_each_once || text.trim() == INDEX_TITLE).then_some(links)
 }
 
 /// The first line of an exported index.
@@ -147,8 +155,7 @@ fn read_front_matter(note: &mut Draft, text: &str, file: &Path, out: &mut Out<'_
         }
         note.created_at = ours.take_text("created_at");
         note.updated_at = ours.take_text("updated_at").or(note.updated_at.take());
-        note.expires = ours.take_text("expires_at").and_then(|time| clock::parse(&time));
-        note.is_retired = ours.get("archived") == Some("true");
+        note.take_state(&ours);
         if let Some(metadata) = ours.get("metadata") {
             metadata.clone_into(&mut note.metadata);
             return Ok(());
@@ -175,7 +182,5 @@ pub(super) fn to_page(memory: &Memory<'_>) -> Page {
         }
     }
     page.describe(memory);
-    page.ours.extend(memory.expires().map(|time| ("expires_at", json::quote(&time.to_string()))));
-    page.ours.extend(memory.is_archived().then(|| ("archived", "true".into())));
     page
 }

@@ -81,17 +81,15 @@ fn draft(kind: &str, id: &str, parts: &[(&str, &str)], text: String, extra: &str
 fn entity(value: &str) -> Result<Vec<Draft>, String> {
     let mut line = Object::checked(value)?;
     let (name, kind) = (line.require("name")?, line.take_text("entityType").unwrap_or_default());
-    let mut observations = line.take_texts("observations");
+    let observations = line.take_texts("observations");
     if line.take("observations").is_some() {
         return Err("observations is not a list of texts".into());
     }
-    observations.retain(|observation| !observation.is_empty());
     line.take("type");
     let (parts, extra) = ([("name", name.as_str()), ("entityType", kind.as_str())], json::object(line.rest()));
-    Ok(match observations.is_empty() {
-        true => vec![draft("entity", &name, &parts, entity_text(&name, &kind), &extra)],
-        false => observations.into_iter().map(|text| draft("observation", &name, &parts, text, &extra)).collect(),
-    })
+    let is_bare = observations.iter().all(String::is_empty);
+    let bare = is_bare.then(|| draft("entity", &name, &parts, entity_text(&name, &kind), &extra));
+    Ok(observations.into_iter().map(|text| draft("observation", &name, &parts, text, &extra)).chain(bare).collect())
 }
 
 fn entity_text(name: &str, kind: &str) -> String {

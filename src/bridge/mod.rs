@@ -132,6 +132,11 @@ impl Source {
         self.mem0.as_ref().map_or(Coverage::Files, mem0::Files::coverage)
     }
 
+    /// Tells the files that give the same memories by themselves as they do in their folder.
+    pub(crate) fn is_member(&self) -> fn(&str) -> bool {
+        if self.system == System::Markdown { markdown::is_note } else { |_| false }
+    }
+
     /// The files that no output may be.
     pub(crate) fn inputs(&self) -> Vec<PathBuf> {
         [self.path.clone()].into_iter().chain(self.mem0.iter().flat_map(mem0::Files::inputs)).collect()

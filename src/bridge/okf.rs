@@ -4,16 +4,18 @@ use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::path::Path;
 
+use jiff::Timestamp;
+
 use super::read::object::Object;
 use super::read::page::{self, Schema, python_text};
 use super::read::sniff;
 use super::read::tree::{self, Tree, Wanted};
 use super::write::{Memory, Page};
 use super::{Draft, Out, System};
-use crate::Result;
 use crate::record::identity::Digest;
 use crate::record::{Field, json};
 use crate::store::imported::Absence;
+use crate::{Reason, Result, clock};
 
 pub(super) const INDEX: &str = "index.md";
 
@@ -31,6 +33,9 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
         match parse(&bytes, &file)?.and_then(|(front, body)| concept(id, &front, body, version.as_deref())) {
             Ok(draft) => {
                 concepts += 1;
+                if let Some(state) = lapse(&draft) {
+                    out.warn(Reason::RetiredPage, &file, format!("the page is {state}, but search will find it"))?;
+                }
                 let file_facts = Some((name.to_owned(), page::checksum(&bytes)));
                 out.memory(&file, Draft { namespace: tree.name.clone(), file: file_facts, ..draft })?;
             }
@@ -45,6 +50,16 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
         return Err(sniff::mismatch(path, System::Okf));
     }
     tree.others.iter().try_for_each(|(file, other)| out.leave_out(file, other.why("it is not a .md file")))
+}
+
+/// How a page has ceased to be current, where only its metadata says so.
+fn lapse(draft: &Draft) -> Option<&'static str> {
+    let okf = Object::of(&draft.metadata).object("okf");
+    match okf.text("stale_after").and_then(|time| clock::parse(&time)) {
+        _ if draft.is_retired || draft.expires.is_some() => None,
+        _ if okf.text("status").as_deref() == Some("deprecated") => Some("deprecated"),
+        end => end.filter(|&end| end <= Timestamp::now()).map(|_| "stale"),
+    }
 }
 
 /// Every line break that Python knows, as LF.
@@ -119,7 +134,7 @@ fn concept(id: &str, front_json: &str, body: String, version: Option<&str>) -> R
     }
 
     let hash = Digest::of_joined(&[id, &text]).to_string();
-    Ok(Draft {
+    let mut draft = Draft {
         id: id.to_owned(),
         record_id: Some(Digest::of_joined(&["okf", id, &hash]).to_string()),
         identifier: id.to_owned(),
@@ -129,7 +144,9 @@ fn concept(id: &str, front_json: &str, body: String, version: Option<&str>) -> R
         text,
         provenance,
         ..Draft::default()
-    })
+    };
+    draft.take_state(&front.object(page::OUR_KEY));
+    Ok(draft)
 }
 
 /// The concepts that a body links to, by their ids. Nothing is opened.

@@ -22,6 +22,21 @@ fn an_mcp_graph() {
     assert_eq!(import(&sandbox, "mcp-memory memory.jsonl --skip-invalid"), "skipped_dupes=4 invalid=1 not_imported=1");
 }
 
+#[test]
+fn values_that_never_end_are_read_once() {
+    let sandbox = Sandbox::new();
+    sandbox.write("memory.jsonl", format!("{GRAPH}\n{}", "{\"a\":[\n".repeat(100_000)));
+    let report = sandbox.ok(&command("mcp-memory memory.jsonl --skip-invalid"));
+    assert!(report["imported"] == 4 && report["invalid"].as_u64() < Some(20), "{report}");
+}
+
+#[test]
+fn an_empty_observation_is_counted() {
+    let sandbox = Sandbox::new();
+    sandbox.write("memory.jsonl", r#"{"type":"entity","name":"Ann","entityType":"cook","observations":[""]}"#);
+    assert_eq!(import(&sandbox, "mcp-memory memory.jsonl"), "imported=1 not_imported=1");
+}
+
 fn sealed(record: &Value, covered: &str) -> String {
     let line =
         with(record.clone(), json!({"external_system": "x", "content_hash": format!("sha256:{}", sha256(covered))}))
@@ -115,6 +130,17 @@ fn an_agent_file_gives_its_blocks_and_no_secret() {
     assert_eq!(["of a", "of b", "of c"].map(|text| cell(&sandbox, text, "namespace")), ["a", "b", "c"]);
     sandbox.ok("snapshot --db t.db --file all.jsonl");
     assert!(!sandbox.read("all.jsonl").contains("hunter2"));
+}
+
+#[test]
+fn blocks_with_one_label_are_numbered() {
+    let sandbox = Sandbox::new();
+    let blocks = [("h", "x"), ("h#2", "y"), ("h", "z"), ("h", "w")]
+        .map(|(label, value)| json!({"label": label, "value": value}));
+    sandbox.write_lines("a.af", &[json!({"agents": [], "blocks": blocks})]);
+    import(&sandbox, "letta a.af");
+    let names = ["x", "y", "z", "w"].map(|text| cell(&sandbox, text, "identifier"));
+    assert_eq!(names, ["letta/h", "letta/h#2", "letta/h#2#2", "letta/h#3"]);
 }
 
 #[test]

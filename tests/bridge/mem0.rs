@@ -155,6 +155,66 @@ fn a_store_that_moved_and_changed_is_known_by_its_ids() {
 }
 
 #[test]
+fn a_store_is_one_source_with_or_without_its_history() {
+    let sandbox = Sandbox::new();
+    log(&sandbox, "m/history.db", &[(1, "ADD", "one"), (2, "ADD", "two")]);
+    qdrant(&sandbox, "m/qdrant", &[point(1, "one", "ann", b""), point(2, "two", "ann", b"")]);
+    import(&sandbox, "mem0 m/history.db");
+    qdrant(&sandbox, "m/qdrant", &[point(1, "one", "ann", b"")]);
+    assert_eq!(import(&sandbox, "mem0 m/qdrant --prune"), "skipped_dupes=1 pruned=1");
+
+    fs::remove_file(sandbox.path("m/qdrant/meta.json")).unwrap();
+    sandbox.refuses(&command("mem0 m/history.db"), "damaged_source");
+}
+
+#[test]
+fn an_old_export_does_not_turn_a_memory_back() {
+    let sandbox = Sandbox::new();
+    for (name, time) in [("jan", None), ("feb", Some("2026-02-01T00:00:00Z")), ("mar", Some("2026-03-01T00:00:00Z"))] {
+        sandbox.write_lines(name, &[json!([{"id": id(1), "memory": name, "updated_at": time}])]);
+    }
+    for (name, kept) in [("feb", "feb"), ("jan", "feb"), ("mar", "mar"), ("feb", "mar")] {
+        let report = sandbox.ok(&command(&format!("mem0 {name} --prune")));
+        assert_eq!(texts(&sandbox, "t.db"), [kept]);
+        assert_eq!(report["warnings"].to_string().contains("keeps the later text"), name != kept);
+    }
+}
+
+#[test]
+fn a_copy_that_deletes_a_memory_does_not_prune_the_original() {
+    let sandbox = Sandbox::new();
+    ["a.db", "b.db"].iter().for_each(|db| log(&sandbox, db, &[(1, "ADD", "one"), (2, "ADD", "two")]));
+    import(&sandbox, "mem0 a.db");
+    log(&sandbox, "b.db", &[(1, "DELETE", "")]);
+    let report = sandbox.ok(&command("mem0 b.db --prune"));
+    assert_eq!(texts(&sandbox, "t.db"), ["one", "two"]);
+    assert!(reasons(&report).contains(&"other_source"));
+    fs::remove_file(sandbox.path("a.db")).unwrap();
+    assert_eq!(import(&sandbox, "mem0 b.db --prune"), "skipped_dupes=1 pruned=1");
+}
+
+#[test]
+fn only_the_index_of_another_collection_is_left_out() {
+    let sandbox = Sandbox::new();
+    for (number, name) in [(1, "legal_entities"), (2, "legal_entities_entities")] {
+        qdrant(&sandbox, "q", &[point(number, name, "ann", b"")]);
+        fs::rename(sandbox.path("q/collection/mem0"), sandbox.path("q/collection").join(name)).unwrap();
+    }
+    sandbox.write("q/meta.json", r#"{"collections": {"legal_entities": {}, "legal_entities_entities": {}}}"#);
+    assert_eq!(import(&sandbox, "mem0 q"), "imported=1 not_imported=1");
+    assert_eq!(texts(&sandbox, "t.db"), ["legal_entities"]);
+}
+
+#[test]
+fn each_of_several_lists_may_be_cut() {
+    let sandbox = Sandbox::new();
+    let list =
+        |ids: std::ops::Range<u8>| json!({"results": Vec::from_iter(ids.map(|n| json!({"id": id(n), "memory": "m"})))});
+    sandbox.write_lines("users.json", &[list(0..20), list(20..23)]);
+    assert_eq!(reasons(&sandbox.ok(&command("mem0 users.json"))), ["incomplete_source"]);
+}
+
+#[test]
 fn logged_deletions_may_prune_every_row() {
     let sandbox = Sandbox::new();
     log(&sandbox, "history.db", &[(1, "ADD", "one")]);

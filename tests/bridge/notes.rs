@@ -1,7 +1,7 @@
 //! Markdown folders and OKF bundles.
 
 use crate::support::{Sandbox, gzip};
-use crate::{cell, command, import, reasons, tar, texts};
+use crate::{EXPIRY, cell, command, import, reasons, tar, texts};
 
 #[test]
 fn a_claude_code_folder() {
@@ -38,6 +38,39 @@ fn prose_in_an_index_is_kept_and_hermes_entries_are_split() {
     sandbox.write("m/USER.md", "See § 4,\ntwice\n§\nshort\n§\nshort\n");
     assert_eq!(import(&sandbox, "markdown m"), "imported=4 skipped_dupes=1");
     assert_eq!(texts(&sandbox, "t.db"), ["- [a](a.md)\nAlways ask first.", "See § 4,\ntwice", "a\n§\nb", "short"]);
+}
+
+#[test]
+fn an_index_that_says_more_than_its_hints_is_kept() {
+    for index in ["- [a](a.md)\n#1 rule: ask first", "- [a](a.md) - one hint\n- [a](a.md) - another"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("m/MEMORY.md", index);
+        sandbox.write("m/a.md", "note");
+        import(&sandbox, "markdown m");
+        assert_eq!(texts(&sandbox, "t.db"), [index, "note"]);
+    }
+}
+
+#[test]
+fn a_retired_page_does_not_pass_for_current_unnoticed() {
+    let sandbox = Sandbox::new();
+    for (name, state) in
+        [("a", "status: deprecated"), ("b", "stale_after: 2001-01-01"), ("c", "stale_after: 2999-01-01")]
+    {
+        sandbox.write(&format!("kb/{name}.md"), format!("---\ntype: T\n{state}\n---\n{name}"));
+    }
+    assert_eq!(reasons(&sandbox.ok("import --from okf --db kb --target first.db")), ["retired_page"; 2]);
+    sandbox.sql(
+        "first.db",
+        "UPDATE memories SET promotion_state = 'ARCHIVED' WHERE fact_text = 'c';
+         UPDATE memories SET created_at = '2001-01-01T00:00:00Z', ttl_seconds = 60 WHERE fact_text = 'b'",
+    );
+    sandbox.ok("export --to okf --db first.db --out back");
+    import(&sandbox, "okf back");
+    assert_eq!(
+        [cell(&sandbox, "c", "promotion_state"), cell(&sandbox, "b", EXPIRY)],
+        ["ARCHIVED", "2001-01-01 00:01:00"]
+    );
 }
 
 #[cfg(unix)]

@@ -92,6 +92,21 @@ fn two_folders_never_touch_each_others_rows() {
 }
 
 #[test]
+fn a_note_is_one_memory_by_itself_and_in_its_folder() {
+    let sandbox = Sandbox::new();
+    notes(&sandbox, "n", &[("a", "apple"), ("b", "banana"), ("CLAUDE", "be brief"), ("USER", "one\n§\ntwo")]);
+    assert_eq!(["a", "CLAUDE"].map(|name| import(&sandbox, &format!("markdown n/{name}.md"))), ["imported=1"; 2]);
+    assert_eq!(import(&sandbox, "markdown n --prune"), "imported=3 skipped_dupes=1 not_imported=1");
+    sandbox.write("n/USER.md", "one\n§\nthree");
+    assert_eq!(import(&sandbox, "markdown n/USER.md --prune"), "imported=1 skipped_dupes=1 pruned=1");
+    sandbox.write("n/b.md", "blueberry");
+    assert_eq!(import(&sandbox, "markdown n/b.md --prune"), "imported=1 updated=1");
+    fs::remove_file(sandbox.path("n/a.md")).unwrap();
+    assert_eq!(import(&sandbox, "markdown n --prune"), "skipped_dupes=3 pruned=1 not_imported=1");
+    assert_eq!(texts(&sandbox, "t.db"), ["be brief", "blueberry", "one", "three"]);
+}
+
+#[test]
 fn two_agent_files_never_touch_each_others_rows() {
     let sandbox = Sandbox::new();
     let file = |name: &str, id: &str, human: &str| {

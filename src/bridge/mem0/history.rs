@@ -1,6 +1,6 @@
 //! Mem0's log of changes. In the order of its rows, the last one of a memory decides.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use rusqlite::Row;
@@ -15,6 +15,7 @@ use crate::finding::excerpt;
 use crate::{Control, Result};
 
 const NODE_TABLE: &str = "memory_history";
+const MEMORY_ID: &str = "CAST(memory_id AS TEXT)";
 
 /// The table, and the SQL for each of its columns that matters.
 pub(super) struct Layout {
@@ -64,7 +65,7 @@ impl History {
         self.layout.table == NODE_TABLE
     }
 
-    /// Visits each memory once, with its last state. `None` stands for a deletion.
+    /// Visits each memory once, with its last state, the latest first. `None` stands for a deletion.
     ///
     /// Times and row ids say nothing of the order: `created_at` repeats, and `id` is random.
     pub(super) fn replay(
@@ -72,44 +73,39 @@ impl History {
         mut visit: impl FnMut(&str, Option<Result<Draft, String>>) -> Result<()>,
     ) -> Result<()> {
         let Layout { table, columns } = &self.layout;
-        let rowid = |row: &Row<'_>| cell(row, 0).as_i64().unwrap_or_default();
-        let memory_id = "CAST(memory_id AS TEXT)";
-        let mut spans = HashMap::<[u8; 16], (i64, i64)>::new();
-        self.database.each(&format!("SELECT rowid, {memory_id} FROM {table} ORDER BY rowid"), [], |row| {
-            let rowid = rowid(row);
+        let (mut seen, mut births) = (HashSet::new(), None);
+        let sql = format!("SELECT rowid, {MEMORY_ID}, {} FROM {table} ORDER BY rowid DESC", columns.join(", "));
+        self.database.each(&sql, [], |row| {
+            let rowid = cell(row, 0).as_i64().unwrap_or_default();
             let id = text(row, 1).ok_or_else(|| damaged(self.path(), format!("row {rowid} has no memory_id")))?;
-            spans.entry(xxh3_128(id.as_bytes()).to_le_bytes()).or_insert((rowid, rowid)).1 = rowid;
+            if !seen.insert(xxh3_128(id.as_bytes())) {
+                return Ok(());
+            }
+            let mut state = last_state(id, row);
+            // Only where the layout has one time for each event, or none, is the birth on an earlier row.
+            if let Some(Ok(draft)) = &mut state
+                && (draft.created_at.is_none() || columns[3] == columns[4])
+            {
+                let births = match &mut births {
+                    Some(births) => births,
+                    none => none.insert(self.births()?),
+                };
+                draft.created_at = births.remove(&xxh3_128(id.as_bytes())).flatten();
+            }
+            let place = |problem| format!("row {rowid}, memory {}: {problem}", excerpt(id));
+            visit(id, state.map(|state| state.map_err(place)))
+        })
+    }
+
+    /// The time on the first row of each memory, by the hash of its id.
+    fn births(&self) -> Result<HashMap<u128, Option<String>>> {
+        let (Layout { table, columns }, mut births) = (&self.layout, HashMap::new());
+        self.database.each(&format!("SELECT {MEMORY_ID}, {} FROM {table} ORDER BY rowid", columns[3]), [], |row| {
+            let id = xxh3_128(text(row, 0).unwrap_or_default().as_bytes());
+            births.entry(id).or_insert_with(|| text(row, 1).map(str::to_owned));
             Ok(())
         })?;
-        let mut spans = Vec::from_iter(spans.into_values());
-        spans.sort_unstable_by_key(|&(_, last)| last);
-
-        let mut spans = spans.into_iter().peekable();
-        let birth = format!("SELECT {} FROM {table} WHERE rowid = ?1", columns[3]);
-        self.database.each(
-            &format!("SELECT rowid, {memory_id}, {} FROM {table} ORDER BY rowid", columns.join(", ")),
-            [],
-            |row| {
-                let Some((first, last)) = spans.next_if(|&(_, last)| last == rowid(row)) else { return Ok(()) };
-                let id = text(row, 1).unwrap_or_default();
-                let mut state = last_state(id, row);
-                // Only where the layout has one time for each event, or none, is the birth on an earlier row.
-                if let Some(Ok(draft)) = &mut state
-                    && first != last
-                    && (draft.created_at.is_none() || columns[3] == columns[4])
-                {
-                    self.database.each(&birth, [first], |row| {
-                        draft.created_at = text(row, 0).map(str::to_owned);
-                        Ok(())
-                    })?;
-                }
-                visit(
-                    id,
-                    state
-                        .map(|state| state.map_err(|problem| format!("row {last}, memory {}: {problem}", excerpt(id)))),
-                )
-            },
-        )
+        Ok(births)
     }
 }
 

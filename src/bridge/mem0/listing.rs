@@ -45,13 +45,17 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     if !pages.first().is_some_and(|first| fits(first)) {
         return Err(sniff::mismatch(path, System::Mem0));
     }
-    let (mut lines, mut count) = (Lines::new(&text), 0);
+    let (mut lines, mut count, mut at_limit) = (Lines::new(&text), 0, None);
     for &page in &pages {
-        for item in memories(page).unwrap_or_else(|| vec![page]) {
+        let (items, top) = (memories(page).unwrap_or_else(|| vec![page]), Object::of(page));
+        if DEFAULT_LIMITS.contains(&items.len()) && !top.has("count") && !top.has("next") {
+            at_limit = Some(items.len());
+        }
+        for item in items {
             out.entry(path, lines.of(item), to_draft(item))?;
             count += 1;
         }
-        if Object::of(page).items("relations").next().is_some() {
+        if top.items("relations").next().is_some() {
             out.leave_out(path, "the relations of Mem0's graph memory are not imported")?;
         }
     }
@@ -59,9 +63,9 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     match last.text("count").and_then(|total| total.parse::<usize>().ok()) {
         Some(total) if total > count => out.incomplete(path, format!("it holds {count} of {total} memories")),
         _ if last.get("next").is_some() => out.incomplete(path, "it is one page of several: \"next\" is set"),
-        None if pages.len() == 1 && DEFAULT_LIMITS.contains(&count) => out.incomplete(
+        _ if let Some(limit) = at_limit => out.incomplete(
             path,
-            format!("it holds exactly {count} memories, a default limit of get_all, so it may be cut"),
+            format!("a list in it has exactly {limit} memories, a default limit of get_all, so it may be cut"),
         ),
         _ => Ok(()),
     }

@@ -69,11 +69,11 @@ impl Files {
         };
         let store = match named_store {
             Some(named) => Some(VectorStore::find(named, control)?.ok_or_else(|| wrong(named))?),
-            None => choose(beside.clone(), history.as_ref(), path, control)?,
+            None => choose(beside, history.as_ref(), path, control)?,
         };
         let place = match (&history, &store) {
-            // One history can serve several stores, so it stands only for the one beside it.
-            (_, Some(store)) if history.is_none() || !beside.contains(store) => store.path.clone(),
+            (Some(history), Some(_)) if named_store.is_none() => history.path().to_owned(),
+            (_, Some(store)) => history_of(store, control).unwrap_or_else(|| store.path.clone()),
             (Some(history), _) => history.path().to_owned(),
             _ if path.is_dir() || is_database(path) => return Err(wrong(path)),
             _ => path.to_owned(),
@@ -135,6 +135,19 @@ fn only<T>(mut found: Vec<T>, path: &Path, problem: &str) -> Result<Option<T>> {
 
 fn neighbours(folder: &Path, control: &Control) -> Result<Vec<VectorStore>> {
     NEIGHBOURS.iter().filter_map(|name| VectorStore::find(&folder.join(name), control).transpose()).collect()
+}
+
+/// The history that would find `store` beside itself. One history can serve several stores, and stands for no other.
+fn history_of(store: &VectorStore, control: &Control) -> Option<PathBuf> {
+    // Chroma's database lies one folder deeper.
+    let folders = store.path.ancestors().skip(1).take(2);
+    folders.flat_map(|folder| HISTORIES.map(|name| folder.join(name))).find(|path| {
+        let beside = || {
+            let history = History::open(path, control).ok()??;
+            choose(neighbours(folder_of(path), control).ok()?, Some(&history), path, control).ok()?
+        };
+        beside().as_ref() == Some(store)
+    })
 }
 
 /// The store that belongs to a history. Both SDKs keep files in `~/.mem0`, so lying beside it is no proof.

@@ -47,9 +47,10 @@ pub(super) fn kind(database: &Database) -> Result<Option<Kind>> {
     Ok(None)
 }
 
-/// Mem0's index of entities and its telemetry look like memories, but are none.
-fn is_internal(collection: &str) -> bool {
-    collection.ends_with("_entities") || matches!(collection, "mem0migrations" | "mem0_migrations")
+/// Mem0's telemetry, and the index of entities beside a collection, look like memories but are none.
+fn is_internal(collection: &str, exists: impl Fn(&str) -> bool) -> bool {
+    collection.strip_suffix("_entities").is_some_and(exists)
+        || matches!(collection, "mem0migrations" | "mem0_migrations")
 }
 
 impl VectorStore {
@@ -63,6 +64,10 @@ impl VectorStore {
         if path.join("meta.json").is_file() {
             return Self::find_qdrant(path);
         }
+        let mut collections = std::fs::read_dir(path.join("collection")).into_iter().flatten().flatten();
+        if collections.any(|collection| collection.path().join("storage.sqlite").exists()) {
+            return Err(damaged(&path, "this Qdrant folder has no meta.json"));
+        }
         let file = if path.is_dir() { path.join("chroma.sqlite3") } else { path };
         if !is_database(&file) {
             let is_named_as_store = ["chroma.sqlite3", "vector_store.db"].contains(&name(file.file_name()).as_str());
@@ -75,7 +80,7 @@ impl VectorStore {
         Ok(kind(&Database::open(&file, control)?)?.map(|kind| {
             let collection = match kind {
                 Kind::Qdrant => name(files::folder_of(&file).file_name()),
-                _ if is_internal(&name(file.file_stem())) => name(file.file_stem()),
+                _ if is_internal(&name(file.file_stem()), |_| true) => name(file.file_stem()),
                 _ => DEFAULT_COLLECTION.to_owned(),
             };
             Self { path: file.clone(), kind, databases: vec![(file, collection)] }
@@ -113,7 +118,8 @@ impl VectorStore {
     pub(super) fn read(&self, out: &mut Out<'_>) -> Result<()> {
         let mut strangers = 0;
         for (file, name) in &self.databases {
-            if is_internal(name) {
+            let exists = |other: &str| self.is_node() || files::folder_of(file).with_file_name(other).is_dir();
+            if is_internal(name, exists) {
                 out.leave_out(file, format!("the collection {name} is Mem0's own bookkeeping"))?;
                 continue;
             }
@@ -212,9 +218,14 @@ impl Points<'_, '_> {
             Ok::<_, Error>(database.has(table, &["id", "key"])?.then_some(sql))
         };
         let (scalars, lists) = (values("embedding_metadata")?, values("embedding_metadata_array")?);
-        database.each("SELECT id, name FROM collections ORDER BY name != 'mem0', name", [], |collection| {
-            text(collection, 1).unwrap_or_default().clone_into(&mut self.collection);
-            if is_internal(&self.collection) {
+        let mut collections = Vec::new();
+        database.each("SELECT id, name FROM collections ORDER BY name != 'mem0', name", [], |row| {
+            collections.push([0, 1].map(|index| text(row, index).unwrap_or_default().to_owned()));
+            Ok(())
+        })?;
+        collections.iter().try_for_each(|[id, name]| {
+            name.clone_into(&mut self.collection);
+            if is_internal(name, |other| collections.iter().any(|[_, name]| name == other)) {
                 return self.out.leave_out(
                     &database.path,
                     format!("the collection {} is Mem0's own bookkeeping", self.collection),
@@ -222,7 +233,7 @@ impl Points<'_, '_> {
             }
             let points = "SELECT e.id, e.embedding_id FROM embeddings e JOIN segments s ON s.id = e.segment_id
                           WHERE s.collection = ?1 ORDER BY e.id";
-            database.each(points, [text(collection, 0)], |point| {
+            database.each(points, [id], |point| {
                 let mut members = chroma_values(database, scalars.as_deref(), point)?;
                 let mut items = chroma_values(database, lists.as_deref(), point)?;
                 items.sort_by(|a, b| a.0.cmp(&b.0));

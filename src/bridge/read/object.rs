@@ -143,8 +143,10 @@ impl<'a> Lines<'a> {
 }
 
 /// The JSON values of a text with their lines, however they share or span lines. After a fault,
-/// reading goes on at the next line.
+/// reading goes on at the next line, or just before the fault if that lies far ahead.
 pub(crate) fn values(text: &str) -> impl Iterator<Item = (u64, Result<&str, Finding>)> {
+    /// A cut line can swallow the next. Reading more than a few lines again would take quadratic time.
+    const REREAD: usize = 8;
     let (mut rest, mut lines) = (text, Lines::new(text));
     std::iter::from_fn(move || {
         // Files that were joined can have a byte order mark anywhere between values.
@@ -153,7 +155,10 @@ pub(crate) fn values(text: &str) -> impl Iterator<Item = (u64, Result<&str, Find
         let value = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>().next()?;
         rest = match &value {
             Ok(value) => &rest[value.get().len()..],
-            Err(_) => rest.split_once('\n').map_or(&rest[rest.len()..], |(_, rest)| rest),
+            Err(error) => {
+                let end = memchr::memchr_iter(b'\n', rest.as_bytes()).nth(error.line().saturating_sub(REREAD));
+                &rest[end.unwrap_or(rest.len())..]
+            }
         };
         let fault = |error| syntax_fault(&error, Reason::MalformedRecord).at_line(line);
         Some((line, value.map(RawValue::get).map_err(fault)))

@@ -29,6 +29,8 @@ impl Page {
         let given = fields.into_iter().filter(|&field| !record.text(field).is_empty());
         let mut ours = Vec::from_iter(given.map(|field| (field.key(), json::quote(record.text(field)))));
         ours.extend((as_body(text) != text).then(|| ("text", json::quote(text))));
+        ours.extend(memory.expires().map(|time| ("expires_at", json::quote(&time.to_string()))));
+        ours.extend(memory.is_archived().then(|| ("archived", "true".into())));
         let summary = Some(record.text(Field::FactSummary)).filter(|summary| !summary.is_empty());
         Self {
             name: format!("{}/{}", record.text(Field::Namespace), record.text(Field::Identifier)),

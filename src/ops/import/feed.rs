@@ -50,6 +50,7 @@ impl SourceFeed<'_> {
             base,
             id: self.options.source_id.as_deref(),
             coverage: self.source.coverage(),
+            is_member: self.source.is_member(),
             prunes: self.options.prune != Prune::No,
             is_vouched_for: self.options.prune == Prune::All,
         };

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write as _;
 
+use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::record::identity::Digest;
@@ -31,6 +32,11 @@ impl Key {
     /// The key's own name among those of every source.
     pub(crate) fn within(self, source: &str) -> Self {
         Self::new(&self.hex(), source)
+    }
+
+    /// Which of `count` equal ranges of keys it lies in.
+    pub(super) fn range(self, count: usize) -> usize {
+        ((u128::from(self.0) * count as u128) >> 64) as usize
     }
 
     pub(crate) fn hex(self) -> String {
@@ -66,22 +72,35 @@ impl<'a> Mark<'a> {
     pub(crate) const OWNED_KEYS: [&'static str; 6] =
         [Self::KEY, "origin", "generated", "verified", "sources", "usage_window"];
 
+    /// `provenance` may be any text.
     pub(crate) fn read(provenance: &'a str) -> Option<Self> {
-        let (mut system, mut source, mut key, mut digest, mut flags) = (None, None, None, None, [false; 3]);
-        for (name, value) in json::members(json::member(provenance, Self::KEY)?) {
-            match &*name {
-                "system" => system = json::string(value),
-                "source" => source = json::string(value),
-                "key" => key = const_hex::decode_to_array(&*json::string(value)?).ok().map(Key::from_bytes),
-                "digest" => digest = u64::from_str_radix(&json::string(value)?, 16).ok(),
-                "global" => flags[0] = value == "true",
-                "partial" => flags[1] = value == "true",
-                "retired" => flags[2] = value == "true",
-                _ => {}
-            }
+        #[derive(Deserialize)]
+        struct Provenance<'a> {
+            #[serde(borrow)]
+            import: Written<'a>,
         }
-        let [is_global, is_partial, is_retired] = flags;
-        Some(Self { system: system?, source: source?, key: key?, digest: digest?, is_global, is_partial, is_retired })
+        #[derive(Deserialize)]
+        struct Written<'a> {
+            #[serde(borrow)]
+            system: Cow<'a, str>,
+            #[serde(borrow)]
+            source: Cow<'a, str>,
+            key: &'a str,
+            digest: &'a str,
+            global: Option<bool>,
+            partial: Option<bool>,
+            retired: Option<bool>,
+        }
+        let Provenance { import } = serde_json::from_str(provenance).ok()?;
+        Some(Self {
+            system: import.system,
+            source: import.source,
+            key: Key::from_bytes(const_hex::decode_to_array(import.key).ok()?),
+            digest: u64::from_str_radix(import.digest, 16).ok()?,
+            is_global: import.global == Some(true),
+            is_partial: import.partial == Some(true),
+            is_retired: import.retired == Some(true),
+        })
     }
 
     pub(crate) fn to_json(&self) -> String {

@@ -15,7 +15,7 @@ pub(crate) use self::recognise::{Arrival, Glimpse, name_hash};
 use super::open_reader;
 use super::shape::Shape;
 use crate::error::At;
-use crate::record::{Field, json};
+use crate::record::Field;
 use crate::{Control, Finding, Reason, Result};
 
 /// How much of a system's memory a source speaks for.
@@ -46,6 +46,16 @@ const ONLY_LOGGED: u8 = Absence::OnlyLogged as u8;
 const KEPT: u8 = Absence::Unreadable as u8;
 const CHANGED: u8 = KEPT + 1;
 
+/// How a row stands to the source that is being imported.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tie {
+    Own,
+    /// From another source, which may be another view of the same memories.
+    Other,
+    /// From another source that is still there, and speaks for the row no less than this one.
+    Rival,
+}
+
 /// A row that an import of this system brought.
 struct Known {
     rowid: i64,
@@ -57,6 +67,7 @@ struct Known {
     name: u64,
     is_global: bool,
     is_partial: bool,
+    tie: Tie,
     /// What this import has said of it so far.
     state: AtomicU8,
 }
@@ -75,6 +86,8 @@ pub(crate) struct Survey {
     sources: Vec<Earlier>,
     /// In the order of their keys.
     rows: Vec<Known>,
+    /// Where each [`Key::range`] starts in `rows`. Keys are hashes, so a range holds few.
+    starts: Vec<usize>,
 }
 
 impl Survey {
@@ -95,23 +108,25 @@ impl Survey {
             self.sources.extend(entries.into_iter().map(|(id, entry)| Earlier { id, entry: Some(entry) }));
         }
         let provenance = shape.sql(Field::Provenance);
-        let sql =
-            format!("SELECT rowid, identifier, {provenance} FROM memories WHERE instr({provenance}, '\"import\"')");
+        let sql = format!("SELECT rowid, identifier, {provenance} FROM memories");
         let mut query = connection.prepare(&sql)?;
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
             let text = |index| row.get_ref(index).map(|value| value.as_str().unwrap_or_default());
-            let provenance = text(2)?;
-            let mark = json::check_text(provenance).ok().and_then(|()| Mark::read(provenance));
+            let mark = Some(text(2)?).filter(|provenance| provenance.contains("\"import\"")).and_then(Mark::read);
             let Some(Mark { source, key, digest, is_global, is_partial, .. }) =
                 mark.filter(|mark| mark.system == system)
             else {
                 continue;
             };
             let (source, name, state) = (self.index_of(&source), name_hash(text(1)?), AtomicU8::new(UNMENTIONED));
-            self.rows.push(Known { rowid: row.get(0)?, source, key, digest, name, is_global, is_partial, state });
+            let (rowid, tie) = (row.get(0)?, Tie::Other);
+            self.rows.push(Known { rowid, source, key, digest, name, is_global, is_partial, tie, state });
         }
         self.rows.sort_unstable_by_key(|row| (row.key, row.rowid));
+        for (index, row) in self.rows.iter().enumerate() {
+            self.starts.resize(row.key.range(self.rows.len()) + 1, index);
+        }
         Ok(())
     }
 
@@ -123,7 +138,10 @@ impl Survey {
     }
 
     fn with_key(&self, key: Key) -> impl Iterator<Item = &Known> + Clone {
-        self.rows[self.rows.partition_point(|row| row.key < key)..].iter().take_while(move |row| row.key == key)
+        let range = key.range(self.rows.len());
+        let [start, end] = [range, range + 1].map(|range| self.starts.get(range).copied().unwrap_or(self.rows.len()));
+        let rows = &self.rows[start..end];
+        rows[rows.partition_point(|row| row.key < key)..].iter().take_while(move |row| row.key == key)
     }
 }
 
@@ -152,7 +170,7 @@ impl Reimport {
 
     /// The rows that stand for a memory of this source.
     fn rows_for(&self, key: Key) -> impl Iterator<Item = &Known> + Clone {
-        self.survey.with_key(key).filter(|row| row.source == self.source || row.is_global)
+        self.survey.with_key(key).filter(|row| row.tie == Tie::Own || row.is_global)
     }
 
     /// Notes that the source has this record. True if the store has it just so.
@@ -197,9 +215,9 @@ impl Reimport {
     }
 
     fn is_gone(&self, row: &Known) -> bool {
-        let is_own = row.source == self.source;
+        let is_own = row.tie == Tie::Own;
         match row.state.load(Relaxed) {
-            DELETED => true,
+            DELETED => row.tie != Tie::Rival,
             ONLY_LOGGED => is_own || row.is_partial,
             UNMENTIONED if self.is_incomplete.load(Relaxed) => false,
             UNMENTIONED => is_own && (self.coverage != Coverage::Log || row.is_partial),
@@ -211,6 +229,10 @@ impl Reimport {
         let mut rowids = Vec::from_iter(self.survey.rows.iter().filter(|row| self.is_gone(row)).map(|row| row.rowid));
         rowids.sort_unstable();
         rowids
+    }
+
+    pub(super) fn coverage(&self) -> Coverage {
+        self.coverage
     }
 
     pub(super) fn prunes(&self) -> bool {
@@ -229,16 +251,21 @@ impl Reimport {
 
     /// What a user should know of how this source relates to earlier ones.
     pub(crate) fn warnings(&self) -> Vec<Finding> {
-        let mut shared = vec![0; self.survey.sources.len()];
-        let is_shared = |row: &&Known| row.source != self.source && !row.is_partial && row.state.load(Relaxed) >= KEPT;
-        self.survey.rows.iter().filter(is_shared).for_each(|row| shared[row.source] += 1);
-        let describe = |(index, source): (usize, &Earlier)| match shared[index] {
+        let mut counts = vec![(0, 0); self.survey.sources.len()];
+        for row in self.survey.rows.iter().filter(|row| row.tie != Tie::Own) {
+            let ((shared, deleted), state) = (&mut counts[row.source], row.state.load(Relaxed));
+            *shared += usize::from(state >= KEPT && !row.is_partial && self.coverage != Coverage::Log);
+            *deleted += usize::from(state == DELETED && row.tie == Tie::Rival);
+        }
+        let describe = |(index, Earlier { id, .. }): (usize, &Earlier)| match counts[index] {
             _ if self.displaced == Some(index) => {
-                Some(format!("the source {} came from this path, but shares no memory with this one", source.id))
+                Some(format!("the source {id} came from this path, but shares no memory with this one"))
             }
-            _ if self.coverage == Coverage::Log => None,
-            0 => None,
-            count => Some(format!("{count} of these memories first came from the source {}", source.id)),
+            (0, 0) => None,
+            (shared, 0) => Some(format!("{shared} of these memories came from the source {id}")),
+            (_, deleted) => {
+                Some(format!("{deleted} memories that are deleted here stay: they came from the source {id}"))
+            }
         };
         let messages = self.survey.sources.iter().enumerate().filter_map(describe);
         messages.map(|message| Finding::new(Reason::OtherSource, message)).collect()

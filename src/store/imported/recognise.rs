@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Coverage, Key, Reimport, Survey};
+use super::{Coverage, Key, Reimport, Survey, Tie};
 use crate::record::identity::Digest;
 use crate::{Error, Reason, Result};
 
@@ -37,6 +37,8 @@ pub(crate) struct Arrival<'a> {
     /// The id that the user gave it.
     pub(crate) id: Option<&'a str>,
     pub(crate) coverage: Coverage,
+    /// Whether a file of this name gives the same memories by itself as it does in its folder.
+    pub(crate) is_member: fn(&str) -> bool,
     pub(crate) prunes: bool,
     /// Whether the user vouches that it is what lay at this path before, however much it changed.
     pub(crate) is_vouched_for: bool,
@@ -65,7 +67,6 @@ struct Likeness {
     fingerprint: u64,
     /// Rows whose key or identifier the source has.
     mentioned: usize,
-    named: usize,
     /// Rows that the source has unchanged.
     equal: usize,
     /// Rows whose UUID the source has.
@@ -141,8 +142,9 @@ impl Survey {
             let unused = arrival.ids().find(|id| self.sources.iter().all(|source| source.id != *id));
             self.index_of(&unused.unwrap_or_default())
         };
+        self.tie_rows(source, arrival, &whereabouts, &glimpse);
         Ok(Reimport {
-            shares_a_name: likeness.get(source).is_some_and(|like| like.named > 0),
+            shares_a_name: self.rows.iter().any(|row| row.tie == Tie::Own && glimpse.names.contains(&row.name)),
             survey: self,
             system: arrival.system,
             source,
@@ -155,13 +157,35 @@ impl Survey {
         })
     }
 
+    /// Says of each row how it stands to the arrival, which is `source`.
+    fn tie_rows(&mut self, source: usize, arrival: &Arrival<'_>, whereabouts: &[Whereabouts], glimpse: &Glimpse) {
+        let (place, is_named) = (arrival.place(), arrival.id.is_some());
+        let lies_in = |file: &str, folder: &str| {
+            let is_member = (arrival.is_member)(file) && !arrival.base.join(file).is_dir();
+            is_member && !is_named && Path::new(file).parent() == Some(Path::new(folder))
+        };
+        let kinship = Vec::from_iter(self.sources.iter().map(|earlier| match &earlier.entry {
+            Some(entry) => (lies_in(&entry.place, &place), lies_in(&place, &entry.place)),
+            None => (false, false),
+        }));
+        for row in &mut self.rows {
+            let (is_our_file, is_our_folder) = kinship[row.source];
+            if row.source == source || is_our_file || is_our_folder && glimpse.names.contains(&row.name) {
+                row.tie = Tie::Own;
+            } else if whereabouts.get(row.source) == Some(&Whereabouts::Elsewhere)
+                && row.is_partial == (arrival.coverage == Coverage::Log)
+            {
+                row.tie = Tie::Rival;
+            }
+        }
+    }
+
     fn compare(&self, glimpse: &Glimpse) -> Vec<Likeness> {
         let mut likeness = vec![Likeness::default(); self.sources.len()];
         for row in &self.rows {
             let (like, is_named) = (&mut likeness[row.source], glimpse.names.contains(&row.name));
             like.rows += 1;
             like.fingerprint = like.fingerprint.wrapping_add(row.key.with(row.digest));
-            like.named += usize::from(is_named);
             like.mentioned += usize::from(is_named);
         }
         for &(key, digest) in &glimpse.records {

@@ -5,9 +5,9 @@ use crate::error::At;
 use crate::finding::excerpt;
 use crate::record::{Cell, Field, Record, Value, annotations, identity, json};
 use crate::store::fulltext::Edits;
-use crate::store::imported::{Mark, Reimport};
+use crate::store::imported::{Coverage, Mark, Reimport};
 use crate::store::rows::{Row, Rows};
-use crate::{Reason, Result};
+use crate::{Reason, Result, clock};
 
 /// What a log of texts can change.
 const TEXT_FIELDS: [Field; 2] = [Field::FactText, Field::UpdatedAt];
@@ -80,8 +80,13 @@ impl Pass<'_> {
 
     fn revise(&mut self, row: &Row<'_>, stored: &Stored, import: &Reimport) -> Result<()> {
         let incoming = self.record(row)?;
-        let Some(mut record) = revised(&stored.record, &incoming) else {
+        let Some(mut record) = revised(&stored.record, &incoming, import.coverage()) else {
             self.outcome.duplicates += 1;
+            if stored.record.content() != incoming.content() {
+                let name = excerpt(incoming.text(Field::Identifier));
+                let message = format!("{name} keeps the later text that another source gave it");
+                self.note(row, stored.record.finding(Reason::OtherSource, message));
+            }
             return Ok(());
         };
         record.set(Field::ContentHash, identity::content_hash(&record).to_string());
@@ -113,8 +118,14 @@ fn set_apart(record: &mut Record<'_>, import: &Reimport) {
 }
 
 /// The stored record with what the source now says. `None` if the source knows nothing new.
-fn revised<'a>(stored: &Record<'a>, incoming: &Record<'a>) -> Option<Record<'a>> {
+fn revised<'a>(stored: &Record<'a>, incoming: &Record<'a>, coverage: Coverage) -> Option<Record<'a>> {
     let (old, new) = (Mark::read(stored.text(Field::Provenance))?, Mark::read(incoming.text(Field::Provenance))?);
+    let [before, after] = [stored, incoming].map(|record| clock::parse(record.text(Field::UpdatedAt)));
+    let fills_in = old.is_partial && !new.is_partial;
+    // An old backup or export shares its UUIDs with the source that it was made from.
+    if old.is_global && old.source != new.source && after < before && !fills_in {
+        return None;
+    }
     let mut record = stored.clone();
     let mut take = |fields: &[Field]| fields.iter().for_each(|&field| record.set(field, incoming.get(field).clone()));
     take(&TEXT_FIELDS);
@@ -135,8 +146,9 @@ fn revised<'a>(stored: &Record<'a>, incoming: &Record<'a>) -> Option<Record<'a>>
         let users =
             json::members(stored.text(Field::Provenance)).filter(|(key, _)| !Mark::OWNED_KEYS.contains(&&**key));
         let provenance = json::object(users.chain(json::members(incoming.text(Field::Provenance))));
-        // A row stays with its first source, unless that knew it only from a log.
-        (provenance, if old.is_partial && !new.is_partial { new } else { Mark { source: old.source, ..new } })
+        // A row goes to the source that knows it best.
+        let takes_over = fills_in || old.is_global && (after > before || coverage == Coverage::Store);
+        (provenance, if takes_over { new } else { Mark { source: old.source, ..new } })
     };
     record.set(Field::Provenance, json::with_member(&provenance, Mark::KEY, &mark.to_json()));
     if record.content() != stored.content() {
