@@ -165,3 +165,15 @@ fn an_export_replaces_nothing_that_would_be_lost() {
     sandbox.write("okf/new.md", "added");
     sandbox.refuses("export --to okf --db s.db --out okf --overwrite", "output_occupied");
 }
+
+#[test]
+fn a_file_without_memories_is_replaced_only_if_an_export_wrote_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("none.json", "[]");
+    sandbox.ok("import --from mem0 --db none.json --target t.db");
+    sandbox.write("theirs.json", r#"{"results": [], "query": "kept"}"#);
+    sandbox.refuses("export --to mem0 --db t.db --out theirs.json", "output_occupied");
+    for _ in 0..2 {
+        assert_eq!(sandbox.ok("export --to mem0 --db t.db --out ours.json")["exported"], 0);
+    }
+}

@@ -158,6 +158,10 @@ fn a_langgraph_store() {
         "users.ann|2024-01-02T03:04:05Z|2999-01-01 00:00:00"
     );
     assert_eq!(cell(&sandbox, r#"{"n":99999999999999999999}"#, "metadata_json"), r#"{"n": 99999999999999999999}"#);
+
+    let whole = std::fs::read(sandbox.path("store.db")).unwrap();
+    sandbox.write("store.db", &whole[..whole.len() - 1]);
+    sandbox.refuses(&command("langgraph store.db"), "damaged_source");
 }
 
 #[test]

@@ -133,6 +133,21 @@ fn a_source_that_moved_is_followed() {
 }
 
 #[test]
+fn a_store_that_moved_does_not_take_a_namesake_for_its_source() {
+    let sandbox = Sandbox::new();
+    let run = |folder: &str| format!("import --from markdown --db {folder}/n --target {folder}/t.db --prune");
+    notes(&sandbox, "x/n", &THREE);
+    notes(&sandbox, "y/n", &[("a", "of another project")]);
+    sandbox.ok(&run("x"));
+    fs::copy(sandbox.path("x/t.db"), sandbox.path("y/t.db")).unwrap();
+    sandbox.refuses(&run("y"), "ambiguous_source");
+    sandbox.write("x/n/a.md", "apricot");
+    assert_eq!(sandbox.ok("import --from markdown --db x/n --target y/t.db")["updated"], 1);
+    fs::rename(sandbox.path("x"), sandbox.path("z")).unwrap();
+    assert_eq!(crate::counts(&sandbox.ok(&run("z"))), "imported=1 skipped_dupes=2 updated=1");
+}
+
+#[test]
 fn a_copy_that_grows_apart_becomes_a_source_of_its_own() {
     let sandbox = with_three();
     notes(&sandbox, "copy", &THREE);

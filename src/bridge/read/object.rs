@@ -108,7 +108,12 @@ pub(crate) fn read_document(path: &Path, system: System) -> Result<String> {
 pub(crate) fn not_json(path: &Path, system: System, error: &serde_json::Error) -> crate::Error {
     match sniff::is_other(path, system) {
         true => sniff::mismatch(path, system),
-        false => syntax_fault(error, Reason::DamagedSource).in_file(path).at_line(error.line() as u64).into(),
+        false => {
+            let mut fault = syntax_fault(error, Reason::DamagedSource);
+            // A whole export is often one line.
+            fault.message += &format!(" at column {}", error.column());
+            fault.in_file(path).at_line(error.line() as u64).into()
+        }
     }
 }
 

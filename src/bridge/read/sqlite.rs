@@ -46,8 +46,13 @@ impl Database {
         const ATTEMPTS: usize = 100;
         let real = fs::canonicalize(path).at(path)?;
         for _ in 0..ATTEMPTS {
-            let is_in_wal_mode = head(&real, 20).get(18..) == Some(&[2, 2]);
-            if !is_in_wal_mode && LOGS.iter().all(|log| head(&with_suffix(&real, log), 1).is_empty()) {
+            let (header, size) = (head(&real, 20), fs::metadata(&real).at(path)?.len());
+            let has_no_log = LOGS.iter().all(|log| head(&with_suffix(&real, log), 1).is_empty());
+            // SQLite reads the missing end of a page as zeros.
+            if has_no_log && page_size(&header).is_some_and(|page| !size.is_multiple_of(page)) {
+                return Err(damaged(path, "the database is cut off in the middle of a page"));
+            }
+            if has_no_log && header.get(18..) != Some(&[2, 2]) {
                 return Self::connect(&real, path, None, control);
             }
             let folder = private_folder().at(&std::env::temp_dir())?;
@@ -119,6 +124,11 @@ pub(crate) fn cell<'r>(row: &'r Row<'_>, index: usize) -> ValueRef<'r> {
 /// A cell that holds UTF-8, as text or as a blob.
 pub(crate) fn text<'r>(row: &'r Row<'_>, index: usize) -> Option<&'r str> {
     simdutf8::basic::from_utf8(cell(row, index).as_bytes().ok()?).ok()
+}
+
+fn page_size(header: &[u8]) -> Option<u64> {
+    let size = u16::from_be_bytes(*header.get(16..)?.first_chunk()?);
+    if size == 1 { Some(1 << 16) } else { size.is_power_of_two().then_some(size.into()) }
 }
 
 fn private_folder() -> io::Result<TempDir> {

@@ -75,6 +75,13 @@ fn check_file(target: &Path, system: System, new: Option<&Path>, control: &Contr
         old => old?,
     };
     let Some(new) = new else { return Ok(None) };
+    if old.is_empty() {
+        // With no memory in it, nothing shows that the file is not another program's.
+        let text = files::read_text(target, limits::DOCUMENT_BYTES, Reason::OutputOccupied)?;
+        let is_ours =
+            ["", r#"{"results":[],"count":0}"#].contains(&String::from_iter(text.split_whitespace()).as_str());
+        return Ok((!is_ours).then(|| "it holds no memories, and no export wrote it. Pass --overwrite".into()));
+    }
     let lost = old.difference(&memories(new, system, control)?).count();
     Ok((lost > 0)
         .then(|| format!("it holds {lost} memories that this export does not. Import it first, or pass --overwrite")))

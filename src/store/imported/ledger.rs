@@ -8,14 +8,18 @@ pub(super) const TABLE: &str = "import_ledger";
 pub(super) struct Entry {
     /// The source's path, from the store's folder.
     pub(super) place: String,
+    /// A hash of its absolute path.
+    pub(super) anchor: String,
     /// A hash of all its records.
     pub(super) fingerprint: u64,
 }
 
 pub(super) fn read(connection: &Connection, system: &str) -> Result<Vec<(String, Entry)>> {
-    let mut query = connection.prepare(&format!("SELECT source, place, fingerprint FROM {TABLE} WHERE system = ?1"))?;
+    let mut query =
+        connection.prepare(&format!("SELECT source, place, anchor, fingerprint FROM {TABLE} WHERE system = ?1"))?;
     let read = |row: &rusqlite::Row<'_>| {
-        Ok((row.get(0)?, Entry { place: row.get(1)?, fingerprint: row.get::<_, i64>(2)?.cast_unsigned() }))
+        let fingerprint = row.get::<_, i64>(3)?.cast_unsigned();
+        Ok((row.get(0)?, Entry { place: row.get(1)?, anchor: row.get(2)?, fingerprint }))
     };
     query.query_map([system], read)?.collect()
 }
@@ -26,10 +30,11 @@ pub(super) fn write(connection: &Connection, system: &str, source: &str, entry: 
     system TEXT NOT NULL,
     source TEXT NOT NULL,
     place TEXT NOT NULL,
+    anchor TEXT NOT NULL,
     fingerprint INTEGER NOT NULL,
     PRIMARY KEY (system, source)
 )"
     ))?;
-    let values = params![system, source, entry.place, entry.fingerprint.cast_signed()];
-    connection.execute(&format!("INSERT OR REPLACE INTO {TABLE} VALUES (?1, ?2, ?3, ?4)"), values).map(drop)
+    let values = params![system, source, entry.place, entry.anchor, entry.fingerprint.cast_signed()];
+    connection.execute(&format!("INSERT OR REPLACE INTO {TABLE} VALUES (?1, ?2, ?3, ?4, ?5)"), values).map(drop)
 }

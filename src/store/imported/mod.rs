@@ -152,7 +152,7 @@ pub(crate) struct Reimport {
     /// This source, as an index into the survey.
     source: usize,
     /// Where the ledger is to say that it lies. `None` for a copy of a source that is still there.
-    place: Option<String>,
+    entry: Option<Entry>,
     coverage: Coverage,
     prunes: bool,
     fingerprint: AtomicU64,
@@ -273,7 +273,7 @@ impl Reimport {
 
     /// The ledger's entry for this source, unless it is right already.
     fn new_entry(&self) -> Option<Entry> {
-        let entry = Entry { place: self.place.clone()?, fingerprint: self.fingerprint.load(Relaxed) };
+        let entry = Entry { fingerprint: self.fingerprint.load(Relaxed), ..self.entry.clone()? };
         Some(entry).filter(|entry| self.survey.sources[self.source].entry.as_ref() != Some(entry))
     }
 

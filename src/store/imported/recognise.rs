@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::ledger::Entry;
 use super::{Coverage, Key, Reimport, Survey, Tie};
 use crate::record::identity::Digest;
 use crate::{Error, Reason, Result};
@@ -52,6 +53,10 @@ impl Arrival<'_> {
         (0..).map(move |turn| id(turn).hex().as_str()[..16].to_owned())
     }
 
+    fn entry(&self) -> Entry {
+        Entry { place: self.place(), anchor: self.ids().next().unwrap_or_default(), fingerprint: 0 }
+    }
+
     /// The way from the store's folder to the source, which stays true when both move together.
     fn place(&self) -> String {
         let shared = self.base.components().zip(self.path.components()).take_while(|(a, b)| a == b).count();
@@ -76,6 +81,8 @@ struct Likeness {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Whereabouts {
     Here,
+    /// Here, as seen from a store that has moved. The source may have moved with it, or this may be a namesake.
+    Alongside,
     Elsewhere,
     Gone,
 }
@@ -109,28 +116,31 @@ impl Survey {
         let has_moved = |index: usize, like: &Likeness| {
             let has_only_grown = like.equal == like.rows && 2 * like.equal > glimpse.records.len();
             let is_same_store = like.global > 0 && arrival.coverage == Coverage::Store;
-            is(index, Whereabouts::Gone) && (is_copy(index, like) || has_only_grown || is_same_store)
+            let fits = is_copy(index, like) || has_only_grown || is_same_store;
+            let is_much_alike = like.global > 0 || like.equal > 0 && 2 * like.equal >= like.rows;
+            is(index, Whereabouts::Gone) && fits || is(index, Whereabouts::Alongside) && (fits || is_much_alike)
         };
         let here = best(&|index, _| is(index, Whereabouts::Here));
         let stayed = best(&|index, like| is(index, Whereabouts::Here) && like.mentioned > 0);
         let may_have_emptied =
             here.filter(|&index| likeness[index].rows == 0 || glimpse.records.is_empty() || arrival.is_vouched_for);
-        let mostly_equal = best(&|index, like| {
-            is(index, Whereabouts::Gone) && like.global == 0 && 2 * like.equal > like.rows.max(glimpse.records.len())
+        let doubtful = best(&|index, like| {
+            let is_mostly_equal = like.global == 0 && 2 * like.equal > like.rows.max(glimpse.records.len());
+            is(index, Whereabouts::Gone) && is_mostly_equal || is(index, Whereabouts::Alongside) && like.mentioned > 0
         });
 
-        let (mut place, mut displaced) = (Some(arrival.place()), None);
+        let (mut entry, mut displaced) = (Some(arrival.entry()), None);
         let source = if let Some(id) = arrival.id {
             self.index_of(id)
         } else if let Some(source) = stayed.or_else(|| best(&has_moved)) {
             source
         } else if let Some(original) = best(&is_copy) {
             // The two may yet grow apart, and the copy then becomes a source of its own.
-            place = None;
+            entry = None;
             original
         } else if let Some(source) = may_have_emptied {
             source
-        } else if let Some(index) = mostly_equal {
+        } else if let Some(index) = doubtful {
             let (id, Likeness { equal, rows, .. }) = (&self.sources[index].id, likeness[index]);
             let message = format!(
                 "it has {equal} of the {rows} memories of the source {id}, which lay elsewhere. If that was moved here, \
@@ -148,7 +158,7 @@ impl Survey {
             survey: self,
             system: arrival.system,
             source,
-            place,
+            entry,
             coverage: arrival.coverage,
             prunes: arrival.prunes,
             fingerprint: 0.into(),
@@ -201,13 +211,13 @@ impl Survey {
     }
 
     fn whereabouts(&self, arrival: &Arrival<'_>) -> Vec<Whereabouts> {
-        let (place, born_here) = (arrival.place(), Vec::from_iter(arrival.ids().take(self.sources.len())));
+        let (own, born_here) = (arrival.entry(), Vec::from_iter(arrival.ids().take(self.sources.len())));
         let locate = |source: &super::Earlier| match &source.entry {
-            Some(entry) if entry.place == place => Whereabouts::Here,
+            Some(entry) if entry.anchor == own.anchor => Whereabouts::Here,
+            Some(entry) if entry.place == own.place => Whereabouts::Alongside,
             Some(entry) => match std::fs::canonicalize(arrival.base.join(&entry.place)) {
                 Ok(path) if path == arrival.path => Whereabouts::Here,
                 Ok(_) => Whereabouts::Elsewhere,
-                Err(_) if born_here.contains(&source.id) => Whereabouts::Here,
                 Err(_) => Whereabouts::Gone,
             },
             None if born_here.contains(&source.id) => Whereabouts::Here,
