@@ -130,6 +130,15 @@ fn is_random(value: &str) -> bool {
         && (changes * 100 >= count * if has_digit { 19 } else { 24 } || is_mixed && longest >= 24 && digits >= 2)
 }
 
+/// Whether a value can hardly be a hash or a long name in camel case, so that a weak hint will do.
+fn is_generated(value: &str) -> bool {
+    value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
+        let small = run.bytes().filter(u8::is_ascii_lowercase).count();
+        let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
+        run.len() >= 20 && small > 0 && small * 10 <= run.len() * 7 && capitals * 6 >= run.len() && is_random(run)
+    })
+}
+
 /// Whether a value only stands for a secret: a variable, a template or a mask.
 fn is_placeholder(value: &str) -> bool {
     let variable = value.strip_prefix(['$', '%']).map(|name| name.trim_end_matches('%'));

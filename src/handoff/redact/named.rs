@@ -4,11 +4,14 @@
 
 use regex_automata::{Anchored, Input};
 
-use super::{Secret, is_placeholder, is_random};
+use super::{Secret, is_generated, is_placeholder, is_random};
 use crate::session::pattern::{among, head, pattern, tail};
 
 /// How far a name or a value is read in order to judge it. This keeps the scan linear.
 const SIGHT: usize = 200;
+
+/// How far after a name a generated value may begin, whatever stands between.
+const NEARBY: usize = 40;
 
 /// Values that are types, keywords or the next word of a sentence.
 const ORDINARY: &str = "null nil none undefined true false yes no on off str string bytes int number bool boolean any \
@@ -64,10 +67,16 @@ fn classify(name: &str) -> Option<Name> {
     let ends_with = |endings: &str| endings.split(' ').any(|ending| last.ends_with(ending));
     let owner = if last == "key" { before.last().map(String::as_str) } else { last.strip_suffix("key") };
     let is_suggestive = |word: &String| {
-        among(word, "key keys auth authorization sig signature salt session sessionid cookie pat dsn pass pw jwt")
-            || ["secret", "token", "passw", "credential", "apikey"].iter().any(|part| word.contains(part))
+        among(
+            word,
+            "key keys auth authorization sig signature salt session sessionid cookie pat dsn pass pw jwt cred creds",
+        ) || ["secret", "token", "passw", "credential", "apikey"].iter().any(|part| word.contains(part))
     };
-    if ends_with("password passwd passphrase passcode pwd") || last == "pw" || last == "pass" && !before.is_empty() {
+    let is_round = |word: &String| among(word, "first second last next one two single multi render compiler all");
+    if ends_with("password passwd passphrase passcode pwd storepass keypass requirepass")
+        || among(last, "pw psk mnemonic") && (last != "mnemonic" || is_shouted(name))
+        || last == "pass" && before.last().is_some_and(|word| !is_round(word))
+    {
         Some(Name::Password)
     } else if ends_with("secret token credential credentials") || owner.is_some_and(|owner| among(owner, KEY_OWNERS)) {
         Some(Name::Credential)
@@ -80,10 +89,10 @@ fn classify(name: &str) -> Option<Name> {
 }
 
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
-    let telling = pattern!(r"(?i)pass|pw|secret|token|key|credential|auth|sig|salt|session|cookie|_pat|dsn|jwt");
+    let telling = pattern!(r"(?i)pass|pw|secret|token|key|cred|auth|sig|salt|session|cookie|_pat|dsn|jwt|psk|mnemonic");
     let links = pattern!(
         // A Kubernetes variable, a typed declaration, an assignment, an element.
-        r#"["']?,?\s+["']?value["']?[ \t]*[:=][ \t]*| <<< |: ?&?[A-Za-z]+ = |\\?["'`]?\]?\*{0,2}[ \t]*(?::=|=>|\?=|=|:|：)(?:\*\* )?[ \t]*|>"#,
+        r#"["']?(?:,\s*|\s+)["']?[Vv]alue["']?[ \t]*[:=][ \t]*| <<< |: ?&?[A-Za-z]+ = |(?:\\*["'`]|&quot;)?\]?\*{0,2}[ \t]*(?::=|=>|\?=|=|:|：)(?:\*\* )?[ \t]*|>"#,
         r#"["']?,[ \t]*|[ \t]+(?:(?:is|to)(?: now)?:?[ \t]+)?"#,
     );
     let (bytes, mut from) = (text.as_bytes(), 0);
@@ -91,17 +100,27 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
         let start = hit.start() - bytes[from..hit.start()].iter().rev().take_while(|byte| is_name_byte(byte)).count();
         from = hit.end() + bytes[hit.end()..].iter().take_while(|byte| is_name_byte(byte)).count();
         let sight = Input::new(text).range(from..text.len().min(from + SIGHT)).anchored(Anchored::Yes);
+        let (name, before) = (tail(&text[start..from], SIGHT), &text[..start]);
+        found.extend(generated_after(name, text, from));
         let Some(joint) = links.find(sight) else { continue };
-        let (name, before, rest) = (tail(&text[start..from], SIGHT), &text[..start], &text[joint.end()..]);
+        let rest = &text[joint.end()..];
         let joint_text = &text[joint.range()];
         let link = match joint.pattern().as_usize() {
             0 if joint_text == ">" && !before.ends_with('<') => continue,
             0 if rest.starts_with(['=', ':']) => continue,
             0 => Link::Assigned,
             _ if name.starts_with('-') && !rest.starts_with('-') && !name.starts_with("--no-") => Link::Flag,
+            // As in `getenv("DB_PASSWORD", "fallback")`, and unlike a list of names.
+            _ if is_shouted(name) && joint_text.contains(',') && before.ends_with("(\"") | before.ends_with("('") => {
+                Link::Assigned
+            }
             _ => Link::Loose,
         };
         let Some(class) = classify(name) else { continue };
+        // In `tests pass:` and `PASS:` the word is a verdict.
+        let is_key = || !tail(before, 40).trim_end_matches(' ').ends_with(char::is_alphanumeric);
+        let is_setting = name == "PASS" && joint_text == "=" || name == "pass" && is_key();
+        let class = if is_setting && link == Link::Assigned { Name::Credential } else { class };
         let setting = Setting { name, class, link, before, joint: joint_text };
         if let Some(range) = setting.secret_in(rest) {
             from = joint.end() + range.end;
@@ -109,6 +128,33 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
             found.push(Secret { range: joint.end() + range.start..from, kind });
         }
     }
+}
+
+/// A generated value soon after the name that ends at `from`: in a sentence, a table, a list or on the next line.
+fn generated_after(name: &str, text: &str, from: usize) -> Option<Secret> {
+    let is_value_byte = |byte: &u8| byte.is_ascii_alphanumeric() || b"_+=-".contains(byte);
+    let seen = &text.as_bytes()[from..text.len().min(from + SIGHT)];
+    let mut start = from;
+    for run in seen.split(|byte| !is_value_byte(byte)) {
+        if start > from + NEARBY {
+            break;
+        }
+        // After a slash it is part of a path.
+        if run.len() >= 20 && is_generated(&text[start..start + run.len()]) && !text[..start].ends_with('/') {
+            let is_telling = classify(name).is_some_and(|class| class != Name::Suggestive)
+                || words(name).last().is_some_and(|last| among(last, "key keys tokens secrets authorization"));
+            let rest = text[start..].bytes().take(20 * SIGHT);
+            let end = start + rest.take_while(|byte| is_value_byte(byte) || *byte == b'/').count();
+            return is_telling.then_some(Secret { range: start..end, kind: "api_key" });
+        }
+        start += run.len() + 1;
+    }
+    None
+}
+
+/// Whether a name is spelled as an environment variable.
+fn is_shouted(name: &str) -> bool {
+    !name.contains(|c: char| c.is_ascii_lowercase())
 }
 
 struct Setting<'a> {
@@ -122,8 +168,8 @@ struct Setting<'a> {
 impl Setting<'_> {
     /// Where the secret lies in the text after the joint, if there is one.
     fn secret_in(&self, rest: &str) -> Option<std::ops::Range<usize>> {
-        let prefix = usize::from(rest.starts_with("b\"") || rest.starts_with("b'"));
-        let quotes = ["\\\"", "\"\"\"", "\"", "'", "`", "“"];
+        let prefix = usize::from(rest.starts_with(['b', 'r']) && rest[1..].starts_with(['"', '\'']));
+        let quotes = [r#"\\\""#, r#"\\""#, "&quot;", "\\\"", "\"\"\"", "\"", "'", "`", "“"];
         if let Some(quote) = quotes.into_iter().find(|quote| rest[prefix..].starts_with(quote)) {
             let (start, closing) = (prefix + quote.len(), if quote == "“" { "”" } else { quote });
             let seen = head(&rest[start..], SIGHT);
@@ -141,7 +187,9 @@ impl Setting<'_> {
         }
         let starts_line =
             tail(self.before, 40).trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n');
-        let is_phrase = self.class == Name::Password && self.link == Link::Assigned && starts_line && self.joint != "=";
+        let is_phrase = self.class == Name::Password && self.link == Link::Assigned && starts_line
+            // Mail providers show an app's password in groups of four letters.
+            && (self.joint != "=" || pattern!(r"\A(?:[a-z]{4} ){3}[a-z]{4}$").is_match(seen));
         Some(
             block
                 ..block
@@ -164,7 +212,9 @@ impl Setting<'_> {
     fn is_secret_literal(&self, value: &str) -> bool {
         let names_variable =
             value.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_') && classify(value).is_some();
-        let is_label = words(value) == words(self.name) && !value.contains(|c: char| c.is_ascii_digit());
+        let is_message = value.contains(' ') && words(value).iter().any(|word| word == "password");
+        let is_label =
+            (is_message || words(value) == words(self.name)) && !value.contains(|c: char| c.is_ascii_digit());
         match self.class {
             _ if is_placeholder(value) || names_variable || is_label || is_location(value) => false,
             Name::Password if self.link != Link::Loose || self.joint.contains("is") => true,
@@ -201,7 +251,9 @@ impl Setting<'_> {
         let is_spelled = word.len() < 8 || word.len() * 2 >= words(word).len() * 7;
         let is_identifier = path == word && is_spelled && !has_digit(word) && !word.ends_with(['!', '$']);
         let is_code = self.joint.starts_with(' ') && !self.is_shouted() || seen[word.len()..].starts_with([',', ')']);
+        let is_variable = self.is_shouted() && self.joint == "=" && !is_code;
         let is_reference = is_identifier
+            && !(is_variable && self.class == Name::Password && classify(word).is_none())
             && (word.contains(['.', ':', '&', '*', '>'])
                 || !self.is_shouted() && words(word).last() == words(self.name).last()
                 || self.link == Link::Assigned
@@ -209,13 +261,11 @@ impl Setting<'_> {
                     && (word.contains('_') || word.len() < 6 || is_camel_case(word)));
         match (self.class, self.link) {
             _ if is_reference || word.len() < 3 || among(&word.to_lowercase(), ORDINARY) => false,
-            (Name::Suggestive, _) => false,
-            (_, Link::Loose) => {
-                word.len() >= 7
-                    && has_digit(word)
-                    && word.contains(char::is_alphabetic)
-                    && !word.contains(['/', '=', ':'])
+            // As in `DB_PASSWORD_READONLY=`. Settings such as `PASSWORD_MIN_LENGTH=` have plainer values.
+            (Name::Suggestive, _) => {
+                is_variable && self.name.contains("PASSW") && !self.name.contains("HASH") && is_password_like(word)
             }
+            (_, Link::Loose) => is_password_like(word),
             (Name::Password, _) => true,
             (Name::Credential, _) if is_identifier => {
                 word.len() >= 16 || word.len() >= 6 && (self.is_shouted() || self.name.contains('-'))
@@ -226,10 +276,17 @@ impl Setting<'_> {
         }
     }
 
-    /// Whether the name is spelled as an environment variable.
     fn is_shouted(&self) -> bool {
-        !self.name.contains(|c: char| c.is_ascii_lowercase())
+        is_shouted(self.name)
     }
+}
+
+/// Whether a word would be out of place in a sentence.
+pub(super) fn is_password_like(word: &str) -> bool {
+    word.len() >= 7
+        && word.contains(|c: char| c.is_ascii_digit())
+        && word.contains(char::is_alphabetic)
+        && !word.contains(['/', '=', ':'])
 }
 
 /// Whether a value reads like `userInput`: words of some length, with vowels in them.

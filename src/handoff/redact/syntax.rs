@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
 
-use super::{Secret, is_placeholder, is_random};
+use super::named::is_password_like;
+use super::{Secret, is_generated, is_placeholder, is_random};
 use crate::session::pattern::{among, compile, head, pattern};
 
 /// A kind, a pattern whose group is the secret, and a test of that value.
@@ -18,7 +19,14 @@ macro_rules! flag_of {
 }
 
 const RULES: &[Rule] = &[
-    ("url_password", r#"://[^\s/:@"'\[]*:([^\s/"]+)@"#, |_| true),
+    ("url_password", r#":(?://|\\/\\/)[^\s/:"'\[]*:([^\s/"]+)@"#, |_| true),
+    ("url_password", r#"\w:([^\s/:"'@]+)@(?:tcp|unix)\("#, |_| true),
+    ("url_password", r#"(?:\bsqlplus +(?:-\w+ +)?|:thin:)\w+/([^\s"'@]+)"#, |_| true),
+    (
+        "url_credential",
+        r"(?:infura\.io/(?:ws/)?v3|alchemy(?:api)?\.(?:com|io)/v2|quiknode\.pro)/([\w-]{20,})",
+        is_random,
+    ),
     ("url_password", r#"://[\w.-]+:(\d*[^\s/@"\d][^\s/@"]*(?:/[^\s/@":]+){1,3})@[\w.-]+"#, |_| true),
     ("url_credential", r"://([\w.~%-]{16,})@", is_random),
     (
@@ -29,17 +37,55 @@ const RULES: &[Rule] = &[
     ("bearer_token", r"(?i)\bbearer[ \t]+([\w.~+/=-]{8,})", |value| is_random(value) || has_digit(value)),
     (
         "cookie",
-        r#"(?i)(?:\bcookie\\?["']?[ \t]*:|--cookie)[ \t]*\\?["']?([\w.%-]+=[^\s"';]*(?:; ?[^\s"';]+)*)"#,
+        r#"(?i)(?:\bcookie\\?["']?[ \t]*:|--cookie| -b )[ \t]*\\?["']?([\w.%-]+=[^\s"';]*(?:; ?[^\s"';]+)*)"#,
         |_| true,
     ),
-    ("password", r#"(?:^|\s)(?:-u|-U|--user|--proxy-user|--auth)[ =]?["']?[\w.@%+-]*:([^\s"'/][^\s"']*)"#, |value| {
-        // In `-u 1000:1000` it is a group.
-        value.len() > 5 || !value.bytes().all(|byte| byte.is_ascii_digit())
-    }),
+    (
+        "password",
+        r#"(?:^|\s)(?:-[sSkLfv]*u|-U|--user|--proxy-user|--auth)[ =]?["']?[\w.@%+-]*:([^\s"'/][^\s"']*)"#,
+        |value| {
+            // In `-u 1000:1000` it is a group.
+            value.len() > 5 || !value.bytes().all(|byte| byte.is_ascii_digit())
+        },
+    ),
     ("password", flag_of!("mysql|mysqldump|mysqladmin|mariadb|7z", "-p"), |_| true),
     ("password", flag_of!("sshpass|mongo|mongosh|mongodump|login", "-p +"), |_| true),
     ("password", flag_of!("redis-cli", "-a +"), |_| true),
-    ("password", r"(?i)\b(?:identified (?:with \w+ )?by|with (?:\w+ )?password) +'([^'\n]+)'", |_| true),
+    ("password", flag_of!("sqlcmd|bcp|zip|unzip", "-P +"), |_| true),
+    ("password", flag_of!("ldapsearch|ldapadd|ldapmodify", "-w +"), |_| true),
+    ("password", flag_of!("secret set", "(?:--body|-b)[ =]"), |_| true),
+    ("password", r#"\bhtpasswd +-\w*b\w* +\S+ +\S+ +([^\s|;&>]+)"#, |_| true),
+    (
+        "password",
+        r#"\b(?:echo|printf) +(?:-n +)?('[^'\n]+'|"[^"\n]+"|[^\s'"]+) *\| *(?:sudo +-S|(?:sudo )?chpasswd|[^|\n]*(?:--password-stdin|--with-token|secret (?:set|put)))"#,
+        |_| true,
+    ),
+    ("password", r#"ConvertTo-SecureString +(?:-String +)?('[^'\n]+'|"[^"\n]+")"#, |_| true),
+    (
+        "password",
+        r#"(?:\bauth ?= ?|(?:Basic|Digest)Auth|NetworkCredential)\(["'][^"'\n]*["'], *["']([^"'\n]+)["']"#,
+        |_| true,
+    ),
+    ("password", r"(\$(?:2[aby]|[156y]|apr1)\$[\w./$=]{22,})", |_| true),
+    ("api_key", r#"\s-u +["']?([\w-]{16,}):["']?(?:\s|$)"#, is_random),
+    // A generated value in an environment variable, whatever its name.
+    ("api_key", r#"[A-Z_]{3}=["']?(\w[\w+/-]{19,}=*)"#, is_generated),
+    // Sentences and tables, and the word in other languages.
+    (
+        "password",
+        r#"(?i)\bpassword(?: for(?: [\w@.-]+){1,3}(?: is|:) +| *\| *|:\r?\n[ \t]*)["'`]?([^\s"'`|()]+)"#,
+        is_password_like,
+    ),
+    (
+        "password",
+        r#"(?:(?i:passwort|kennwort|wachtwoord|mot de passe|contraseña|senha|hasło)|ароль|密码|密碼|パスワード|비밀번호) ?(?:[:=]|：|是|为|は|는|ist |est |es |é ) *["'`]?([!#-&(-_a-~]+)"#,
+        is_password_like,
+    ),
+    (
+        "password",
+        r"(?i)\b(?:identified (?:with \w+ )?by|(?:with|login|encrypted|(?:user|role) \S+) (?:\w+ )?password) +'([^'\n]+)'",
+        |_| true,
+    ),
     ("password", r#"-pass(?:in|out)? +pass:([^\s"']+)"#, |_| true),
     ("image", r"data:[\w/.+-]+;base64,([\w+/=]{64,})", |_| true),
     ("image", r"((?:iVBORw0KGgo|/9j/4)[\w+/=]{64,})", |_| true),
