@@ -51,8 +51,54 @@ pub(super) struct Recognised {
     pub(super) is_masked: bool,
     /// Whether a filter may have dropped the lines that tell.
     pub(super) is_filtered: bool,
-    /// Whether the line plainly rewrites a file.
-    pub(super) edits: bool,
+    /// Whether a command that is no check comes after them, and may be what failed.
+    pub(super) has_sequel: bool,
+    /// After how many lines `head` cuts the output.
+    pub(super) most_lines: Option<usize>,
+    pub(super) echoes: Vec<Echo>,
+    /// The files that the line plainly rewrites. A patch's are not known, and it has one empty name.
+    pub(super) edited: Vec<String>,
+}
+
+/// A line that is printed to tell how a check ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Echo {
+    /// What stands before `$?`.
+    Status(String),
+    IfPassed(String),
+    IfFailed(String),
+}
+
+impl Echo {
+    /// Whether the check passed, if the output tells.
+    pub(super) fn verdict(&self, output: &str) -> Option<bool> {
+        output.lines().rev().map(str::trim).find_map(|line| match self {
+            Echo::Status(start) => {
+                let rest = line.strip_prefix(start.trim_start())?;
+                let code = if start.is_empty() { rest } else { rest.split(|c: char| !c.is_ascii_digit()).next()? };
+                Some(code.parse::<u8>().ok()? == 0)
+            }
+            Echo::IfPassed(text) => (line == text.trim()).then_some(true),
+            Echo::IfFailed(text) => (line == text.trim()).then_some(false),
+        })
+    }
+}
+
+/// What the commands that start with a check print about it.
+fn echoes(commands: &[Simple]) -> Vec<Echo> {
+    let echoed = |at: usize| Some(commands.get(at).filter(|next| program(&next.words) == "echo")?.words[1..].join(" "));
+    let status = |at, variable| Some(Echo::Status(echoed(at)?.split_once(variable)?.0.to_owned()));
+    let echoes = match commands[0].joint {
+        Joint::Then => [status(1, "$?"), None],
+        Joint::Or => [echoed(1).map(Echo::IfFailed), None],
+        Joint::And => {
+            let otherwise = echoed(1).and(echoed(2)).filter(|_| commands[1].joint == Joint::Or);
+            [echoed(1).map(Echo::IfPassed), otherwise.map(Echo::IfFailed)]
+        }
+        Joint::Pipe => [status(2, "${PIPESTATUS[0]}"), None],
+        Joint::Background => [None, None],
+    };
+    echoes.into_iter().flatten().collect()
 }
 
 pub(super) fn recognise(line: &str) -> Recognised {
@@ -67,16 +113,25 @@ fn add_line(line: &str, depth: usize, found: &mut Recognised) {
         |wanted: fn(&String) -> bool| commands.iter().any(|c| program(&c.words) == "set" && c.words.iter().any(wanted));
     let stops_on_error = sets(|word| word.starts_with('-') && word.contains('e'));
     let has_pipefail = sets(|word| word == "pipefail");
-    let mut has_check = false;
+    let (mut has_check, mut is_piped_from_check) = (false, false);
     for (index, command) in commands.iter().enumerate() {
-        found.edits |= edits_file(command);
+        found.edited.extend(edited_files(command));
         let script = command.words.array_windows().find(|[flag, _]| among(flag, "-c -lc -ec"));
         let known = found.checks.len();
         match script.filter(|_| depth < 2 && command.words.iter().any(|word| among(base_name(word), "bash sh zsh"))) {
             Some([_, script]) => add_line(script, depth + 1, found),
             None => found.checks.extend(classify(&command.words[..command.words.len().min(48)])),
         }
-        has_check |= found.checks.len() > known;
+        let is_check = found.checks.len() > known;
+        has_check |= is_check;
+        found.has_sequel = has_check && !is_check && !among(program(&command.words), "echo exit tail head tee cat");
+        if is_check && found.echoes.len() < 16 {
+            found.echoes.extend(echoes(&commands[index..]));
+        } else if is_piped_from_check && program(&command.words) == "head" {
+            let count = command.words.last().and_then(|word| word.trim_start_matches(['-', 'n']).parse().ok());
+            found.most_lines = count.or(Some(10)).filter(|_| index + 1 == commands.len() && found.checks.len() == 1);
+        }
+        is_piped_from_check = (is_check || is_piped_from_check) && command.joint == Joint::Pipe;
         let next = commands.get(index + 1).map(|next| program(&next.words));
         found.is_masked |= has_check
             && match command.joint {
@@ -103,14 +158,40 @@ fn program(words: &[String]) -> &str {
     words.first().map_or("", |word| base_name(word))
 }
 
-fn edits_file(command: &Simple) -> bool {
-    let is_in_project = |path: &String| !path.starts_with(['/', '$', '~']);
-    match program(&command.words) {
-        "sed" | "perl" => command.words.iter().any(|word| word.starts_with("-i") || among(word, "-pi -0pi --in-place")),
-        "cat" | "echo" | "printf" => command.writes.iter().any(is_in_project),
-        "git" => command.words.get(1).is_some_and(|word| word == "apply"),
-        name => name == "patch",
-    }
+fn edited_files(command: &Simple) -> Vec<String> {
+    let Simple { words, writes, .. } = command;
+    let is_in_place = || words.iter().any(|word| word.starts_with("-i") || among(word, "-pi -0pi --in-place"));
+    let paths = match program(words) {
+        "sed" | "perl" if is_in_place() => &words[words.len() - 1..],
+        "cat" | "echo" | "printf" => writes,
+        "git" if words.get(1).is_some_and(|word| word == "apply") && !words.iter().any(|word| word == "--check") => {
+            return vec![String::new()];
+        }
+        "patch" => return vec![String::new()],
+        _ => &[],
+    };
+    paths.iter().filter(|path| !path.starts_with(['$', '~']) && !is_scratch(path)).cloned().collect()
+}
+
+/// Whether a path lies in one of the system's temporary folders, or is a device.
+pub(super) fn is_scratch(path: &str) -> bool {
+    ["/tmp/", "/private/", "/var/folders/", "/var/tmp/", "/dev/"].iter().any(|folder| path.starts_with(folder))
+        || path.contains("/AppData/Local/Temp/")
+}
+
+/// Whether neither program can stand in for the other: two linters, or the tools of two languages.
+pub(super) fn are_unrelated(one: &str, other: &str) -> bool {
+    const LANGUAGES: [&str; 5] = [
+        "pytest unittest tox nox ruff flake8 mypy pyright manage.py",
+        "npm pnpm yarn bun deno jest vitest mocha playwright tsc eslint biome",
+        "cargo",
+        "go golangci-lint",
+        "gradle gradlew mvn mvnw",
+    ];
+    let language = |name| LANGUAGES.iter().position(|tools| among(name, tools));
+    let is_linter = |name| known_tool(name) == Some(Class::Lint) && !among(name, "pre-commit prek lefthook");
+    one != other
+        && (is_linter(one) && is_linter(other) || language(one).zip(language(other)).is_some_and(|(a, b)| a != b))
 }
 
 /// What the name of a task or script says that it does, as in `test:unit` or `run-lint.sh`.
@@ -186,6 +267,7 @@ fn direct(words: &[String], is_program: bool) -> Option<(Class, Vec<String>)> {
         {
             Class::Lint
         }
+        None if among(name, "npm pnpm") && arguments.first().is_some_and(|word| word == "t") => Class::Test,
         None if among(name, RUNNERS) && task().is_some() => task()?,
         None if among(name, "make gmake") && operands().next().is_none() => Class::Build,
         None if among(name, "go cargo dotnet swift zig") && has("run") => Class::Trial,
@@ -197,7 +279,9 @@ fn direct(words: &[String], is_program: bool) -> Option<(Class, Vec<String>)> {
                     .any(|word| word.contains("assert"))
                     .then(|| (Class::Trial, vec![name.to_owned()]));
             }
-            let script = arguments.iter().position(|word| !word.starts_with('-') && word != "run")?;
+            let is_option_value = |at: usize| at > 0 && among(&arguments[at - 1], "-X -W --import --require");
+            let script = (0..arguments.len())
+                .find(|&at| !arguments[at].starts_with('-') && arguments[at] != "run" && !is_option_value(at))?;
             if let Some(check) = direct(&arguments[script..], true) {
                 return Some(check);
             }
@@ -244,6 +328,8 @@ mod tests {
             "for n in 1 2; do go test ./... || exit; done",
             "npx playwright test",
             "dotnet test Shop.sln",
+            "python -W error -m pytest",
+            "npm t",
         ];
         let lints = ["npx tsc --noEmit", "cargo fmt --check", "terraform validate", "golangci-lint run", "sh -n a.sh"];
         let builds = ["make", "cmake --build out && make build", "docker build .", "swift build"];

@@ -1,11 +1,13 @@
 //! Works the contract out from the state of a task.
 
+use super::checks::is_scratch;
+use super::closing::{self, Closing};
 use super::contract::{
     Check, CheckOutcome, Contract, Evidence, GitState, Readiness, ReadinessLevel, Statement, TaskStatus, Verification,
 };
 use super::redact::{self, Redactor};
 use super::task::{Task, Turn};
-use super::wording::{self, Closing};
+use super::wording;
 use crate::session::{Note, Omission, Session, StepState};
 
 /// What comes before each follow-up in a goal.
@@ -71,10 +73,6 @@ fn normal(path: &str) -> String {
 
 fn project_files(task: &Task, project: Option<&str>) -> Vec<String> {
     let root = project.map(|project| normal(project).trim_end_matches('/').to_owned() + "/");
-    let is_scratch = |path: &str| {
-        ["/tmp/", "/private/", "/var/folders/", "/var/tmp/"].iter().any(|folder| path.starts_with(folder))
-            || path.contains("/AppData/Local/Temp/")
-    };
     let relative = |path: String| match root.as_ref().and_then(|root| path.strip_prefix(root)) {
         Some(inside) => Some(inside.to_owned()),
         None => Some(path).filter(|path| root.is_none() || !is_scratch(path)),
@@ -119,6 +117,10 @@ impl Contract {
         }));
     }
 
+    fn has_edits(&self, task: &Task) -> bool {
+        !self.files_edited.is_empty() || task.runs.has_edited
+    }
+
     /// The first thing that holds the work back decides the status and the next action.
     fn hold(&mut self, status: TaskStatus, next_action: String) {
         if self.status == TaskStatus::Completed {
@@ -128,11 +130,11 @@ impl Contract {
 
     fn add_status(&mut self, task: &Task) {
         use TaskStatus::{Blocked, InProgress};
-        let has_edits = !self.files_edited.is_empty();
+        let has_edits = self.has_edits(task);
         let closing = if let Turn::Closed(reply) = &task.turn { Some(reply) } else { None };
         let quoted = |sentence: &str| closing.map(|reply| Statement { text: sentence.to_owned(), ..reply.clone() });
         let seeks_answer = task.goal.as_ref().is_some_and(|goal| wording::seeks_answer(&goal.text));
-        let verdict = closing.map(|reply| wording::closing(&reply.text, has_edits || seeks_answer));
+        let verdict = closing.map(|reply| closing::read(&reply.text, has_edits, seeks_answer));
         let notes = |wanted| task.notes.iter().filter(move |(note, _)| *note == wanted).map(|(_, note)| note);
 
         if task.goal.is_none() {
@@ -140,7 +142,7 @@ impl Contract {
         }
         // The user stopped some work to ask, and the agent now asks whether to take it up again.
         let resumption =
-            closing.filter(|_| task.has_cut_work_short && !has_edits).and_then(|reply| wording::question(&reply.text));
+            closing.filter(|_| task.has_cut_work_short && !has_edits).and_then(|reply| closing::question(&reply.text));
         match (&task.turn, verdict, &task.awaited, resumption) {
             (Turn::Asking(question), ..) => self.hold(Blocked, format!("Get the user's answer to: {}", question.text)),
             (_, Some(Closing::Asking(question)), ..) | (.., Some(question)) => {
@@ -182,6 +184,12 @@ impl Contract {
             self.remaining.extend(quoted(sentence));
             self.hold(InProgress, format!("Finish what the last agent left: {sentence}"));
         }
+        if let Some(setback) = &task.setback {
+            self.risks.push(Statement { text: format!("The last step failed: {}", setback.text), ..setback.clone() });
+            if closing.is_some() {
+                self.hold(InProgress, format!("Find out why the last step failed: {}", setback.text));
+            }
+        }
         if let Some(run) = task.runs.outdated_pass().filter(|_| has_edits) {
             self.hold(InProgress, format!("Check the edits that came after the last pass: {}", run.command));
         }
@@ -215,6 +223,10 @@ impl Contract {
                 &run.source,
             ));
         }
+        if let Some((command, source)) = task.runs.left_failing() {
+            let text = format!("An earlier objective left this check failing: {command}");
+            self.risks.push(Statement::new(text, Evidence::Command, source));
+        }
         if let Some(place) = session.omissions.get(&Omission::Rewound).and_then(|places| places.first.first()) {
             self.risks.push(Statement::new(
                 "Turns were rewound. Their edits may still be on disk.",
@@ -222,11 +234,12 @@ impl Contract {
                 place,
             ));
         }
-        let has_edits = !self.files_edited.is_empty();
+        let has_edits = self.has_edits(task);
         let doubts = [
             (task.goal.is_none(), "the session states no objective"),
             (task.is_goal_provisional, "the goal comes from a summary or a follow-up, not from the user's request"),
             (self.verification == Verification::Failed, "a check failed"),
+            (task.runs.left_failing().is_some(), "an earlier check failed, and none has run since"),
             (self.verification == Verification::Stale && has_edits, "no check has passed since the last edit"),
             (self.verification == Verification::Unknown, "no check has a clear verdict"),
             (self.verification == Verification::NotRun && has_edits, "files were edited and no check was run"),

@@ -32,7 +32,7 @@ fn signal(output: &str) -> Signal {
     let text = without_colour(output);
     let failed = pattern!(
         r"(?i)(?:^|[^\w.:/-])[1-9]\d* (?:(?:tests?|specs?|examples?|suites?|checks?) )?(?:failed|failing|failures?|fail)(?:[ \t]*$|[,;.|)]| in | \(| \|| \d| out of|  )",
-        r"(?i)(?:found |[(,] ?|^[ \t]*|=+ |with )[1-9]\d* errors?(?:[ \t]*$|[,.)]| in | and | generated)",
+        r"(?i)(?:found |[(,] ?|^[ \t]*|=+ |with )[1-9]\d* errors?(?:[ \t]*$|[,.)(]| in | and | generated)",
         r"(?i)\b(?:failures?|failed|errors)(?:=|: +)[1-9]\d*(?:[,)]|[ \t]*$| \w+[=:])|^(?:#|ℹ) fail [1-9]",
         r"^[ \t]*(?:--- FAIL|FAIL(?:ED|URES?)?\b|not ok \d|\(fail\)|Failed!|panic: |[1-9]\d* issues?:)",
         r"\.\.\. ?(?:FAILED|Failed)$",
@@ -47,6 +47,8 @@ fn signal(output: &str) -> Signal {
         r"error: [Rr]ecipe .* failed",
         r"[Ww]ould reformat",
         r"(?i)(?:exited|failed) with (?:exit )?(?:code|status):? [1-9]|^exit(?:[ _]?(?:code|status))?[=: ]+[1-9]\d*$",
+        r"^error: (?:\d+ targets?|(?:doc)?test|test run) failed|^ERRORS!|COMPILATION ERROR|Coverage failure|Unhandled Errors",
+        r"^[ \t]*(?:\d+:\d+ +error  |Errors +[1-9]\d* error)|\(core dumped\)$|^Segmentation fault",
         r"[1-9]\d* offenses? detected|Code style issues found|no tests ran",
     );
     let passed = pattern!(
@@ -60,11 +62,11 @@ fn signal(output: &str) -> Signal {
         r"(?i)all (?:\w+ )?(?:checks|tests) passed",
         r"(?i)build (?:succeeded|complete)",
         r"(?i)compiled successfully",
-        r"(?i)^exit(?:[ _]?(?:code|status))?[=: ]+0$",
     );
     let errors = pattern!(
         r"^[ \t]*(?:error|Error|ERROR|fatal|FATAL|\w+Error|\w+Exception)\b[:\[ ]|^Traceback |^E {2,}\S|^Diff in ",
         r"command not found",
+        r"^(?:Terminated|Killed)\b|^\[ERROR\]",
         r": not found$",
         r"No such file or directory",
         r"No module named",
@@ -87,6 +89,10 @@ pub(super) struct Run {
     recognised: Recognised,
     ending: Option<Ending>,
     signal: Signal,
+    /// Whether the command line itself printed that its checks passed.
+    echoed: Option<bool>,
+    /// Whether `head` dropped the end of the output.
+    is_cut: bool,
     /// How many edits came before it, and how many of those were to code.
     edits: Edits,
     turn: u64,
@@ -108,12 +114,19 @@ impl Run {
     }
 
     pub(super) fn outcome(&self) -> CheckOutcome {
-        let Recognised { is_masked, is_filtered, .. } = self.recognised;
+        let Recognised { is_masked, is_filtered, has_sequel, .. } = self.recognised;
         match (self.ending, self.signal) {
             (Some(Ending::Exit(0)), _) if !is_masked => CheckOutcome::Passed,
+            (Some(Ending::Exit(_)), Signal::Passed)
+                if !is_masked && has_sequel && self.recognised.checks.len() == 1 =>
+            {
+                CheckOutcome::Passed
+            }
             (Some(Ending::Exit(_) | Ending::Failed), _) if !is_masked => CheckOutcome::Failed,
-            (_, Signal::Failed) => CheckOutcome::Failed,
+            _ if self.echoed == Some(true) => CheckOutcome::Passed,
+            (_, signal) if signal == Signal::Failed || self.echoed == Some(false) => CheckOutcome::Failed,
             (None | Some(Ending::Running | Ending::Cancelled), _) => CheckOutcome::Unknown,
+            (_, Signal::Passed | Signal::Nothing) if self.is_cut => CheckOutcome::Unknown,
             (_, Signal::Passed) => CheckOutcome::Passed,
             (_, Signal::Errors) => CheckOutcome::Failed,
             (Some(Ending::Exit(1..) | Ending::Failed), _) if !is_filtered => CheckOutcome::Failed,
@@ -129,12 +142,16 @@ impl Run {
             .recognised
             .checks
             .iter()
-            .flat_map(|ours| failed.recognised.checks.iter().map(move |theirs| (ours, theirs)));
+            .flat_map(|ours| failed.recognised.checks.iter().map(move |theirs| (ours, theirs)))
+            .filter(|(_, (class, _))| *class == failed.class());
         pairs.any(|((class, words), (failed_class, failed_words))| {
             let covers = words.iter().all(|word| failed_words.contains(word) || matches!(word.as_str(), "." | "./..."));
             let is_retry =
                 self.edits != failed.edits || words.first() != failed_words.first() || failed.signal != Signal::Failed;
-            class == failed_class && (covers || is_retry) || *failed_class == Class::Build && *class == Class::Test
+            // A tool that did not even start may well be replaced by another.
+            let is_other = failed.signal != Signal::Errors && checks::are_unrelated(&words[0], &failed_words[0]);
+            class == failed_class && !is_other && (covers || is_retry)
+                || *failed_class == Class::Build && *class == Class::Test
         })
     }
 }
@@ -144,10 +161,14 @@ impl Run {
 pub(super) struct Runs {
     runs: VecDeque<Run>,
     /// Commands that edit files, until they end.
-    editing: Vec<String>,
+    editing: Vec<(String, Vec<String>)>,
+    /// Whether a command of this objective has edited a file.
+    pub(super) has_edited: bool,
     edits: Edits,
     turn: u64,
     has_earlier: bool,
+    /// The command and place of a check that an earlier objective left failing, if none has run since.
+    left_failing: Option<(String, String)>,
     /// The last runs of earlier objectives. One whose result is collected later counts again.
     earlier: Vec<Run>,
     /// How many of them belong to the objective just before.
@@ -156,9 +177,13 @@ pub(super) struct Runs {
 
 impl Runs {
     pub(super) fn start_objective(&mut self) {
+        if self.deciding().is_some() {
+            let failed = self.failures().into_iter().rfind(|run| run.class() > Class::Trial);
+            self.left_failing = failed.map(|run| (run.command.clone(), run.source.clone()));
+        }
         self.has_earlier |= self.runs.iter().any(|run| run.class() > Class::Trial);
         self.earlier.drain(..self.earlier.len().saturating_sub(16));
-        self.suspended = self.runs.len();
+        (self.suspended, self.has_edited) = (self.runs.len(), false);
         self.earlier.extend(self.runs.drain(..));
     }
 
@@ -176,23 +201,25 @@ impl Runs {
     }
 
     pub(super) fn edited(&mut self, path: &str) {
-        let is_prose =
-            [".md", ".mdx", ".txt", ".rst", ".adoc", ".gitignore", "LICENSE"].iter().any(|end| path.ends_with(end));
+        let is_prose = [".md", ".mdx", ".txt", ".rst", ".adoc", ".log", ".gitignore", "LICENSE"]
+            .iter()
+            .any(|end| path.ends_with(end));
         self.edits.all += 1;
         self.edits.code += u64::from(!is_prose);
     }
 
     pub(super) fn started(&mut self, id: &str, command: &str, place: &Place) {
         self.earlier.retain(|run| run.id != id);
-        let recognised = checks::recognise(head(command, 64_000));
-        if recognised.edits {
-            self.editing.insert(0, id.to_owned());
+        let mut recognised = checks::recognise(head(command, 64_000));
+        if !recognised.edited.is_empty() {
+            self.editing.insert(0, (id.to_owned(), std::mem::take(&mut recognised.edited)));
             self.editing.truncate(16);
         }
         if !recognised.checks.is_empty() {
             let (id, command, source) = (id.to_owned(), command.to_owned(), place.to_string());
             let (signal, edits, turn) = (Signal::Nothing, self.edits, self.turn);
-            self.runs.push_back(Run { id, command, source, recognised, ending: None, signal, edits, turn });
+            let (ending, echoed, is_cut) = (None, None, false);
+            self.runs.push_back(Run { id, command, source, recognised, ending, signal, echoed, is_cut, edits, turn });
             if self.runs.len() > MOST_RUNS {
                 self.runs.pop_front();
             }
@@ -201,12 +228,13 @@ impl Runs {
 
     pub(super) fn ran(&mut self, id: &str, output: &str, ending: Ending) {
         self.runs.extend(self.earlier.extract_if(.., |run| run.id == id));
-        let run = self.runs.iter_mut().rfind(|run| run.id == id);
-        if self.editing.extract_if(.., |known| known == id).count() > 0 && (ending.is_success() || run.is_some()) {
-            // Which file it was is not known, so this alone never holds back a finished task.
-            self.edits.all += 1;
+        let editing = self.editing.extract_if(.., |(known, _)| known == id).last();
+        // If the line also ran a check, it is likely the check that failed.
+        if let Some((_, paths)) = editing.filter(|_| ending.is_success() || self.runs.iter().any(|run| run.id == id)) {
+            self.has_edited = true;
+            paths.iter().for_each(|path| self.edited(path));
         }
-        let Some(run) = run else { return };
+        let Some(run) = self.runs.iter_mut().rfind(|run| run.id == id) else { return };
         if run.ending.is_none() {
             run.edits = self.edits;
         }
@@ -215,6 +243,12 @@ impl Runs {
         }
         if run.recognised.is_masked || run.ending != Some(Ending::Exit(0)) {
             run.signal = run.signal.max(signal(output));
+            let Recognised { checks, echoes, most_lines, .. } = &run.recognised;
+            let verdicts = Vec::from_iter(echoes.iter().filter_map(|echo| echo.verdict(output)));
+            if verdicts.contains(&false) || verdicts.len() >= checks.len() {
+                run.echoed = Some(!verdicts.contains(&false));
+            }
+            run.is_cut |= most_lines.is_some_and(|most| output.lines().count() >= most);
         }
     }
 
@@ -244,6 +278,10 @@ impl Runs {
     /// The last run of the strongest class, unless there were only trials.
     pub(super) fn deciding(&self) -> Option<&Run> {
         self.runs.iter().max_by_key(|run| run.class()).filter(|run| run.class() > Class::Trial)
+    }
+
+    pub(super) fn left_failing(&self) -> Option<&(String, String)> {
+        self.left_failing.as_ref().filter(|_| self.deciding().is_none())
     }
 
     /// The pass of this turn after which code was edited and nothing was run.
@@ -282,6 +320,9 @@ mod tests {
             "✖ 3 problems (2 errors, 1 warning)",
             "  4 passing\n  1 failing",
             "# pass 3\n# fail 1",
+            "test result: ok. 3 passed; 0 failed\nerror: test failed, to rerun pass `--lib`",
+            "    0 Warning(s)\n    2 Error(s)",
+            "Test Files  1 passed\nErrors  1 error",
         ];
         let passed = [
             "Error: connection refused (expected)\n 40 pass\n 0 fail",

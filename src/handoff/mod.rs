@@ -3,6 +3,7 @@
 pub(crate) mod brief;
 mod checks;
 pub(crate) mod chronicle;
+mod closing;
 mod conclude;
 pub(crate) mod contract;
 pub(crate) mod coverage;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
+use super::closing;
 use super::contract::{Evidence, Statement};
 use super::evidence::Runs;
 use super::wording::{self, Intent};
@@ -63,6 +64,8 @@ pub(crate) struct Task {
     pub(super) deliveries: VecDeque<Statement>,
     /// The last call, if it only started something in the background that will end.
     pub(super) awaited: Option<(String, Statement)>,
+    /// The last call, if it was an edit or a push that failed.
+    pub(super) setback: Option<Statement>,
     /// Whether this objective came right after the user had interrupted another.
     pub(super) has_cut_work_short: bool,
     suspended: Option<Suspended>,
@@ -94,11 +97,15 @@ impl Listener for Task {
                 self.last_reply = Some(reply);
                 wording::choices(text).for_each(|choice| self.decide(said(choice, Evidence::AgentClaim)));
             }
-            Event::Call { .. } => (self.turn, self.is_parting, self.awaited) = (Turn::Open, false, None),
+            Event::Call { .. } => {
+                (self.turn, self.is_parting, self.awaited, self.setback) = (Turn::Open, false, None, None);
+            }
             Event::Result { tool: "Agent" | "Task", ending: Ending::Running, .. } => {
                 self.awaited = Some((String::new(), said("a subagent", Evidence::Tool)));
             }
-
+            Event::EditFailed(path) if !is_agents_own(path) => {
+                self.setback = Some(said(&format!("an edit of {path}"), Evidence::Tool));
+            }
             Event::Interrupted => self.turn = Turn::Interrupted(place.to_string()),
             Event::Asked(question) => self.turn = Turn::Asking(said(question, Evidence::Tool)),
             Event::Answered(answer) => {
@@ -123,7 +130,8 @@ impl Listener for Task {
             Event::Note(note, text) => {
                 push_bounded(&mut self.notes, (note, said(text, Evidence::AgentClaim)), MOST_STATEMENTS)
             }
-            Event::Summary(_) | Event::Result { .. } | Event::File { .. } | Event::Memory(_) => {}
+            Event::Summary(_) | Event::EditFailed(_) | Event::Result { .. } | Event::File { .. } | Event::Memory(_) => {
+            }
         }
     }
 }
@@ -159,7 +167,7 @@ impl Task {
 
     fn prompt(&mut self, prompt: Statement, mid_turn: bool) {
         let question = match &self.turn {
-            Turn::Closed(reply) => wording::question(&reply.text).map(str::to_owned),
+            Turn::Closed(reply) => closing::question(&reply.text).map(str::to_owned),
             Turn::Asking(question) => Some(question.text.clone()),
             _ => None,
         };
@@ -192,6 +200,7 @@ impl Task {
             files: std::mem::take(&mut self.files),
         });
         (self.goal, self.is_goal_provisional, self.last_reply) = (Some(goal), false, None);
+        self.setback = None;
         self.steers.clear();
         self.files.clear();
         self.deliveries.clear();
@@ -220,6 +229,8 @@ impl Task {
         {
             self.deliveries.retain(|known| known.text != first_line);
             push_bounded(&mut self.deliveries, Statement::new(first_line, Evidence::Command, place), 5);
+        } else if matches!(ending, Ending::Exit(1..)) && has(&["git push", "gh pr create"]) {
+            self.setback = Some(Statement::new(command, Evidence::Command, place));
         }
     }
 

@@ -1,5 +1,6 @@
-//! The few judgements that structure cannot make: what a short prompt is for, and how a turn was closed.
+//! The few judgements that structure cannot make: what a prompt is for, and what a reply claims.
 
+use super::closing::sentences;
 use crate::session::pattern::{among, head, pattern, tail};
 
 const FAREWELL: &str = "thanks thank thx ty cheers bye goodbye exit quit q wq great perfect nice cool awesome \
@@ -60,93 +61,10 @@ pub(super) fn intent(prompt: &str, was_asked: bool) -> Intent {
         r"\bstill (?:not|fail|broken|does|is|get|see|the same|happen)",
         r"\A(?:\w+,? ){0,2}(?:did|does)(?:n't|n’t|nt| not) work",
         r"\bsame (?:error|problem|issue)\b",
+        // Asking how the work stands does not replace it.
+        r"\A(?:\w+,? )?(?:what(?:'s|’s|s| is) (?:the (?:status|progress)|left|remaining)|where are we(?: at)?|how(?:'s|’s| is) it going)\W*\z",
     );
     if is_short || is_answer || complaint.is_match(head(&opening, 50)) { Intent::Steer } else { Intent::Objective }
-}
-
-/// What the agent's last words say of the work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Closing<'a> {
-    Finished,
-    /// The sentence that says what is left.
-    Unfinished(&'a str),
-    /// The sentence that asks something of the user.
-    Asking(&'a str),
-    /// The sentence that says what else is awaited.
-    Waiting(&'a str),
-}
-
-fn sentences(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    let lines = text.lines().filter(|line| !line.starts_with("::"));
-    let sentences = lines.flat_map(|line| line.rsplit(". ").collect::<Vec<_>>().into_iter().rev());
-    sentences
-        .map(|sentence| sentence.trim().trim_matches('*'))
-        .filter(|sentence| sentence.chars().any(char::is_alphabetic))
-}
-
-/// The question that a message ends on, perhaps above a list of choices.
-pub(super) fn question(text: &str) -> Option<&str> {
-    let is_choice = |sentence: &&str| sentence.starts_with(['-', '•']);
-    let mut ending =
-        sentences(tail(text, 700)).rev().filter(|sentence| !is_choice(sentence) || sentence.ends_with('?')).take(2);
-    ending.find(|sentence| sentence.ends_with(['?', '？']))
-}
-
-/// `has_delivered` tells whether the turn has something to show: edits, or an answer to a question.
-pub(super) fn closing(text: &str, has_delivered: bool) -> Closing<'_> {
-    if text.contains("<proposed_plan>") {
-        return Closing::Asking("Is the proposed plan accepted?");
-    }
-    let waiting = pattern!(
-        r"(?i)\b(?:I'm|I’m|I am|still|now|currently) (?:waiting|blocked)\b",
-        r"(?i)\A(?:waiting (?:for|on)|awaiting|blocked (?:on|by))\b",
-        r"(?i)\bI(?:'ll|’ll| will) (?:wait|need you)\b",
-        r"(?i)\bI need (?:you to|your)\b",
-        r"(?i)\b(?:cannot|can't|can’t) (?:proceed|continue)\b",
-        r"(?i)\Aplease (?:provide|confirm|clarify|choose|approve|share|paste|tell me|specify)\b",
-        r"(?i)\bbefore I (?:can )?(?:proceed|continue|start)",
-        r"대기 중|기다리고 있|기다리겠|正在等待|等待您|等待你|待機中|待っています|(?i:ich warte auf|j'attends|estoy esperando|aguardando)|(?:Ж|ж)ду ",
-    );
-    let unfinished = pattern!(
-        r"(?i)\b(?:I|we)(?: have not| haven't| haven’t|'ve not| did not| didn't| didn’t) (?:yet )?(?:writ|implement|add|finish|fix|start|done|updat|complet|wir|migrat|got)\w* .*\byet\b",
-        r"(?i)\b(?:I|we)(?: have not| haven't| haven’t) yet (?:writ|implement|add|finish|fix|start|updat|complet)",
-        r"(?i)\b(?:is|are)(?: not|n't|n’t) (?:yet )?(?:finished|done|complete)(?: yet)?\z",
-        r"(?i)\b(?:I|we) still (?:need|have) to\b",
-        r"(?i)\bI(?: could not| couldn't| couldn’t| was unable to| wasn't able to) (?:finish|fix|resolve|complete the|get .* to (?:pass|work))",
-        r"(?i)\A(?:next|now),? I(?:'ll|’ll| will)\b",
-        r"(?i)\AI(?:'ll|’ll| will) (?:now|next|continue)\b",
-        r"(?i)\A(?:now,? )?let me (?:now )?(?:run|check|fix|look|read|add|update|try|start|write|verify|see)\b",
-    );
-    let last = || sentences(tail(text, 700)).rev().take(3);
-    if let Some(sentence) = last().find(|sentence| waiting.is_match(sentence)) {
-        let is_for_user = pattern!(r"(?i)\b(?:you|your|please)\b").is_match(sentence);
-        return if is_for_user { Closing::Asking(sentence) } else { Closing::Waiting(sentence) };
-    }
-    if let Some(sentence) =
-        last().find(|sentence| unfinished.is_match(sentence) && !sentence.to_lowercase().contains("if you"))
-    {
-        return Closing::Unfinished(sentence);
-    }
-    let needs_answer = pattern!(
-        r"(?i)\b(?:which|how (?:should|would|do))\b",
-        r"(?i)(?:should|shall|may|can) I (?:proceed|continue|go ahead)",
-        r"(?i)(?:could|can) you\b",
-    );
-    let offers_more = pattern!(
-        r"(?i)want (?:me )?to",
-        r"(?i)would you like",
-        r"(?i)(?:should|shall) I\b",
-        r"(?i)anything else",
-        r"(?i)what(?:'s|’s| is)? next",
-        r"(?i)make sense",
-        r"(?i)help\b",
-    );
-    let holds_back = |sentence: &&str| match (needs_answer.is_match(sentence), offers_more.is_match(sentence)) {
-        (true, false) => true,
-        (false, true) => false,
-        _ => !has_delivered,
-    };
-    question(text).filter(holds_back).map_or(Closing::Finished, Closing::Asking)
 }
 
 /// Whether a prompt wants an answer more than a change.
@@ -156,7 +74,10 @@ pub(super) fn seeks_answer(prompt: &str) -> bool {
         r"(?i)\b(?:review|explain|summari[sz]e|analy[sz]e|investigate|compare|audit)\b",
     );
     let requests = pattern!(r"(?i)\A(?:\w+,? )?(?:can|could|would|will) (?:you|we)\b");
-    asks.is_match(head(prompt, 120)) || prompt.ends_with(['?', '？']) && !requests.is_match(head(prompt, 120))
+    let also_changes = pattern!(r"(?i)(?:\band|\bthen|[,.?]) (?:fix|implement|repair|resolve|make (?:it|them) pass)\b");
+    let opening = head(prompt, 120);
+    (asks.is_match(opening) || prompt.ends_with(['?', '？']) && !requests.is_match(opening))
+        && !also_changes.is_match(head(prompt, 400))
 }
 
 /// The sentence that says that checks pass, unless the message also owns up to a failure.
@@ -199,7 +120,13 @@ mod tests {
             (Intent::Assent, &["yes", "sorry, continue", "go ahead please", "继续", "да", "👍"]),
             (
                 Intent::Steer,
-                &["commit and push", "fix it", "that didn't work, see the log below", "Implement the plan."],
+                &[
+                    "commit and push",
+                    "fix it",
+                    "that didn't work, see the log below",
+                    "Implement the plan.",
+                    "What's the status?",
+                ],
             ),
             (
                 Intent::Objective,
@@ -210,16 +137,5 @@ mod tests {
             prompts.iter().for_each(|prompt| assert_eq!(intent(prompt, false), wanted, "{prompt}"));
         }
         assert_eq!(intent("the second one, with retries", true), Intent::Steer);
-    }
-
-    #[test]
-    fn an_offer_or_a_numbered_summary_closes_the_work_and_a_question_does_not() {
-        assert_eq!(closing("Done:\n1. Add a flag\n2. Fix the docs\n\nWant me to commit?", true), Closing::Finished);
-        assert_eq!(closing("Fixed. I haven't committed yet.", true), Closing::Finished);
-        assert_eq!(closing("I see two ways. Which do you prefer?", true), Closing::Asking("Which do you prefer?"));
-        assert_eq!(
-            closing("Parser done. I still need to wire it in.", true),
-            Closing::Unfinished("I still need to wire it in.")
-        );
     }
 }

@@ -45,6 +45,7 @@ impl Adapter for Claude {
             | "text"
             | "id"
             | "name"
+            | "model"
             | "stop_reason"
             | "tool_use_id"
             | "is_error"
@@ -179,6 +180,11 @@ impl Claude {
         }
         let reply = |text: &str, out: &mut Out<'_>| match text.trim() {
             "" | "No response requested." | "(no content)" => out.omit(Omission::Bookkeeping),
+            // The client speaks in the agent's role when a limit is reached or a request fails.
+            text if message["model"].text() == "<synthetic>" || text.starts_with("API Error") => {
+                out.emit(Event::Interrupted);
+                out.omit(Omission::Bookkeeping);
+            }
             text => {
                 let closes = match message["stop_reason"].text() {
                     // Older versions write a line before they know why the reply stopped.

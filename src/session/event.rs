@@ -77,6 +77,8 @@ pub(crate) enum Event<'a> {
     },
     /// A tool changed this file.
     Edited(&'a str),
+    /// A tool tried to, and failed or was refused.
+    EditFailed(&'a str),
     Planned(&'a PlanChange),
     /// A tool put a question or a plan to the user.
     Asked(&'a str),
@@ -89,7 +91,10 @@ pub(crate) enum Event<'a> {
 impl Event<'_> {
     pub(crate) fn is_entry(&self) -> bool {
         use Event::*;
-        !matches!(self, Started { .. } | Ran { .. } | Edited(_) | Planned(_) | Asked(_) | Answered(_) | Interrupted)
+        !matches!(
+            self,
+            Started { .. } | Ran { .. } | Edited(_) | EditFailed(_) | Planned(_) | Asked(_) | Answered(_) | Interrupted
+        )
     }
 }
 

@@ -104,6 +104,12 @@ impl Adapter for Updates {
     }
 
     fn finish(mut self, out: &mut Out<'_>) -> Vec<Range<u64>> {
+        // The end of a turn would have brought this reply out, so the agent is still writing.
+        if let Some(Message { place, text, .. }) =
+            self.message.take_if(|open| open.prompt.is_none() && !open.text.trim().is_empty())
+        {
+            out.emit_at(&place, Event::Reply { text: text.trim(), closes: false });
+        }
         self.flush(out);
         self.rewound
     }

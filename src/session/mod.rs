@@ -63,6 +63,7 @@ struct Out<'a> {
 
 impl Out<'_> {
     fn emit(&mut self, event: Event<'_>) {
+        let Some(event) = self.without_reasoning(event) else { return };
         let is_entry = event.is_entry();
         self.listener.hear(&self.place, event);
         self.place.index += u32::from(is_entry);
@@ -70,7 +71,19 @@ impl Out<'_> {
 
     /// For an event that was held back until later lines had been seen.
     fn emit_at(&mut self, place: &Place, event: Event<'_>) {
-        self.listener.hear(place, event);
+        if let Some(event) = self.without_reasoning(event) {
+            self.listener.hear(place, event);
+        }
+    }
+
+    /// Some models put their reasoning in an element at the start of a reply.
+    fn without_reasoning<'e>(&mut self, event: Event<'e>) -> Option<Event<'e>> {
+        let Event::Reply { text, closes } = event else { return Some(event) };
+        let tags = [("<think>", "</think>"), ("<thinking>", "</thinking>")];
+        let Some((_, end)) = tags.into_iter().find(|(start, _)| text.starts_with(start)) else { return Some(event) };
+        self.omit(Omission::Reasoning);
+        let text = text.split_once(end)?.1.trim_start();
+        (!text.is_empty()).then_some(Event::Reply { text, closes })
     }
 
     /// The place of a message that will be emitted later. It can make two entries: a brief and a prompt.

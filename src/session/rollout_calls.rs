@@ -150,11 +150,12 @@ impl RolloutCalls {
         {
             call.action = Action::Other;
         }
-        if item["success"].is_true() || item["status"].text() == "completed" {
-            let changes = &item["changes"];
-            let keyed = changes.members().iter().flat_map(|(path, change)| [path, change["move_path"].text()]);
-            let paths = keyed.chain(changes.items().iter().map(|change| change["path"].text()));
-            paths.filter(|path| !path.is_empty()).for_each(|path| out.emit(Event::Edited(path)));
+        let is_applied = item["success"].is_true() || item["status"].text() == "completed";
+        let changes = &item["changes"];
+        let keyed = changes.members().iter().flat_map(|(path, change)| [path, change["move_path"].text()]);
+        let paths = keyed.chain(changes.items().iter().map(|change| change["path"].text()));
+        for path in paths.filter(|path| !path.is_empty()) {
+            out.emit(if is_applied { Event::Edited(path) } else { Event::EditFailed(path) });
         }
     }
 }

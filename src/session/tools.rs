@@ -174,6 +174,9 @@ impl Calls {
                     out.emit(Event::Ran { run, output: text, ending });
                 }
             }
+            Action::Edit(paths) if !ending.is_success() => {
+                paths.iter().for_each(|path| out.emit(Event::EditFailed(path)))
+            }
             _ if !ending.is_success() => {}
             Action::Edit(paths) => paths.iter().for_each(|path| out.emit(Event::Edited(path))),
             Action::Plan(change) => out.emit(Event::Planned(&change)),

@@ -22,7 +22,7 @@ fn reasoning_instructions_images_and_subagents_never_enter_a_package() {
         .block(json!({"type": "thinking", "thinking": "HIDDEN-thought"}))
         .line(json!({"type": "user", "isSidechain": true, "message": {"content": "HIDDEN-subagent"}}))
         .runs("ls", 0, "a.py\n<system-reminder>HIDDEN-in-result</system-reminder>")
-        .says("Fixed.")
+        .says("<think>HIDDEN-inline</think>\nFixed.")
         .user("<command-name>/exit</command-name>")
         .user("<local-command-stdout>HIDDEN-bye</local-command-stdout>");
     let sandbox = Sandbox::new();
@@ -224,6 +224,15 @@ fn groks_log_is_joined_merged_and_rewound() {
     );
     assert_eq!(contract["files_edited"], json!(["a.js"]));
     assert!(!written(&sandbox).contains("HIDDEN"));
+}
+
+#[test]
+fn a_reply_that_grok_is_still_writing_closes_nothing() {
+    let chunk = |kind, text| grok_update(kind, json!({"content": {"text": text}}));
+    let mut lines = vec![chunk("user_message_chunk", "Fix the cart"), chunk("agent_message_chunk", "The total is")];
+    assert_eq!(contract_of(&lines)["status"], "in_progress");
+    lines.push(grok_update("turn_completed", json!({"stop_reason": "end_turn"})));
+    assert_eq!(contract_of(&lines)["status"], "completed");
 }
 
 #[test]

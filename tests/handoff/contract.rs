@@ -65,6 +65,16 @@ fn only_a_like_run_makes_up_for_a_failure() {
     judge(failed().runs("ruff check", 0, "").says("Done."), "in_progress", "failed");
     judge(failed().runs("pytest tests/b.py", 0, "").says("Done."), "in_progress", "failed");
     judge(Claude::asked("Fix the flaky tests").runs("pytest", 1, "").says("They fail."), "in_progress", "failed");
+    judge(failed().edits("cart.py").runs("npm test", 0, "").says("Done."), "in_progress", "failed");
+    judge(
+        fixing().runs("mypy .", 1, "Found 2 errors").runs("ruff check", 0, "").says("Done."),
+        "in_progress",
+        "failed",
+    );
+    let both = fixing().runs("ruff check && pytest", 1, "1 failed");
+    judge(both.runs("ruff check", 0, "").says("Done."), "in_progress", "failed");
+    judge(failed().says("One fails.").user("what is the status?").says("One fails."), "in_progress", "failed");
+    judge(Claude::asked("Run pytest and fix it all").runs("pytest", 1, "").says("One fails."), "in_progress", "failed");
     judge(Claude::asked("Why is CI red?").runs("pytest", 1, "").says("One test fails."), "completed", "failed");
 }
 
@@ -73,7 +83,38 @@ fn edits_make_a_pass_stale_and_edits_to_code_reopen_the_work() {
     let passed = || fixing().runs("pytest", 0, "");
     assert_eq!(judge(passed().edits("cart.py").says("Done."), "in_progress", "stale")["checks"][0]["stale"], true);
     judge(passed().edits("README.md").says("Done."), "completed", "stale");
-    judge(passed().runs("sed -i s/a/b/ cart.py", 0, "").says("Done."), "completed", "stale");
+    judge(passed().runs("sed -i s/a/b/ cart.py", 0, "").says("Done."), "in_progress", "stale");
+    judge(passed().runs("cat > /srv/shop/cart.py <<END\nx\nEND", 0, "").says("Done."), "in_progress", "stale");
+    judge(passed().runs("echo x >> NEWS.md", 0, "").says("Done."), "completed", "stale");
+    judge(passed().runs("echo x > /tmp/try.py", 0, "").says("Done."), "completed", "passed");
+    let unchecked = Claude::asked("Fix the cart total").runs("sed -i s/a/b/ cart.py", 0, "").says("Done.");
+    assert_eq!(judge(unchecked, "completed", "not_run")["readiness"]["level"], "review_recommended");
+}
+
+#[test]
+fn a_hidden_exit_status_is_read_from_what_the_line_prints() {
+    for (command, code, output, outcome) in [
+        ("tsc; echo \"tsc ended with $?\"", 0, "tsc ended with 2", "failed"),
+        ("pytest -q >/dev/null; echo $?", 0, "0", "passed"),
+        ("pytest | tail -1; echo \"exit: $?\"", 0, "exit: 0", "unknown"),
+        ("pytest | tail -1; echo rc=${PIPESTATUS[0]}", 0, "rc=1", "failed"),
+        ("ruff check -q || echo broken", 0, "broken", "failed"),
+        ("pytest -q && echo fine || echo broken", 0, "..\nfine", "passed"),
+        ("cargo test | head -2", 0, "test result: ok. 3 passed\nrunning 9 tests", "unknown"),
+        ("pytest && git commit -m x", 1, "3 passed\nnothing to commit", "passed"),
+    ] {
+        assert_eq!(fixing().runs(command, code, output).contract()["checks"][0]["outcome"], outcome, "{command}");
+    }
+}
+
+#[test]
+fn a_turn_that_ends_on_a_failed_step_or_an_error_of_the_client_is_not_completed() {
+    let missed = fixing().tool("Edit", json!({"file_path": "tax.py"}), "String not found", true, json!({}));
+    judge(missed.clone().says("Done."), "in_progress", "not_run");
+    judge(missed.edits("tax.py").says("Done."), "completed", "not_run");
+    judge(fixing().runs("git push", 1, "! [rejected]").says("That is all."), "in_progress", "not_run");
+    let limit = json!({"model": "<synthetic>", "stop_reason": "stop_sequence", "content": "Usage limit reached"});
+    judge(fixing().line(json!({"type": "assistant", "message": limit})), "in_progress", "not_run");
 }
 
 #[test]
@@ -87,6 +128,7 @@ fn the_contract_covers_only_the_latest_objective() {
         (&json!("Write a changelog for version 2"), &json!(["CHANGES.md"]))
     );
     assert_eq!(contract["checks"], json!([]));
+    assert_eq!(each(&contract["risks"], "text"), ["An earlier objective left this check failing: pytest"]);
     assert_eq!(each(&contract["decisions"], "text"), ["Shall I commit? — yes"]);
 }
 
