@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::echo::{Echo, echoes};
 use super::shell::{self, Joint, Simple};
 use crate::session::pattern::among;
 
@@ -60,47 +61,6 @@ pub(super) struct Recognised {
     pub(super) edited: Vec<String>,
 }
 
-/// A line that is printed to tell how a check ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Echo {
-    /// What stands before `$?`.
-    Status(String),
-    IfPassed(String),
-    IfFailed(String),
-}
-
-impl Echo {
-    /// Whether the check passed, if the output tells.
-    pub(super) fn verdict(&self, output: &str) -> Option<bool> {
-        output.lines().rev().map(str::trim).find_map(|line| match self {
-            Echo::Status(start) => {
-                let rest = line.strip_prefix(start.trim_start())?;
-                let code = if start.is_empty() { rest } else { rest.split(|c: char| !c.is_ascii_digit()).next()? };
-                Some(code.parse::<u8>().ok()? == 0)
-            }
-            Echo::IfPassed(text) => (line == text.trim()).then_some(true),
-            Echo::IfFailed(text) => (line == text.trim()).then_some(false),
-        })
-    }
-}
-
-/// What the commands that start with a check print about it.
-fn echoes(commands: &[Simple]) -> Vec<Echo> {
-    let echoed = |at: usize| Some(commands.get(at).filter(|next| program(&next.words) == "echo")?.words[1..].join(" "));
-    let status = |at, variable| Some(Echo::Status(echoed(at)?.split_once(variable)?.0.to_owned()));
-    let echoes = match commands[0].joint {
-        Joint::Then => [status(1, "$?"), None],
-        Joint::Or => [echoed(1).map(Echo::IfFailed), None],
-        Joint::And => {
-            let otherwise = echoed(1).and(echoed(2)).filter(|_| commands[1].joint == Joint::Or);
-            [echoed(1).map(Echo::IfPassed), otherwise.map(Echo::IfFailed)]
-        }
-        Joint::Pipe => [status(2, "${PIPESTATUS[0]}"), None],
-        Joint::Background => [None, None],
-    };
-    echoes.into_iter().flatten().collect()
-}
-
 pub(super) fn recognise(line: &str) -> Recognised {
     let mut found = Recognised::default();
     add_line(line, 0, &mut found);
@@ -116,7 +76,7 @@ fn add_line(line: &str, depth: usize, found: &mut Recognised) {
     let (mut has_check, mut is_piped_from_check) = (false, false);
     for (index, command) in commands.iter().enumerate() {
         found.edited.extend(edited_files(command));
-        let script = command.words.array_windows().find(|[flag, _]| among(flag, "-c -lc -ec"));
+        let script = command.words.array_windows().find(|[flag, _]| matches!(flag.as_str(), "-c" | "-lc" | "-ec"));
         let known = found.checks.len();
         match script.filter(|_| depth < 2 && command.words.iter().any(|word| among(base_name(word), "bash sh zsh"))) {
             Some([_, script]) => add_line(script, depth + 1, found),
@@ -154,7 +114,7 @@ fn base_name(word: &str) -> &str {
     if name.starts_with("python") { name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') } else { name }
 }
 
-fn program(words: &[String]) -> &str {
+pub(super) fn program(words: &[String]) -> &str {
     words.first().map_or("", |word| base_name(word))
 }
 
@@ -218,10 +178,13 @@ fn class_of_name(name: &str) -> Option<Class> {
 
 fn classify(words: &[String]) -> Option<(Class, Vec<String>)> {
     let words = &words[words.iter().position(|word| !word.contains('=') || word.starts_with('-'))?..];
-    if words.iter().any(|word| among(word, "--version --help --list --collect-only")) {
+    let name = program(words);
+    // Most commands only look at files, and end here.
+    if name != "git" && among(name, INERT)
+        || words.iter().any(|word| matches!(word.as_str(), "--version" | "--help" | "--list" | "--collect-only"))
+    {
         return None;
     }
-    let name = program(words);
     let is_wrapper = among(name, WRAPPERS)
         || among(name, RUNNERS) && words.iter().take(4).any(|word| among(word, "exec x dlx -- -c"));
     let wrapped = || {

@@ -7,6 +7,7 @@ mod closing;
 mod conclude;
 pub(crate) mod contract;
 pub(crate) mod coverage;
+mod echo;
 mod entry;
 mod evidence;
 pub(crate) mod git;
