@@ -38,7 +38,7 @@ impl Adapter for Codex {
             "changes" | "action" | "arguments" => Keep::Everything,
             "type" | "timestamp" | "payload" | "item" | "id" | "call_id" | "name" | "role" | "content" | "text"
             | "message" | "phase" | "input" | "output" | "command" | "exit_code" | "status" | "success" | "cwd"
-            | "num_turns" => Keep::Chosen,
+            | "num_turns" | "error" => Keep::Chosen,
             _ => Keep::Nothing,
         }
     }
@@ -163,6 +163,9 @@ impl Codex {
             "task_complete" | "turn_complete" => {
                 self.release(out);
                 self.is_in_turn = false;
+                if event["error"].exists() {
+                    out.emit(Event::Interrupted);
+                }
             }
             "turn_aborted" | "error" => {
                 self.release(out);

@@ -73,6 +73,12 @@ pub(super) fn command_line(command: &Node<'_>) -> String {
 
 pub(super) const PATCH: &str = "*** Begin Patch";
 
+/// The commands that follow the here-document of a patch.
+fn after_patch(command: &str) -> Option<&str> {
+    let (_terminator, rest) = command.rsplit_once("*** End Patch")?.1.trim_start().split_once('\n')?;
+    Some(rest.trim()).filter(|rest| !rest.is_empty())
+}
+
 pub(super) fn patched_files(patch: &str) -> Vec<String> {
     let markers = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
     let paths = patch.lines().filter_map(|line| markers.iter().find_map(|marker| line.strip_prefix(marker)));
@@ -132,6 +138,12 @@ impl Calls {
                 self.text.push_str(command);
                 out.emit(Event::Started { run: id, command });
             }
+            Action::Edit(_) if among(tool, SHELLS) => {
+                input.describe(&mut self.text);
+                if let Some(command) = after_patch(&command_line(input.any(&["command", "cmd"]))) {
+                    out.emit(Event::Started { run: id, command });
+                }
+            }
             _ => input.describe(&mut self.text),
         }
         out.emit(Event::Call { tool, text: &self.text });
@@ -151,6 +163,13 @@ impl Calls {
         self.open.put(id, Call { tool: tool.to_owned(), action });
     }
 
+    fn ran(&mut self, run: &str, output: &str, ending: Ending, handle: &str, out: &mut Out<'_>) {
+        out.emit(Event::Ran { run, output, ending });
+        if ending == Ending::Running {
+            self.running.put(handle, run.to_owned());
+        }
+    }
+
     /// `handle` names the process if it is still running.
     pub(super) fn result(&mut self, id: &str, text: &str, ending: Ending, handle: &str, out: &mut Out<'_>) {
         let Call { tool, action } = self.open.take(id).unwrap_or(Call { tool: String::new(), action: Action::Other });
@@ -161,12 +180,7 @@ impl Calls {
         let text = &text[header.find(head(text, 600)).map_or(0, |header| header.end())..];
         let text = &*if text.contains("<system-reminder>") { injected::strip(text) } else { text.into() };
         match action {
-            Action::Command(_) => {
-                out.emit(Event::Ran { run: id, output: text, ending });
-                if ending == Ending::Running {
-                    self.running.put(handle, id.to_owned());
-                }
-            }
+            Action::Command(_) => self.ran(id, text, ending, handle, out),
             Action::Poll(handle) => {
                 if let Some(run) =
                     self.running.get(&handle).filter(|_| !matches!(ending, Ending::Failed | Ending::Cancelled))
@@ -174,11 +188,17 @@ impl Calls {
                     out.emit(Event::Ran { run, output: text, ending });
                 }
             }
-            Action::Edit(paths) if !ending.is_success() => {
-                paths.iter().for_each(|path| out.emit(Event::EditFailed(path)))
+            Action::Edit(paths) => {
+                // In a shell, the status may be that of a command after the patch.
+                let is_applied = ending.is_success() || text.starts_with("Success. Updated");
+                for path in &paths {
+                    out.emit(if is_applied { Event::Edited(path) } else { Event::EditFailed(path) });
+                }
+                if among(&tool, SHELLS) {
+                    self.ran(id, text, ending, handle, out);
+                }
             }
             _ if !ending.is_success() => {}
-            Action::Edit(paths) => paths.iter().for_each(|path| out.emit(Event::Edited(path))),
             Action::Plan(change) => out.emit(Event::Planned(&change)),
             // The answers stand in quotes, amid the client's advice to the agent.
             Action::Ask if text.contains("\"=\"") || text.contains("\"answers\"") => {

@@ -227,6 +227,27 @@ fn groks_log_is_joined_merged_and_rewound() {
 }
 
 #[test]
+fn a_check_after_a_patch_in_one_shell_call_counts() {
+    let patch = "apply_patch <<'END'\n*** Begin Patch\n*** Update File: a.py\n*** End Patch\nEND\n";
+    for (check, code) in [("pytest", 1), ("pytest | tail", 0)] {
+        let output = format!("Process exited with code {code}\nOutput:\nSuccess. Updated:\nM a.py\n1 failed");
+        let call = transcripts::codex::call("a", "exec_command", json!({"cmd": format!("{patch}{check}")}), &output);
+        let mut lines = transcripts::codex::turn("Fix the cart", "Done.");
+        lines.splice(3..3, call.map(transcripts::codex::item));
+        let contract = contract_of(&lines);
+        assert_eq!([&contract["status"], &contract["verification"]], ["in_progress", "failed"]);
+        assert_eq!((each(&contract["checks"], "command"), &contract["files_edited"]), (vec![check], &json!(["a.py"])));
+    }
+}
+
+#[test]
+fn a_codex_turn_that_ends_with_an_error_is_not_completed() {
+    let mut lines = transcripts::codex::turn("Fix the cart", "Looking.");
+    lines.last_mut().unwrap()["payload"]["error"] = json!({"message": "usage limit"});
+    assert_eq!(contract_of(&lines)["status"], "in_progress");
+}
+
+#[test]
 fn a_reply_that_grok_is_still_writing_closes_nothing() {
     let chunk = |kind, text| grok_update(kind, json!({"content": {"text": text}}));
     let mut lines = vec![chunk("user_message_chunk", "Fix the cart"), chunk("agent_message_chunk", "The total is")];
