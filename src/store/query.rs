@@ -125,12 +125,7 @@ impl Store {
         let index = self.usable_index()?;
         let (filter, mut params) = self.filter(selection);
         params.insert(0, words.join(" OR ").into());
-        let [state, ttl, created, importance] =
-            [Field::PromotionState, Field::TtlSeconds, Field::CreatedAt, Field::Importance]
-                .map(|field| self.shape.sql(field));
-        let live = format!(
-            "{state} IS NOT 'ARCHIVED' AND ({ttl} IS NULL OR (unixepoch() - {SECONDS}({created}) >= {ttl}) IS NOT 1)"
-        );
+        let (live, importance) = (self.live(), self.shape.sql(Field::Importance));
         let best = format!(
             "SELECT memories.rowid AS found, -bm25({index}) AS relevance FROM {index} CROSS JOIN memories ON memories.rowid = {index}.rowid
              WHERE {index} MATCH ? AND {live} AND {filter} ORDER BY relevance DESC, {importance} DESC, id LIMIT ?"
@@ -141,6 +136,34 @@ impl Store {
             let relevance: f64 = row.get("relevance")?;
             Ok((Memory::of(record), (relevance / *top.get_or_insert(relevance) * 1e4).round() / 1e4))
         })
+    }
+
+    /// The live memories whose text `rate` gives more than 0, best first. Every text is read.
+    pub(crate) fn best_rated(
+        &self,
+        rate: impl Fn(&str) -> f64 + Send + 'static,
+        selection: &Selection,
+    ) -> Result<Vec<(Memory, f64)>> {
+        let rating = move |call: &mut Context<'_>| Ok(call.get_raw(0).as_str().map_or(0.0, &rate));
+        self.connection.create_scalar_function("rating", 1, FunctionFlags::SQLITE_UTF8, rating).at(&self.path)?;
+        let ((filter, params), live) = (self.filter(selection), self.live());
+        let best = format!(
+            "SELECT rowid AS found, rating(fact_text) AS relevance FROM memories
+             WHERE relevance > 0 AND {live} AND {filter} ORDER BY relevance DESC, found DESC LIMIT ?"
+        );
+        let sql = self.shape.select_with("relevance", &format!("JOIN ({best}) ON memories.rowid = found"));
+        self.records(&format!("{sql} ORDER BY relevance DESC"), params, |record, row| {
+            Ok((Memory::of(record), row.get("relevance")?))
+        })
+    }
+
+    /// The condition that a memory is neither archived nor expired.
+    fn live(&self) -> String {
+        let [state, ttl, created] =
+            [Field::PromotionState, Field::TtlSeconds, Field::CreatedAt].map(|field| self.shape.sql(field));
+        format!(
+            "{state} IS NOT 'ARCHIVED' AND ({ttl} IS NULL OR (unixepoch() - {SECONDS}({created}) >= {ttl}) IS NOT 1)"
+        )
     }
 
     /// The store's full-text index, or a temporary one if that is incomplete.
