@@ -14,6 +14,7 @@ pub(crate) mod history;
 pub(crate) mod hooks;
 mod json_edit;
 pub(crate) mod launch;
+pub(crate) mod question;
 pub(crate) mod revision;
 pub(crate) mod shell;
 pub(crate) mod vault;

@@ -1,24 +1,18 @@
 //! `ask`: short passages from a project's decisions, memories and history.
 
-use std::collections::HashSet;
-
 use serde::Serialize;
 
 use crate::project::Project;
 use crate::project::history::{DECISION, HistoryEntry, OBJECTIVE};
+use crate::project::question::{Question, best_stretch};
 use crate::project::revision::Thread;
-use crate::session::pattern::among;
 use crate::store::Store;
-use crate::{Control, Evidence, Memory, Result, Selection};
+use crate::{Control, Evidence, Findings, Memory, Result, Selection};
 
-const PASSAGE_WORDS: usize = 60;
-const PASSAGE_CHARS: usize = 500;
 /// How many of each store's best matches are weighed against each other.
 const CANDIDATES: u64 = 60;
-/// Words that make a sentence a question, and say nothing of its subject.
-const ASKING: &str = "a about an and any are as at be been but by can could did do does for from had has have how i if in \
-    is it its me my of on or our s should so that the their there these they this to us was we were what when where \
-    which who whom whose why will with would you your";
+/// With fewer matches than this from the index, the texts are read as well.
+const FEW: usize = 5;
 
 /// Part of an answer. Its text is untrusted.
 #[derive(Clone, Debug, Serialize)]
@@ -43,42 +37,73 @@ pub struct Passage {
 impl Project {
     /// The passages that best answer a question, from the thread `name` or from all. No model is called.
     pub fn ask(&self, question: &str, name: Option<&str>, limit: usize, control: &Control) -> Result<Vec<Passage>> {
-        let all = words(question).map(str::to_lowercase).collect::<Vec<_>>();
-        let telling = Vec::from_iter(all.iter().filter(|word| !among(word, ASKING)).cloned());
-        let terms = if telling.is_empty() { all } else { telling };
-        let (query, limit_each) = (terms.join(" "), Some(CANDIDATES.max(limit as u64)));
+        let (question, thread) = (Question::new(question), Thread::named(name)?);
+        if let Some(thread) = thread.as_ref().filter(|thread| self.revisions(thread).is_ok_and(|kept| kept.is_empty()))
+        {
+            self.require_head(thread, &mut Findings::default(), control)?;
+        }
+        let everything = Selection { limit: Some(CANDIDATES.max(limit as u64)), ..Selection::default() };
 
         let mut found = Vec::new();
         if let Some(history) = self.history(control)? {
-            let namespaces = Vec::from_iter(Thread::named(name)?.map(|thread| thread.to_string()));
+            let talk =
+                Selection { namespaces: Vec::from_iter(thread.map(|name| name.to_string())), ..everything.clone() };
             // Decisions are few, and must not be crowded out by talk.
-            for identifier in [Some(DECISION.to_owned()), None] {
-                let selection = Selection { namespaces: namespaces.clone(), identifier, limit: limit_each };
-                let matches = history.best_matches(&query, &selection)?;
+            let decisions = Selection { identifier: Some(DECISION.into()), ..talk.clone() };
+            if question.wants_decisions {
+                let latest = history.list(&decisions)?.into_iter().filter_map(|memory| said(memory, 1.0));
+                found.extend(latest.take(limit));
+                if !found.is_empty() {
+                    return Ok(found);
+                }
+            }
+            for selection in [decisions, talk] {
+                let matches = candidates(&history, &question, &selection)?;
                 found.extend(matches.into_iter().filter_map(|(memory, score)| said(memory, score)));
             }
         }
         let db = self.local(crate::project::STORE)?;
         if db.exists() {
-            let matches = Store::open(&db, control)?
-                .best_matches(&query, &Selection { limit: limit_each, ..Selection::default() })?;
+            let matches = candidates(&Store::open(&db, control)?, &question, &everything)?;
             found.extend(matches.into_iter().map(|(memory, score)| remembered(memory, score)));
         }
-
-        found.iter_mut().for_each(|passage| passage.fit_to(&terms));
-        found.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| b.date.cmp(&a.date)));
-        // A decision or an objective repeats the turn that it was taken from.
-        let mut seen = HashSet::new();
-        found.retain(|passage| {
-            seen.insert((passage.source.clone(), passage.thread.is_none().then(|| passage.text.clone())))
-        });
-        found.truncate(limit);
-        Ok(found)
+        Ok(rank(found, &question, limit))
     }
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+fn candidates(store: &Store, question: &Question, selection: &Selection) -> Result<Vec<(Memory, f64)>> {
+    let mut found = store.best_matches(&question.terms.join(" "), selection)?;
+    // An English word, too, hides from the index in a text without spaces.
+    if found.len() < FEW || !question.terms.iter().all(|term| term.is_ascii()) {
+        let asked = question.clone();
+        let mut more = store.best_rated(move |text| asked.share_beyond_index(text), selection)?;
+        more.retain(|(memory, _)| !question.matches(&memory.fact_text).is_empty());
+        found.append(&mut more);
+    }
+    Ok(found)
+}
+
+/// Cuts each text to its best stretch, and keeps the best of those.
+fn rank(mut found: Vec<Passage>, question: &Question, limit: usize) -> Vec<Passage> {
+    let matches = Vec::from_iter(found.iter().map(|passage| question.matches(&passage.text)));
+    let weights = question.weights(&matches);
+    for (passage, matches) in found.iter_mut().zip(&matches) {
+        let (text, coverage) = best_stretch(&passage.text, matches, &weights);
+        passage.text = text;
+        passage.weigh(coverage);
+    }
+    found.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| b.date.cmp(&a.date)));
+    let mut best = Vec::new();
+    for passage in found {
+        if best.len() < limit && !best.iter().any(|better| passage.repeats(better)) {
+            best.push(passage);
+        }
+    }
+    best
+}
+
+fn one_line(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
 }
 
 fn said(memory: Memory, score: f64) -> Option<Passage> {
@@ -92,7 +117,7 @@ fn said(memory: Memory, score: f64) -> Option<Passage> {
     };
     Some(Passage {
         kind,
-        text,
+        text: one_line(&text),
         agent: origin.agent,
         date,
         source: format!("{}/{}", origin.session_id, origin.source),
@@ -103,50 +128,26 @@ fn said(memory: Memory, score: f64) -> Option<Passage> {
 
 fn remembered(memory: Memory, score: f64) -> Passage {
     let Memory { fact_text: text, source: agent, created_at: date, identifier: source, .. } = memory;
-    Passage { kind: "memory", text, agent, date, source, thread: None, score }
-}
-
-/// Whether two lowercase words differ at most in their endings.
-fn are_kin(a: &str, b: &str) -> bool {
-    let shared = a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
-    let (shorter, longer) = (a.chars().count().min(b.chars().count()), a.chars().count().max(b.chars().count()));
-    a == b || shared >= 3 && shared + 1 >= shorter && shared + 4 >= longer
+    Passage { kind: "memory", text: one_line(&text), agent, date, source, thread: None, score }
 }
 
 impl Passage {
-    /// Cuts the text to its best stretch. BM25 scores of two stores cannot be compared, so the share
-    /// of the question that the stretch covers counts for most.
-    fn fit_to(&mut self, terms: &[String]) {
-        let tokens = Vec::from_iter(self.text.split_whitespace());
-        let has = |token: &str, term: &String| words(token).any(|word| are_kin(word, term));
-        let marks = |token: &&str| {
-            let token = token.to_lowercase();
-            terms
-                .iter()
-                .take(64)
-                .enumerate()
-                .fold(0_u64, |marks, (bit, term)| marks | u64::from(has(&token, term)) << bit)
+    /// BM25 scores of two searches cannot be compared, so the share of the question that the passage
+    /// covers counts for most.
+    fn weigh(&mut self, coverage: f64) {
+        let standing = match self.kind {
+            DECISION => 0.75,
+            "memory" => 0.7,
+            // The same question, asked before, is no answer.
+            _ if self.text.ends_with(['?', '？']) => 0.3,
+            OBJECTIVE => 0.61,
+            _ => 0.6,
         };
-        let marks = Vec::from_iter(tokens.iter().map(marks));
-        let covered =
-            |start: usize| marks[start..].iter().take(PASSAGE_WORDS).fold(0, |all, marks| all | marks).count_ones();
-        let starts = (0..tokens.len()).filter(|&at| marks[at] != 0).map(|at| at.saturating_sub(PASSAGE_WORDS / 4));
-        let best = starts.chain([0]).max_by_key(|&start| (covered(start), std::cmp::Reverse(start))).unwrap_or(0);
-        let start = best.min(tokens.len().saturating_sub(PASSAGE_WORDS));
+        self.score = (coverage.max(0.02) * (standing + 0.25 * self.score) * 1e4).round() / 1e4;
+    }
 
-        let weight = match self.kind {
-            DECISION => 0.15,
-            "memory" => 0.1,
-            OBJECTIVE => 0.01,
-            _ => 0.0,
-        };
-        let coverage = f64::from(covered(start)) / terms.len().clamp(1, 64) as f64;
-        self.score = ((0.6 * coverage + 0.25 * self.score + weight) * 1e4).round() / 1e4;
-        let end = tokens.len().min(start + PASSAGE_WORDS);
-        let whole = tokens[start..end].join(" ");
-        let shown: String = whole.chars().take(PASSAGE_CHARS).collect();
-        let [before, after] =
-            [start > 0, end < tokens.len() || shown.len() < whole.len()].map(|is_cut| if is_cut { "…" } else { "" });
-        self.text = format!("{before}{shown}{after}");
+    /// A decision or an objective is part of the turn that it was taken from.
+    fn repeats(&self, other: &Self) -> bool {
+        self.source == other.source && other.text.contains(self.text.trim_matches(['.', '…']))
     }
 }
