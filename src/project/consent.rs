@@ -3,6 +3,7 @@
 //! The record lies in the user's state folder, under the hash of a random key in the project. It
 //! also holds the key file's time, which is set to a moment in the past. Moving a project keeps
 //! that time and a checkout does not, so even a key that was committed is no consent in a clone.
+//! A copy can keep it, and is known by the key still lying where the record says.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use super::vault::read_json;
 use crate::error::At;
 use crate::files::{self, folder_of};
 use crate::handoff::redact;
-use crate::platform::Access;
+use crate::platform::{self, Access};
 use crate::publish::{self, Staging};
 use crate::record::identity::{self, Digest};
 use crate::{Control, Error, Reason, Result, clock};
@@ -38,7 +39,7 @@ struct Grant {
     consent: Consent,
     /// The key file's time, in seconds since 1970.
     key_time: u64,
-    /// For a person who reads the file. The project may have moved since.
+    /// Where the project lay when it was last captured.
     project: String,
 }
 
@@ -60,8 +61,28 @@ impl Project {
 
     /// This user's consent for this project, if it stands.
     pub fn consent(&self) -> Result<Option<Consent>> {
-        let grant = |(path, time): (PathBuf, u64)| read_json::<Grant>(&path).filter(|grant| grant.key_time == time);
-        Ok(self.grant_path()?.and_then(grant).map(|grant| grant.consent))
+        Ok(self.grant()?.map(|(_, grant)| grant.consent))
+    }
+
+    /// The record that stands for this checkout, and where it lies.
+    fn grant(&self) -> Result<Option<(PathBuf, Grant)>> {
+        let Some((path, time)) = self.grant_path()? else { return Ok(None) };
+        let is_copy_of = |root: &str| {
+            let original = Self { root: root.into(), user: self.user.clone() };
+            let folders = fs::metadata(root).ok().zip(fs::metadata(&self.root).ok());
+            original.root != self.root
+                && folders.is_some_and(|(theirs, own)| !platform::is_same_file(&theirs, &own))
+                && original.grant_path().is_ok_and(|theirs| theirs == Some((path.clone(), time)))
+        };
+        let grant = read_json::<Grant>(&path).filter(|grant| grant.key_time == time && !is_copy_of(&grant.project));
+        Ok(grant.map(|grant| (path, grant)))
+    }
+
+    /// Notes where a moved project now lies.
+    pub(super) fn follow_move(&self, control: &Control) -> Result<()> {
+        let project = self.root.display().to_string();
+        let Some((path, grant)) = self.grant()?.filter(|(_, grant)| grant.project != project) else { return Ok(()) };
+        replace_file(&path, &format!("{:#}\n", serde_json::json!(Grant { project, ..grant })), None, control)
     }
 
     pub(crate) fn require_consent(&self) -> Result<Consent> {
@@ -77,7 +98,7 @@ impl Project {
         let statement = redact::cut(&redact::redact(statement.trim()), 512).into_owned();
         let consent = Consent { statement, at: clock::record_time() };
         let grant = Grant { consent: consent.clone(), key_time, project: self.root.display().to_string() };
-        let earlier = self.grant_path()?.filter(|_| self.is_own_grant());
+        let earlier = self.grant()?;
 
         let record = grants.join(format!("{}.json", Digest::of_joined(&[&key])));
         replace_file(&record, &format!("{:#}\n", serde_json::json!(grant)), None, control)?;
@@ -91,14 +112,9 @@ impl Project {
         Ok(consent)
     }
 
-    /// False for a clone, whose key may belong to another checkout.
-    fn is_own_grant(&self) -> bool {
-        self.consent().is_ok_and(|consent| consent.is_some())
-    }
-
     /// Returns whether there was consent.
     pub(crate) fn remove_consent(&self) -> Result<bool> {
-        let Some((record, _)) = self.grant_path()?.filter(|_| self.is_own_grant()) else { return Ok(false) };
+        let Some((record, _)) = self.grant()? else { return Ok(false) };
         [record, self.local(KEY)?].iter().try_for_each(|path| fs::remove_file(path).at(path)).map(|()| true)
     }
 }

@@ -61,6 +61,7 @@ impl Project {
     pub(crate) fn vault<'a>(&'a self, control: &'a Control) -> Result<Vault<'a>> {
         self.require_consent()?;
         let staging = self.lock(control)?;
+        self.follow_move(control)?;
         Ok(Vault { project: self, consent: self.require_consent()?, control, staging })
     }
 }

@@ -126,3 +126,31 @@ fn inside_a_project_db_defaults_to_its_store() {
     shop.ok("init --consent twice");
     assert_eq!(shop.ok("hydrate --file backup")["skipped_dupes"], 1);
 }
+
+#[test]
+fn a_copy_has_no_consent_and_cannot_end_that_of_the_original() {
+    let shop = Shop::new();
+    let copy = |from: &str, to: &str| {
+        assert_eq!(Run::of(shop.with_path(shop.program("/bin/cp")).args(["-pR", from, to])).code, Some(0));
+    };
+    let reason = |folder| shop.run_in(folder, "save --json").json()["error"]["reason"].take();
+    copy(".", "../copy");
+    assert_eq!(reason("../copy"), "no_consent");
+    shop.run_in("../copy", "init --consent yes");
+    assert_eq!([reason(""), reason("../copy")], ["nothing_saved"; 2]);
+
+    std::fs::rename(shop.path("../copy"), shop.path("../moved")).unwrap();
+    assert_eq!(reason("../moved"), "nothing_saved");
+    copy("../moved", "../second");
+    assert_eq!(reason("../second"), "no_consent");
+}
+
+#[test]
+fn the_home_folder_is_no_project_even_if_it_is_a_repository() {
+    let shop = Shop::without_consent();
+    shop.write("../home/.git/HEAD", "");
+    shop.write("../home/notes/a.txt", "");
+    assert_eq!(shop.run_in("../home", "init --consent yes").code, Some(1));
+    assert_eq!(shop.run_in("../home/notes", "init --consent yes").code, Some(0));
+    assert!(shop.path("../home/notes/.hotmem").exists() && !shop.path("../home/.hotmem").exists());
+}

@@ -44,8 +44,13 @@ impl Project {
         if statement.trim().is_empty() {
             return Err(Finding::new(Reason::ConsentRequired, "the statement of consent is blank").into());
         }
-        let project = Project::around(folder.as_ref(), user)?;
-        if std::env::home_dir().and_then(|home| fs::canonicalize(home).ok()).is_some_and(|home| home == project.root) {
+        let (folder, home) = (folder.as_ref(), std::env::home_dir().and_then(|home| fs::canonicalize(home).ok()));
+        let mut project = Project::around(folder, user)?;
+        // A repository of dotfiles is not what a folder below it belongs to.
+        if home.as_ref() == Some(&project.root) {
+            project.root = fs::canonicalize(folder).at(folder)?;
+        }
+        if home.as_ref() == Some(&project.root) {
             let message = "this is your home folder, and would cover every session outside a repository";
             return Err(Error::refuse(Reason::NoProject, &project.root, message));
         }
