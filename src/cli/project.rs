@@ -160,7 +160,9 @@ impl Log {
         output.warn(&report.warnings);
         let mut lines = match &report.current {
             Some(current) if self.brief => return output.report(&report, current.brief.lines().map(Inert)),
-            Some(current) => [state_lines(&current.contract), revision_lines(&report)].concat(),
+            Some(current) => {
+                [state_lines(&current.contract), decision_lines(&report), revision_lines(&report)].concat()
+            }
             None => vec![format!(
                 "Nothing is saved in the thread {}. Work with an agent, then run hotmem save.",
                 report.thread
@@ -190,6 +192,13 @@ pub(super) fn state_lines(contract: &Contract) -> Vec<String> {
         ("Readiness", Vec::from_iter(readiness).join("; ")),
     ];
     rows.iter().map(|(name, text)| format!("{name:<11}{}", gist(text, 300))).collect()
+}
+
+fn decision_lines(report: &LogReport) -> Vec<String> {
+    let latest = &report.decisions[report.decisions.len().saturating_sub(5)..];
+    let heading = [String::new(), format!("Latest decisions, of {}:", report.decisions.len())];
+    let rows = latest.iter().map(|decision| format!("  - {}", gist(&decision.text, 110)));
+    heading.into_iter().filter(|_| !latest.is_empty()).chain(rows).collect()
 }
 
 fn revision_lines(report: &LogReport) -> Vec<String> {

@@ -6,6 +6,7 @@ use super::conclude::STATEMENT_BYTES;
 use super::contract::{Evidence, Statement};
 use super::redact::{self, redact};
 use super::task::{Task, push_bounded};
+use super::wording;
 use crate::session::{Event, Place};
 
 /// How many turns a project's history keeps.
@@ -43,11 +44,21 @@ impl Chronicle {
     pub(super) fn note(&mut self, place: &Place, event: Event<'_>, task: &Task, decided: usize) {
         let fresh = task.decisions.iter().skip(task.decisions.len().saturating_sub(task.decided - decided));
         self.decisions.extend(fresh.map(|decision| Heard::new(decision, &place.time, STATEMENT_BYTES)));
+        if let Event::Planned(_) = event {
+            // The agent has gone back to its plan, so what was asked in between was an aside.
+            let is_current = |heard: &Heard| task.goal().is_some_and(|goal| goal.source == heard.statement.source);
+            self.objectives.truncate(self.objectives.iter().rposition(is_current).map_or(0, |at| at + 1));
+        }
         let turn = match event {
             Event::Prompt { text, .. } => Statement::new(text, Evidence::UserConfirmation, place),
             Event::Reply { text, .. } => Statement::new(text, Evidence::AgentClaim, place),
             _ => return,
         };
+        if turn.evidence == Evidence::UserConfirmation {
+            let choices = wording::choices(&turn.text).filter(|choice| !choice.ends_with('?'));
+            let choices = choices.map(|choice| Statement::new(choice, turn.evidence, place));
+            self.decisions.extend(choices.map(|choice| Heard::new(&choice, &place.time, STATEMENT_BYTES)));
+        }
         if task.has_objective() && task.goal().is_some_and(|goal| goal.source == turn.source) {
             self.objectives.push(Heard::objective(&turn, &place.time));
         }

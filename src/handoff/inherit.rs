@@ -9,6 +9,8 @@ use super::conclude::STEER;
 use super::contract::{Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification};
 use super::task::Task;
 use super::wording;
+use super::write::Draft;
+use crate::record::identity::Digest;
 
 const MOST_STATEMENTS: usize = 30;
 
@@ -42,6 +44,10 @@ impl Inheritance {
         Task::continuing(goal, parts.map(str::to_owned).collect())
     }
 
+    pub(crate) fn contract(&self) -> &Contract {
+        &self.0
+    }
+
     /// Adds what earlier sessions did, if `contract` is still about this objective.
     pub(crate) fn complete(&self, contract: &mut Contract) {
         let earlier = &self.0;
@@ -65,11 +71,19 @@ impl Inheritance {
         let is_answered = contract.status == TaskStatus::Completed
             && wording::seeks_answer(&earlier.goal)
             && earlier.files_edited.is_empty();
-        if is_unmoved && !is_answered && contract.status != TaskStatus::Blocked && contract.remaining.is_empty() {
+        // An agent that has nothing to do asks or waits for work. That reopens nothing, and a follow-up does.
+        let is_left_alone = contract.goal == earlier.goal && !has_edits;
+        if earlier.status == TaskStatus::Completed {
+            if is_left_alone && (!has_checks || earlier.is_confirmed()) {
+                (contract.status, contract.next_action) = (TaskStatus::Completed, None);
+                contract.readiness = earlier.readiness.clone();
+                contract.remaining.clear();
+                contract.done.clear();
+            }
+        } else if is_unmoved && !is_answered && contract.status != TaskStatus::Blocked && contract.remaining.is_empty()
+        {
             (contract.status, contract.next_action) = (earlier.status, earlier.next_action.clone());
-            contract
-                .done
-                .retain(|done| earlier.status == TaskStatus::Completed || done.evidence != Evidence::AgentClaim);
+            contract.done.retain(|done| done.evidence != Evidence::AgentClaim);
         }
         if contract.status != TaskStatus::Completed && contract.remaining.is_empty() {
             contract.remaining.clone_from(&earlier.remaining);
@@ -83,7 +97,20 @@ impl Inheritance {
     }
 }
 
+impl Draft {
+    /// A digest of the requests, edits and checks of the session's objective. Talk leaves it as it is.
+    pub(crate) fn work(&self) -> String {
+        let Contract { goal, goal_source, checks, .. } = &self.contract;
+        let edits = Vec::from_iter(self.recording.task.files.values());
+        Digest::of_joined(&[&serde_json::json!((goal, goal_source, checks, edits)).to_string()]).to_string()
+    }
+}
+
 impl Contract {
+    pub(crate) fn shares_objective(&self, other: &Self) -> bool {
+        self.objective().zip(other.objective()).is_some_and(|(own, other)| own.text == other.text)
+    }
+
     /// The user's word closes the task. What the checks showed stays on record.
     pub(crate) fn confirm(&mut self, confirmation: &Statement) {
         (self.status, self.next_action) = (TaskStatus::Completed, None);

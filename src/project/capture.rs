@@ -33,13 +33,17 @@ pub(crate) struct Tracked {
     pub(crate) transcript: Option<PathBuf>,
     /// Where its thread stood when the session began. "Continue" means that.
     pub(crate) inherited: Option<Inheritance>,
+    /// Where another session has taken its objective since. That holds until this one does more than talk.
+    pub(crate) overtaken: Option<Inheritance>,
+    /// A digest of its requests, edits and checks.
+    pub(crate) work: String,
     /// The transcript as it was last read, and a digest of what that gave.
     pub(crate) stamp: Option<Stamp>,
     pub(crate) digest: String,
     pub(crate) revision: Option<u64>,
     /// Where the user last spoke in it.
     pub(crate) last_prompt: String,
-    /// The user has closed the task. That holds until the user speaks in the session again.
+    /// The user has closed the task. That holds until a prompt in the session leads to more work.
     pub(crate) confirmation: Option<Statement>,
 }
 

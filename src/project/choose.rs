@@ -24,6 +24,12 @@ impl Project {
         self.holds(Path::new(found.session.project.as_ref()?)).then_some(found)
     }
 
+    /// An agent can walk into a project from another. A folder that is gone is this one before it moved.
+    pub(crate) fn is_foreign(&self, transcript: &Transcript) -> bool {
+        let folder = transcript.session.project.as_ref().map(Path::new);
+        folder.is_some_and(|folder| folder.exists() && !self.holds(folder))
+    }
+
     /// The sessions whose id is `id`, or else starts with it.
     pub(crate) fn sessions_named(&self, id: &str) -> Result<Vec<Transcript>> {
         let known = self.tracked(id)?.and_then(|tracked| session::discovery::person_session(&tracked.transcript?));

@@ -2,6 +2,8 @@
 //!
 //! A record's namespace is its thread and its identifier is its kind, so a text is kept once for each.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -46,6 +48,9 @@ pub struct Origin {
     /// How an objective stood when it was last saved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<TaskStatus>,
+    /// Whether another session has said the same, so that no rewind of this one takes it back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeated: bool,
 }
 
 impl HistoryEntry {
@@ -55,6 +60,18 @@ impl HistoryEntry {
             text: memory.fact_text,
             date: memory.created_at,
         })
+    }
+
+    fn record(self, kind: &'static str, thread: &Thread) -> Record<'static> {
+        let mut record = Record::default();
+        record.set(Field::Identifier, kind);
+        record.set(Field::FactText, self.text);
+        record.set(Field::Namespace, thread.to_string());
+        record.set(Field::Source, format!("session:{}", self.origin.agent));
+        record.set(Field::Metadata, json!(self.origin).to_string());
+        record.set(Field::CreatedAt, clock::parse(&self.date).map_or(Value::Null, |time| format!("{time:.3}").into()));
+        record.set(Field::ContentHash, crate::record::identity::content_hash(&record).to_string());
+        record
     }
 
     /// As a statement in a revision of `session_id`, which names any other session.
@@ -71,26 +88,38 @@ pub(crate) struct Additions<'a> {
     pub(crate) thread: &'a Thread,
     pub(crate) agent: &'a str,
     pub(crate) session_id: &'a str,
-    pub(crate) records: Vec<Record<'static>>,
+    pub(crate) entries: Vec<(&'static str, HistoryEntry)>,
 }
 
 impl Additions<'_> {
     pub(crate) fn add(&mut self, kind: &'static str, heard: &Heard, status: Option<TaskStatus>) {
         let Statement { text, evidence, source } = heard.statement.clone();
-        if text.trim().is_empty() {
-            return;
+        let (agent, session_id) = (self.agent.into(), self.session_id.into());
+        let origin = Origin { agent, session_id, source, evidence, status, repeated: false };
+        if !text.trim().is_empty() {
+            self.entries.push((kind, HistoryEntry { text, date: heard.time.clone(), origin }));
         }
-        let origin = Origin { agent: self.agent.into(), session_id: self.session_id.into(), source, evidence, status };
-        let time = clock::parse(&heard.time).map_or(Value::Null, |time| format!("{time:.3}").into());
-        let mut record = Record::default();
-        record.set(Field::Identifier, kind);
-        record.set(Field::FactText, text);
-        record.set(Field::Namespace, self.thread.to_string());
-        record.set(Field::Source, format!("session:{}", self.agent));
-        record.set(Field::Metadata, json!(origin).to_string());
-        record.set(Field::CreatedAt, time);
-        record.set(Field::ContentHash, crate::record::identity::content_hash(&record).to_string());
-        self.records.push(record);
+    }
+
+    /// Takes the entries as records that can replace those of `history` without losing what it knows.
+    pub(crate) fn records(&mut self, history: Option<&Store>) -> Result<Vec<Record<'static>>> {
+        let mut entries = std::mem::take(&mut self.entries);
+        for kind in [DECISION, OBJECTIVE] {
+            if entries.iter().all(|(its, _)| *its != kind) {
+                continue;
+            }
+            let known = recall(history, self.thread, kind, None)?.into_iter().map(|known| (known.text, known.origin));
+            let known: HashMap<_, _> = known.collect();
+            for (_, HistoryEntry { text, origin, .. }) in entries.iter_mut().filter(|(its, _)| *its == kind) {
+                let Some(known) = known.get(text) else { continue };
+                let status = origin.status.or(known.status);
+                let repeated = known.repeated || known.session_id != origin.session_id;
+                // An inherited objective, whose source is a revision, stays with the session that stated it.
+                let stated = if origin.source.contains('/') { known } else { &*origin };
+                *origin = Origin { status, repeated, ..stated.clone() };
+            }
+        }
+        Ok(entries.into_iter().map(|(kind, entry)| entry.record(kind, self.thread)).collect())
     }
 }
 
@@ -115,9 +144,10 @@ pub(crate) fn recall(
 }
 
 impl Vault<'_> {
-    /// Removes what a session put into a thread, before a rewound session is added anew.
+    /// Removes what only this session put into a thread, before a rewound session is added anew.
     pub(crate) fn forget_session(&self, thread: &Thread, session_id: &str) -> Result<()> {
-        let condition = "namespace = ?1 AND metadata_json ->> 'session_id' = ?2";
+        let condition =
+            "namespace = ?1 AND metadata_json ->> 'session_id' = ?2 AND metadata_json ->> 'repeated' IS NULL";
         store::remove(&self.project.captured(FILE)?, condition, &[thread.as_str(), session_id], self.control)
     }
 

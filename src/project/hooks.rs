@@ -126,6 +126,11 @@ impl Settings {
         }
     }
 
+    /// Claude Code's switch for every hook.
+    pub(crate) fn disables_hooks(&self) -> bool {
+        self.document.get(&[Key("disableAllHooks")]) == Some("true")
+    }
+
     pub(crate) fn is_changed(&self) -> bool {
         match self.before.as_deref().filter(|text| !text.trim().is_empty()) {
             Some(before) => before != self.document.0,

@@ -13,12 +13,14 @@ use super::vault::{Vault, read_json};
 use crate::error::At;
 use crate::handoff::inherit::Inheritance;
 use crate::session::Transcript;
-use crate::{Agent, Result};
+use crate::{Agent, Result, clock};
 
 const FOLDER: &str = "launches";
 const KEPT: usize = 20;
 /// How far into a transcript its first prompt may lie.
 const OPENING_BYTES: u64 = 1 << 20;
+/// Recorded times can be coarser than the clock.
+const SLACK: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Launch {
@@ -45,6 +47,12 @@ impl Launch {
         if self.chooses_session_id() || transcript.agent() != self.agent {
             return transcript.session.id == self.id;
         }
+        // The session that ran `switch` can hold the mark too, in that command's output.
+        let began = transcript.session.started_at.as_deref().and_then(clock::parse);
+        if began.zip(jiff::Timestamp::try_from(self.at - SLACK).ok()).is_some_and(|(began, launched)| began < launched)
+        {
+            return false;
+        }
         let mut opening = Vec::new();
         let read = File::open(&transcript.path).and_then(|file| file.take(OPENING_BYTES).read_to_end(&mut opening));
         read.is_ok() && memchr::memmem::find(&opening, self.mark().as_bytes()).is_some()
@@ -70,8 +78,8 @@ impl Project {
         if launch.chooses_session_id() {
             return Ok(self.sessions_named(&launch.id)?.pop());
         }
-        // File times can be coarser than the clock. A fork repeats the prompt, so the first to start wins.
-        let recent = self.sessions(launch.at - Duration::from_secs(2)).map(|(_, found)| found);
+        // A fork repeats the prompt, so the first to start wins.
+        let recent = self.sessions(launch.at - SLACK).map(|(_, found)| found);
         Ok(recent.filter(|found| launch.started(found)).min_by_key(|found| found.session.started_at.clone()))
     }
 

@@ -60,7 +60,7 @@ fn decisions_and_earlier_objectives_carry_across_agents() {
 }
 
 #[test]
-fn done_closes_the_task_until_the_user_speaks_again() {
+fn done_closes_the_task_until_the_user_gives_more_work() {
     let shop = Shop::new();
     shop.refuses("done", "nothing_saved");
     let session = shop.half_done();
@@ -105,4 +105,100 @@ fn the_end_of_an_old_session_does_not_bring_its_task_back() {
     shop.claude("s1", &old.user("<command-name>/exit</command-name>").user("exit"));
     shop.hook("SessionEnd", "s1");
     assert_eq!(shop.contract()["goal"], "Write the release notes for version two");
+}
+
+const WAITING: [&str; 3] =
+    ["Nothing to do. I'll wait for your next request.", "That is finished. Which task do you mean?", "Let me check."];
+
+#[test]
+fn an_agent_that_waits_for_work_reopens_nothing_and_a_complaint_does() {
+    let shop = Shop::new();
+    shop.claude("s1", &shop.half_done());
+    shop.ok("done");
+    for (number, answer) in WAITING.iter().enumerate() {
+        shop.claude(&format!("t{number}"), &shop.asked("continue").says(answer));
+        assert_eq!(shop.ok("save")["status"], "completed", "{answer}");
+    }
+    shop.claude("s2", &shop.asked("continue").runs("pytest", 1, "1 failed").says("You closed this."));
+    assert_eq!(shop.ok("save")["status"], "completed");
+    shop.claude("s3", &shop.asked("it still fails"));
+    assert_eq!(shop.ok("save")["status"], "in_progress");
+}
+
+#[test]
+fn talk_in_a_closed_session_leaves_it_closed() {
+    let shop = Shop::new();
+    shop.claude("s1", &shop.half_done());
+    shop.ok("done");
+    let talk = shop.half_done().user("continue").says(WAITING[0]);
+    shop.claude("s1", &talk);
+    assert_eq!(shop.ok("save")["status"], "completed");
+    shop.claude("s1", &talk.edits("form.py"));
+    assert_eq!(shop.ok("save")["status"], "in_progress");
+}
+
+#[test]
+fn going_back_to_an_earlier_session_does_not_undo_what_a_later_one_finished() {
+    let shop = Shop::new();
+    let mut first = shop.half_done();
+    shop.claude("s1", &first);
+    shop.hook("Stop", "s1");
+    shop.hook("SessionStart", "idle");
+    shop.claude("s2", &shop.asked("continue").edits("tests.py").runs("pytest", 0, "2 passed").says("Done."));
+    shop.hook("Stop", "s2");
+    for answer in WAITING {
+        first = first.user("continue").says(answer);
+        shop.claude("s1", &first);
+        let saved = shop.ok("save --session s1");
+        assert_eq!((&saved["saved"], &saved["status"]), (&json!(true), &json!("completed")), "{answer}");
+    }
+    shop.claude("idle", &shop.asked("hi").says("Hello!"));
+    assert_eq!(shop.ok("save --session idle")["status"], "completed");
+    shop.claude("s1", &first.user("it still fails").runs("pytest", 1, "1 failed"));
+    assert_eq!(shop.ok("save --session s1")["status"], "in_progress");
+}
+
+#[test]
+fn a_rewind_takes_back_only_what_no_other_session_said() {
+    let shop = Shop::new();
+    shop.claude("s1", &shop.half_done().says("We decided to use SQS. It is managed."));
+    shop.hook("Stop", "s1");
+    let mut session = shop.asked("continue").says("Looking.");
+    shop.claude("s2", &session);
+    shop.hook("Stop", "s2");
+    session = session.user("Write the release notes for version two").says("Written.");
+    shop.claude("s2", &session);
+    shop.hook("Stop", "s2");
+    let rewound_to = session.parent.clone();
+    session = session.user("Try a cache for the orders").says("We decided to use SQS. We decided to cache.");
+    shop.claude("s2", &session);
+    shop.hook("Stop", "s2");
+    session.parent = rewound_to;
+    shop.claude("s2", &session.user("Index the orders table instead"));
+    shop.hook("Stop", "s2");
+
+    let log = shop.ok("log");
+    assert_eq!(each(&log["decisions"], "text"), ["We decided to use SQS"]);
+    assert_eq!(each(&log["objectives"], "session_id"), ["s1", "s2", "s2"]);
+    assert_eq!(each(&log["objectives"], "status"), ["in_progress", "completed", "in_progress"]);
+}
+
+#[test]
+fn a_decision_that_the_user_states_is_carried() {
+    let contract = after(|shop| shop.asked("We decided to drop MySQL. Port the schema. Have we decided on a host?"));
+    assert_eq!(each(&contract["decisions"], "text"), ["We decided to drop MySQL"]);
+    assert_eq!(each(&contract["decisions"], "evidence"), ["user_confirmation"]);
+}
+
+#[test]
+fn an_aside_in_an_inherited_plan_is_no_objective() {
+    let plan = |session: Claude, status| {
+        let todos = json!({"todos": [{"content": "Validate the code", "status": status}]});
+        session.tool("TodoWrite", todos, "Updated.", false, json!({}))
+    };
+    let contract = after(|shop| {
+        plan(plan(shop.asked("continue"), "pending").user("Where are the tax tables kept?"), "in_progress")
+    });
+    assert!(contract["goal"].as_str().unwrap().starts_with(GOAL));
+    assert_eq!((&contract["files_edited"], &contract["earlier_objectives"]), (&json!(["form.py"]), &json!(null)));
 }

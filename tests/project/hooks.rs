@@ -96,7 +96,13 @@ fn a_session_of_another_project_is_not_captured() {
     let shop = Shop::new();
     shop.claude("s1", &Claude::at(&shop.path("../tmp").display().to_string()).user(GOAL));
     shop.hook("Stop", "s1");
+    shop.hook("SessionStart:resume", "s1");
+    shop.hook("SessionStart", "s2");
     assert_eq!(shop.revisions(), 0);
+
+    shop.claude("s2", &shop.half_done());
+    shop.hook("Stop", "s2");
+    assert_eq!((shop.revisions(), shop.hook("SessionStart:compact", "s1")), (1, None));
 }
 
 #[test]

@@ -157,6 +157,7 @@ fn old_revisions_go_and_no_decision_goes_with_them() {
         each(&log["decisions"], "text"),
         Vec::from_iter((0..56).map(|n| format!("We decided to use variant{n}.")))
     );
+    assert!(shop.run("log").stdout.contains("Latest decisions, of 56:\n  - We decided to use variant51.\n"));
     assert_eq!(shop.ok("ask variant0")[0]["kind"], "decision");
 }
 

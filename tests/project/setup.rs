@@ -100,3 +100,12 @@ fn linked_settings_stay_linked_and_keep_their_mode() {
     assert!(shop.path(CLAUDE).is_symlink() && shop.read_json(CLAUDE)["model"] == "m");
     assert_eq!(shop.path(CLAUDE).metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
+
+#[test]
+fn doctor_sees_that_all_hooks_are_turned_off() {
+    let shop = Shop::new();
+    shop.write(CLAUDE, r#"{"disableAllHooks": true}"#);
+    shop.ok("setup --yes");
+    let doctor = shop.run("doctor");
+    assert!(doctor.code == Some(1) && doctor.stdout.contains("Remove disableAllHooks"), "{doctor:?}");
+}

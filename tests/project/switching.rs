@@ -134,3 +134,12 @@ fn going_back_to_a_thread_leaves_the_current_session_in_its_own() {
     let report = shop.ok("switch codex --no-launch --name discounts");
     assert_eq!((&report["contract"]["goal"], &report["revision"]), (&json!(GOAL), &json!(1)));
 }
+
+#[test]
+fn an_older_session_that_has_seen_the_mark_is_not_the_one_that_was_started() {
+    let shop = half_done();
+    let prompt = shop.ok("switch codex --no-launch --name side")["argv"][2].take();
+    let path = shop.codex("caller", &[("Write the release notes for version two", prompt.as_str().unwrap())]);
+    shop.edit(path.to_str().unwrap(), r#""id":"caller""#, r#""id":"caller","timestamp":"2020-01-01T00:00:00Z""#);
+    assert_eq!(shop.ok("save --session caller")["thread"], "main");
+}

@@ -207,6 +207,11 @@ fn examine_hooks(agent: Agent, path: &Path, report: &mut DoctorReport) -> Result
         (0, _) => (Health::Note, "its hooks are not installed, so only hotmem save and switch capture".into(), SETUP),
         (_, Some(program)) => (Health::Problem, format!("its hooks run {}, which is gone", program.display()), SETUP),
         (count, _) if count < EVENTS.len() => (Health::Problem, "some of its hooks are missing".into(), SETUP),
+        _ if settings.disables_hooks() => (
+            Health::Problem,
+            format!("{} turns all hooks off", path.display()),
+            "Remove disableAllHooks from that file.",
+        ),
         _ if agent == Agent::Codex && !installed.iter().all(is_trusted) => (
             Health::Problem,
             "it skips its hooks until they are trusted".into(),

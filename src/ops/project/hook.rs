@@ -80,22 +80,19 @@ impl Project {
             .and_then(|vault| vault.write(LAST_FAILURE, text.as_bytes(), false));
     }
 
-    /// The transcript of a call, if it is a person's session in this project.
+    /// The transcript of a call, if it is a person's session.
     fn transcript_of(&self, call: &Call) -> Result<Option<Transcript>> {
-        let found = match &call.transcript {
+        Ok(match &call.transcript {
             Some(path) => discovery::person_session(path),
             None if call.session_id.is_empty() => None,
             None => {
                 self.sessions_named(&call.session_id)?.into_iter().find(|found| found.session.id == call.session_id)
             }
-        };
-        // An agent can walk into a project from another. A folder that is gone is this one before it moved.
-        let is_foreign = |folder: &String| Path::new(folder).exists() && !self.holds(Path::new(folder));
-        Ok(found.filter(|found| !found.session.project.as_ref().is_some_and(is_foreign)))
+        })
     }
 
     fn checkpoint(&self, call: &Call, control: &Control) -> Result<()> {
-        let Some(transcript) = self.transcript_of(call)? else { return Ok(()) };
+        let Some(transcript) = self.transcript_of(call)?.filter(|found| !self.is_foreign(found)) else { return Ok(()) };
         let vault = self.vault(control)?;
         vault.capture(&transcript, None)?;
         let failure = self.captured(LAST_FAILURE)?;
@@ -123,6 +120,10 @@ impl Project {
     fn revision_for(&self, call: &Call, control: &Control) -> Result<Option<Revision>> {
         let session = self.tracked(&call.session_id)?.unwrap_or_default();
         if call.source == "startup" && self.was_given_brief(call)? {
+            return Ok(None);
+        }
+        // Another project's session would take this one's task for its own.
+        if call.source != "startup" && self.transcript_of(call)?.is_some_and(|found| self.is_foreign(&found)) {
             return Ok(None);
         }
         if let Some(own) = session.revision.filter(|_| call.source == "compact")

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::handoff::chronicle::Heard;
+use crate::handoff::inherit::Inheritance;
 use crate::handoff::opening::Opening;
 use crate::handoff::redact::{self, redact};
 use crate::handoff::write::{Draft, Request, Start};
@@ -92,6 +93,12 @@ impl Project {
         let (thread, mut warnings) = (Thread::named(name)?.unwrap_or_default(), Findings::default());
         let vault = self.vault(control)?;
         vault.catch_up(&thread)?;
+        // Without hooks the work that the user means has not been saved yet.
+        match vault.choose(&SaveOptions::default(), Some(&thread)) {
+            Ok(Some(transcript)) => drop(vault.capture(&transcript, None)?),
+            Err(error) if error.reason() != Reason::AmbiguousSession => return Err(error),
+            _ => {}
+        }
         let head = self.require_head(&thread, &mut warnings, control)?;
         if head.contract.is_confirmed() {
             return Ok(SaveReport::new(false, &thread, head, warnings));
@@ -107,9 +114,9 @@ impl Project {
         contract.confirm(&confirmation);
 
         let mut additions =
-            Additions { thread: &thread, agent: head.agent(), session_id: head.session_id(), records: Vec::new() };
+            Additions { thread: &thread, agent: head.agent(), session_id: head.session_id(), entries: Vec::new() };
         additions.add(TURN, &Heard { statement: confirmation.clone(), time: String::new() }, None);
-        vault.remember(additions, &contract, "")?;
+        vault.remember(additions, &contract, "", false)?;
         let draft = Draft::without_entries(&vault.draft()?, head.agent(), head.session_id(), contract)?;
         let revision = vault.commit(draft, &thread)?;
         // Otherwise the session's next save would open the task again.
@@ -156,7 +163,12 @@ impl Vault<'_> {
         let known = self.project.recently_tracked()?.filter(|session| session.thread == *thread);
         let written = |session: &Tracked| Some(capture::stamp(session.transcript.as_ref()?)?.1);
         let latest = known.max_by_key(written).filter(Tracked::has_grown);
-        match latest.and_then(|session| crate::session::discovery::person_session(&session.transcript?)) {
+        // One that has only been seen to start may be another project's, resumed here.
+        let open = |session: Tracked| {
+            let found = crate::session::discovery::person_session(&session.transcript?)?;
+            (session.revision.is_some() || !self.project.is_foreign(&found)).then_some(found)
+        };
+        match latest.and_then(open) {
             Some(transcript) => self.capture(&transcript, None).map(drop),
             None => Ok(()),
         }
@@ -197,6 +209,12 @@ impl Vault<'_> {
         {
             return Ok(Some(report));
         }
+        // The objective may have moved on between the session's start and its first words.
+        if let Some(inherited) = session.inherited.as_ref().filter(|_| session.revision.is_none())
+            && let Some(later) = self.later_state(&session, inherited.contract())?
+        {
+            session.inherited = Some(later);
+        }
         let is_remembered = session.revision.is_some() && project.captured(history::FILE)?.exists();
         let progress = if is_remembered { project.progress(&session.id)? } else { None };
         let start = Start { inherited: session.inherited.as_ref(), progress };
@@ -207,9 +225,12 @@ impl Vault<'_> {
             return self.track(&session, None).map(|()| None);
         }
 
+        let has_worked = std::mem::replace(&mut session.work, draft.work()) != session.work;
         session.inherited.iter().for_each(|inherited| inherited.complete(&mut draft.contract));
-        if session.last_prompt != draft.recording.last_prompt {
-            (session.last_prompt, session.confirmation) = (draft.recording.last_prompt.clone(), None);
+        session.overtaken.take_if(|_| has_worked);
+        session.confirmation.take_if(|_| has_worked && session.last_prompt != draft.recording.last_prompt);
+        if session.confirmation.is_none() {
+            session.last_prompt.clone_from(&draft.recording.last_prompt);
         }
         // Bookkeeping and farewells must not make an old session the newest.
         let said = [draft.recording.last_work.to_string(), json!(draft.contract).to_string()];
@@ -219,6 +240,11 @@ impl Vault<'_> {
         {
             return self.track(&session, progress.as_ref()).map(|()| Some(report));
         }
+        // Talk in a session that is resumed must not undo what was done elsewhere meanwhile.
+        if !has_worked && let Some(later) = self.later_state(&session, &draft.contract)? {
+            (session.overtaken, session.confirmation) = (Some(later), None);
+        }
+        session.overtaken.iter().for_each(|later| draft.contract.clone_from(later.contract()));
         session.confirmation.iter().for_each(|confirmation| draft.contract.confirm(confirmation));
 
         warnings.append(&mut draft.warnings(transcript));
@@ -228,6 +254,20 @@ impl Vault<'_> {
         (session.digest, session.revision) = (digest, Some(revision.number));
         self.track(&session, progress.as_ref())?;
         Ok(Some(SaveReport::new(true, &session.thread, revision, warnings)))
+    }
+
+    /// Where the objective of `contract` stands in the newest revision that came after the session's own.
+    fn later_state(&self, session: &Tracked, contract: &Contract) -> Result<Option<Inheritance>> {
+        let numbers = self.project.revisions(&session.thread)?;
+        for number in numbers.into_iter().take_while(|number| Some(*number) > session.revision) {
+            if let Ok(later) = self.project.revision(&session.thread, number, self.control)?
+                && later.session_id() != session.id
+                && later.contract.shares_objective(contract)
+            {
+                return Ok(Inheritance::of(number, &later.contract));
+            }
+        }
+        Ok(None)
     }
 
     /// The revision that holds a session, or the thread's newest if that one has been let go.
@@ -248,24 +288,27 @@ impl Vault<'_> {
     }
 
     fn remember_session(&self, draft: &Draft, session: &Tracked, agent: &str) -> Result<()> {
-        let mut additions = Additions { thread: &session.thread, agent, session_id: &session.id, records: Vec::new() };
+        let mut additions = Additions { thread: &session.thread, agent, session_id: &session.id, entries: Vec::new() };
         if let Some(chronicle) = &draft.recording.chronicle {
             chronicle.turns.iter().for_each(|turn| additions.add(TURN, turn, None));
             chronicle.decisions.iter().for_each(|decision| additions.add(DECISION, decision, None));
             chronicle.objectives.iter().for_each(|objective| additions.add(OBJECTIVE, objective, None));
         }
-        if draft.met_rewind {
-            self.forget_session(&session.thread, &session.id)?;
-        }
-        self.remember(additions, &draft.contract, draft.session.ended_at.as_deref().unwrap_or_default())
+        let time = draft.session.ended_at.as_deref().unwrap_or_default();
+        self.remember(additions, &draft.contract, time, draft.met_rewind)
     }
 
-    /// Adds to the history, with how the contract's objective stands at `time`.
-    fn remember(&self, mut additions: Additions<'_>, contract: &Contract, time: &str) -> Result<()> {
+    /// Adds to the history, with how the contract's objective stands at `time`. With `anew`, the
+    /// additions are all that is left of their session.
+    fn remember(&self, mut additions: Additions<'_>, contract: &Contract, time: &str, anew: bool) -> Result<()> {
         if let Some(objective) = contract.objective() {
             additions.add(OBJECTIVE, &Heard::objective(&objective, time), Some(contract.status));
         }
-        load_records(&self.make_room(history::FILE)?, additions.records, OnConflict::Replace, self.control)?;
+        let records = additions.records(self.project.history(self.control)?.as_ref())?;
+        if anew {
+            self.forget_session(additions.thread, additions.session_id)?;
+        }
+        load_records(&self.make_room(history::FILE)?, records, OnConflict::Replace, self.control)?;
         self.trim_history()
     }
 
