@@ -99,6 +99,14 @@ impl Store {
         self.records(&sql, params, |record, _| Ok(Memory::of(record)))
     }
 
+    /// The selected memories whose text is one of `texts`.
+    pub(crate) fn with_texts(&self, texts: &[&str], selection: &Selection) -> Result<Vec<Memory>> {
+        let (filter, mut params) = self.filter(selection);
+        params.insert(0, serde_json::json!(texts).to_string().into());
+        let rest = format!("WHERE fact_text IN (SELECT value FROM json_each(?)) AND {filter} LIMIT ?");
+        self.records(&self.shape.select(&rest), params, |record, _| Ok(Memory::of(record)))
+    }
+
     /// The live memories that have any word of `query`, best first.
     pub(crate) fn search(&self, query: &str, selection: &Selection) -> Result<Vec<Hit>> {
         let hit = |(memory, score): (Memory, f64)| Hit {
