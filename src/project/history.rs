@@ -105,11 +105,11 @@ impl Additions<'_> {
     pub(crate) fn records(&mut self, history: Option<&Store>) -> Result<Vec<Record<'static>>> {
         let mut entries = std::mem::take(&mut self.entries);
         for kind in [DECISION, OBJECTIVE] {
-            if entries.iter().all(|(its, _)| *its != kind) {
-                continue;
-            }
-            let known = recall(history, self.thread, kind, None)?.into_iter().map(|known| (known.text, known.origin));
-            let known: HashMap<_, _> = known.collect();
+            let texts = Vec::from_iter(entries.iter().filter(|(its, _)| *its == kind).map(|(_, entry)| &*entry.text));
+            let Some(history) = history.filter(|_| !texts.is_empty()) else { continue };
+            let known = history.with_texts(&texts, &selection(self.thread, kind, None))?.into_iter();
+            let known: HashMap<_, _> =
+                known.filter_map(HistoryEntry::of).map(|known| (known.text, known.origin)).collect();
             for (_, HistoryEntry { text, origin, .. }) in entries.iter_mut().filter(|(its, _)| *its == kind) {
                 let Some(known) = known.get(text) else { continue };
                 let status = origin.status.or(known.status);
@@ -131,6 +131,10 @@ impl Project {
     }
 }
 
+fn selection(thread: &Thread, kind: &str, limit: Option<u64>) -> Selection {
+    Selection { namespaces: vec![thread.to_string()], identifier: Some(kind.into()), limit }
+}
+
 /// A thread's entries of one kind, oldest first. `limit` keeps the newest.
 pub(crate) fn recall(
     history: Option<&Store>,
@@ -138,8 +142,7 @@ pub(crate) fn recall(
     kind: &str,
     limit: Option<u64>,
 ) -> Result<Vec<HistoryEntry>> {
-    let selection = Selection { namespaces: vec![thread.to_string()], identifier: Some(kind.into()), limit };
-    let memories = history.map_or(Ok(Vec::new()), |store| store.list(&selection))?;
+    let memories = history.map_or(Ok(Vec::new()), |store| store.list(&selection(thread, kind, limit)))?;
     Ok(memories.into_iter().rev().filter_map(HistoryEntry::of).collect())
 }
 
