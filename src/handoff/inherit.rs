@@ -74,11 +74,12 @@ impl Inheritance {
         // An agent that has nothing to do asks or waits for work. That reopens nothing, and a follow-up does.
         let is_left_alone = contract.goal == earlier.goal && !has_edits;
         if earlier.status == TaskStatus::Completed {
-            if is_left_alone && (!has_checks || earlier.is_confirmed()) {
+            if is_left_alone && (!has_checks && contract.remaining.is_empty() || earlier.is_confirmed()) {
                 (contract.status, contract.next_action) = (TaskStatus::Completed, None);
                 contract.readiness = earlier.readiness.clone();
                 contract.remaining.clear();
-                contract.done.clear();
+                contract.done.retain(|done| done.evidence != Evidence::AgentClaim);
+                contract.done.splice(..0, earlier.done.first().cloned());
             }
         } else if is_unmoved && !is_answered && contract.status != TaskStatus::Blocked && contract.remaining.is_empty()
         {
@@ -88,7 +89,8 @@ impl Inheritance {
         if contract.status != TaskStatus::Completed && contract.remaining.is_empty() {
             contract.remaining.clone_from(&earlier.remaining);
         }
-        contract.done.extend(earlier.done.iter().cloned());
+        let leading = contract.done.first().cloned();
+        contract.done.extend(earlier.done.iter().filter(|done| Some(*done) != leading.as_ref()).cloned());
         contract.done.truncate(MOST_STATEMENTS);
         contract.risks.truncate(MOST_STATEMENTS);
         contract.files_edited.extend(earlier.files_edited.iter().cloned());

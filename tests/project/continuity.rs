@@ -202,3 +202,14 @@ fn an_aside_in_an_inherited_plan_is_no_objective() {
     assert!(contract["goal"].as_str().unwrap().starts_with(GOAL));
     assert_eq!((&contract["files_edited"], &contract["earlier_objectives"]), (&json!(["form.py"]), &json!(null)));
 }
+
+#[test]
+fn a_plan_that_follows_an_accepted_proposal_is_open_work() {
+    let shop = Shop::new();
+    shop.claude("s1", &shop.asked("How could the cart page be faster?").says("By caching the prices."));
+    assert_eq!(shop.ok("save")["status"], "completed");
+    let todos = json!({"todos": [{"content": "Cache the prices", "status": "in_progress"}]});
+    shop.claude("s2", &shop.asked("go ahead").tool("TodoWrite", todos, "Updated.", false, json!({})));
+    shop.ok("save");
+    assert_eq!(shop.contract()["next_action"], "Cache the prices");
+}
