@@ -86,6 +86,9 @@ const RULES: &[Rule] = &[
         r"(?i)\b(?:identified (?:with \w+ )?by|(?:with|login|encrypted|(?:user|role) \S+) (?:\w+ )?password) +'([^'\n]+)'",
         |_| true,
     ),
+    // A line of `.pgpass`, and the settings of Redis.
+    ("password", r#"(?:^|[\s"'])[\w.*-]+:(?:\*|\d?[56]43\d):[\w*-]+:[\w*.@-]+:([^\s"']+)"#, |_| true),
+    ("password", r#"(?:^[ \t]*|--|(?i:config set) )(?:requirepass|masterauth) +["']?([^\s"']+)"#, |_| true),
     ("password", r#"-pass(?:in|out)? +pass:([^\s"']+)"#, |_| true),
     ("image", r"data:[\w/.+-]+;base64,([\w+/=]{64,})", |_| true),
     ("image", r"((?:iVBORw0KGgo|/9j/4)[\w+/=]{64,})", |_| true),

@@ -58,6 +58,10 @@ fn vendor_tokens_are_found_bare() {
 fn credentials_are_found_by_their_place_or_name() {
     let shapes = [
         "postgres:<>//app:<a14>@db.example/prod",
+        "db.example:5432:shop:app:<U10>",
+        "echo '*:*:*:app:<U10>' > ~/.pgpass",
+        "\nrequirepass <U10>",
+        "redis-server --requirepass <U10>",
         "redis:<>//:<a9>@<a8>@cache.example",
         "amqp:<>//u:<a4>a/<a14>@mq.example",
         "https://<x40>@git.example/a.git",
