@@ -6,13 +6,17 @@ use super::redact::{self, format_scan};
 use crate::{Finding, Reason};
 
 /// What is wrong with some part of a package.
-#[derive(Default)]
 pub(super) struct Flaws {
     pub(super) faults: Vec<Finding>,
     pub(super) warnings: Vec<Finding>,
+    wants_warnings: bool,
 }
 
 impl Flaws {
+    pub(super) fn new(wants_warnings: bool) -> Self {
+        Self { faults: Vec::new(), warnings: Vec::new(), wants_warnings }
+    }
+
     pub(super) fn fault(&mut self, reason: Reason, message: impl Into<String>) {
         self.faults.push(Finding::new(reason, message));
     }
@@ -25,7 +29,9 @@ impl Flaws {
             fields.find_map(format_scan::in_scanned_field).or_else(|| find_in(value, &format_scan::in_any_string));
         if let Some(kind) = forbidden {
             self.fault(Reason::SecretContent, format!("a string holds a secret ({kind})"));
-        } else if let Some(kind) = find_in(value, &|text| redact::find(text).first().map(|secret| secret.kind)) {
+        } else if self.wants_warnings
+            && let Some(kind) = find_in(value, &|text| redact::find(text).first().map(|secret| secret.kind))
+        {
             self.warnings.push(Finding::new(Reason::SecretContent, format!("a string may hold a secret ({kind})")));
         }
     }

@@ -23,6 +23,7 @@ pub(crate) struct Handoff {
     path: PathBuf,
     folder: Folder,
     manifest: Value,
+    wants_warnings: bool,
 }
 
 /// What a verified handoff holds. Its strings are as the package has them.
@@ -101,7 +102,12 @@ impl Handoff {
         if let Some(name) = needed.find(|name| !folder.lists(name)) {
             return refuse(Reason::MissingFile, format!("{name} is not listed under files"));
         }
-        Ok(Self { path: path.to_owned(), folder, manifest })
+        Ok(Self { path: path.to_owned(), folder, manifest, wants_warnings: true })
+    }
+
+    /// Leaves out the search for what may be a secret, which is most of a small package's cost.
+    pub(crate) fn without_warnings(self) -> Self {
+        Self { wants_warnings: false, ..self }
     }
 
     /// Checks everything. The sink gets the very bytes that were hashed.
@@ -139,7 +145,8 @@ impl Handoff {
     fn read_entries(&mut self, tally: &Mutex<Tally>, control: &Control) -> Result<()> {
         let (path, source) = (self.path.join(ENTRIES), &self.manifest["source"]);
         self.folder.read_lines(ENTRIES, control, |(): &mut (), lines, ticket| {
-            let checked = Vec::from_iter(lines.map(|(number, line)| (number, check_entry(line, source))));
+            let checked =
+                Vec::from_iter(lines.map(|(number, line)| (number, check_entry(line, source, self.wants_warnings))));
             ticket.take_turn()?;
             let tally = &mut *tally.lock();
             for (number, (entry, digest, mut flaws)) in checked {
@@ -179,7 +186,7 @@ impl Handoff {
             ticket.take_turn()?;
             let tally = &mut *tally.lock();
             for (number, line) in lines {
-                let mut flaws = Flaws::default();
+                let mut flaws = Flaws::new(self.wants_warnings);
                 tally.memories += 1;
                 match memory(line, &mut flaws) {
                     Ok((mut record, hash)) => {
@@ -207,7 +214,7 @@ impl Handoff {
     /// The readable text and the links of a brief that is listed and sound.
     fn read_brief(&mut self, tally: &mut Tally, control: &Control) -> Result<Option<(String, Value)>> {
         let bytes = self.folder.lists(BRIEF).then(|| self.folder.read_whole(BRIEF, control)).transpose()?;
-        let (mut flaws, mut found) = (Flaws::default(), None);
+        let (mut flaws, mut found) = (Flaws::new(self.wants_warnings), None);
         if let Some(bytes) = &bytes {
             let brief = object(bytes).map_or(Value::Null, |(_, brief)| brief);
             match brief["text"].as_str().filter(|text| brief["char_count"] == text.chars().count()) {
@@ -234,7 +241,8 @@ impl Handoff {
     }
 
     fn check_claims(&self, tally: &mut Tally) -> Flaws {
-        let (counts, coverage, mut flaws) = (&self.manifest["counts"], &self.manifest["coverage"], Flaws::default());
+        let (counts, coverage, mut flaws) =
+            (&self.manifest["counts"], &self.manifest["coverage"], Flaws::new(self.wants_warnings));
         let length = |key: &str| json!(coverage[key].as_array().map_or(0, Vec::len));
         let mut by_kind = counts["entries_by_kind"].as_object().cloned().unwrap_or_default();
         by_kind.retain(|_, count| *count != 0);
@@ -296,8 +304,8 @@ impl Handoff {
 }
 
 /// The checks that need no other line. Returns the entry and the digest of its canonical form.
-fn check_entry(line: &[u8], origin: &Value) -> (Value, Digest, Flaws) {
-    let mut flaws = Flaws::default();
+fn check_entry(line: &[u8], origin: &Value, wants_warnings: bool) -> (Value, Digest, Flaws) {
+    let mut flaws = Flaws::new(wants_warnings);
     let Some((text, entry)) = object(line) else {
         flaws.fault(Reason::InvalidEntry, "the line is not a JSON object");
         return (Value::Null, entry::digest(line), flaws);

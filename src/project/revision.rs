@@ -117,7 +117,8 @@ impl Project {
         let name = thread.revision(number);
         let read = || {
             let path = self.captured(&name)?;
-            let (_, Contents { manifest, contract, brief }) = Handoff::open(&path, control)?.read(&Discard, control)?;
+            let (_, Contents { manifest, contract, brief }) =
+                Handoff::open(&path, control)?.without_warnings().read(&Discard, control)?;
             let incomplete = || Error::refuse(Reason::MissingFile, &path, "it has no contract or no brief");
             let (contract, brief) = contract.zip(brief).ok_or_else(incomplete)?;
             Ok(Revision { number, path, manifest, contract, brief })
