@@ -31,6 +31,12 @@ enum Name {
     Suggestive,
 }
 
+impl Name {
+    fn kind(self) -> &'static str {
+        if self == Self::Password { "password" } else { "api_key" }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Link {
     Assigned,
@@ -102,6 +108,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
         let sight = Input::new(text).range(from..text.len().min(from + SIGHT)).anchored(Anchored::Yes);
         let (name, before) = (tail(&text[start..from], SIGHT), &text[..start]);
         found.extend(generated_after(name, text, from));
+        found.extend(value_before(name, before));
         let Some(joint) = links.find(sight) else { continue };
         let rest = &text[joint.end()..];
         let joint_text = &text[joint.range()];
@@ -124,8 +131,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
         let setting = Setting { name, class, link, before, joint: joint_text };
         if let Some(range) = setting.secret_in(rest) {
             from = joint.end() + range.end;
-            let kind = if class == Name::Password { "password" } else { "api_key" };
-            found.push(Secret { range: joint.end() + range.start..from, kind });
+            found.push(Secret { range: joint.end() + range.start..from, kind: class.kind() });
         }
     }
 }
@@ -150,6 +156,23 @@ fn generated_after(name: &str, text: &str, from: usize) -> Option<Secret> {
         start += run.len() + 1;
     }
     None
+}
+
+/// The value of a JSON or YAML pair that gives its name second.
+fn value_before(name: &str, before: &str) -> Option<Secret> {
+    let key = tail(before, 12).trim_end_matches(['"', '\'', '\\', ':', ' ']);
+    if !["name", "Name", "key", "Key"].iter().any(|word| key.ends_with(word)) {
+        return None;
+    }
+    let pair = pattern!(
+        r#"(?i)value\\?": ?\\?"((?:[^"\\\n]|\\[^"])+)\\?",(?:\s|\\n)*\\?"\w*(?:name|key)\\?": ?\\?"\z"#,
+        r#"- value: ["']?([^\r\n"']+)["']?\s+(?:name|key): ["']?\z"#,
+    );
+    let (class, mut groups) = (classify(name)?, pair.create_captures());
+    pair.captures(Input::new(before).range(before.len().saturating_sub(2 * SIGHT)..), &mut groups);
+    let range = groups.get_group(1)?.range();
+    let setting = Setting { name, class, link: Link::Assigned, before, joint: ":" };
+    setting.is_secret_literal(before.get(range.clone())?).then_some(Secret { range, kind: class.kind() })
 }
 
 /// Whether a name is spelled as an environment variable.
