@@ -120,7 +120,7 @@ fn record(
         };
         let writer = std::thread::Builder::new().spawn_scoped(scope, write).at(folder)?;
         let recording = feed(Recorder::new(mode, sender))?;
-        writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| recording)
+        parallel::join(writer).map(|()| recording)
     })?;
     Ok((recording, lines.into_inner()))
 }

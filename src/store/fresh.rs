@@ -19,7 +19,7 @@ use crate::error::At;
 use crate::files::with_suffix;
 use crate::publish::Staging;
 use crate::record::{Record, identity};
-use crate::stream::{Sink, Verified};
+use crate::stream::{Sink, Verified, parallel};
 use crate::{Control, Error, Finding, Phase, Reason, Result, clock};
 
 /// For a database that is thrown away if anything fails.
@@ -104,7 +104,7 @@ impl Load for FreshLoad<'_> {
             let sync = || if options.dry_run { Ok(()) } else { file.sync_data() };
             let syncing = std::thread::Builder::new().spawn_scoped(scope, sync).at(path)?;
             schema::upgrade(&connection, &shape).at(path)?;
-            syncing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).at(path)
+            parallel::join(syncing).at(path)
         })?;
         let restored = attachments::restore(&connection, staging, verified.attachments(), &options, control)?;
         outcome.attachments = restored.count;

@@ -8,6 +8,11 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::{Error, Result};
 
+/// Waits for a thread. Its panic becomes the caller's.
+pub(crate) fn join<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
 /// How many threads are worth running. Past 8 the ordered steps are the limit.
 pub(crate) fn threads() -> usize {
     thread::available_parallelism().map_or(1, |cores| cores.get().min(8))

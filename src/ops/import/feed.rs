@@ -169,7 +169,7 @@ fn stream<S: Sink>(
     thread::scope(|scope| {
         let reader = thread::Builder::new().spawn_scoped(scope, read).at(&source.path)?;
         let offered = offer(receiver, source, import, intake);
-        let read = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let read = parallel::join(reader);
         offered.and(read)
     })
 }
