@@ -36,6 +36,7 @@ mod project;
 mod publish;
 mod reason;
 mod record;
+mod search;
 mod session;
 mod store;
 mod stream;
@@ -52,7 +53,7 @@ pub use project::history::{HistoryEntry, Origin};
 pub use project::{Project, User};
 pub use reason::Reason;
 pub use session::{Agent, current_sessions, discovery::AgentHomes};
-pub use store::{Hit, Memory, OnConflict, Selection};
+pub use store::{Hit, Memory, OnConflict, Searcher, Selection};
 
 /// The version of this library, as manifests record it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -99,11 +99,18 @@ struct Scope {
     /// Only this identifier
     #[arg(long, value_name = "NAME")]
     identifier: Option<String>,
+    /// Only memories with this tag (repeatable: with all of them)
+    #[arg(long, value_name = "NAME")]
+    tag: Vec<String>,
+    /// Only this kind: fact, file, or a typed record's, such as decision (repeatable)
+    #[arg(long, value_name = "KIND")]
+    kind: Vec<String>,
 }
 
 impl Scope {
     fn select(self, limit: Option<u64>) -> (Option<PathBuf>, Selection) {
-        (self.db, Selection { namespaces: self.namespace, identifier: self.identifier, limit })
+        let Self { db, namespace: namespaces, identifier, tag: tags, kind: kinds } = self;
+        (db, Selection { namespaces, identifier, tags, kinds, limit, max_chars: None })
     }
 }
 
@@ -137,7 +144,7 @@ impl List {
     }
 }
 
-/// Find the memories that best match some words
+/// Find the memories that best answer a question
 #[derive(Args)]
 #[command(after_help = "Example: hotmem search 'how long do refunds take' --db brain.db")]
 pub(super) struct Search {
@@ -148,11 +155,15 @@ pub(super) struct Search {
     /// At most this many
     #[arg(long, value_name = "COUNT", default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..))]
     top_k: u64,
+    /// At most this many characters of text in all hits together
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
+    max_chars: Option<u64>,
 }
 
 impl Search {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let (db, selection) = self.scope.select(Some(self.top_k));
+        let (db, mut selection) = self.scope.select(Some(self.top_k));
+        selection.max_chars = self.max_chars;
         let hits = hotmem::search(store(db)?, &self.query, &selection, control)?;
         let lines = (1..).zip(&hits).map(|(rank, hit)| {
             format!("{rank}. [{:.4}] {}: {}", hit.score, Inert(&hit.identifier), Inert(&hit.content))

@@ -10,7 +10,8 @@ pub fn list(db: impl AsRef<Path>, selection: &Selection, control: &Control) -> R
     Store::open(db.as_ref(), control)?.list(selection)
 }
 
-/// The live memories that have any word of `query`, best first. The query is only ever text.
+/// The live memories that best answer `query`, which is only ever text. For many searches, see
+/// [`Searcher`](crate::Searcher).
 pub fn search(db: impl AsRef<Path>, query: &str, selection: &Selection, control: &Control) -> Result<Vec<Hit>> {
-    Store::open(db.as_ref(), control)?.search(query, selection)
+    Ok(Store::open(db.as_ref(), control)?.search(query, selection)?.hits(selection.max_chars))
 }

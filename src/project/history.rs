@@ -132,7 +132,7 @@ impl Project {
 }
 
 fn selection(thread: &Thread, kind: &str, limit: Option<u64>) -> Selection {
-    Selection { namespaces: vec![thread.to_string()], identifier: Some(kind.into()), limit }
+    Selection { namespaces: vec![thread.to_string()], identifier: Some(kind.into()), limit, ..Selection::default() }
 }
 
 /// A thread's entries of one kind, oldest first. `limit` keeps the newest.

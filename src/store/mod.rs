@@ -13,6 +13,7 @@ mod remove;
 mod rows;
 mod scan;
 mod schema;
+mod search;
 mod shape;
 
 use std::fs;
@@ -28,8 +29,9 @@ pub(crate) use self::existing::ExistingLoad;
 pub(crate) use self::fresh::FreshLoad;
 pub use self::load::OnConflict;
 pub(crate) use self::load::{Load, LoadOptions, Outcome};
-pub use self::query::{Hit, Memory, Selection};
+pub use self::query::{Memory, Selection};
 pub(crate) use self::remove::remove;
+pub use self::search::{Hit, Searcher};
 use self::shape::Shape;
 use crate::error::At;
 use crate::files::with_suffix;
@@ -55,7 +57,7 @@ pub(crate) struct Store {
 impl Store {
     pub(crate) fn open(path: &Path, control: &Control) -> Result<Self> {
         let connection = open_reader(path, control)?;
-        connection.execute_batch("BEGIN").at(path)?;
+        query::define_functions(&connection).and_then(|()| connection.execute_batch("BEGIN")).at(path)?;
         let shape = Shape::read(&connection, path)?.ok_or_else(|| not_a_store(path, "it has no tables"))?;
         Ok(Self { connection, path: path.to_owned(), shape })
     }

@@ -1,4 +1,4 @@
-//! Summary lines, `add`, `list`, `search`, `inspect` and the example.
+//! Summary lines, `add`, `list`, `inspect` and the example.
 
 use serde_json::{Value, json};
 
@@ -84,31 +84,6 @@ fn small_brain() -> Sandbox {
     ];
     sandbox.store("brain.db", &records);
     sandbox
-}
-
-#[test]
-fn search_ranks_live_memories_and_takes_a_query_as_text() {
-    let sandbox = small_brain();
-    let search = |query: &str, flags: &str| {
-        ids(
-            &Run::of(sandbox.command(&format!("search --json --db brain.db {flags} --")).arg(query)).json(),
-            "memory_id",
-        )
-    };
-    assert_eq!(search("How long does a refund take?", ""), ["refund", "deploy"]);
-    assert_eq!(search("take", "--namespace support"), ["refund"]);
-    assert_eq!(search("deploy take", "--top-k 1"), ["deploy"]);
-    for query in [
-        "\"refunds",
-        "NOT refunds",
-        "refunds AND NEAR(x",
-        "fact_text:refunds*",
-        "-refunds'; DROP TABLE memories; --",
-        "refunds 😀",
-    ] {
-        assert_eq!(search(query, ""), ["refund"], "{query}");
-    }
-    assert_eq!(search("*", ""), [""; 0]);
 }
 
 #[test]

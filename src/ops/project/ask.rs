@@ -4,15 +4,14 @@ use serde::Serialize;
 
 use crate::project::Project;
 use crate::project::history::{DECISION, HistoryEntry, OBJECTIVE};
-use crate::project::question::{Question, best_stretch};
+use crate::project::question::subject;
 use crate::project::revision::Thread;
+use crate::search::passage::best_stretch;
 use crate::store::Store;
 use crate::{Control, Evidence, Findings, Memory, Result, Selection};
 
 /// How many of each store's best matches are weighed against each other.
 const CANDIDATES: u64 = 60;
-/// With fewer matches than this from the index, the texts are read as well.
-const FEW: usize = 5;
 
 /// Part of an answer. Its text is untrusted.
 #[derive(Clone, Debug, Serialize)]
@@ -37,20 +36,20 @@ pub struct Passage {
 impl Project {
     /// The passages that best answer a question, from the thread `name` or from all. No model is called.
     pub fn ask(&self, question: &str, name: Option<&str>, limit: usize, control: &Control) -> Result<Vec<Passage>> {
-        let (question, thread) = (Question::new(question), Thread::named(name)?);
+        let (subject, thread) = (subject(question), Thread::named(name)?);
         if let Some(thread) = thread.as_ref().filter(|thread| self.revisions(thread).is_ok_and(|kept| kept.is_empty()))
         {
             self.require_head(thread, &mut Findings::default(), control)?;
         }
         let everything = Selection { limit: Some(CANDIDATES.max(limit as u64)), ..Selection::default() };
 
-        let mut found = Vec::new();
+        let (query, mut found) = (subject.as_deref().unwrap_or(question), Vec::new());
         if let Some(history) = self.history(control)? {
             let talk =
                 Selection { namespaces: Vec::from_iter(thread.map(|name| name.to_string())), ..everything.clone() };
             // Decisions are few, and must not be crowded out by talk.
             let decisions = Selection { identifier: Some(DECISION.into()), ..talk.clone() };
-            if question.wants_decisions {
+            if subject.is_none() {
                 let latest = history.list(&decisions)?.into_iter().filter_map(|memory| said(memory, 1.0));
                 found.extend(latest.take(limit));
                 if !found.is_empty() {
@@ -58,40 +57,38 @@ impl Project {
                 }
             }
             for selection in [decisions, talk] {
-                let matches = candidates(&history, &question, &selection)?;
-                found.extend(matches.into_iter().filter_map(|(memory, score)| said(memory, score)));
+                found.extend(passages(&history, query, &selection, said)?);
             }
         }
         let db = self.local(crate::project::STORE)?;
         if db.exists() {
-            let matches = candidates(&Store::open(&db, control)?, &question, &everything)?;
-            found.extend(matches.into_iter().map(|(memory, score)| remembered(memory, score)));
+            let remembered = |memory, score| Some(remembered(memory, score));
+            found.extend(passages(&Store::open(&db, control)?, query, &everything, remembered)?);
         }
-        Ok(rank(found, &question, limit))
+        Ok(rank(found, limit))
     }
 }
 
-fn candidates(store: &Store, question: &Question, selection: &Selection) -> Result<Vec<(Memory, f64)>> {
-    let mut found = store.best_matches(&question.terms.join(" "), selection)?;
-    // An English word, too, hides from the index in a text without spaces.
-    if found.len() < FEW || !question.terms.iter().all(|term| term.is_ascii()) {
-        let asked = question.clone();
-        let mut more = store.best_rated(move |text| asked.share_beyond_index(text), selection)?;
-        more.retain(|(memory, _)| !question.matches(&memory.fact_text).is_empty());
-        found.append(&mut more);
-    }
-    Ok(found)
-}
-
-/// Cuts each text to its best stretch, and keeps the best of those.
-fn rank(mut found: Vec<Passage>, question: &Question, limit: usize) -> Vec<Passage> {
-    let matches = Vec::from_iter(found.iter().map(|passage| question.matches(&passage.text)));
-    let weights = question.weights(&matches);
-    for (passage, matches) in found.iter_mut().zip(&matches) {
-        let (text, coverage) = best_stretch(&passage.text, matches, &weights);
-        passage.text = text;
+/// The best stretch of each memory that answers `query`.
+fn passages(
+    store: &Store,
+    query: &str,
+    selection: &Selection,
+    passage_of: impl Fn(Memory, f64) -> Option<Passage>,
+) -> Result<Vec<Passage>> {
+    let matches = store.search(query, selection)?;
+    let whole = matches.memories.into_iter().filter_map(|(memory, score)| passage_of(memory, score));
+    let cut = |mut passage: Passage| {
+        let coverage;
+        (passage.text, coverage) = best_stretch(&passage.text, &matches.cues);
         passage.weigh(coverage);
-    }
+        passage
+    };
+    Ok(whole.map(cut).collect())
+}
+
+/// The best passages, each once.
+fn rank(mut found: Vec<Passage>, limit: usize) -> Vec<Passage> {
     found.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| b.date.cmp(&a.date)));
     let mut best = Vec::new();
     for passage in found {
@@ -127,13 +124,14 @@ fn said(memory: Memory, score: f64) -> Option<Passage> {
 }
 
 fn remembered(memory: Memory, score: f64) -> Passage {
-    let Memory { fact_text: text, source: agent, created_at: date, identifier: source, .. } = memory;
+    let Memory { fact_text, fact_summary, source: agent, created_at: date, identifier: source, .. } = memory;
+    let text = if fact_text.is_empty() { fact_summary } else { fact_text };
     Passage { kind: "memory", text: one_line(&text), agent, date, source, thread: None, score }
 }
 
 impl Passage {
-    /// BM25 scores of two searches cannot be compared, so the share of the question that the passage
-    /// covers counts for most.
+    /// The words of a long text may lie far apart, so the share of the question that the passage covers
+    /// counts as much as the score of the whole.
     fn weigh(&mut self, coverage: f64) {
         let standing = match self.kind {
             DECISION => 0.75,
@@ -143,7 +141,7 @@ impl Passage {
             OBJECTIVE => 0.61,
             _ => 0.6,
         };
-        self.score = (coverage.max(0.02) * (standing + 0.25 * self.score) * 1e4).round() / 1e4;
+        self.score = ((coverage + self.score) / 2.0 * (standing + 0.25) * 1e4).round() / 1e4;
     }
 
     /// A decision or an objective is part of the turn that it was taken from.

@@ -1,0 +1,99 @@
+//! BM25 over a question's terms, with a bonus for phrases, and the line below which a match is noise.
+
+use std::sync::Arc;
+
+use super::postings::Postings;
+use super::question::Role;
+
+/// BM25's constants, at the values usual for short passages.
+const K1: f32 = 0.9;
+const B: f32 = 0.4;
+/// Words that nearly every row has weigh alike.
+const LEAST_RARITY: f64 = 0.1;
+/// What a minor term weighs beside a subject that is as rare.
+const MINOR: f32 = 0.3;
+/// Importance from 0 to 1 moves relevance by this share, so it settles only near ties.
+const IMPORTANCE: f32 = 0.06;
+/// The most that shortness and importance raise the relevance of a row.
+const HEADROOM: f32 = (K1 + 1.0) / (1.0 + K1 * (1.0 - B)) * (1.0 + IMPORTANCE / 2.0);
+/// A row is noise if it has neither this share of the question, nor this share of a unique word's weight.
+const NOISE: (f32, f32) = (0.15, 0.4);
+
+struct Feature {
+    postings: Arc<Postings>,
+    weight: f32,
+    is_subject: bool,
+}
+
+/// The evidence for one question in one store.
+pub(crate) struct Ranking {
+    row_count: f64,
+    features: Vec<Feature>,
+    /// The weight of all terms, found or not.
+    asked: f32,
+}
+
+fn saturate(count: f32, relative_length: f32) -> f32 {
+    count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * relative_length))
+}
+
+impl Ranking {
+    pub(crate) fn new(row_count: u64) -> Self {
+        Self { row_count: row_count as f64, features: Vec::new(), asked: 0.0 }
+    }
+
+    fn rarity(&self, frequency: f64) -> f32 {
+        ((self.row_count + 1.0) / (frequency.clamp(1.0, self.row_count.max(1.0)) + 0.5)).ln().max(LEAST_RARITY) as f32
+    }
+
+    /// Returns the term's weight.
+    pub(crate) fn add_term(&mut self, postings: Arc<Postings>, role: Role) -> f32 {
+        let is_subject = role == Role::Subject;
+        let weight = self.rarity(postings.frequency()) * if is_subject { 1.0 } else { MINOR };
+        self.asked += weight;
+        self.features.push(Feature { postings, weight, is_subject });
+        weight
+    }
+
+    /// Rewards rows in which terms stand together, by a share of how rare that is.
+    pub(crate) fn add_bonus(&mut self, postings: Postings, share: f32) {
+        let weight = share * self.rarity(postings.frequency()).min(self.asked);
+        self.features.push(Feature { postings: postings.into(), weight, is_subject: false });
+    }
+
+    /// The rows that may answer, each with the most relevance that it can have, the highest first.
+    pub(crate) fn nominees(&self) -> impl Iterator<Item = (i64, f32)> {
+        let mut features = Vec::from_iter(&self.features);
+        features.sort_by_key(|feature| feature.postings.rows().len());
+        let mut sums = Postings::default();
+        for Feature { postings, weight, .. } in features {
+            sums.merge(postings, |sum, count| sum + weight * saturate(count, 1.0));
+        }
+        // The bits of positive floats sort as the floats do.
+        let floor = self.noise_floor() / 2.0;
+        let worthy = sums.rows().iter().filter(|(_, sum)| *sum >= floor);
+        let mut heap = std::collections::BinaryHeap::from_iter(worthy.map(|&(row, sum)| (sum.to_bits(), row)));
+        std::iter::from_fn(move || heap.pop().map(|(sum, row)| (row, f32::from_bits(sum) * HEADROOM)))
+    }
+
+    fn noise_floor(&self) -> f32 {
+        (NOISE.0 * self.asked).min(NOISE.1 * self.rarity(1.0))
+    }
+
+    pub(crate) fn is_noise(&self, row: i64) -> bool {
+        let subjects = self.features.iter().filter(|feature| feature.is_subject && feature.postings.count(row) > 0.0);
+        let weight: f32 = subjects.map(|feature| feature.weight).sum();
+        weight == 0.0 || weight < self.noise_floor()
+    }
+
+    /// `relative_length` is that of the row's text beside the average.
+    pub(crate) fn relevance(&self, row: i64, relative_length: f32, importance: f32) -> f32 {
+        let part = |feature: &Feature| feature.weight * saturate(feature.postings.count(row), relative_length);
+        self.features.iter().map(part).sum::<f32>() * (1.0 + IMPORTANCE * (importance.clamp(0.0, 1.0) - 0.5))
+    }
+
+    /// Relevance on a scale from 0 to 1, to four places. A memory with each term once has about 0.8.
+    pub(crate) fn score(&self, relevance: f32) -> f64 {
+        ((1.0 - (-1.6 * f64::from(relevance / self.asked)).exp()) * 1e4).round() / 1e4
+    }
+}

@@ -1,0 +1,82 @@
+//! Which words of the index a typed word may stand for, and how strongly.
+
+use super::lexicon;
+
+/// Another form of the same word, or the same words joined or split.
+pub(crate) const FORM: f32 = 0.8;
+/// A longer word that begins with the typed one, or one with another ending.
+const KIN: f32 = 0.4;
+/// Swapped, dropped and doubled letters seldom make a real word. A wrong letter often does.
+const SLIP: f32 = 0.6;
+const WRONG_LETTER: f32 = 0.4;
+const TWO_TYPOS: f32 = 0.3;
+
+/// The part of a stem that every word with that stem begins with. The stemmer may rewrite its last letter.
+pub(crate) fn root(stem: &str) -> &str {
+    stem.strip_suffix(['e', 'i', 'l']).filter(|root| root.len() > 1).unwrap_or(stem)
+}
+
+/// The lowercase ASCII words one typo away from `word`, and its long beginnings, each group with its strength.
+pub(crate) fn near_words(word: &str) -> [(Vec<String>, f32); 2] {
+    let (mut slips, mut wrong) = (Vec::new(), Vec::new());
+    // A number that is slightly off is another number.
+    let length = if word.bytes().all(|byte| byte.is_ascii_lowercase()) { word.len() } else { 0 };
+    let length = if (4..=24).contains(&length) { length } else { 0 };
+    for (before, after) in (0..length).map(|at| word.split_at(at)) {
+        let (letter, rest) = after.split_at(1);
+        if let Some((next, rest)) = rest.split_at_checked(1) {
+            slips.push(format!("{before}{next}{letter}{rest}"));
+        }
+        // Short words lie too close together, the more so by their first letter.
+        if length >= if before.is_empty() { 7 } else { 5 } {
+            slips.push(format!("{before}{rest}"));
+            slips.extend(('a'..='z').map(|missing| format!("{before}{missing}{after}")));
+            wrong.extend(('a'..='z').map(|right| format!("{before}{right}{rest}")));
+        } else if !rest.is_empty() {
+            slips.push(format!("{before}{letter}{after}"));
+        }
+    }
+    wrong.extend((6..length).rev().take(4).filter(|_| length >= 8).map(|end| word[..end].to_owned()));
+    [(slips, SLIP), (wrong, WRONG_LETTER)].map(|(mut words, strength)| {
+        words.retain(|near| near.len() > 7 || !lexicon::is_grammar(near));
+        (words, strength)
+    })
+}
+
+/// How the index's terms that may be akin to `stem` begin. `is_known` if it holds the word itself.
+pub(crate) fn neighbourhood(stem: &str, is_known: bool) -> Option<&str> {
+    let length = stem.chars().count();
+    let first = |count| &stem[..stem.char_indices().nth(count).map_or(stem.len(), |(at, _)| at)];
+    match (stem.is_ascii(), is_known) {
+        _ if stem.contains(|character: char| !character.is_alphabetic()) => None,
+        (true, false) if length >= 8 => Some(first(2)),
+        (true, true) => (length >= 5).then_some(stem),
+        (true, false) => (length >= 4).then_some(stem),
+        (false, true) => (length >= 4).then(|| first(shared_by_forms(length))),
+        (false, false) => (length >= 4).then(|| first(2)),
+    }
+}
+
+/// The stemmer knows only English, so in other languages the last letters are let go.
+fn shared_by_forms(length: usize) -> usize {
+    (length - length / 4).max(3)
+}
+
+/// How strongly a term of the index stands for a different `stem` in whose neighbourhood it lies.
+pub(crate) fn kinship(stem: &str, term: &str, is_known: bool) -> Option<f32> {
+    let [length, other] = [stem, term].map(|word| word.chars().count());
+    let shared = stem.chars().zip(term.chars()).take_while(|(a, b)| a == b).count();
+    let is_within = |typos| !is_known && length.abs_diff(other) <= typos && strsim::osa_distance(stem, term) <= typos;
+    match stem.is_ascii() {
+        false if shared >= shared_by_forms(length) && other <= shared + 3 => Some(SLIP),
+        _ if shared == length => Some(KIN),
+        false if length >= 5 && is_within(1) => Some(WRONG_LETTER),
+        _ => (length >= 8 && is_within(2)).then_some(TWO_TYPOS),
+    }
+}
+
+/// [`kinship`] for a word of a text that the index does not hold.
+pub(crate) fn extension(stem: &str, word: &str) -> Option<f32> {
+    let is_long = stem.chars().count() >= 5 && stem.chars().all(char::is_alphabetic);
+    (is_long && word.starts_with(stem)).then_some(KIN)
+}

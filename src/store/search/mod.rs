@@ -1,0 +1,152 @@
+//! Search: nominates rows from the terms of a question, and reads as many as it takes to know the best.
+
+mod index;
+mod lookup;
+mod searcher;
+mod shelf;
+mod survey;
+
+use std::collections::HashSet;
+
+use rusqlite::types::Value as Sql;
+use rusqlite::{OptionalExtension, params_from_iter};
+use serde::Serialize;
+
+use self::index::Index;
+use self::lookup::Lookup;
+pub use self::searcher::Searcher;
+use self::survey::Survey;
+use super::Store;
+use super::query::{Memory, Selection};
+use crate::Result;
+use crate::error::At;
+use crate::record::Field;
+use crate::search::passage::Cue;
+use crate::search::question::Question;
+use crate::search::rank::Ranking;
+
+/// How many rows beyond the limit are read when the question's terms do not tell them apart.
+const MOST_RIVALS: usize = 1000;
+/// After this many nominees outside the selection, it is quicker to read which rows are inside.
+const MOST_MISSES: usize = 4000;
+/// What a search that is not repeated keeps between its own steps, in bytes.
+const ROOM: usize = 16 << 20;
+
+/// A search result, in the shape of a chat message.
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Hit {
+    /// Always `system`.
+    pub role: String,
+    /// The memory's text, or the summary of a file.
+    pub content: String,
+    /// The memory's id.
+    pub memory_id: String,
+    /// The memory's identifier.
+    pub identifier: String,
+    /// Relevance from 0 to 1. A memory that has each word of the query once scores about 0.8.
+    pub score: f64,
+    /// When the memory was made.
+    pub created_at: String,
+}
+
+/// The memories that answer a question, best first, each with its score.
+pub(crate) struct Matches {
+    pub(crate) memories: Vec<(Memory, f64)>,
+    pub(crate) cues: Vec<Cue>,
+}
+
+impl Matches {
+    /// The hits, cut where their text together reaches `max_chars`.
+    pub(crate) fn hits(self, max_chars: Option<u64>) -> Vec<Hit> {
+        let mut room = max_chars.and_then(|most| usize::try_from(most).ok()).unwrap_or(usize::MAX);
+        let hit = |(memory, score): (Memory, f64)| {
+            let mut content = if memory.fact_text.is_empty() { memory.fact_summary } else { memory.fact_text };
+            content.truncate(content.char_indices().nth(room).map_or(content.len(), |(end, _)| end));
+            let had_room = room > 0;
+            room -= content.chars().count();
+            let Memory { id: memory_id, identifier, created_at, .. } = memory;
+            had_room.then(|| Hit { role: "system".into(), content, memory_id, identifier, score, created_at })
+        };
+        self.memories.into_iter().map_while(hit).collect()
+    }
+}
+
+/// A row that has been read, in the order of its rank.
+struct Rival {
+    relevance: f32,
+    created_at: String,
+    id: String,
+    row: i64,
+}
+
+impl Store {
+    pub(crate) fn search(&self, query: &str, selection: &Selection) -> Result<Matches> {
+        let survey = Survey::take(&self.connection, &self.shape, ROOM).at(&self.path)?;
+        Index::new(&self.connection, survey.is_index_complete).prepare().at(&self.path)?;
+        self.search_with(&survey, query, selection)
+    }
+
+    /// The live memories that answer `query`, best first, each with its score.
+    #[allow(dead_code)]
+    pub(crate) fn best_matches(&self, query: &str, selection: &Selection) -> Result<Vec<(Memory, f64)>> {
+        Ok(self.search(query, selection)?.memories)
+    }
+
+    fn search_with(&self, survey: &Survey, query: &str, selection: &Selection) -> Result<Matches> {
+        let lookup = Lookup { connection: &self.connection, survey, question: &Question::new(query) };
+        let (ranking, cues) = lookup.weigh().at(&self.path)?;
+        let mut memories = Vec::new();
+        for Rival { row, relevance, .. } in self.best_rows(&ranking, survey, selection).at(&self.path)? {
+            let found = self.memories(&self.shape.select("WHERE rowid = ?"), vec![row.into()])?;
+            memories.extend(found.into_iter().map(|memory| (memory, ranking.score(relevance))));
+        }
+        Ok(Matches { memories, cues })
+    }
+
+    fn best_rows(&self, ranking: &Ranking, survey: &Survey, selection: &Selection) -> rusqlite::Result<Vec<Rival>> {
+        let limit = selection.limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
+        let (filter, mut params) = self.filter(selection);
+        let (length, live) = (survey::length_sql(&self.shape), self.live());
+        let [importance, created_at] = [Field::Importance, Field::CreatedAt].map(|field| self.shape.sql(field));
+        let columns = format!("{length}, cast(coalesce({importance}, 0.5) AS REAL), {created_at}, id");
+        let from = format!("FROM memories WHERE {filter} AND {live}");
+        let mut read =
+            self.connection.prepare_cached(&format!("SELECT {columns} {from} AND {length} > 0 AND rowid = ?"))?;
+
+        let (mut best, mut seen, mut misses) = (Vec::<Rival>::new(), 0_usize, 0);
+        let mut selected: Option<HashSet<i64>> = None;
+        for (row, most) in ranking.nominees() {
+            let last = limit.checked_sub(1).and_then(|last| best.get(last));
+            if seen >= limit.saturating_add(MOST_RIVALS) || last.is_some_and(|last| last.relevance > most) {
+                break;
+            }
+            if selected.as_ref().is_some_and(|rows| !rows.contains(&row)) || ranking.is_noise(row) {
+                continue;
+            }
+            params.push(Sql::Integer(row));
+            let rival = read.query_one(params_from_iter(&params), |found| {
+                let text = |column| found.get_ref(column).map(|cell| cell.as_str().unwrap_or_default().to_owned());
+                let length = found.get::<_, f32>(0)? / survey.average_length;
+                let relevance = ranking.relevance(row, length, found.get(1)?);
+                Ok(Rival { relevance, created_at: text(2)?, id: text(3)?, row })
+            });
+            params.pop();
+            if let Some(rival) = rival.optional()? {
+                let is_before = |other: &Rival| {
+                    (other.relevance, &other.created_at, &rival.id) > (rival.relevance, &rival.created_at, &other.id)
+                };
+                best.insert(best.partition_point(is_before), rival);
+                best.truncate(limit);
+                seen += 1;
+                continue;
+            }
+            misses += 1;
+            if misses == MOST_MISSES {
+                let mut all = self.connection.prepare(&format!("SELECT rowid {from}"))?;
+                selected = Some(all.query_map(params_from_iter(&params), |row| row.get(0))?.collect::<Result<_, _>>()?);
+            }
+        }
+        Ok(best)
+    }
+}

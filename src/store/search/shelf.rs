@@ -1,0 +1,114 @@
+//! Text that the full-text index does not hold, folded and searched in memory.
+
+use std::sync::Arc;
+
+use memchr::memmem;
+use parking_lot::Mutex;
+use rusqlite::{Connection, Result};
+
+use crate::search::words::{self, Script};
+
+const PAGE_BYTES: usize = 256 << 10;
+
+/// The folded texts of some rows, each followed by a NUL.
+#[derive(Default)]
+pub(super) struct Page {
+    text: String,
+    /// Where each text ends, and its rowid.
+    rows: Vec<(usize, i64)>,
+}
+
+/// A place where a text was found.
+pub(super) struct Sighting<'a> {
+    pub(super) row: i64,
+    /// The text and the rest of its last word.
+    pub(super) word: &'a str,
+    /// Whether nothing else stands in the row.
+    pub(super) is_alone: bool,
+}
+
+impl Page {
+    /// Every place of a folded text that is not in the middle of a word.
+    pub(super) fn find<'a>(&'a self, needle: &'a str) -> impl Iterator<Item = Sighting<'a>> {
+        let is_letter = |character| Script::of(character) == Script::Spaced;
+        memmem::find_iter(self.text.as_bytes(), needle).filter_map(move |at| {
+            let (before, from) = self.text.split_at_checked(at)?;
+            if needle.starts_with(is_letter) && before.ends_with(is_letter) {
+                return None;
+            }
+            let mut after = &from[needle.len()..];
+            if needle.ends_with(is_letter) {
+                after = after.trim_start_matches(is_letter);
+            }
+            let &(_, row) = self.rows.get(self.rows.partition_point(|&(end, _)| end <= at))?;
+            let is_alone = (before.is_empty() || before.ends_with('\0')) && after.starts_with('\0');
+            Some(Sighting { row, word: &from[..from.len() - after.len()], is_alone })
+        })
+    }
+}
+
+/// One kind of text of every row. Its pages are kept for the next search while they fit.
+pub(super) struct Shelf {
+    /// A query for the rowid and the text.
+    sql: String,
+    wants: fn(&str) -> bool,
+    room: usize,
+    kept: Mutex<Kept>,
+}
+
+#[derive(Clone)]
+enum Kept {
+    Unread,
+    Pages(Arc<[Page]>),
+    TooLarge,
+}
+
+impl Shelf {
+    pub(super) fn new(sql: String, wants: fn(&str) -> bool, room: usize) -> Self {
+        Self { sql, wants, room, kept: Mutex::new(Kept::Unread) }
+    }
+
+    pub(super) fn visit(&self, connection: &Connection, mut look: impl FnMut(&Page)) -> Result<()> {
+        let mut kept = self.kept.lock();
+        match kept.clone() {
+            Kept::Pages(pages) => {
+                drop(kept);
+                pages.iter().for_each(look);
+                Ok(())
+            }
+            Kept::TooLarge => {
+                drop(kept);
+                self.read(connection, |page| look(&page))
+            }
+            // Other searches wait for this one, rather than each read the same.
+            Kept::Unread => {
+                let (mut pages, mut bytes) = (Vec::new(), 0);
+                self.read(connection, |page| {
+                    look(&page);
+                    bytes += page.text.len() + size_of_val(page.rows.as_slice());
+                    if bytes <= self.room { pages.push(page) } else { pages.clear() }
+                })?;
+                *kept = if bytes <= self.room { Kept::Pages(pages.into()) } else { Kept::TooLarge };
+                Ok(())
+            }
+        }
+    }
+
+    fn read(&self, connection: &Connection, mut take: impl FnMut(Page)) -> Result<()> {
+        let mut query = connection.prepare_cached(&self.sql)?;
+        let (mut rows, mut page) = (query.query([])?, Page::default());
+        while let Some(row) = rows.next()? {
+            let text = simdutf8::basic::from_utf8(row.get_ref(1)?.as_bytes().unwrap_or_default()).unwrap_or_default();
+            if (self.wants)(text) {
+                words::fold_into(&mut page.text, text);
+                page.text.push('\0');
+                page.rows.push((page.text.len(), row.get(0)?));
+            }
+            if page.text.len() >= PAGE_BYTES {
+                take(std::mem::take(&mut page));
+            }
+        }
+        take(page);
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! What every search of one state of a store needs to know, read once.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, Result};
+
+use super::index::Index;
+use super::lookup::Entry;
+use super::shelf::Shelf;
+use crate::record::Field;
+use crate::search::words;
+use crate::store::fulltext;
+use crate::store::shape::Shape;
+
+/// How many texts the average length is taken from.
+const SAMPLE: usize = 128;
+
+pub(super) struct Survey {
+    pub(super) is_index_complete: bool,
+    pub(super) row_count: u64,
+    /// In bytes.
+    pub(super) average_length: f32,
+    pub(super) identifiers: Shelf,
+    /// The summaries of rows without text.
+    pub(super) summaries: Shelf,
+    /// The texts with words that the index cannot tell apart.
+    pub(super) unspaced: Shelf,
+    may_hide_words: OnceLock<bool>,
+    room: usize,
+    /// The terms looked up so far, by their text and by whether `unspaced` was read, and their size.
+    entries: Mutex<(HashMap<(String, bool), Entry>, usize)>,
+}
+
+/// The length in bytes of the text that a search shows for a row.
+pub(super) fn length_sql(shape: &Shape) -> String {
+    format!("coalesce(nullif(octet_length(fact_text), 0), octet_length({}), 0)", shape.sql(Field::FactSummary))
+}
+
+impl Survey {
+    /// Each shelf, and the terms, may keep `room` bytes for later searches.
+    pub(super) fn take(connection: &Connection, shape: &Shape, room: usize) -> Result<Self> {
+        let is_index_complete = fulltext::is_complete(connection, shape)?;
+        let (sizes, summary) = (Index::new(connection, is_index_complete).sizes(), shape.sql(Field::FactSummary));
+        // By id, so that a restored store has the same sample.
+        let sample = format!("SELECT {} AS length FROM memories ORDER BY id LIMIT {SAMPLE}", length_sql(shape));
+        let counted = if is_index_complete { &sizes } else { "memories" };
+        let figures =
+            format!("SELECT (SELECT count(*) FROM {counted}), (SELECT coalesce(avg(length), 0) FROM ({sample}))");
+        let (row_count, average_length): (i64, f64) =
+            connection.query_one(&figures, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let shelf = |sql: &str, wants| Shelf::new(sql.to_owned(), wants, room);
+        // The sizes are a small table, and so the quick way to the rows without words.
+        let summaries =
+            format!("SELECT rowid, {summary} FROM memories WHERE rowid IN (SELECT id FROM {sizes} WHERE sz = x'00')");
+        Ok(Self {
+            is_index_complete,
+            row_count: row_count.unsigned_abs(),
+            average_length: average_length.max(1.0) as f32,
+            identifiers: shelf("SELECT rowid, identifier FROM memories", |_| true),
+            summaries: shelf(&summaries, |_| true),
+            unspaced: shelf("SELECT rowid, fact_text FROM memories", words::is_beyond_index),
+            may_hide_words: OnceLock::new(),
+            room,
+            entries: Mutex::default(),
+        })
+    }
+
+    pub(super) fn may_hide_words(&self, index: Index<'_>) -> Result<bool> {
+        match self.may_hide_words.get() {
+            Some(known) => Ok(*known),
+            None => index.may_hide_words().map(|found| *self.may_hide_words.get_or_init(|| found)),
+        }
+    }
+
+    pub(super) fn recall(&self, text: &str, scans: bool) -> Option<Entry> {
+        self.entries.lock().0.get(&(text.to_owned(), scans)).cloned()
+    }
+
+    pub(super) fn remember(&self, text: &str, scans: bool, entry: &Entry) {
+        let size = size_of_val(Arc::as_ref(&entry.postings).rows()) + text.len() + 256;
+        let (entries, bytes) = &mut *self.entries.lock();
+        if *bytes + size > self.room {
+            (*entries, *bytes) = Default::default();
+        }
+        *bytes += size;
+        entries.insert((text.to_owned(), scans), entry.clone());
+    }
+}

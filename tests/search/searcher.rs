@@ -1,0 +1,51 @@
+//! The searcher that servers keep.
+
+use hotmem::{Control, Hit, Reason, Searcher, Selection};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use crate::brain;
+use crate::support::{Sandbox, fact};
+
+fn ids(hits: hotmem::Result<Vec<Hit>>) -> Vec<String> {
+    hits.unwrap().into_iter().map(|hit| hit.memory_id).collect()
+}
+
+#[test]
+fn each_search_sees_what_any_writer_has_committed() {
+    let sandbox = Sandbox::new();
+    let searcher = Searcher::new(sandbox.path("brain.db"));
+    let search = |query| searcher.search(query, &Selection::default());
+    assert_eq!(search("otter").unwrap_err().reason(), Reason::NotFound);
+    sandbox.store("brain.db", &[fact("a", "zoo/river", "An otter swims")]);
+    assert_eq!((ids(search("otter")), ids(search("beaver")), ids(search("pond"))), (vec!["a".into()], vec![], vec![]));
+
+    sandbox.sql("brain.db", "UPDATE memories SET fact_text = 'A beaver builds', identifier = 'zoo/pond'");
+    assert_eq!((ids(search("otter")).len(), ids(search("beaver")).len(), ids(search("pond")).len()), (0, 1, 1));
+
+    // As HotMem 0.2.6 can leave a store.
+    sandbox.sql("brain.db", "INSERT INTO memories_fts(memories_fts) VALUES ('delete-all')");
+    assert_eq!(ids(search("beavre")), ["a"]);
+    sandbox.sql("brain.db", "DROP TRIGGER memories_au; UPDATE memories SET fact_text = 'A heron waits'");
+    assert_eq!((ids(search("beaver")).len(), ids(search("heron")).len()), (0, 1));
+}
+
+#[test]
+fn any_text_finds_itself_and_a_searcher_agrees_with_a_single_search() {
+    let text = "([a-zé]{3,8}|[A-Z][a-z]{2,5}[A-Z][a-z]{3}|[а-я]{4}|[一-丏ぁ-おァ-オ]{2,4}|[ -/:-@]|\\PC|\\x00| ){1,8} zq[a-z]{5}";
+    let config = Config { cases: 8, rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Config::default() };
+    let check = |texts: Vec<String>| {
+        let records =
+            Vec::from_iter(texts.iter().enumerate().map(|(n, text)| fact(&n.to_string(), &format!("n{n}"), text)));
+        let sandbox = brain(&[], &records);
+        let (db, all) = (sandbox.path("brain.db"), Selection::default());
+        let searcher = Searcher::new(&db);
+        for (n, text) in texts.iter().enumerate() {
+            let once = ids(hotmem::search(&db, text, &all, &Control::default()));
+            prop_assert_eq!(once.first(), Some(&n.to_string()), "{}", text);
+            prop_assert_eq!(ids(searcher.search(text, &all)), once);
+        }
+        Ok(())
+    };
+    TestRunner::new(config).run(&prop::collection::vec(text, 1..30), check).unwrap();
+}
