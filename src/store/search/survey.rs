@@ -29,8 +29,15 @@ pub(super) struct Survey {
     pub(super) unspaced: Shelf,
     may_hide_words: OnceLock<bool>,
     room: usize,
-    /// The terms looked up so far, by their text and by whether `unspaced` was read, and their size.
-    entries: Mutex<(HashMap<(String, bool), Entry>, usize)>,
+    terms: Mutex<Terms>,
+}
+
+/// The terms looked up so far.
+#[derive(Default)]
+struct Terms {
+    /// By their text, and by whether the unspaced texts were read for them.
+    entries: HashMap<(String, bool), Entry>,
+    bytes: usize,
 }
 
 /// The length in bytes of the text that a search shows for a row.
@@ -63,7 +70,7 @@ impl Survey {
             unspaced: shelf("SELECT rowid, fact_text FROM memories", words::is_beyond_index),
             may_hide_words: OnceLock::new(),
             room,
-            entries: Mutex::default(),
+            terms: Mutex::default(),
         })
     }
 
@@ -75,12 +82,12 @@ impl Survey {
     }
 
     pub(super) fn recall(&self, text: &str, scans: bool) -> Option<Entry> {
-        self.entries.lock().0.get(&(text.to_owned(), scans)).cloned()
+        self.terms.lock().entries.get(&(text.to_owned(), scans)).cloned()
     }
 
     pub(super) fn remember(&self, text: &str, scans: bool, entry: &Entry) {
         let size = size_of_val(Arc::as_ref(&entry.postings).rows()) + text.len() + 256;
-        let (entries, bytes) = &mut *self.entries.lock();
+        let Terms { entries, bytes } = &mut *self.terms.lock();
         if *bytes + size > self.room {
             (*entries, *bytes) = Default::default();
         }
