@@ -43,20 +43,20 @@ impl Postings {
         self.merge(other, f32::max);
     }
 
-    /// Takes in `other`, with `join` of the count so far, or 0, and the other one.
+    /// Takes in `other`, and joins the counts of a row that both have.
     pub(crate) fn merge(&mut self, other: &Self, join: impl Fn(f32, f32) -> f32) {
         if other.is_empty() {
             return;
         }
-        let mut merged = Vec::with_capacity(self.0.len() + other.0.len());
-        let mut own = self.0.iter().copied().peekable();
+        let (mut merged, mut own) = (Vec::with_capacity(self.0.len() + other.0.len()), self.0.as_slice());
         for &(row, count) in &other.0 {
-            while let Some(earlier) = own.next_if(|&(own, _)| own < row) {
-                merged.push(earlier);
-            }
-            merged.push((row, join(own.next_if(|&(own, _)| own == row).map_or(0.0, |(_, count)| count), count)));
+            let (earlier, rest) = own.split_at(own.iter().take_while(|&&(own, _)| own < row).count());
+            let same = rest.first().filter(|&&(own, _)| own == row);
+            merged.extend_from_slice(earlier);
+            merged.push((row, same.map_or(count, |&(_, own)| join(own, count))));
+            own = &rest[usize::from(same.is_some())..];
         }
-        merged.extend(own);
+        merged.extend_from_slice(own);
         self.0 = merged;
     }
 }

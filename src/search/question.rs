@@ -59,7 +59,7 @@ impl Term {
 impl Question {
     pub(crate) fn new(query: &str) -> Self {
         let query = &query[..query.floor_char_boundary(MOST_BYTES)];
-        let text: String = query.nfc().map(words::narrow).collect();
+        let text: String = query.replace('\0', " ").nfc().map(words::narrow).collect();
         let all = terms_of(&text);
         let leading = all.iter().map(|term| term.role).max().unwrap_or(Role::Subject);
 

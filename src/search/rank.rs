@@ -1,5 +1,6 @@
 //! BM25 over a question's terms, with a bonus for phrases, and the line below which a match is noise.
 
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use super::postings::Postings;
@@ -63,16 +64,24 @@ impl Ranking {
 
     /// The rows that may answer, each with the most relevance that it can have, the highest first.
     pub(crate) fn nominees(&self) -> impl Iterator<Item = (i64, f32)> {
-        let mut features = Vec::from_iter(&self.features);
-        features.sort_by_key(|feature| feature.postings.rows().len());
-        let mut sums = Postings::default();
-        for Feature { postings, weight, .. } in features {
-            sums.merge(postings, |sum, count| sum + weight * saturate(count, 1.0));
+        // Sums are kept for a window of rowids at a time, since rowids may lie far apart.
+        const WINDOW: usize = 1024;
+        let mut unread = Vec::from_iter(self.features.iter().map(|feature| feature.postings.rows()));
+        let (mut nominees, floor) = (Vec::new(), self.noise_floor() / 2.0);
+        while let Some(start) = unread.iter().filter_map(|rows| Some(rows.first()?.0)).min() {
+            let mut sums = [0.0; WINDOW];
+            for (rows, feature) in unread.iter_mut().zip(&self.features) {
+                let inside;
+                (inside, *rows) = rows.split_at(rows.partition_point(|&(row, _)| row.abs_diff(start) < WINDOW as u64));
+                for &(row, count) in inside {
+                    sums[(row - start) as usize] += feature.weight * saturate(count, 1.0);
+                }
+            }
+            let worthy = (0..).zip(sums).filter(|&(_, sum)| sum > floor);
+            // The bits of positive floats sort as the floats do.
+            nominees.extend(worthy.map(|(offset, sum)| (sum.to_bits(), start + offset)));
         }
-        // The bits of positive floats sort as the floats do.
-        let floor = self.noise_floor() / 2.0;
-        let worthy = sums.rows().iter().filter(|(_, sum)| *sum >= floor);
-        let mut heap = std::collections::BinaryHeap::from_iter(worthy.map(|&(row, sum)| (sum.to_bits(), row)));
+        let mut heap = BinaryHeap::from(nominees);
         std::iter::from_fn(move || heap.pop().map(|(sum, row)| (row, f32::from_bits(sum) * HEADROOM)))
     }
 

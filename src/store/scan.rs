@@ -70,7 +70,7 @@ impl Store {
 
     /// More connections that see the very same state. None if the store is small, or was written
     /// to while they were opened.
-    fn with_helpers(self, control: &Control) -> Result<(Self, Vec<Connection>)> {
+    pub(super) fn with_helpers(self, control: &Control) -> Result<(Self, Vec<Connection>)> {
         let path = self.path.as_path();
         let last: Option<i64> =
             self.connection.query_one("SELECT max(rowid) FROM memories", [], |row| row.get(0)).at(path)?;

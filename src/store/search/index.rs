@@ -6,8 +6,8 @@ use crate::search::postings::Postings;
 use crate::search::words::{self, FIRST_UNSPACED};
 use crate::store::fulltext::{self, TOKENIZER};
 
-/// A term that occurs more often than this is common: its rows are read, but not its counts or neighbours.
-pub(super) const COMMON: usize = 8192;
+/// How many terms in unspaced scripts are looked at before assuming that some hide other words.
+const PROBED_TERMS: usize = 8192;
 
 const STAND_IN: &str = "stand_in";
 
@@ -19,7 +19,7 @@ pub(super) struct Index<'a> {
 
 /// A phrase of a `MATCH` expression. In quotes it is text, whatever FTS5 would make of it otherwise.
 pub(super) fn quoted(text: &str) -> String {
-    format!("\"{}\"", text.replace(['"', '\0'], " "))
+    format!("\"{}\"", text.replace('"', " "))
 }
 
 impl<'a> Index<'a> {
@@ -83,21 +83,18 @@ impl<'a> Index<'a> {
 
     /// The rows with any of the words.
     pub(super) fn with_any(&self, words: &[impl AsRef<str>]) -> Result<Postings> {
-        let mut postings = Postings::default();
         // FTS5 walks every branch of an OR for each row that one of them has.
-        for words in words.chunks(32) {
+        words.chunks(32).try_fold(Postings::default(), |so_far, words| {
             let phrases = Vec::from_iter(words.iter().map(|word| quoted(word.as_ref())));
-            postings.include(&self.matching(&phrases.join(" OR "))?);
-        }
-        Ok(postings)
+            let mut postings = self.matching(&phrases.join(" OR "))?;
+            postings.include(&so_far);
+            Ok(postings)
+        })
     }
 
-    /// The rows with a term of the index and its counts there, and whether that is all of them.
-    pub(super) fn occurrences(&self, term: &str, most: usize) -> Result<(Postings, bool)> {
-        let sql = format!("SELECT doc FROM {}_instances WHERE term = ? LIMIT ?", self.table);
-        let rows = self.rowids(&sql, params![term, most as i64])?;
-        let is_all = rows.len() < most;
-        Ok((Postings::tally(rows), is_all))
+    /// The rows with a term of the index, and its counts there.
+    pub(super) fn occurrences(&self, term: &str) -> Result<Postings> {
+        self.rowids(&format!("SELECT doc FROM {}_instances WHERE term = ?", self.table), [term]).map(Postings::tally)
     }
 
     /// The first terms of the index from `low` on that begin with `prefix`.
@@ -118,7 +115,7 @@ impl<'a> Index<'a> {
     /// Whether terms in an unspaced script may have words of another script inside them.
     pub(super) fn may_hide_words(&self) -> Result<bool> {
         let is_mixed = |term: &String| words::runs(term).any(|(.., script)| !script.is_unspaced());
-        for most in [64, COMMON] {
+        for most in [64, PROBED_TERMS] {
             let terms = self.terms("", &FIRST_UNSPACED.to_string(), most)?;
             if terms.iter().filter(|term| words::is_beyond_index(term)).any(is_mixed) {
                 return Ok(true);

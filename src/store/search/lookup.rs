@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, Result};
 
-use super::index::{COMMON, Index, quoted};
+use super::index::{Index, quoted};
 use super::shelf::Shelf;
 use super::survey::Survey;
 use crate::search::passage::Cue;
@@ -14,6 +14,8 @@ use crate::search::question::{Question, Role, Term};
 use crate::search::rank::Ranking;
 use crate::search::{lexicon, spelling, words};
 
+/// A term in more rows than this is common: where it stands in them, and how often, is not read.
+const COMMON: usize = 4096;
 /// For how many unknown words of a question a typo is considered.
 const MOST_GUESSES: usize = 6;
 /// How many terms of the index are looked at for one word, and how many of them are taken.
@@ -84,19 +86,20 @@ impl Lookup<'_> {
             let near = format!("NEAR({} {}, 3)", quoted(&pair[0].0.text), quoted(&pair[1].0.text));
             ranking.add_bonus(index.matching(&near)?, NEAR);
         }
-        for phrase in &self.question.phrases {
-            if words::runs(&phrase.text).nth(1).is_some() {
-                ranking.add_bonus(index.matching(&quoted(&phrase.text))?, PHRASE);
-            }
-            // A plain word that happens to be an identifier has counted as a term.
-            let (folded, mut named) = (words::fold(&phrase.text).replace('\0', " "), Vec::new());
-            self.survey.identifiers.visit(self.connection, |page| {
-                let whole = page.find(&folded).filter(|sighting| sighting.word == folded);
-                named.extend(whole.map(|sighting| (sighting.row, if sighting.is_alone { 8.0 } else { 0.5 })));
-            })?;
-            named.retain(|&(_, count)| count > 1.0 || terms.len() > 1);
-            ranking.add_bonus(Postings::tally(named), IDENTIFIER);
+        let phrases = &self.question.phrases;
+        for phrase in phrases.iter().filter(|phrase| words::runs(&phrase.text).nth(1).is_some()) {
+            ranking.add_bonus(index.matching(&quoted(&phrase.text))?, PHRASE);
         }
+        let mut named = Vec::from_iter(phrases.iter().map(|phrase| (words::fold(&phrase.text), Vec::new())));
+        self.survey.identifiers.visit(self.connection, |page| {
+            for (phrase, rows) in &mut named {
+                // One word in a longer identifier has counted as a term.
+                let whole =
+                    page.find(phrase).filter(|found| found.word == phrase && (found.is_alone || terms.len() > 1));
+                rows.extend(whole.map(|found| (found.row, if found.is_alone { 8.0 } else { 0.5 })));
+            }
+        })?;
+        named.into_iter().for_each(|(_, rows)| ranking.add_bonus(Postings::tally(rows), IDENTIFIER));
         Ok(())
     }
 
@@ -155,11 +158,11 @@ impl Lookup<'_> {
 
     fn in_index(&self, term: &Term, stem: String) -> Result<Entry> {
         let index = self.index();
-        let (mut postings, is_rare) = index.occurrences(&stem, COMMON)?;
-        if !is_rare || stem.contains(' ') {
-            postings = index.with_any(&[&term.text])?;
+        let mut postings = index.with_any(&[&term.text])?;
+        let is_rare = (1..=COMMON).contains(&postings.rows().len());
+        if is_rare {
+            postings.include(&index.occurrences(&stem)?);
         }
-        let is_rare = is_rare && !postings.is_empty();
         postings.include(&index.with_any(&Vec::from_iter(lexicon::other_forms(&term.folded)))?.worth(spelling::FORM));
         let humps = words::humps(&term.text);
         if humps.len() > 1 {
@@ -191,7 +194,7 @@ impl Lookup<'_> {
         let others = neighbours.iter().filter(|term| *term != stem && !words::is_beyond_index(term));
         let kin = others.filter_map(|term| Some((term, spelling::kinship(stem, term, is_known)?)));
         for (term, strength) in kin.take(NEIGHBOURS.1) {
-            postings.include(&index.occurrences(term, i32::MAX as usize)?.0.worth(strength));
+            postings.include(&index.occurrences(term)?.worth(strength));
         }
         Ok(postings)
     }

@@ -18,19 +18,17 @@ pub use self::searcher::Searcher;
 use self::survey::Survey;
 use super::Store;
 use super::query::{Memory, Selection};
-use crate::Result;
 use crate::error::At;
 use crate::record::Field;
 use crate::search::passage::Cue;
 use crate::search::question::Question;
 use crate::search::rank::Ranking;
+use crate::{Control, Result};
 
 /// How many rows beyond the limit are read when the question's terms do not tell them apart.
 const MOST_RIVALS: usize = 1000;
 /// After this many nominees outside the selection, it is quicker to read which rows are inside.
 const MOST_MISSES: usize = 4000;
-/// What a search that is not repeated keeps between its own steps, in bytes.
-const ROOM: usize = 16 << 20;
 
 /// A search result, in the shape of a chat message.
 #[derive(Clone, Debug, Serialize, serde::Deserialize)]
@@ -81,10 +79,27 @@ struct Rival {
 }
 
 impl Store {
+    /// The live memories that answer `query`.
     pub(crate) fn search(&self, query: &str, selection: &Selection) -> Result<Matches> {
-        let survey = Survey::take(&self.connection, &self.shape, ROOM).at(&self.path)?;
-        Index::new(&self.connection, survey.is_index_complete).prepare().at(&self.path)?;
-        self.search_with(&survey, query, selection)
+        self.search_with(&self.survey()?, query, selection)
+    }
+
+    /// The same for a store that is searched just once. Another core reads the identifiers meanwhile.
+    pub(crate) fn search_once(self, query: &str, selection: &Selection, control: &Control) -> Result<Matches> {
+        let (store, mut helpers) = self.with_helpers(control)?;
+        let survey = &store.survey()?;
+        std::thread::scope(|scope| {
+            if let Some(helper) = helpers.pop() {
+                // What the helper leaves unread, for whatever reason, the search reads itself.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, move || survey.read_ahead(&helper));
+            }
+            store.search_with(survey, query, selection)
+        })
+    }
+
+    fn survey(&self) -> Result<Survey> {
+        let survey = Survey::take(&self.connection, &self.shape).at(&self.path)?;
+        Index::new(&self.connection, survey.is_index_complete).prepare().at(&self.path).map(|()| survey)
     }
 
     /// The live memories that answer `query`, best first, each with its score.

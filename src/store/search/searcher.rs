@@ -14,9 +14,6 @@ use crate::store::open_reader;
 use crate::store::shape::Shape;
 use crate::{Control, Result};
 
-/// What each of the survey's caches may hold, in bytes.
-const ROOM: usize = 64 << 20;
-
 /// Searches a store as [`search`](crate::search()) does, and keeps its connections and what it has read
 /// until the store changes. Each search sees all that was committed before it, by any program.
 pub struct Searcher {
@@ -85,7 +82,7 @@ impl Searcher {
             }
             None => {
                 store.shape = Shape::reread(&store.connection, path)?;
-                let survey = Arc::new(Survey::take(&store.connection, &store.shape, ROOM).at(path)?);
+                let survey = Arc::new(Survey::take(&store.connection, &store.shape).at(path)?);
                 *latest = version.map(|version| (version, survey.clone(), store.shape.clone()));
                 survey
             }

@@ -9,6 +9,8 @@ use rusqlite::{Connection, Result};
 use crate::search::words::{self, Script};
 
 const PAGE_BYTES: usize = 256 << 10;
+/// How many bytes a cache may hold.
+pub(super) const ROOM: usize = 64 << 20;
 
 /// The folded texts of some rows, each followed by a NUL.
 #[derive(Default)]
@@ -52,7 +54,6 @@ pub(super) struct Shelf {
     /// A query for the rowid and the text.
     sql: String,
     wants: fn(&str) -> bool,
-    room: usize,
     kept: Mutex<Kept>,
 }
 
@@ -64,8 +65,8 @@ enum Kept {
 }
 
 impl Shelf {
-    pub(super) fn new(sql: String, wants: fn(&str) -> bool, room: usize) -> Self {
-        Self { sql, wants, room, kept: Mutex::new(Kept::Unread) }
+    pub(super) fn new(sql: String, wants: fn(&str) -> bool) -> Self {
+        Self { sql, wants, kept: Mutex::new(Kept::Unread) }
     }
 
     pub(super) fn visit(&self, connection: &Connection, mut look: impl FnMut(&Page)) -> Result<()> {
@@ -86,9 +87,9 @@ impl Shelf {
                 self.read(connection, |page| {
                     look(&page);
                     bytes += page.text.len() + size_of_val(page.rows.as_slice());
-                    if bytes <= self.room { pages.push(page) } else { pages.clear() }
+                    if bytes <= ROOM { pages.push(page) } else { pages.clear() }
                 })?;
-                *kept = if bytes <= self.room { Kept::Pages(pages.into()) } else { Kept::TooLarge };
+                *kept = if bytes <= ROOM { Kept::Pages(pages.into()) } else { Kept::TooLarge };
                 Ok(())
             }
         }
@@ -98,7 +99,7 @@ impl Shelf {
         let mut query = connection.prepare_cached(&self.sql)?;
         let (mut rows, mut page) = (query.query([])?, Page::default());
         while let Some(row) = rows.next()? {
-            let text = simdutf8::basic::from_utf8(row.get_ref(1)?.as_bytes().unwrap_or_default()).unwrap_or_default();
+            let text = row.get_ref(1)?.as_str().unwrap_or_default();
             if (self.wants)(text) {
                 words::fold_into(&mut page.text, text);
                 page.text.push('\0');

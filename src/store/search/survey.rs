@@ -8,7 +8,7 @@ use rusqlite::{Connection, Result};
 
 use super::index::Index;
 use super::lookup::Entry;
-use super::shelf::Shelf;
+use super::shelf::{ROOM, Shelf};
 use crate::record::Field;
 use crate::search::words;
 use crate::store::fulltext;
@@ -28,7 +28,6 @@ pub(super) struct Survey {
     /// The texts with words that the index cannot tell apart.
     pub(super) unspaced: Shelf,
     may_hide_words: OnceLock<bool>,
-    room: usize,
     terms: Mutex<Terms>,
 }
 
@@ -46,8 +45,7 @@ pub(super) fn length_sql(shape: &Shape) -> String {
 }
 
 impl Survey {
-    /// Each shelf, and the terms, may keep `room` bytes for later searches.
-    pub(super) fn take(connection: &Connection, shape: &Shape, room: usize) -> Result<Self> {
+    pub(super) fn take(connection: &Connection, shape: &Shape) -> Result<Self> {
         let is_index_complete = fulltext::is_complete(connection, shape)?;
         let (sizes, summary) = (Index::new(connection, is_index_complete).sizes(), shape.sql(Field::FactSummary));
         // By id, so that a restored store has the same sample.
@@ -57,7 +55,7 @@ impl Survey {
             format!("SELECT (SELECT count(*) FROM {counted}), (SELECT coalesce(avg(length), 0) FROM ({sample}))");
         let (row_count, average_length): (i64, f64) =
             connection.query_one(&figures, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let shelf = |sql: &str, wants| Shelf::new(sql.to_owned(), wants, room);
+        let shelf = |sql: &str, wants| Shelf::new(sql.to_owned(), wants);
         // The sizes are a small table, and so the quick way to the rows without words.
         let summaries =
             format!("SELECT rowid, {summary} FROM memories WHERE rowid IN (SELECT id FROM {sizes} WHERE sz = x'00')");
@@ -69,9 +67,13 @@ impl Survey {
             summaries: shelf(&summaries, |_| true),
             unspaced: shelf("SELECT rowid, fact_text FROM memories", words::is_beyond_index),
             may_hide_words: OnceLock::new(),
-            room,
             terms: Mutex::default(),
         })
+    }
+
+    /// Fills the shelves that every search needs, through another connection to the same state.
+    pub(super) fn read_ahead(&self, connection: &Connection) -> Result<()> {
+        [&self.identifiers, &self.summaries].iter().try_for_each(|shelf| shelf.visit(connection, |_| ()))
     }
 
     pub(super) fn may_hide_words(&self, index: Index<'_>) -> Result<bool> {
@@ -88,7 +90,7 @@ impl Survey {
     pub(super) fn remember(&self, text: &str, scans: bool, entry: &Entry) {
         let size = size_of_val(Arc::as_ref(&entry.postings).rows()) + text.len() + 256;
         let Terms { entries, bytes } = &mut *self.terms.lock();
-        if *bytes + size > self.room {
+        if *bytes + size > ROOM {
             (*entries, *bytes) = Default::default();
         }
         *bytes += size;
