@@ -1,8 +1,9 @@
 //! The byte ranges that file-backed memories refer to, and where they may be read from.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sha2::{Digest as _, Sha256};
 
@@ -57,12 +58,18 @@ pub(crate) struct Attachment {
     pub(crate) reference: FileReference,
     pub(crate) path: PathBuf,
     pub(crate) digest: Digest,
+    /// Its bytes, if they lie in an archive. `path` then only names them.
+    pub(crate) member: Option<Span>,
 }
 
 impl Attachment {
+    pub(crate) fn open(&self) -> io::Result<Span> {
+        self.member.clone().map_or_else(|| Span::of(open_regular(&self.path)?), Ok)
+    }
+
     /// Whether the file is there and has its digest.
     pub(crate) fn is_intact(&self, control: &Control) -> bool {
-        let digest = open_regular(&self.path).map(|file| copy_hashing(file, &self.path, nowhere, control));
+        let digest = self.open().map(|file| copy_hashing(file, &self.path, nowhere, control));
         digest.is_ok_and(|digest| digest.is_ok_and(|digest| digest == self.digest))
     }
 }
@@ -86,13 +93,22 @@ pub(crate) enum Problem {
 pub(crate) struct Confinement {
     /// Where relative references start.
     base: PathBuf,
+    /// The last is `base`.
     allowed: Vec<PathBuf>,
 }
 
 impl Confinement {
     pub(crate) fn new(base: &Path, allowed: &[PathBuf]) -> Result<Self> {
         let resolve = |path: &Path| fs::canonicalize(path).at(path);
-        Ok(Self { base: resolve(base)?, allowed: allowed.iter().map(|path| resolve(path)).collect::<Result<_>>()? })
+        let base = resolve(base)?;
+        let allowed = allowed.iter().map(|path| resolve(path)).chain([Ok(base.clone())]);
+        Ok(Self { allowed: allowed.collect::<Result<_>>()?, base })
+    }
+
+    /// Allows only the folders that the user named.
+    pub(crate) fn without_base(mut self) -> Self {
+        self.allowed.pop();
+        self
     }
 
     /// The real path of a reference, after every link.
@@ -102,7 +118,7 @@ impl Confinement {
             return Err(Problem::Remote);
         }
         let path = self.base.join(local);
-        let is_allowed = |path: &Path| self.allowed.iter().chain([&self.base]).any(|folder| path.starts_with(folder));
+        let is_allowed = |path: &Path| self.allowed.iter().any(|folder| path.starts_with(folder));
         match fs::canonicalize(&path) {
             Ok(real) if is_allowed(&real) => Ok(real),
             Err(error) if is_allowed(&path) => Err(error.into()),
@@ -112,29 +128,74 @@ impl Confinement {
 
     /// Opens the bytes of a reference: its attachment if it has one, else the file that it names.
     pub(crate) fn open(&self, reference: &FileReference, attachment: Option<&Attachment>) -> Result<Range, Problem> {
-        let (path, offset) = match attachment {
-            Some(attachment) if attachment.path.exists() => (attachment.path.clone(), 0),
-            _ => (self.resolve(&reference.uri)?, reference.offset),
+        let is_member = attachment.is_some_and(|attachment| attachment.member.is_some());
+        let (whole, path, offset) = match attachment {
+            Some(found) if is_member || found.path.exists() => (found.open()?, found.path.clone(), 0),
+            _ => {
+                let path = self.resolve(&reference.uri)?;
+                (Span::of(open_regular(&path)?)?, path, reference.offset)
+            }
         };
-        let mut file = open_regular(&path)?;
         let (offset, length) =
             u64::try_from(offset).ok().zip(u64::try_from(reference.length).ok()).ok_or(Problem::Short)?;
-        if offset + length > file.metadata()?.len() {
+        if offset + length > whole.len() {
             return Err(Problem::Short);
         }
-        file.seek(SeekFrom::Start(offset))?;
-        Ok(Range { bytes: file.take(length), path, digest: attachment.map(|attachment| attachment.digest) })
+        let digest = attachment.map(|attachment| attachment.digest);
+        Ok(Range { bytes: whole.part(offset, length), path, is_member, digest })
+    }
+}
+
+/// A stretch of an open file. Reading one moves no other, also of the same file.
+#[derive(Clone, Debug)]
+pub(crate) struct Span {
+    file: Arc<File>,
+    offset: u64,
+    length: u64,
+}
+
+impl Span {
+    /// All that the file holds now.
+    pub(crate) fn of(file: File) -> io::Result<Self> {
+        Ok(Self { length: file.metadata()?.len(), file: Arc::new(file), offset: 0 })
+    }
+
+    pub(crate) fn part(&self, offset: u64, length: u64) -> Self {
+        Self { file: self.file.clone(), offset: self.offset + offset, length }
+    }
+
+    /// How many bytes have yet to be read.
+    pub(crate) fn len(&self) -> u64 {
+        self.length
+    }
+}
+
+impl Read for Span {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = match self.length.min(buffer.len() as u64) as usize {
+            0 => 0,
+            most => platform::read_at(&self.file, &mut buffer[..most], self.offset)?,
+        };
+        self.offset += count as u64;
+        self.length -= count as u64;
+        Ok(count)
     }
 }
 
 /// The open bytes of a reference.
 pub(crate) struct Range {
-    bytes: io::Take<File>,
-    pub(crate) path: PathBuf,
+    bytes: Span,
+    path: PathBuf,
+    is_member: bool,
     digest: Option<Digest>,
 }
 
 impl Range {
+    /// The file that holds the bytes, unless that is an archive.
+    pub(crate) fn file(&self) -> Option<&Path> {
+        Some(self.path.as_path()).filter(|_| !self.is_member)
+    }
+
     /// Copies the bytes and checks them. The outer error is a failure to read or write.
     pub(crate) fn copy_to(
         mut self,
@@ -143,7 +204,7 @@ impl Range {
         control: &Control,
     ) -> Result<Result<Digest, Problem>> {
         let digest = copy_hashing(&mut self.bytes, &self.path, write, control)?;
-        Ok(match self.bytes.limit() {
+        Ok(match self.bytes.len() {
             0 if reference.accepts(digest) && self.digest.is_none_or(|known| known == digest) => Ok(digest),
             0 => Err(Problem::Changed),
             _ => Err(Problem::Short),
@@ -157,21 +218,41 @@ pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a plain file")) }
 }
 
-/// Hands all of `from` to `write`, and returns its digest.
-pub(crate) fn copy_hashing(
+/// A private file without a name, which no kill can leave behind, and the folder whose disk it is on.
+pub(crate) fn nameless() -> Result<(File, PathBuf)> {
+    let folder = std::env::temp_dir();
+    Ok((tempfile::tempfile_in(&folder).at(&folder)?, folder))
+}
+
+/// Hands all of `from` to `write`.
+pub(crate) fn copy_blocks(
     mut from: impl Read,
+    path: &Path,
+    mut write: impl FnMut(&[u8]) -> Result<()>,
+    control: &Control,
+) -> Result<()> {
+    let mut buffer = Vec::new();
+    while from.by_ref().take(1 << 18).read_to_end(&mut buffer).at(path)? > 0 {
+        write(&buffer)?;
+        buffer.clear();
+        control.check()?;
+    }
+    Ok(())
+}
+
+/// The same, and returns the digest.
+pub(crate) fn copy_hashing(
+    from: impl Read,
     path: &Path,
     mut write: impl FnMut(&[u8]) -> Result<()>,
     control: &Control,
 ) -> Result<Digest> {
     let mut hasher = Sha256::new();
-    let mut buffer = Vec::new();
-    while from.by_ref().take(1 << 18).read_to_end(&mut buffer).at(path)? > 0 {
-        hasher.update(&buffer);
-        write(&buffer)?;
-        buffer.clear();
-        control.check()?;
-    }
+    let hash_and_write = |block: &[u8]| {
+        hasher.update(block);
+        write(block)
+    };
+    copy_blocks(from, path, hash_and_write, control)?;
     Ok(hasher.into())
 }
 
@@ -191,15 +272,24 @@ pub(crate) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
 pub(crate) fn read_text(path: &Path, limit: usize, undecodable: Reason) -> Result<String> {
     let file = open_regular(path).at(path)?;
     if file.metadata().at(path)?.len() > limit as u64 {
-        return Err(crate::Error::refuse(
-            Reason::LimitExceeded,
-            path,
-            format!("the file is larger than {limit} bytes"),
-        ));
+        return Err(too_large(path, limit));
     }
+    decode_text(&read_limited(file, path, limit)?, path, undecodable)
+}
+
+/// All of `from`, which may hold at most `limit` bytes.
+pub(crate) fn read_limited(from: impl Read, path: &Path, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    file.take(limit as u64).read_to_end(&mut bytes).at(path)?;
-    match encoding_rs::UTF_8.decode(&bytes) {
+    from.take(limit as u64 + 1).read_to_end(&mut bytes).at(path)?;
+    if bytes.len() > limit { Err(too_large(path, limit)) } else { Ok(bytes) }
+}
+
+pub(crate) fn too_large(path: &Path, limit: usize) -> crate::Error {
+    crate::Error::refuse(Reason::LimitExceeded, path, format!("the file is larger than {limit} bytes"))
+}
+
+pub(crate) fn decode_text(bytes: &[u8], path: &Path, undecodable: Reason) -> Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(crate::Error::refuse(undecodable, path, "the file is not UTF-8 text")),
     }

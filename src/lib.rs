@@ -47,7 +47,7 @@ pub use error::{Error, Result};
 pub use finding::{Finding, Findings};
 pub use handoff::contract::*;
 pub use ops::*;
-pub use package::Format;
+pub use package::{Format, Prompt, Seal, Signature, SignatureState, Trust};
 pub use project::consent::Consent;
 pub use project::history::{HistoryEntry, Origin};
 pub use project::{Project, User};

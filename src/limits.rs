@@ -23,6 +23,15 @@ pub const EXPANSION_ALLOWANCE: u64 = 256 * MIB as u64;
 /// See [`EXPANSION_ALLOWANCE`]. Prose compresses about 3 to 1.
 pub const EXPANSION_RATIO: u64 = 200;
 
+/// The most members of an archive: each listed file, and a `._` file that macOS adds for it.
+pub const ARCHIVE_MEMBERS: usize = 2 * LISTED_FILES + 100;
+
+/// The largest header of an age file, and of one member of an archive, in bytes.
+pub const HEADER_BYTES: u64 = 4 * MIB as u64;
+
+/// The largest signature, and the largest file of keys, recipients or signers, in bytes.
+pub const KEY_FILE_BYTES: usize = 16 * MIB;
+
 /// How many findings of one reason a report names. The rest are counted.
 pub const NAMED_FINDINGS: u64 = 10_000;
 

@@ -50,7 +50,7 @@ pub(crate) use system::*;
 
 #[cfg(unix)]
 mod system {
-    use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+    use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 
     use rustix::fs::OFlags;
 
@@ -109,6 +109,16 @@ mod system {
     pub(crate) fn open_no_follow(path: &Path) -> io::Result<File> {
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK;
         File::options().read(true).custom_flags(flags.bits().cast_signed()).open(path)
+    }
+
+    /// Reads at an offset, so that threads can share a file.
+    pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        file.read_at(buffer, offset)
+    }
+
+    /// Standard input or output as a file, without the buffering that is meant for text.
+    pub(crate) fn duplicate(stream: impl std::os::fd::AsFd) -> io::Result<File> {
+        Ok(stream.as_fd().try_clone_to_owned()?.into())
     }
 
     pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {
@@ -182,6 +192,14 @@ mod system {
 
     pub(crate) fn open_no_follow(path: &Path) -> io::Result<File> {
         File::open(path)
+    }
+
+    pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        std::os::windows::fs::FileExt::seek_read(file, buffer, offset)
+    }
+
+    pub(crate) fn duplicate(stream: impl std::os::windows::io::AsHandle) -> io::Result<File> {
+        Ok(stream.as_handle().try_clone_to_owned()?.into())
     }
 
     pub(crate) fn sync_dir(_: &Path) -> io::Result<()> {

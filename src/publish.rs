@@ -4,7 +4,7 @@
 //! turns, and whoever gets the lock may clear what a killed run left.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -157,6 +157,44 @@ impl Drop for Staging {
         let _ = self.clear();
         let _ = fs::remove_file(self.folder.join(LOCK));
         let _ = fs::remove_dir(&self.folder);
+    }
+}
+
+/// A file that goes to disk while it grows, so that its sync has little left to do.
+pub(crate) struct Flushing {
+    pub(crate) file: File,
+    /// False for a pipe or a working file, which are neither flushed nor synced.
+    is_kept: bool,
+    /// How far the system has been asked to write the file out, and how much has come since.
+    flushed: u64,
+    unflushed: u64,
+}
+
+impl Flushing {
+    pub(crate) fn new(mut file: File, is_kept: bool) -> io::Result<Self> {
+        let flushed = if is_kept { file.stream_position()? } else { 0 };
+        Ok(Self { file, is_kept, flushed, unflushed: 0 })
+    }
+
+    pub(crate) fn sync(&self) -> io::Result<()> {
+        if self.is_kept { self.file.sync_all() } else { Ok(()) }
+    }
+}
+
+impl Write for Flushing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        const STEP: u64 = 4 << 20;
+        let count = self.file.write(bytes)?;
+        self.unflushed += count as u64;
+        if self.is_kept && self.unflushed >= STEP {
+            platform::start_writeback(&self.file, self.flushed, self.unflushed);
+            self.flushed += std::mem::take(&mut self.unflushed);
+        }
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -62,6 +62,18 @@ reasons! {
     ReferenceMismatch "reference_mismatch" MEND_MANIFEST;
     DuplicateId "duplicate_id" "Give every record its own id.";
 
+    CorruptArchive "corrupt_archive" COPY_AGAIN;
+    RepeatedMember "repeated_member" "Pack the package's folder again, once.";
+    MissingSignature "missing_signature" "Ask for a package that was written with --sign-key.";
+    BadSignature "bad_signature" "The package changed after it was signed. Do not use it; ask its sender for another.";
+    UnknownSigner "unknown_signer" "Do not use the package, unless its sender confirms this key. Then add it to the signers' file.";
+    InvalidSigners "invalid_signers" "Write one signer a line: a name, a space, and the content of their .pub file.";
+    InvalidKey "invalid_key" "--sign-key and --identity take a private key's file, and --encrypt-to a public key or its file.";
+    IdentityRequired "identity_required" "Pass --identity with the private key that it was encrypted to.";
+    PassphraseRequired "passphrase_required" "Run the command in a terminal, or use --encrypt-to and keys that have no passphrase.";
+    WrongKey "wrong_key" "Use the key or the passphrase that it was encrypted with. If you did, the file is damaged.";
+    CorruptEncryption "corrupt_encryption" COPY_AGAIN;
+
     MalformedRecord "malformed_record" "Write one JSON object per line, in UTF-8, or pass --skip-invalid to go on without the line.";
     InvalidRecord "invalid_record" MEND_RECORD;
     InvalidAnnotations "invalid_annotations" MEND_RECORD;

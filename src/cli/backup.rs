@@ -7,6 +7,7 @@ use hotmem::{Control, HydrateOptions, OnConflict, Reason, SnapshotOptions, Verif
 
 use super::output::{Failure, Output, Summary};
 use super::project::store;
+use super::sealing::{SealFlags, TrustFlags};
 
 /// Export a store as a package, a Snapshot v2 folder or a JSONL file
 #[derive(Args)]
@@ -15,13 +16,13 @@ pub(super) struct Snapshot {
     /// The store to export [default: the project's]
     #[arg(long, value_name = "PATH")]
     db: Option<PathBuf>,
-    /// Where to write: a .jsonl or .jsonl.gz file, or else a folder
+    /// Where to write: a folder, a .tar, .tar.gz, .tar.age, .jsonl or .jsonl.gz file, or - for a .tar on stdout
     #[arg(long, value_name = "PATH", default_value = "swap.jsonl")]
     file: PathBuf,
     /// Write a hotmem-interchange-v1 package, and not a Snapshot v2
     #[arg(long)]
     package: bool,
-    /// Compress the payload (implies --package for a folder)
+    /// Compress the payload (implies --package, except for a JSONL file)
     #[arg(long)]
     gz: bool,
     /// Copy the bytes of file-backed memories into a Snapshot v2
@@ -36,13 +37,23 @@ pub(super) struct Snapshot {
     /// Leave out rows that are no valid record, and list them
     #[arg(long)]
     skip_invalid: bool,
+    #[command(flatten)]
+    seal: SealFlags,
 }
 
 impl Snapshot {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let Self { db, file, package, gz, attach, allow_path, namespace, skip_invalid } = self;
-        let options =
-            SnapshotOptions { package, gzip: gz, attach, allow_paths: allow_path, skip_invalid, namespaces: namespace };
+        let Self { db, file, package, gz, attach, allow_path, namespace, skip_invalid, seal } = self;
+        let seal = seal.options(&file, output);
+        let options = SnapshotOptions {
+            package,
+            gzip: gz,
+            attach,
+            allow_paths: allow_path,
+            skip_invalid,
+            namespaces: namespace,
+            seal,
+        };
         let report = hotmem::snapshot(store(db)?, file, &options, control)?;
         output.skipped(&report.skipped);
         output.warn(&report.warnings);
@@ -62,17 +73,20 @@ impl Snapshot {
 #[derive(Args)]
 #[command(after_help = "Example: hotmem verify backup")]
 pub(super) struct Verify {
-    /// A package folder or a JSONL file
+    /// A package (a folder, a .tar, .tar.gz or .tar.age file, or - for stdin) or a JSONL file
     path: PathBuf,
     /// Also demand canonical bytes and order, and fail on warnings
     #[arg(long)]
     strict: bool,
+    #[command(flatten)]
+    trust: TrustFlags,
 }
 
 impl Verify {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = hotmem::verify(self.path, &VerifyOptions { strict: self.strict }, control)
-            .map_err(Failure::invalid("verify"))?;
+        let report =
+            hotmem::verify(self.path, &VerifyOptions { strict: self.strict, trust: self.trust.options() }, control)
+                .map_err(Failure::invalid("verify"))?;
         output.warn(&report.warnings);
         let mut summary = Summary::new("verify")
             .with("format", report.format)
@@ -81,7 +95,7 @@ impl Verify {
         for (key, id) in [("logical_id", &report.logical_id), ("snapshot_id", &report.snapshot_id)] {
             summary = id.iter().fold(summary, |summary, id| summary.with(key, id));
         }
-        output.report(&report, [summary.with("payload", &report.payload)])
+        output.report(&report, [summary.with("payload", &report.payload).with_signature(&report.signature)])
     }
 }
 
@@ -89,7 +103,7 @@ impl Verify {
 #[derive(Args)]
 #[command(after_help = "Example: hotmem hydrate --file backup --db restored.db")]
 pub(super) struct Hydrate {
-    /// What to restore
+    /// What to restore, also as a .tar, .tar.gz or .tar.age file, or - for stdin
     #[arg(long, value_name = "PATH", default_value = "swap.jsonl")]
     file: PathBuf,
     /// The store to restore into, which is created if need be [default: the project's]
@@ -112,6 +126,8 @@ pub(super) struct Hydrate {
     /// Restore only this namespace (repeatable)
     #[arg(long, value_name = "NAME")]
     namespace: Vec<String>,
+    #[command(flatten)]
+    trust: TrustFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -158,6 +174,7 @@ impl Hydrate {
             rehash: self.rehash,
             rebuild_foreign_embeddings: self.embedder.is_given()?,
             namespaces: self.namespace,
+            trust: self.trust.options(),
         };
         let report = hotmem::hydrate(self.file, store(self.db)?, &options, control)?;
         output.skipped(&report.skipped);
@@ -181,6 +198,7 @@ impl Hydrate {
             ("filtered", report.filtered),
             ("attachments", report.attachments),
         ]);
+        let summary = summary.with_signature(&report.signature);
         output.report(&report, [if report.dry_run { summary.with_flag("dry_run", true) } else { summary }])
     }
 }

@@ -9,6 +9,7 @@ use indicatif::HumanBytes;
 use super::backup::Embedder;
 use super::output::{Failure, Inert, Output, Summary};
 use super::project::store;
+use super::sealing::{SealFlags, TrustFlags};
 
 /// Hand an agent's session to the next agent, with evidence and without secrets
 #[derive(Subcommand)]
@@ -16,8 +17,10 @@ pub(super) enum Handoff {
     Prepare(Prepare),
     /// Check a handoff's files, entries, memories and ids, and scan it for secrets
     Verify {
-        /// The handoff's folder
+        /// The handoff: a folder, a .tar, .tar.gz or .tar.age file, or - for stdin
         package: PathBuf,
+        #[command(flatten)]
+        trust: TrustFlags,
     },
     Inspect(Inspect),
     Hydrate(Hydrate),
@@ -38,8 +41,8 @@ pub(super) struct Prepare {
     /// A session's file, or a folder that holds sessions (see hotmem sessions)
     #[arg(long, value_name = "PATH")]
     source: PathBuf,
-    /// The folder to write
-    #[arg(long, value_name = "DIR")]
+    /// Where to write: a folder, a .tar, .tar.gz or .tar.age file, or - for a .tar on stdout
+    #[arg(long, value_name = "PATH")]
     out: PathBuf,
     /// Your statement that this session may be captured
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -56,13 +59,15 @@ pub(super) struct Prepare {
     /// Where the project is, if not where the transcript says
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
+    #[command(flatten)]
+    seal: SealFlags,
 }
 
 /// Verify a handoff, and show its brief with any drift of the repository
 #[derive(Args)]
 #[command(after_help = "Example: hotmem handoff inspect handoff --brief")]
 pub(super) struct Inspect {
-    /// The handoff's folder
+    /// The handoff: a folder, a .tar, .tar.gz or .tar.age file, or - for stdin
     package: PathBuf,
     /// Print the brief alone, to give to an agent
     #[arg(long)]
@@ -70,19 +75,23 @@ pub(super) struct Inspect {
     /// A folder of the repository to compare with
     #[arg(long, value_name = "DIR", default_value = ".")]
     project: PathBuf,
+    #[command(flatten)]
+    trust: TrustFlags,
 }
 
 /// Store a handoff's brief and memories, once and all or nothing
 #[derive(Args)]
 #[command(after_help = "Example: hotmem handoff hydrate handoff --db brain.db")]
 pub(super) struct Hydrate {
-    /// The handoff's folder
+    /// The handoff: a folder, a .tar, .tar.gz or .tar.age file, or - for stdin
     package: PathBuf,
     /// The store, which is created if need be [default: the project's]
     #[arg(long, value_name = "PATH")]
     db: Option<PathBuf>,
     #[command(flatten)]
     embedder: Embedder,
+    #[command(flatten)]
+    trust: TrustFlags,
 }
 
 fn short(id: &str) -> &str {
@@ -104,14 +113,15 @@ impl Handoff {
             Handoff::Prepare(command) => command.run(control, output),
             Handoff::Inspect(command) => command.run(control, output),
             Handoff::Hydrate(command) => command.run(control, output),
-            Handoff::Verify { package } => {
-                let report = hotmem::verify_handoff(package, control).map_err(Failure::invalid("handoff-verify"))?;
+            Handoff::Verify { package, trust } => {
+                let report = hotmem::verify_handoff(package, &trust.options(), control)
+                    .map_err(Failure::invalid("handoff-verify"))?;
                 output.warn(&report.warnings);
                 let summary = Summary::new("handoff-verify")
                     .with("package_id", short(&report.summary.package_id))
                     .with("mode", report.summary.mode)
                     .with_counts(&[("entries", report.summary.entries), ("memories", report.summary.memories)]);
-                output.report(&report, [summary.with_flag("valid", true)])
+                output.report(&report, [summary.with_flag("valid", true).with_signature(&report.signature)])
             }
         }
     }
@@ -120,6 +130,7 @@ impl Handoff {
 impl Prepare {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let mut options = PrepareOptions::new(self.consent);
+        options.seal = self.seal.options(&self.out, output);
         (options.session, options.label, options.project) = (self.session, self.label, self.project);
         if let Mode::Archive = self.mode {
             options.mode = HandoffMode::Archive;
@@ -133,7 +144,7 @@ impl Prepare {
 
 impl Inspect {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = hotmem::inspect_handoff(self.package, Some(&self.project), control)
+        let report = hotmem::inspect_handoff(self.package, Some(&self.project), &self.trust.options(), control)
             .map_err(Failure::invalid("handoff-inspect"))?;
         output.warn(&report.verified.warnings);
         let brief = report.brief.as_deref().unwrap_or("This handoff has no brief.");
@@ -144,7 +155,8 @@ impl Inspect {
         let summary = described("handoff-inspect", &report.verified.summary)
             .with("recoverable", report.manifest["coverage"]["recoverable_count"].as_u64().unwrap_or(0))
             .with("source_adapter", report.manifest["source"]["adapter"].as_str().unwrap_or_default())
-            .with_flag("valid", true);
+            .with_flag("valid", true)
+            .with_signature(&report.verified.signature);
         output.report(&report, [summary.to_string(), sizes(&report), String::new()].into_iter().chain(lines))
     }
 }
@@ -161,7 +173,13 @@ fn sizes(report: &HandoffInspectReport) -> String {
 
 impl Hydrate {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = hotmem::hydrate_handoff(self.package, store(self.db)?, self.embedder.is_given()?, control)?;
+        let report = hotmem::hydrate_handoff(
+            self.package,
+            store(self.db)?,
+            self.embedder.is_given()?,
+            &self.trust.options(),
+            control,
+        )?;
         output.warn(&report.warnings);
         let summary = Summary::new("handoff-hydrate")
             .with("handoff_id", &report.handoff_id)
@@ -175,6 +193,6 @@ impl Hydrate {
                 ("embedding_missing", report.embedding_missing),
                 ("embedding_failed", report.embedding_failed),
             ]);
-        output.report(&report, [summary])
+        output.report(&report, [summary.with_signature(&report.signature)])
     }
 }

@@ -6,27 +6,35 @@ use clap::Args;
 use hotmem::{Control, InspectOptions, InspectReport};
 
 use super::output::{Failure, Inert, Output, Summary};
+use super::sealing::TrustFlags;
 
 /// Say what a package, JSONL file, bundle or store holds
 #[derive(Args)]
 #[command(after_help = "Example: hotmem inspect backup")]
 pub(super) struct Inspect {
-    /// What to look at
+    /// What to look at, or - for stdin
     path: PathBuf,
     /// Also follow file references into this folder (repeatable)
     #[arg(long, value_name = "DIR")]
     allow_path: Vec<PathBuf>,
+    #[command(flatten)]
+    trust: TrustFlags,
 }
 
 impl Inspect {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = hotmem::inspect(self.path, &InspectOptions { allow_paths: self.allow_path }, control)
-            .map_err(Failure::invalid("inspect"))?;
+        let report = hotmem::inspect(
+            self.path,
+            &InspectOptions { allow_paths: self.allow_path, trust: self.trust.options() },
+            control,
+        )
+        .map_err(Failure::invalid("inspect"))?;
         output.warn(&report.warnings);
         let summary = Summary::new("inspect")
             .with("format", report.format)
             .with_flag("valid", true)
-            .with("record_count", report.record_count);
+            .with("record_count", report.record_count)
+            .with_signature(&report.signature);
         let details = details(&report).into_iter().filter(|(_, value)| !value.is_empty());
         output.report(
             &report,

@@ -10,6 +10,7 @@ mod memories;
 mod output;
 mod progress;
 mod project;
+mod sealing;
 mod sessions;
 
 use std::process::ExitCode;

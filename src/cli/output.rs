@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Write as _};
 use std::io::{self, IsTerminal, Write as _};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hotmem::{Finding, Findings, Reason};
 use serde::Serialize;
@@ -92,11 +93,17 @@ impl Display for Summary {
 pub(super) struct Output {
     json: bool,
     progress: Arc<Progress>,
+    is_stdout_taken: AtomicBool,
 }
 
 impl Output {
     pub(super) fn new(json: bool, progress: Arc<Progress>) -> Self {
-        Self { json, progress }
+        Self { json, progress, is_stdout_taken: AtomicBool::new(false) }
+    }
+
+    /// Sends reports to stderr, because stdout carries a package.
+    pub(super) fn leave_stdout(&self) {
+        self.is_stdout_taken.store(true, Ordering::Relaxed);
     }
 
     /// Prints a report: as JSON, or as the lines of `text`.
@@ -106,7 +113,11 @@ impl Output {
         text: impl IntoIterator<Item = L>,
     ) -> Result<(), Failure> {
         self.progress.clear();
-        let mut stdout = io::BufWriter::new(io::stdout().lock());
+        let mut stdout: io::BufWriter<Box<dyn io::Write>> =
+            io::BufWriter::new(match self.is_stdout_taken.load(Ordering::Relaxed) {
+                true => Box::new(io::stderr().lock()),
+                false => Box::new(io::stdout().lock()),
+            });
         let written = match self.json {
             true => serde_json::to_writer_pretty(&mut stdout, value)
                 .map_err(io::Error::from)

@@ -11,7 +11,7 @@ use super::contract::{Contract, HandoffMode};
 use super::entry::{self, CONTRACT_ENTRY, KINDS};
 use super::scan::Flaws;
 use crate::package::handoff::{BRIEF, ENTRIES, Folder};
-use crate::package::{MANIFEST, PAYLOAD};
+use crate::package::{Container, MANIFEST, PAYLOAD};
 use crate::record::identity::{self, Digest, HashState};
 use crate::record::json::{self, Style};
 use crate::record::{Dialect, Field, Record};
@@ -72,8 +72,9 @@ fn object(bytes: &[u8]) -> Option<(&str, Value)> {
 }
 
 impl Handoff {
-    pub(crate) fn open(path: &Path, control: &Control) -> Result<Self> {
-        let (folder, text) = Folder::open(path, control)?;
+    pub(crate) fn open(container: Container, control: &Control) -> Result<Self> {
+        let path = container.path().to_owned();
+        let (folder, text) = Folder::open(container, control)?;
         let refuse = |reason, message: String| Err(Error::refuse(reason, &path.join(MANIFEST), message));
         let Some((_, manifest)) = object(text.as_bytes()) else {
             return refuse(Reason::MalformedManifest, "it holds a string or number that cannot be read".into());
@@ -102,7 +103,7 @@ impl Handoff {
         if let Some(name) = needed.find(|name| !folder.lists(name)) {
             return refuse(Reason::MissingFile, format!("{name} is not listed under files"));
         }
-        Ok(Self { path: path.to_owned(), folder, manifest, wants_warnings: true })
+        Ok(Self { path, folder, manifest, wants_warnings: true })
     }
 
     /// Leaves out the search for what may be a secret, which is most of a small package's cost.

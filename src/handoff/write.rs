@@ -1,14 +1,11 @@
 //! Writes a handoff package from a transcript.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use sha2::{Digest as _, Sha256};
 
 use super::brief::{self, Brief, Context};
 use super::conclude::conclude;
@@ -20,11 +17,11 @@ use super::redact::{self, Redactor};
 use super::{coverage, git};
 use crate::error::At;
 use crate::package::handoff::{BRIEF, ENTRIES, FORMAT};
-use crate::package::{MANIFEST, PAYLOAD};
-use crate::record::identity::{self, Digest};
+use crate::package::{PAYLOAD, Parcel, Part};
+use crate::record::identity;
 use crate::session::{self, Listener, Omission, Session, Transcript};
 use crate::stream::parallel;
-use crate::{Control, Finding, Findings, Phase, Reason, Result, VERSION, clock, files, platform};
+use crate::{Control, Finding, Findings, Phase, Reason, Result, VERSION, clock};
 
 const CONSENT_BYTES: usize = 512;
 const LABEL_BYTES: usize = 200;
@@ -39,47 +36,20 @@ pub(crate) struct Request<'a> {
     pub(crate) target: &'a Path,
 }
 
-/// A file of lines that is hashed as it grows.
-struct Payload {
-    path: PathBuf,
-    file: File,
-    hasher: Sha256,
-    size: u64,
-}
-
-impl Payload {
-    fn create(path: PathBuf) -> Result<Self> {
-        Ok(Self { file: File::create(&path).at(&path)?, path, hasher: Sha256::new(), size: 0 })
-    }
-
-    fn take(&mut self, bytes: &mut Vec<u8>) -> Result<()> {
-        self.file.write_all(bytes).at(&self.path)?;
-        platform::start_writeback(&self.file, self.size, bytes.len() as u64);
-        self.hasher.update(&bytes);
-        self.size += bytes.len() as u64;
-        bytes.clear();
-        Ok(())
-    }
-
-    /// Returns the file's item in the manifest.
-    fn finish(self) -> Result<Value> {
-        self.file.sync_all().at(&self.path)?;
-        Ok(json!({"size": self.size, "sha256": Digest::from(self.hasher).to_string()}))
-    }
-}
-
 /// The two JSONL files, and the sum of what went into them.
 struct Lines {
-    entries: Payload,
-    memories: Payload,
+    entries: Part,
+    memories: Part,
     total: Encoded,
     memory_count: u64,
 }
 
 impl Lines {
     fn take(&mut self, encoded: &mut Encoded) -> Result<()> {
-        self.entries.take(&mut encoded.entries)?;
-        self.memories.take(&mut encoded.memories)?;
+        for (part, bytes) in [(&mut self.entries, &mut encoded.entries), (&mut self.memories, &mut encoded.memories)] {
+            part.write(bytes)?;
+            bytes.clear();
+        }
         let total = &mut self.total;
         total.digests.append(&mut encoded.digests);
         std::mem::take(&mut encoded.by_kind)
@@ -98,12 +68,12 @@ impl Lines {
 
 /// Redacts and writes the entries on all cores while the session is being read.
 fn record(
-    folder: &Path,
+    parcel: &Parcel,
     mode: HandoffMode,
     origin: &Origin,
     feed: impl FnOnce(Recorder) -> Result<Recording>,
 ) -> Result<(Recording, Lines)> {
-    let (entries, memories) = (Payload::create(folder.join(ENTRIES))?, Payload::create(folder.join(PAYLOAD))?);
+    let (entries, memories) = (parcel.create()?, parcel.create()?);
     let lines = Mutex::new(Lines { entries, memories, total: Encoded::default(), memory_count: 0 });
     let (sender, batches) = mpsc::sync_channel(8);
     let recording = std::thread::scope(|scope| {
@@ -118,7 +88,7 @@ fn record(
                 },
             )
         };
-        let writer = std::thread::Builder::new().spawn_scoped(scope, write).at(folder)?;
+        let writer = std::thread::Builder::new().spawn_scoped(scope, write).at(parcel.shown())?;
         let recording = feed(Recorder::new(mode, sender))?;
         parallel::join(writer).map(|()| recording)
     })?;
@@ -149,7 +119,7 @@ pub(crate) struct Draft {
     pub(crate) session: Session,
     /// Whether the session was read from its start and has lines that a rewind cancelled.
     pub(crate) met_rewind: bool,
-    folder: PathBuf,
+    parcel: Parcel,
     mode: HandoffMode,
     origin: Origin,
     lines: Lines,
@@ -157,15 +127,14 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    /// Reads a transcript into the new folder `folder`.
+    /// Reads a transcript into an empty parcel.
     pub(crate) fn record(
         transcript: &Transcript,
-        folder: &Path,
+        parcel: &Parcel,
         mode: HandoffMode,
         mut start: Option<Start<'_>>,
         control: &Control,
     ) -> Result<Self> {
-        fs::create_dir(folder).at(folder)?;
         let mut redactor = Redactor::default();
         let origin = Origin {
             adapter: transcript.agent().name().to_owned(),
@@ -175,7 +144,7 @@ impl Draft {
         let mut continued = None;
         if let Some(progress) = start.as_mut().and_then(|start| start.progress.take()) {
             let mut session = None;
-            let recorded = record(folder, mode, &origin, |mut recorder| {
+            let recorded = record(parcel, mode, &origin, |mut recorder| {
                 if let Some(from) = recorder.restore(progress) {
                     session = session::read_on(transcript, &from, &mut recorder, control)?;
                 }
@@ -185,7 +154,7 @@ impl Draft {
         }
         let is_continued = continued.is_some();
         let from_start = |feed: &mut dyn FnMut(&mut dyn Listener) -> Result<()>| {
-            record(folder, mode, &origin, |mut recorder| {
+            record(parcel, mode, &origin, |mut recorder| {
                 if let Some(start) = &start {
                     recorder = recorder.chronicling(start.inherited.map(Inheritance::task).unwrap_or_default());
                 }
@@ -196,22 +165,26 @@ impl Draft {
             continued.map_or_else(|| session::read(transcript, control, from_start), Ok)?;
         let contract = conclude(&recording.task, &session, &mut redactor);
         let met_rewind = !is_continued && session.omissions.contains_key(&Omission::Rewound);
-        Ok(Self { contract, recording, session, met_rewind, folder: folder.to_owned(), mode, origin, lines, redactor })
+        Ok(Self { contract, recording, session, met_rewind, parcel: parcel.clone(), mode, origin, lines, redactor })
     }
 
     /// A package that holds only a contract, which is already redacted.
-    pub(crate) fn without_entries(folder: &Path, adapter: &str, session_id: &str, contract: Contract) -> Result<Self> {
-        fs::create_dir(folder).at(folder)?;
+    pub(crate) fn without_entries(
+        parcel: &Parcel,
+        adapter: &str,
+        session_id: &str,
+        contract: Contract,
+    ) -> Result<Self> {
         let (session, mode, redactor) = (Session::default(), HandoffMode::Resume, Redactor::default());
         let origin =
             Origin { adapter: adapter.into(), session_id: session_id.into(), time_range: time_range(&session) };
-        let (recording, lines) = record(folder, mode, &origin, |recorder| Ok(recorder.finish()))?;
+        let (recording, lines) = record(parcel, mode, &origin, |recorder| Ok(recorder.finish()))?;
         Ok(Self {
             contract,
             recording,
             session,
             met_rewind: false,
-            folder: folder.to_owned(),
+            parcel: parcel.clone(),
             mode,
             origin,
             lines,
@@ -235,8 +208,7 @@ impl Draft {
 
     /// Adds the repository's state, the brief and the manifest. Returns the manifest and the contract.
     pub(crate) fn finish(self, request: &Request<'_>, control: &Control) -> Result<(Value, Contract)> {
-        let Self { mut contract, recording, mut session, folder, mode, origin, mut lines, mut redactor, .. } = self;
-        let folder = folder.as_path();
+        let Self { mut contract, recording, mut session, parcel, mode, origin, mut lines, mut redactor, .. } = self;
         control.begin(Phase::Finishing, 0);
         contract.git = git::record(&session, request.project, &contract.files_edited, request.target);
         let project_name =
@@ -246,7 +218,6 @@ impl Draft {
         let label = clean(&mut redactor, label.trim(), LABEL_BYTES, "label");
         let brief = write_brief(&contract, &label, &origin, &session, &recording, &lines, &mut redactor);
         let brief_text = format!("{brief:#}\n");
-        files::write_synced(&folder.join(BRIEF), brief_text.as_bytes()).at(folder)?;
         let mut last = Encoded::default();
         last.add_contract(&contract, entry::digest(&brief_text), recording.last_seq + 1, &origin);
         lines.take(&mut last)?;
@@ -268,9 +239,9 @@ impl Draft {
             "created_at": now,
             "hotmem_version": VERSION,
             "files": {
-                ENTRIES: entries.finish()?,
-                PAYLOAD: memories.finish()?,
-                BRIEF: {"size": brief_text.len(), "sha256": entry::digest(&brief_text).to_string()},
+                ENTRIES: entries.finish(ENTRIES)?,
+                PAYLOAD: memories.finish(PAYLOAD)?,
+                BRIEF: parcel.put(BRIEF, brief_text.as_bytes())?,
             },
             "target": {"adapter": "hotmem"},
             "source": {
@@ -298,7 +269,7 @@ impl Draft {
         },
             "coverage": coverage::report(entry_count, &session.omissions, &total.redactor),
         });
-        files::write_synced(&folder.join(MANIFEST), format!("{manifest:#}\n").as_bytes()).at(folder)?;
+        parcel.put_manifest(format!("{manifest:#}\n").as_bytes())?;
         Ok((manifest, contract))
     }
 }

@@ -9,19 +9,20 @@ use serde_json::{Map, Value, json};
 
 use super::hydrate::{Feed, load_into};
 use crate::error::At;
-use crate::files::folder_of;
 use crate::handoff::redact::{self, redact};
 use crate::handoff::verify::{Contents, Handoff};
 use crate::handoff::write::{Draft, Request};
 use crate::handoff::{brief, coverage, git};
-use crate::package::{MANIFEST, PAYLOAD, replace};
+use crate::package::{Container, Outlet, PAYLOAD};
 use crate::platform::Access;
-use crate::publish::{self, Staging};
 use crate::record::embedding::Origin;
 use crate::session::{Transcript, discovery};
 use crate::store::LoadOptions;
 use crate::stream::{Discard, Sink, Verified};
-use crate::{Contract, Control, Error, Finding, Findings, Format, HandoffMode, OnConflict, Reason, Result, TaskStatus};
+use crate::{
+    Contract, Control, Error, Finding, Findings, Format, HandoffMode, OnConflict, Reason, Result, Seal, Signature,
+    TaskStatus, Trust,
+};
 
 /// Options of [`prepare_handoff`].
 #[derive(Clone, Debug)]
@@ -37,12 +38,21 @@ pub struct PrepareOptions {
     pub label: Option<String>,
     /// Where the project is on this machine, if not where the transcript says.
     pub project: Option<PathBuf>,
+    /// How to sign and encrypt it.
+    pub seal: Seal,
 }
 
 impl PrepareOptions {
     /// Resume mode, with this statement of consent.
     pub fn new(consent: impl Into<String>) -> Self {
-        Self { consent: consent.into(), mode: HandoffMode::Resume, session: None, label: None, project: None }
+        Self {
+            consent: consent.into(),
+            mode: HandoffMode::Resume,
+            session: None,
+            label: None,
+            project: None,
+            seal: Seal::default(),
+        }
     }
 }
 
@@ -116,28 +126,19 @@ pub fn prepare_handoff(
     }
     let project = options.project.as_deref().map(|project| fs::canonicalize(project).at(project)).transpose()?;
     let transcript = choose(source, options.session.as_deref())?;
-    let target = publish::resolve(out.as_ref())?;
-    if [source, &transcript.path]
-        .iter()
-        .any(|input| fs::canonicalize(input).is_ok_and(|input| input.starts_with(&target)))
-    {
-        return Err(Error::refuse(Reason::OutputIsInput, &target, "the output is the source, or holds it"));
-    }
-    let occupant = replace::check(&target, Format::Handoff, control)?;
-    let staging = Staging::acquire(&target, control)?;
+    let outlet = Outlet::open(out.as_ref(), Format::Handoff, &options.seal, &[source, &transcript.path], control)?;
+    let parcel = outlet.parcel();
     let request = Request {
         consent: &options.consent,
         label: options.label.as_deref(),
         requested_session: options.session.as_deref(),
         project: project.as_deref(),
-        target: &target,
+        target: parcel.shown(),
     };
-    let draft = Draft::record(&transcript, &staging.output(), options.mode, None, control)?;
+    let draft = Draft::record(&transcript, &parcel, options.mode, None, control)?;
     let warnings = draft.warnings(&transcript);
     let (manifest, contract) = draft.finish(&request, control)?;
-    occupant.check_again(control)?;
-    control.check()?;
-    staging.replace(Access::OWNER_ONLY)?;
+    let target = outlet.publish(Access::OWNER_ONLY, control)?;
     let total_ms = (started.elapsed().as_secs_f64() * 1e5).round() / 100.0;
     Ok(PrepareReport { summary: HandoffSummary::new(&manifest, &target), status: contract.status, total_ms, warnings })
 }
@@ -175,27 +176,24 @@ pub struct HandoffVerifyReport {
     pub summary: HandoffSummary,
     /// Always true: an invalid package is an error.
     pub valid: bool,
+    /// Who signed it.
+    #[serde(flatten)]
+    pub signature: Signature,
     /// Strings that may hold a secret, and hashes that cannot be checked.
     pub warnings: Findings,
 }
 
-fn open(package: &Path, control: &Control) -> Result<Handoff> {
-    match fs::metadata(package).at(package)?.is_dir() {
-        true => Handoff::open(package, control),
-        false if package.ends_with(MANIFEST) => Handoff::open(folder_of(package), control),
-        false => Err(Error::refuse(Reason::MissingManifest, package, "a handoff is a folder, and this is a file")),
-    }
-}
-
-fn check(package: &Path, control: &Control) -> Result<(HandoffVerifyReport, Contents)> {
-    let (verified, contents) = open(package, control)?.read(&Discard, control)?;
+fn check(package: &Path, trust: &Trust, control: &Control) -> Result<(HandoffVerifyReport, Contents)> {
+    let container = Container::open(package, trust, control)?;
+    let signature = container.signature().clone();
+    let (verified, contents) = Handoff::open(container, control)?.read(&Discard, control)?;
     let summary = HandoffSummary::new(&contents.manifest, package);
-    Ok((HandoffVerifyReport { summary, valid: true, warnings: verified.into_log().warnings }, contents))
+    Ok((HandoffVerifyReport { summary, valid: true, signature, warnings: verified.into_log().warnings }, contents))
 }
 
 /// Checks every file, entry, memory, count and id of a handoff, and scans it for secrets.
-pub fn verify_handoff(package: impl AsRef<Path>, control: &Control) -> Result<HandoffVerifyReport> {
-    Ok(check(package.as_ref(), control)?.0)
+pub fn verify_handoff(package: impl AsRef<Path>, trust: &Trust, control: &Control) -> Result<HandoffVerifyReport> {
+    Ok(check(package.as_ref(), trust, control)?.0)
 }
 
 /// What a verified handoff says. Every string has been redacted again.
@@ -218,9 +216,10 @@ pub struct HandoffInspectReport {
 pub fn inspect_handoff(
     package: impl AsRef<Path>,
     project: Option<&Path>,
+    trust: &Trust,
     control: &Control,
 ) -> Result<HandoffInspectReport> {
-    let (verified, Contents { mut manifest, contract, brief }) = check(package.as_ref(), control)?;
+    let (verified, Contents { mut manifest, contract, brief }) = check(package.as_ref(), trust, control)?;
     let mut brief = brief.map(|text| redact(&text).into_owned());
     let mut contract = contract.and_then(|contract| {
         let mut value = json!(contract);
@@ -266,6 +265,9 @@ pub struct HandoffHydrateReport {
     pub embedding_missing: u64,
     /// Always 0: the hash embedding cannot fail.
     pub embedding_failed: u64,
+    /// Who signed it.
+    #[serde(flatten)]
+    pub signature: Signature,
     /// What a user should know of.
     pub warnings: Findings,
 }
@@ -276,6 +278,7 @@ pub fn hydrate_handoff(
     package: impl AsRef<Path>,
     db: impl AsRef<Path>,
     rebuild_foreign_embeddings: bool,
+    trust: &Trust,
     control: &Control,
 ) -> Result<HandoffHydrateReport> {
     struct FromHandoff<'a>(Handoff, &'a mut Option<crate::stream::Receipt>, &'a Control);
@@ -296,7 +299,9 @@ pub fn hydrate_handoff(
         source: package.join(PAYLOAD),
         access: Access::OWNER_ONLY,
     };
-    let feed = FromHandoff(open(package, control)?, &mut receipt, control);
+    let container = Container::open(package, trust, control)?;
+    let signature = container.signature().clone();
+    let feed = FromHandoff(Handoff::open(container, control)?, &mut receipt, control);
     let (mut log, outcome) = load_into(db.as_ref(), feed, options, control)?;
     // A memory that an earlier handoff brought differs in its id and provenance, which is no news.
     log.warnings.extend(outcome.notes.named().iter().filter(|note| note.reason != Reason::Differs).cloned());
@@ -316,6 +321,7 @@ pub fn hydrate_handoff(
         embedding_rebuilt: outcome.vectors(Origin::Rebuilt),
         embedding_missing: outcome.vectors(Origin::Missing),
         embedding_failed: 0,
+        signature,
         warnings: log.warnings,
     })
 }

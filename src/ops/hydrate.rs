@@ -15,7 +15,7 @@ use crate::record::embedding::Origin;
 use crate::store::imported::Reimport;
 use crate::store::{ExistingLoad, FreshLoad, Load, LoadOptions, Outcome};
 use crate::stream::{Batch, Intake, Log, Rules, Sink, Verified};
-use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result, platform};
+use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result, Signature, Trust, platform};
 
 /// Options of [`hydrate`].
 #[derive(Clone, Debug, Default)]
@@ -32,6 +32,8 @@ pub struct HydrateOptions {
     pub rebuild_foreign_embeddings: bool,
     /// Load only these namespaces, or all if there is none. Each must match a record.
     pub namespaces: Vec<String>,
+    /// Whose signature to demand, and what to decrypt with.
+    pub trust: Trust,
 }
 
 /// What a restore did.
@@ -72,6 +74,9 @@ pub struct HydrateReport {
     pub dry_run: bool,
     /// What the source was.
     pub format: Format,
+    /// Who signed it.
+    #[serde(flatten)]
+    pub signature: Signature,
     /// The store.
     #[serde(serialize_with = "super::lossy")]
     pub path: PathBuf,
@@ -93,8 +98,8 @@ pub fn hydrate(
     if fs::metadata(source).is_ok_and(|source| fs::metadata(db).is_ok_and(|db| platform::is_same_file(&source, &db))) {
         return Err(Error::refuse(Reason::OutputIsInput, db, "the source and the store are the same file"));
     }
-    let source = Source::open(source, control)?;
-    let format = source.format();
+    let source = Source::open(source, &options.trust, control)?;
+    let (format, signature) = (source.format(), source.signature.clone());
     let rules = Rules {
         rehash: options.rehash,
         skip_invalid: options.skip_invalid,
@@ -110,7 +115,7 @@ pub fn hydrate(
         access: source.access,
     };
     let (log, outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
-    Ok(HydrateReport::new(log, outcome, format, db, options.dry_run))
+    Ok(HydrateReport::new(log, outcome, format, signature, db, options.dry_run))
 }
 
 /// Something that can stream its records into either kind of load.
@@ -202,7 +207,7 @@ pub(super) fn load_into(
 }
 
 impl HydrateReport {
-    fn new(log: Log, mut outcome: Outcome, format: Format, db: &Path, dry_run: bool) -> Self {
+    fn new(log: Log, mut outcome: Outcome, format: Format, signature: Signature, db: &Path, dry_run: bool) -> Self {
         let Log { invalid, mut warnings, filtered, .. } = log;
         warnings.append(&mut outcome.notes);
         Self {
@@ -223,6 +228,7 @@ impl HydrateReport {
             attachments: outcome.attachments,
             dry_run,
             format,
+            signature,
             path: db.to_owned(),
             skipped: invalid,
             warnings,

@@ -12,7 +12,7 @@ use super::hydrate::{Feed, load_into};
 use super::snapshot::check_not_input;
 use crate::bridge::Source;
 use crate::files::with_suffix;
-use crate::package::{Writer, replace};
+use crate::package::{Parcel, Writer, replace};
 use crate::platform::{self, Access};
 use crate::publish::{self, Staging};
 use crate::store::{self, LoadOptions, Outcome};
@@ -104,7 +104,8 @@ pub fn import(
     let out = out.as_deref().filter(|_| !options.dry_run);
     let staging = out.map(|out| Staging::acquire(out, control)).transpose()?;
     let gzip = out.and_then(Path::extension).is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
-    let writer = staging.as_ref().map(|staging| Writer::create(staging, Format::Jsonl, gzip)).transpose()?;
+    let writer =
+        staging.as_ref().map(|staging| Writer::create(Parcel::file(staging), Format::Jsonl, gzip)).transpose()?;
 
     let mut progress = Progress::default();
     let feed = SourceFeed {

@@ -11,13 +11,15 @@ use super::source::{Kind, Source};
 use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder_of};
 use crate::record::{Field, Record, embedding};
 use crate::stream::{Rules, Sink};
-use crate::{Control, Findings, Format, Reason, Result, clock, publish};
+use crate::{Control, Findings, Format, Reason, Result, Signature, SignatureState, Trust, clock, publish};
 
 /// Options of [`inspect`].
 #[derive(Clone, Debug, Default)]
 pub struct InspectOptions {
     /// Folders besides the source's own in which file references may be followed.
     pub allow_paths: Vec<PathBuf>,
+    /// Whose signature to demand, and what to decrypt with.
+    pub trust: Trust,
 }
 
 /// What a source holds.
@@ -57,6 +59,9 @@ pub struct InspectReport {
     pub logical_id: Option<String>,
     /// When a package was written.
     pub created_at: Option<String>,
+    /// Who signed it.
+    #[serde(flatten)]
+    pub signature: Signature,
     /// What only a store has.
     pub store: Option<StoreFacts>,
     /// Each file reference that does not match, and each other oddity.
@@ -104,15 +109,9 @@ pub struct StoreFacts {
 /// Reads and checks all of a source, and describes it. Nothing is changed.
 pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Control) -> Result<InspectReport> {
     let path = path.as_ref();
-    let source = Source::open(path, control)?;
-    let (format, base) = (
-        source.format(),
-        if source.file.is_dir() {
-            source.file.clone()
-        } else {
-            publish::resolve(&source.file).map_or(".".into(), |file| folder_of(&file).to_owned())
-        },
-    );
+    let source = Source::open(path, &options.trust, control)?;
+    let (format, signature) = (source.format(), source.signature.clone());
+    let confinement = confinement(&source, path, &options.allow_paths)?;
     let (created_at, store) = match &source.kind {
         Kind::Package(package) => (package.created_at().map(str::to_owned), None),
         Kind::Store(store) => (
@@ -128,7 +127,6 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
     let (verified, logical_id) = source.read(&census, &Rules::default(), control)?;
     let counts = census.total.into_inner();
     let mut warnings = Findings::default();
-    let confinement = Confinement::new(&base, &options.allow_paths)?;
     let file_references =
         check_references(&counts.files, verified.attachments(), &confinement, &mut warnings, control)?;
     let mut log = verified.into_log();
@@ -156,9 +154,23 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
         file_references,
         logical_id: logical_id.map(|id| id.to_string()),
         created_at,
+        signature,
         store,
         warnings,
     })
+}
+
+/// Where a source's file references are followed. What lies beside an archive is no part of it,
+/// and nobody signed the unlisted files of a signed folder.
+fn confinement(source: &Source, path: &Path, allowed: &[PathBuf]) -> Result<Confinement> {
+    let is_archive = matches!(&source.kind, Kind::Package(package) if package.container().members().is_some());
+    let base = match publish::resolve(if is_archive { path } else { &source.file }) {
+        Ok(folder) if folder.is_dir() => folder,
+        file => file.map_or(".".into(), |file| folder_of(&file).to_owned()),
+    };
+    let confinement = Confinement::new(&base, allowed)?;
+    let is_signed = source.signature.signature == SignatureState::Verified;
+    Ok(if is_archive || is_signed { confinement.without_base() } else { confinement })
 }
 
 fn check_references(

@@ -7,17 +7,19 @@ use serde::Serialize;
 
 use crate::error::At;
 use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder_of, with_suffix};
-use crate::package::{Attached, Writer, replace};
+use crate::package::replace::Occupant;
+use crate::package::{Outlet, Writer, Written};
 use crate::platform::Access;
-use crate::publish::{self, Staging};
+use crate::publish;
 use crate::store::{self, Store};
 use crate::stream::{Intake, Rules};
-use crate::{Control, Error, Finding, Findings, Format, Phase, Reason, Result};
+use crate::{Control, Error, Finding, Findings, Format, Phase, Reason, Result, Seal};
 
 /// Options of [`snapshot`].
 ///
 /// Without `package` or `gzip` the path decides: `.jsonl` and `.jsonl.gz` give one file, and any
-/// other path a Snapshot v2 folder.
+/// other path a Snapshot v2. A package is a folder, or one archive if its path ends in `.tar`,
+/// `.tar.gz` or `.tar.age`.
 #[derive(Clone, Debug, Default)]
 pub struct SnapshotOptions {
     /// Write a `hotmem-interchange-v1` package.
@@ -32,6 +34,8 @@ pub struct SnapshotOptions {
     pub skip_invalid: bool,
     /// Export only these namespaces, or all if there is none. Each must match a record.
     pub namespaces: Vec<String>,
+    /// How to sign and encrypt it.
+    pub seal: Seal,
 }
 
 /// What a snapshot holds.
@@ -72,32 +76,27 @@ pub fn snapshot(
 ) -> Result<SnapshotReport> {
     let (db, output) = (db.as_ref(), output.as_ref());
     let (format, gzip) = choose_format(output, options)?;
-    let (real_db, target) = (publish::resolve(db)?, publish::resolve(output)?);
+    let (real_db, target) = (publish::resolve(db)?, Outlet::target_of(output, &options.seal)?);
     // Fail on a wrong store before anything is created, and read its state only once it is our turn.
     drop(Store::open(db, control)?);
-    check_not_input(&real_db, &target)?;
+    target.iter().try_for_each(|target| check_not_input(&real_db, target))?;
     let confinement = Confinement::new(folder_of(&real_db), &options.allow_paths)?;
-    let staging = Staging::acquire(&target, control)?;
-    let occupant = replace::check(&target, format, control)?;
+    let outlet = Outlet::open(output, format, &options.seal, &[], control)?;
 
     let access = Access::to(db).at(db)?;
-    let writer = Writer::create(&staging, format, gzip)?;
+    let writer = Writer::create(outlet.parcel(), format, gzip)?;
     let rules =
         Rules { skip_invalid: options.skip_invalid, namespaces: options.namespaces.clone(), ..Rules::default() };
     let verified = Store::open(db, control)?.read(Intake::new(db, &writer, &rules, control))?;
 
     control.begin(Phase::Finishing, 0);
-    let references = writer.file_references();
-    let mut attacher = Attacher { writer: &writer, confinement, control, attached: Attached::default(), access };
-    let mut warnings =
-        attacher.run(&references, options.attach, verified.attachments(), &occupant.attachments(&references))?;
+    let mut attacher = Attacher { written: writer.finish(&verified)?, confinement, control, access };
+    let mut warnings = attacher.run(options.attach, verified.attachments(), outlet.occupant())?;
     warnings.extend(left_behind(verified.attachments(), db).filter(|_| !options.attach));
-    let Attacher { attached, access, .. } = attacher;
-    let attachments = attached.count();
-    let logical_id = writer.finish(&verified, attached, &options.namespaces)?.to_string();
-    occupant.check_again(control)?;
-    control.check()?;
-    staging.replace(access)?;
+    let Attacher { written, access, .. } = attacher;
+    let attachments = written.attachments();
+    let logical_id = written.describe(&options.namespaces)?.to_string();
+    let target = outlet.publish(access, control)?;
 
     let mut log = verified.into_log();
     warnings.append(&mut log.warnings);
@@ -118,36 +117,38 @@ pub fn snapshot(
 
 /// Copies the bytes of file references into a Snapshot v2.
 struct Attacher<'a> {
-    writer: &'a Writer<'a>,
+    written: Written,
     confinement: Confinement,
     control: &'a Control,
-    attached: Attached,
     /// Who may read everything that the snapshot holds so far.
     access: Access,
 }
 
 impl Attacher<'_> {
-    /// `restored` are the store's own attachments, and `previous` those of the snapshot that is
-    /// being replaced. Where that holds the last copy of a range it is kept, even without `attach_all`.
-    fn run(
-        &mut self,
-        references: &[FileReference],
-        attach_all: bool,
-        restored: &[Attachment],
-        previous: &[Attachment],
-    ) -> Result<Findings> {
+    /// `restored` are the store's own attachments, and `replaced` the snapshot that this one
+    /// replaces. Where that holds the last copy of a range it is kept, even without `attach_all`.
+    fn run(&mut self, attach_all: bool, restored: &[Attachment], replaced: Option<&Occupant>) -> Result<Findings> {
+        let references = self.written.file_references();
+        let previous = &replaced.map(|old| old.attachments(&references)).unwrap_or_default();
+        let sealed = replaced.filter(|old| old.hides_attachments());
         let [restored, previous]: [HashMap<_, _>; 2] =
             [restored, previous].map(|all| all.iter().map(|found| (found.reference.id.as_str(), found)).collect());
         let mut warnings = Findings::default();
-        for reference in references {
+        for reference in &references {
             let [own, earlier] = [&restored, &previous].map(|by_id| by_id.get(reference.id.as_str()).copied());
             let read = match self.confinement.open(reference, own) {
-                _ if !attach_all && earlier.is_none() => continue,
+                _ if !attach_all && earlier.is_none() && sealed.is_none() => continue,
                 Ok(range) if attach_all => self.attach(reference, range)?,
                 Ok(range) => range.copy_to(reference, files::nowhere, self.control)?.map(drop),
                 Err(problem) => Err(problem),
             };
             let Err(problem) = read else { continue };
+            if let Some(old) = sealed.filter(|_| !matches!(problem, Problem::Remote | Problem::Outside)) {
+                let lost = crate::finding::excerpt(&reference.uri);
+                return Err(
+                    old.refuse(format!("it is encrypted, and may hold the last copy of {lost}, which {problem}"))
+                );
+            }
             let is_carried = match earlier.map(|earlier| self.confinement.open(reference, Some(earlier))) {
                 Some(Ok(range)) => self.attach(reference, range)?.is_ok(),
                 _ => false,
@@ -161,8 +162,11 @@ impl Attacher<'_> {
     }
 
     fn attach(&mut self, reference: &FileReference, range: files::Range) -> Result<Result<(), Problem>> {
-        self.access = self.access.and(Access::to(&range.path).at(&range.path)?);
-        self.writer.attach(&mut self.attached, reference, range, self.control)
+        // An archive is the snapshot that is being replaced, whose access the publisher keeps to.
+        if let Some(path) = range.file() {
+            self.access = self.access.and(Access::to(path).at(path)?);
+        }
+        self.written.attach(reference, range, self.control)
     }
 }
 
@@ -179,7 +183,7 @@ fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bo
     };
     if options.attach && chosen.0 != Format::SnapshotV2 {
         return Err(Error::usage(
-            "only a Snapshot v2 folder holds attachments: use --attach without --package, --gz or a .jsonl path",
+            "only a Snapshot v2 holds attachments: use --attach without --package, --gz or a .jsonl path",
         ));
     }
     Ok(chosen)

@@ -1,17 +1,16 @@
 //! Tells by content what a path holds, and streams its records.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::At;
 use crate::package::bundle::Bundle;
 use crate::package::loose::LooseFile;
-use crate::package::{MANIFEST, PAYLOAD, PAYLOAD_GZ, Package};
+use crate::package::{Container, Input, Package};
 use crate::platform::Access;
 use crate::record::identity::Digest;
 use crate::store::{self, Store};
 use crate::stream::{Intake, Rules, Sink, Verified};
-use crate::{Control, Error, Format, Reason, Result, files};
+use crate::{Control, Error, Format, Reason, Result, Signature, Trust};
 
 pub(super) enum Kind {
     Package(Box<Package>),
@@ -25,48 +24,41 @@ pub(super) struct Source {
     /// The file that line numbers refer to.
     pub(super) file: PathBuf,
     pub(super) access: Access,
+    pub(super) signature: Signature,
 }
 
 impl Source {
-    pub(super) fn open(path: &Path, control: &Control) -> Result<Self> {
-        let metadata = match fs::metadata(path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-                return Err(Error::refuse(Reason::NotFound, path, "there is no such file or folder"));
-            }
-            metadata => metadata.at(path)?,
-        };
-        if metadata.is_dir() {
-            return Self::open_folder(path);
-        }
-        // Whoever names a part of a package means the package, with its checks.
-        let folder = files::folder_of(path);
-        if [MANIFEST, PAYLOAD, PAYLOAD_GZ].iter().any(|part| path.ends_with(part)) && folder.join(MANIFEST).exists() {
-            return Self::open_folder(folder);
-        }
-        let file = LooseFile::open(path).at(path)?;
-        let is_named_as_store = ["db", "sqlite", "sqlite3"]
-            .iter()
-            .any(|&known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known)));
-        // A store that was cut to nothing must not pass as an empty JSONL file.
-        let kind = if file.head == store::MAGIC || file.head.is_empty() && is_named_as_store {
-            drop(file);
-            Kind::Store(Box::new(Store::open(path, control)?))
-        } else {
-            Kind::Loose(file)
-        };
-        Ok(Self { kind, file: path.to_owned(), access: Access::to(path).at(path)? })
+    pub(super) fn open(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
+        Self::of(Input::open(path, trust, control)?, path, control)
     }
 
-    fn open_folder(path: &Path) -> Result<Self> {
-        // A payload without its manifest is a damaged package, whatever else is there.
-        let is_package =
-            [MANIFEST, PAYLOAD, PAYLOAD_GZ].iter().any(|name| fs::symlink_metadata(path.join(name)).is_ok());
-        if !is_package && let Some(bundle) = Bundle::open(path)? {
-            return Ok(Self { access: bundle.access()?, file: path.to_owned(), kind: Kind::Bundle(bundle) });
-        }
-        let package = Package::open(path)?;
-        let file = package.payload_path();
-        Ok(Self { access: Access::to(&file).at(&file)?, file, kind: Kind::Package(Box::new(package)) })
+    /// For a caller that has looked at what `path` holds.
+    pub(super) fn of(input: Input, path: &Path, control: &Control) -> Result<Self> {
+        let (kind, access) = match input {
+            Input::Package(container) => return Self::of_package(container),
+            Input::Folder => match Bundle::open(path)? {
+                Some(bundle) => bundle.access().map(|access| (Kind::Bundle(bundle), access))?,
+                None => return Self::of_package(Container::in_folder(path)?),
+            },
+            Input::File(file) if is_store(&file, path) => {
+                drop(file);
+                (Kind::Store(Box::new(Store::open(path, control)?)), Access::to(path).at(path)?)
+            }
+            Input::File(file) => (Kind::Loose(file), Access::to(path).at(path)?),
+            Input::Stream(file) if is_store(&file, path) => {
+                let message = "a store is read from its own file, and not from a pipe or through age";
+                return Err(Error::refuse(Reason::UnsupportedFormat, path, message));
+            }
+            Input::Stream(file) => (Kind::Loose(file), Access::OWNER_ONLY),
+        };
+        Ok(Self { kind, file: path.to_owned(), access, signature: Signature::default() })
+    }
+
+    pub(super) fn of_package(container: Container) -> Result<Self> {
+        let signature = container.signature().clone();
+        let package = Package::open(container)?;
+        let access = package.container().access_to(package.payload_name())?;
+        Ok(Self { access, file: package.payload_path(), kind: Kind::Package(Box::new(package)), signature })
     }
 
     pub(super) fn format(&self) -> Format {
@@ -89,4 +81,12 @@ impl Source {
         };
         Ok((verified, None))
     }
+}
+
+fn is_store(file: &LooseFile, path: &Path) -> bool {
+    let is_named_as_store = ["db", "sqlite", "sqlite3"]
+        .iter()
+        .any(|&known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known)));
+    // A store that was cut to nothing must not pass as an empty JSONL file.
+    file.head.starts_with(store::MAGIC) || file.head.is_empty() && is_named_as_store
 }

@@ -6,13 +6,15 @@ use serde::Serialize;
 
 use super::source::{Kind, Source};
 use crate::stream::{Discard, Rules};
-use crate::{Control, Error, Finding, Findings, Format, Reason, Result};
+use crate::{Control, Error, Finding, Findings, Format, Reason, Result, Signature, Trust};
 
 /// Options of [`verify`].
 #[derive(Clone, Debug, Default)]
 pub struct VerifyOptions {
     /// Also demand canonical bytes and order, and fail on warnings.
     pub strict: bool,
+    /// Whose signature to demand, and what to decrypt with.
+    pub trust: Trust,
 }
 
 /// What a valid package holds.
@@ -33,6 +35,9 @@ pub struct VerifyReport {
     pub snapshot_id: Option<String>,
     /// The name of the file that holds the records.
     pub payload: String,
+    /// Who signed it.
+    #[serde(flatten)]
+    pub signature: Signature,
     /// What is odd, but does not stop a restore.
     pub warnings: Findings,
 }
@@ -41,8 +46,8 @@ pub struct VerifyReport {
 /// only its records are checked, and a warning says so.
 pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions, control: &Control) -> Result<VerifyReport> {
     let path = path.as_ref();
-    let source = Source::open(path, control)?;
-    let format = source.format();
+    let source = Source::open(path, &options.trust, control)?;
+    let (format, signature) = (source.format(), source.signature.clone());
     let payload = match &source.kind {
         Kind::Package(package) => package.payload_name().to_owned(),
         Kind::Loose(_) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
@@ -69,6 +74,7 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions, control: &Control
         logical_id: id_if(Format::Package),
         snapshot_id: id_if(Format::SnapshotV2),
         payload,
+        signature,
         warnings: log.warnings,
     })
 }

@@ -195,7 +195,7 @@ impl<S: Sink> Reader<'_, S> {
                 "fact_summary": name,
             });
             let reference = self.item(&path, 0, &item.to_string(), &[], "bundle:attachments")?;
-            self.attachments.extend(reference.map(|reference| Attachment { reference, path, digest }));
+            self.attachments.extend(reference.map(|reference| Attachment { reference, path, digest, member: None }));
         }
         Ok(())
     }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::manifest::{MANIFEST, Manifest};
-use super::{Format, Package, interchange, snapshot_v2};
+use super::{Container, Format, Package, interchange, snapshot_v2};
 use crate::record::identity::Digest;
 use crate::record::json;
 use crate::stream::{Intake, Rules, Sink};
-use crate::{Control, Error, Findings, Reason, Result, files, limits};
+use crate::{Control, Error, Findings, Reason, Result, Trust};
 
 /// How far an examination got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,15 +49,15 @@ impl Examination {
     }
 
     /// The manifest, or as much of it as is sound.
-    fn manifest(&mut self, folder: &Path) -> Result<Option<Manifest>> {
+    fn manifest(&mut self, container: &Container) -> Result<Option<Manifest>> {
         use Reason::{Malformed, MalformedManifest, UnsupportedSchema};
-        let read = Manifest::read(folder);
+        let read = Manifest::read(container);
         let Some(reason @ (Malformed | MalformedManifest | UnsupportedSchema)) = read.as_ref().err().map(Error::reason)
         else {
             return self.past(read);
         };
-        let path = folder.join(MANIFEST);
-        let text = files::read_text(&path, limits::MANIFEST_BYTES, reason).unwrap_or_default();
+        let path = container.path().join(MANIFEST);
+        let text = container.manifest_text().unwrap_or_default();
         let format = json::member(&text, "format").filter(|_| json::check_text(&text) != Err(json::Flaw::Syntax));
         let (manifest, keys) = match format.and_then(json::string).as_deref() {
             Some(interchange::FORMAT) => interchange::read_despite_faults(&text),
@@ -76,11 +76,12 @@ impl Examination {
         Ok(Some(manifest))
     }
 
-    fn read(&mut self, folder: &Path, sink: &impl Sink, control: &Control) -> Result<()> {
-        let Some(mut manifest) = self.manifest(folder)? else { return Ok(()) };
+    fn read(&mut self, path: &Path, sink: &impl Sink, control: &Control) -> Result<()> {
+        let Some(container) = self.past(Container::open(path, &Trust::default(), control))? else { return Ok(()) };
+        let Some(mut manifest) = self.manifest(&container)? else { return Ok(()) };
         (self.format, self.depth) = (Some(manifest.format), Depth::Manifest);
         self.findings.extend(manifest.warnings.drain(..));
-        let (package, mut faults) = Package::open_despite_faults(folder, manifest)?;
+        let (package, mut faults) = Package::open_despite_faults(&container, manifest)?;
         self.findings.append(&mut faults);
         let Some(package) = package else { return Ok(()) };
 
@@ -119,9 +120,9 @@ fn resting_on(key: &str) -> &'static [Reason] {
 }
 
 /// `sink` gets each valid record, also of a package that is not. Nothing here is `Verified`.
-pub(crate) fn examine(folder: &Path, sink: &impl Sink, control: &Control) -> Result<Examination> {
+pub(crate) fn examine(path: &Path, sink: &impl Sink, control: &Control) -> Result<Examination> {
     let mut seen = Examination::default();
-    seen.read(folder, sink, control)?;
+    seen.read(path, sink, control)?;
     seen.findings.retain(|reason| !seen.unchecked.contains(&reason));
     Ok(seen)
 }

@@ -1,15 +1,15 @@
 //! The files of `hotmem-handoff-v1`. Each listed file is hashed as it is read, and no other is opened.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Deserialize;
 
 use super::blocks::Blocks;
 use super::manifest::{self, FileEntry, Files, MANIFEST, Manifest};
 use super::verify::{check_size, wrong_digest};
-use super::{Format, lines, names};
+use super::{Container, Format, lines};
+use crate::files::Span;
 use crate::record::identity::Digest;
 use crate::stream::parallel::Ticket;
 use crate::{Control, Error, Finding, Findings, Phase, Reason, Result, files, limits};
@@ -33,31 +33,31 @@ pub(super) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
     Ok(Manifest { format: Format::Handoff, files, record_count: 0, logical_id, created_at, v2, warnings })
 }
 
-fn open_sized(folder: &Path, name: &str, entry: &FileEntry) -> Result<File> {
-    let file = names::open_listed(folder, name)?;
-    check_size(&file, &folder.join(name), entry, Format::Handoff)?.map_or(Ok(file), |fault| Err(fault.into()))
+fn open_sized(container: &Container, name: &str, entry: &FileEntry) -> Result<Span> {
+    let file = container.file(name)?;
+    check_size(&file, &container.path().join(name), entry, Format::Handoff).map_or(Ok(file), |fault| Err(fault.into()))
 }
 
 /// A handoff whose listed files are all there at the right size.
 pub(crate) struct Folder {
-    path: PathBuf,
+    container: Container,
     unread: BTreeMap<String, FileEntry>,
     damage: Findings,
 }
 
 impl Folder {
     /// Also returns the text of the manifest.
-    pub(crate) fn open(path: &Path, control: &Control) -> Result<(Self, String)> {
-        let (manifest, text) = Manifest::read_any(path)?;
+    pub(crate) fn open(container: Container, control: &Control) -> Result<(Self, String)> {
+        let (manifest, text) = Manifest::read_any(&container)?;
         if manifest.format != Format::Handoff {
             let message = "this is a snapshot: use hotmem verify, inspect or hydrate, without handoff";
-            return Err(Error::refuse(Reason::UnsupportedFormat, path, message));
+            return Err(Error::refuse(Reason::UnsupportedFormat, container.path(), message));
         }
         for (name, entry) in &manifest.files {
-            open_sized(path, name, entry)?;
+            open_sized(&container, name, entry)?;
         }
         control.begin(Phase::Reading, manifest.files.values().map(|entry| entry.size).sum());
-        Ok((Self { path: path.to_owned(), unread: manifest.files, damage: Findings::default() }, text))
+        Ok((Self { container, unread: manifest.files, damage: Findings::default() }, text))
     }
 
     pub(crate) fn lists(&self, name: &str) -> bool {
@@ -65,11 +65,12 @@ impl Folder {
     }
 
     /// Hands the file to `read`, which returns the digest of what it has read.
-    fn consume(&mut self, name: &str, read: impl FnOnce(&Path, File, u64) -> Result<Option<Digest>>) -> Result<()> {
-        let unlisted =
-            || Error::refuse(Reason::MissingFile, &self.path.join(MANIFEST), format!("{name} is not listed"));
-        let (entry, path) = (self.unread.remove(name).ok_or_else(unlisted)?, self.path.join(name));
-        let actual = read(&path, open_sized(&self.path, name, &entry)?, entry.size)?;
+    fn consume(&mut self, name: &str, read: impl FnOnce(&Path, Span, u64) -> Result<Option<Digest>>) -> Result<()> {
+        let unlisted = || {
+            Error::refuse(Reason::MissingFile, &self.container.path().join(MANIFEST), format!("{name} is not listed"))
+        };
+        let (entry, path) = (self.unread.remove(name).ok_or_else(unlisted)?, self.container.path().join(name));
+        let actual = read(&path, open_sized(&self.container, name, &entry)?, entry.size)?;
         self.damage.extend(
             actual.and_then(|actual| wrong_digest(&path, Reason::DigestMismatch, "SHA-256", &entry.sha256, actual)),
         );
@@ -92,8 +93,7 @@ impl Folder {
         let mut bytes = Vec::new();
         self.consume(name, |path, file, size| {
             if size > limits::MANIFEST_BYTES as u64 {
-                let message = format!("the file is larger than {} bytes", limits::MANIFEST_BYTES);
-                return Err(Error::refuse(Reason::LimitExceeded, path, message));
+                return Err(files::too_large(path, limits::MANIFEST_BYTES));
             }
             let keep = |block: &[u8]| {
                 bytes.extend_from_slice(block);

@@ -6,7 +6,7 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::blocks::Blocks;
-use super::{gzip, payload};
+use super::{archive, gzip, payload};
 use crate::record::Layout;
 use crate::stream::{Intake, Sink, Verified};
 use crate::{Finding, Findings, Phase, Reason, Result};
@@ -20,8 +20,12 @@ pub(crate) struct LooseFile {
 
 impl LooseFile {
     pub(crate) fn open(path: &Path) -> std::io::Result<Self> {
-        let (mut head, mut rest) = (Vec::new(), std::fs::File::open(path)?);
-        rest.by_ref().take(16).read_to_end(&mut head)?;
+        Self::of(std::fs::File::open(path)?)
+    }
+
+    pub(super) fn of(mut rest: std::fs::File) -> std::io::Result<Self> {
+        let mut head = Vec::new();
+        rest.by_ref().take(archive::BLOCK).read_to_end(&mut head)?;
         Ok(Self { head, rest })
     }
 

@@ -6,18 +6,17 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Format, handoff, interchange, names, shapes, snapshot_v2};
-use crate::error::At;
+use super::{Container, Format, handoff, interchange, shapes, snapshot_v2};
 use crate::files::FileReference;
 use crate::finding::excerpt;
 use crate::record::{Layout, json};
-use crate::{Error, Finding, Reason, Result, files, limits};
+use crate::{Error, Finding, Reason, Result, limits};
 
 pub(crate) const MANIFEST: &str = "manifest.json";
 
 /// The size and digests of one listed file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct FileEntry {
+pub(crate) struct FileEntry {
     #[serde(deserialize_with = "shapes::whole")]
     pub(super) size: u64,
     pub(super) sha256: String,
@@ -41,26 +40,19 @@ pub(super) struct Manifest {
 
 impl Manifest {
     /// The manifest of a snapshot.
-    pub(super) fn read(folder: &Path) -> Result<Self> {
-        match Self::read_any(folder)?.0 {
+    pub(super) fn read(container: &Container) -> Result<Self> {
+        match Self::read_any(container)?.0 {
             Self { format: Format::Handoff, .. } => {
                 let message = "this is a handoff package: use hotmem handoff verify, inspect or hydrate";
-                Err(Error::refuse(Reason::UnsupportedFormat, folder, message))
+                Err(Error::refuse(Reason::UnsupportedFormat, container.path(), message))
             }
             manifest => Ok(manifest),
         }
     }
 
     /// A manifest of any format, and its text, which is a JSON object.
-    pub(super) fn read_any(folder: &Path) -> Result<(Self, String)> {
-        let path = folder.join(MANIFEST);
-        match names::open_listed(folder, MANIFEST) {
-            Err(error) if error.reason() == Reason::MissingFile => {
-                return Err(Error::refuse(Reason::MissingManifest, folder, "the folder has no manifest.json"));
-            }
-            opened => drop(opened?),
-        }
-        let text = files::read_text(&path, limits::MANIFEST_BYTES, Reason::MalformedManifest)?;
+    pub(super) fn read_any(container: &Container) -> Result<(Self, String)> {
+        let (path, text) = (container.path().join(MANIFEST), container.manifest_text()?);
         let refuse = |reason, message: String| Err(Error::refuse(reason, &path, message));
         if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(&text) {
             return refuse(Reason::MalformedManifest, format!("not JSON: {error}"));
@@ -95,8 +87,8 @@ impl Manifest {
         Ok((manifest, text))
     }
 
-    pub(super) fn attachments(&self, folder: &Path, records: &[FileReference]) -> snapshot_v2::Matched {
-        self.v2.as_ref().map(|claims| claims.attachments(folder, &self.files, records)).unwrap_or_default()
+    pub(super) fn attachments(&self, container: &Container, records: &[FileReference]) -> snapshot_v2::Matched {
+        self.v2.as_ref().map(|claims| claims.attachments(container, &self.files, records)).unwrap_or_default()
     }
 }
 
@@ -117,8 +109,8 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str, reason: Reason) -> Result<T
         .map_err(|error| Box::new(Finding::new(reason, excerpt(&error.to_string()))))
 }
 
-/// Writes a manifest or one of its side files: indented, sorted and in ASCII.
-pub(super) fn write(path: &Path, shown_as: &Path, value: &serde_json::Value) -> Result<()> {
+/// The bytes of a manifest or one of its side files: indented, sorted and in ASCII.
+pub(super) fn spell(value: &serde_json::Value, shown_as: &Path) -> Result<Vec<u8>> {
     let mut text = String::new();
     for character in format!("{value:#}\n").chars() {
         match character {
@@ -130,5 +122,5 @@ pub(super) fn write(path: &Path, shown_as: &Path, value: &serde_json::Value) -> 
         let message = "there are too many file references for one manifest; --package does not list them";
         return Err(Error::refuse(Reason::LimitExceeded, shown_as, message));
     }
-    files::write_synced(path, text.as_bytes()).at(shown_as)
+    Ok(text.into_bytes())
 }

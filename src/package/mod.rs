@@ -1,19 +1,31 @@
 //! The formats on disk: how each is read, verified and written.
 
+mod archive;
 pub(crate) mod blocks;
 pub(crate) mod bundle;
+mod container;
+mod decrypt;
+mod encrypt;
 pub(crate) mod examine;
 mod gzip;
 pub(crate) mod handoff;
+mod input;
 mod interchange;
+mod key_file;
 mod keys;
 pub(crate) mod lines;
 pub(crate) mod loose;
 mod manifest;
 pub(crate) mod names;
+mod options;
+mod outlet;
+mod parcel;
 mod payload;
+mod rationed;
 pub(crate) mod replace;
 mod shapes;
+mod signers;
+mod signing;
 mod snapshot_v2;
 mod tally;
 mod verify;
@@ -23,9 +35,14 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+pub(crate) use container::Container;
+pub(crate) use input::Input;
 pub(crate) use manifest::MANIFEST;
+pub use options::{Prompt, Seal, Signature, SignatureState, Trust};
+pub(crate) use outlet::Outlet;
+pub(crate) use parcel::{Parcel, Part};
 pub(crate) use verify::Package;
-pub(crate) use write::{Attached, Writer};
+pub(crate) use write::{Writer, Written};
 
 /// The name of a package's payload.
 pub(crate) const PAYLOAD: &str = "memories.jsonl";

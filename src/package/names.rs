@@ -8,17 +8,30 @@ use crate::error::At;
 use crate::finding::excerpt;
 use crate::{Error, Reason, Result, files};
 
-/// Opens a listed file. No part of its name may be a link, not even one that stays inside.
-pub(crate) fn open_listed(folder: &Path, name: &str) -> Result<File> {
-    let escape = |why: &str| Error::refuse(Reason::PathEscape, folder, format!("the name {:?} {why}", excerpt(name)));
+pub(super) fn is_confined(name: &str) -> bool {
     let first = name.split('/').next().unwrap_or_default();
-    if first.is_empty()
+    !(first.is_empty()
         || first.contains(':')
         || name.contains(['\\', '\0'])
-        || name.split('/').any(|part| part == "..")
-    {
-        return Err(escape("is not a relative path inside the package"));
-    }
+        || name.split('/').any(|part| part == ".."))
+}
+
+pub(super) fn confine(package: &Path, name: &str) -> Result<()> {
+    if is_confined(name) { Ok(()) } else { Err(escape(package, name, "is not a relative path inside the package")) }
+}
+
+fn escape(package: &Path, name: &str, why: &str) -> Error {
+    Error::refuse(Reason::PathEscape, package, format!("the name {:?} {why}", excerpt(name)))
+}
+
+/// A name without its empty and `.` parts.
+pub(super) fn plain(name: &str) -> String {
+    Vec::from_iter(name.split('/').filter(|part| !matches!(*part, "" | "."))).join("/")
+}
+
+/// Opens a listed file. No part of its name may be a link, not even one that stays inside.
+pub(crate) fn open_listed(folder: &Path, name: &str) -> Result<File> {
+    confine(folder, name)?;
     let missing = |what: &str| Error::refuse(Reason::MissingFile, &folder.join(name), what);
     let mut path = folder.to_owned();
     let mut is_file = false;
@@ -36,7 +49,7 @@ pub(crate) fn open_listed(folder: &Path, name: &str) -> Result<File> {
             metadata => metadata.at(&path)?.file_type(),
         };
         if kind.is_symlink() {
-            return Err(escape("is a symbolic link"));
+            return Err(escape(folder, name, "is a symbolic link"));
         }
         is_file = kind.is_file();
     }

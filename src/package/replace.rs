@@ -1,104 +1,190 @@
 //! What an output may replace: nothing that it could not have written itself.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use age::secrecy::{ExposeSecret, SecretString};
+
+use super::decrypt::Encrypted;
+use super::encrypt::{self, Audience};
 use super::loose::LooseFile;
 use super::manifest::{MANIFEST, Manifest};
-use super::{Format, names, snapshot_v2};
+use super::signing::SIGNATURE;
+use super::{Container, Format, Prompt, Trust, archive, snapshot_v2};
 use crate::error::At;
 use crate::files::{Attachment, FileReference, is_desktop_litter};
 use crate::stream::{Discard, Intake, Rules};
 use crate::{Control, Error, Reason, Result};
 
 /// What was at an output's path when it was found fit to replace.
-pub(crate) struct Occupant<'a> {
-    target: &'a Path,
+pub(crate) struct Occupant {
+    target: PathBuf,
     format: Format,
+    output: Output,
     stamp: Option<(u64, SystemTime)>,
+    old: Old,
+}
+
+/// What takes its place.
+enum Output {
+    /// A folder, or a JSONL file.
+    Bare,
+    Archive,
+    Encrypted(Option<SecretString>),
+}
+
+#[derive(Default)]
+struct Old {
+    package: Option<Container>,
+    /// Whether it is encrypted to others, and says that it holds attachments.
+    hides_attachments: bool,
 }
 
 /// Fails unless `target` is absent, an empty folder, or an artifact of `format` and nothing else.
-pub(crate) fn check<'a>(target: &'a Path, format: Format, control: &Control) -> Result<Occupant<'a>> {
-    let stamp = stamp(target);
-    check_content(target, format, control).map(|()| Occupant { target, format, stamp })
+pub(crate) fn check(target: &Path, format: Format, control: &Control) -> Result<Occupant> {
+    Occupant::new(target, format, Output::Bare, control)
 }
 
-impl Occupant<'_> {
+/// The same for an output of one file, which is encrypted if it has an audience.
+pub(super) fn check_archive(
+    target: &Path,
+    format: Format,
+    audience: Option<&Audience>,
+    control: &Control,
+) -> Result<Occupant> {
+    let output = match audience {
+        None => Output::Archive,
+        Some(Audience::Recipients(_)) => Output::Encrypted(None),
+        Some(Audience::Passphrase(passphrase)) => Output::Encrypted(Some(passphrase.clone())),
+    };
+    Occupant::new(target, format, output, control)
+}
+
+impl Occupant {
+    fn new(target: &Path, format: Format, output: Output, control: &Control) -> Result<Self> {
+        let occupant = Self { target: target.to_owned(), format, output, stamp: stamp(target), old: Old::default() };
+        Ok(Self { old: occupant.look(control)?, ..occupant })
+    }
+
     /// The attachments that the old snapshot holds for these records.
     pub(crate) fn attachments(&self, records: &[FileReference]) -> Vec<Attachment> {
-        let old = Some(self.target).filter(|_| !records.is_empty()).and_then(|folder| Manifest::read(folder).ok());
-        let mut found = old.map(|old| old.attachments(self.target, records).attachments).unwrap_or_default();
-        let is_inside = |path: &Path| {
-            path.strip_prefix(self.target)
-                .is_ok_and(|name| names::open_listed(self.target, &name.to_string_lossy()).is_ok())
-        };
+        let Some(old) = self.old.package.as_ref().filter(|_| !records.is_empty()) else { return Vec::new() };
+        let mut found = Manifest::read(old).map(|its| its.attachments(old, records).attachments).unwrap_or_default();
+        let is_inside =
+            |path: &Path| path.strip_prefix(&self.target).is_ok_and(|name| old.file(&name.to_string_lossy()).is_ok());
         found.retain(|attachment| is_inside(&attachment.path));
         found
     }
 
+    /// Whether the old snapshot has attachments that cannot be looked at.
+    pub(crate) fn hides_attachments(&self) -> bool {
+        self.old.hides_attachments
+    }
+
     /// For just before the swap: someone may have put something there meanwhile.
     pub(crate) fn check_again(&self, control: &Control) -> Result<()> {
-        let is_same_file = self.stamp.is_some() && self.stamp == stamp(self.target);
-        if is_same_file { Ok(()) } else { check_content(self.target, self.format, control) }
+        let is_same_file = self.stamp.is_some() && self.stamp == stamp(&self.target);
+        if is_same_file { Ok(()) } else { self.look(control).map(drop) }
     }
+
+    pub(crate) fn refuse(&self, why: impl std::fmt::Display) -> Error {
+        Error::refuse(Reason::OutputOccupied, &self.target, format!("not replaced, because {why}"))
+    }
+
+    fn look(&self, control: &Control) -> Result<Old> {
+        let target = self.target.as_path();
+        let metadata = match fs::metadata(target) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Old::default()),
+            metadata => metadata.at(target)?,
+        };
+        match &self.output {
+            Output::Bare if self.format != Format::Jsonl => self.look_in_folder(&metadata),
+            _ if !metadata.is_file() => Err(self.refuse("it is not a plain file")),
+            _ if metadata.len() == 0 => Ok(Old::default()),
+            Output::Bare => {
+                let (file, rules) = (LooseFile::open(target).at(target)?, Rules::default());
+                match file.read(target, Intake::new(target, &Discard, &rules, control)) {
+                    Err(Error::Refused { .. }) => Err(self.refuse("it does not read as memory records")),
+                    read => read.map(|_| Old::default()),
+                }
+            }
+            Output::Archive => self.look_in_archive(None, control),
+            Output::Encrypted(passphrase) => match Encrypted::open(File::open(target).at(target)?, target) {
+                Ok(old) if old.has_mark(&encrypt::format_mark(self.format)) => {
+                    Ok(Old { package: None, hides_attachments: old.has_mark(encrypt::ATTACHMENTS_MARK) })
+                }
+                _ => self.look_in_archive(passphrase.clone(), control),
+            },
+        }
+    }
+
+    fn look_in_folder(&self, metadata: &fs::Metadata) -> Result<Old> {
+        if !metadata.is_dir() {
+            return Err(self.refuse("it is a file, and this output is a folder"));
+        }
+        if std::env::current_dir().is_ok_and(|here| here == self.target) {
+            return Err(self.refuse("it is the current folder; name a folder inside it"));
+        }
+        let old = match Container::in_folder(&self.target) {
+            Err(error) if error.reason() == Reason::MissingManifest => None,
+            opened => Some(self.of_same_format(opened)?),
+        };
+        let is_ours = |name: &str| old.as_ref().is_some_and(|(_, manifest)| is_part(manifest, name));
+        self.refuse_stranger(first_stranger(&self.target, "", &is_ours)?.as_deref())?;
+        Ok(Old { package: old.map(|(package, _)| package), hides_attachments: false })
+    }
+
+    fn look_in_archive(&self, passphrase: Option<SecretString>, control: &Control) -> Result<Old> {
+        let prompt = passphrase.map(|known| Prompt::new(move |_| Ok(known.expose_secret().to_owned())));
+        let opened = match Container::open(&self.target, &Trust { prompt, ..Trust::default() }, control) {
+            Err(Error::Refused { first, .. }) => {
+                return Err(self.refuse(match first.reason {
+                    Reason::WrongKey => "this passphrase does not open it",
+                    Reason::IdentityRequired | Reason::PassphraseRequired => {
+                        "it is encrypted, and nothing shows that it is a package of the same format"
+                    }
+                    _ => "it is not a whole archive of a package",
+                }));
+            }
+            opened => opened,
+        };
+        let (package, manifest) = self.of_same_format(opened)?;
+        let mut names = package.members().into_iter().flat_map(|members| members.keys());
+        self.refuse_stranger(
+            names.find(|name| !is_part(&manifest, name) && !archive::is_litter(name)).map(String::as_str),
+        )?;
+        Ok(Old { package: Some(package), hides_attachments: false })
+    }
+
+    fn of_same_format(&self, opened: Result<Container>) -> Result<(Container, Manifest)> {
+        match opened.and_then(|package| Ok((Manifest::read_any(&package)?.0, package))) {
+            Ok((manifest, package)) if manifest.format == self.format => Ok((package, manifest)),
+            Ok((Manifest { format, .. }, _)) => {
+                Err(self.refuse(format!("it holds a snapshot of the format {format}, not {}", self.format)))
+            }
+            Err(Error::Refused { .. }) => Err(self.refuse("its manifest.json is damaged or another program's")),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn refuse_stranger(&self, name: Option<&str>) -> Result<()> {
+        name.map_or(Ok(()), |name| Err(self.refuse(format!("it holds {name}, which is not part of a snapshot"))))
+    }
+}
+
+/// The signature goes with the manifest that it is of.
+fn is_part(manifest: &Manifest, name: &str) -> bool {
+    let is_side_file =
+        manifest.format == Format::SnapshotV2 && [snapshot_v2::METADATA, snapshot_v2::ATTACHMENTS].contains(&name);
+    [MANIFEST, SIGNATURE].contains(&name) || is_side_file || manifest.files.contains_key(name)
 }
 
 /// The size and time of a file. They say nothing of what is deep in a folder.
 fn stamp(target: &Path) -> Option<(u64, SystemTime)> {
     let metadata = fs::metadata(target).ok().filter(fs::Metadata::is_file)?;
     Some((metadata.len(), metadata.modified().ok()?))
-}
-
-fn check_content(target: &Path, format: Format, control: &Control) -> Result<()> {
-    let occupied =
-        |why: String| Err(Error::refuse(Reason::OutputOccupied, target, format!("not replaced, because {why}")));
-    let metadata = match fs::metadata(target) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-        metadata => metadata.at(target)?,
-    };
-    if format == Format::Jsonl {
-        if !metadata.is_file() {
-            return occupied("it is not a plain file".into());
-        }
-        if metadata.len() == 0 {
-            return Ok(());
-        }
-        let rules = Rules::default();
-        return match LooseFile::open(target).at(target)?.read(target, Intake::new(target, &Discard, &rules, control)) {
-            Err(Error::Refused { .. }) => occupied("it does not read as memory records".into()),
-            read => read.map(drop),
-        };
-    }
-    if !metadata.is_dir() {
-        return occupied("it is a file, and this output is a folder".into());
-    }
-    if std::env::current_dir().is_ok_and(|here| here == target) {
-        return occupied("it is the current folder; name a folder inside it".into());
-    }
-    let manifest = match Manifest::read_any(target).map(|(manifest, _)| manifest) {
-        Ok(manifest) if manifest.format != format => {
-            return occupied(format!("it holds a snapshot of the format {}, not {format}", manifest.format));
-        }
-        Err(error @ Error::Refused { .. }) if error.reason() != Reason::MissingManifest => {
-            return occupied("its manifest.json is damaged or another program's".into());
-        }
-        Err(Error::Refused { .. }) => None,
-        manifest => Some(manifest?),
-    };
-    let is_ours = |name: &str| {
-        manifest.as_ref().is_some_and(|manifest| {
-            let is_side_file =
-                format == Format::SnapshotV2 && [snapshot_v2::METADATA, snapshot_v2::ATTACHMENTS].contains(&name);
-            name == MANIFEST || is_side_file || manifest.files.contains_key(name)
-        })
-    };
-    match first_stranger(target, "", &is_ours)? {
-        Some(name) => occupied(format!("it holds {name}, which is not part of a snapshot")),
-        None => Ok(()),
-    }
 }
 
 fn first_stranger(folder: &Path, prefix: &str, is_ours: &dyn Fn(&str) -> bool) -> Result<Option<String>> {

@@ -1,15 +1,14 @@
 //! The manifest of `hotmem-snapshot-v2`, which also lists file references and attachments.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::Path;
 
 use serde_json::json;
 use sha2::{Digest as _, Sha256};
 
-use super::Format;
 use super::keys::{Key, Keys};
 use super::manifest::{self, Files, Manifest};
 use super::tally::Tally;
+use super::{Container, Format};
 use crate::files::{Attachment, FileReference};
 use crate::finding::excerpt;
 use crate::record::identity::Digest;
@@ -117,11 +116,11 @@ impl Claims {
     }
 
     /// Matches each listed reference with one of `records`, and with its attachment if it has one.
-    pub(super) fn attachments(&self, folder: &Path, files: &Files, records: &[FileReference]) -> Matched {
+    pub(super) fn attachments(&self, container: &Container, files: &Files, records: &[FileReference]) -> Matched {
         let by_id: HashMap<_, _> = records.iter().map(|file| (file.id.as_str(), file)).collect();
         let mut matched = Matched::default();
         for listed in &self.references {
-            match listed.attachment(by_id.get(listed.memory_id.as_str()).copied(), folder, files) {
+            match listed.attachment(by_id.get(listed.memory_id.as_str()).copied(), container, files) {
                 Ok(None) => {}
                 Ok(Some((attachment, size))) => match changed_attachment(&attachment, size) {
                     Some(warning) => matched.warnings.push(warning),
@@ -147,7 +146,7 @@ impl Claims {
                 }
                 None => {
                     let warning = Finding::new(Reason::UnusedAttachment, "no reference names this attachment");
-                    matched.warnings.push(warning.in_file(folder.join(name)));
+                    matched.warnings.push(warning.in_file(container.path().join(name)));
                 }
             }
         }
@@ -169,7 +168,7 @@ impl Reference {
     fn attachment(
         &self,
         record: Option<&FileReference>,
-        folder: &Path,
+        container: &Container,
         files: &Files,
     ) -> Result<Option<(Attachment, u64)>, &'static str> {
         let record = record.ok_or("the manifest lists a file reference, but no file record has that id")?;
@@ -184,13 +183,14 @@ impl Reference {
         let name = format!("{ATTACHMENTS}/{name}");
         let entry = files.get(&name).and_then(|entry| Some((Digest::from_hex(&entry.sha256)?, entry.size)));
         let (digest, size) = entry.ok_or("its attachment is not listed under files")?;
-        Ok(Some((Attachment { reference: record.clone(), path: folder.join(name), digest }, size)))
+        let member = container.members().and_then(|_| container.file(&name).ok());
+        Ok(Some((Attachment { reference: record.clone(), path: container.path().join(name), digest, member }, size)))
     }
 }
 
 /// HotMem 0.2.6 attaches what it finds, even after the file was cut or changed.
 fn changed_attachment(attachment: &Attachment, size: u64) -> Option<Finding> {
-    let Attachment { reference, digest, path } = attachment;
+    let Attachment { reference, digest, path, .. } = attachment;
     let (what, declared, actual) = match i64::try_from(size) {
         Ok(size) if size == reference.length && reference.accepts(*digest) => return None,
         Ok(size) if size == reference.length => ("source_checksum", reference.checksum.clone(), digest.to_string()),

@@ -2,7 +2,6 @@
 //!
 //! The payload is read once, so a sink gets the very bytes that were hashed.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::blocks::Blocks;
@@ -11,9 +10,8 @@ use super::lines::Summary;
 use super::manifest::{FileEntry, MANIFEST, Manifest};
 use super::snapshot_v2::Matched;
 use super::tally::Tally;
-use super::{Format, PAYLOAD, PAYLOAD_GZ, names, payload};
-use crate::error::At;
-use crate::files::{self, Attachment};
+use super::{Container, Format, PAYLOAD, PAYLOAD_GZ, payload};
+use crate::files::{self, Attachment, Span};
 use crate::record::Layout;
 use crate::record::identity::Digest;
 use crate::stream::{Intake, Sink, Verified};
@@ -21,10 +19,10 @@ use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// A package whose manifest is sound, and whose files are all there at the right size.
 pub(crate) struct Package {
-    folder: PathBuf,
+    container: Container,
     manifest: Manifest,
     payload_name: &'static str,
-    payload: File,
+    payload: Span,
     /// The other listed files.
     side_files: Vec<String>,
 }
@@ -41,23 +39,24 @@ pub(super) struct Scan {
 }
 
 impl Package {
-    pub(crate) fn open(folder: &Path) -> Result<Self> {
-        let (package, faults) = Self::open_despite_faults(folder, Manifest::read(folder)?)?;
+    pub(crate) fn open(container: Container) -> Result<Self> {
+        let (package, faults) = Self::open_despite_faults(&container, Manifest::read(&container)?)?;
         faults.refuse_any()?;
-        package.ok_or_else(|| missing_payload(folder).into())
+        package.ok_or_else(|| missing_payload(container.path()).into())
     }
 
     /// What is wrong with the listed files, and the package if its payload can be read anyway.
-    pub(super) fn open_despite_faults(folder: &Path, manifest: Manifest) -> Result<(Option<Self>, Findings)> {
+    pub(super) fn open_despite_faults(container: &Container, manifest: Manifest) -> Result<(Option<Self>, Findings)> {
+        let folder = container.path();
         let candidates: &[_] = if manifest.format == Format::Package { &[PAYLOAD, PAYLOAD_GZ] } else { &[PAYLOAD] };
         let payload_name = candidates.iter().copied().find(|&name| manifest.files.contains_key(name));
 
         let (mut faults, mut side_files) = (Vec::new(), Vec::new());
         let mut payload = None;
         for (name, entry) in &manifest.files {
-            match names::open_listed(folder, name) {
+            match container.file(name) {
                 Ok(file) => {
-                    faults.extend(check_size(&file, &folder.join(name), entry, manifest.format)?);
+                    faults.extend(check_size(&file, &folder.join(name), entry, manifest.format));
                     if Some(name.as_str()) == payload_name {
                         payload = Some(file)
                     } else {
@@ -74,9 +73,18 @@ impl Package {
         }
         faults.extend(payload_name.is_none().then(|| missing_payload(folder)));
         faults.sort_by_key(|fault| fault.reason);
-        let package =
-            |(payload_name, payload)| Self { folder: folder.to_owned(), manifest, payload_name, payload, side_files };
+        let package = |(payload_name, payload)| Self {
+            container: container.clone(),
+            manifest,
+            payload_name,
+            payload,
+            side_files,
+        };
         Ok((payload_name.zip(payload).map(package), Findings::from_iter(faults)))
+    }
+
+    pub(crate) fn container(&self) -> &Container {
+        &self.container
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -92,7 +100,7 @@ impl Package {
     }
 
     pub(crate) fn payload_path(&self) -> PathBuf {
-        self.folder.join(self.payload_name)
+        self.container.path().join(self.payload_name)
     }
 
     /// Checks everything. Also returns the `logical_id` of the records.
@@ -110,7 +118,7 @@ impl Package {
             _ => (Layout::Interchange, "interchange"),
         };
         let path = self.payload_path();
-        let file = Box::new(self.payload.try_clone().at(&path)?);
+        let file = Box::new(self.payload.clone());
         let mut blocks = Blocks::new(&path, file, self.payload_name == PAYLOAD_GZ, true);
         let (summary, mut tally) = payload::read(&mut blocks, layout, source, intake)?;
 
@@ -126,7 +134,7 @@ impl Package {
         // The manifest may be from before a hash was spoilt, or from after.
         let fits_mended = intake.rules.rehash && self.check_logical_id(tally.mended_logical_id()).is_none();
         let Matched { attachments, faults: wrong_references, warnings } =
-            self.manifest.attachments(&self.folder, &tally.files);
+            self.manifest.attachments(&self.container, &tally.files);
         intake.note(warnings);
         let mut depth = Depth::Lines;
         if is_whole {
@@ -146,13 +154,13 @@ impl Package {
     }
 
     fn in_manifest(&self, finding: Finding) -> Finding {
-        finding.in_file(self.folder.join(MANIFEST))
+        finding.in_file(self.container.path().join(MANIFEST))
     }
 
     fn check_files(&self, payload: &Summary, packed: Option<Digest>, control: &Control) -> Result<Findings> {
         let mut damage = Findings::default();
         let mut compare = |name: &str, reason, what: &str, declared: &str, actual: Option<Digest>| {
-            let (path, reason) = (self.folder.join(name), in_words_of(self.format(), reason));
+            let (path, reason) = (self.container.path().join(name), in_words_of(self.format(), reason));
             damage.extend(actual.and_then(|actual| wrong_digest(&path, reason, what, declared, actual)));
         };
         let (name, entry) = (self.payload_name, &self.manifest.files[self.payload_name]);
@@ -161,9 +169,9 @@ impl Package {
         }
         compare(name, Reason::DigestMismatch, "SHA-256", &entry.sha256, packed.or(payload.digest));
         for name in &self.side_files {
-            let file = names::open_listed(&self.folder, name)?;
+            let file = self.container.file(name)?;
             let count = |bytes: &[u8]| control.advance(bytes.len() as u64);
-            let actual = files::copy_hashing(file, &self.folder.join(name), count, control)?;
+            let actual = files::copy_hashing(file, &self.container.path().join(name), count, control)?;
             compare(name, Reason::DigestMismatch, "SHA-256", &self.manifest.files[name].sha256, Some(actual));
         }
         let overall = self.manifest.v2.as_ref().and_then(|claims| claims.check_files(&self.manifest.files));
@@ -200,10 +208,10 @@ pub(super) fn wrong_digest(path: &Path, reason: Reason, what: &str, declared: &s
     (!actual.is(declared)).then(|| finding().in_file(path).values(declared, actual))
 }
 
-pub(super) fn check_size(file: &File, path: &Path, entry: &FileEntry, format: Format) -> Result<Option<Finding>> {
-    let size = file.metadata().at(path)?.len();
+pub(super) fn check_size(file: &Span, path: &Path, entry: &FileEntry, format: Format) -> Option<Finding> {
+    let size = file.len();
     let finding = || Finding::new(in_words_of(format, Reason::SizeMismatch), "the size does not match the manifest");
-    Ok((size != entry.size).then(|| finding().in_file(path).values(entry.size, size)))
+    (size != entry.size).then(|| finding().in_file(path).values(entry.size, size))
 }
 
 fn disorder(summary: &Summary, tally: &Tally) -> impl Iterator<Item = Finding> {

@@ -2,42 +2,34 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::PathBuf;
 
 use parking_lot::Mutex;
 use serde_json::json;
 use sha2::{Digest as _, Sha256};
 
 use super::gzip::Packer;
-use super::manifest::{self, FileEntry, Files, MANIFEST};
+use super::manifest::{self, Files};
 use super::snapshot_v2::{self, ATTACHMENTS};
 use super::tally::Tally;
-use super::{Format, PAYLOAD, PAYLOAD_GZ, interchange};
-use crate::error::At;
+use super::{Format, PAYLOAD, PAYLOAD_GZ, Parcel, Part, interchange};
 use crate::files::{FileReference, Problem, Range};
-use crate::publish::Staging;
 use crate::record::identity::Digest;
 use crate::record::{Layout, Record};
 use crate::stream::{Sink, Verified};
-use crate::{Control, Findings, Reason, Result, clock, limits, platform};
+use crate::{Control, Findings, Reason, Result, clock, limits};
 
 /// The sink of a snapshot.
-pub(crate) struct Writer<'a> {
-    staging: &'a Staging,
+pub(crate) struct Writer {
+    parcel: Parcel,
     layout: Layout,
     gzip: bool,
     output: Mutex<Output>,
 }
 
 struct Output {
-    file: File,
-    size: u64,
-    /// How much of the file the system has been asked to write out.
-    flushed: u64,
+    payload: Part,
+    /// Hashes the text of a gzip payload.
     text_hasher: Sha256,
-    packed_hasher: Sha256,
     tally: Tally,
 }
 
@@ -49,118 +41,102 @@ pub(crate) struct Lines {
     tally: Tally,
 }
 
-/// The attachments that were copied into a snapshot.
-#[derive(Default)]
-pub(crate) struct Attached {
-    by_record: HashMap<String, Digest>,
-    files: Files,
-}
-
-impl Attached {
-    pub(crate) fn count(&self) -> u64 {
-        self.by_record.len() as u64
-    }
-}
-
-impl<'a> Writer<'a> {
-    pub(crate) fn create(staging: &'a Staging, format: Format, gzip: bool) -> Result<Self> {
+impl Writer {
+    pub(crate) fn create(parcel: Parcel, format: Format, gzip: bool) -> Result<Self> {
         let layout = match format {
             Format::Package => Layout::Interchange,
             Format::SnapshotV2 => Layout::SnapshotV2,
             _ => Layout::Loose,
         };
-        let mut path = staging.output();
-        if layout != Layout::Loose {
-            fs::create_dir(&path).at(staging.target())?;
-            path.push(payload_name(gzip));
-        }
-        let file = File::create(path).at(staging.target())?;
-        let (text_hasher, packed_hasher) = Default::default();
-        let output = Output { file, size: 0, flushed: 0, text_hasher, packed_hasher, tally: Tally::default() };
-        Ok(Self { staging, layout, gzip, output: Mutex::new(output) })
+        let output = Output { payload: parcel.create()?, text_hasher: Sha256::new(), tally: Tally::default() };
+        Ok(Self { parcel, layout, gzip, output: Mutex::new(output) })
     }
 
-    /// The file references among the records of a Snapshot v2.
-    pub(crate) fn file_references(&self) -> Vec<FileReference> {
-        self.output.lock().tally.files.clone()
-    }
-
-    /// Copies the bytes of a reference into the snapshot. The outer error is a failure to write.
-    pub(crate) fn attach(
-        &self,
-        attached: &mut Attached,
-        reference: &FileReference,
-        range: Range,
-        control: &Control,
-    ) -> Result<Result<(), Problem>> {
-        let (target, copy) = (self.staging.target(), self.staging.scratch("attachment"));
-        let mut file = File::create(&copy).at(target)?;
-        let digest = match range.copy_to(reference, |bytes| file.write_all(bytes).at(target), control)? {
-            Ok(digest) => digest,
-            Err(problem) => return Ok(Err(problem)),
-        };
-        let name = format!("{ATTACHMENTS}/{digest}");
-        if let Entry::Vacant(entry) = attached.files.entry(name) {
-            file.sync_all().at(target)?;
-            fs::create_dir_all(self.inside(ATTACHMENTS)).at(target)?;
-            fs::rename(copy, self.inside(entry.key())).at(target)?;
-            let size = reference.length.unsigned_abs();
-            entry.insert(FileEntry { size, sha256: digest.to_string(), decompressed_sha256: None });
-        }
-        attached.by_record.insert(reference.id.clone(), digest);
-        Ok(Ok(()))
-    }
-
-    fn inside(&self, name: &str) -> PathBuf {
-        self.staging.output().join(name)
-    }
-
-    /// Syncs the payload, writes the manifest, and returns the `logical_id`.
-    pub(crate) fn finish(self, _: &Verified, attached: Attached, namespaces: &[String]) -> Result<Digest> {
-        let target = self.staging.target();
+    /// Ends the payload. That is all of a JSONL file.
+    pub(crate) fn finish(self, _: &Verified) -> Result<Written> {
         if self.gzip {
             // Without a manifest, only this empty last member shows that the file was not cut.
             let mut empty = Lines::default();
             Packer::default().pack_member(b"", &mut empty.packed);
             self.commit(&mut empty)?;
         }
-        let Output { file, size, text_hasher, packed_hasher, mut tally, .. } = self.output.into_inner();
+        let Output { payload, text_hasher, mut tally } = self.output.into_inner();
         Findings::from_iter(tally.repeated_ids()).refuse_any()?;
-        let logical_id = tally.logical_id();
-        file.sync_all().at(target)?;
+        let name = if self.gzip { PAYLOAD_GZ } else { PAYLOAD };
+        let mut entry = payload.finish(name)?;
+        entry.decompressed_sha256 = self.gzip.then(|| Digest::from(text_hasher).to_string());
+        let files = Files::from([(name.to_owned(), entry)]);
+        Ok(Written { parcel: self.parcel, layout: self.layout, tally, files, attached: HashMap::new() })
+    }
+}
 
-        let [text, packed] = [text_hasher, packed_hasher].map(|hasher| Digest::from(hasher).to_string());
-        let (sha256, decompressed_sha256) = if self.gzip { (packed, Some(text)) } else { (text, None) };
-        let mut files = attached.files;
-        files.insert(payload_name(self.gzip).to_owned(), FileEntry { size, sha256, decompressed_sha256 });
-        let created_at = clock::manifest_time();
-        let write = |name: &str, mut content: serde_json::Value| {
+/// A snapshot that has its records, and still needs its attachments and its manifest.
+pub(crate) struct Written {
+    parcel: Parcel,
+    layout: Layout,
+    tally: Tally,
+    files: Files,
+    /// The digest of each attached record's bytes, by its id.
+    attached: HashMap<String, Digest>,
+}
+
+impl Written {
+    /// The file references among the records of a Snapshot v2.
+    pub(crate) fn file_references(&self) -> Vec<FileReference> {
+        self.tally.files.clone()
+    }
+
+    pub(crate) fn attachments(&self) -> u64 {
+        self.attached.len() as u64
+    }
+
+    /// Copies the bytes of a reference into the snapshot. The outer error is a failure to write.
+    pub(crate) fn attach(
+        &mut self,
+        reference: &FileReference,
+        range: Range,
+        control: &Control,
+    ) -> Result<Result<(), Problem>> {
+        let mut copy = self.parcel.create()?;
+        let digest = match range.copy_to(reference, |bytes| copy.write(bytes), control)? {
+            Ok(digest) => digest,
+            Err(problem) => return Ok(Err(problem)),
+        };
+        if let Entry::Vacant(slot) = self.files.entry(format!("{ATTACHMENTS}/{digest}")) {
+            let entry = copy.finish(slot.key())?;
+            slot.insert(entry);
+        }
+        self.attached.insert(reference.id.clone(), digest);
+        Ok(Ok(()))
+    }
+
+    /// Writes the manifest, and returns the `logical_id`.
+    pub(crate) fn describe(self, namespaces: &[String]) -> Result<Digest> {
+        let Self { parcel, layout, mut tally, files, attached } = self;
+        let (logical_id, created_at) = (tally.logical_id(), clock::manifest_time());
+        let spell = |mut content: serde_json::Value| {
             content["created_at"] = json!(created_at);
             content["hotmem_version"] = json!(crate::VERSION);
-            manifest::write(&self.staging.output().join(name), target, &content)
+            manifest::spell(&content, parcel.shown())
         };
-        let mut content = match self.layout {
+        let mut content = match layout {
             Layout::Loose => return Ok(logical_id),
             Layout::Interchange => interchange::describe(&tally, logical_id),
             Layout::SnapshotV2 => {
-                write(snapshot_v2::METADATA, snapshot_v2::metadata(&tally))?;
-                snapshot_v2::describe(&tally, logical_id, &files, &attached.by_record)
+                parcel.put(snapshot_v2::METADATA, &spell(snapshot_v2::metadata(&tally))?)?;
+                snapshot_v2::describe(&tally, logical_id, &files, &attached)
             }
         };
-        content["schema_version"] = json!(self.layout.schema_version());
+        content["schema_version"] = json!(layout.schema_version());
         content["files"] = json!(files);
         if !namespaces.is_empty() {
             content["namespace_filter"] = json!(BTreeSet::from_iter(namespaces));
         }
-        write(MANIFEST, content).map(|()| logical_id)
+        parcel.put_manifest(&spell(content)?).map(|()| logical_id)
     }
 }
 
-fn payload_name(gzip: bool) -> &'static str {
-    if gzip { PAYLOAD_GZ } else { PAYLOAD }
-}
-
-impl Sink for Writer<'_> {
+impl Sink for Writer {
     type Batch = Lines;
 
     fn stage(&self, lines: &mut Lines, line: u64, record: &mut Record<'_>) -> Result<()> {
@@ -189,19 +165,11 @@ impl Sink for Writer<'_> {
     }
 
     fn commit(&self, lines: &mut Lines) -> Result<()> {
-        const WRITEBACK_STEP: u64 = 4 << 20;
         let output = &mut *self.output.lock();
-        if self.layout != Layout::Loose {
+        if self.gzip && self.layout != Layout::Loose {
             output.text_hasher.update(&lines.text);
-            output.packed_hasher.update(&lines.packed);
         }
-        let bytes = if self.gzip { &lines.packed } else { &lines.text };
-        output.file.write_all(bytes).at(self.staging.target())?;
-        output.size += bytes.len() as u64;
-        if output.size - output.flushed >= WRITEBACK_STEP {
-            platform::start_writeback(&output.file, output.flushed, output.size - output.flushed);
-            output.flushed = output.size;
-        }
+        output.payload.write(if self.gzip { &lines.packed } else { &lines.text })?;
         output.tally.absorb(&mut lines.tally);
         lines.text.clear();
         lines.packed.clear();

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Project;
 use super::vault::{self, Vault};
 use crate::handoff::verify::{Contents, Handoff};
+use crate::package::Container;
 use crate::stream::Discard;
 use crate::{Contract, Control, Error, Finding, Findings, Reason, Result};
 
@@ -118,7 +119,7 @@ impl Project {
         let read = || {
             let path = self.captured(&name)?;
             let (_, Contents { manifest, contract, brief }) =
-                Handoff::open(&path, control)?.without_warnings().read(&Discard, control)?;
+                Handoff::open(Container::in_folder(&path)?, control)?.without_warnings().read(&Discard, control)?;
             let incomplete = || Error::refuse(Reason::MissingFile, &path, "it has no contract or no brief");
             let (contract, brief) = contract.zip(brief).ok_or_else(incomplete)?;
             Ok(Revision { number, path, manifest, contract, brief })

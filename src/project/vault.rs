@@ -20,6 +20,7 @@ use super::Project;
 use super::consent::Consent;
 use crate::error::At;
 use crate::files::{self, folder_of};
+use crate::package::Parcel;
 use crate::platform::Access;
 use crate::publish::Staging;
 use crate::{Control, Reason, Result, limits};
@@ -74,10 +75,10 @@ pub(crate) struct Vault<'a> {
 }
 
 impl Vault<'_> {
-    /// An unused path at which to build a revision.
-    pub(crate) fn draft(&self) -> Result<PathBuf> {
+    /// An empty folder in which to build a revision.
+    pub(crate) fn draft(&self) -> Result<Parcel> {
         self.staging.clear().at(self.staging.target())?;
-        Ok(self.staging.output())
+        Parcel::folder(&self.staging.output())
     }
 
     /// The path of a name in `captured/`, whose folder now exists.

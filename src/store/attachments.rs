@@ -120,21 +120,17 @@ fn copy(
 ) -> Result<()> {
     let folder = folder(staging.target());
     let destination = folder.join(attachment.digest.to_string());
-    if (Attachment { path: destination.clone(), ..attachment.clone() }).is_intact(control) {
+    if (Attachment { path: destination.clone(), member: None, ..attachment.clone() }).is_intact(control) {
         return Ok(());
     }
     let (source, scratch) = (&attachment.path, staging.scratch("attachment"));
     let mut file = File::create(&scratch).at(&folder)?;
-    let digest = files::copy_hashing(
-        files::open_regular(source).at(source)?,
-        source,
-        |bytes| file.write_all(bytes).at(&folder),
-        control,
-    )?;
+    let digest =
+        files::copy_hashing(attachment.open().at(source)?, source, |bytes| file.write_all(bytes).at(&folder), control)?;
     if digest != attachment.digest {
         return Err(Error::refuse(Reason::DigestMismatch, source, "the attachment no longer matches its SHA-256"));
     }
-    let access = access.and(Access::to(source).at(source)?);
+    let access = if attachment.member.is_some() { access } else { access.and(Access::to(source).at(source)?) };
     let access = fs::metadata(staging.target()).map_or(access, |store| access.and(Access::of(&store)));
     let mut move_in = || {
         file.sync_all()?;
@@ -169,6 +165,7 @@ impl Store {
                 reference,
                 path: folder.join(digest.to_string()),
                 digest,
+                member: None,
             }))
         };
         let found: Vec<_> = super::shape::collect(&self.connection, &sql, read).at(&self.path)?;

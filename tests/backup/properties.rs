@@ -154,7 +154,7 @@ proptest! {
             support::assert_sound(&restored);
         }
         for name in ["package", "packed", "v2"] {
-            if let Err(error) = hotmem::verify(sandbox.path(name), &VerifyOptions { strict: true }, &Control::default()) {
+            if let Err(error) = hotmem::verify(sandbox.path(name), &VerifyOptions { strict: true, ..Default::default() }, &Control::default()) {
                 let findings = error.findings();
                 prop_assert_eq!(findings.count(hotmem::Reason::EmptyContentHash), findings.total(), "{:?}", findings);
             }

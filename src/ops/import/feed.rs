@@ -11,8 +11,8 @@ use crate::bridge::{Item, Source};
 use crate::error::At;
 use crate::files::folder_of;
 use crate::ops::hydrate::Feed;
+use crate::package::Writer;
 use crate::package::replace::Occupant;
-use crate::package::{Attached, Writer};
 use crate::record::identity::HashState;
 use crate::record::{Field, Record};
 use crate::store::imported::{Arrival, Glimpse, Key, Reimport, Survey, name_hash};
@@ -37,7 +37,7 @@ pub(super) struct SourceFeed<'a> {
     pub(super) options: &'a ImportOptions,
     pub(super) control: &'a Control,
     /// The JSONL file, and what it is to replace.
-    pub(super) file: Option<(Writer<'a>, Occupant<'a>)>,
+    pub(super) file: Option<(Writer, Occupant)>,
     pub(super) import: Option<Arc<Reimport>>,
     pub(super) progress: &'a mut Progress,
 }
@@ -110,7 +110,7 @@ impl Feed for SourceFeed<'_> {
         self.progress.duplicates += outputs.unchanged.into_inner();
         import.source_id().clone_into(&mut self.progress.source_id);
         if let Some((writer, occupant)) = file {
-            writer.finish(&verified, Attached::default(), &[])?;
+            writer.finish(&verified)?;
             occupant.check_again(control)?;
         }
         control.check().map(|()| verified)

@@ -1,0 +1,76 @@
+//! The flags that every command shares for signing, encryption and pipes.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use hotmem::{Prompt, Seal, Signature, SignatureState, Trust};
+
+use super::output::{Inert, Output, Summary};
+
+/// Asks on the terminal itself, so that it works in the middle of a pipeline.
+fn prompt() -> Option<Prompt> {
+    Some(Prompt::new(|question| rpassword::prompt_password(Inert(question))))
+}
+
+#[derive(Args)]
+pub(super) struct SealFlags {
+    /// Sign the package with this OpenSSH private key
+    #[arg(long, value_name = "KEY", display_order = 90)]
+    sign_key: Option<PathBuf>,
+    /// Encrypt a .tar.age or a pipe to this age or SSH public key, or to a file of them (repeatable)
+    #[arg(long, value_name = "RECIPIENT", display_order = 91)]
+    encrypt_to: Vec<String>,
+    /// Encrypt with a passphrase, which is asked for [default for a .tar.age without --encrypt-to]
+    #[arg(long, conflicts_with = "encrypt_to", display_order = 92)]
+    passphrase: bool,
+}
+
+impl SealFlags {
+    /// If the package at `path` takes stdout, reports go to stderr from here on.
+    pub(super) fn options(self, path: &Path, output: &Output) -> Seal {
+        if path == Path::new("-") {
+            output.leave_stdout();
+        }
+        let Self { sign_key, encrypt_to, passphrase } = self;
+        Seal { sign_key, recipients: encrypt_to, passphrase, prompt: prompt(), stdout: true }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct TrustFlags {
+    /// Accept only a package that was signed by a key in this allowed_signers file
+    #[arg(long, value_name = "FILE", display_order = 93)]
+    signers: Option<PathBuf>,
+    #[command(flatten)]
+    identity: IdentityFlags,
+}
+
+impl TrustFlags {
+    pub(super) fn options(self) -> Trust {
+        Trust { signers: self.signers, ..self.identity.options() }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct IdentityFlags {
+    /// Decrypt with this age identity file or SSH private key (repeatable)
+    #[arg(long, value_name = "FILE", display_order = 94)]
+    identity: Vec<PathBuf>,
+}
+
+impl IdentityFlags {
+    pub(super) fn options(self) -> Trust {
+        Trust { signers: None, identities: self.identity, prompt: prompt(), stdin: true }
+    }
+}
+
+impl Summary {
+    /// Says who signed, or that nobody looked. An unsigned package keeps the line of HotMem 0.2.6.
+    pub(super) fn with_signature(self, signature: &Signature) -> Self {
+        match (signature.signature, &signature.signer, &signature.signer_key) {
+            (SignatureState::Unsigned, ..) => self,
+            (_, Some(signer), Some(key)) => self.with("signer", signer).with("signer_key", key),
+            _ => self.with("signer", "not checked"),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Finds the files of a package in a tar archive. Nothing is unpacked: a file is a span of the archive.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::Path;
+use std::rc::Rc;
+
+use tar::{EntryType, Header};
+
+use super::names;
+use super::rationed::Rationed;
+use crate::error::At;
+use crate::files::{self, Span};
+use crate::finding::excerpt;
+use crate::{Control, Error, Reason, Result, limits};
+
+/// Headers and padding come in blocks of this size, and two empty ones end an archive.
+pub(super) const BLOCK: u64 = 512;
+
+/// Whether these first bytes are a tar header. One that is damaged has its magic or its checksum left.
+pub(super) fn is_archive(head: &[u8]) -> bool {
+    let has_magic = head.get(257..).is_some_and(|rest| rest.starts_with(b"ustar\0") || rest.starts_with(b"ustar  \0"));
+    let has_checksum = head.get(..BLOCK as usize).map(Header::from_byte_slice).is_some_and(|header| {
+        let mut summed = header.clone();
+        summed.set_cksum();
+        header.as_bytes().contains(&0)
+            && header.cksum().is_ok_and(|stated| summed.cksum().is_ok_and(|sum| sum == stated))
+    });
+    has_magic || has_checksum
+}
+
+/// The files of a whole archive, by their names inside the package.
+pub(super) fn index(file: File, path: &Path, control: &Control) -> Result<BTreeMap<String, Span>> {
+    let mut headers = file.try_clone().at(path)?;
+    headers.rewind().at(path)?;
+    let mut index = Index { path, whole: Span::of(file).at(path)?, files: BTreeMap::new(), folders: BTreeSet::new() };
+    let ration = Rc::new(Cell::new(limits::HEADER_BYTES));
+    let mut archive = tar::Archive::new(Rationed { inner: headers, left: ration.clone() });
+    let (mut end, mut name_bytes) = (0, 0);
+    for (count, member) in archive.entries_with_seek().at(path)?.enumerate() {
+        let mut member = member.map_err(|error| unreadable(error, path))?;
+        name_bytes += member.path_bytes().len();
+        if count >= limits::ARCHIVE_MEMBERS || name_bytes > limits::MANIFEST_BYTES {
+            return Err(Error::refuse(Reason::LimitExceeded, path, "the archive has too many members"));
+        }
+        end = index.add(&mut member)?;
+        ration.set(limits::HEADER_BYTES);
+        control.check()?;
+    }
+    let rest = index.whole.len() - end;
+    if rest < 2 * BLOCK || !rest.is_multiple_of(BLOCK) {
+        return Err(damaged(path, "it ends before its end mark"));
+    }
+    index.require_zeros(end, rest, "something follows its end mark", control)?;
+    index.into_package()
+}
+
+/// Whether a desktop added this member, as macOS does a `._` file for the attributes of each other.
+pub(super) fn is_litter(name: &str) -> bool {
+    name.rsplit('/').next().is_some_and(|name| files::is_desktop_litter(name) || name.starts_with("._"))
+}
+
+fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
+    Error::refuse(Reason::CorruptArchive, path, format!("the archive is cut or damaged: {why}"))
+}
+
+/// Errors of the parser, unlike those of the system, have no error number.
+fn unreadable(error: io::Error, path: &Path) -> Error {
+    match error.raw_os_error() {
+        Some(_) => Error::Io { path: path.to_owned(), source: error },
+        None => damaged(path, "a member's header cannot be read"),
+    }
+}
+
+struct Index<'a> {
+    path: &'a Path,
+    whole: Span,
+    files: BTreeMap<String, Span>,
+    folders: BTreeSet<String>,
+}
+
+impl Index<'_> {
+    /// Returns where the next header starts.
+    fn add(&mut self, member: &mut tar::Entry<'_, impl Read>) -> Result<u64> {
+        let (kind, start, size) = (member.header().entry_type(), member.raw_file_position(), member.size());
+        let spelled = String::from_utf8_lossy(&member.path_bytes()).into_owned();
+        let refuse = |reason, why: &str| {
+            Err(Error::refuse(reason, self.path, format!("the member {:?} {why}", excerpt(&spelled))))
+        };
+        let is_folder = kind.is_dir() || kind.is_file() && spelled.ends_with('/');
+        match kind {
+            EntryType::Regular | EntryType::Continuous | EntryType::Directory | EntryType::XGlobalHeader => {}
+            EntryType::Link | EntryType::Symlink => return refuse(Reason::PathEscape, "is a link"),
+            _ => return refuse(Reason::PathEscape, "is neither a plain file nor a folder"),
+        }
+        if is_read_otherwise(member).map_err(|error| unreadable(error, self.path))? || is_folder && size > 0 {
+            return refuse(Reason::CorruptArchive, "is sparse, or has a header that readers disagree on");
+        }
+        let end = size.checked_next_multiple_of(BLOCK).and_then(|padded| padded.checked_add(start));
+        let Some(end) = end.filter(|&end| end <= self.whole.len()) else {
+            return Err(damaged(self.path, format!("it ends inside {:?}", excerpt(&spelled))));
+        };
+        self.require_zeros(start + size, end - start - size, "a member's padding is not empty", &Control::default())?;
+        if kind == EntryType::XGlobalHeader {
+            return Ok(end);
+        }
+        let name = names::plain(&spelled);
+        let is_root = name.is_empty() && is_folder;
+        if spelled.starts_with('/') || !is_root && !names::is_confined(&name) {
+            return refuse(Reason::PathEscape, "is not a relative path inside the package");
+        }
+        if self.files.contains_key(&name) || self.folders.contains(&name) {
+            return refuse(Reason::RepeatedMember, "is there twice");
+        }
+        if is_folder {
+            self.folders.insert(name);
+        } else {
+            self.files.insert(name, self.whole.part(start, size));
+        }
+        Ok(end)
+    }
+
+    fn require_zeros(&self, start: u64, length: u64, fault: &str, control: &Control) -> Result<()> {
+        let check =
+            |block: &[u8]| block.iter().all(|&byte| byte == 0).then_some(()).ok_or_else(|| damaged(self.path, fault));
+        files::copy_blocks(self.whole.part(start, length), self.path, check, control)
+    }
+
+    /// Leaves out what desktops add, and the folders that hold all the rest.
+    fn into_package(mut self) -> Result<BTreeMap<String, Span>> {
+        for name in self.files.keys() {
+            let inside = format!("{name}/");
+            let next = [
+                self.files.range(inside.clone()..).next().map(|(next, _)| next),
+                self.folders.range(inside.clone()..).next(),
+            ];
+            if next.into_iter().flatten().any(|next| next.starts_with(&inside)) {
+                let message = format!("the member {:?} is both a file and a folder", excerpt(name));
+                return Err(Error::refuse(Reason::RepeatedMember, self.path, message));
+            }
+        }
+        let mut kept = self.files.keys().filter(|name| !is_litter(name));
+        let first = kept.next().cloned().unwrap_or_default();
+        // The names are sorted, so what the first and the last share, all do.
+        let last = kept.next_back().unwrap_or(&first);
+        let top = first.match_indices('/').map(|(at, _)| &first[..=at]).take_while(|top| last.starts_with(top)).last();
+        let files = std::mem::take(&mut self.files).into_iter();
+        Ok(files
+            .filter_map(|(name, span)| Some((name.strip_prefix(top.unwrap_or_default())?.to_owned(), span)))
+            .collect())
+    }
+}
+
+/// Whether pax records would make `tar` unpack something else than the member's bytes under its name.
+fn is_read_otherwise(member: &mut tar::Entry<'_, impl Read>) -> io::Result<bool> {
+    let is_global = member.header().entry_type().is_pax_global_extensions();
+    let Some(records) = member.pax_extensions()? else { return Ok(false) };
+    // The binary values of macOS's extended attributes can hold line ends, which the parser trips over.
+    Ok(records
+        .flatten()
+        .map(|record| record.key_bytes())
+        .any(|key| key.starts_with(b"GNU.sparse.") || is_global && matches!(key, b"path" | b"size" | b"linkpath")))
+}

@@ -1,0 +1,157 @@
+//! Tells by content what a path or pipe holds, and takes off encryption and compression.
+//!
+//! What cannot be read in place goes into a file without a name, which no kill can leave behind.
+
+use std::fs::{self, File};
+use std::io::{self, Cursor, ErrorKind, IsTerminal, Read, Seek, Write};
+use std::path::Path;
+
+use parking_lot::Mutex;
+
+use super::blocks::{Block, Blocks};
+use super::container::Container;
+use super::decrypt::{self, Encrypted};
+use super::loose::LooseFile;
+use super::options::{PIPE, Trust};
+use super::signers::Signers;
+use super::signing::SIGNATURE;
+use super::{MANIFEST, PAYLOAD, PAYLOAD_GZ, archive, gzip};
+use crate::error::At;
+use crate::platform::{self, Access};
+use crate::stream::parallel;
+use crate::{Control, Error, Reason, Result, files};
+
+pub(crate) enum Input {
+    Package(Container),
+    /// A folder without any part of a package.
+    Folder,
+    /// A file that is no archive, as it lies on disk.
+    File(LooseFile),
+    /// The same, from standard input or decrypted.
+    Stream(LooseFile),
+}
+
+impl Input {
+    /// With signers, only a package that one of them signed is returned.
+    pub(crate) fn open(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
+        let signers = trust.signers.as_deref().map(Signers::read).transpose()?;
+        match (Self::open_unchecked(path, trust, control)?, signers) {
+            (input, None) => Ok(input),
+            (Self::Package(container), Some(signers)) => container.signed_by(&signers).map(Self::Package),
+            (_, Some(_)) => {
+                Err(Error::refuse(Reason::MissingSignature, path, "this is not a package, so it cannot be signed"))
+            }
+        }
+    }
+
+    fn open_unchecked(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
+        if trust.stdin && path == Path::new(PIPE) {
+            if io::stdin().is_terminal() {
+                return Err(Error::usage("- reads a package from a pipe, and standard input is a terminal"));
+            }
+            let file = LooseFile::of(platform::duplicate(io::stdin()).at(path)?).at(path)?;
+            return Opening { path, is_pipe: true, is_decrypted: false, control }.open(file, trust);
+        }
+        let metadata = match fs::metadata(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return Err(Error::refuse(Reason::NotFound, path, "there is no such file or folder"));
+            }
+            metadata => metadata.at(path)?,
+        };
+        let parts = [MANIFEST, PAYLOAD, PAYLOAD_GZ];
+        if metadata.is_dir() {
+            // A payload without its manifest is a damaged package, whatever else is there.
+            let is_package = parts.iter().any(|name| fs::symlink_metadata(path.join(name)).is_ok());
+            return if is_package { Container::in_folder(path).map(Self::Package) } else { Ok(Self::Folder) };
+        }
+        // Whoever names a part of a package means the package, with its checks.
+        let folder = files::folder_of(path);
+        if parts.iter().chain([&SIGNATURE]).any(|part| path.ends_with(part)) && folder.join(MANIFEST).exists() {
+            return Container::in_folder(folder).map(Self::Package);
+        }
+        Opening { path, is_pipe: false, is_decrypted: false, control }.open(LooseFile::open(path).at(path)?, trust)
+    }
+}
+
+struct Opening<'a> {
+    path: &'a Path,
+    is_pipe: bool,
+    is_decrypted: bool,
+    control: &'a Control,
+}
+
+impl Opening<'_> {
+    fn open(mut self, mut file: LooseFile, trust: &Trust) -> Result<Input> {
+        let (path, control) = (self.path, self.control);
+        if decrypt::is_encrypted(&file.head) {
+            let encrypted = Encrypted::open(Cursor::new(file.head).chain(file.rest), path)?;
+            file = LooseFile::of(spool(|write| encrypted.decrypt(trust, write, control))?).at(path)?;
+            self.is_decrypted = true;
+        } else if self.is_named(".age") && !archive::is_archive(&file.head) {
+            return Err(Error::refuse(Reason::CorruptEncryption, path, "the file does not start with an age header"));
+        }
+        if self.is_pipe && file.head.is_empty() {
+            return Err(Error::refuse(Reason::CorruptArchive, path, "nothing came through the pipe"));
+        }
+        let is_private = self.is_pipe || self.is_decrypted;
+        let is_gzip = file.head.starts_with(&gzip::MAGIC);
+        let start = if is_gzip { unpacked_start(&mut file).at(path)? } else { file.head.clone() };
+        if !archive::is_archive(&start) && !self.must_be_archive(&start) {
+            return Ok(if is_private { Input::Stream(file) } else { Input::File(file) });
+        }
+        let archive = if !is_gzip && !self.is_pipe && file.rest.metadata().at(path)?.is_file() {
+            file.rest
+        } else {
+            let bytes = Cursor::new(file.head).chain(file.rest);
+            spool(|write| match is_gzip {
+                true => unpack(Blocks::new(path, Box::new(bytes), true, false), write, control),
+                false => files::copy_blocks(bytes, path, write, control),
+            })?
+        };
+        let access = if is_private { Access::OWNER_ONLY } else { Access::to(path).at(path)? };
+        Container::in_archive(path, archive::index(archive, path, control)?, access).map(Input::Package)
+    }
+
+    fn is_named(&self, ending: &str) -> bool {
+        self.path.to_string_lossy().to_lowercase().ends_with(ending)
+    }
+
+    /// An archive that is cut or damaged at its start must not pass as JSONL with invalid lines.
+    fn must_be_archive(&self, start: &[u8]) -> bool {
+        let text = encoding_rs::UTF_8.decode(start).0;
+        let is_records = text.trim_start().starts_with('{');
+        let is_named = [".tar", ".tar.gz", ".tgz", ".tar.age"].iter().any(|ending| self.is_named(ending));
+        !is_records && (self.is_pipe || is_named) && !start.starts_with(b"SQLite format")
+    }
+}
+
+/// The first block of what a gzip file holds, or as much of it as unpacks.
+fn unpacked_start(file: &mut LooseFile) -> io::Result<Vec<u8>> {
+    Read::by_ref(&mut file.rest).take(64 << 10).read_to_end(&mut file.head)?;
+    let mut start = Vec::new();
+    // Whoever reads the whole file reports its damage.
+    let _ = flate2::read::MultiGzDecoder::new(file.head.as_slice()).take(archive::BLOCK).read_to_end(&mut start);
+    Ok(start)
+}
+
+type Append<'a> = &'a mut (dyn FnMut(&[u8]) -> Result<()> + Send);
+
+/// A nameless file of what `fill` writes.
+fn spool(fill: impl FnOnce(Append<'_>) -> Result<()>) -> Result<File> {
+    let (mut file, folder) = files::nameless()?;
+    fill(&mut |bytes| file.write_all(bytes).at(&folder))?;
+    file.rewind().at(&folder).map(|()| file)
+}
+
+fn unpack(mut blocks: Blocks<'_>, write: Append<'_>, control: &Control) -> Result<()> {
+    let (path, write) = (blocks.path(), Mutex::new(write));
+    parallel::run(
+        parallel::threads(),
+        |block: &mut Block| blocks.read(block),
+        |block, ticket| {
+            let text = block.text(path)?;
+            ticket.take_turn()?;
+            write.lock()(text).and_then(|()| control.check())
+        },
+    )
+}
