@@ -79,7 +79,7 @@ impl Attachment {
 pub(crate) enum Problem {
     #[error("is not a local file")]
     Remote,
-    #[error("lies outside the allowed folders")]
+    #[error("lies outside the allowed folders, or is one of the store's own files")]
     Outside,
     #[error("cannot be read: {0}")]
     Unreadable(#[from] io::Error),
@@ -89,12 +89,14 @@ pub(crate) enum Problem {
     Changed,
 }
 
-/// The folders in which a reference may be followed.
+/// The folders in which a path may be followed.
 pub(crate) struct Confinement {
     /// Where relative references start.
     base: PathBuf,
     /// The last is `base`.
     allowed: Vec<PathBuf>,
+    /// Files in those folders that are out of bounds all the same, under any name.
+    barred: Vec<PathBuf>,
 }
 
 impl Confinement {
@@ -102,7 +104,7 @@ impl Confinement {
         let resolve = |path: &Path| fs::canonicalize(path).at(path);
         let base = resolve(base)?;
         let allowed = allowed.iter().map(|path| resolve(path)).chain([Ok(base.clone())]);
-        Ok(Self { allowed: allowed.collect::<Result<_>>()?, base })
+        Ok(Self { allowed: allowed.collect::<Result<_>>()?, base, barred: Vec::new() })
     }
 
     /// Allows only the folders that the user named.
@@ -111,17 +113,36 @@ impl Confinement {
         self
     }
 
+    /// Puts these real paths out of bounds.
+    pub(crate) fn without(self, barred: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self { barred: barred.into_iter().collect(), ..self }
+    }
+
+    pub(crate) fn base(&self) -> &Path {
+        &self.base
+    }
+
+    /// Whether a path that has no link and no `..` in it is within bounds.
+    pub(crate) fn admits(&self, real: &Path) -> bool {
+        let file = fs::metadata(real).ok();
+        let is_barred = |barred: &PathBuf| {
+            real.starts_with(barred)
+                || file.iter().any(|file| fs::metadata(barred).is_ok_and(|own| platform::is_same_file(file, &own)))
+        };
+        self.allowed.iter().any(|folder| real.starts_with(folder)) && !self.barred.iter().any(is_barred)
+    }
+
     /// The real path of a reference, after every link.
     pub(crate) fn resolve(&self, uri: &str) -> Result<PathBuf, Problem> {
-        let local = uri.strip_prefix("file://").unwrap_or(uri);
-        if local.contains("://") {
-            return Err(Problem::Remote);
-        }
-        let path = self.base.join(local);
-        let is_allowed = |path: &Path| self.allowed.iter().any(|folder| path.starts_with(folder));
-        match fs::canonicalize(&path) {
-            Ok(real) if is_allowed(&real) => Ok(real),
-            Err(error) if is_allowed(&path) => Err(error.into()),
+        self.follow(&self.base.join(local_path(uri)?))
+    }
+
+    /// The real path of something that exists. Of a path out of bounds, not even that is told.
+    pub(crate) fn follow(&self, path: &Path) -> Result<PathBuf, Problem> {
+        let nearest = || fs::canonicalize(path.ancestors().find(|part| fs::symlink_metadata(part).is_ok())?).ok();
+        match fs::canonicalize(path) {
+            Ok(real) if self.admits(&real) => Ok(real),
+            Err(error) if nearest().is_some_and(|real| self.admits(&real)) => Err(error.into()),
             _ => Err(Problem::Outside),
         }
     }
@@ -180,6 +201,12 @@ impl Read for Span {
         self.length -= count as u64;
         Ok(count)
     }
+}
+
+/// The path that a `file://` URI or a plain path names.
+pub(crate) fn local_path(uri: &str) -> Result<&Path, Problem> {
+    let local = uri.strip_prefix("file://").unwrap_or(uri);
+    if local.contains("://") { Err(Problem::Remote) } else { Ok(Path::new(local)) }
 }
 
 /// The open bytes of a reference.

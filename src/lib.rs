@@ -37,6 +37,8 @@ mod publish;
 mod reason;
 mod record;
 mod search;
+#[cfg(feature = "server")]
+pub mod server;
 mod session;
 mod store;
 mod stream;
@@ -53,6 +55,7 @@ pub use project::history::{HistoryEntry, Origin};
 pub use project::{Project, User};
 pub use reason::Reason;
 pub use session::{Agent, current_sessions, discovery::AgentHomes};
+pub use store::{Event, EventFilter, MemoryRow, PromotionState};
 pub use store::{Hit, Memory, OnConflict, Searcher, Selection};
 
 /// The version of this library, as manifests record it.

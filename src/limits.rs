@@ -49,3 +49,9 @@ pub const ALIAS_RATIO: usize = 32;
 
 /// The longest integer in a pickle, in bytes: almost 20,000 digits.
 pub const PICKLE_INTEGER_BYTES: usize = 8192;
+
+/// The largest body of an HTTP request, in bytes.
+pub const REQUEST_BYTES: usize = 16 * MIB;
+
+/// The most bytes of files that one JSON reply carries. The raw route has no limit.
+pub const INLINED_FILE_BYTES: u64 = 64 * MIB as u64;

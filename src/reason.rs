@@ -132,6 +132,14 @@ reasons! {
     AttachmentsLeftBehind "attachments_left_behind" "Take a Snapshot v2 with --attach to carry them.";
     FileChanged "file_changed" "Put the original file back, or add the reference again.";
     FileUnreadable "file_unreadable" "Put the file back, or name its folder with --allow-path.";
+    UnknownMemory "unknown_memory" "Run hotmem list to see the ids.";
+    InvalidTransition "invalid_transition" "A memory moves one step at a time: HOT, READY, PROMOTED, ARCHIVED.";
+    PathNotAllowed "path_not_allowed" "Name a path in the store's folder, or start the server with --allow-path.";
+    ReadOnly "read_only" "Start the server without --read-only.";
+    CannotListen "cannot_listen" "Choose another --port or --host.";
+    TokenRequired "token_required" "Set HOTMEM_TOKEN to the same secret for the server and its clients, or pass --token-file.";
+    NoServer "no_server" "Check the address, or start a server with hotmem serve.";
+    ServerRefused "server_refused" "Check that the address is that of a HotMem server, and see what it said.";
 
     WrongVerdict "wrong_verdict" "Exit with 0 for a valid package, and with 1 for an invalid one.";
     WrongRecord "wrong_record" "Write one record for each line of the input, with the same values.";

@@ -10,7 +10,10 @@ mod memories;
 mod output;
 mod progress;
 mod project;
+mod promotion;
 mod sealing;
+mod serve;
+mod service;
 mod sessions;
 
 use std::process::ExitCode;
@@ -42,6 +45,11 @@ enum Command {
     Add(memories::Add),
     List(memories::List),
     Search(memories::Search),
+    Promote(promotion::Promote),
+    Candidates(promotion::Candidates),
+    Serve(serve::Serve),
+    Status(serve::Status),
+    Openapi(serve::Openapi),
     Import(bridge::Import),
     Export(bridge::Export),
     #[command(subcommand)]
@@ -73,6 +81,11 @@ impl Command {
             Command::Add(command) => command.run(control, output),
             Command::List(command) => command.run(control, output),
             Command::Search(command) => command.run(control, output),
+            Command::Promote(command) => command.run(control, output),
+            Command::Candidates(command) => command.run(control, output),
+            Command::Serve(command) => command.run(control, output),
+            Command::Status(command) => command.run(control, output),
+            Command::Openapi(command) => command.run(output),
             Command::Import(command) => command.run(control, output),
             Command::Export(command) => command.run(control, output),
             Command::Conformance(command) => command.run(control, output),

@@ -7,10 +7,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::hydrate::load_records;
+use super::read::confinement;
 use crate::error::At;
-use crate::files::{self, Confinement, FileReference, Problem, folder_of};
-use crate::record::{Dialect, Field, Record, json};
-use crate::{Control, Error, Finding, Findings, OnConflict, Reason, Result, limits, publish};
+use crate::files::{self, Confinement, FileReference, Problem};
+use crate::record::{Dialect, Record, json};
+use crate::store::Outcome;
+use crate::store::writer::{Addition, Pace, Writer};
+use crate::{Control, Error, Finding, Findings, OnConflict, Reason, Result, limits};
 
 /// What a memory says.
 #[derive(Clone, Debug)]
@@ -25,6 +28,21 @@ pub enum Content {
         offset: u64,
         /// How long it is, or the rest of the file.
         length: Option<u64>,
+        /// Folders besides the store's own in which the file may lie.
+        allow_paths: Vec<PathBuf>,
+    },
+    /// A byte range of a file, as its owner describes it. The file must be there, but is not read.
+    Reference {
+        /// The file: absolute, or relative to the store's folder.
+        uri: String,
+        /// Where the range starts.
+        offset: u64,
+        /// How long it is.
+        length: u64,
+        /// What kind of file it is, such as `csv`.
+        format: String,
+        /// The SHA-256 of the range. Without one, the bytes are read back unchecked.
+        checksum: String,
         /// Folders besides the store's own in which the file may lie.
         allow_paths: Vec<PathBuf>,
     },
@@ -71,7 +89,7 @@ impl NewMemory {
         }
     }
 
-    fn check(&self) -> Result<(), &'static str> {
+    pub(crate) fn check(&self) -> Result<(), &'static str> {
         let is_object = |text: &String| text.trim_start().starts_with('{') && json::check_text(text).is_ok();
         match &self.content {
             _ if self.identifier.trim().is_empty() => Err("the identifier is empty"),
@@ -98,15 +116,39 @@ pub struct AddReport {
     pub warnings: Findings,
 }
 
+impl AddReport {
+    pub(crate) fn new(addition: &Addition, outcome: Outcome) -> Self {
+        let content_hash = addition.content_hash.clone();
+        Self { memory_id: outcome.last_id, content_hash, created: outcome.loaded > 0, warnings: outcome.notes }
+    }
+}
+
 /// Adds a memory to the store at `db`, which is created for its owner alone if need be.
 pub fn add(db: impl AsRef<Path>, memory: &NewMemory, control: &Control) -> Result<AddReport> {
     let db = db.as_ref();
+    let addition = prepare(db, memory, control)?;
+    create_store(db, control)?;
+    let outcome = Writer::new(db, Pace::Single, control).change(|change| change.add(&addition))?;
+    Ok(AddReport::new(&addition, outcome))
+}
+
+/// Makes an empty store, unless there is something at `db`.
+pub(crate) fn create_store(db: &Path, control: &Control) -> Result<()> {
+    if db.try_exists().at(db)? { Ok(()) } else { load_records(db, Vec::new(), OnConflict::Stop, control).map(drop) }
+}
+
+/// Checks a memory and makes its row, which needs no lock on the store.
+pub(crate) fn prepare(db: &Path, memory: &NewMemory, control: &Control) -> Result<Addition> {
     memory.check().map_err(|message| Finding::new(Reason::Usage, message))?;
     let mut fields = match &memory.content {
         Content::Fact(text) => json!({"fact_text": text}),
         Content::File { uri, offset, length, allow_paths } => {
-            let confinement = Confinement::new(folder_of(&publish::resolve(db)?), allow_paths)?;
-            describe_file(uri, *offset, *length, &confinement, control)?
+            describe_file(uri, *offset, *length, &confinement(db, allow_paths)?, control)?
+        }
+        Content::Reference { uri, offset, length, format, checksum, allow_paths } => {
+            let path = confinement(db, allow_paths)?.resolve(uri).map_err(|problem| unusable(uri, problem))?;
+            files::open_regular(&path).map_err(|error| unusable(uri, error.into()))?;
+            file_fields(uri, *offset, *length, format, checksum)
         }
     };
     fields["identifier"] = json!(memory.identifier);
@@ -124,10 +166,12 @@ pub fn add(db: impl AsRef<Path>, memory: &NewMemory, control: &Control) -> Resul
             format!("the memory is larger than {} bytes", limits::LINE_BYTES / 2),
         ));
     }
-    let record = Record::parse(&line, Dialect::Loose, &memory.source).map_err(|fault| *fault)?;
-    let content_hash = record.text(Field::ContentHash).to_owned();
-    let outcome = load_records(db, vec![record], OnConflict::Stop, control)?;
-    Ok(AddReport { memory_id: outcome.last_id, content_hash, created: outcome.loaded > 0, warnings: outcome.notes })
+    let mut record = Record::parse(&line, Dialect::Loose, &memory.source).map_err(|fault| *fault)?;
+    Ok(Addition::new(&mut record))
+}
+
+fn unusable(uri: &str, problem: Problem) -> Error {
+    Finding::new(Reason::FileUnreadable, format!("{uri} {problem}")).into()
 }
 
 fn describe_file(
@@ -137,7 +181,7 @@ fn describe_file(
     confinement: &Confinement,
     control: &Control,
 ) -> Result<serde_json::Value> {
-    let unusable = |problem: Problem| Error::from(Finding::new(Reason::FileUnreadable, format!("{uri} {problem}")));
+    let unusable = |problem| unusable(uri, problem);
     let path = confinement.resolve(uri).map_err(unusable)?;
     let length = length.unwrap_or(fs::metadata(&path).at(&path)?.len().saturating_sub(offset));
     let signed = |number: u64| i64::try_from(number).map_err(|_| unusable(Problem::Short));
@@ -149,12 +193,17 @@ fn describe_file(
     };
     let range = confinement.open(&reference, None).map_err(unusable)?;
     let checksum = range.copy_to(&reference, files::nowhere, control)?.map_err(unusable)?;
-    Ok(json!({
+    let format = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    Ok(file_fields(uri, offset, length, &format, &checksum.to_string()))
+}
+
+fn file_fields(uri: &str, offset: u64, length: u64, format: &str, checksum: &str) -> serde_json::Value {
+    json!({
         "memory_type": "file",
         "source_uri": uri,
-        "source_format": path.extension().unwrap_or_default().to_string_lossy().to_lowercase(),
-        "source_checksum": checksum.to_string(),
+        "source_format": format,
+        "source_checksum": checksum,
         "byte_offset": offset,
         "byte_length": length,
-    }))
+    })
 }

@@ -1,26 +1,34 @@
 //! The public verbs. Each joins a source to a sink and returns a report.
 
-mod add;
+pub(crate) mod add;
+mod events;
 mod export;
 mod handoff;
 mod hydrate;
 mod import;
 mod inspect;
 mod project;
+pub(crate) mod promotion;
 mod query;
+pub(crate) mod read;
 mod sessions;
 mod snapshot;
 mod source;
+#[cfg(feature = "server")]
+pub(crate) mod transcript_consent;
 mod verify;
 
 pub use add::{AddReport, Content, NewMemory, add};
+pub use events::events;
 pub use export::{ExportOptions, ExportReport, export};
 pub use handoff::*;
 pub use hydrate::{HydrateOptions, HydrateReport, hydrate};
 pub use import::{ImportOptions, ImportReport, Prune, import};
 pub use inspect::{EmbeddingSpace, FileReferences, InspectOptions, InspectReport, StoreFacts, inspect};
 pub use project::*;
+pub use promotion::{PromoteReport, Promotion, candidates, mark_candidate, promote};
 pub use query::{list, search};
+pub use read::{MemoryBytes, read_memory};
 pub use sessions::{SessionInfo, SessionsOptions, sessions};
 pub use snapshot::{SnapshotOptions, SnapshotReport, snapshot};
 pub use verify::{VerifyOptions, VerifyReport, verify};

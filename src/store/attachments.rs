@@ -149,6 +149,14 @@ fn copy(
 impl Store {
     /// The attachments of the store's rows. Their files may be gone.
     pub(crate) fn attachments(&self) -> Result<Vec<Attachment>> {
+        self.attachments_where("", [])
+    }
+
+    pub(crate) fn attachment_of(&self, id: &str) -> Result<Option<Attachment>> {
+        Ok(self.attachments_where("WHERE a.memory_id = ?1", [id])?.pop())
+    }
+
+    fn attachments_where(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Attachment>> {
         if self.shape.object(TABLE).is_none() {
             return Ok(Vec::new());
         }
@@ -156,7 +164,7 @@ impl Store {
         let same_range = "(a.source_uri, a.byte_offset, a.byte_length) = (memories.source_uri, coalesce(memories.byte_offset, 0), memories.byte_length)";
         let sql = self.shape.select_with(
             "a.sha256",
-            &format!("JOIN {TABLE} AS a ON a.memory_id = {} AND {same_range}", self.shape.sql(Field::Id)),
+            &format!("JOIN {TABLE} AS a ON a.memory_id = {} AND {same_range} {condition}", self.shape.sql(Field::Id)),
         );
         let read = |row: &rusqlite::Row<'_>| {
             let digest = Digest::from_hex(&row.get::<_, String>("sha256")?);
@@ -168,7 +176,7 @@ impl Store {
                 member: None,
             }))
         };
-        let found: Vec<_> = super::shape::collect(&self.connection, &sql, read).at(&self.path)?;
-        Ok(found.into_iter().flatten().collect())
+        let mut query = self.connection.prepare_cached(&sql).at(&self.path)?;
+        query.query_map(params, read).and_then(|rows| rows.filter_map(Result::transpose).collect()).at(&self.path)
     }
 }

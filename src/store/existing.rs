@@ -63,12 +63,7 @@ pub(crate) struct Sifted {
 impl<'a> ExistingLoad<'a> {
     pub(crate) fn begin(staging: &'a Staging, options: LoadOptions, control: &'a Control) -> Result<Self> {
         let path = staging.target();
-        // Even closing a read-write connection can change a file, so a foreign one never gets one.
-        if !crate::files::with_suffix(path, "-journal").exists() {
-            Shape::read(&open_reader(path, control)?, path)?;
-        }
-        let writer = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
-        writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -65536").at(path)?;
+        let writer = open_writer(path, control)?;
         // A trial keeps other writers out only while it plays its writes through.
         if !options.dry_run {
             lock(&writer, path, control)?;
@@ -215,13 +210,23 @@ impl Load for ExistingLoad<'_> {
     }
 }
 
-fn lock(writer: &Connection, path: &Path, control: &Control) -> Result<()> {
+pub(super) fn open_writer(path: &Path, control: &Control) -> Result<Connection> {
+    // Even closing a read-write connection can change a file, so a foreign one never gets one.
+    if !crate::files::with_suffix(path, "-journal").exists() {
+        Shape::read(&open_reader(path, control)?, path)?;
+    }
+    let writer = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
+    writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -65536").at(path)?;
+    Ok(writer)
+}
+
+pub(super) fn lock(writer: &Connection, path: &Path, control: &Control) -> Result<()> {
     let locked = writer.execute_batch("BEGIN IMMEDIATE").at(path);
     control.check().and(locked)
 }
 
 /// Brings the schema up to date, and returns the shape that it then has.
-fn prepare(writer: &Connection, path: &Path) -> Result<Shape> {
+pub(super) fn prepare(writer: &Connection, path: &Path) -> Result<Shape> {
     let shape = match Shape::read(writer, path)? {
         Some(shape) => shape,
         None => schema::create_memories(writer).at(path).and_then(|()| Shape::reread(writer, path))?,

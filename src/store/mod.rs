@@ -1,13 +1,15 @@
 //! The SQLite store: opening, reading and loading.
 
 mod attachments;
-mod events;
+pub(crate) mod events;
 mod existing;
 mod fresh;
 mod fulltext;
 mod handoff;
 pub(crate) mod imported;
 mod load;
+pub(crate) mod lookup;
+pub(crate) mod promotion;
 mod query;
 mod remove;
 mod rows;
@@ -15,6 +17,7 @@ mod scan;
 mod schema;
 mod search;
 mod shape;
+pub(crate) mod writer;
 
 use std::fs;
 use std::io::ErrorKind;
@@ -25,10 +28,13 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 pub(crate) use self::attachments::folder as attachments_folder;
+pub use self::events::{Event, EventFilter};
 pub(crate) use self::existing::ExistingLoad;
 pub(crate) use self::fresh::FreshLoad;
 pub use self::load::OnConflict;
 pub(crate) use self::load::{Load, LoadOptions, Outcome};
+pub use self::lookup::MemoryRow;
+pub use self::promotion::PromotionState;
 pub use self::query::{Memory, Selection};
 pub(crate) use self::remove::remove;
 pub use self::search::{Hit, Searcher};

@@ -1,0 +1,111 @@
+//! `serve`, `status` and `openapi`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use hotmem::server::{HttpOptions, HttpServer};
+use hotmem::{Control, Reason};
+use serde_json::json;
+
+use super::output::{Failure, Inert, Output, Summary};
+use super::service::{ServiceFlags, TokenFlags};
+
+#[derive(Args)]
+struct Address {
+    /// The server's address; one that is not loopback needs a token
+    #[arg(long, value_name = "HOST", default_value_t = HttpOptions::default().host)]
+    host: String,
+    /// The server's port
+    #[arg(long, value_name = "PORT", default_value_t = HttpOptions::default().port)]
+    port: u16,
+    #[command(flatten)]
+    token: TokenFlags,
+}
+
+/// Serve a store over HTTP, to the clients of HotMem 0.2.6 and any other
+#[derive(Args)]
+#[command(after_help = "With --port 0 a free port is picked. The address is printed once the server answers.
+
+Example: hotmem serve --mount ./memory")]
+pub(super) struct Serve {
+    #[command(flatten)]
+    service: ServiceFlags,
+    #[command(flatten)]
+    address: Address,
+    /// Also answer requests whose Host header is this name (repeatable)
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+}
+
+impl Serve {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let Address { host, port, token } = self.address;
+        let server =
+            HttpServer::bind(&HttpOptions { host, port, token: token.token()?, allow_hosts: self.allow_host })?;
+        let service = self.service.open(control, output)?;
+        let (url, db) = (server.url(), service.db().display().to_string());
+        output.report(
+            &json!({"url": url, "db_path": db}),
+            [Summary::new("serve").with("url", &url).with("db_path", &db)],
+        )?;
+        Ok(server.run(service, control)?)
+    }
+}
+
+/// Ask a running server how it is
+#[derive(Args)]
+#[command(after_help = "Example: hotmem status --port 8711")]
+pub(super) struct Status {
+    #[command(flatten)]
+    address: Address,
+}
+
+impl Status {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let Address { host, port, token } = self.address;
+        let host = if host.contains(':') && !host.starts_with('[') { format!("[{host}]") } else { host };
+        let status = token.client(&format!("http://{host}:{port}"))?.status(control)?;
+        let lines = [
+            format!("Status: {}", Inert(&status.status)),
+            format!("Memory Count: {}", status.memory_count),
+            format!("Db Path: {}", Inert(&status.db_path)),
+            format!("Uptime S: {:.1}", status.uptime_s),
+        ];
+        output.report(&status, lines)
+    }
+}
+
+/// Print the OpenAPI document of the HTTP API
+#[derive(Args)]
+#[command(after_help = "Example: hotmem openapi --output openapi.json")]
+pub(super) struct Openapi {
+    /// Write it to this file instead
+    #[arg(long, short, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// How to spell it
+    #[arg(long, default_value = "json", ignore_case = true)]
+    format: Spelling,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Spelling {
+    Json,
+    Yaml,
+}
+
+impl Openapi {
+    pub(super) fn run(self, output: &Output) -> Result<(), Failure> {
+        let document = hotmem::server::openapi();
+        let text = match self.format {
+            Spelling::Json => format!("{document:#}\n"),
+            Spelling::Yaml => {
+                serde_saphyr::to_string(&document).map_err(|error| Failure::new(Reason::Io, error.to_string()))?
+            }
+        };
+        let Some(path) = self.output else { return output.report(&document, [text.trim_end()]) };
+        fs::write(&path, text).map_err(|source| hotmem::Error::Io { path: path.clone(), source })?;
+        let path = path.display().to_string();
+        output.report(&json!({"path": path}), [Summary::new("openapi").with("path", &path)])
+    }
+}

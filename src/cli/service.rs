@@ -1,0 +1,78 @@
+//! The options that the servers and their clients share.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use hotmem::server::{Client, Location, Service, ServiceOptions};
+use hotmem::{Control, Reason, User};
+
+use super::backup::Embedder;
+use super::output::{Failure, Output};
+use super::project::store;
+
+#[derive(Args)]
+pub(super) struct ServiceFlags {
+    /// The store, which is created if need be [default: the project's]
+    #[arg(long, value_name = "PATH")]
+    db: Option<PathBuf>,
+    /// A folder for hotmem.sqlite instead; its swap.jsonl is loaded at the start
+    #[arg(long, value_name = "DIR", conflicts_with = "db")]
+    mount: Option<PathBuf>,
+    /// Let requests name paths in this folder too, besides the store's (repeatable)
+    #[arg(long, value_name = "DIR")]
+    allow_path: Vec<PathBuf>,
+    /// Refuse every call that writes
+    #[arg(long)]
+    read_only: bool,
+    #[command(flatten)]
+    embedder: Embedder,
+    /// HotMem 0.2.6 has these two, and scripts may spell out their default.
+    #[arg(long, hide = true, value_parser = ["none"])]
+    reranker: Option<String>,
+    #[arg(long, hide = true, value_parser = ["none"])]
+    vector_index: Option<String>,
+}
+
+impl ServiceFlags {
+    /// Warnings go to stderr.
+    pub(super) fn open(self, control: &Control, output: &Output) -> Result<Service, Failure> {
+        self.embedder.is_given()?;
+        let location = match self.mount {
+            Some(folder) => Location::Mount(folder),
+            None => Location::Db(store(self.db)?),
+        };
+        let options =
+            ServiceOptions { allow_paths: self.allow_path, read_only: self.read_only, user: User::from_env() };
+        let service = Service::open(&location, options, control)?;
+        output.warn(service.warnings());
+        Ok(service)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct TokenFlags {
+    /// A file that holds the server's bearer token
+    #[arg(long, value_name = "PATH")]
+    token_file: Option<PathBuf>,
+    /// The token itself; prefer the variable or the file, since other users can see arguments
+    #[arg(long, value_name = "TOKEN", env = "HOTMEM_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+}
+
+impl TokenFlags {
+    pub(super) fn token(&self) -> Result<Option<String>, Failure> {
+        let Some(path) = &self.token_file else {
+            return Ok(self.token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(str::to_owned));
+        };
+        match hotmem::server::read_token(path)? {
+            token if token.is_empty() => {
+                Err(Failure::new(Reason::TokenRequired, format!("{} is empty", path.display())))
+            }
+            token => Ok(Some(token)),
+        }
+    }
+
+    pub(super) fn client(&self, url: &str) -> Result<Client, Failure> {
+        Ok(Client::new(url, self.token()?.as_deref())?)
+    }
+}

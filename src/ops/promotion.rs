@@ -1,0 +1,83 @@
+//! `promote` and `candidates`. A store keeps the state; deciding when to move it is the caller's job.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::record::Field;
+use crate::store::Store;
+use crate::store::lookup::Lookup;
+use crate::store::writer::{Change, Pace, Writer};
+use crate::{Control, MemoryRow, PromotionState, Result};
+
+/// One step of a memory, for [`promote`].
+#[derive(Clone, Debug)]
+pub struct Promotion {
+    /// The state after the memory's own.
+    pub to: PromotionState,
+    /// Why, for the event log.
+    pub reason: Option<String>,
+    /// Who decided it, for the event log.
+    pub actor: Option<String>,
+}
+
+/// A memory after [`promote`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PromoteReport {
+    /// Its id.
+    pub memory_id: String,
+    /// Its new state.
+    pub promotion_state: PromotionState,
+    /// When it moved.
+    pub updated_at: String,
+}
+
+impl Promotion {
+    pub(crate) fn apply(&self, change: &Change<'_>, id: &str) -> Result<PromoteReport> {
+        let notes = [("reason", self.reason.as_deref()), ("actor", self.actor.as_deref())];
+        let updated_at = change.promote(id, self.to, &notes)?;
+        Ok(PromoteReport { memory_id: id.to_owned(), promotion_state: self.to, updated_at })
+    }
+}
+
+/// Moves a memory to its next state and logs that. Any other move is refused.
+pub fn promote(db: impl AsRef<Path>, id: &str, promotion: &Promotion, control: &Control) -> Result<PromoteReport> {
+    Writer::new(db.as_ref(), Pace::Single, control).change(|change| promotion.apply(change, id))
+}
+
+/// Sets or clears the flag that makes a memory one of the [`candidates`], and logs that.
+pub fn mark_candidate(
+    db: impl AsRef<Path>,
+    id: &str,
+    candidate: bool,
+    reason: Option<&str>,
+    control: &Control,
+) -> Result<()> {
+    Writer::new(db.as_ref(), Pace::Single, control).change(|change| change.mark_candidate(id, candidate, reason))
+}
+
+/// The memories that are flagged for promotion, oldest first, in one namespace or state if given.
+pub fn candidates(
+    db: impl AsRef<Path>,
+    namespace: Option<&str>,
+    state: Option<&str>,
+    control: &Control,
+) -> Result<Vec<MemoryRow>> {
+    let equal = &[(Field::Namespace, namespace), (Field::PromotionState, state.map(stored_name))];
+    let mut found = Vec::new();
+    Store::open(db.as_ref(), control)?.each(
+        &Lookup { equal, only_candidates: true, newest_first: false },
+        |record| {
+            found.push(MemoryRow(record.into_owned()));
+            ControlFlow::Continue(())
+        },
+    )?;
+    Ok(found)
+}
+
+/// A state in any case. A restored row may hold one that we do not know, so any name is looked up.
+pub(crate) fn stored_name(state: &str) -> &str {
+    state.parse().map_or(state, |known: PromotionState| known.name())
+}

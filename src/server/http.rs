@@ -1,0 +1,88 @@
+//! The HTTP API of HotMem 0.2.6, over a [`Service`].
+
+mod body;
+mod connections;
+mod guard;
+mod openapi;
+mod routes;
+
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::path::Path;
+
+use self::guard::Guard;
+pub use self::openapi::openapi;
+use super::Service;
+use crate::error::At;
+use crate::{Control, Error, Finding, Reason, Result, files};
+
+/// Where an [`HttpServer`] listens, and whom it answers.
+#[derive(Clone, Debug)]
+pub struct HttpOptions {
+    /// An address of this machine, or a name for one. The default is `127.0.0.1`.
+    pub host: String,
+    /// With 0 the system picks a free one. The default is 8711.
+    pub port: u16,
+    /// The secret that every request must carry. An address that is not loopback needs one.
+    pub token: Option<String>,
+    /// Further names under which clients reach the server.
+    pub allow_hosts: Vec<String>,
+}
+
+impl Default for HttpOptions {
+    fn default() -> Self {
+        Self { host: "127.0.0.1".into(), port: 8711, token: None, allow_hosts: Vec::new() }
+    }
+}
+
+/// A server that has its address, and answers once it runs.
+pub struct HttpServer {
+    listener: TcpListener,
+    address: SocketAddr,
+    guard: Guard,
+}
+
+impl HttpServer {
+    /// Takes the address. One that other machines can reach is refused without a token.
+    pub fn bind(options: &HttpOptions) -> Result<Self> {
+        let HttpOptions { host, port, token, .. } = options;
+        let failed =
+            |error| Error::from(Finding::new(Reason::CannotListen, format!("cannot listen on {host}:{port}: {error}")));
+        let mut addresses = Vec::from_iter((host.trim_matches(['[', ']']), *port).to_socket_addrs().map_err(failed)?);
+        // Clients take localhost for 127.0.0.1 more often than for ::1.
+        addresses.sort_by_key(SocketAddr::is_ipv6);
+        let is_local = addresses.iter().all(|address| address.ip().to_canonical().is_loopback());
+        match token {
+            None if !is_local => {
+                let message = format!("{host} is not a loopback address, so the server needs a bearer token");
+                return Err(Finding::new(Reason::TokenRequired, message).into());
+            }
+            Some(token) if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                return Err(Error::usage("a token is one word of ASCII letters, digits and punctuation"));
+            }
+            _ => {}
+        }
+        let listener = TcpListener::bind(addresses.as_slice()).map_err(failed)?;
+        let address = listener.local_addr().map_err(failed)?;
+        Ok(Self { listener, address, guard: Guard::new(options, is_local) })
+    }
+
+    /// Such as `http://127.0.0.1:8711`.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Answers requests until `control` is cancelled, then finishes those in flight.
+    pub fn run(self, service: Service, control: &Control) -> Result<()> {
+        let (url, router) = (self.url(), routes::router(service));
+        // This thread only moves bytes. The store's work is done on others.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().at(Path::new(&url))?;
+        runtime.block_on(connections::serve(self.listener, router, self.guard, control)).at(Path::new(&url))
+    }
+}
+
+/// The token in a file, without the white space around it.
+pub fn read_token(path: &Path) -> Result<String> {
+    // Secrets are often mounted as links.
+    let path = std::fs::canonicalize(path).at(path)?;
+    Ok(files::read_text(&path, 1 << 12, Reason::TokenRequired)?.trim().to_owned())
+}

@@ -1,0 +1,160 @@
+//! Accepts connections, keeps slow ones from crowding out the rest, and winds down.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::body::Body;
+use axum::http::{HeaderValue, Request, header};
+use axum::response::{IntoResponse, Response};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service as _, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, Id, JoinSet};
+use tokio::time::{sleep, timeout};
+
+use super::body;
+use super::guard::Guard;
+use crate::record::identity;
+use crate::server::client::{VERSION_HEADER, cancelled};
+use crate::{Control, platform};
+
+const MOST_CONNECTIONS: u64 = 1024;
+/// How long a connection may take to send the head of its next request.
+const IDLE: Duration = Duration::from_secs(60);
+const LONGEST_HEAD: usize = 64 << 10;
+/// At the end, how long requests that are already on their way have to arrive.
+const LAST_CALL: Duration = Duration::from_millis(100);
+/// At the end, how long a client has to finish sending or receiving.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// Since when a connection has waited for its client. `None` while the store works for it.
+type Waiting = Arc<Mutex<Option<Instant>>>;
+
+struct Site {
+    routes: TowerToHyperService<Router>,
+    guard: Guard,
+}
+
+#[derive(Default)]
+struct Connections {
+    tasks: JoinSet<()>,
+    open: HashMap<Id, (AbortHandle, Waiting)>,
+}
+
+impl Connections {
+    async fn one_ends(&mut self) -> Option<()> {
+        let ended = self.tasks.join_next_with_id().await?;
+        self.open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+        Some(())
+    }
+
+    /// Closes the connection that has waited longest for its client, if any has waited `at_least`.
+    fn close_slowest(&mut self, at_least: Duration) -> bool {
+        let waiting = self.open.iter().filter_map(|(id, (_, waiting))| Some(((*waiting.lock())?, *id)));
+        let slowest = waiting.min_by_key(|(since, _)| *since).filter(|(since, _)| since.elapsed() >= at_least);
+        slowest.and_then(|(_, id)| self.open.remove(&id)).map(|(task, _)| task.abort()).is_some()
+    }
+}
+
+pub(super) async fn serve(
+    listener: std::net::TcpListener,
+    router: Router,
+    guard: Guard,
+    control: &Control,
+) -> io::Result<()> {
+    listener.set_nonblocking(true)?;
+    let listener = TcpListener::from_std(listener)?;
+    // The other half is for the store and the files that requests name.
+    let most = (platform::allow_open_files(2 * MOST_CONNECTIONS) / 2) as usize;
+    let site = Arc::new(Site { routes: TowerToHyperService::new(router), guard });
+    let (stop, stopping) = watch::channel(false);
+    let mut connections = Connections::default();
+    let mut end = pin!(async {
+        cancelled(control).await;
+        sleep(LAST_CALL).await;
+    });
+    loop {
+        let is_full = connections.open.len() > most && !connections.close_slowest(LAST_CALL);
+        tokio::select! {
+            () = &mut end => break,
+            Some(()) = connections.one_ends() => {}
+            () = sleep(LAST_CALL), if is_full => {}
+            accepted = listener.accept(), if !is_full => match accepted {
+                Ok((stream, _)) => {
+                    let waiting = Arc::new(Mutex::new(Some(Instant::now())));
+                    let task = connections.tasks.spawn(converse(stream, site.clone(), waiting.clone(), stopping.clone()));
+                    connections.open.insert(task.id(), (task, waiting));
+                }
+                // The client has gone already, or the system is short of something for now.
+                Err(_) => sleep(Duration::from_millis(10)).await,
+            },
+        }
+    }
+    drop(listener);
+    stop.send_replace(true);
+    let stopped = Instant::now();
+    while timeout(LAST_CALL, connections.one_ends()).await != Ok(None) {
+        while stopped.elapsed() >= GRACE && connections.close_slowest(GRACE) {}
+    }
+    Ok(())
+}
+
+async fn converse(stream: TcpStream, site: Arc<Site>, waiting: Waiting, mut stopping: watch::Receiver<bool>) {
+    // Without this, replies are only slower.
+    let _ = stream.set_nodelay(true);
+    let service = service_fn(|request| {
+        let (site, waiting) = (site.clone(), waiting.clone());
+        async move { Ok::<_, Infallible>(stamped(site.answer(request, &waiting).await)) }
+    });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(LONGEST_HEAD).half_close(true);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    // A connection that fails has nobody left to tell.
+    tokio::select! {
+        biased;
+        _ = &mut connection => return,
+        _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
+}
+
+impl Site {
+    async fn answer(&self, request: Request<Incoming>, waiting: &Waiting) -> Response {
+        let (head, mut incoming) = request.into_parts();
+        let admitted = self.guard.check(&head.uri, &head.headers);
+        let (bytes, _room) = match async { admitted.map(|()| body::read(&mut incoming))?.await }.await {
+            Ok(read) => read,
+            Err(refusal) => {
+                // Such a client has not begun to send, and would take a read as the sign to.
+                if !head.headers.contains_key(header::EXPECT) {
+                    body::discard(incoming);
+                }
+                return ([(header::CONNECTION, "close")], refusal).into_response();
+            }
+        };
+        *waiting.lock() = None;
+        let Ok(response) = self.routes.call(Request::from_parts(head, Body::from(bytes))).await;
+        *waiting.lock() = Some(Instant::now());
+        response
+    }
+}
+
+fn stamped(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    headers.insert(VERSION_HEADER, HeaderValue::from_static(crate::VERSION));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    if let Ok(id) = HeaderValue::from_str(&identity::random_id()[..12]) {
+        headers.insert("x-hotmem-trace-id", id);
+    }
+    response
+}

@@ -1,0 +1,84 @@
+//! Who is answered: no web page, no foreign name, and with a token only those who have it.
+
+use std::net::IpAddr;
+
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, Uri, header};
+
+use super::HttpOptions;
+use crate::record::identity::Digest;
+use crate::server::{Answer, Refusal};
+
+pub(super) struct Guard {
+    /// Lowercase, without a port.
+    names: Vec<String>,
+    /// Whether the server listens on loopback alone.
+    is_local: bool,
+    /// Digests are compared, so the time that takes tells nothing of the token.
+    token: Option<Digest>,
+}
+
+impl Guard {
+    pub(super) fn new(options: &HttpOptions, is_local: bool) -> Self {
+        let given = options.allow_hosts.iter().chain([&options.host]).map(String::as_str);
+        let name = |text: &str| text.parse().map_or(text.to_lowercase(), |host: Authority| host.host().to_lowercase());
+        let token = options.token.as_deref().map(digest);
+        Self { names: given.chain(["localhost"]).map(name).collect(), is_local, token }
+    }
+
+    pub(super) fn check(&self, uri: &Uri, headers: &HeaderMap) -> Answer<()> {
+        let mut hosts = headers.get_all(header::HOST).iter().map(|host| Authority::try_from(host.as_bytes()).ok());
+        let host = hosts.next().flatten().filter(|host| self.is_own(host) && hosts.next().is_none());
+        let Some(host) = host.filter(|_| uri.authority().is_none_or(|host| self.is_own(host))) else {
+            let message = "the Host header does not name this server; see --allow-host";
+            return Err(Refusal::new(403, "foreign_host", message));
+        };
+        if !headers.get_all(header::ORIGIN).iter().all(|origin| is_same_origin(origin, &host)) {
+            return Err(Refusal::new(403, "foreign_origin", "requests from other web origins are refused"));
+        }
+        match self.token {
+            Some(token) if headers.get(header::AUTHORIZATION).and_then(presented) != Some(token) => {
+                Err(Refusal::new(401, "token_required", "this server needs its bearer token"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// An attacker can point a name at any address, but cannot do so with an address.
+    fn is_own(&self, host: &Authority) -> bool {
+        let is_named = self.names.iter().any(|name| name.eq_ignore_ascii_case(host.host()));
+        !host.as_str().contains('@') && (is_named || is_loopback(host) || !self.is_local && address(host).is_some())
+    }
+}
+
+fn address(host: &Authority) -> Option<IpAddr> {
+    host.host().trim_matches(['[', ']']).parse().ok()
+}
+
+fn is_loopback(host: &Authority) -> bool {
+    host.host().eq_ignore_ascii_case("localhost") || address(host).is_some_and(|ip| ip.to_canonical().is_loopback())
+}
+
+/// A page on another port of this machine is another origin.
+fn is_same_origin(origin: &HeaderValue, host: &Authority) -> bool {
+    let origin = Uri::try_from(origin.as_bytes()).ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+    origin.as_ref().and_then(Uri::authority).is_some_and(|origin| {
+        origin == host || is_loopback(origin) && is_loopback(host) && origin.port_u16() == host.port_u16()
+    })
+}
+
+/// The clients of HotMem 0.2.6 take only a URL, so the password in one counts as the token too.
+fn presented(authorization: &HeaderValue) -> Option<Digest> {
+    match authorization.to_str().ok()?.split_once(' ')? {
+        (scheme, token) if scheme.eq_ignore_ascii_case("bearer") => Some(digest(token.trim())),
+        (scheme, pair) if scheme.eq_ignore_ascii_case("basic") => {
+            let pair = base64_simd::STANDARD.decode_to_vec(pair.trim()).ok()?;
+            Some(digest(str::from_utf8(&pair).ok()?.split_once(':')?.1))
+        }
+        _ => None,
+    }
+}
+
+fn digest(token: &str) -> Digest {
+    Digest::of_joined(&[token])
+}

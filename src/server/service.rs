@@ -1,0 +1,213 @@
+//! The calls that every transport offers, on one open store.
+
+mod adding;
+mod bounds;
+mod handoff;
+mod lifecycle;
+mod reading;
+mod transfer;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::{Mutex, MutexGuard};
+use serde_json::json;
+
+use self::adding::Committer;
+use super::{Answer, ListRequest, Refusal, Reply, SearchRequest};
+use crate::error::At;
+use crate::files::{self, Confinement};
+use crate::ops::{add::create_store, read::confinement};
+use crate::package::MANIFEST;
+use crate::record::embedding::{HASH_DIM, HASH_MODEL};
+use crate::store::Store;
+use crate::store::writer::{Pace, Writer};
+use crate::{
+    Control, Finding, Findings, HydrateOptions, OnConflict, Reason, Result, Searcher, Selection, User, clock, publish,
+};
+
+const MOUNTED_STORE: &str = "hotmem.sqlite";
+const SWAP: &str = "swap.jsonl";
+/// The most items in one page of a listing, and how many there are by default.
+const PAGE: (u32, u32) = (1000, 100);
+
+/// The store that a [`Service`] is for.
+#[derive(Clone, Debug)]
+pub enum Location {
+    /// This file.
+    Db(PathBuf),
+    /// `hotmem.sqlite` in this folder. A `swap.jsonl` beside it is loaded at the start.
+    Mount(PathBuf),
+}
+
+/// Options of [`Service::open`].
+#[derive(Clone, Debug, Default)]
+pub struct ServiceOptions {
+    /// Folders besides the store's own in which a request may name a path.
+    pub allow_paths: Vec<PathBuf>,
+    /// Refuse every call that writes, and create nothing.
+    pub read_only: bool,
+    /// Whose records of consent count.
+    pub user: User,
+}
+
+/// An open store, and the calls on it. They block, and any number of threads may make them.
+pub struct Service {
+    /// The real path of the store.
+    db: PathBuf,
+    /// What a snapshot or a restore without a path means.
+    swap: PathBuf,
+    options: ServiceOptions,
+    confinement: Confinement,
+    searcher: Searcher,
+    /// Never cancelled: a call that has begun is finished.
+    control: Control,
+    /// `None` if the service is read-only.
+    writing: Option<(Arc<Mutex<Writer>>, Committer)>,
+    started: Instant,
+    warnings: Findings,
+}
+
+impl Service {
+    /// Opens the store, which is created for its owner alone if need be. `control` is for this step only.
+    pub fn open(location: &Location, options: ServiceOptions, control: &Control) -> Result<Self> {
+        options.allow_paths.iter().try_for_each(|folder| fs::metadata(folder).at(folder).map(drop))?;
+        let mut warnings = Findings::default();
+        let (db, swap) = match location {
+            Location::Db(db) => (db.clone(), PathBuf::from(SWAP)),
+            Location::Mount(folder) => {
+                if !options.read_only {
+                    warnings = mount(folder, control)?;
+                }
+                (folder.join(MOUNTED_STORE), std::path::absolute(folder.join(SWAP)).at(folder)?)
+            }
+        };
+        if options.read_only {
+            drop(Store::open(&db, control)?);
+        } else {
+            create_store(&db, control)?;
+        }
+        let (db, control) = (publish::resolve(&db)?, Control::default());
+        let confinement = confinement(&db, &options.allow_paths)?;
+        let start_writing = || {
+            let mut writer = Writer::new(&db, Pace::Stream, &control);
+            writer.change(|_| Ok(()))?;
+            let writer = Arc::new(Mutex::new(writer));
+            Committer::start(Arc::clone(&writer)).at(&db).map(|committer| (writer, committer))
+        };
+        let writing = (!options.read_only).then(start_writing).transpose()?;
+        let searcher = Searcher::new(&db);
+        Ok(Self { db, swap, options, confinement, searcher, control, writing, started: Instant::now(), warnings })
+    }
+
+    /// The real path of the store.
+    pub fn db(&self) -> &Path {
+        &self.db
+    }
+
+    /// Whether calls that write are refused.
+    pub fn is_read_only(&self) -> bool {
+        self.writing.is_none()
+    }
+
+    /// Fails if the service is read-only.
+    pub fn check_writable(&self) -> Answer<()> {
+        self.writing().map(drop)
+    }
+
+    /// What loading a mount's swap file found.
+    pub fn warnings(&self) -> &Findings {
+        &self.warnings
+    }
+
+    /// `status`, `memory_count`, `db_path`, `uptime_s` and `embedding`.
+    pub fn health(&self) -> Answer {
+        Ok(Reply::of(&json!({"status": "ok"}))
+            .with("memory_count", &self.store()?.memory_count()?)
+            .with("db_path", &self.db.to_string_lossy())
+            .with("uptime_s", &((self.started.elapsed().as_secs_f64() * 10.0).round() / 10.0))
+            .with("embedding", &json!({"model": HASH_MODEL, "dim": HASH_DIM})))
+    }
+
+    /// The best `memories` for a query, in the shape of chat messages.
+    pub fn search(&self, request: SearchRequest) -> Answer {
+        let started = Instant::now();
+        let top_k = request.top_k.unwrap_or(5);
+        if !(1..=100).contains(&top_k) {
+            return Err(Refusal::invalid("value_error", &["body", "top_k"], "must lie between 1 and 100"));
+        }
+        let selection = Selection {
+            namespaces: request.namespace,
+            identifier: request.identifier,
+            tags: request.tag,
+            kinds: request.kind,
+            limit: Some(top_k),
+            max_chars: request.max_chars.map(|budget| budget.try_into().unwrap_or(0)),
+        };
+        let hits = self.searcher.search(&request.query, &selection)?;
+        Ok(Reply::listing("memories", &hits).timed(started))
+    }
+
+    /// The newest `memories`, expired and archived ones included.
+    pub fn list(&self, request: ListRequest) -> Answer {
+        let started = Instant::now();
+        let limit = page_size(request.limit.map(|limit| limit.try_into().unwrap_or(i64::MAX)))?;
+        let mut selection = Selection { limit: Some(limit.into()), ..Selection::default() };
+        (selection.namespaces, selection.identifier) = (request.namespace, request.identifier);
+        Ok(Reply::listing("memories", &crate::list(&self.db, &selection, &self.control)?).timed(started))
+    }
+
+    fn store(&self) -> Result<Store> {
+        Store::open(&self.db, &self.control)
+    }
+
+    fn writing(&self) -> Answer<&(Arc<Mutex<Writer>>, Committer)> {
+        self.writing.as_ref().ok_or_else(|| Finding::new(Reason::ReadOnly, "this server is read-only").into())
+    }
+
+    /// While this is held, adds wait.
+    fn writer(&self) -> Answer<MutexGuard<'_, Writer>> {
+        Ok(self.writing()?.0.lock())
+    }
+}
+
+/// Makes the folder a mount, and loads its swap file. The store is newer than that, so its rows win.
+fn mount(folder: &Path, control: &Control) -> Result<Findings> {
+    fs::create_dir_all(folder).at(folder)?;
+    let (swap, manifest) = (folder.join(SWAP), folder.join(MANIFEST));
+    let mut warnings = Findings::default();
+    if swap.try_exists().at(&swap)? {
+        let options = HydrateOptions { on_conflict: OnConflict::Keep, ..HydrateOptions::default() };
+        warnings = crate::hydrate(&swap, folder.join(MOUNTED_STORE), &options, control)?.warnings;
+        // A memory that has moved on since the last snapshot is no news.
+        warnings.retain(|reason| reason != Reason::Differs);
+    }
+    if fs::symlink_metadata(&manifest).is_err() {
+        let facts = json!({
+            "hotmem_version": crate::VERSION,
+            "created_at": clock::manifest_time(),
+            "mount_path": publish::resolve(folder)?.to_string_lossy(),
+        });
+        files::write_synced(&manifest, format!("{facts:#}\n").as_bytes()).at(&manifest)?;
+    }
+    Ok(warnings)
+}
+
+fn page_size(limit: Option<i64>) -> Answer<u32> {
+    let size = limit.map_or(Ok(PAGE.1), u32::try_from).ok().filter(|size| (1..=PAGE.0).contains(size));
+    size.ok_or_else(|| bad_request(format!("limit must be between 1 and {}", PAGE.0)))
+}
+
+fn is_descending(order: Option<&str>) -> Answer<bool> {
+    match order {
+        None | Some("asc") => Ok(false),
+        Some("desc") => Ok(true),
+        Some(_) => Err(bad_request("order must be 'asc' or 'desc'")),
+    }
+}
+
+fn bad_request(message: impl Into<String>) -> Refusal {
+    Refusal::new(400, Reason::Usage.code(), message)
+}

@@ -1,0 +1,100 @@
+//! The four handoff calls.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::json;
+use walkdir::WalkDir;
+
+use super::bounds::out_of_bounds;
+use super::transfer::is_verdict;
+use super::{Service, bad_request};
+use crate::files::{Problem, folder_of};
+use crate::ops::transcript_consent;
+use crate::server::reply::failure;
+use crate::server::{Answer, HandoffPackageRequest, HandoffPrepareRequest, Refusal, Reply};
+use crate::{Error, HandoffMode, PrepareOptions, Reason, Trust};
+
+impl Service {
+    /// Writes a handoff: the keys of the command's report, and `coverage` and `timings_ms`.
+    /// An agent's own transcript is read only if the user has recorded consent for its project.
+    pub fn handoff_prepare(&self, request: HandoffPrepareRequest) -> Answer {
+        self.check_writable()?;
+        let (source, output) = (self.named(&request.source)?.readable()?.real, self.confine(&request.output)?);
+        let mut options = PrepareOptions::new(request.consent);
+        options.session = request.session;
+        if let Some(mode) = request.mode {
+            let known = HandoffMode::deserialize(json!(mode.to_lowercase()));
+            options.mode = known.map_err(|_| bad_request("mode must be 'resume' or 'archive'"))?;
+        }
+        // With a blank statement nothing at all is read, and the operation says so.
+        if !options.consent.trim().is_empty() {
+            self.check_links(&source)?;
+            transcript_consent::check(&source, options.session.as_deref(), &self.options.user).map_err(bad_source)?;
+        }
+        let report = self.in_background(|| crate::prepare_handoff(&source, &output, &options, &self.control));
+        let report = report.map_err(bad_source)?;
+        let written = crate::inspect_handoff(&output, None, &Trust::default(), &self.control)?.manifest;
+        let counts = ["omitted_count", "redacted_count", "recoverable_count"];
+        let coverage = serde_json::Map::from_iter(counts.map(|key| (key.to_owned(), written["coverage"][key].clone())));
+        Ok(Reply::of(&report).with("coverage", &coverage).with("timings_ms", &json!({"total_ms": report.total_ms})))
+    }
+
+    /// Checks a handoff, and fails if it is not valid.
+    pub fn handoff_verify(&self, request: HandoffPackageRequest) -> Answer {
+        let package = self.package(&request)?;
+        Ok(Reply::of(
+            &self
+                .in_background(|| crate::verify_handoff(&package, &Trust::default(), &self.control))
+                .map_err(invalid)?,
+        ))
+    }
+
+    /// Reads a handoff. For one that is not valid, the reply has `valid: false` and a `failure`.
+    pub fn handoff_inspect(&self, request: HandoffPackageRequest) -> Answer {
+        let package = self.package(&request)?;
+        match self.in_background(|| crate::inspect_handoff(&package, None, &Trust::default(), &self.control)) {
+            Err(error) if is_invalid(&error) => {
+                Ok(Reply::of(&json!({"path": request.package, "valid": false, "failure": failure(&error)})))
+            }
+            report => Ok(Reply::of(&report?)),
+        }
+    }
+
+    /// Stores a handoff's memories and its brief, once.
+    pub fn handoff_hydrate(&self, request: HandoffPackageRequest) -> Answer {
+        let (package, _adds_wait) = (self.package(&request)?, self.writer()?);
+        let report =
+            self.in_background(|| crate::hydrate_handoff(&package, &self.db, false, &Trust::default(), &self.control));
+        Ok(Reply::of(&report.map_err(invalid)?))
+    }
+
+    fn package(&self, request: &HandoffPackageRequest) -> Answer<PathBuf> {
+        Ok(self.named(&request.package)?.readable()?.real)
+    }
+
+    /// A session is read from the files in its folder, or beside its file, and links to files are followed.
+    fn check_links(&self, source: &Path) -> Answer<()> {
+        let files = if source.is_dir() { WalkDir::new(source) } else { WalkDir::new(folder_of(source)).max_depth(1) };
+        for entry in files.into_iter().flatten() {
+            let name = entry.file_name().to_string_lossy();
+            let may_be_read = [".json", ".jsonl", ".jsonl.zst"].iter().any(|ending| name.ends_with(ending));
+            if may_be_read && let Err(problem @ Problem::Outside) = self.confinement.follow(entry.path()) {
+                return Err(out_of_bounds(&entry.path().to_string_lossy(), &problem));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_invalid(error: &Error) -> bool {
+    is_verdict(error) || error.reason() == Reason::NotFound
+}
+
+fn invalid(error: Error) -> Refusal {
+    if is_invalid(&error) { Refusal::unverified("handoff_invalid", error) } else { error.into() }
+}
+
+fn bad_source(error: Error) -> Refusal {
+    if error.reason() == Reason::NotFound { Refusal::new(400, "not_found", error.to_string()) } else { error.into() }
+}

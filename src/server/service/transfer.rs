@@ -1,0 +1,168 @@
+//! `snapshot`, `hydrate` and `verify`: the calls that move a whole store.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::thread;
+
+use serde_json::json;
+
+use super::Service;
+use super::bounds::{Named, out_of_bounds};
+use crate::error::At;
+use crate::files::{self, Problem};
+use crate::package::MANIFEST;
+use crate::record::{Field, json};
+use crate::server::{Answer, ConflictChoice, HydrateRequest, Refusal, Reply, SnapshotRequest, VerifyRequest};
+use crate::store::lookup::Lookup;
+use crate::stream::parallel;
+use crate::{
+    Error, Format, HydrateOptions, HydrateReport, OnConflict, Reason, Result, SnapshotOptions, VerifyOptions, limits,
+    platform,
+};
+
+impl Service {
+    /// Exports one state of the store, while adds go on: `exported`, `path` and the rest of the report.
+    pub fn snapshot(&self, request: SnapshotRequest) -> Answer {
+        self.check_writable()?;
+        let output = self.named_or_swap(request.path.or(request.file).as_deref())?;
+        if request.copy_attachments {
+            self.check_no_reference_to_store()?;
+        }
+        let options = SnapshotOptions {
+            package: request.package,
+            gzip: request.gz,
+            attach: request.copy_attachments,
+            allow_paths: self.options.allow_paths.clone(),
+            namespaces: request.namespace,
+            ..SnapshotOptions::default()
+        };
+        let mut report = self.in_background(|| crate::snapshot(&self.db, &output.real, &options, &self.control))?;
+        if report.format != Format::Package {
+            report.path = output.shown.into();
+        }
+        Ok(Reply::of(&report))
+    }
+
+    /// Restores into the store, all or nothing: `loaded`, `skipped_dupes` and the rest of the report.
+    /// Adds wait meanwhile.
+    pub fn hydrate(&self, request: HydrateRequest) -> Answer {
+        self.check_writable()?;
+        let typed = request.path.or(request.file).filter(|typed| !typed.is_empty());
+        let source = self.named_or_swap(typed.as_deref())?.readable()?;
+        if typed.is_none() && !source.real.exists() {
+            return Ok(nothing_to_load(&source));
+        }
+        let options = HydrateOptions {
+            dry_run: request.dry_run,
+            on_conflict: match request.on_conflict {
+                None => OnConflict::Stop,
+                Some(ConflictChoice::Keep) => OnConflict::Keep,
+                Some(ConflictChoice::Replace) => OnConflict::Replace,
+                Some(ConflictChoice::Both) => OnConflict::Both,
+            },
+            skip_invalid: request.skip_invalid,
+            namespaces: request.namespace,
+            ..HydrateOptions::default()
+        };
+        let mut writer = self.writer()?;
+        let mut report = self
+            .in_background(|| crate::hydrate(&source.real, &self.db, &options, &self.control))
+            .map_err(|error| refuse_source(&source.real, error))?;
+        report.path = source.shown.into();
+        if !report.dry_run {
+            let (kind, payload) = event_of(&report);
+            // The records are in, so the call has succeeded whatever becomes of its event.
+            if let Err(error) = writer.change(|change| change.log("", kind, None, &payload)) {
+                report.warnings.append(&mut error.findings());
+            }
+        }
+        Ok(Reply::of(&report))
+    }
+
+    /// Checks a package or a JSONL file, and changes nothing.
+    pub fn verify(&self, request: VerifyRequest) -> Answer {
+        let (source, mut options) = (self.named(&request.path)?.readable()?.real, VerifyOptions::default());
+        options.strict = request.strict;
+        let report = self.in_background(|| crate::verify(&source, &options, &self.control));
+        Ok(Reply::of(&report.map_err(|error| refuse_source(&source, error).with("valid", false))?))
+    }
+
+    fn named_or_swap(&self, typed: Option<&str>) -> Answer<Named> {
+        typed.filter(|typed| !typed.is_empty()).map_or_else(|| self.named_path(&self.swap), |typed| self.named(typed))
+    }
+
+    /// A restored record can name the store itself as its file, and a snapshot would then copy that.
+    fn check_no_reference_to_store(&self) -> Answer<()> {
+        let folders = files::Confinement::new(self.confinement.base(), &self.options.allow_paths)?;
+        let mut refusal = None;
+        self.store()?.each(&Lookup { equal: &[(Field::MemoryType, Some("file"))], ..Lookup::default() }, |record| {
+            let uri = record.text(Field::SourceUri);
+            if folders.resolve(uri).is_ok_and(|real| !self.confinement.admits(&real)) {
+                refusal = Some(out_of_bounds(uri, &Problem::Outside).with("memory_id", record.id()));
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
+        })?;
+        refusal.map_or(Ok(()), Err)
+    }
+
+    /// Runs work that keeps every core busy on threads that give way to searches.
+    pub(super) fn in_background<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        thread::scope(|scope| {
+            let thread = thread::Builder::new().name("bulk".into()).spawn_scoped(scope, || {
+                platform::lower_thread_priority();
+                work()
+            });
+            parallel::join(thread.at(&self.db)?)
+        })
+    }
+}
+
+/// A new store has no swap file yet, and clients ask for it all the same when they start.
+fn nothing_to_load(swap: &Named) -> Reply {
+    let counts = [
+        "loaded",
+        "skipped_dupes",
+        "invalid",
+        "embedding_reused",
+        "embedding_rebuilt",
+        "embedding_missing",
+        "embedding_failed",
+        "annotations_merged",
+        "annotation_conflicts",
+    ];
+    let warnings = Error::refuse(Reason::NotFound, &swap.real, "there is no swap file yet").findings();
+    let reply = Reply::of(&json!({"path": swap.shown, "warnings": warnings}));
+    counts.into_iter().fold(reply, |reply, count| reply.with(count, &0))
+}
+
+fn event_of(report: &HydrateReport) -> (&'static str, serde_json::Value) {
+    let payload = json!({
+        "format": if report.format == Format::Jsonl { "legacy" } else { report.format.name() },
+        "path": report.path.to_string_lossy(),
+        "loaded": report.loaded,
+        "skipped_dupes": report.skipped_dupes,
+        "invalid": report.invalid,
+    });
+    (if report.format == Format::Bundle { "bundle.imported" } else { "snapshot.imported" }, payload)
+}
+
+/// Whether an error says that a package is damaged, and not that the call could not run.
+pub(super) fn is_verdict(error: &Error) -> bool {
+    use Reason::*;
+
+    matches!(error, Error::Refused { .. })
+        && !matches!(error.reason(), Usage | NotFound | IdConflict | EmptyFilter | NotAStore | OutputIsInput)
+}
+
+fn refuse_source(source: &Path, error: Error) -> Refusal {
+    let name = source.to_string_lossy().to_lowercase();
+    if !is_verdict(&error) || source.is_file() && !name.contains(".tar") {
+        return error.into();
+    }
+    let manifest = files::read_text(&source.join(MANIFEST), limits::MANIFEST_BYTES, Reason::MalformedManifest);
+    let is_v2 = manifest.is_ok_and(|text| {
+        json::check_text(&text).is_ok() && json::member(&text, "format") == Some("\"hotmem-snapshot-v2\"")
+    });
+    Refusal::unverified(if is_v2 { "snapshot_checksum_mismatch" } else { "package_verification_failed" }, error)
+}

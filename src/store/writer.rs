@@ -1,0 +1,226 @@
+//! Small changes to a store, on a connection that stays open between them.
+//!
+//! Rows go through the same loader as those of a restore. Other programs may write between two
+//! changes, alter the schema or replace the file, so each change first looks for that.
+
+use std::fs::{self, Metadata};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::Connection;
+use rusqlite::config::DbConfig;
+use serde_json::json;
+
+use super::events;
+use super::existing::{lock, open_writer, prepare};
+use super::fulltext::{self, Edits};
+use super::load::{Identities, LoadOptions, Loader, OnConflict, Outcome};
+use super::rows::Rows;
+use crate::error::At;
+use crate::platform::{self, Access};
+use crate::publish::{self, Staging};
+use crate::record::{Field, Record};
+use crate::{Control, Error, Reason, Result, clock};
+
+/// How many changes a [`Writer`] is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pace {
+    /// One. Its commit is synced.
+    Single,
+    /// Many. A commit outlives the process at once, and a power cut after [`Writer::sync`].
+    Stream,
+}
+
+/// A new memory, ready to be stored.
+pub(crate) struct Addition {
+    pub(crate) content_hash: String,
+    row: Rows,
+    namespace: String,
+}
+
+impl Addition {
+    pub(crate) fn new(record: &mut Record<'_>) -> Self {
+        let mut row = Rows::default();
+        row.push(0, record, false, &clock::record_time());
+        let text = |field| record.text(field).to_owned();
+        Self { content_hash: text(Field::ContentHash), row, namespace: text(Field::Namespace) }
+    }
+}
+
+pub(crate) struct Writer {
+    path: PathBuf,
+    pace: Pace,
+    control: Control,
+    session: Option<Session>,
+}
+
+/// A connection, and what was true of the store when it was opened.
+struct Session {
+    loader: Loader,
+    file: Metadata,
+    schema_cookie: i64,
+    /// Whether the full-text triggers are off. FTS5 writes a segment for each triggered statement.
+    indexes_by_hand: bool,
+    /// Whether the open transaction also holds an upgrade of the store.
+    is_new: bool,
+    #[cfg_attr(not(feature = "server"), expect(dead_code))]
+    is_synced: bool,
+}
+
+impl Writer {
+    /// The store is opened by the first change.
+    pub(crate) fn new(path: &Path, pace: Pace, control: &Control) -> Self {
+        Self { path: path.to_owned(), pace, control: control.clone(), session: None }
+    }
+
+    /// Runs `steps` in one transaction. On any error the store is as it was.
+    pub(crate) fn change<T>(&mut self, steps: impl FnOnce(&mut Change<'_>) -> Result<T>) -> Result<T> {
+        let mut session = match self.begin() {
+            Err(error) if error.reason() == Reason::StoreBusy => self.begin_after_restore(error)?,
+            begun => begun?,
+        };
+        let before = session.loader.connection.total_changes();
+        let mut change = Change { path: &self.path, loader: &mut session.loader, edits: Vec::new() };
+        let outcome = steps(&mut change);
+        let (edits, connection) = (change.edits, &session.loader.connection);
+        // A single change that wrote no row leaves the schema as it was, too.
+        let commits = outcome.is_ok() && (self.pace == Pace::Stream || connection.total_changes() > before);
+        if commits && session.indexes_by_hand {
+            edits.iter().try_for_each(|edits| edits.apply(connection)).at(&self.path)?;
+        }
+        let ended = run(connection, if commits { "COMMIT" } else { "ROLLBACK" }).at(&self.path);
+        if ended.is_ok() && (commits || !session.is_new) {
+            self.session = Some(Session { is_new: false, is_synced: false, ..session });
+        }
+        outcome.and_then(|value| ended.map(|()| value))
+    }
+
+    fn begin(&mut self) -> Result<Session> {
+        let is_there =
+            |session: &Session| fs::metadata(&self.path).is_ok_and(|file| platform::is_same_file(&file, &session.file));
+        if let Some(session) = self.session.take().filter(is_there) {
+            let connection = &session.loader.connection;
+            run(connection, "BEGIN IMMEDIATE").at(&self.path)?;
+            if schema_cookie(connection).at(&self.path)? == session.schema_cookie {
+                return Ok(session);
+            }
+        }
+        self.connect()
+    }
+
+    /// A restore holds the store for as long as it needs, and the staging folder with it.
+    fn begin_after_restore(&mut self, busy: Error) -> Result<Session> {
+        const AT_ONCE: Duration = Duration::from_millis(1);
+        let target = publish::resolve(&self.path)?;
+        if !matches!(Staging::acquire(&target, &self.control.within(AT_ONCE)), Err(Error::Interrupted)) {
+            return Err(busy);
+        }
+        let _turn = Staging::acquire(&target, &self.control)?;
+        self.begin()
+    }
+
+    fn connect(&self) -> Result<Session> {
+        let path = self.path.as_path();
+        let connection = open_writer(path, &self.control)?;
+        let file = fs::metadata(path).at(path)?;
+        if self.pace == Pace::Stream {
+            stream(&connection).at(path)?;
+        }
+        lock(&connection, path, &self.control)?;
+        let shape = prepare(&connection, path)?;
+        let settle = || {
+            if !fulltext::is_complete(&connection, &shape)? {
+                fulltext::drop_triggers(&connection)?;
+                fulltext::rebuild(&connection)?;
+                fulltext::create_triggers(&connection, &shape)?;
+            }
+            let has_triggers =
+                connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, has_other_triggers(&connection)?)?;
+            Ok((!has_triggers, schema_cookie(&connection)?))
+        };
+        let settled: rusqlite::Result<_> = settle();
+        let (indexes_by_hand, schema_cookie) = settled.at(path)?;
+        let options = LoadOptions {
+            on_conflict: OnConflict::Stop,
+            rebuild_foreign: false,
+            dry_run: false,
+            source: path.to_owned(),
+            access: Access::OWNER_ONLY,
+        };
+        let identities = Identities::Indexed(shape.select_by_identity());
+        let loader = Loader::new(connection, path, shape, identities, options);
+        Ok(Session { loader, file, schema_cookie, indexes_by_hand, is_new: true, is_synced: true })
+    }
+
+    /// Puts every commit on the disk. What a reader still needs stays in the log, synced.
+    #[cfg(feature = "server")]
+    pub(crate) fn sync(&mut self) -> Result<()> {
+        let Some(session) = self.session.as_mut().filter(|session| !session.is_synced) else { return Ok(()) };
+        let pages = |row: &rusqlite::Row<'_>| Ok((row.get::<_, i64>(1)?, row.get::<_, i64>(2)?));
+        let checkpoint = session.loader.connection.query_one("PRAGMA wal_checkpoint(PASSIVE)", [], pages);
+        let (logged, moved) = checkpoint.at(&self.path)?;
+        session.is_synced = logged == moved;
+        if session.is_synced {
+            return Ok(());
+        }
+        // SQLite holds no lock on this file, so closing it drops none.
+        let log = crate::files::with_suffix(&publish::resolve(&self.path)?, "-wal");
+        fs::File::options().write(true).open(&log).and_then(|log| log.sync_data()).at(&log)
+    }
+}
+
+/// Lets readers work beside the writer, and a commit end without waiting for the disk.
+fn stream(connection: &Connection) -> rusqlite::Result<()> {
+    let mode: String = connection.query_one("PRAGMA journal_mode = WAL", [], |row| row.get(0))?;
+    if mode != "wal" {
+        return Ok(());
+    }
+    connection.execute_batch(
+        "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 16000; PRAGMA journal_size_limit = 268435456",
+    )
+}
+
+/// Whether the store's owner added triggers, which have to keep firing.
+fn has_other_triggers(connection: &Connection) -> rusqlite::Result<bool> {
+    let sql = "SELECT 1 FROM sqlite_schema WHERE type = 'trigger'
+               AND name NOT IN ('memories_ai', 'memories_ad', 'memories_au', 'events_no_update', 'events_no_delete')";
+    connection.prepare(sql)?.exists([])
+}
+
+fn run(connection: &Connection, sql: &str) -> rusqlite::Result<()> {
+    connection.prepare_cached(sql)?.execute([]).map(drop)
+}
+
+fn schema_cookie(connection: &Connection) -> rusqlite::Result<i64> {
+    connection.prepare_cached("PRAGMA schema_version")?.query_one([], |row| row.get(0))
+}
+
+/// An open transaction. Its steps change the text of no stored row.
+pub(crate) struct Change<'a> {
+    pub(super) path: &'a Path,
+    loader: &'a mut Loader,
+    edits: Vec<Edits>,
+}
+
+impl Change<'_> {
+    pub(super) fn connection(&self) -> &Connection {
+        &self.loader.connection
+    }
+
+    /// Stores a memory, unless the store already has it.
+    pub(crate) fn add(&mut self, addition: &Addition) -> Result<Outcome> {
+        let edits = self.loader.load(&addition.row);
+        let (outcome, conflicts) = (std::mem::take(&mut self.loader.outcome), self.loader.check_conflicts());
+        self.edits.push(edits?);
+        conflicts?;
+        if outcome.loaded > 0 {
+            let payload = json!({Field::ContentHash.column(): addition.content_hash});
+            self.log(&addition.namespace, events::CREATED, Some(&outcome.last_id), &payload)?;
+        }
+        Ok(outcome)
+    }
+
+    pub(crate) fn log(&self, namespace: &str, kind: &str, id: Option<&str>, payload: &serde_json::Value) -> Result<()> {
+        events::append(self.connection(), namespace, kind, id, payload).at(self.path)
+    }
+}
