@@ -9,7 +9,11 @@ pub(crate) fn record_time() -> String {
 
 /// As in a manifest: `2026-01-02T10:19:14.177813+00:00`.
 pub(crate) fn manifest_time() -> String {
-    format!("{:.6}", Timestamp::now().display_with_offset(jiff::tz::Offset::UTC))
+    in_manifest(Timestamp::now())
+}
+
+pub(crate) fn in_manifest(time: Timestamp) -> String {
+    format!("{:.6}", time.display_with_offset(jiff::tz::Offset::UTC))
 }
 
 /// Reads an ISO 8601 date or time. One without a zone is in UTC, as SQLite takes it.

@@ -25,6 +25,9 @@ pub struct Finding {
     /// The record's id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
+    /// The `op_id` of a delta's operation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub op: Option<String>,
     /// The value that was declared. Of a spelling or an exporter's record, the right one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
@@ -39,8 +42,8 @@ pub struct Finding {
 impl Finding {
     /// A finding with no place.
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { reason, message, file: None, line: None, id: None, expected: None, actual: None, is_claim: false }
+        let (file, line, id, op, expected, actual) = Default::default();
+        Self { reason, message: message.into(), file, line, id, op, expected, actual, is_claim: false }
     }
 
     pub(crate) fn in_file(mut self, file: impl AsRef<Path>) -> Self {

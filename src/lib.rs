@@ -55,6 +55,7 @@ pub use project::history::{HistoryEntry, Origin};
 pub use project::{Project, User};
 pub use reason::Reason;
 pub use session::{Agent, current_sessions, discovery::AgentHomes};
+pub use store::sync::Settle;
 pub use store::{Event, EventFilter, MemoryRow, PromotionState};
 pub use store::{Hit, Memory, OnConflict, Searcher, Selection};
 

@@ -34,6 +34,8 @@ const COPY_AGAIN: &str = "The package is damaged. Copy it again, or take a new s
 const MEND_RECORD: &str = "Mend the record, or pass --skip-invalid to go on without it.";
 const MEND_MANIFEST: &str = "Mend the manifest, or export the package again.";
 const PREPARE_AGAIN: &str = "The handoff is damaged or was edited. Copy it again, or prepare it again.";
+const PRODUCE_AGAIN: &str = "The delta is damaged or was edited. Copy it again, or produce it again.";
+const SETTLE_CONFLICT: &str = "Pass --on-conflict replace to take the source's rows or --on-conflict keep to keep this store's, or hydrate a new snapshot of the source into a new store.";
 
 reasons! {
     Usage "usage" "See --help.";
@@ -115,6 +117,19 @@ reasons! {
     PackageIdMismatch "package_id_mismatch" PREPARE_AGAIN;
     MalformedBrief "malformed_brief" PREPARE_AGAIN;
     SecretContent "secret_content" "Prepare the handoff again with this version. If the package was shared, replace the secret.";
+
+    UnsupportedFingerprint "unsupported_fingerprint" "Use a newer hotmem.";
+    UnsupportedOperation "unsupported_operation" "Use a newer hotmem.";
+    MalformedOperation "malformed_operation" PRODUCE_AGAIN;
+    OperationMismatch "operation_mismatch" PRODUCE_AGAIN;
+    BaseMissing "base_missing" "Check --db, and hydrate the delta's base into it first. If the store was given that base and has changed it since, pass --assume-base.";
+    StaleDelta "stale_delta" "Produce a new delta. To go back to this one, or if the source's clock was wrong, pass --allow-older.";
+    MassDelete "mass_delete" "Check that the store and the base belong together. If the deletes are meant, pass --allow-mass-delete.";
+    StateDivergence "state_divergence" SETTLE_CONFLICT;
+    IdReuse "id_reuse" SETTLE_CONFLICT;
+    IdentityConflict "identity_conflict" SETTLE_CONFLICT;
+    MissingBaseImage "missing_base_image" "Hydrate the base again with --on-conflict replace and then apply the delta, or pass --on-conflict keep.";
+    StoresDiffer "stores_differ" "hotmem diff names the rows, given this store and a snapshot of the source.";
 
     NotAStore "not_a_store" "Name a HotMem store.";
     StoreBusy "store_busy" "Another program is writing to the store. Run the command again when it has finished.";

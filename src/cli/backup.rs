@@ -92,6 +92,7 @@ impl Verify {
             .with("format", report.format)
             .with_flag("valid", true)
             .with("record_count", report.record_count);
+        summary = report.delta.iter().fold(summary, |summary, delta| summary.with_counts(&super::delta::counts(delta)));
         for (key, id) in [("logical_id", &report.logical_id), ("snapshot_id", &report.snapshot_id)] {
             summary = id.iter().fold(summary, |summary, id| summary.with(key, id));
         }

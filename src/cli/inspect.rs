@@ -35,6 +35,7 @@ impl Inspect {
             .with_flag("valid", true)
             .with("record_count", report.record_count)
             .with_signature(&report.signature);
+        let summary = report.delta.iter().fold(summary, |line, delta| line.with_counts(&super::delta::counts(delta)));
         let details = details(&report).into_iter().filter(|(_, value)| !value.is_empty());
         output.report(
             &report,

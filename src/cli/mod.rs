@@ -4,6 +4,8 @@ mod agents;
 mod backup;
 mod bridge;
 mod conformance;
+mod delta;
+mod diff;
 mod handoff;
 mod inspect;
 mod memories;
@@ -42,6 +44,9 @@ enum Command {
     Verify(backup::Verify),
     Hydrate(backup::Hydrate),
     Inspect(inspect::Inspect),
+    Diff(diff::Diff),
+    #[command(subcommand)]
+    Delta(delta::Delta),
     Add(memories::Add),
     List(memories::List),
     Search(memories::Search),
@@ -78,6 +83,8 @@ impl Command {
             Command::Verify(command) => command.run(control, output),
             Command::Hydrate(command) => command.run(control, output),
             Command::Inspect(command) => command.run(control, output),
+            Command::Diff(command) => command.run(control, output),
+            Command::Delta(command) => command.run(control, output),
             Command::Add(command) => command.run(control, output),
             Command::List(command) => command.run(control, output),
             Command::Search(command) => command.run(control, output),

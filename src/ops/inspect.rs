@@ -11,7 +11,7 @@ use super::source::{Kind, Source};
 use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder_of};
 use crate::record::{Field, Record, embedding};
 use crate::stream::{Rules, Sink};
-use crate::{Control, Findings, Format, Reason, Result, Signature, SignatureState, Trust, clock, publish};
+use crate::{Control, DeltaFacts, Findings, Format, Reason, Result, Signature, SignatureState, Trust, clock, publish};
 
 /// Options of [`inspect`].
 #[derive(Clone, Debug, Default)]
@@ -64,6 +64,9 @@ pub struct InspectReport {
     pub signature: Signature,
     /// What only a store has.
     pub store: Option<StoreFacts>,
+    /// What a delta does. The other counts are of the records which it adds or changes.
+    #[serde(flatten)]
+    pub delta: Option<DeltaFacts>,
     /// Each file reference that does not match, and each other oddity.
     pub warnings: Findings,
 }
@@ -109,11 +112,12 @@ pub struct StoreFacts {
 /// Reads and checks all of a source, and describes it. Nothing is changed.
 pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Control) -> Result<InspectReport> {
     let path = path.as_ref();
-    let source = Source::open(path, &options.trust, control)?;
-    let (format, signature) = (source.format(), source.signature.clone());
+    let source = Source::open_or_delta(path, &options.trust, control)?;
+    let (format, signature, delta) = (source.format(), source.signature.clone(), source.delta_facts());
     let confinement = confinement(&source, path, &options.allow_paths)?;
     let (created_at, store) = match &source.kind {
         Kind::Package(package) => (package.created_at().map(str::to_owned), None),
+        Kind::Delta(delta) => (delta.package.created_at().map(str::to_owned), None),
         Kind::Store(store) => (
             None,
             Some(StoreFacts {
@@ -156,6 +160,7 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
         created_at,
         signature,
         store,
+        delta,
         warnings,
     })
 }
@@ -163,7 +168,11 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
 /// Where a source's file references are followed. What lies beside an archive is no part of it,
 /// and nobody signed the unlisted files of a signed folder.
 fn confinement(source: &Source, path: &Path, allowed: &[PathBuf]) -> Result<Confinement> {
-    let is_archive = matches!(&source.kind, Kind::Package(package) if package.container().members().is_some());
+    let is_archive = match &source.kind {
+        Kind::Package(package) => package.container().members().is_some(),
+        Kind::Delta(delta) => delta.package.container().members().is_some(),
+        _ => false,
+    };
     let base = match publish::resolve(if is_archive { path } else { &source.file }) {
         Ok(folder) if folder.is_dir() => folder,
         file => file.map_or(".".into(), |file| folder_of(&file).to_owned()),

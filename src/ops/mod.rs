@@ -1,6 +1,9 @@
 //! The public verbs. Each joins a source to a sink and returns a report.
 
 pub(crate) mod add;
+mod by_id;
+mod delta;
+mod diff;
 mod events;
 mod export;
 mod handoff;
@@ -19,6 +22,8 @@ pub(crate) mod transcript_consent;
 mod verify;
 
 pub use add::{AddReport, Content, NewMemory, add};
+pub use delta::{ApplyOptions, ApplyReport, DeltaFacts, ProduceOptions, ProduceReport, apply_delta, produce_delta};
+pub use diff::{DiffCounts, DiffEntry, DiffOptions, DiffReport, FieldChange, diff};
 pub use events::events;
 pub use export::{ExportOptions, ExportReport, export};
 pub use handoff::*;

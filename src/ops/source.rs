@@ -4,16 +4,18 @@ use std::path::{Path, PathBuf};
 
 use crate::error::At;
 use crate::package::bundle::Bundle;
+use crate::package::delta::Delta;
 use crate::package::loose::LooseFile;
 use crate::package::{Container, Input, Package};
 use crate::platform::Access;
 use crate::record::identity::Digest;
 use crate::store::{self, Store};
 use crate::stream::{Intake, Rules, Sink, Verified};
-use crate::{Control, Error, Format, Reason, Result, Signature, Trust};
+use crate::{Control, DeltaFacts, Error, Format, Reason, Result, Signature, Trust};
 
 pub(super) enum Kind {
     Package(Box<Package>),
+    Delta(Box<Delta>),
     Loose(LooseFile),
     Store(Box<Store>),
     Bundle(Bundle),
@@ -30,6 +32,22 @@ pub(super) struct Source {
 impl Source {
     pub(super) fn open(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
         Self::of(Input::open(path, trust, control)?, path, control)
+    }
+
+    /// Also takes a delta, whose records can be looked at but are no snapshot.
+    pub(super) fn open_or_delta(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
+        match Input::open(path, trust, control)? {
+            Input::Package(container) if Delta::is_in(&container) => {
+                let (signature, delta) = (container.signature().clone(), Box::new(Delta::open(container)?));
+                let (file, access) = (delta.package.payload_path(), Access::OWNER_ONLY);
+                Ok(Self { kind: Kind::Delta(delta), file, access, signature })
+            }
+            input => Self::of(input, path, control),
+        }
+    }
+
+    pub(super) fn delta_facts(&self) -> Option<DeltaFacts> {
+        if let Kind::Delta(delta) = &self.kind { Some(DeltaFacts::of(&delta.claims)) } else { None }
     }
 
     /// For a caller that has looked at what `path` holds.
@@ -64,6 +82,7 @@ impl Source {
     pub(super) fn format(&self) -> Format {
         match &self.kind {
             Kind::Package(package) => package.format(),
+            Kind::Delta(_) => Format::Delta,
             Kind::Loose(_) => Format::Jsonl,
             Kind::Store(_) => Format::Store,
             Kind::Bundle(_) => Format::Bundle,
@@ -75,6 +94,7 @@ impl Source {
         let intake = Intake::new(&self.file, sink, rules, control);
         let verified = match self.kind {
             Kind::Package(package) => return package.read(intake).map(|(verified, id)| (verified, Some(id))),
+            Kind::Delta(delta) => delta.read(intake)?.0,
             Kind::Loose(file) => file.read(&self.file, intake)?,
             Kind::Store(store) => store.read(intake)?,
             Kind::Bundle(bundle) => bundle.read(intake)?,

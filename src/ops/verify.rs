@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::source::{Kind, Source};
 use crate::stream::{Discard, Rules};
-use crate::{Control, Error, Finding, Findings, Format, Reason, Result, Signature, Trust};
+use crate::{Control, DeltaFacts, Error, Finding, Findings, Format, Reason, Result, Signature, Trust};
 
 /// Options of [`verify`].
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,9 @@ pub struct VerifyReport {
     pub snapshot_id: Option<String>,
     /// The name of the file that holds the records.
     pub payload: String,
+    /// What a delta does. Its `record_count` is that of the records which it adds or changes.
+    #[serde(flatten)]
+    pub delta: Option<DeltaFacts>,
     /// Who signed it.
     #[serde(flatten)]
     pub signature: Signature,
@@ -46,10 +49,11 @@ pub struct VerifyReport {
 /// only its records are checked, and a warning says so.
 pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions, control: &Control) -> Result<VerifyReport> {
     let path = path.as_ref();
-    let source = Source::open(path, &options.trust, control)?;
-    let (format, signature) = (source.format(), source.signature.clone());
+    let source = Source::open_or_delta(path, &options.trust, control)?;
+    let (format, signature, delta) = (source.format(), source.signature.clone(), source.delta_facts());
     let payload = match &source.kind {
         Kind::Package(package) => package.payload_name().to_owned(),
+        Kind::Delta(delta) => delta.package.payload_name().to_owned(),
         Kind::Loose(_) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         Kind::Store(_) | Kind::Bundle(_) => {
             let message = format!("a {format} has no manifest to verify it against; hotmem inspect checks its records");
@@ -74,6 +78,7 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions, control: &Control
         logical_id: id_if(Format::Package),
         snapshot_id: id_if(Format::SnapshotV2),
         payload,
+        delta,
         signature,
         warnings: log.warnings,
     })

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Container, Format, handoff, interchange, shapes, snapshot_v2};
+use super::{Container, Format, delta, handoff, interchange, shapes, snapshot_v2};
 use crate::files::FileReference;
 use crate::finding::excerpt;
 use crate::record::{Layout, json};
@@ -46,6 +46,10 @@ impl Manifest {
                 let message = "this is a handoff package: use hotmem handoff verify, inspect or hydrate";
                 Err(Error::refuse(Reason::UnsupportedFormat, container.path(), message))
             }
+            Self { format: Format::Delta, .. } => {
+                let message = "this is a delta, which holds only changes: use hotmem delta apply";
+                Err(Error::refuse(Reason::UnsupportedFormat, container.path(), message))
+            }
             manifest => Ok(manifest),
         }
     }
@@ -69,6 +73,7 @@ impl Manifest {
             Some(interchange::FORMAT) => (Layout::Interchange, interchange::read),
             Some(snapshot_v2::FORMAT) => (Layout::SnapshotV2, snapshot_v2::read),
             Some(handoff::FORMAT) => (Layout::Interchange, handoff::read),
+            Some(delta::FORMAT) => (Layout::Interchange, delta::read),
             _ => return refuse(Reason::UnsupportedFormat, describe_format(&text, format)),
         };
         let known = layout.schema_version();

@@ -5,6 +5,7 @@ pub(crate) mod blocks;
 pub(crate) mod bundle;
 mod container;
 mod decrypt;
+pub(crate) mod delta;
 mod encrypt;
 pub(crate) mod examine;
 mod gzip;
@@ -65,6 +66,8 @@ pub enum Format {
     Bundle,
     /// A `hotmem-handoff-v1` folder.
     Handoff,
+    /// A `hotmem-delta-v1` folder.
+    Delta,
 }
 
 impl Format {
@@ -77,6 +80,7 @@ impl Format {
             Format::Store => "store",
             Format::Bundle => "bundle",
             Format::Handoff => "handoff",
+            Format::Delta => "delta",
         }
     }
 }

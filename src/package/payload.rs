@@ -64,7 +64,7 @@ pub(super) fn read<S: Sink>(
     Ok((summary, total.into_inner()))
 }
 
-fn text(bytes: &[u8]) -> Result<&str, Fault> {
+pub(super) fn text(bytes: &[u8]) -> Result<&str, Fault> {
     simdutf8::basic::from_utf8(bytes).map_err(|_| fault(Reason::MalformedRecord, "the line is not UTF-8"))
 }
 

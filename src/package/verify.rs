@@ -10,7 +10,7 @@ use super::lines::Summary;
 use super::manifest::{FileEntry, MANIFEST, Manifest};
 use super::snapshot_v2::Matched;
 use super::tally::Tally;
-use super::{Container, Format, PAYLOAD, PAYLOAD_GZ, payload};
+use super::{Container, Format, PAYLOAD, PAYLOAD_GZ, delta, payload};
 use crate::files::{self, Attachment, Span};
 use crate::record::Layout;
 use crate::record::identity::Digest;
@@ -40,7 +40,11 @@ pub(super) struct Scan {
 
 impl Package {
     pub(crate) fn open(container: Container) -> Result<Self> {
-        let (package, faults) = Self::open_despite_faults(&container, Manifest::read(&container)?)?;
+        Self::with_manifest(&container, Manifest::read(&container)?)
+    }
+
+    pub(super) fn with_manifest(container: &Container, manifest: Manifest) -> Result<Self> {
+        let (package, faults) = Self::open_despite_faults(container, manifest)?;
         faults.refuse_any()?;
         package.ok_or_else(|| missing_payload(container.path()).into())
     }
@@ -48,7 +52,11 @@ impl Package {
     /// What is wrong with the listed files, and the package if its payload can be read anyway.
     pub(super) fn open_despite_faults(container: &Container, manifest: Manifest) -> Result<(Option<Self>, Findings)> {
         let folder = container.path();
-        let candidates: &[_] = if manifest.format == Format::Package { &[PAYLOAD, PAYLOAD_GZ] } else { &[PAYLOAD] };
+        let candidates: &[_] = match manifest.format {
+            Format::Package => &[PAYLOAD, PAYLOAD_GZ],
+            Format::Delta => &delta::PAYLOADS,
+            _ => &[PAYLOAD],
+        };
         let payload_name = candidates.iter().copied().find(|&name| manifest.files.contains_key(name));
 
         let (mut faults, mut side_files) = (Vec::new(), Vec::new());
@@ -67,7 +75,7 @@ impl Package {
                 Err(error) => return Err(error),
             }
         }
-        if payload_name == Some(PAYLOAD_GZ) && manifest.files[PAYLOAD_GZ].decompressed_sha256.is_none() {
+        if payload_name.is_some_and(|name| is_gzip(name) && manifest.files[name].decompressed_sha256.is_none()) {
             let fault = Finding::new(Reason::MissingDecompressedDigest, "the gzip payload has no decompressed_sha256");
             faults.push(fault.in_file(folder.join(MANIFEST)));
         }
@@ -110,19 +118,34 @@ impl Package {
         Ok((intake.finish(damage, mismatches, attachments)?, logical_id))
     }
 
-    pub(super) fn scan<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<Scan> {
+    /// The SHA-256 that is listed for the payload.
+    pub(super) fn payload_digest(&self) -> &str {
+        &self.manifest.files[self.payload_name].sha256
+    }
+
+    /// Hands the payload to `read`, and adds what is wrong with any file to what that returns.
+    pub(super) fn read_payload<S: Sink, T>(
+        &self,
+        intake: &Intake<'_, S>,
+        read: impl FnOnce(&mut Blocks<'_>) -> Result<(Summary, T)>,
+    ) -> Result<(Summary, T, Findings)> {
         intake.note(self.manifest.warnings.iter().cloned());
         intake.control.begin(Phase::Reading, self.manifest.files.values().map(|entry| entry.size).sum());
+        let path = self.payload_path();
+        let mut blocks = Blocks::new(&path, Box::new(self.payload.clone()), is_gzip(self.payload_name), true);
+        let (summary, content) = read(&mut blocks)?;
+        let damage = self.check_files(&summary, blocks.packed_digest(), intake.control)?;
+        Ok((summary, content, damage))
+    }
+
+    pub(super) fn scan<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<Scan> {
         let (layout, source) = match self.format() {
             Format::SnapshotV2 => (Layout::SnapshotV2, "snapshot"),
             _ => (Layout::Interchange, "interchange"),
         };
         let path = self.payload_path();
-        let file = Box::new(self.payload.clone());
-        let mut blocks = Blocks::new(&path, file, self.payload_name == PAYLOAD_GZ, true);
-        let (summary, mut tally) = payload::read(&mut blocks, layout, source, intake)?;
-
-        let damage = self.check_files(&summary, blocks.packed_digest(), intake.control)?;
+        let (summary, mut tally, damage) =
+            self.read_payload(intake, |blocks| payload::read(blocks, layout, source, intake))?;
         let mut mismatches: Findings = tally.repeated_ids().map(|finding| finding.in_file(&path)).collect();
         let logical_id = tally.logical_id();
         intake.note(tally.repeated_identities().map(|finding| finding.in_file(&path)));
@@ -192,6 +215,10 @@ impl Package {
         };
         Some(Finding::new(reason, format!("{key} is not that of the records")).values(declared, actual))
     }
+}
+
+fn is_gzip(payload_name: &str) -> bool {
+    payload_name.ends_with(".gz")
 }
 
 /// Snapshot v2 has one code for every file that does not match.

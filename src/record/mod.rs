@@ -5,6 +5,7 @@ mod column;
 pub(crate) mod embedding;
 mod encode;
 mod field;
+pub(crate) mod fingerprint;
 pub(crate) mod identity;
 pub(crate) mod json;
 mod parse;

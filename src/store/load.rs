@@ -91,11 +91,27 @@ pub(super) enum Identities {
 }
 
 /// A row of the store.
-struct Stored {
-    rowid: i64,
-    record: Record<'static>,
+pub(super) struct Stored {
+    pub(super) rowid: i64,
+    pub(super) record: Record<'static>,
     /// The bytes that the full-text index was given.
-    text: Vec<u8>,
+    pub(super) text: Vec<u8>,
+}
+
+impl Stored {
+    /// The first row of a query from [`Shape::select`].
+    pub(super) fn find(
+        connection: &Connection,
+        shape: &Shape,
+        sql: &str,
+        params: impl Params,
+    ) -> rusqlite::Result<Option<Self>> {
+        let read = |row: &rusqlite::Row<'_>| {
+            let text = row.get_ref(Field::FactText as usize)?.as_bytes().unwrap_or_default().to_vec();
+            Ok(Self { rowid: shape.rowid(row)?, record: shape.legible_record(row).into_owned(), text })
+        };
+        connection.prepare_cached(sql)?.query_row(params, read).optional()
+    }
 }
 
 pub(super) struct Loader {
@@ -121,18 +137,17 @@ impl Loader {
         options: LoadOptions,
     ) -> Self {
         let columns = Field::ALL.map(Field::column).join(", ");
-        let value = |field| if field == Field::FactText && shape.text_is_required { "coalesce(?, '')" } else { "?" };
-        let values = Field::ALL.map(value).join(", ");
+        let values = Field::ALL.map(|field| shape.parameter(field)).join(", ");
         Self {
             connection,
             identities,
             outcome: Outcome::default(),
             import: None,
             path: path.to_owned(),
+            insert_sql: shape.insert() + " ON CONFLICT DO NOTHING",
             shape,
             options,
             conflicts: Findings::default(),
-            insert_sql: format!("INSERT INTO memories ({columns}) VALUES ({values}) ON CONFLICT DO NOTHING"),
             update_sql: format!("UPDATE memories SET ({columns}) = ({values}) WHERE rowid = ?"),
         }
     }
@@ -251,11 +266,7 @@ impl Pass<'_> {
     }
 
     fn find_by(&self, sql: &str, params: impl Params) -> Result<Option<Stored>> {
-        let read = |row: &rusqlite::Row<'_>| {
-            let text = row.get_ref(Field::FactText as usize)?.as_bytes().unwrap_or_default().to_vec();
-            Ok(Stored { rowid: self.shape.rowid(row)?, record: self.shape.legible_record(row).into_owned(), text })
-        };
-        self.connection.prepare_cached(sql).and_then(|mut query| query.query_row(params, read).optional()).at(self.path)
+        Stored::find(self.connection, self.shape, sql, params).at(self.path)
     }
 
     /// The stored row with the identity of `row`.

@@ -17,6 +17,7 @@ mod scan;
 mod schema;
 mod search;
 mod shape;
+pub(crate) mod sync;
 pub(crate) mod writer;
 
 use std::fs;

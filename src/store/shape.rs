@@ -106,6 +106,17 @@ impl Shape {
         if self.missing.contains(&field) { schema::default_sql(field) } else { format!("memories.{}", field.column()) }
     }
 
+    /// Where a field's cell goes in a statement that writes it.
+    pub(super) fn parameter(&self, field: Field) -> &'static str {
+        if field == Field::FactText && self.text_is_required { "coalesce(?, '')" } else { "?" }
+    }
+
+    /// The statement that adds a row, given its cells.
+    pub(super) fn insert(&self) -> String {
+        let (columns, values) = (Field::ALL.map(Field::column), Field::ALL.map(|field| self.parameter(field)));
+        format!("INSERT INTO memories ({}) VALUES ({})", columns.join(", "), values.join(", "))
+    }
+
     /// A query whose rows [`Shape::record`] reads.
     pub(super) fn select(&self, rest: &str) -> String {
         format!("{} FROM memories {rest}", self.select)

@@ -1,0 +1,93 @@
+//! A little of each record of one source, so that those of another can be compared with them.
+
+use std::ops::Range;
+
+use crate::record::identity::Digest;
+use crate::record::{Record, embedding};
+
+/// What tells a record from any other with its id.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct State {
+    pub(super) fingerprint: Digest,
+    pub(super) remainder: u64,
+}
+
+impl State {
+    /// Gives the record the vector that a restore would, so that a missing one is no difference.
+    pub(super) fn of(record: &mut Record<'_>) -> Self {
+        embedding::settle(record, false);
+        Self { fingerprint: record.fingerprint(), remainder: record.remainder() }
+    }
+}
+
+struct Entry<T> {
+    /// Where its id starts, and the lengths of that and of its note.
+    start: usize,
+    lengths: [u32; 2],
+    value: T,
+}
+
+impl<T> Entry<T> {
+    fn id(&self) -> Range<usize> {
+        self.start..self.start + self.lengths[0] as usize
+    }
+}
+
+/// For each id a value and a note. All text is in one buffer.
+pub(super) struct ById<T> {
+    text: String,
+    entries: Vec<Entry<T>>,
+}
+
+impl<T> Default for ById<T> {
+    fn default() -> Self {
+        Self { text: String::new(), entries: Vec::new() }
+    }
+}
+
+impl<T> ById<T> {
+    /// Both texts come from one line or row, which is far below 4 GB.
+    pub(super) fn push(&mut self, id: &str, note: &str, value: T) {
+        self.entries.push(Entry { start: self.text.len(), lengths: [id.len() as u32, note.len() as u32], value });
+        self.text.extend([id, note]);
+    }
+
+    /// Moves everything out of `next`, through `adjust`.
+    pub(super) fn absorb(&mut self, next: &mut Self, adjust: impl Fn(T) -> T) {
+        let moved =
+            |Entry { start, lengths, value }| Entry { start: start + self.text.len(), lengths, value: adjust(value) };
+        self.entries.extend(next.entries.drain(..).map(moved));
+        self.text.push_str(&next.text);
+        next.text.clear();
+    }
+
+    /// Orders the entries by id, as [`ById::position`] needs them.
+    pub(super) fn sort(&mut self) {
+        self.entries.sort_unstable_by(|a, b| self.text[a.id()].cmp(&self.text[b.id()]));
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Where the id is, or else where it would be. `guess` is tried first.
+    pub(super) fn position(&self, id: &str, guess: usize) -> Result<usize, usize> {
+        if guess < self.len() && self.id(guess) == id {
+            return Ok(guess);
+        }
+        self.entries.binary_search_by(|entry| self.text[entry.id()].cmp(id))
+    }
+
+    pub(super) fn id(&self, position: usize) -> &str {
+        &self.text[self.entries[position].id()]
+    }
+
+    pub(super) fn note(&self, position: usize) -> &str {
+        let entry = &self.entries[position];
+        &self.text[entry.id().end..][..entry.lengths[1] as usize]
+    }
+
+    pub(super) fn value(&self, position: usize) -> &T {
+        &self.entries[position].value
+    }
+}

@@ -1,0 +1,142 @@
+//! What the rows that a delta does not name say: whether the store holds the base, and whether it
+//! will equal the source.
+//!
+//! Reading every row of a large store would cost several times as much as the delta itself, so the
+//! content hashes, which an index holds, are asked first.
+
+use std::collections::HashSet;
+
+use rusqlite::{Row, params_from_iter};
+
+use super::Receiver;
+use super::history::Acquaintance;
+use super::plan::{Action, Plan};
+use crate::error::At;
+use crate::package::delta::Checksum;
+use crate::record::Field;
+use crate::record::fingerprint::set_hash;
+use crate::record::identity::{self, Digest, HashState};
+use crate::{Error, Result};
+
+/// The rowid and the content hash of each row in the delta's namespaces that has one.
+pub(super) type Hashes = Vec<(i64, Digest)>;
+
+impl Receiver<'_> {
+    /// Runs a query that ends in a condition, on the rows in the delta's namespaces.
+    fn each_in_scope(
+        &self,
+        query: &str,
+        mut visit: impl FnMut(&Row<'_>) -> rusqlite::Result<()>,
+    ) -> rusqlite::Result<()> {
+        let names = self.delta.claims.namespaces();
+        let (column, places) = (self.shape.sql(Field::Namespace), vec!["?"; names.len()].join(", "));
+        let scope = if names.is_empty() { String::new() } else { format!("AND coalesce({column}, '') IN ({places})") };
+        let mut query = self.connection.prepare(&format!("{query} {scope}"))?;
+        let mut rows = query.query(params_from_iter(names))?;
+        while let Some(row) = rows.next()? {
+            visit(row)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn count(&self) -> rusqlite::Result<u64> {
+        let mut count = 0;
+        self.each_in_scope("SELECT count(*) FROM memories WHERE true", |row| row.get(0).map(|n: i64| count = n))?;
+        Ok(count.unsigned_abs())
+    }
+
+    pub(super) fn hashes(&self) -> Result<Hashes> {
+        let mut hashes = Hashes::new();
+        let read = |row: &Row<'_>| {
+            let (rowid, hash) = (row.get(0)?, row.get_ref(1)?.as_str().ok().and_then(Digest::from_hex));
+            hashes.extend(hash.map(|hash| (rowid, hash)));
+            Ok(())
+        };
+        self.each_in_scope("SELECT rowid, content_hash FROM memories WHERE content_hash != ''", read).at(self.path)?;
+        Ok(hashes)
+    }
+
+    pub(super) fn holds_base(&self, plan: &Plan, hashes: &Hashes, acquaintance: Acquaintance) -> Result<bool> {
+        let claims = &self.delta.claims;
+        let lasting = claims.base.record_count.saturating_sub(claims.counts.changed + claims.counts.removed_since_base);
+        let is_emptied =
+            || Ok::<_, Error>((hashes.len() as u64) < lasting && self.count().at(self.path)? * 2 < lasting);
+        if acquaintance == Acquaintance::Held {
+            return Ok(!is_emptied()?);
+        }
+        if self.has_texts_of_base(plan, hashes) {
+            // What the store has missed need not show in any text. Rows of its own would hide it.
+            let is_doubtful =
+                acquaintance == Acquaintance::Missed && plan.conflicts.is_empty() && claims.unsent_deletes() == 0;
+            return Ok(!(is_doubtful
+                && self.reaches_texts_of_source(plan, hashes)?
+                && self.reaches_state_of_source(plan)? == Some(false)));
+        }
+        // Without `unchanged`, a row in conflict spoils the proof. The conflict then says more, and stops the run too.
+        let is_spoilt = claims.unchanged.is_none() && self.options.settle.is_none() && !plan.conflicts.is_empty();
+        Ok(!hashes.is_empty() && (is_spoilt && !is_emptied()? || self.reaches_state_of_source(plan)? == Some(true)))
+    }
+
+    /// Whether the texts of the base are here. A restore puts them side by side, so they can be
+    /// found among rows that the store had before or has added since.
+    fn has_texts_of_base(&self, plan: &Plan, hashes: &Hashes) -> bool {
+        let claims = &self.delta.claims;
+        let Some(unchanged) = claims.unchanged else {
+            let added = plan.steps.iter().filter(|step| step.operation.expected.is_none());
+            let mut rows = without(hashes, &added.filter_map(|step| step.rowid).collect());
+            let count = usize::try_from(claims.base.record_count).unwrap_or(usize::MAX).min(rows.len());
+            if count < rows.len() {
+                rows.sort_unstable_by_key(|&(rowid, _)| rowid);
+            }
+            let is_base =
+                |run: &[(i64, Digest)]| set_hash(run.iter().map(|row| row.1).collect()) == claims.base.logical_id;
+            return is_base(&rows[..count]) || count < rows.len() && is_base(&rows[rows.len() - count..]);
+        };
+        let mut rows = without(hashes, &plan.steps.iter().filter_map(|step| step.rowid).collect());
+        if rows.len() as u64 > unchanged.count {
+            rows.sort_unstable_by_key(|&(rowid, _)| rowid);
+        }
+        let has_named_row = plan.steps.iter().any(|step| step.operation.expected.is_some() && step.rowid.is_some());
+        let names_whole_base =
+            claims.base.record_count > 0 && claims.counts.changed + claims.deletes() >= claims.base.record_count;
+        (has_named_row || !names_whole_base)
+            && unchanged.fits_a_run_of(&Vec::from_iter(rows.iter().map(|row| row.1.prefix())))
+    }
+
+    /// Whether the plan leaves the store with the texts of the source, as far as the delta tells them.
+    pub(super) fn reaches_texts_of_source(&self, plan: &Plan, hashes: &Hashes) -> Result<bool> {
+        let Some(unchanged) = self.delta.claims.unchanged else {
+            let gained = plan.writes().filter(|step| step.operation.resulting.is_some()).count();
+            let after = (self.count().at(self.path)? + gained as u64).checked_sub(plan.changed_rows().len() as u64);
+            return Ok(after == Some(self.delta.claims.source_count()));
+        };
+        let named = plan.steps.iter().filter(|step| !step.is_undo || step.action == Action::Write);
+        let gone: HashSet<_> = named.filter_map(|step| step.rowid).chain(plan.evicted.iter().copied()).collect();
+        let staying = hashes.iter().filter(|(rowid, _)| !gone.contains(rowid)).map(|(_, hash)| hash.prefix());
+        let restored = plan.writes().filter(|step| step.is_undo).filter_map(|step| step.hash);
+        Ok(Checksum::from_iter(staying.chain(restored)) == unchanged)
+    }
+
+    /// Whether the plan leaves the store with the state fingerprint of the source. Reads every row.
+    pub(super) fn reaches_state_of_source(&self, plan: &Plan) -> Result<Option<bool>> {
+        let Some(wanted) = self.delta.claims.resulting_state_fingerprint else { return Ok(None) };
+        let changed = plan.changed_rows();
+        let mut fingerprints = Vec::from_iter(plan.writes().filter_map(|step| step.operation.resulting));
+        let read = |row: &Row<'_>| {
+            if !changed.contains(&self.shape.rowid(row)?) {
+                let mut record = self.shape.legible_record(row);
+                if let HashState::Stale(actual) = identity::hash_state(&record) {
+                    record.set(Field::ContentHash, actual.to_string());
+                }
+                fingerprints.push(record.fingerprint());
+            }
+            Ok(())
+        };
+        self.each_in_scope(&self.shape.select("WHERE true"), read).at(self.path)?;
+        Ok(Some(set_hash(fingerprints) == wanted))
+    }
+}
+
+fn without(hashes: &Hashes, rowids: &HashSet<i64>) -> Hashes {
+    hashes.iter().filter(|(rowid, _)| !rowids.contains(rowid)).copied().collect()
+}
