@@ -29,6 +29,7 @@ mod files;
 mod finding;
 mod handoff;
 pub mod limits;
+mod named;
 mod ops;
 mod package;
 mod platform;
@@ -42,6 +43,7 @@ pub mod server;
 mod session;
 mod store;
 mod stream;
+mod typed;
 
 pub use bridge::{ExportFormat, System};
 pub use control::{Control, Observer, Phase};
@@ -58,6 +60,8 @@ pub use session::{Agent, current_sessions, discovery::AgentHomes};
 pub use store::sync::Settle;
 pub use store::{Event, EventFilter, MemoryRow, PromotionState};
 pub use store::{Hit, Memory, OnConflict, Searcher, Selection};
+pub use typed::entities::{Alias, Entity, Provenance};
+pub use typed::{Actor, Approach, Author, Details, Link, RecordKind, RecordStatus, Relation, Standing};
 
 /// The version of this library, as manifests record it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -38,6 +38,9 @@ pub const NAMED_FINDINGS: u64 = 10_000;
 /// The largest file of another system that an import reads whole: JSON, JSON lines or Markdown.
 pub const DOCUMENT_BYTES: usize = 1024 * MIB;
 
+/// The largest typed record, and the largest request to `hotmem memory`, in bytes.
+pub const TYPED_RECORD_BYTES: usize = 2 * MIB;
+
 /// The largest YAML front matter, in bytes.
 pub const FRONT_MATTER_BYTES: usize = 16 * MIB;
 

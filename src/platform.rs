@@ -105,6 +105,12 @@ mod system {
         (a.dev(), a.ino()) == (b.dev(), b.ino())
     }
 
+    /// When a file last changed in any way, which no program can set, and its number on its device.
+    pub(crate) fn last_change(file: &Metadata) -> (std::time::Duration, u64) {
+        let (seconds, nanoseconds) = (file.ctime().try_into().unwrap_or(0), file.ctime_nsec().try_into().unwrap_or(0));
+        (std::time::Duration::new(seconds, nanoseconds), file.ino())
+    }
+
     /// Opens a file without following a final link or waiting on a pipe.
     pub(crate) fn open_no_follow(path: &Path) -> io::Result<File> {
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK;
@@ -188,6 +194,10 @@ mod system {
 
     pub(crate) fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
         a.created().is_ok_and(|time| b.created().is_ok_and(|other| time == other)) && a.len() == b.len()
+    }
+
+    pub(crate) fn last_change(file: &Metadata) -> (std::time::Duration, u64) {
+        (file.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).unwrap_or_default(), 0)
     }
 
     pub(crate) fn open_no_follow(path: &Path) -> io::Result<File> {

@@ -11,6 +11,7 @@ use super::write::{Memory, Page};
 use super::{Draft, Out, System};
 use crate::record::{Field, json};
 use crate::store::imported::Absence;
+use crate::typed::file::{as_body, with_lf};
 use crate::{Finding, Reason, Result};
 
 pub(super) const INDEX: &str = "MEMORY.md";
@@ -32,17 +33,6 @@ pub(super) fn is_note(name: &str) -> bool {
 
 fn is_one_of(name: &str, names: &[&str]) -> bool {
     names.iter().any(|known| name.rsplit('/').next().is_some_and(|own| own.eq_ignore_ascii_case(known)))
-}
-
-fn with_lf(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
-}
-
-/// A text without the blank lines before it and the space after it.
-fn as_body(text: &str) -> String {
-    let text = with_lf(text);
-    let blank = text.len() - text.trim_start().len();
-    text[text[..blank].rfind('\n').map_or(0, |end| end + 1)..].trim_end().to_owned()
 }
 
 pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {

@@ -13,52 +13,14 @@ mod pam;
 mod read;
 mod write;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
-
-use serde::{Serialize, Serializer};
 
 pub(crate) use self::draft::{Draft, Item, Out};
 pub(crate) use self::write::Exporter;
 use crate::error::At;
+use crate::named::named;
 use crate::store::imported::Coverage;
 use crate::{Control, Error, Reason, Result};
-
-macro_rules! named {
-    ($(#[$doc:meta])* $type:ident { $($(#[$about:meta])* $variant:ident $name:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[non_exhaustive]
-        pub enum $type { $($(#[$about])* $variant,)* }
-
-        impl $type {
-            /// All of them.
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
-
-            /// The name on the command line, in reports and in records.
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name,)* }
-            }
-
-            /// The one with this name.
-            pub fn named(name: &str) -> Option<Self> {
-                Self::ALL.iter().copied().find(|each| each.name() == name)
-            }
-        }
-
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(self.name())
-            }
-        }
-
-        impl Serialize for $type {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(self.name())
-            }
-        }
-    };
-}
 
 named! {
     /// A system that memories can be imported from.

@@ -8,7 +8,7 @@ use hotmem::{Control, ExportFormat, ExportOptions, ImportOptions, Prune, Reason,
 
 use super::output::{Failure, Output, Summary};
 
-fn one_of<T: Copy + Send + Sync + 'static>(
+pub(super) fn one_of<T: Copy + Send + Sync + 'static>(
     all: &'static [T],
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {

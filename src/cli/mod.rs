@@ -6,6 +6,7 @@ mod bridge;
 mod conformance;
 mod delta;
 mod diff;
+mod entities;
 mod handoff;
 mod inspect;
 mod memories;
@@ -13,6 +14,8 @@ mod output;
 mod progress;
 mod project;
 mod promotion;
+mod record_flags;
+mod records;
 mod sealing;
 mod serve;
 mod service;
@@ -69,6 +72,9 @@ enum Command {
     Ask(project::Ask),
     Done(project::Done),
     Log(project::Log),
+    Record(records::Record),
+    Entity(entities::Entity),
+    Memory(entities::Memory),
     /// Say what keeps this project's memory from working, and how to mend it
     Doctor,
     Withdraw(project::Withdraw),
@@ -105,6 +111,9 @@ impl Command {
             Command::Ask(command) => command.run(control, output),
             Command::Done(command) => command.run(control, output),
             Command::Log(command) => command.run(control, output),
+            Command::Record(command) => command.run(control, output),
+            Command::Entity(command) => command.run(control, output),
+            Command::Memory(command) => command.run(control, output),
             Command::Doctor => agents::doctor(control, output),
             Command::Withdraw(command) => command.run(control, output),
             Command::Hook => {

@@ -158,6 +158,12 @@ impl Output {
         self.diagnose("Warning", warnings, SHOWN);
     }
 
+    /// Warns also beside JSON, for a report that has no place for warnings.
+    pub(super) fn warn_aside(&self, warnings: &Findings) {
+        self.progress.clear();
+        to_stderr(&describe("Warning", warnings, SHOWN));
+    }
+
     /// Lists every record that was left out.
     pub(super) fn skipped(&self, skipped: &Findings) {
         self.diagnose("Skipped", skipped, usize::MAX);

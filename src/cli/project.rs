@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hotmem::{Contract, Control, LogReport, Project, Reason, SaveOptions, SaveReport, User};
+use hotmem::{
+    Contract, Control, LogReport, Passage, Project, Reason, RecordStatus, Records, SaveOptions, SaveReport, User,
+};
 
 use super::output::{Failure, Inert, Output, Summary};
 
@@ -13,16 +15,26 @@ pub(super) fn here() -> hotmem::Result<Project> {
 
 /// The store that `--db` names, else the project's.
 pub(super) fn store(db: Option<PathBuf>) -> Result<PathBuf, Failure> {
-    match db.map_or_else(|| here()?.store(), Ok) {
+    // The project's store is up to date with its records also when it is named.
+    if let Some(records) =
+        db.as_ref().filter(|db| db.exists()).and_then(|db| Records::at(db, ".", User::from_env()).ok())
+    {
+        records.refresh(&Control::default())?;
+    }
+    needing_db(db.map_or_else(|| here()?.store(), Ok))
+}
+
+pub(super) fn needing_db<T>(found: hotmem::Result<T>) -> Result<T, Failure> {
+    match found {
         Err(error) if error.reason() == Reason::NoProject => {
-            Err(Failure::new(Reason::Usage, "--db is needed outside a project"))
+            Err(Failure::new(Reason::Usage, "--db is needed outside a project; hotmem init makes one"))
         }
         found => Ok(found?),
     }
 }
 
 /// The start of a text, on one line.
-fn gist(text: &str, characters: usize) -> String {
+pub(super) fn gist(text: &str, characters: usize) -> String {
     let line = Vec::from_iter(text.split_whitespace()).join(" ");
     Inert(line.char_indices().nth(characters).map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))).to_string()
 }
@@ -34,11 +46,32 @@ pub(super) struct Init {
     /// Your statement that this project's agent sessions may be captured
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     consent: String,
+    /// The project's folder, where a repository holds several [default: the repository]
+    #[arg(long, value_name = "DIR")]
+    scope: Option<PathBuf>,
+}
+
+/// Asks which folder the project covers, if that is in doubt.
+fn choose_scope(output: &Output) -> Result<Option<PathBuf>, Failure> {
+    let scopes = Project::scopes(".")?;
+    let Some((repository, projects)) = scopes.split_first() else { return Ok(None) };
+    let list: String =
+        (1..).zip(&scopes).map(|(number, scope)| format!("{number}. {}\n", Inert(scope.display()))).collect();
+    let answer = output.ask(&format!("This repository holds several projects.\n{list}Which folder is this one? "));
+    let chosen = answer.and_then(|answer| scopes.get(answer.parse::<usize>().ok()?.checked_sub(1)?));
+    let names = Vec::from_iter(
+        projects.iter().map(|scope| scope.strip_prefix(repository).unwrap_or(scope).display().to_string()),
+    );
+    let message = format!("{} holds several projects: {}", repository.display(), names.join(", "));
+    chosen.cloned().map(Some).ok_or_else(|| Failure::new(Reason::AmbiguousScope, message))
 }
 
 impl Init {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = Project::init(".", &self.consent, User::from_env(), control)?;
+        let report = match self.scope.map_or_else(|| choose_scope(output), |scope| Ok(Some(scope)))? {
+            Some(scope) => Project::init_scope(scope, &self.consent, User::from_env(), control)?,
+            None => Project::init(".", &self.consent, User::from_env(), control)?,
+        };
         let summary = Summary::new("init").with("project", report.project.display()).with("db", report.db.display());
         output.report(&report, [summary.to_string(), "Next: hotmem setup installs the agents' hooks.".into()])
     }
@@ -228,14 +261,40 @@ pub(super) struct Ask {
     /// At most this many passages
     #[arg(long, value_name = "COUNT", default_value_t = 5)]
     top_k: usize,
+    /// Search instead the recorded decisions of all your projects
+    #[arg(long, conflicts_with = "name")]
+    all_projects: bool,
+}
+
+/// Whether a passage holds, where that is known.
+fn standing(passage: &Passage) -> Option<String> {
+    Some(match (passage.current?, passage.status?) {
+        (true, _) => "current".to_owned(),
+        (_, RecordStatus::Active | RecordStatus::RefreshDue) => "not current: expired".to_owned(),
+        (_, status) if passage.superseded_by.is_empty() => format!("not current: {status}"),
+        _ => format!("not current: superseded by {}", passage.superseded_by.join(" and ")),
+    })
 }
 
 impl Ask {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let passages = here()?.ask(&self.question.join(" "), self.name.as_deref(), self.top_k, control)?;
+        let question = self.question.join(" ");
+        // A fresh clone is not yet known to the index of all projects.
+        if let Ok(project) = here() {
+            output.warn_aside(&project.records()?.refresh(control)?);
+        }
+        let passages = match self.all_projects {
+            true => hotmem::ask_all_projects(&question, &User::from_env(), self.top_k, control)?,
+            false => here()?.ask(&question, self.name.as_deref(), self.top_k, control)?,
+        };
         let lines = (1..).zip(&passages).map(|(rank, passage)| {
             let day: String = passage.date.chars().take(10).collect();
-            let origin = Inert(format!("{}, {}, {day}, {}", passage.kind, passage.agent, passage.source));
+            let mut parts = vec![passage.kind.to_owned(), passage.agent.clone(), day, passage.source.clone()];
+            parts.extend(passage.project.clone().into_iter().chain(standing(passage)));
+            parts.extend(
+                (!passage.governs.is_empty()).then(|| format!("governs {}", gist(&passage.governs.join(", "), 120))),
+            );
+            let origin = Inert(parts.join(", "));
             format!("{rank}. {}\n   ({origin})", Inert(&passage.text))
         });
         output.report(&passages, lines.chain(passages.is_empty().then(|| "Nothing found.".to_owned())))

@@ -81,7 +81,11 @@ fn sections(contract: &Contract, context: &Context<'_>) -> Vec<Section> {
         ("Risks", list(&contract.risks, 300), false),
         ("Checks (history: do not re-run unread)", checks.collect(), true),
         ("Done", list(&contract.done, 600), false),
-        ("Decisions", list(&contract.decisions, 300), true),
+        (
+            "Decisions\nSaid in sessions, and so only proposed. None is a confirmed record.",
+            list(&contract.decisions, 300),
+            true,
+        ),
         ("Earlier objectives (history: not to be taken up unasked)", objectives.collect(), true),
         ("Files", files, false),
         ("Latest turns", list(&context.turns, 400), true),
@@ -183,4 +187,26 @@ fn with_drift(brief: &str, drift: &Drift) -> String {
     }
     let at = brief.find("\n## State\n").unwrap_or(brief.len());
     [&brief[..at], &note, &brief[at..]].concat()
+}
+
+/// A typed record as an item of a brief. Its file may have come from anybody.
+pub(crate) fn record_line(standing: &str, id: &str, text: &str, files: &[String]) -> String {
+    let governs =
+        if files.is_empty() { String::new() } else { format!(", governs {}", quoted(&files.join(", "), 100)) };
+    let line = format!("{} [{standing}, id: {}{governs}]", quoted(&redact::redact(text), 240), flat(id, 80));
+    redact::redact(&line).into_owned()
+}
+
+/// The brief with a section of typed records. Items from its end make room.
+pub(crate) fn with_records(brief: String, items: &[String]) -> String {
+    const SHORTENED: &str = "- and more: hotmem log --json\n\n";
+    let Some(end) = brief.rfind(BRIEF_END).filter(|_| !items.is_empty()) else { return brief };
+    let section = format!("## Project records (as of now)\n- {}\n\n", items.join("\n- "));
+    let (mut kept, ending) = brief.split_at(end);
+    let room = BRIEF_BYTES.saturating_sub(section.len() + ending.len());
+    if kept.len() <= room {
+        return [kept, &section, ending].concat();
+    }
+    kept = &kept[..kept.floor_char_boundary(room.saturating_sub(SHORTENED.len()))];
+    [kept[..kept.rfind('\n').unwrap_or(0)].trim_end(), "\n", SHORTENED, &section, ending].concat()
 }

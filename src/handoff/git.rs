@@ -151,6 +151,21 @@ pub(crate) fn tracks_local(project: &Path) -> bool {
     listed.is_some_and(|files| !files.is_empty())
 }
 
+/// Whether git would pass over a new file among a project's records.
+pub(crate) fn ignores_records(project: &Path) -> bool {
+    let ask = |repository| {
+        Repository { root: project.to_owned(), ..repository }.run(&["check-ignore", ".hotmem/records/new.md"], "")
+    };
+    Repository::open(project).and_then(ask).is_some()
+}
+
+/// The paths in a project that are not as they were committed. A new folder ends in a slash.
+pub(crate) fn uncommitted(project: &Path) -> Vec<String> {
+    let Some(mut repository) = Repository::open(project) else { return Vec::new() };
+    let changed = repository.changed_files().unwrap_or_default();
+    changed.iter().filter_map(|file| file.strip_prefix(&repository.prefix)).map(str::to_owned).collect()
+}
+
 /// `None` unless `folder` lies in the recorded repository or in a clone of it.
 pub(crate) fn drift(recorded: &GitState, folder: &Path) -> Option<Drift> {
     let repository = Repository::open(folder)?;

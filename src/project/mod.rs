@@ -1,6 +1,7 @@
 //! A project's `.hotmem/` folder: consent, revisions, history, launches and hooks.
 //!
 //! ```text
+//! .hotmem/records/          typed records, meant for git
 //! .hotmem/local/            private, and ignores itself in git
 //!     hotmem.sqlite         the project's store
 //!     key                   names this user's record of consent
@@ -15,7 +16,9 @@ pub(crate) mod hooks;
 mod json_edit;
 pub(crate) mod launch;
 pub(crate) mod question;
+pub(crate) mod records;
 pub(crate) mod revision;
+pub(crate) mod scopes;
 pub(crate) mod shell;
 pub(crate) mod vault;
 
@@ -26,7 +29,7 @@ use std::path::{Path, PathBuf};
 use crate::error::At;
 use crate::{AgentHomes, Error, Reason, Result, files, platform};
 
-const FOLDER: &str = ".hotmem";
+pub(crate) const FOLDER: &str = ".hotmem";
 pub(crate) const LOCAL: &str = ".hotmem/local";
 pub(crate) const STORE: &str = "hotmem.sqlite";
 const IGNORE: (&str, &str) = (".gitignore", "# Private to this user and this checkout.\n*\n");
@@ -81,12 +84,6 @@ impl Project {
         &self.root
     }
 
-    /// The project's store. Its folder is made if need be, as in a fresh clone.
-    pub fn store(&self) -> Result<PathBuf> {
-        self.make_local()?;
-        self.local(STORE)
-    }
-
     /// Whether a session that started in `folder` belongs to this project.
     pub(crate) fn holds(&self, folder: &Path) -> bool {
         boundary(&fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned())) == Some(&self.root)
@@ -94,8 +91,12 @@ impl Project {
 
     /// A path in the private folder. A repository can bring links with it, so no part may be one.
     pub(crate) fn local(&self, name: &str) -> Result<PathBuf> {
+        self.unlinked(LOCAL, name)
+    }
+
+    fn unlinked(&self, folder: &str, name: &str) -> Result<PathBuf> {
         let mut path = self.root.clone();
-        for part in LOCAL.split('/').chain(name.split('/')).filter(|part| !part.is_empty()) {
+        for part in folder.split('/').chain(name.split('/')).filter(|part| !part.is_empty()) {
             path.push(part);
             if path.is_symlink() {
                 return Err(Error::refuse(Reason::PlantedLink, &path, "this is a symbolic link, and is not followed"));

@@ -18,6 +18,7 @@ mod schema;
 mod search;
 mod shape;
 pub(crate) mod sync;
+pub(crate) mod typed;
 pub(crate) mod writer;
 
 use std::fs;

@@ -8,16 +8,16 @@ use crate::project::question::subject;
 use crate::project::revision::Thread;
 use crate::search::passage::best_stretch;
 use crate::store::Store;
-use crate::{Control, Evidence, Findings, Memory, Result, Selection};
+use crate::{Control, Evidence, Findings, Memory, RecordStatus, Result, Selection, Standing};
 
 /// How many of each store's best matches are weighed against each other.
 const CANDIDATES: u64 = 60;
 
 /// Part of an answer. Its text is untrusted.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Passage {
-    /// `decision`, `objective`, `prompt`, `reply` or `memory`.
+    /// `decision`, `objective`, `prompt`, `reply`, `memory`, or the kind of a typed record.
     pub kind: &'static str,
     /// The part of the text that best fits the question.
     pub text: String,
@@ -31,11 +31,33 @@ pub struct Passage {
     pub thread: Option<String>,
     /// How well it fits, from 0 to 1.
     pub score: f64,
+    /// A typed record's status. A decision from a session is only ever proposed.
+    pub status: Option<RecordStatus>,
+    /// Whether it holds now. That is not known of talk, or of a plain memory.
+    pub current: Option<bool>,
+    /// A typed record's id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// The records that have taken its place.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub superseded_by: Vec<String>,
+    /// The files being edited that this decision governs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub governs: Vec<String>,
+    /// The project's folder, in an answer from all projects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
 }
 
 impl Project {
-    /// The passages that best answer a question, from the thread `name` or from all. No model is called.
-    pub fn ask(&self, question: &str, name: Option<&str>, limit: usize, control: &Control) -> Result<Vec<Passage>> {
+    /// The passages that best answer a question, from the thread `name` or from all.
+    pub(super) fn best_passages(
+        &self,
+        question: &str,
+        name: Option<&str>,
+        limit: usize,
+        control: &Control,
+    ) -> Result<Vec<Passage>> {
         let (subject, thread) = (subject(question), Thread::named(name)?);
         if let Some(thread) = thread.as_ref().filter(|thread| self.revisions(thread).is_ok_and(|kept| kept.is_empty()))
         {
@@ -70,7 +92,7 @@ impl Project {
 }
 
 /// The best stretch of each memory that answers `query`.
-fn passages(
+pub(super) fn passages(
     store: &Store,
     query: &str,
     selection: &Selection,
@@ -88,7 +110,7 @@ fn passages(
 }
 
 /// The best passages, each once.
-fn rank(mut found: Vec<Passage>, limit: usize) -> Vec<Passage> {
+pub(super) fn rank(mut found: Vec<Passage>, limit: usize) -> Vec<Passage> {
     found.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| b.date.cmp(&a.date)));
     let mut best = Vec::new();
     for passage in found {
@@ -120,13 +142,19 @@ fn said(memory: Memory, score: f64) -> Option<Passage> {
         source: format!("{}/{}", origin.session_id, origin.source),
         thread,
         score,
+        status: (kind == DECISION).then_some(RecordStatus::Proposed),
+        current: (kind == DECISION).then_some(false),
+        ..Passage::default()
     })
 }
 
 fn remembered(memory: Memory, score: f64) -> Passage {
-    let Memory { fact_text, fact_summary, source: agent, created_at: date, identifier: source, .. } = memory;
+    let standing = Standing::of(&memory.id, memory.metadata.get());
+    let Memory { id, fact_text, fact_summary, source: agent, created_at: date, identifier: source, .. } = memory;
     let text = if fact_text.is_empty() { fact_summary } else { fact_text };
-    Passage { kind: "memory", text: one_line(&text), agent, date, source, thread: None, score }
+    let passage = Passage { kind: "memory", text: one_line(&text), agent, date, source, score, ..Passage::default() };
+    let Some(Standing { kind, status, current }) = standing else { return passage };
+    Passage { kind: kind.name(), status: Some(status), current: Some(current), id: Some(id), ..passage }
 }
 
 impl Passage {
@@ -134,7 +162,9 @@ impl Passage {
     /// counts as much as the score of the whole.
     fn weigh(&mut self, coverage: f64) {
         let standing = match self.kind {
+            _ if self.status.is_some_and(RecordStatus::is_retired) => 0.5,
             DECISION => 0.75,
+            _ if self.id.is_some() => 0.7,
             "memory" => 0.7,
             // The same question, asked before, is no answer.
             _ if self.text.ends_with(['?', '？']) => 0.3,
@@ -146,6 +176,7 @@ impl Passage {
 
     /// A decision or an objective is part of the turn that it was taken from.
     fn repeats(&self, other: &Self) -> bool {
-        self.source == other.source && other.text.contains(self.text.trim_matches(['.', '…']))
+        (&self.source, &self.project) == (&other.source, &other.project)
+            && other.text.contains(self.text.trim_matches(['.', '…']))
     }
 }

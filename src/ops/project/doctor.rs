@@ -119,6 +119,10 @@ impl Project {
                 "Install git, and run git init.",
             );
         }
+        if self.record_path("").is_ok_and(|folder| folder.exists()) && crate::handoff::git::ignores_records(&self.root)
+        {
+            report.add("git", Health::Problem, "git ignores the project's records", Reason::RecordsIgnored.remedy());
+        }
         for (check, path) in [("store", self.local(STORE)), ("history", self.captured(history::FILE))] {
             let count = |path| {
                 crate::inspect(path, &Default::default(), &control.unobserved())

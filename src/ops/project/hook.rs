@@ -59,7 +59,7 @@ pub fn hook(input: &[u8], user: User, control: &Control) -> Option<Value> {
         "sessionstart" => {
             let _ = project.begin_session(&call, &control.within(START_PATIENCE)).inspect_err(report);
             let revision = project.revision_for(&call, control).inspect_err(report).ok()??;
-            let brief = project.current(revision).brief;
+            let brief = project.current(revision, &control.within(START_PATIENCE)).brief;
             Some(json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": brief}}))
         }
         "stop" | "stopfailure" | "precompact" | "sessionend" => {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::error::At;
 use crate::handoff::git;
 use crate::project::vault::CAPTURED;
-use crate::project::{LOCAL, Project};
+use crate::project::{FOLDER, LOCAL, Project, scopes};
 use crate::{Consent, Control, Error, Finding, Reason, Result, User};
 
 /// A project that may now be captured.
@@ -37,15 +37,39 @@ pub struct WithdrawReport {
     pub kept: bool,
 }
 
+fn home() -> Option<PathBuf> {
+    fs::canonicalize(std::env::home_dir()?).ok()
+}
+
 impl Project {
     /// Records the user's consent for the project around `folder`: its repository, else the folder
     /// itself. Running it again keeps all that was stored.
     pub fn init(folder: impl AsRef<Path>, statement: &str, user: User, control: &Control) -> Result<InitReport> {
+        Self::around(folder.as_ref(), user)?.begin(folder.as_ref(), statement, control)
+    }
+
+    /// The same for exactly this folder, which may be one of several projects in a repository.
+    pub fn init_scope(folder: impl AsRef<Path>, statement: &str, user: User, control: &Control) -> Result<InitReport> {
+        let root = fs::canonicalize(&folder).at(folder.as_ref())?;
+        fs::read_dir(&root).at(folder.as_ref())?;
+        Self { root, user }.begin(folder.as_ref(), statement, control)
+    }
+
+    /// The folders that a new project around `folder` could cover, if that is in doubt: a
+    /// repository that is no project itself, and then the several that it holds.
+    pub fn scopes(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+        let root = Self::around(folder.as_ref(), User::default())?.root;
+        let is_home = home().is_some_and(|home| home == root);
+        let is_open = !is_home && !root.join(FOLDER).exists() && root.join(".git").exists();
+        let held = if is_open { scopes::projects_in(&root, 2) } else { Vec::new() };
+        Ok(if held.len() < 2 { Vec::new() } else { [vec![root], held].concat() })
+    }
+
+    fn begin(self, folder: &Path, statement: &str, control: &Control) -> Result<InitReport> {
         if statement.trim().is_empty() {
             return Err(Finding::new(Reason::ConsentRequired, "the statement of consent is blank").into());
         }
-        let (folder, home) = (folder.as_ref(), std::env::home_dir().and_then(|home| fs::canonicalize(home).ok()));
-        let mut project = Project::around(folder, user)?;
+        let (mut project, home) = (self, home());
         // A repository of dotfiles is not what a folder below it belongs to.
         if home.as_ref() == Some(&project.root) {
             project.root = fs::canonicalize(folder).at(folder)?;

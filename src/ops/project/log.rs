@@ -89,7 +89,7 @@ impl Project {
             match self.revision(&thread, number, control)? {
                 Ok(revision) => {
                     revisions.push(RevisionSummary::of(&revision));
-                    current = current.or_else(|| Some(self.current(revision)));
+                    current = current.or_else(|| Some(self.current(revision, control)));
                 }
                 Err(damage) => warnings.push(*damage),
             }
@@ -109,11 +109,12 @@ impl Project {
         })
     }
 
-    pub(super) fn current(&self, revision: Revision) -> Current {
+    pub(super) fn current(&self, revision: Revision, control: &Control) -> Current {
         let Revision { number, mut contract, brief, .. } = revision;
         // The project may have moved, and is still the repository that was recorded.
         contract.git.project = Some(self.root.display().to_string());
         let drift = git::drift(&contract.git, &self.root);
-        Current { revision: number, brief: brief::note_drift(&mut contract, drift, brief), contract }
+        let brief = brief::note_drift(&mut contract, drift, brief);
+        Current { revision: number, brief: self.with_decisions(&contract, brief, control), contract }
     }
 }

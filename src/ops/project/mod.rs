@@ -7,6 +7,7 @@ mod init;
 mod log;
 mod save;
 mod setup;
+mod standing;
 mod switch;
 
 pub use ask::Passage;
@@ -16,4 +17,5 @@ pub use init::{InitReport, WithdrawReport};
 pub use log::{Current, LogReport, RevisionSummary};
 pub use save::{SaveOptions, SaveReport};
 pub use setup::{HookChange, SetupPlan};
+pub use standing::ask_all_projects;
 pub use switch::{Switch, SwitchOptions, SwitchReport};

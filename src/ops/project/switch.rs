@@ -83,7 +83,7 @@ impl Project {
             _ => self.require_head(&thread, &mut warnings, control)?,
         };
         let inherited = Inheritance::of(head.number, &head.contract);
-        let current = self.current(head);
+        let current = self.current(head, control);
         if current.contract.readiness.level == ReadinessLevel::NotReady {
             let message =
                 format!("revision {} states no objective, so there is nothing to go on with", current.revision);

@@ -1,0 +1,178 @@
+//! `record check`: what no longer holds, for a person or for CI.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+
+use super::{ModelReport, Records, View, code};
+use crate::typed::act::Deed;
+use crate::typed::entry::listed;
+use crate::typed::{model, time};
+use crate::{Author, Control, Details, Error, Findings, Reason, RecordKind, RecordStatus, Result, clock};
+
+/// What a check of the records found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CheckRecordsReport {
+    /// Whether there is no finding.
+    pub ok: bool,
+    /// How many records were checked. Retired ones are not.
+    pub checked: usize,
+    /// What needs attention.
+    pub findings: Findings,
+    /// The ids of the decisions that wait for a person. They are no finding.
+    pub proposed: Vec<String>,
+    /// The state of the model. An edition that cannot activate is no finding either.
+    pub model: ModelReport,
+}
+
+/// The digests of code by path and symbol, or why there is none.
+type Digests = HashMap<(String, String), Result<String, String>>;
+
+impl Records {
+    /// Looks for expired evidence, due revisits, changed or missing code, dangling or illegal
+    /// links and broken files. With `as_of`, a date or days such as `30d`, as they will be then.
+    pub fn check(&self, as_of: Option<&str>, control: &Control) -> Result<CheckRecordsReport> {
+        let mut view = self.view(control)?;
+        if let Some(text) = as_of {
+            let then = time::settle(text, view.now).and_then(|date| clock::parse(&date));
+            view.now = then
+                .ok_or_else(|| Error::usage(format!("{text:?} is no date such as 2027-03-31, or days such as 30d")))?;
+        }
+        let entities = HashSet::from_iter(view.graph.entities().into_iter().map(|entity| entity.id));
+        let (mut findings, mut digests, mut live) = (view.warnings.clone(), Digests::new(), Vec::new());
+        for (index, node) in view.graph.nodes.iter().enumerate() {
+            control.check()?;
+            let mut faults = Vec::from_iter(succession_fault(&view, index));
+            if !node.status.is_retired() {
+                live.push(index);
+                faults.extend(time_faults(&view, index).chain(link_faults(&view, index, &entities)));
+                faults.extend(self.content_fault(&view, index, &mut digests)?);
+            }
+            for (reason, message) in faults {
+                findings.push(view.finding(reason, &node.head.id, message)?);
+            }
+        }
+        findings.extend(
+            stray_acts(&view, &entities)
+                .map(|(id, why)| view.finding(Reason::DanglingLink, id, why))
+                .collect::<Result<Vec<_>>>()?,
+        );
+        let proposed =
+            view.ids(live.iter().copied().filter(|&index| view.node(index).status == RecordStatus::Proposed));
+        Ok(CheckRecordsReport {
+            ok: findings.is_empty(),
+            checked: live.len(),
+            findings,
+            proposed,
+            model: view.model()?,
+        })
+    }
+
+    fn content_fault(&self, view: &View, index: usize, digests: &mut Digests) -> Result<Option<(Reason, String)>> {
+        let head = &view.node(index).head;
+        if head.kind != RecordKind::CodeLink {
+            let entry = model::has_rules(head.model, head.kind).then(|| view.entry(index)).transpose()?;
+            let demand = entry.and_then(|entry| model::unmet(head.model, &entry));
+            return Ok(demand.map(|demand| (Reason::IncompleteRecord, demand.to_owned())));
+        }
+        let Details { path, symbol, digest, .. } = view.entry(index)?.details;
+        let place = (path.clone(), symbol.clone());
+        if !digests.contains_key(&place) {
+            digests.insert(place.clone(), code::digest(&self.root, &path, &symbol)?);
+        }
+        Ok(match &digests[&place] {
+            Ok(now) if *now == digest => None,
+            Ok(_) if symbol.is_empty() => {
+                Some((Reason::CodeChanged, format!("{path} has changed since it was linked")))
+            }
+            Ok(_) => Some((Reason::CodeChanged, format!("{symbol} in {path} has changed since it was linked"))),
+            Err(why) => Some((Reason::CodeMissing, format!("the code is missing: {why}"))),
+        })
+    }
+}
+
+/// Two branches can each supersede one record, or each supersede the other's.
+fn succession_fault(view: &View, index: usize) -> Option<(Reason, String)> {
+    let successors = view.graph.successors(index).count();
+    let heirs = (successors > 0).then(|| view.graph.heirs(index))?;
+    let holding = Vec::from_iter(heirs.iter().copied().filter(|&heir| view.node(heir).status.holds()));
+    let message = match () {
+        () if heirs.is_empty() => "its successors supersede each other, so that none holds".to_owned(),
+        () if successors > 1 && holding.len() > 1 => {
+            format!("more than one record has taken its place: {}", listed(view.ids(holding)))
+        }
+        () => return None,
+    };
+    Some((Reason::CompetingRecords, message))
+}
+
+fn time_faults(view: &View, index: usize) -> impl Iterator<Item = (Reason, String)> {
+    let node = view.node(index);
+    let (head, day) = (&node.head, |date: &Option<String>| date.clone().unwrap_or("now".into()));
+    let claims = Vec::from_iter(
+        node.edges.iter().filter(|edge| edge.is_outgoing && edge.relation.is_some_and(|known| known.is_verdict())),
+    );
+    let is_needed = claims.is_empty() || claims.iter().any(|claim| !view.node(claim.other).status.is_retired());
+    let expired =
+        (node.status.holds() && is_needed && time::has_passed(head.valid_until.as_deref(), view.now)).then(|| {
+            let message =
+                format!("the {} {:?} expired: it was valid until {}", head.kind, head.title, day(&head.valid_until));
+            match head.kind {
+                RecordKind::Evidence => Some((Reason::ExpiredEvidence, message)),
+                RecordKind::Note => None,
+                _ => Some((Reason::RevisitDue, message)),
+            }
+        });
+    let due = node
+        .is_revisit_due(view.now)
+        .then(|| format!("a revisit of {:?} is due since {}", head.title, day(&head.revisit_on)));
+    expired.flatten().into_iter().chain(due.map(|message| (Reason::RevisitDue, message)))
+}
+
+fn link_faults(view: &View, index: usize, entities: &HashSet<String>) -> Vec<(Reason, String)> {
+    let node = view.node(index);
+    let links = node.links().filter_map(|link| match view.graph.find(&link.to) {
+        None => Some((
+            Reason::DanglingLink,
+            format!("its link \"{}\" is dangling: there is no record {}", link.relation, link.to),
+        )),
+        // Another system's links are kept as they were, and have no effect.
+        Some(_) if node.head.by == Author::Import => None,
+        Some(to) => Some((Reason::IllegalRelation, link.known()?.objection(node.head.kind, view.node(to).head.kind)?)),
+    });
+    let unknown = node.head.about.iter().filter(|entity| !entities.contains(*entity));
+    let mut faults = Vec::from_iter(links.chain(
+        unknown.map(|entity| (Reason::DanglingLink, format!("it is about {entity}, and there is no such entity"))),
+    ));
+    if node.status == RecordStatus::Proposed {
+        let was_confirmed = || {
+            view.graph
+                .live_acts()
+                .any(|act| matches!(&act.deed, Deed::Confirm { target, .. } if *target == node.head.id))
+        };
+        let why = match node.head.stated {
+            RecordStatus::Proposed if was_confirmed() => {
+                Some("it was changed after it was confirmed, and is proposed again")
+            }
+            RecordStatus::Proposed => None,
+            _ => Some(
+                "it is not by a person, so it stays proposed until hotmem record confirm, whatever status it gives",
+            ),
+        };
+        faults.extend(why.map(|why| (Reason::NeedsPerson, why.to_owned())));
+    }
+    faults
+}
+
+/// The acts whose subject is gone.
+fn stray_acts<'a>(view: &'a View, entities: &'a HashSet<String>) -> impl Iterator<Item = (&'a str, String)> {
+    view.graph.live_acts().filter_map(move |act| {
+        let missing = match &act.deed {
+            Deed::Link { from: id, .. } => view.graph.find(id).is_none().then_some(id),
+            Deed::Alias { entity, .. } => (!entities.contains(entity)).then_some(entity),
+            _ => None,
+        };
+        Some((act.id.as_str(), format!("\"{}\" is dangling: there is no {}", act.describe(), missing?)))
+    })
+}

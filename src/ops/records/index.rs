@@ -1,0 +1,217 @@
+//! Keeps a project's store in step with its record files.
+//!
+//! Each command compares a digest of the files' stamps with the one in the store, and reads only
+//! files that have changed. Rows that came from no file of this checkout are left alone.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::thread;
+
+use super::{Records, View};
+use crate::ops::hydrate::load_records;
+use crate::project::records::{self, Listed, RECORDS};
+use crate::publish::Staging;
+use crate::store::Store;
+use crate::store::typed::{Filed, Indexed, Upkeep};
+use crate::stream::parallel;
+use crate::typed::act::Item;
+use crate::typed::{file, row};
+use crate::{Control, Error, Finding, Findings, OnConflict, Project, Reason, Result, files, limits};
+
+impl Records {
+    /// Brings a project's store up to date with its record files, for those who read the store
+    /// itself. Returns the files that cannot be read.
+    pub fn refresh(&self, control: &Control) -> Result<Findings> {
+        let Some(project) = &self.project else { return Ok(Findings::default()) };
+        let listing = project.list_records()?;
+        let store = self.db.exists().then(|| Store::open(&self.db, control)).transpose()?;
+        match store.as_ref().map_or(Ok(None), Store::indexed)? {
+            Some(indexed) if indexed.files == records::digest(&listing) => Ok(broken(&indexed)),
+            None if listing.is_empty() && store.as_ref().map_or(Ok(HashMap::new()), Store::filed)?.is_empty() => {
+                Ok(Findings::default())
+            }
+            _ => {
+                drop(store);
+                Ok(self.view(control)?.warnings)
+            }
+        }
+    }
+
+    /// The records as they are now. A bare store is only read.
+    pub(super) fn view(&self, control: &Control) -> Result<View> {
+        let Some(project) = &self.project else {
+            return match self.db.exists() {
+                true => View::open(&self.db, control),
+                false => Err(Error::refuse(Reason::NotFound, &self.db, "there is no store at this path")),
+            };
+        };
+        let view = match self.look(project, control)? {
+            (view, None) => view,
+            stale => {
+                drop(stale);
+                self.view_under(&self.lock(control)?, control)?
+            }
+        };
+        self.announce(&view);
+        Ok(view)
+    }
+
+    /// The same for the holder of the lock, with every row showing its status.
+    pub(super) fn view_under(&self, _lock: &Staging, control: &Control) -> Result<View> {
+        let Some(project) = &self.project else { return self.restated(View::open(&self.db, control)?, control) };
+        let (view, mut listing) = match self.look(project, control)? {
+            (view, None) => return Ok(view),
+            (view, Some(listing)) => (view, listing),
+        };
+        let known = view.store.as_ref().map_or(Ok(HashMap::new()), Store::filed)?;
+        // Where something else has changed the rows, the files put them right.
+        let is_sound = view.indexed()?.is_some_and(|indexed| indexed.revision == view.revision);
+        drop(view);
+        records::settle(&mut listing);
+        let changes = Changes::find(project, &listing, &known, is_sound, control)?;
+        let problems = changes.problems();
+        self.apply(changes, control)?;
+
+        let mut view = self.restated(View::open(&self.db, control)?, control)?;
+        let indexed = Indexed { files: records::digest(&listing), revision: view.revision, problems };
+        let upkeep = Upkeep::begin(&self.db, control)?;
+        upkeep.agree(&indexed).and_then(|()| upkeep.commit())?;
+        view.warnings.append(&mut broken(&indexed));
+        Ok(view)
+    }
+
+    /// Reads the store and lists the files side by side. The listing comes back if they differ.
+    fn look(&self, project: &Project, control: &Control) -> Result<(View, Option<Vec<Listed>>)> {
+        let (listing, view) = thread::scope(|scope| {
+            let lister = thread::Builder::new().spawn_scoped(scope, || project.list_records());
+            let view = View::open(&self.db, control);
+            (lister.map_or_else(|_| project.list_records(), parallel::join), view)
+        });
+        let (listing, mut view) = (listing?, view?);
+        match view.indexed()? {
+            Some(indexed) if (indexed.files, indexed.revision) == (records::digest(&listing), view.revision) => {
+                view.warnings.append(&mut broken(&indexed));
+                Ok((view, None))
+            }
+            None if listing.is_empty() && view.graph.nodes.is_empty() && view.graph.acts.is_empty() => Ok((view, None)),
+            _ => Ok((view, Some(listing))),
+        }
+    }
+
+    /// The ledger names a row before it is loaded, so a run that is killed leaves none unowned.
+    fn apply(&self, changes: Changes, control: &Control) -> Result<()> {
+        if !self.db.exists() {
+            load_records(&self.db, Vec::new(), OnConflict::Stop, control)?;
+        }
+        let upkeep = Upkeep::begin(&self.db, control)?;
+        upkeep.doubt()?;
+        changes.touched.iter().try_for_each(|name| upkeep.file(name, changes.ledger.get(name)))?;
+        changes.gone.iter().try_for_each(|id| upkeep.remove_row(id))?;
+        upkeep.commit()?;
+        if !changes.items.is_empty() {
+            load_records(&self.db, changes.items.iter().map(row::to_record).collect(), OnConflict::Replace, control)?;
+        }
+        Ok(())
+    }
+
+    fn restated(&self, view: View, control: &Control) -> Result<View> {
+        let mut behind = view.graph.nodes.iter().filter(|node| node.status != node.head.status).peekable();
+        if behind.peek().is_none() {
+            return Ok(view);
+        }
+        let statuses = Vec::from_iter(behind.map(|node| (node.head.id.clone(), node.status)));
+        drop(view);
+        let upkeep = Upkeep::begin(&self.db, control)?;
+        statuses.iter().try_for_each(|(id, status)| upkeep.restate(id, *status))?;
+        upkeep.commit()?;
+        View::open(&self.db, control)
+    }
+}
+
+fn broken(indexed: &Indexed) -> Findings {
+    let finding = |(name, line, why): &(String, u64, String)| {
+        Finding::new(Reason::BrokenRecord, why).in_file(format!("{RECORDS}/{name}")).at_line(*line)
+    };
+    indexed.problems.iter().map(finding).collect()
+}
+
+#[derive(Default)]
+struct Changes {
+    /// Every file as it is now.
+    ledger: BTreeMap<String, Filed>,
+    /// The names whose line in the ledger is new, other or gone.
+    touched: Vec<String>,
+    /// The ids that no file gives any longer.
+    gone: Vec<String>,
+    items: Vec<Item>,
+}
+
+impl Changes {
+    fn find(
+        project: &Project,
+        listing: &[Listed],
+        known: &HashMap<String, Filed>,
+        is_sound: bool,
+        control: &Control,
+    ) -> Result<Self> {
+        let (folder, mut changes, mut read) = (project.record_path("")?, Self::default(), Vec::new());
+        for Listed { name, stamp, .. } in listing {
+            control.check()?;
+            // A file that gave no row may do so now that another has gone, or can be opened.
+            let kept = known
+                .get(name)
+                .filter(|filed| is_sound && filed.stamp == *stamp && *stamp != 0 && filed.problem.is_none());
+            let filed = kept.cloned().unwrap_or_else(|| {
+                changes.touched.push(name.clone());
+                let text = files::read_text(&folder.join(name), limits::TYPED_RECORD_BYTES, Reason::BrokenRecord);
+                let unreadable =
+                    |error: Error| (1, error.findings().named().iter().map(|finding| &*finding.message).collect());
+                match text.map_err(unreadable).and_then(|text| file::read(name, &text)) {
+                    Ok((item, line)) => {
+                        let id = Some(item.id().to_owned());
+                        read.push((name, item));
+                        Filed { stamp: *stamp, id, line: line.cast_signed(), problem: None }
+                    }
+                    Err((line, why)) => Filed { stamp: *stamp, id: None, line: line.cast_signed(), problem: Some(why) },
+                }
+            });
+            changes.ledger.insert(name.clone(), filed);
+        }
+        let holders = changes.settle_ids();
+        for (name, filed) in known {
+            changes.touched.extend((!changes.ledger.contains_key(name)).then(|| name.clone()));
+            changes.gone.extend(filed.id.iter().filter(|id| !holders.contains(*id)).cloned());
+        }
+        changes.items = read
+            .into_iter()
+            .filter(|(name, _)| changes.ledger[*name].problem.is_none())
+            .map(|(_, item)| item)
+            .collect();
+        Ok(changes)
+    }
+
+    /// Of the files that claim one id, that which is named after it keeps it, else the first.
+    /// Returns all ids.
+    fn settle_ids(&mut self) -> HashSet<String> {
+        let mut claims =
+            Vec::from_iter(self.ledger.iter_mut().filter_map(|(name, filed)| Some((filed.id.clone()?, name, filed))));
+        claims.sort_by_cached_key(|(id, name, _)| std::path::Path::new(name).file_stem() != Some(id.as_ref()));
+        let mut holders = HashMap::<String, &String>::new();
+        for (id, name, filed) in claims {
+            match holders.get(&id) {
+                Some(holder) => {
+                    filed.problem =
+                        Some(format!("{holder} has the id {id} too; give this file an id of its own, or remove it"));
+                    self.touched.push(name.clone());
+                }
+                None => drop(holders.insert(id, name)),
+            }
+        }
+        holders.into_keys().collect()
+    }
+
+    fn problems(&self) -> Vec<(String, u64, String)> {
+        let problem =
+            |(name, filed): (&String, &Filed)| Some((name.clone(), filed.line.cast_unsigned(), filed.problem.clone()?));
+        self.ledger.iter().filter_map(problem).collect()
+    }
+}

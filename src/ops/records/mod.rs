@@ -1,0 +1,190 @@
+//! Typed records, entities and the questions that agents ask of them: the methods of [`Records`].
+
+mod check;
+mod code;
+mod entity;
+mod everywhere;
+mod governing;
+mod index;
+mod model;
+mod neighborhood;
+mod read;
+mod request;
+mod resolve;
+mod view;
+mod write;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use self::check::CheckRecordsReport;
+pub use self::entity::{AliasChange, EntityReport, NewEntity};
+pub(super) use self::everywhere::decision_index;
+pub(super) use self::governing::Ruling;
+pub use self::model::ModelReport;
+pub use self::read::{AddedLink, LinkView, RecordFilter, RecordList, RecordReport, RecordSummary};
+pub use self::request::{
+    Basis, CandidateBudget, EntityRef, Facet, MemoryAction, MemoryReply, MemoryRequest, MemoryView, ReadBudget,
+};
+use self::view::View;
+pub use self::write::NewRecord;
+use super::hydrate::load_records;
+use crate::error::At;
+use crate::files::{folder_of, with_suffix};
+use crate::handoff::{git, redact};
+use crate::project::records::RECORDS;
+use crate::project::{LOCAL, STORE};
+use crate::publish::{self, Staging};
+use crate::typed::act::Item;
+use crate::typed::{file, row};
+use crate::{Actor, Control, Error, Finding, Findings, OnConflict, Project, Reason, Result, User, limits};
+
+/// What agents set in the environment of the commands that they run, besides their session's id.
+const AGENT_VARIABLES: [&str; 7] = [
+    "CLAUDECODE",
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "GEMINI_CLI",
+    "CURSOR_AGENT",
+    "OPENCODE",
+    "AI_AGENT",
+];
+
+impl Actor {
+    /// Who runs this process: an agent if one has marked its environment, else a person.
+    pub fn from_env() -> Self {
+        let mut marks =
+            AGENT_VARIABLES.into_iter().chain(crate::session::CURRENT_SESSION_VARIABLES).filter_map(std::env::var_os);
+        if marks.any(|mark| !mark.is_empty()) { Self::Agent } else { Self::Person }
+    }
+}
+
+/// The typed records of a project or of a bare store. Every call sees them as they are then.
+#[derive(Clone, Debug)]
+pub struct Records {
+    /// With a project its files are the truth, and the store is their index.
+    project: Option<Project>,
+    db: PathBuf,
+    /// Where the paths of code start.
+    root: PathBuf,
+}
+
+impl Project {
+    /// The project's store, up to date with its record files. Its folder is made if need be, as in a fresh clone.
+    pub fn store(&self) -> Result<PathBuf> {
+        self.make_local()?;
+        let records = self.records()?;
+        records.refresh(&Control::default()).map(|_| records.db)
+    }
+
+    /// The project's typed records. They need no consent, since nothing is recorded unasked.
+    pub fn records(&self) -> Result<Records> {
+        Ok(Records { project: Some(self.clone()), db: self.local(STORE)?, root: self.root.clone() })
+    }
+}
+
+impl Records {
+    /// The records in the store at `db`, whose code lies in the repository around `folder`. A
+    /// project's own store stands for that project.
+    pub fn at(db: impl AsRef<Path>, folder: impl AsRef<Path>, user: User) -> Result<Self> {
+        let db = publish::resolve(db.as_ref())?;
+        match db.ancestors().nth(3).filter(|root| root.join(LOCAL).join(STORE) == db) {
+            Some(root) => Project { root: root.to_owned(), user }.records(),
+            None => Ok(Self { project: None, db, root: Project::around(folder.as_ref(), user)?.root }),
+        }
+    }
+
+    /// The store that holds them, or their index.
+    pub fn db(&self) -> &Path {
+        &self.db
+    }
+
+    /// A path that starts from `folder` as records spell it: from the project's folder, with slashes.
+    pub fn path_of(&self, path: impl AsRef<Path>, folder: impl AsRef<Path>) -> Result<String> {
+        let (path, folder) = (path.as_ref(), fs::canonicalize(&folder).at(folder.as_ref())?);
+        let start = if folder.starts_with(&self.root) { &folder } else { &self.root };
+        let real = publish::resolve(&start.join(path))?;
+        let outside =
+            |_| Error::refuse(Reason::FileUnreadable, path, format!("it lies outside {}", self.root.display()));
+        let parts =
+            Vec::from_iter(real.strip_prefix(&self.root).map_err(outside)?.iter().map(|part| part.to_string_lossy()));
+        Ok(if parts.is_empty() { ".".into() } else { parts.join("/") })
+    }
+
+    /// The right to change the records, or their index.
+    fn lock(&self, control: &Control) -> Result<Staging> {
+        self.project.iter().try_for_each(Project::make_local)?;
+        if !folder_of(&self.db).is_dir() {
+            return Err(Error::refuse(
+                Reason::NotFound,
+                &self.db,
+                "the folder does not exist; --db names a file in one that does",
+            ));
+        }
+        Staging::acquire(&with_suffix(&self.db, "-records"), control)
+    }
+
+    /// Stores what `decide` makes of the records as they are, with no other writer in between.
+    /// Returns the records as they then are.
+    fn change<T>(&self, control: &Control, decide: impl FnOnce(&View) -> Result<(Vec<Item>, T)>) -> Result<(View, T)> {
+        let lock = self.lock(control)?;
+        let before = self.view_under(&lock, control)?;
+        let (items, outcome) = decide(&before)?;
+        if items.is_empty() {
+            return Ok((before, outcome));
+        }
+        drop(before);
+        let mut warnings = self.put(items, false, &lock, control)?;
+        // What is stored now stays, so a signal must not make it look undone.
+        let mut after = self.view_under(&lock, &Control::default())?;
+        self.announce(&after);
+        after.warnings.append(&mut warnings);
+        Ok((after, outcome))
+    }
+
+    fn put(&self, mut items: Vec<Item>, replace: bool, lock: &Staging, control: &Control) -> Result<Findings> {
+        let mut warnings = Findings::default();
+        if self.project.is_some() {
+            warnings.extend(items.iter_mut().filter_map(without_secrets));
+        }
+        let spelled = items.iter().map(spell).collect::<Result<Vec<_>>>()?;
+        control.check()?;
+        let Some(project) = &self.project else {
+            let records = spelled.iter().map(|(item, _)| row::to_record(item)).collect();
+            return load_records(&self.db, records, OnConflict::Stop, control).map(|_| warnings);
+        };
+        if !project.record_path("")?.exists() && git::ignores_records(&project.root) {
+            warnings.push(
+                Finding::new(Reason::RecordsIgnored, "git ignores this folder, so no clone gets the records")
+                    .in_file(RECORDS),
+            );
+        }
+        let texts = Vec::from_iter(spelled.into_iter().map(|(item, text)| (file::name_of(&item), text)));
+        project.write_records(&texts, replace, lock).map(|()| warnings)
+    }
+}
+
+/// An item as its file gives it back, and that file. So nothing is written that could not be read.
+fn spell(item: &Item) -> Result<(Item, String)> {
+    let text = file::write(item);
+    if text.len() > limits::TYPED_RECORD_BYTES {
+        let message = format!("the record is larger than {} bytes", limits::TYPED_RECORD_BYTES);
+        return Err(Finding::new(Reason::LimitExceeded, message).about(item.id()).into());
+    }
+    let read = file::read(&file::name_of(item), &text);
+    Ok((read.map_err(|(_, why)| Finding::new(Reason::IncompleteRecord, why).about(item.id()))?.0, text))
+}
+
+fn without_secrets(item: &mut Item) -> Option<Finding> {
+    let texts = match item {
+        Item::Record(entry) => Vec::from_iter(entry.prose_mut()),
+        Item::Act(act) => Vec::from_iter(act.prose_mut()),
+    };
+    let mut redactor = redact::Redactor::default();
+    for text in texts.into_iter().filter(|text| !text.is_empty()) {
+        *text = redactor.redact(text, &"").into_owned();
+    }
+    let kinds = crate::typed::entry::listed(redactor.found.keys());
+    (!kinds.is_empty())
+        .then(|| Finding::new(Reason::SecretRedacted, format!("a secret was left out: {kinds}")).about(item.id()))
+}

@@ -1,0 +1,107 @@
+//! One consistent reading of all records.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::finding::excerpt;
+use crate::project::records::RECORDS;
+use crate::store::Store;
+use crate::store::typed::Indexed;
+use crate::typed::entry::{Entry, listed};
+use crate::typed::graph::{Graph, Node};
+use crate::typed::row::{self, Stored};
+use crate::{Control, Error, Finding, Findings, Reason, Result};
+
+pub(super) struct View {
+    /// `None` before there is one.
+    pub(super) store: Option<Store>,
+    pub(super) graph: Graph,
+    /// A number that changes with any record or act. JSON can hold it exactly.
+    pub(super) revision: i64,
+    /// The files and rows that cannot be read.
+    pub(super) warnings: Findings,
+    pub(super) now: Timestamp,
+}
+
+impl View {
+    /// Empty if there is no store at `db`.
+    pub(super) fn open(db: &Path, control: &Control) -> Result<Self> {
+        let store = db.exists().then(|| Store::open(db, control)).transpose()?;
+        let (mut nodes, mut acts, mut sum, mut warnings) = (Vec::new(), Vec::new(), 0_u64, Findings::default());
+        if let Some(store) = &store {
+            store.each_typed(|rowid, id, metadata| {
+                sum = sum.wrapping_add(xxh3_64(metadata.as_bytes()));
+                match row::read_head(id, metadata) {
+                    Ok(Some(Stored::Record(head))) => nodes.push(Node::new(head, rowid)),
+                    Ok(Some(Stored::Act(act))) => acts.push(*act),
+                    Ok(None) => {}
+                    Err(why) => warnings.push(Finding::new(Reason::BrokenRecord, why).about(id)),
+                }
+            })?;
+        }
+        let revision = (sum >> 16).cast_signed();
+        Ok(Self { store, graph: Graph::new(nodes, acts), revision, warnings, now: Timestamp::now() })
+    }
+
+    pub(super) fn indexed(&self) -> Result<Option<Indexed>> {
+        self.store.as_ref().map_or(Ok(None), Store::indexed)
+    }
+
+    pub(super) fn node(&self, index: usize) -> &Node {
+        &self.graph.nodes[index]
+    }
+
+    pub(super) fn ids(&self, indexes: impl IntoIterator<Item = usize>) -> Vec<String> {
+        indexes.into_iter().map(|index| self.node(index).head.id.clone()).collect()
+    }
+
+    pub(super) fn entry(&self, index: usize) -> Result<Entry> {
+        let Node { head, row, .. } = self.node(index);
+        let (metadata, text) = self.store.as_ref().map(|store| store.typed_row(*row)).transpose()?.unwrap_or_default();
+        row::read_entry(head.clone(), &metadata, &text)
+            .map_err(|why| Finding::new(Reason::BrokenRecord, why).about(&head.id).into())
+    }
+
+    /// The file of a record or act, from the project's folder.
+    pub(super) fn file_of(&self, id: &str) -> Result<Option<String>> {
+        let name = self.store.as_ref().map_or(Ok(None), |store| store.file_of(id))?;
+        Ok(name.map(|name| format!("{RECORDS}/{name}")))
+    }
+
+    /// A finding about a record or act, which names its file.
+    pub(super) fn finding(&self, reason: Reason, id: &str, message: String) -> Result<Finding> {
+        let finding = Finding::new(reason, message).about(id);
+        Ok(self.file_of(id)?.into_iter().fold(finding, Finding::in_file))
+    }
+
+    /// The record with exactly this id. Those that it resembles are only named.
+    pub(super) fn require(&self, id: &str) -> Result<usize> {
+        self.graph.find(id).ok_or_else(|| {
+            let is_like =
+                |node: &&Node| id.len() >= 3 && (node.head.id.contains(id) || node.head.title.eq_ignore_ascii_case(id));
+            let like = listed(self.graph.nodes.iter().filter(is_like).take(5).map(|node| &node.head.id));
+            let hint = if like.is_empty() { like } else { format!("; these resemble it: {like}") };
+            let unknown = Finding::new(Reason::UnknownRecord, format!("no record has the id {:?}{hint}", excerpt(id)));
+            // It may be in a file that cannot be read.
+            let (own, others): (Vec<_>, Vec<_>) = self.warnings.named().iter().cloned().partition(|broken| {
+                broken.id.as_deref() == Some(id)
+                    || broken.file.as_ref().is_some_and(|file| file.ends_with(&format!("/{id}.md")))
+            });
+            let first = Box::new(own.first().unwrap_or(&unknown).clone());
+            Error::Refused { first, all: own.into_iter().chain([unknown]).chain(others).collect() }
+        })
+    }
+
+    /// The same, unless it is retired.
+    pub(super) fn require_live(&self, id: &str) -> Result<usize> {
+        let index = self.require(id)?;
+        let (status, heirs) = (self.node(index).status, listed(self.ids(self.graph.successors(index))));
+        let by = if heirs.is_empty() { heirs } else { format!(" by {heirs}") };
+        match status.is_retired() {
+            true => Err(Finding::new(Reason::RetiredRecord, format!("it is {status}{by}")).about(id).into()),
+            false => Ok(index),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! `.hotmem/records/`: listing its files quickly, and writing new ones.
+
+use std::fs::{self, DirEntry};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Project;
+use crate::error::At;
+use crate::files::{self, folder_of};
+use crate::publish::Staging;
+use crate::typed::file::is_item;
+use crate::{Result, platform};
+
+pub(crate) const RECORDS: &str = ".hotmem/records";
+
+/// The longest tick of a file system's clock, where it has fractions of a second and where it has none.
+const FINE_TICK: Duration = Duration::from_millis(16);
+const COARSE_TICK: Duration = Duration::from_secs(2);
+
+/// A file that is meant to hold a record or an act.
+pub(crate) struct Listed {
+    /// From the folder of the records.
+    pub(crate) name: String,
+    /// Differs after any change, unless that falls into the same tick as the one before.
+    pub(crate) stamp: i64,
+    changed: Duration,
+}
+
+impl Listed {
+    /// How much longer a change could leave the stamp as it is.
+    fn unsettled_for(&self, now: Duration) -> Duration {
+        let tick = if self.changed.subsec_nanos().is_multiple_of(10_000_000) { COARSE_TICK } else { FINE_TICK };
+        // A time far ahead is that of another machine's clock, which no waiting reaches.
+        if self.changed > now + tick { Duration::ZERO } else { (self.changed + tick).saturating_sub(now) }
+    }
+}
+
+/// Changes with any file's stamp, and when one comes or goes.
+pub(crate) fn digest(listing: &[Listed]) -> i64 {
+    listing.iter().fold(0, |sum, file| sum.wrapping_add(file.stamp))
+}
+
+/// Makes the stamps fit to be kept, before their files are read: waits out a fine tick, and sets
+/// to 0 those that a coarse one leaves in doubt.
+pub(crate) fn settle(listing: &mut [Listed]) {
+    let (now, mut pause) = (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), Duration::ZERO);
+    for file in listing {
+        match file.unsettled_for(now) {
+            short if short <= 2 * FINE_TICK => pause = pause.max(short),
+            _ => file.stamp = 0,
+        }
+    }
+    std::thread::sleep(pause);
+}
+
+impl Project {
+    /// A path in the folder of the records.
+    pub(crate) fn record_path(&self, name: &str) -> Result<PathBuf> {
+        self.unlinked(RECORDS, name)
+    }
+
+    pub(crate) fn list_records(&self) -> Result<Vec<Listed>> {
+        let (root, mut listing, mut folders) = (self.record_path("")?, Vec::new(), vec![String::new()]);
+        while let Some(prefix) = folders.pop() {
+            let folder = root.join(&prefix);
+            let visit = |entry: std::io::Result<DirEntry>| {
+                let entry = entry?;
+                let own = entry.file_name().into_string().unwrap_or_else(|name| name.to_string_lossy().into_owned());
+                if own.starts_with('.') {
+                } else if entry.file_type()?.is_dir() {
+                    folders.push(format!("{prefix}{own}/"));
+                } else if is_item(&own) {
+                    listing.extend(unless_gone(entry.metadata())?.map(|file| listed(&prefix, own, &file)));
+                }
+                Ok(())
+            };
+            unless_gone(fs::read_dir(&folder).and_then(|mut entries| entries.try_for_each(visit))).at(&folder)?;
+        }
+        Ok(listing)
+    }
+
+    /// Writes files, each in one step, and over no other unless `replace` allows it.
+    pub(crate) fn write_records(&self, texts: &[(String, String)], replace: bool, staging: &Staging) -> Result<()> {
+        let (scratch, mut folders) = (staging.scratch("record"), std::collections::BTreeSet::new());
+        for (name, text) in texts {
+            let path = self.record_path(name)?;
+            if folders.insert(folder_of(&path).to_owned()) {
+                fs::create_dir_all(folder_of(&path)).at(&path)?;
+            }
+            let publish =
+                |from: &Path| if replace { fs::rename(from, &path) } else { platform::rename_new(from, &path) };
+            files::write_synced(&scratch, text.as_bytes()).and_then(|()| publish(&scratch)).at(&path)?;
+            // Where a new name is made by linking, the old one is still there.
+            unless_gone(fs::remove_file(&scratch)).at(&scratch)?;
+        }
+        folders.iter().try_for_each(|folder| platform::sync_dir(folder).at(folder))
+    }
+}
+
+/// Git can remove a file or folder while it is being listed.
+fn unless_gone<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn listed(prefix: &str, own: String, file: &fs::Metadata) -> Listed {
+    let name = if prefix.is_empty() { own } else { prefix.to_owned() + &own };
+    let (changed, number) = platform::last_change(file);
+    let facts = [changed.as_secs(), changed.subsec_nanos().into(), number, file.len()].map(u64::to_le_bytes);
+    let stamp = xxh3_64_with_seed(name.as_bytes(), xxh3_64_with_seed(facts.as_flattened(), 0));
+    Listed { name, stamp: stamp.cast_signed() | 1, changed }
+}

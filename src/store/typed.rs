@@ -1,0 +1,194 @@
+//! The rows of typed records, and the ledger of the files that a project's rows come from.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+
+use super::shape::collect;
+use super::{Store, connect, fulltext};
+use crate::error::At;
+use crate::record::Field;
+use crate::typed::row::PREFIX;
+use crate::{Control, RecordStatus, Result};
+
+const LEDGER: &str = "
+    CREATE TABLE IF NOT EXISTS record_files (
+        name TEXT PRIMARY KEY, stamp INTEGER NOT NULL, id TEXT, line INTEGER NOT NULL, problem TEXT
+    ) WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS idx_record_files_id ON record_files(id);
+    CREATE TABLE IF NOT EXISTS record_index (files INTEGER NOT NULL, revision INTEGER NOT NULL, problems TEXT NOT NULL)";
+
+/// What is known of one file.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Filed {
+    /// Of the file as it was read. 0 if it has to be read again.
+    pub(crate) stamp: i64,
+    /// The id that it claims.
+    pub(crate) id: Option<String>,
+    /// Where that id or the problem stands.
+    pub(crate) line: i64,
+    pub(crate) problem: Option<String>,
+}
+
+/// The state in which files and rows last agreed.
+pub(crate) struct Indexed {
+    pub(crate) files: i64,
+    pub(crate) revision: i64,
+    /// The name, line and message of each file that gave no row.
+    pub(crate) problems: Vec<(String, u64, String)>,
+}
+
+/// The condition that a row is typed, in a form that the index on identifiers serves.
+fn is_typed() -> String {
+    format!("identifier >= '{PREFIX}' AND identifier < '{PREFIX}~'")
+}
+
+impl Store {
+    /// Visits the rowid, id and metadata of every typed row.
+    pub(crate) fn each_typed(&self, mut visit: impl FnMut(i64, &str, &str)) -> Result<()> {
+        let (metadata, is_typed) = (self.shape.sql(Field::Metadata), is_typed());
+        let mut read = || {
+            let sql = format!(
+                "SELECT rowid, id, {metadata} FROM memories WHERE rowid IN (SELECT rowid FROM memories WHERE {is_typed})"
+            );
+            let mut query = self.connection.prepare(&sql)?;
+            let mut rows = query.query([])?;
+            while let Some(row) = rows.next()? {
+                visit(
+                    row.get(0)?,
+                    row.get_ref(1)?.as_str().unwrap_or_default(),
+                    row.get_ref(2)?.as_str().unwrap_or("{}"),
+                );
+            }
+            Ok::<_, rusqlite::Error>(())
+        };
+        read().at(&self.path)
+    }
+
+    /// The metadata and text of a typed row.
+    pub(crate) fn typed_row(&self, rowid: i64) -> Result<(String, String)> {
+        let query = self
+            .connection
+            .prepare_cached("SELECT metadata_json, coalesce(fact_text, '') FROM memories WHERE rowid = ?1");
+        query.and_then(|mut query| query.query_one([rowid], |row| Ok((row.get(0)?, row.get(1)?)))).at(&self.path)
+    }
+
+    /// For each lowercase word, the rows that have it, in order. Some may not be typed.
+    pub(crate) fn rows_with(&self, words: &[String]) -> Result<Vec<Vec<i64>>> {
+        let is_indexed = self.has_complete_fulltext()?;
+        let indexed =
+            format!("SELECT rowid FROM {0} WHERE {0} MATCH '\"' || ?1 || '\"' ORDER BY rowid", fulltext::TABLE);
+        let read =
+            format!("SELECT rowid FROM memories WHERE {} AND instr(lower(fact_text), ?1) ORDER BY rowid", is_typed());
+        let rows = |word: &String| {
+            let find = |sql: &str| {
+                self.connection
+                    .prepare_cached(sql)?
+                    .query_map([word], |row| row.get(0))?
+                    .collect::<rusqlite::Result<Vec<i64>>>()
+            };
+            let mut rows = if is_indexed { find(&indexed)? } else { Vec::new() };
+            // The index has no words for scripts that are written without spaces.
+            if !is_indexed || !word.is_ascii() {
+                rows.extend(find(&read)?);
+                rows.sort_unstable();
+                rows.dedup();
+            }
+            Ok(rows)
+        };
+        words.iter().map(rows).collect::<rusqlite::Result<_>>().at(&self.path)
+    }
+
+    fn has_ledger(&self) -> bool {
+        self.shape.object("record_index").is_some()
+    }
+
+    pub(crate) fn indexed(&self) -> Result<Option<Indexed>> {
+        if !self.has_ledger() {
+            return Ok(None);
+        }
+        let read = |row: &rusqlite::Row<'_>| {
+            let problems = serde_json::from_str(&row.get::<_, String>(2)?).unwrap_or_default();
+            Ok(Indexed { files: row.get(0)?, revision: row.get(1)?, problems })
+        };
+        self.connection
+            .query_row("SELECT files, revision, problems FROM record_index", [], read)
+            .optional()
+            .at(&self.path)
+    }
+
+    pub(crate) fn filed(&self) -> Result<HashMap<String, Filed>> {
+        if !self.has_ledger() {
+            return Ok(HashMap::new());
+        }
+        let read = |row: &rusqlite::Row<'_>| {
+            Ok((row.get(0)?, Filed { stamp: row.get(1)?, id: row.get(2)?, line: row.get(3)?, problem: row.get(4)? }))
+        };
+        collect(&self.connection, "SELECT name, stamp, id, line, problem FROM record_files", read).at(&self.path)
+    }
+
+    /// The file that a row comes from.
+    pub(crate) fn file_of(&self, id: &str) -> Result<Option<String>> {
+        if !self.has_ledger() {
+            return Ok(None);
+        }
+        let query = self.connection.prepare_cached("SELECT name FROM record_files WHERE id = ?1 AND problem IS NULL");
+        query.and_then(|mut query| query.query_row([id], |row| row.get(0)).optional()).at(&self.path)
+    }
+}
+
+/// One transaction on what is derived from records. All of it can be derived again, so it is not synced.
+pub(crate) struct Upkeep<'a> {
+    connection: Connection,
+    path: &'a Path,
+}
+
+impl<'a> Upkeep<'a> {
+    pub(crate) fn begin(path: &'a Path, control: &Control) -> Result<Self> {
+        let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
+        connection.execute_batch("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE").at(path)?;
+        Ok(Self { connection, path })
+    }
+
+    fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<()> {
+        self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params)).at(self.path).map(drop)
+    }
+
+    /// Says that files and rows do not agree until [`Upkeep::agree`].
+    pub(crate) fn doubt(&self) -> Result<()> {
+        self.connection.execute_batch(&format!("{LEDGER}; DELETE FROM record_index")).at(self.path)
+    }
+
+    pub(crate) fn agree(&self, Indexed { files, revision, problems }: &Indexed) -> Result<()> {
+        self.doubt()?;
+        self.execute(
+            "INSERT INTO record_index VALUES (?1, ?2, ?3)",
+            params![files, revision, serde_json::json!(problems).to_string()],
+        )
+    }
+
+    pub(crate) fn file(&self, name: &str, filed: Option<&Filed>) -> Result<()> {
+        match filed {
+            Some(Filed { stamp, id, line, problem }) => self.execute(
+                "INSERT OR REPLACE INTO record_files VALUES (?1, ?2, ?3, ?4, ?5)",
+                params![name, stamp, id, line, problem],
+            ),
+            None => self.execute("DELETE FROM record_files WHERE name = ?1", [name]),
+        }
+    }
+
+    pub(crate) fn remove_row(&self, id: &str) -> Result<()> {
+        self.execute("DELETE FROM memories WHERE id = ?1 AND instr(identifier, ?2) = 1", [id, PREFIX])
+    }
+
+    /// Shows a record's status to readers of its row alone.
+    pub(crate) fn restate(&self, id: &str, status: RecordStatus) -> Result<()> {
+        let sql = "UPDATE memories SET metadata_json = json_set(metadata_json, '$.typed.status', ?2) WHERE id = ?1";
+        self.execute(sql, [id, status.name()])
+    }
+
+    pub(crate) fn commit(self) -> Result<()> {
+        self.connection.execute_batch("COMMIT").at(self.path)
+    }
+}

@@ -1,0 +1,240 @@
+//! A record as a Markdown file, and an act as a YAML file.
+
+use std::fmt::Write as _;
+
+use serde_json::{Map, Value};
+
+use super::act::{Act, Item};
+use super::entry::{Entry, Head, check_id, listed};
+use super::header::{self, Mistake, Pair};
+use super::{Approach, Author, Details, Link, RecordKind, RecordStatus, model};
+
+/// The folder of the acts, inside that of the records.
+const ACTS: &str = "acts";
+
+const KEYS: [&str; 15] = [
+    "id",
+    "kind",
+    "title",
+    "status",
+    "by",
+    "created_at",
+    "model",
+    "origin",
+    "about",
+    "scope",
+    "links",
+    "valid_until",
+    "revisit_on",
+    "constraints",
+    "approaches",
+];
+
+/// Where an item's file lies in the folder of the records.
+pub(crate) fn name_of(item: &Item) -> String {
+    match item {
+        Item::Record(entry) => format!("{}.md", entry.head.id),
+        Item::Act(act) => format!("{ACTS}/{}.yaml", act.id),
+    }
+}
+
+fn extension_is(name: &str, wanted: &[&str]) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, own)| wanted.iter().any(|wanted| own.eq_ignore_ascii_case(wanted)))
+}
+
+/// Whether a file of this name is meant to hold an item.
+pub(crate) fn is_item(name: &str) -> bool {
+    extension_is(name, &["md", "markdown", "yaml", "yml"]) && !name.eq_ignore_ascii_case("README.md")
+}
+
+pub(crate) fn with_lf(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// A text without the blank lines before it and the space after it.
+pub(crate) fn as_body(text: &str) -> String {
+    let text = with_lf(text);
+    let blank = text.len() - text.trim_start().len();
+    text[text[..blank].rfind('\n').map_or(0, |end| end + 1)..].trim_end().to_owned()
+}
+
+/// The item in the file `name`, and the line of its id.
+pub(crate) fn read(name: &str, text: &str) -> Result<(Item, u64), Mistake> {
+    let text = with_lf(text);
+    header::refuse_conflicts(&text)?;
+    let is_act = extension_is(name, &["yaml", "yml"]);
+    let (lines, first, body) = if is_act { (text.as_str(), 1, "") } else { header::split(&text)? };
+    let pairs = header::pairs(lines, first)?;
+    let line_of =
+        |key: &str| pairs.iter().find(|pair| pair.key.eq_ignore_ascii_case(key)).map_or(first, |pair| pair.line);
+    if is_act {
+        return Ok((read_act(&pairs).map_err(|(key, why)| (line_of(key), why))?.into(), line_of("id")));
+    }
+    let mut entry = Entry { head: read_identity(&pairs, first)?, details: Details::default(), body: as_body(body) };
+    pairs.iter().try_for_each(|pair| read_pair(&mut entry, pair))?;
+    if entry.head.title.is_empty() {
+        entry.head.title =
+            entry.body.lines().find_map(|line| line.strip_prefix("# ")).unwrap_or_default().trim().into();
+    }
+    entry.check_shape().map_err(|(key, why)| (line_of(key), why))?;
+    Ok((entry.into(), line_of("id")))
+}
+
+fn read_act<'a>(pairs: &[Pair<'a>]) -> Result<Act, (&'a str, String)> {
+    let members = Map::from_iter(pairs.iter().map(|pair| (pair.key.to_owned(), pair.text().into())));
+    let act: Act = serde_json::from_value(members.into()).map_err(|error| {
+        let why = error.to_string();
+        (pairs.iter().find(|pair| why.contains(&format!("variant `{}`", pair.text()))).map_or("", |pair| pair.key), why)
+    })?;
+    check_id(&act.id).map_err(|why| ("id", why))?;
+    Ok(act)
+}
+
+fn one_of<T: Copy + ToString>(pair: &Pair<'_>, all: &[T]) -> Result<T, Mistake> {
+    let word = pair.word()?;
+    let name = word.split(" #").next().unwrap_or_default().trim().to_lowercase().replace(['-', ' '], "_");
+    let found = all.iter().copied().find(|each| each.to_string() == name);
+    found.ok_or_else(|| {
+        (pair.line, format!("{} is {word:?}, and must be one of {}", pair.key, listed(all.iter().copied())))
+    })
+}
+
+/// A file that does not say who wrote it cannot be taken for a person's.
+fn read_identity(pairs: &[Pair<'_>], first: u64) -> Result<Head, Mistake> {
+    let find = |key: &str| pairs.iter().find(|pair| pair.key.eq_ignore_ascii_case(key));
+    let require = |key: &str| find(key).ok_or_else(|| (first, format!("the header has no {key}")));
+    let edition = |pair: &Pair<'_>| match pair.word()?.parse() {
+        Ok(edition @ 1..=model::NEWEST) => Ok(edition),
+        Ok(edition @ 1..) => Err((pair.line, model::too_new(edition))),
+        _ => Err((pair.line, "model is not the number of an edition".to_owned())),
+    };
+    let model = find("model").map_or(Ok(1), edition)?;
+    Ok(Head::new(require("id")?.word()?, one_of(require("kind")?, RecordKind::ALL)?, Author::Agent, model))
+}
+
+fn read_pair(Entry { head, details, .. }: &mut Entry, pair: &Pair<'_>) -> Result<(), Mistake> {
+    let optional = || pair.word().map(|word| Some(word).filter(|word| !word.is_empty()));
+    match pair.key.to_lowercase().as_str() {
+        "id" | "kind" | "model" => {}
+        "title" => head.title = pair.text(),
+        "status" => head.stated = one_of(pair, RecordStatus::ALL)?,
+        "by" => head.by = one_of(pair, Author::ALL)?,
+        "created_at" => head.created_at = pair.word()?,
+        "origin" => head.origin = optional()?,
+        "valid_until" => head.valid_until = optional()?,
+        "revisit_on" => head.revisit_on = optional()?,
+        "about" => head.about = pair.list()?,
+        "scope" => head.scope = pair.list()?,
+        "constraints" => details.constraints = pair.list()?,
+        "links" => head.links = pair.maps(|_| true)?.into_iter().map(read_link).collect::<Result<_, _>>()?,
+        "approaches" => {
+            let maps = pair.maps(|key| ["name", "trade_offs", "weakest_link"].contains(&key))?;
+            details.approaches = maps.into_iter().map(|(_, members)| read_approach(members)).collect();
+        }
+        key => match Details::KEYS.iter().position(|known| *known == key) {
+            Some(index) => *details.texts_mut()[index] = pair.text(),
+            None => {
+                // Passing over a misspelt key would silently drop an expiry or a link.
+                if let Some(meant) = resembled_key(key) {
+                    return Err((pair.line, format!("{} is no key of a record; {meant} is", pair.key)));
+                }
+                details.extra.insert(pair.key.to_owned(), pair.text());
+            }
+        },
+    }
+    Ok(())
+}
+
+/// The key of a record that `key` is, or seems meant for.
+pub(crate) fn resembled_key(key: &str) -> Option<&'static str> {
+    let key = key.to_lowercase();
+    if key == "supersedes" {
+        return Some("links");
+    }
+    let is_near = |known: &&str| strsim::damerau_levenshtein(known, &key) <= usize::from(known.len() > 4);
+    KEYS.into_iter().chain(Details::KEYS).find(is_near)
+}
+
+/// `- based_on: ID`, or Haft's `- ref: ID` with `type: based_on` under it.
+pub(crate) fn read_link((line, members): header::Map<'_>) -> Result<Link, Mistake> {
+    let find = |keys: [&str; 2]| members.iter().find(|(key, _)| keys.contains(key)).map(|(_, value)| value.clone());
+    match (find(["type", "relation"]), find(["ref", "to"]), &members[..]) {
+        (Some(relation), Some(to), _) => Ok(Link { relation, to }),
+        (None, None, [(relation, to)]) if !relation.is_empty() && !to.is_empty() => {
+            Ok(Link { relation: (*relation).to_owned(), to: to.clone() })
+        }
+        _ => Err((line, "a link is written as \"- relation: id\"".into())),
+    }
+}
+
+fn read_approach(members: Vec<(&str, String)>) -> Approach {
+    let (mut parts, mut last) = (<[Vec<String>; 3]>::default(), 0);
+    for (key, text) in members {
+        last = ["name", "trade_offs", "weakest_link"].iter().position(|known| *known == key).unwrap_or(last);
+        parts[last].push(text);
+    }
+    let [name, trade_offs, weakest_link] = parts.map(|lines| lines.join(" "));
+    Approach { name, trade_offs, weakest_link }
+}
+
+pub(crate) fn write(item: &Item) -> String {
+    match item {
+        Item::Record(entry) => write_record(entry),
+        Item::Act(act) => {
+            let (mut out, members) = (String::new(), serde_json::json!(act));
+            let mut members = Vec::from_iter(members.as_object().into_iter().flatten());
+            members.sort_by_key(|(key, _)| {
+                (*key != "id", *key != "act", ["by", "created_at", "reason"].contains(&key.as_str()))
+            });
+            for (key, value) in members {
+                header::write(&mut out, key, Value::as_str(value).unwrap_or_default());
+            }
+            out
+        }
+    }
+}
+
+fn write_record(Entry { head, details, body }: &Entry) -> String {
+    let mut out = "---\n".to_owned();
+    let status = head.own_status().name();
+    let opening = [
+        ("id", &*head.id),
+        ("kind", head.kind.name()),
+        ("title", &head.title),
+        ("status", status),
+        ("by", head.by.name()),
+    ];
+    opening.into_iter().for_each(|(key, text)| header::write(&mut out, key, text));
+    header::write(&mut out, "created_at", &head.created_at);
+    let _ = writeln!(out, "model: {}", head.model);
+    for (key, text) in [("origin", &head.origin), ("valid_until", &head.valid_until), ("revisit_on", &head.revisit_on)]
+    {
+        header::write(&mut out, key, text.as_deref().unwrap_or_default());
+    }
+    details.texts().into_iter().for_each(|(key, text)| header::write(&mut out, key, text));
+
+    let scalars = |texts: &[String]| Vec::from_iter(texts.iter().map(|text| header::scalar(text)));
+    let link = |Link { relation, to }: &Link| match header::is_key(relation)
+        && !["type", "relation", "ref", "to"].contains(&&**relation)
+    {
+        true => format!("{relation}: {}", header::scalar(to)),
+        false => format!("ref: {}\n    type: {}", header::scalar(to), header::scalar(relation)),
+    };
+    let approach = |Approach { name, trade_offs, weakest_link }: &Approach| {
+        let parts = [("name", name), ("trade_offs", trade_offs), ("weakest_link", weakest_link)];
+        let given = parts.into_iter().filter(|(_, text)| !text.is_empty());
+        Vec::from_iter(given.map(|(key, text)| format!("{key}: {}", header::scalar(text)))).join("\n    ")
+    };
+    let lists = [
+        ("constraints", scalars(&details.constraints)),
+        ("approaches", details.approaches.iter().map(approach).collect()),
+        ("about", scalars(&head.about)),
+        ("scope", scalars(&head.scope)),
+        ("links", head.links.iter().map(link).collect()),
+    ];
+    for (key, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
+        let _ = writeln!(out, "{key}:\n  - {}", items.join("\n  - "));
+    }
+    details.extra.iter().for_each(|(key, text)| header::write(&mut out, key, text));
+    out + "---\n" + &if body.is_empty() { String::new() } else { format!("\n{body}\n") }
+}

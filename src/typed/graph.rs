@@ -1,0 +1,216 @@
+//! All records and acts together, and what follows from them.
+//!
+//! Files can be edited and branches merged, so the rules that refuse a command are applied here
+//! again: what breaks one has no effect.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+
+use super::act::{Act, Deed};
+use super::entry::Head;
+use super::{Author, Link, RecordKind, RecordStatus, Relation, Standing, time};
+
+pub(crate) struct Node {
+    pub(crate) head: Head,
+    /// Where the rest of it is stored.
+    pub(crate) row: i64,
+    pub(crate) status: RecordStatus,
+    /// The act that confirmed it.
+    pub(crate) confirmation: Option<usize>,
+    /// The act that retired it.
+    pub(crate) retirement: Option<usize>,
+    /// Links that acts added, each with its act.
+    pub(crate) added: Vec<(Link, usize)>,
+    /// Its links that lead to a record, whatever their names, and those that lead to it.
+    pub(crate) edges: Vec<Edge>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Edge {
+    pub(crate) other: usize,
+    /// Which of the source's links it is.
+    link: usize,
+    pub(crate) is_outgoing: bool,
+    /// `None` for a link that is kept, but means nothing here.
+    pub(crate) relation: Option<Relation>,
+}
+
+impl Node {
+    pub(crate) fn new(head: Head, row: i64) -> Self {
+        let (confirmation, retirement, added, edges) = Default::default();
+        Self { status: head.own_status(), head, row, confirmation, retirement, added, edges }
+    }
+
+    pub(crate) fn links(&self) -> impl Iterator<Item = &Link> {
+        self.head.links.iter().chain(self.added.iter().map(|(link, _)| link))
+    }
+
+    /// Whether it has ever held. Only such a record can end another that has.
+    pub(crate) fn has_force(&self) -> bool {
+        if self.head.is_proposal() { self.confirmation.is_some() } else { self.head.stated != RecordStatus::Draft }
+    }
+
+    /// Whether it is a decision that only a person may change.
+    pub(crate) fn binds(&self) -> bool {
+        self.head.kind == RecordKind::Decision && self.has_force()
+    }
+
+    pub(crate) fn standing(&self, now: Timestamp) -> Standing {
+        Standing::new(&self.head, self.status, now)
+    }
+
+    pub(crate) fn is_revisit_due(&self, now: Timestamp) -> bool {
+        let is_due = self.status == RecordStatus::RefreshDue || time::has_come(self.head.revisit_on.as_deref(), now);
+        self.status.holds() && is_due
+    }
+
+    pub(crate) fn neighbours(&self, relation: Relation, is_outgoing: bool) -> impl Iterator<Item = usize> {
+        let edges =
+            self.edges.iter().filter(move |edge| edge.relation == Some(relation) && edge.is_outgoing == is_outgoing);
+        edges.map(|edge| edge.other)
+    }
+}
+
+/// Whether a link that is added to a decision would widen what its maker decided.
+pub(crate) fn extends_decision(from: RecordKind, relation: Relation) -> bool {
+    from == RecordKind::Decision && matches!(relation, Relation::Supersedes | Relation::Governs)
+}
+
+#[derive(Default)]
+pub(crate) struct Graph {
+    pub(crate) nodes: Vec<Node>,
+    /// Oldest first.
+    pub(crate) acts: Vec<Act>,
+    /// For each act that was taken back, the act that did so.
+    pub(crate) undone: HashMap<usize, usize>,
+    ids: HashMap<String, usize>,
+}
+
+impl Graph {
+    pub(crate) fn new(nodes: Vec<Node>, mut acts: Vec<Act>) -> Self {
+        acts.sort_by(|a, b| (&a.created_at, &a.id).cmp(&(&b.created_at, &b.id)));
+        let ids = nodes.iter().enumerate().map(|(index, node)| (node.head.id.clone(), index)).collect();
+        let mut graph = Self { undone: undone(&acts), nodes, acts, ids };
+        graph.apply_acts();
+        graph.join();
+        graph.settle();
+        graph
+    }
+
+    pub(crate) fn find(&self, id: &str) -> Option<usize> {
+        self.ids.get(id).copied()
+    }
+
+    pub(crate) fn live_acts(&self) -> impl Iterator<Item = &Act> {
+        self.acts.iter().enumerate().filter(|(index, _)| !self.undone.contains_key(index)).map(|(_, act)| act)
+    }
+
+    /// The name of an edge's link, as its source spells it.
+    pub(crate) fn name_of(&self, node: usize, edge: Edge) -> &str {
+        let source = &self.nodes[if edge.is_outgoing { node } else { edge.other }];
+        source.links().nth(edge.link).map_or("", |link| &link.relation)
+    }
+
+    fn apply_acts(&mut self) {
+        for (index, act) in self.acts.iter().enumerate().filter(|(index, _)| !self.undone.contains_key(index)) {
+            let (Deed::Link { from: id, .. } | Deed::Confirm { target: id, .. } | Deed::Retire { target: id }) =
+                &act.deed
+            else {
+                continue;
+            };
+            let Some(node) = self.ids.get(id).map(|&found| &mut self.nodes[found]) else { continue };
+            match &act.deed {
+                Deed::Link { relation, .. }
+                    if act.by == Author::Agent && extends_decision(node.head.kind, *relation) => {}
+                Deed::Link { relation, to, .. } => {
+                    let link = Link::new(*relation, to);
+                    if !node.links().any(|known| *known == link) {
+                        node.added.push((link, index));
+                    }
+                }
+                Deed::Confirm { seal, .. } if act.by == Author::Person && node.head.seal.as_ref() == Some(seal) => {
+                    node.confirmation.get_or_insert(index);
+                }
+                Deed::Retire { .. } if node.retirement.is_none() || act.by != Author::Agent => {
+                    node.retirement = Some(index)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn join(&mut self) {
+        let mut found = Vec::new();
+        for (from, node) in self.nodes.iter().enumerate() {
+            for (link, each) in node.links().enumerate() {
+                let Some(to) = self.find(&each.to).filter(|&to| to != from) else { continue };
+                let relation = each.known().filter(|relation| relation.joins(node.head.kind, self.nodes[to].head.kind));
+                found.push((from, Edge { other: to, link, is_outgoing: true, relation }));
+            }
+        }
+        for (from, edge) in found {
+            self.nodes[from].edges.push(edge);
+            self.nodes[edge.other].edges.push(Edge { other: from, is_outgoing: false, ..edge });
+        }
+    }
+
+    fn settle(&mut self) {
+        for index in 0..self.nodes.len() {
+            let is_superseded = self.successors(index).next().is_some();
+            let node = &mut self.nodes[index];
+            node.retirement = node.retirement.filter(|&act| self.acts[act].by != Author::Agent || !node.binds());
+            node.status = match node.head.own_status() {
+                _ if is_superseded => RecordStatus::Superseded,
+                own if own.is_retired() => own,
+                _ if node.retirement.is_some() => RecordStatus::Deprecated,
+                RecordStatus::Proposed if node.confirmation.is_some() => RecordStatus::Active,
+                own => own,
+            };
+        }
+    }
+
+    /// The records that have taken this one's place. A proposal can only replace a proposal.
+    pub(crate) fn successors(&self, index: usize) -> impl Iterator<Item = usize> {
+        let node = &self.nodes[index];
+        node.neighbours(Relation::Supersedes, false).filter(|&other| self.nodes[other].has_force() || !node.has_force())
+    }
+
+    /// The ends of the line of succession that starts at a record: itself, if it has no successor.
+    pub(crate) fn heirs(&self, index: usize) -> Vec<usize> {
+        let (mut seen, mut waiting, mut heirs) = (HashSet::from([index]), vec![index], Vec::new());
+        while let Some(next) = waiting.pop() {
+            if self.successors(next).next().is_none() {
+                heirs.push(next);
+            }
+            waiting.extend(self.successors(next).filter(|&later| seen.insert(later)));
+        }
+        heirs
+    }
+
+    /// Newest first.
+    pub(crate) fn sort(&self, indexes: &mut [usize]) {
+        let key = |&index: &usize| (&self.nodes[index].head.created_at, &self.nodes[index].head.id);
+        indexes.sort_unstable_by(|a, b| key(b).cmp(&key(a)));
+    }
+}
+
+/// An agent can take back what agents did, and aliases. A retirement is final.
+pub(crate) fn may_undo(by: Author, act: &Act) -> bool {
+    match act.deed {
+        Deed::Retire { .. } => false,
+        Deed::Alias { .. } => true,
+        _ => by != Author::Agent || act.by == Author::Agent,
+    }
+}
+
+fn undone(acts: &[Act]) -> HashMap<usize, usize> {
+    let ids: HashMap<_, _> = acts.iter().enumerate().map(|(index, act)| (act.id.as_str(), index)).collect();
+    let undoing = |(index, act): (usize, &Act)| match &act.deed {
+        Deed::Retire { target } => {
+            ids.get(target.as_str()).filter(|&&target| may_undo(act.by, &acts[target])).map(|&target| (target, index))
+        }
+        _ => None,
+    };
+    acts.iter().enumerate().filter_map(undoing).collect()
+}

@@ -1,0 +1,21 @@
+//! Typed project records: their kinds and relations, their spellings, and what holds now. No I/O.
+//!
+//! Nothing here is ever rewritten. A record says what it said when it was made, an act adds
+//! something later, and a [`graph::Graph`] works out from both what stands.
+
+pub(crate) mod act;
+pub(crate) mod entities;
+pub(crate) mod entry;
+pub(crate) mod file;
+pub(crate) mod graph;
+pub(crate) mod header;
+pub(crate) mod model;
+pub(crate) mod row;
+pub(crate) mod scope;
+pub(crate) mod symbol;
+pub(crate) mod time;
+mod vocabulary;
+
+pub use entry::{Approach, Details, Link};
+pub use row::Standing;
+pub use vocabulary::{Actor, Author, RecordKind, RecordStatus, Relation};
