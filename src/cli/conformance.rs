@@ -12,6 +12,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::output::{Failure, Inert, Output, Summary};
+use super::sealing::TrustFlags;
 
 /// How many findings of a case, and how many lines of its command's output, the text shows.
 const SHOWN: usize = 8;
@@ -22,7 +23,7 @@ pub(super) enum Conformance {
     /// Grade one package rule by rule, and list every finding with its fix
     #[command(after_help = "Example: hotmem conformance check backup")]
     Check {
-        /// The package's folder
+        /// The package: a folder, a .tar, .tar.gz or .tar.age file, or - for stdin
         package: PathBuf,
         /// Fail on warnings too
         #[arg(long)]
@@ -32,14 +33,17 @@ pub(super) enum Conformance {
         timeout: Option<Duration>,
         #[command(flatten)]
         reporting: Reporting,
+        #[command(flatten)]
+        trust: TrustFlags,
     },
     /// Test an exporter: it reads the JSONL file {input}, and makes a package at {output}
     #[command(after_help = "Example: hotmem conformance exporter -- python3 export.py {input} {output}")]
     Exporter(Suite),
-    /// Test a verifier: it exits with 0 to accept the folder {package}, and with 1 to refuse it
+    /// Test a verifier: it exits with 0 to accept {package}, and with 1 to refuse it
     #[command(after_help = "Example: hotmem conformance reader -- hotmem verify {package}")]
     Reader {
-        /// Run only the cases of this format (repeatable) [default: interchange-v1 and snapshot-v2]
+        /// Run only the cases of this format (repeatable) [default: interchange-v1 and snapshot-v2].
+        /// signed-v1 also fills in {signers}, and encrypted-v1 {identity}
         #[arg(long, value_name = "NAME")]
         format: Vec<String>,
         /// Expect it to refuse packages with warnings too
@@ -109,8 +113,8 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl Conformance {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         match self {
-            Self::Check { package, strict, timeout, reporting } => reporting.run("check", output, |filter| {
-                conformance::check(package, &CheckOptions { strict, filter, timeout }, control)
+            Self::Check { package, strict, timeout, reporting, trust } => reporting.run("check", output, |filter| {
+                conformance::check(package, &CheckOptions { strict, filter, timeout, trust: trust.options() }, control)
             }),
             Self::Exporter(suite) => {
                 suite.run("exporter", output, |command, options| conformance::test_exporter(command, options, control))

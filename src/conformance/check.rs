@@ -7,10 +7,12 @@ use std::time::Duration;
 use super::cases::Labels;
 use super::{Filter, Level, Problem, Report, Rule, Status, Verdict, rules};
 use crate::error::At;
-use crate::package::MANIFEST;
 use crate::package::examine::{Depth, Examination, examine};
 use crate::stream::{Discard, Sink};
-use crate::{Control, Error, Finding, Format, Reason, Result, files};
+use crate::{Control, Error, Finding, Format, Reason, Result, Trust};
+
+/// The formats of the pages on how a package travels.
+const CONTAINERS: [&str; 3] = ["archive-v1", "signed-v1", "encrypted-v1"];
 
 /// Options of [`check`].
 #[derive(Clone, Debug, Default)]
@@ -21,23 +23,28 @@ pub struct CheckOptions {
     pub filter: Filter,
     /// How long the check may take.
     pub timeout: Option<Duration>,
+    /// Whose signature to demand, and what to decrypt with.
+    pub trust: Trust,
 }
 
 /// Checks a package against every rule for its format, and lists all that it finds.
 pub fn check(package: impl AsRef<Path>, options: &CheckOptions, control: &Control) -> Result<Report> {
     let path = package.as_ref();
-    let folder = match fs::metadata(path).at(path)?.is_dir() {
-        true => path,
-        false if path.ends_with(MANIFEST) => files::folder_of(path),
-        false => return Err(Error::refuse(Reason::MissingManifest, path, "this is a file, and a package is a folder")),
-    };
+    if !(options.trust.stdin && path == Path::new("-")) {
+        fs::metadata(path).at(path)?;
+    }
+    if path.extension().is_some_and(|extension| extension == "jsonl") {
+        let message = "this is a JSONL file, and a package is a folder or an archive";
+        return Err(Error::refuse(Reason::MissingManifest, path, message));
+    }
     let about_packages = rules().iter().filter(|rule| rule.reason.is_some()).collect();
     let mut wanted = options.filter.select(about_packages, |rule: &&Rule| Labels {
         name: &rule.id,
         rule: &rule.id,
         addition: rule.addition,
     })?;
-    let seen = match examine_within(folder, &Discard, options.timeout.unwrap_or(Duration::MAX), control)? {
+    let seen = match examine_within(path, &options.trust, &Discard, options.timeout.unwrap_or(Duration::MAX), control)?
+    {
         Ok(seen) => seen,
         Err(late) => return Ok(Report::new("check", vec![failure(*late)])),
     };
@@ -65,12 +72,13 @@ fn failure(finding: Finding) -> Verdict {
 
 /// The inner error says that the time ran out.
 pub(super) fn examine_within(
-    folder: &Path,
+    package: &Path,
+    trust: &Trust,
     sink: &impl Sink,
     timeout: Duration,
     control: &Control,
 ) -> Result<Result<Examination, Box<Finding>>> {
-    match examine(folder, sink, &control.within(timeout)) {
+    match examine(package, trust, sink, &control.within(timeout)) {
         Err(Error::Interrupted) if control.check().is_ok() => {
             Ok(Err(Finding::new(Reason::TimedOut, format!("the package was not read within {timeout:?}")).into()))
         }
@@ -81,6 +89,9 @@ pub(super) fn examine_within(
 /// Only the rules that the formats share apply to a package whose format is not known.
 fn applies(rule: &Rule, seen: &Examination) -> bool {
     match seen.format {
+        _ if seen.is_container_refused => {
+            rule.formats.iter().any(|format| CONTAINERS.contains(format)) && is_broken(rule, seen)
+        }
         Some(Format::Package) => rule.formats.contains(&"interchange-v1"),
         Some(Format::SnapshotV2) => rule.formats.contains(&"snapshot-v2"),
         _ => super::reader::DEFAULT_FORMATS.iter().all(|format| rule.formats.contains(format)),

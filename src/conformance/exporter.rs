@@ -16,7 +16,7 @@ use crate::package::examine::Depth;
 use crate::record::Record;
 use crate::record::identity::Digest;
 use crate::stream::Sink;
-use crate::{Control, Finding, Reason, Result};
+use crate::{Control, Finding, Reason, Result, Trust};
 
 /// Runs `command` on each case. It is to read the JSONL file `{input}`, and make a package at
 /// `{output}` that is valid, canonical and repeatable, and holds the input's values.
@@ -73,7 +73,13 @@ impl Exporter<'_> {
     /// Checks the package and its values. Returns why it could not, if so.
     fn read(&self, case: &Case, package: &Path, export: &mut Export) -> Result<Option<Finding>> {
         let lines = Collect::default();
-        let seen = match examine_within(package, &lines, self.options.timeout, &self.control.unobserved()) {
+        let seen = match examine_within(
+            package,
+            &Trust::default(),
+            &lines,
+            self.options.timeout,
+            &self.control.unobserved(),
+        ) {
             Ok(Ok(seen)) => seen,
             Ok(Err(late)) => return Ok(Some(*late)),
             Err(error) => return self.control.check().map(|()| Some(Finding::new(error.reason(), error.to_string()))),

@@ -23,16 +23,28 @@ pub struct ReaderOptions {
     pub reasons: bool,
 }
 
+/// The formats whose cases come with a file of keys: its name, and the command's placeholders.
+const KEYED_FORMATS: [(&str, &str, &[&str]); 2] = [
+    ("signed-v1", "allowed_signers", &["{package}", "{signers}"]),
+    ("encrypted-v1", "identity", &["{package}", "{identity}"]),
+];
+
 /// Runs `command` on each case's package, whose path takes the place of `{package}`. Exit code 0
-/// accepts the package and 1 refuses it. Any other end is a failure.
+/// accepts the package and 1 refuses it. Any other end is a failure. The formats `signed-v1` and
+/// `encrypted-v1` each run alone, and also fill in `{signers}` or `{identity}`.
 pub fn test_reader(
     command: &[OsString],
     reader: &ReaderOptions,
     options: &SuiteOptions,
     control: &Control,
 ) -> Result<Report> {
-    let template = Template::new(command, &["{package}"])?;
-    suite::run("reader", cases_of(&reader.formats)?, options, control, |case, folder| {
+    let cases = cases_of(&reader.formats)?;
+    let keyed = KEYED_FORMATS.iter().find(|(format, ..)| cases.iter().any(|case| case.format() == *format));
+    if let Some((format, ..)) = keyed.filter(|(format, ..)| cases.iter().any(|case| case.format() != *format)) {
+        return Err(Error::usage(format!("{format} needs a command of its own, so run it without other formats")));
+    }
+    let template = Template::new(command, keyed.map_or(&["{package}"], |(.., placeholders)| placeholders))?;
+    suite::run("reader", cases, options, control, |case, folder| {
         if !case.write_to(folder)? {
             return Ok(case
                 .verdict(Vec::new(), "")
@@ -40,7 +52,8 @@ pub fn test_reader(
         }
         let package = folder.join("package");
         let before = Content::at(&package);
-        let run = template.run(&[&package], options.timeout, control)?;
+        let keys = folder.join(keyed.map_or("", |(_, name, _)| name));
+        let run = template.run(&[&package, &keys], options.timeout, control)?;
         let mut problems = Vec::from_iter(match run.code {
             Ok(code) => judge(case, code, &run.output, reader),
             Err(why) => Some(Problem::new(&case.rule, *why)),

@@ -108,6 +108,9 @@ fn parse_one(line: &str, may_be_path: bool) -> Result<Box<dyn Recipient>, &'stat
         Some(Box::new(text.parse::<R>().ok()?))
     }
     let words = Vec::from_iter(line.split_whitespace().take_while(|word| !word.starts_with('#')));
+    if words.iter().skip(2).any(|word| word.starts_with("AAAA") || word.starts_with("age1")) {
+        return Err("holds more than one key; give each its own line, or its own --encrypt-to");
+    }
     if let [word] = words[..]
         && let Some(native) = boxed::<age::x25519::Recipient>(word).or_else(|| boxed::<age::pq::Recipient>(word))
     {

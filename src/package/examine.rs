@@ -30,6 +30,8 @@ pub(crate) enum Depth {
 pub(crate) struct Examination {
     pub(crate) format: Option<Format>,
     pub(crate) depth: Depth,
+    /// Whether the archive, the encryption or the signature kept the manifest from being read.
+    pub(crate) is_container_refused: bool,
     /// Faults and warnings alike.
     pub(crate) findings: Findings,
     /// What cannot be judged, because a key of the manifest that it rests on is faulty.
@@ -76,8 +78,14 @@ impl Examination {
         Ok(Some(manifest))
     }
 
-    fn read(&mut self, path: &Path, sink: &impl Sink, control: &Control) -> Result<()> {
-        let Some(container) = self.past(Container::open(path, &Trust::default(), control))? else { return Ok(()) };
+    fn read(&mut self, path: &Path, trust: &Trust, sink: &impl Sink, control: &Control) -> Result<()> {
+        let opened = Container::open(path, trust, control);
+        self.is_container_refused = opened.as_ref().is_err_and(|error| match error.reason() {
+            Reason::MissingManifest | Reason::LimitExceeded => false,
+            Reason::PathEscape => !path.is_dir(),
+            _ => true,
+        });
+        let Some(container) = self.past(opened)? else { return Ok(()) };
         let Some(mut manifest) = self.manifest(&container)? else { return Ok(()) };
         (self.format, self.depth) = (Some(manifest.format), Depth::Manifest);
         self.findings.extend(manifest.warnings.drain(..));
@@ -120,9 +128,9 @@ fn resting_on(key: &str) -> &'static [Reason] {
 }
 
 /// `sink` gets each valid record, also of a package that is not. Nothing here is `Verified`.
-pub(crate) fn examine(path: &Path, sink: &impl Sink, control: &Control) -> Result<Examination> {
+pub(crate) fn examine(path: &Path, trust: &Trust, sink: &impl Sink, control: &Control) -> Result<Examination> {
     let mut seen = Examination::default();
-    seen.read(path, sink, control)?;
+    seen.read(path, trust, sink, control)?;
     seen.findings.retain(|reason| !seen.unchecked.contains(&reason));
     Ok(seen)
 }

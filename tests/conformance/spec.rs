@@ -104,4 +104,7 @@ fn the_stated_limits_are_the_verifiers() {
     ] {
         assert!(page.contains(&row), "{row}");
     }
+    let page = fs::read_to_string(project("spec/archive.md")).unwrap();
+    let members = format!("{},{:03} members", limits::ARCHIVE_MEMBERS / 1000, limits::ARCHIVE_MEMBERS % 1000);
+    assert!(page.contains(&members) && page.contains(&format!("take at most {} MiB", limits::HEADER_BYTES >> 20)));
 }
