@@ -2,12 +2,15 @@
 
 import tarfile
 from dataclasses import dataclass
+from typing import Literal
 
 from .formulas import gzip_member
 from .packages import MANIFEST, PAYLOAD, Files, Package, interchange, invalid, snapshot, valid
 
 BLOCK = 512
 END = bytes(2 * BLOCK)
+# ustar, GNU or pax, as tarfile numbers them.
+Headers = Literal[0, 1, 2]
 
 
 @dataclass
@@ -25,7 +28,7 @@ def member(
     content: bytes = b"",
     kind: bytes = tarfile.REGTYPE,
     target: str = "",
-    format: int = tarfile.USTAR_FORMAT,
+    format: Headers = tarfile.USTAR_FORMAT,
     records: dict[str, str] | None = None,
 ) -> bytes:
     header = tarfile.TarInfo(name)
@@ -37,7 +40,7 @@ def folder(name: str) -> bytes:
     return member(name, kind=tarfile.DIRTYPE)
 
 
-def members(package: Package, top: str = "", format: int = tarfile.USTAR_FORMAT) -> list[bytes]:
+def members(package: Package, top: str = "", format: Headers = tarfile.USTAR_FORMAT) -> list[bytes]:
     """The manifest comes first."""
     return [member(top + name.removeprefix("/"), content, format=format) for name, content in package.write("")]
 

@@ -1,11 +1,9 @@
 //! Finds the files of a package in a tar archive. Nothing is unpacked: a file is a span of the archive.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
-use std::rc::Rc;
 
 use tar::{EntryType, Header};
 
@@ -36,11 +34,11 @@ pub(super) fn index(file: File, path: &Path, control: &Control) -> Result<BTreeM
     let mut headers = file.try_clone().at(path)?;
     headers.rewind().at(path)?;
     let mut index = Index { path, whole: Span::of(file).at(path)?, files: BTreeMap::new(), folders: BTreeSet::new() };
-    let ration = Rc::new(Cell::new(limits::HEADER_BYTES));
-    let mut archive = tar::Archive::new(Rationed { inner: headers, left: ration.clone() });
+    let (headers, ration) = Rationed::new(headers, limits::HEADER_BYTES);
+    let mut archive = tar::Archive::new(headers);
     let (mut end, mut name_bytes) = (0, 0);
     for (count, member) in archive.entries_with_seek().at(path)?.enumerate() {
-        let mut member = member.map_err(|error| unreadable(error, path))?;
+        let mut member = member.map_err(|error| unreadable(error, end, path))?;
         name_bytes += member.path_bytes().len();
         if count >= limits::ARCHIVE_MEMBERS || name_bytes > limits::MANIFEST_BYTES {
             return Err(Error::refuse(Reason::LimitExceeded, path, "the archive has too many members"));
@@ -67,10 +65,10 @@ fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
 }
 
 /// Errors of the parser, unlike those of the system, have no error number.
-fn unreadable(error: io::Error, path: &Path) -> Error {
+fn unreadable(error: io::Error, offset: u64, path: &Path) -> Error {
     match error.raw_os_error() {
         Some(_) => Error::Io { path: path.to_owned(), source: error },
-        None => damaged(path, "a member's header cannot be read"),
+        None => damaged(path, format!("there is no sound tar header at byte {offset}")),
     }
 }
 
@@ -95,7 +93,7 @@ impl Index<'_> {
             EntryType::Link | EntryType::Symlink => return refuse(Reason::PathEscape, "is a link"),
             _ => return refuse(Reason::PathEscape, "is neither a plain file nor a folder"),
         }
-        if is_read_otherwise(member).map_err(|error| unreadable(error, self.path))? || is_folder && size > 0 {
+        if is_read_otherwise(member).map_err(|error| unreadable(error, start, self.path))? || is_folder && size > 0 {
             return refuse(Reason::CorruptArchive, "is sparse, or has a header that readers disagree on");
         }
         let end = size.checked_next_multiple_of(BLOCK).and_then(|padded| padded.checked_add(start));

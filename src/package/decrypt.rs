@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
-use std::rc::Rc;
 
 use age::armor::ArmoredReader;
 use age::{DecryptError, Decryptor, Identity, IdentityFile};
@@ -11,8 +10,9 @@ use age::{DecryptError, Decryptor, Identity, IdentityFile};
 use super::key_file;
 use super::options::{Prompt, Trust};
 use super::rationed::Rationed;
+use super::relay::{self, Append};
 use crate::error::At;
-use crate::{Control, Error, Finding, Reason, Result, files, limits};
+use crate::{Control, Error, Finding, Reason, Result, limits};
 
 const MAGIC: &[u8] = b"age-encryption.org/";
 const ARMOR: &[u8] = b"-----BEGIN AGE ENCRYPTED FILE-----";
@@ -26,15 +26,16 @@ pub(super) fn is_encrypted(head: &[u8]) -> bool {
 /// An age file whose header has been read.
 pub(super) struct Encrypted<'a> {
     path: &'a Path,
-    decryptor: Decryptor<Box<dyn BufRead + 'a>>,
+    decryptor: Decryptor<Box<dyn BufRead + Send + 'a>>,
 }
 
 impl<'a> Encrypted<'a> {
-    pub(super) fn open(bytes: impl Read + 'a, path: &'a Path) -> Result<Self> {
-        let ration = Rc::new(Cell::new(limits::HEADER_BYTES));
-        let mut bytes = BufReader::new(Rationed { inner: bytes, left: ration.clone() });
+    pub(super) fn open(bytes: impl Read + Send + 'a, path: &'a Path) -> Result<Self> {
+        let (bytes, ration) = Rationed::new(bytes, limits::HEADER_BYTES);
+        let mut bytes = BufReader::new(bytes);
         let is_armored = bytes.fill_buf().at(path)?.starts_with(b"-");
-        let bytes: Box<dyn BufRead> = if is_armored { Box::new(ArmoredReader::new(bytes)) } else { Box::new(bytes) };
+        let bytes: Box<dyn BufRead + Send> =
+            if is_armored { Box::new(ArmoredReader::new(bytes)) } else { Box::new(bytes) };
         let decryptor = Decryptor::new_buffered(bytes).map_err(|error| refusal(error, path))?;
         ration.set(u64::MAX);
         Ok(Self { path, decryptor })
@@ -49,12 +50,7 @@ impl<'a> Encrypted<'a> {
     }
 
     /// Hands the plaintext to `write`. Only success says that it was whole.
-    pub(super) fn decrypt(
-        self,
-        trust: &Trust,
-        write: impl FnMut(&[u8]) -> Result<()>,
-        control: &Control,
-    ) -> Result<()> {
+    pub(super) fn decrypt(self, trust: &Trust, write: Append<'_>, control: &Control) -> Result<()> {
         let (path, needs_passphrase) = (self.path, self.needs_passphrase());
         let keys = if needs_passphrase {
             let mut identity = age::scrypt::Identity::new(Prompt::unlock(trust.prompt.as_ref(), path)?);
@@ -73,7 +69,7 @@ impl<'a> Encrypted<'a> {
             }
             error => ring.failure.take().unwrap_or_else(|| refusal(error, path)),
         })?;
-        files::copy_blocks(plaintext, path, write, control).map_err(|error| match error {
+        relay::copy(plaintext, path, write, control).map_err(|error| match error {
             Error::Io { path: file, source } if file == path => refusal(DecryptError::Io(source), path),
             error => error,
         })
@@ -144,13 +140,13 @@ fn read_identities<'a>(path: &'a Path, trust: &Trust, control: &Control) -> Resu
     if is_encrypted(&bytes) {
         let (sealed, with_prompt) =
             (std::mem::take(&mut bytes), Trust { prompt: trust.prompt.clone(), ..Trust::default() });
-        let keep = |block: &[u8]| {
+        let mut keep = |block: &[u8]| {
             bytes.extend_from_slice(block);
             Ok(())
         };
-        Encrypted::open(sealed.as_slice(), path)?.decrypt(&with_prompt, keep, control)?;
+        Encrypted::open(sealed.as_slice(), path)?.decrypt(&with_prompt, &mut keep, control)?;
     }
-    let text = files::decode_text(&bytes, path, Reason::InvalidKey)?;
+    let text = key_file::decode(&bytes);
     let invalid = |line, why: &str| Error::from(Finding::new(Reason::InvalidKey, why).in_file(path).at_line(line));
     if text.contains("PRIVATE KEY-----") {
         return match age::ssh::Identity::from_buffer(key_file::tidy(&text).as_bytes(), None) {

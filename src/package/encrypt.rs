@@ -1,16 +1,20 @@
 //! Encrypts an archive with age, to recipients or with a passphrase.
 
 use std::collections::HashSet;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use age::secrecy::{ExposeSecret, SecretString};
 use age::ssh::ParseRecipientKeyError;
 use age::{EncryptError, Encryptor, Recipient};
 use age_core::format::{FileKey, Stanza};
+use parking_lot::Mutex;
 
 use super::options::{Prompt, Seal};
+use super::relay::{self, Append};
 use super::{Format, key_file};
-use crate::{Error, Finding, Reason, Result};
+use crate::error::At;
+use crate::{Control, Error, Finding, Reason, Result};
 
 /// The cost of a passphrase: 2^18 rounds of scrypt and 256 MiB, as the age command has it.
 const WORK_FACTOR: u8 = 18;
@@ -54,8 +58,33 @@ impl Audience {
         Ok(audience)
     }
 
-    /// A passphrase leaves no room for `marks`, and needs none.
-    pub(super) fn encryptor(&self, marks: Vec<String>) -> Result<Encryptor> {
+    /// Hands the age file of `plaintext` to `write`. A passphrase leaves no room for `marks`, and needs none.
+    pub(super) fn encrypt(
+        &self,
+        mut plaintext: impl Read + Send,
+        marks: Vec<String>,
+        shown: &Path,
+        write: Append<'_>,
+        control: &Control,
+    ) -> Result<()> {
+        let ciphertext = Mutex::default();
+        let mut stream = Some(self.encryptor(marks)?.wrap_output(Tray(&ciphertext)).at(shown)?);
+        let make = |block: &mut Vec<u8>| {
+            let Some(mut open) = stream.take() else { return Ok(false) };
+            if relay::read_block(&mut plaintext, block, shown)? {
+                open.write_all(block).at(shown)?;
+                stream = Some(open);
+            } else {
+                open.finish().at(shown)?;
+            }
+            block.clear();
+            std::mem::swap(block, &mut ciphertext.lock());
+            Ok(true)
+        };
+        relay::run(make, write, control)
+    }
+
+    fn encryptor(&self, marks: Vec<String>) -> Result<Encryptor> {
         let encryptor = match self {
             Self::Passphrase(passphrase) => {
                 let mut recipient = age::scrypt::Recipient::new(passphrase.clone());
@@ -69,6 +98,19 @@ impl Audience {
             }
         };
         encryptor.map_err(|error| Finding::new(Reason::InvalidKey, format!("cannot encrypt: {error}")).into())
+    }
+}
+
+/// Collects what age writes, and lets it be taken away while age holds the writer.
+struct Tray<'a>(&'a Mutex<Vec<u8>>);
+
+impl Write for Tray<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -13,6 +13,7 @@ use super::container::Container;
 use super::decrypt::{self, Encrypted};
 use super::loose::LooseFile;
 use super::options::{PIPE, Trust};
+use super::relay::{self, Append};
 use super::signers::Signers;
 use super::signing::SIGNATURE;
 use super::{MANIFEST, PAYLOAD, PAYLOAD_GZ, archive, gzip};
@@ -105,7 +106,7 @@ impl Opening<'_> {
             let bytes = Cursor::new(file.head).chain(file.rest);
             spool(|write| match is_gzip {
                 true => unpack(Blocks::new(path, Box::new(bytes), true, false), write, control),
-                false => files::copy_blocks(bytes, path, write, control),
+                false => relay::copy(bytes, path, write, control),
             })?
         };
         let access = if is_private { Access::OWNER_ONLY } else { Access::to(path).at(path)? };
@@ -133,8 +134,6 @@ fn unpacked_start(file: &mut LooseFile) -> io::Result<Vec<u8>> {
     let _ = flate2::read::MultiGzDecoder::new(file.head.as_slice()).take(archive::BLOCK).read_to_end(&mut start);
     Ok(start)
 }
-
-type Append<'a> = &'a mut (dyn FnMut(&[u8]) -> Result<()> + Send);
 
 /// A nameless file of what `fill` writes.
 fn spool(fill: impl FnOnce(Append<'_>) -> Result<()>) -> Result<File> {

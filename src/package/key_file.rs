@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use crate::error::At;
-use crate::{Reason, Result, files, limits};
+use crate::{Result, files, limits};
 
 /// The bytes of a key file. It may be a link or a pipe, as dotfiles and password managers give it.
 pub(super) fn bytes(path: &Path) -> Result<Vec<u8>> {
@@ -12,7 +12,12 @@ pub(super) fn bytes(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub(super) fn text(path: &Path) -> Result<String> {
-    files::decode_text(&bytes(path)?, path, Reason::InvalidKey)
+    Ok(decode(&bytes(path)?))
+}
+
+/// Keys are ASCII, so only a name or a comment can be in another encoding, and that does no harm.
+pub(super) fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 /// The numbered lines that are neither blank nor comments, without padding.

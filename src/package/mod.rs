@@ -23,6 +23,7 @@ mod outlet;
 mod parcel;
 mod payload;
 mod rationed;
+mod relay;
 pub(crate) mod replace;
 mod shapes;
 mod signers;

@@ -1,7 +1,7 @@
 //! Where a package goes: a folder, an archive or a pipe. Every writer publishes through here.
 
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -11,6 +11,7 @@ use super::encrypt::{self, Audience};
 use super::gzip::Packer;
 use super::options::{PIPE, Seal};
 use super::parcel::{Archive, Parcel};
+use super::relay::{self, Append};
 use super::replace::{self, Occupant};
 use super::signing::SigningKey;
 use crate::error::At;
@@ -142,19 +143,15 @@ impl Outlet {
             None => platform::duplicate(io::stdout()),
         };
         let mut output = file.and_then(|file| Flushing::new(file, self.place.is_some())).at(shown)?;
-        let mut copy_to = |to: &mut dyn Write| {
-            files::copy_blocks(&mut archive.file, shown, |block| to.write_all(block).at(shown), control)
-        };
+        let write: Append<'_> = &mut |block| output.write_all(block).at(shown);
         if let Some(audience) = &self.audience {
             let attachments = archive.has_attachments.then(|| encrypt::ATTACHMENTS_MARK.to_owned());
-            let marks = attachments.into_iter().chain([encrypt::format_mark(self.format)]).collect();
-            let mut encrypting = audience.encryptor(marks)?.wrap_output(&mut output).at(shown)?;
-            copy_to(&mut encrypting)?;
-            encrypting.finish().at(shown)?;
+            let marks = [encrypt::format_mark(self.format)].into_iter().chain(attachments).collect();
+            audience.encrypt(&archive.file, marks, shown, write, control)?;
         } else if self.shape == Shape::TarGz {
-            compress(&mut archive.file, &mut output, shown, control)?;
+            compress(&archive.file, shown, write, control)?;
         } else {
-            copy_to(&mut output)?;
+            relay::copy(&archive.file, shown, write, control)?;
         }
         output.sync().at(shown)
     }
@@ -173,17 +170,15 @@ fn check_not_input(target: &Path, inputs: &[&Path], seal: &Seal) -> Result<()> {
 }
 
 /// Gzip on all cores, with the empty last member that marks the end.
-fn compress(from: &mut File, to: &mut Flushing, shown: &Path, control: &Control) -> Result<()> {
-    let to = Mutex::new(to);
+fn compress(mut from: &File, shown: &Path, write: Append<'_>, control: &Control) -> Result<()> {
+    let write = Mutex::new(write);
     parallel::run(
         parallel::threads(),
-        |(text, ..): &mut (Vec<u8>, Vec<u8>, Packer)| {
-            Ok(Read::by_ref(from).take(1 << 20).read_to_end(text).at(shown)? > 0)
-        },
+        |(text, ..): &mut (Vec<u8>, Vec<u8>, Packer)| relay::read_block(&mut from, text, shown),
         |(text, packed, packer), ticket| {
             packer.pack(text, packed);
             ticket.take_turn()?;
-            to.lock().write_all(packed).at(shown)?;
+            write.lock()(packed)?;
             text.clear();
             packed.clear();
             control.check()
@@ -191,5 +186,5 @@ fn compress(from: &mut File, to: &mut Flushing, shown: &Path, control: &Control)
     )?;
     let mut end = Vec::new();
     Packer::default().pack_member(b"", &mut end);
-    to.into_inner().write_all(&end).at(shown)
+    write.into_inner()(&end)
 }

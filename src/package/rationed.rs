@@ -1,22 +1,40 @@
 //! Bounds what a parser reads, where it would keep all of a header in memory.
 
-use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-/// Fails once `left` is used up. Its owner can set that while a parser holds the reader.
+/// How many more bytes may be read. Its owner can change that while a parser holds the reader.
+#[derive(Clone)]
+pub(super) struct Ration(Arc<AtomicU64>);
+
+impl Ration {
+    pub(super) fn set(&self, bytes: u64) {
+        self.0.store(bytes, Ordering::Relaxed);
+    }
+}
+
+/// Fails once its ration is used up.
 pub(super) struct Rationed<R> {
-    pub(super) inner: R,
-    pub(super) left: Rc<Cell<u64>>,
+    inner: R,
+    left: Ration,
+}
+
+impl<R> Rationed<R> {
+    pub(super) fn new(inner: R, bytes: u64) -> (Self, Ration) {
+        let left = Ration(Arc::new(bytes.into()));
+        (Self { inner, left: left.clone() }, left)
+    }
 }
 
 impl<R: Read> Read for Rationed<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.left.get() == 0 {
+        let left = self.left.0.load(Ordering::Relaxed);
+        if left == 0 {
             return Err(io::Error::other("a header is too large"));
         }
-        let count = self.inner.by_ref().take(self.left.get()).read(buffer)?;
-        self.left.set(self.left.get() - count as u64);
+        let count = self.inner.by_ref().take(left).read(buffer)?;
+        self.left.set(left - count as u64);
         Ok(count)
     }
 }

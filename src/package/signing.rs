@@ -66,7 +66,7 @@ fn explain(text: &str, error: &ssh_key::Error) -> String {
 /// The signature in `file`, if it is of `manifest`. Whose key made it is another question.
 pub(super) fn check(file: &[u8], manifest: &[u8], path: &Path) -> Result<SshSig> {
     let bad = |message: String| Error::refuse(Reason::BadSignature, path, message);
-    let signature = SshSig::from_pem(key_file::tidy(&String::from_utf8_lossy(file)))
+    let signature = SshSig::from_pem(key_file::tidy(&key_file::decode(file)))
         .map_err(|error| bad(format!("this is not an SSH signature: {error}")))?;
     if signature.namespace() != NAMESPACE {
         let namespace = crate::finding::excerpt(signature.namespace());

@@ -109,7 +109,8 @@ fn the_wrong_file_for_a_key_or_for_signers_is_named_and_never_quoted() {
 #[test]
 fn key_files_are_read_as_people_save_them() {
     let sandbox = office();
-    let savings: [fn(&str) -> Vec<u8>; 5] = [
+    let savings: [fn(&str) -> Vec<u8>; 6] = [
+        |text| [b"# Jos\xe9\n", text.as_bytes()].concat(),
         |text| text.replace('\n', "\r\n").into(),
         |text| format!("\u{feff}{}", text.trim_end()).into(),
         |text| format!("\n# from the wiki\n  {}\n", text.replace('\n', " \n  ")).into(),
