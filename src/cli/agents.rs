@@ -108,7 +108,10 @@ pub(super) struct Setup {
     /// Do it without asking
     #[arg(long, short)]
     yes: bool,
-    /// Remove the hooks
+    /// Also register hotmem mcp in Claude Code and Codex
+    #[arg(long)]
+    mcp: bool,
+    /// Remove the hooks and the MCP server
     #[arg(long)]
     remove: bool,
 }
@@ -125,21 +128,30 @@ fn own_path() -> Result<PathBuf, Failure> {
 
 impl Setup {
     pub(super) fn run(self, output: &Output) -> Result<(), Failure> {
-        let mut plan = SetupPlan::new(&AgentHomes::from_env(), &own_path()?, self.remove)?;
-        let (verb, settled) =
-            if self.remove { ("Remove hooks from", "No hooks in") } else { ("Add hooks to", "Hooks are in") };
-        let change = |change: &hotmem::HookChange| {
-            format!("{} {}", if change.changed { verb } else { settled }, Inert(change.path.display()))
+        let (homes, program) = (AgentHomes::from_env(), own_path()?);
+        let mut plan = SetupPlan::new(&homes, &program, self.remove)?;
+        if self.mcp || self.remove {
+            plan = plan.with_mcp(&homes, &program)?;
+        }
+        let line = |what, change: &hotmem::HookChange| {
+            let path = Inert(change.path.display());
+            match (self.remove, change.changed) {
+                (true, true) => format!("Remove {what} from {path}"),
+                (true, false) => format!("No {what} in {path}"),
+                (false, true) => format!("Add {what} to {path}"),
+                (false, false) => format!("Keep {what} in {path}"),
+            }
         };
-        let mut lines = Vec::from_iter(plan.agents.iter().map(change));
+        let mut lines = Vec::from_iter(plan.agents.iter().map(|change| line("hooks", change)));
         lines.extend(
             (!self.remove).then(|| format!("At {} they run: {}", plan.events.join(", "), Inert(&plan.command))),
         );
         lines.extend(
             (!self.remove).then(|| "They do nothing outside projects in which you ran hotmem init.".to_owned()),
         );
+        lines.extend(plan.mcp.iter().map(|change| line("the MCP server", change)));
 
-        let has_changes = plan.agents.iter().any(|change| change.changed);
+        let has_changes = plan.agents.iter().chain(&plan.mcp).any(|change| change.changed);
         let answer = (has_changes && !self.yes)
             .then(|| output.ask(&format!("{}\nGo ahead? [y/N] ", lines.join("\n"))))
             .flatten();

@@ -1,16 +1,13 @@
 //! Our hooks in an agent's settings file.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::json_edit::Step::{Index, Key};
 use super::json_edit::{Document, Step};
+use super::settings::{Edit, SettingsFile};
 use super::shell;
-use crate::error::At;
-use crate::platform::Access;
-use crate::publish::{self, Staging};
 use crate::record::json;
-use crate::{Agent, AgentHomes, Control, Error, Reason, Result, files, limits};
+use crate::{Agent, AgentHomes, Result};
 
 /// Each event, with its time-out in seconds. Codex allows the end of a session no more than 3.
 pub(crate) const EVENTS: [(&str, u32); 4] = [("SessionStart", 10), ("Stop", 30), ("PreCompact", 30), ("SessionEnd", 3)];
@@ -41,9 +38,7 @@ pub(crate) fn program_of(command: &str) -> Option<PathBuf> {
 }
 
 pub(crate) struct Settings {
-    pub(crate) path: PathBuf,
-    /// `None` if there is no file.
-    before: Option<String>,
+    file: SettingsFile,
     document: Document,
 }
 
@@ -56,24 +51,9 @@ pub(crate) struct Installed {
 
 impl Settings {
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        let real = publish::resolve(path)?;
-        let before = real
-            .exists()
-            .then(|| files::read_text(&real, limits::MANIFEST_BYTES, Reason::InvalidSettings))
-            .transpose()?;
-        let document = Document(before.clone().filter(|text| !text.trim().is_empty()).unwrap_or("{}\n".into()));
-        let invalid = |why: String| Err(Error::refuse(Reason::InvalidSettings, path, why));
-        if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(&document.0) {
-            return invalid(format!("not JSON: {error}"));
-        }
-        if json::check(&document.0).is_err() {
-            return invalid("it holds a string or number that cannot be read".into());
-        }
-        let is = |path: &[Step<'_>], bracket| document.get(path).is_none_or(|value| value.starts_with(bracket));
-        if !is(&[], '{') || !is(&[HOOKS], '{') || !EVENTS.iter().all(|(event, _)| is(&[HOOKS, Key(event)], '[')) {
-            return invalid("it is not an object whose hooks has a list for each event".into());
-        }
-        Ok(Self { path: path.to_owned(), before, document })
+        let (file, lists) = (SettingsFile::read(path)?, EVENTS.map(|(event, _)| [HOOKS, Key(event)]));
+        let containers = Vec::from_iter(lists.iter().map(|path| (&path[..], '[')).chain([(&[HOOKS][..], '{')]));
+        Ok(Self { document: file.json(&containers, "whose hooks has a list for each event")?, file })
     }
 
     pub(crate) fn installed(&self, event: &str) -> Option<Installed> {
@@ -131,22 +111,7 @@ impl Settings {
         self.document.get(&[Key("disableAllHooks")]) == Some("true")
     }
 
-    pub(crate) fn is_changed(&self) -> bool {
-        match self.before.as_deref().filter(|text| !text.trim().is_empty()) {
-            Some(before) => before != self.document.0,
-            None => self.document.len(&[]) > 0,
-        }
-    }
-
-    /// Replaces the file, through any link and with its mode, unless it has changed since it was read.
-    pub(crate) fn write(&self, control: &Control) -> Result<()> {
-        let staging = Staging::acquire(&publish::resolve(&self.path)?, control)?;
-        if Self::read(&self.path)?.before != self.before {
-            return Err(Error::refuse(Reason::InvalidSettings, &self.path, "another program changed it just now"));
-        }
-        files::write_synced(&staging.output(), self.document.0.as_bytes()).at(&self.path)?;
-        let Ok(old) = fs::metadata(&self.path) else { return staging.replace(Access::OWNER_ONLY) };
-        fs::set_permissions(staging.output(), old.permissions()).at(&self.path)?;
-        staging.replace(Access::of(&old))
+    pub(crate) fn into_edit(self) -> Option<Edit> {
+        self.file.edit(self.document.0)
     }
 }

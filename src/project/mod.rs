@@ -19,6 +19,9 @@ pub(crate) mod question;
 pub(crate) mod records;
 pub(crate) mod revision;
 pub(crate) mod scopes;
+pub(crate) mod registration;
+pub(crate) mod revision;
+pub(crate) mod settings;
 pub(crate) mod shell;
 pub(crate) mod vault;
 

@@ -17,6 +17,8 @@ const DEEPEST: usize = 7;
 pub struct AgentHomes {
     /// Usually `~/.claude`.
     pub claude: Option<PathBuf>,
+    /// The file with Claude Code's MCP servers, usually `~/.claude.json`.
+    pub claude_config: Option<PathBuf>,
     /// Usually `~/.codex`.
     pub codex: Option<PathBuf>,
     /// Usually `~/.grok`.
@@ -32,6 +34,7 @@ impl AgentHomes {
         };
         Self {
             claude: home("CLAUDE_CONFIG_DIR", ".claude"),
+            claude_config: home("CLAUDE_CONFIG_DIR", "").map(|folder| folder.join(".claude.json")),
             codex: home("CODEX_HOME", ".codex"),
             grok: home("GROK_HOME", ".grok"),
         }

@@ -109,3 +109,50 @@ fn doctor_sees_that_all_hooks_are_turned_off() {
     let doctor = shop.run("doctor");
     assert!(doctor.code == Some(1) && doctor.stdout.contains("Remove disableAllHooks"), "{doctor:?}");
 }
+
+#[test]
+fn the_mcp_server_is_registered_on_request_and_removed_without_a_trace() {
+    let (claude, codex) = ("../home/.claude.json", "../home/.codex/config.toml");
+    for (json, toml) in [
+        (
+            "{\n  \"projects\": {\"/a\": 1.50}\n}",
+            "# mine\nmodel = 'm'   # why\n\n[hooks.state.\"a:b\"]\ntrusted_hash = \"x\"\n",
+        ),
+        (r#"{"mcpServers":{"other":{"command":"x"}}}"#, "[mcp_servers.other]\r\ncommand = \"x\"\r\n"),
+        ("{}", "mcp_servers = { other = { command = \"x\" } }\n"),
+    ] {
+        let shop = Shop::new();
+        [(CLAUDE, "{}"), (claude, json), (codex, toml)].iter().for_each(|(file, text)| shop.write(file, text));
+        shop.ok("setup --yes");
+        assert_eq!((&*shop.read(claude), &*shop.read(codex)), (json, toml));
+
+        shop.ok("setup --mcp --yes");
+        let entry = json!({"type": "stdio", "command": BINARY, "args": ["mcp"]});
+        assert_eq!(shop.read_json(claude)["mcpServers"]["hotmem"], entry);
+        let config: toml_edit::DocumentMut = shop.read(codex).parse().unwrap();
+        let entry = &config["mcp_servers"]["hotmem"];
+        assert_eq!((entry["command"].as_str(), entry["args"][0].as_str()), (Some(BINARY), Some("mcp")));
+        assert_eq!(shop.ok("setup --mcp --yes")["mcp"][1]["changed"], false);
+
+        shop.ok("setup --remove --yes");
+        let squeezed = |text: &str| text.replace(" }", "}");
+        assert_eq!((&*shop.read(claude), squeezed(&shop.read(codex))), (json, squeezed(toml)));
+    }
+}
+
+#[test]
+fn an_mcp_entry_keeps_its_arguments_and_another_programs_entry_is_not_touched() {
+    let (shop, codex) = (Shop::new(), "../home/.codex/config.toml");
+    shop.write(codex, "[mcp_servers.hotmem]\ncommand = \"/old/hotmem\"\nargs = [\"mcp\", \"--read-only\"]\n");
+    shop.ok("setup --mcp --yes");
+    assert_eq!(
+        shop.read(codex),
+        format!("[mcp_servers.hotmem]\ncommand = \"{BINARY}\"\nargs = [\"mcp\", \"--read-only\"]\n")
+    );
+    for foreign in ["[mcp_servers.hotmem]\ncommand = \"uvx\"\n", "mcp_servers = 1", "not = toml"] {
+        shop.write(codex, foreign);
+        shop.refuses("setup --mcp --yes", "invalid_settings");
+        shop.ok("setup --remove --yes");
+        assert_eq!(shop.read(codex), foreign);
+    }
+}

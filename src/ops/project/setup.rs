@@ -1,10 +1,12 @@
-//! `setup`: our hooks in the settings of the agents that this user has.
+//! `setup`: our hooks and our MCP server in the settings of the agents that this user has.
 
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use crate::project::hooks::{self, EVENTS, Settings};
+use crate::project::registration;
+use crate::project::settings::Edit;
 use crate::{Agent, AgentHomes, Control, Error, Findings, Reason, Result};
 
 /// What `setup` does to one agent's settings.
@@ -33,10 +35,12 @@ pub struct SetupPlan {
     pub events: [&'static str; 4],
     /// One for each agent whose folder exists.
     pub agents: Vec<HookChange>,
+    /// One for each agent in which the MCP server is registered or removed.
+    pub mcp: Vec<HookChange>,
     /// Whether [`SetupPlan::apply`] has run.
     pub applied: bool,
     #[serde(skip)]
-    settings: Vec<Settings>,
+    edits: Vec<Edit>,
 }
 
 impl SetupPlan {
@@ -54,23 +58,38 @@ impl SetupPlan {
             ));
         }
         let (events, mut faults) = (EVENTS.map(|(event, _)| event), Findings::default());
-        let mut plan = Self { remove, command, events, agents: Vec::new(), applied: false, settings: Vec::new() };
+        let mut plan =
+            Self { remove, command, events, agents: Vec::new(), mcp: Vec::new(), applied: false, edits: Vec::new() };
         for (agent, path) in files {
             match Settings::read(&path) {
-                Ok(settings) => plan.add(agent, settings),
+                Ok(settings) => plan.add(agent, path, settings),
                 Err(error) => faults.append(&mut error.findings()),
             }
         }
         faults.refuse_any().map(|()| plan)
     }
 
-    fn add(&mut self, agent: Agent, mut settings: Settings) {
+    /// Also plans to register `program` as an MCP server in Claude Code and Codex, or to undo that.
+    pub fn with_mcp(mut self, homes: &AgentHomes, program: &Path) -> Result<Self> {
+        let program = program.to_string_lossy();
+        for (agent, path) in registration::files(homes) {
+            let edit = registration::edit(agent, &path, Some(&*program).filter(|_| !self.remove))?;
+            if edit.is_some() || !self.remove {
+                self.mcp.push(HookChange { agent, path, changed: edit.is_some(), next_step: None });
+            }
+            self.edits.extend(edit);
+        }
+        Ok(self)
+    }
+
+    fn add(&mut self, agent: Agent, path: PathBuf, mut settings: Settings) {
         if self.remove {
             settings.uninstall()
         } else {
             settings.install(&self.command)
         }
-        let changed = settings.is_changed();
+        let edit = settings.into_edit();
+        let changed = edit.is_some();
         let next_step = match (agent, self.remove) {
             (Agent::Codex, false) => Some(
                 "Start codex, and trust the hooks when it says that they need review. Until then it skips them, and codex exec does not say so.",
@@ -84,13 +103,13 @@ impl SetupPlan {
             }
             _ => None,
         };
-        self.agents.push(HookChange { agent, path: settings.path.clone(), changed, next_step });
-        self.settings.extend(changed.then_some(settings));
+        self.agents.push(HookChange { agent, path, changed, next_step });
+        self.edits.extend(edit);
     }
 
     /// Writes the files that change.
     pub fn apply(&mut self, control: &Control) -> Result<()> {
-        std::mem::take(&mut self.settings).iter().try_for_each(|settings| settings.write(control))?;
+        std::mem::take(&mut self.edits).iter().try_for_each(|edit| edit.write(control))?;
         self.applied = true;
         Ok(())
     }
