@@ -68,7 +68,7 @@ impl Question {
         question.is_beyond_index = question.terms.iter().any(|term| term.is_unspaced) || {
             query.chars().any(|character| character.is_alphanumeric() && words::narrow(character) != character)
         };
-        question.phrases = phrases_of(&text, all.len());
+        question.phrases = phrases_of(&text);
 
         let lengths = [2].into_iter().chain((3..=5).filter(|&length| length == all.len()));
         for (terms, numbers) in lengths.flat_map(|length| all.windows(length).zip(numbers.windows(length))) {
@@ -151,7 +151,7 @@ fn pairs(run: &str) -> impl Iterator<Item = &str> {
     starts.zip(ends).map(|(start, end)| &run[start..end])
 }
 
-fn phrases_of(text: &str, term_count: usize) -> Vec<Phrase> {
+fn phrases_of(text: &str) -> Vec<Phrase> {
     let trim = |text: &str| text.trim_matches(|character| Script::of(character) == Script::Gap).to_owned();
     let whole = trim(text);
     let is_compound = |chunk: &String| {
@@ -163,7 +163,7 @@ fn phrases_of(text: &str, term_count: usize) -> Vec<Phrase> {
     };
     let compounds = text.split_whitespace().map(trim).filter(is_compound).take(PHRASE_WORDS);
     let mut phrases = Vec::from_iter(compounds.map(|text| Phrase { text, is_whole: false }));
-    if (1..=PHRASE_WORDS).contains(&term_count) {
+    if (1..=PHRASE_WORDS).contains(&words::runs(&whole).count()) {
         phrases.push(Phrase { text: whole, is_whole: true });
     }
     phrases

@@ -85,7 +85,7 @@ pub(crate) fn fold_into(folded: &mut String, text: &str) {
                 });
             }
             'ς' => folded.push('σ'),
-            '\u{2e80}'..='\u{9fff}' => folded.push(character),
+            '\u{2e80}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{1f300}'.. => folded.push(character),
             _ => folded.extend(character.to_lowercase()),
         }
     }
@@ -95,6 +95,19 @@ pub(crate) fn fold(text: &str) -> String {
     let mut folded = String::new();
     fold_into(&mut folded, text);
     folded
+}
+
+/// [`fold_into`] for only those stretches between spaces that the full-text index cannot hold.
+pub(crate) fn fold_beyond_index(folded: &mut String, mut text: &str) {
+    // Every such character takes three bytes or more.
+    while let Some(at) = (!text.is_ascii()).then(|| text.bytes().position(|byte| byte >= 0xe0)).flatten() {
+        let start = memchr::memrchr(b' ', &text.as_bytes()[..at]).unwrap_or(0);
+        let end = memchr::memchr(b' ', &text.as_bytes()[at..]).map_or(text.len(), |length| at + length);
+        if is_beyond_index(&text[start..end]) {
+            fold_into(folded, &text[start..end]);
+        }
+        text = &text[end..];
+    }
 }
 
 /// The words of `getUserById` or `HTTPServer`.

@@ -6,7 +6,7 @@ use memchr::memmem;
 use parking_lot::Mutex;
 use rusqlite::{Connection, Result};
 
-use crate::search::words::{self, Script};
+use crate::search::words::Script;
 
 const PAGE_BYTES: usize = 256 << 10;
 /// How many bytes a cache may hold.
@@ -53,7 +53,8 @@ impl Page {
 pub(super) struct Shelf {
     /// A query for the rowid and the text.
     sql: String,
-    wants: fn(&str) -> bool,
+    /// Appends what is to be kept of a text.
+    fold: fn(&mut String, &str),
     kept: Mutex<Kept>,
 }
 
@@ -65,8 +66,8 @@ enum Kept {
 }
 
 impl Shelf {
-    pub(super) fn new(sql: String, wants: fn(&str) -> bool) -> Self {
-        Self { sql, wants, kept: Mutex::new(Kept::Unread) }
+    pub(super) fn new(sql: String, fold: fn(&mut String, &str)) -> Self {
+        Self { sql, fold, kept: Mutex::new(Kept::Unread) }
     }
 
     pub(super) fn visit(&self, connection: &Connection, mut look: impl FnMut(&Page)) -> Result<()> {
@@ -100,8 +101,9 @@ impl Shelf {
         let (mut rows, mut page) = (query.query([])?, Page::default());
         while let Some(row) = rows.next()? {
             let text = row.get_ref(1)?.as_str().unwrap_or_default();
-            if (self.wants)(text) {
-                words::fold_into(&mut page.text, text);
+            let start = page.text.len();
+            (self.fold)(&mut page.text, text);
+            if page.text.len() > start {
                 page.text.push('\0');
                 page.rows.push((page.text.len(), row.get(0)?));
             }

@@ -25,7 +25,7 @@ pub(super) struct Survey {
     pub(super) identifiers: Shelf,
     /// The summaries of rows without text.
     pub(super) summaries: Shelf,
-    /// The texts with words that the index cannot tell apart.
+    /// The stretches of text whose words the index cannot tell apart.
     pub(super) unspaced: Shelf,
     may_hide_words: OnceLock<bool>,
     terms: Mutex<Terms>,
@@ -55,7 +55,7 @@ impl Survey {
             format!("SELECT (SELECT count(*) FROM {counted}), (SELECT coalesce(avg(length), 0) FROM ({sample}))");
         let (row_count, average_length): (i64, f64) =
             connection.query_one(&figures, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let shelf = |sql: &str, wants| Shelf::new(sql.to_owned(), wants);
+        let shelf = |sql: &str, fold| Shelf::new(sql.to_owned(), fold);
         // The sizes are a small table, and so the quick way to the rows without words.
         let summaries =
             format!("SELECT rowid, {summary} FROM memories WHERE rowid IN (SELECT id FROM {sizes} WHERE sz = x'00')");
@@ -63,9 +63,9 @@ impl Survey {
             is_index_complete,
             row_count: row_count.unsigned_abs(),
             average_length: average_length.max(1.0) as f32,
-            identifiers: shelf("SELECT rowid, identifier FROM memories", |_| true),
-            summaries: shelf(&summaries, |_| true),
-            unspaced: shelf("SELECT rowid, fact_text FROM memories", words::is_beyond_index),
+            identifiers: shelf("SELECT rowid, identifier FROM memories", words::fold_into),
+            summaries: shelf(&summaries, words::fold_into),
+            unspaced: shelf("SELECT rowid, fact_text FROM memories", words::fold_beyond_index),
             may_hide_words: OnceLock::new(),
             terms: Mutex::default(),
         })
