@@ -33,6 +33,7 @@ impl Page {
     /// Every place of a folded text that is not in the middle of a word.
     pub(super) fn find<'a>(&'a self, needle: &'a str) -> impl Iterator<Item = Sighting<'a>> {
         let is_letter = |character| Script::of(character) == Script::Spaced;
+        let mut rows = self.rows.iter().peekable();
         memmem::find_iter(self.text.as_bytes(), needle).filter_map(move |at| {
             let (before, from) = self.text.split_at_checked(at)?;
             if needle.starts_with(is_letter) && before.ends_with(is_letter) {
@@ -42,7 +43,8 @@ impl Page {
             if needle.ends_with(is_letter) {
                 after = after.trim_start_matches(is_letter);
             }
-            let &(_, row) = self.rows.get(self.rows.partition_point(|&(end, _)| end <= at))?;
+            while rows.next_if(|&&(end, _)| end <= at).is_some() {}
+            let &&(_, row) = rows.peek()?;
             let is_alone = (before.is_empty() || before.ends_with('\0')) && after.starts_with('\0');
             Some(Sighting { row, word: &from[..from.len() - after.len()], is_alone })
         })
@@ -100,7 +102,7 @@ impl Shelf {
         let mut query = connection.prepare_cached(&self.sql)?;
         let (mut rows, mut page) = (query.query([])?, Page::default());
         while let Some(row) = rows.next()? {
-            let text = row.get_ref(1)?.as_str().unwrap_or_default();
+            let text = simdutf8::basic::from_utf8(row.get_ref(1)?.as_bytes().unwrap_or_default()).unwrap_or_default();
             let start = page.text.len();
             (self.fold)(&mut page.text, text);
             if page.text.len() > start {
