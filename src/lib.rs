@@ -58,7 +58,7 @@ pub use project::{Project, User};
 pub use reason::Reason;
 pub use session::{Agent, current_sessions, discovery::AgentHomes};
 pub use store::sync::Settle;
-pub use store::{Event, EventFilter, MemoryRow, PromotionState};
+pub use store::{Event, EventFilter, ForgetSelection, MemoryRow, PromotionState};
 pub use store::{Hit, Memory, OnConflict, Searcher, Selection};
 pub use typed::entities::{Alias, Entity, Provenance};
 pub use typed::{Actor, Approach, Author, Details, Link, RecordKind, RecordStatus, Relation, Standing};

@@ -147,6 +147,7 @@ reasons! {
     AttachmentsLeftBehind "attachments_left_behind" "Take a Snapshot v2 with --attach to carry them.";
     FileChanged "file_changed" "Put the original file back, or add the reference again.";
     FileUnreadable "file_unreadable" "Put the file back, or name its folder with --allow-path.";
+    NotScrubbed "not_scrubbed" "Run the same command again to finish.";
     UnknownMemory "unknown_memory" "Run hotmem list to see the ids.";
     InvalidTransition "invalid_transition" "A memory moves one step at a time: HOT, READY, PROMOTED, ARCHIVED.";
     PathNotAllowed "path_not_allowed" "Name a path in the store's folder, or start the server with --allow-path.";

@@ -7,6 +7,7 @@ use hotmem::{Content, Control, Memory, NewMemory, Selection};
 
 use super::output::{Failure, Inert, Output, Summary};
 use super::project::store;
+use super::service::TokenFlags;
 
 const NOTHING: &str = "No memories found.";
 
@@ -158,13 +159,21 @@ pub(super) struct Search {
     /// At most this many characters of text in all hits together
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
     max_chars: Option<u64>,
+    /// Ask a running server instead, such as http://127.0.0.1:8711
+    #[arg(long, value_name = "URL", conflicts_with = "db")]
+    url: Option<String>,
+    #[command(flatten)]
+    token: TokenFlags,
 }
 
 impl Search {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let (db, mut selection) = self.scope.select(Some(self.top_k));
         selection.max_chars = self.max_chars;
-        let hits = hotmem::search(store(db)?, &self.query, &selection, control)?;
+        let hits = match &self.url {
+            Some(url) => self.token.client(url)?.search(&self.query, &selection, control)?,
+            None => hotmem::search(store(db)?, &self.query, &selection, control)?,
+        };
         let lines = (1..).zip(&hits).map(|(rank, hit)| {
             format!("{rank}. [{:.4}] {}: {}", hit.score, Inert(&hit.identifier), Inert(&hit.content))
         });

@@ -7,8 +7,10 @@ mod conformance;
 mod delta;
 mod diff;
 mod entities;
+mod forget;
 mod handoff;
 mod inspect;
+mod mcp;
 mod memories;
 mod output;
 mod progress;
@@ -53,8 +55,10 @@ enum Command {
     Add(memories::Add),
     List(memories::List),
     Search(memories::Search),
+    Forget(forget::Forget),
     Promote(promotion::Promote),
     Candidates(promotion::Candidates),
+    Mcp(mcp::Mcp),
     Serve(serve::Serve),
     Status(serve::Status),
     Openapi(serve::Openapi),
@@ -96,6 +100,8 @@ impl Command {
             Command::Search(command) => command.run(control, output),
             Command::Promote(command) => command.run(control, output),
             Command::Candidates(command) => command.run(control, output),
+            Command::Forget(command) => command.run(control, output),
+            Command::Mcp(command) => command.run(control, output),
             Command::Serve(command) => command.run(control, output),
             Command::Status(command) => command.run(control, output),
             Command::Openapi(command) => command.run(output),

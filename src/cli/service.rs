@@ -34,15 +34,18 @@ pub(super) struct ServiceFlags {
 }
 
 impl ServiceFlags {
-    /// Warnings go to stderr.
-    pub(super) fn open(self, control: &Control, output: &Output) -> Result<Service, Failure> {
+    /// The store, if one is named, and the options.
+    pub(super) fn settle(self) -> Result<(Option<Location>, ServiceOptions), Failure> {
         self.embedder.is_given()?;
-        let location = match self.mount {
-            Some(folder) => Location::Mount(folder),
-            None => Location::Db(store(self.db)?),
-        };
         let options =
             ServiceOptions { allow_paths: self.allow_path, read_only: self.read_only, user: User::from_env() };
+        Ok((self.mount.map(Location::Mount).or(self.db.map(Location::Db)), options))
+    }
+
+    /// Warnings go to stderr.
+    pub(super) fn open(self, control: &Control, output: &Output) -> Result<Service, Failure> {
+        let (location, options) = self.settle()?;
+        let location = location.map_or_else(|| store(None).map(Location::Db), Ok)?;
         let service = Service::open(&location, options, control)?;
         output.warn(service.warnings());
         Ok(service)

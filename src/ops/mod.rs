@@ -6,6 +6,7 @@ mod delta;
 mod diff;
 mod events;
 mod export;
+mod forget;
 mod handoff;
 mod hydrate;
 mod import;
@@ -27,6 +28,7 @@ pub use delta::{ApplyOptions, ApplyReport, DeltaFacts, ProduceOptions, ProduceRe
 pub use diff::{DiffCounts, DiffEntry, DiffOptions, DiffReport, FieldChange, diff};
 pub use events::events;
 pub use export::{ExportOptions, ExportReport, export};
+pub use forget::{CopyKind, ForgetOptions, ForgetReport, Forgotten, RemainingCopy, forget};
 pub use handoff::*;
 pub use hydrate::{HydrateOptions, HydrateReport, hydrate};
 pub use import::{ImportOptions, ImportReport, Prune, import};

@@ -17,10 +17,9 @@ mod json_edit;
 pub(crate) mod launch;
 pub(crate) mod question;
 pub(crate) mod records;
-pub(crate) mod revision;
-pub(crate) mod scopes;
 pub(crate) mod registration;
 pub(crate) mod revision;
+pub(crate) mod scopes;
 pub(crate) mod settings;
 pub(crate) mod shell;
 pub(crate) mod vault;
@@ -80,6 +79,12 @@ impl Project {
     pub(crate) fn around(folder: &Path, user: User) -> Result<Self> {
         let folder = fs::canonicalize(folder).at(folder)?;
         Ok(Self { root: boundary(&folder).unwrap_or(&folder).to_owned(), user })
+    }
+
+    /// The project whose own store lies at the real path `db`.
+    pub(crate) fn of_store(db: &Path, user: User) -> Option<Self> {
+        let root = db.ancestors().nth(3).filter(|root| root.join(LOCAL).join(STORE) == db)?;
+        Some(Self { root: root.to_owned(), user })
     }
 
     /// The project's folder.

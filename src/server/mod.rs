@@ -3,12 +3,14 @@
 
 mod client;
 mod http;
+mod mcp;
 mod reply;
 mod request;
 mod service;
 
 pub use client::{Client, Status};
 pub use http::{HttpOptions, HttpServer, openapi, read_token};
+pub use mcp::McpServer;
 pub use reply::{Answer, Refusal, Reply};
 pub use request::*;
 pub use service::{Location, Service, ServiceOptions};

@@ -25,7 +25,8 @@ use crate::record::embedding::{HASH_DIM, HASH_MODEL};
 use crate::store::Store;
 use crate::store::writer::{Pace, Writer};
 use crate::{
-    Control, Finding, Findings, HydrateOptions, OnConflict, Reason, Result, Searcher, Selection, User, clock, publish,
+    Control, Finding, Findings, HydrateOptions, OnConflict, Project, Reason, Result, Searcher, Selection, User, clock,
+    publish,
 };
 
 const MOUNTED_STORE: &str = "hotmem.sqlite";
@@ -107,6 +108,11 @@ impl Service {
         &self.db
     }
 
+    /// The project whose own store this is.
+    pub fn project(&self) -> Option<Project> {
+        Project::of_store(&self.db, self.options.user.clone())
+    }
+
     /// Whether calls that write are refused.
     pub fn is_read_only(&self) -> bool {
         self.writing.is_none()
@@ -146,6 +152,7 @@ impl Service {
             limit: Some(top_k),
             max_chars: request.max_chars.map(|budget| budget.try_into().unwrap_or(0)),
         };
+        self.follow_record_files()?;
         let hits = self.searcher.search(&request.query, &selection)?;
         Ok(Reply::listing("memories", &hits).timed(started))
     }
@@ -156,7 +163,13 @@ impl Service {
         let limit = page_size(request.limit.map(|limit| limit.try_into().unwrap_or(i64::MAX)))?;
         let mut selection = Selection { limit: Some(limit.into()), ..Selection::default() };
         (selection.namespaces, selection.identifier) = (request.namespace, request.identifier);
+        self.follow_record_files()?;
         Ok(Reply::listing("memories", &crate::list(&self.db, &selection, &self.control)?).timed(started))
+    }
+
+    /// A project's store is the index of its record files, which a pull or an editor may have changed.
+    fn follow_record_files(&self) -> Result<()> {
+        self.project().map_or(Ok(()), |project| project.records()?.refresh(&self.control).map(drop))
     }
 
     fn store(&self) -> Result<Store> {

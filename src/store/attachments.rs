@@ -19,7 +19,7 @@ use crate::record::Field;
 use crate::record::identity::Digest;
 use crate::{Control, Error, Reason, Result};
 
-const TABLE: &str = "memory_attachments";
+pub(super) const TABLE: &str = "memory_attachments";
 const CREATE: &str = "CREATE TABLE IF NOT EXISTS memory_attachments (
     memory_id TEXT PRIMARY KEY,
     source_uri TEXT NOT NULL,

@@ -3,6 +3,7 @@
 mod attachments;
 pub(crate) mod events;
 mod existing;
+mod forget;
 mod fresh;
 mod fulltext;
 mod handoff;
@@ -32,6 +33,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 pub(crate) use self::attachments::folder as attachments_folder;
 pub use self::events::{Event, EventFilter};
 pub(crate) use self::existing::ExistingLoad;
+pub use self::forget::ForgetSelection;
+pub(crate) use self::forget::forget;
 pub(crate) use self::fresh::FreshLoad;
 pub use self::load::OnConflict;
 pub(crate) use self::load::{Load, LoadOptions, Outcome};

@@ -8,12 +8,15 @@ use serde_json::value::RawValue;
 
 use super::Store;
 use crate::error::At;
+use crate::finding::excerpt;
 use crate::record::json::{self, Style};
 use crate::record::{Field, Record, Value};
-use crate::{Result, clock};
+use crate::{Error, RecordKind, Result, Standing, clock};
 
 /// A SQL function from a time to seconds since 1970. SQLite's own reads fewer spellings.
 const SECONDS: &str = "hotmem_seconds";
+/// A SQL function from an id and its metadata to the kind of a typed record, or NULL.
+const KIND: &str = "hotmem_kind";
 
 /// Which memories a query looks at.
 #[derive(Clone, Debug, Default)]
@@ -79,6 +82,7 @@ impl Memory {
 impl Store {
     /// The selected memories, newest first. Expired and archived ones are included.
     pub(crate) fn list(&self, selection: &Selection) -> Result<Vec<Memory>> {
+        selection.check()?;
         let (filter, params) = self.filter(selection);
         let order = format!("ORDER BY {SECONDS}({}) DESC, rowid DESC", self.shape.sql(Field::CreatedAt));
         let newest = format!("SELECT rowid FROM memories WHERE {filter} {order} LIMIT {}", selection.limit_sql());
@@ -102,6 +106,11 @@ impl Store {
         )
     }
 
+    /// The metadata of a row that may be a typed record, else NULL.
+    pub(super) fn typed_metadata(&self) -> String {
+        format!("iif(identifier GLOB '{}*', {}, NULL)", crate::typed::row::PREFIX, self.shape.sql(Field::Metadata))
+    }
+
     /// The condition that a memory is selected, and its parameters.
     pub(super) fn filter(&self, selection: &Selection) -> (String, Vec<Sql>) {
         let (mut conditions, mut params) = (vec!["1".to_owned()], Vec::new());
@@ -115,7 +124,7 @@ impl Store {
             [Field::Namespace, Field::MemoryType, Field::Tags].map(|field| self.shape.sql(field));
         any_of(format!("coalesce({namespace}, '')"), &selection.namespaces);
         any_of("identifier".into(), selection.identifier.as_slice());
-        any_of(format!("coalesce({memory_type}, 'fact')"), &selection.kinds);
+        any_of(format!("coalesce({KIND}(id, {}), {memory_type}, 'fact')", self.typed_metadata()), &selection.kinds);
         for tag in &selection.tags {
             conditions.push(format!("? IN (SELECT value FROM json_each(iif(json_valid({tags}), {tags}, '[]')))"));
             params.push(tag.clone().into());
@@ -131,6 +140,14 @@ impl Store {
 }
 
 impl Selection {
+    pub(super) fn check(&self) -> Result<()> {
+        let kinds = Vec::from_iter(["fact", "file"].into_iter().chain(RecordKind::ALL.iter().map(|kind| kind.name())));
+        match self.kinds.iter().find(|kind| !kinds.contains(&kind.as_str())) {
+            Some(kind) => Err(Error::usage(format!("{:?} is no kind; there are {}", excerpt(kind), kinds.join(", ")))),
+            None => Ok(()),
+        }
+    }
+
     fn limit_sql(&self) -> i64 {
         self.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1)
     }
@@ -141,5 +158,10 @@ pub(super) fn define_functions(connection: &Connection) -> rusqlite::Result<()> 
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     let seconds =
         |call: &mut Context<'_>| Ok(call.get_raw(0).as_str().ok().and_then(clock::parse).map(|time| time.as_second()));
-    connection.create_scalar_function(SECONDS, 1, flags, seconds)
+    let kind = |call: &mut Context<'_>| {
+        let [id, metadata] = [0, 1].map(|index| call.get_raw(index).as_str().ok());
+        Ok(id.zip(metadata).and_then(|(id, metadata)| Standing::of(id, metadata)).map(|standing| standing.kind.name()))
+    };
+    connection.create_scalar_function(SECONDS, 1, flags, seconds)?;
+    connection.create_scalar_function(KIND, 2, flags, kind)
 }

@@ -14,7 +14,7 @@ use crate::record::{Field, Record, Value, identity, json};
 pub(crate) const PREFIX: &str = "typed/";
 
 /// What kind of statement a stored memory is, and whether it holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Standing {
     /// Its kind.

@@ -17,6 +17,7 @@ mod saving;
 mod setup;
 mod shop;
 mod switching;
+mod tools;
 
 use serde_json::Value;
 

@@ -66,3 +66,19 @@ fn a_restored_store_ranks_as_its_source_does() {
     std::fs::rename(sandbox.path("restored.db"), sandbox.path("brain.db")).unwrap();
     assert_eq!(hits(&sandbox, "fact 17 of the brain", "--top-k 20"), before);
 }
+
+#[test]
+fn a_typed_record_that_no_longer_holds_says_so_and_comes_after_its_successor() {
+    let sandbox = brain(&[("plain", "Caching is hard")], &[]);
+    let old = sandbox.ok("record add decision --db brain.db --chosen Caching --rationale speed")["id"].take();
+    let successor = "--db brain.db --chosen Memcached --rationale it-is-a-simpler-way-of-caching-things";
+    let new = sandbox.ok(&format!("record supersede {} {successor}", old.as_str().unwrap()))["id"].take();
+    let decisions = hits(&sandbox, "caching", "--kind decision");
+    assert_eq!(
+        Vec::from_iter(decisions.iter().map(|hit| (&hit["memory_id"], hit["current"] == true))),
+        [(&new, true), (&old, false)]
+    );
+    assert!(decisions[1]["content"].as_str().unwrap().starts_with("[superseded decision] Caching"));
+    assert_eq!(found(&sandbox, "caching", "--kind fact"), "plain");
+    assert_eq!(sandbox.run("search caching --db brain.db --kind decisions").code, Some(2));
+}

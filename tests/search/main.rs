@@ -2,6 +2,7 @@
 
 mod filters;
 mod finding;
+mod forgetting;
 mod questions;
 mod searcher;
 #[path = "../support/mod.rs"]

@@ -1,5 +1,7 @@
 //! `ask`: short passages from a project's decisions, memories and history.
 
+use std::path::Path;
+
 use serde::Serialize;
 
 use crate::project::Project;
@@ -63,12 +65,10 @@ impl Project {
         {
             self.require_head(thread, &mut Findings::default(), control)?;
         }
-        let everything = Selection { limit: Some(CANDIDATES.max(limit as u64)), ..Selection::default() };
-
         let (query, mut found) = (subject.as_deref().unwrap_or(question), Vec::new());
         if let Some(history) = self.history(control)? {
             let talk =
-                Selection { namespaces: Vec::from_iter(thread.map(|name| name.to_string())), ..everything.clone() };
+                Selection { namespaces: Vec::from_iter(thread.map(|name| name.to_string())), ..candidates(limit) };
             // Decisions are few, and must not be crowded out by talk.
             let decisions = Selection { identifier: Some(DECISION.into()), ..talk.clone() };
             if subject.is_none() {
@@ -84,11 +84,23 @@ impl Project {
         }
         let db = self.local(crate::project::STORE)?;
         if db.exists() {
-            let remembered = |memory, score| Some(remembered(memory, score));
-            found.extend(passages(&Store::open(&db, control)?, query, &everything, remembered)?);
+            found.extend(from_store(&db, query, limit, control)?);
         }
         Ok(rank(found, limit))
     }
+}
+
+/// The passages of the store at `db` that best answer a question. No model is called.
+pub fn ask(db: impl AsRef<Path>, question: &str, limit: usize, control: &Control) -> Result<Vec<Passage>> {
+    Ok(rank(from_store(db.as_ref(), subject(question).as_deref().unwrap_or(question), limit, control)?, limit))
+}
+
+fn candidates(limit: usize) -> Selection {
+    Selection { limit: Some(CANDIDATES.max(limit as u64)), ..Selection::default() }
+}
+
+fn from_store(db: &Path, query: &str, limit: usize, control: &Control) -> Result<Vec<Passage>> {
+    passages(&Store::open(db, control)?, query, &candidates(limit), |memory, score| Some(remembered(memory, score)))
 }
 
 /// The best stretch of each memory that answers `query`.

@@ -109,6 +109,12 @@ impl Project {
         })
     }
 
+    /// Where a thread stands, `main` by default. Nothing is captured or changed.
+    pub fn brief(&self, name: Option<&str>, control: &Control) -> Result<Current> {
+        let head = self.require_head(&Thread::named(name)?.unwrap_or_default(), &mut Findings::default(), control)?;
+        Ok(self.current(head, control))
+    }
+
     pub(super) fn current(&self, revision: Revision, control: &Control) -> Current {
         let Revision { number, mut contract, brief, .. } = revision;
         // The project may have moved, and is still the repository that was recorded.

@@ -10,7 +10,7 @@ mod setup;
 mod standing;
 mod switch;
 
-pub use ask::Passage;
+pub use ask::{Passage, ask};
 pub use doctor::{Diagnosis, DoctorReport, Health, doctor};
 pub use hook::hook;
 pub use init::{InitReport, WithdrawReport};

@@ -93,3 +93,11 @@ pub(crate) fn decision_index(user: &User, control: &Control) -> Result<Option<St
     }
     db.exists().then(|| Store::open(&db, control)).transpose()
 }
+
+/// Deletes the index, which the next question builds anew.
+pub(crate) fn discard_decision_index(user: &User, control: &Control) -> Result<()> {
+    let Some(state) = user.state.as_ref().filter(|state| state.join(INDEX).exists()) else { return Ok(()) };
+    let _lock = Staging::acquire(&state.join(PROJECTS), control)?;
+    let parts = store::SIDECARS.iter().chain(&[""]).map(|suffix| files::with_suffix(&state.join(INDEX), suffix));
+    parts.filter(|part| part.exists()).try_for_each(|part| fs::remove_file(&part).at(&part))
+}

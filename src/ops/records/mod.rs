@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::check::CheckRecordsReport;
 pub use self::entity::{AliasChange, EntityReport, NewEntity};
-pub(super) use self::everywhere::decision_index;
+pub(super) use self::everywhere::{decision_index, discard_decision_index};
 pub(super) use self::governing::Ruling;
 pub use self::model::ModelReport;
 pub use self::read::{AddedLink, LinkView, RecordFilter, RecordList, RecordReport, RecordSummary};
@@ -32,8 +32,8 @@ use super::hydrate::load_records;
 use crate::error::At;
 use crate::files::{folder_of, with_suffix};
 use crate::handoff::{git, redact};
+use crate::project::STORE;
 use crate::project::records::RECORDS;
-use crate::project::{LOCAL, STORE};
 use crate::publish::{self, Staging};
 use crate::typed::act::Item;
 use crate::typed::{file, row};
@@ -88,8 +88,8 @@ impl Records {
     /// project's own store stands for that project.
     pub fn at(db: impl AsRef<Path>, folder: impl AsRef<Path>, user: User) -> Result<Self> {
         let db = publish::resolve(db.as_ref())?;
-        match db.ancestors().nth(3).filter(|root| root.join(LOCAL).join(STORE) == db) {
-            Some(root) => Project { root: root.to_owned(), user }.records(),
+        match Project::of_store(&db, user.clone()) {
+            Some(project) => project.records(),
             None => Ok(Self { project: None, db, root: Project::around(folder.as_ref(), user)?.root }),
         }
     }

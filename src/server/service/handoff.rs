@@ -13,6 +13,7 @@ use crate::files::{Problem, folder_of};
 use crate::ops::transcript_consent;
 use crate::server::reply::failure;
 use crate::server::{Answer, HandoffPackageRequest, HandoffPrepareRequest, Refusal, Reply};
+use crate::session::discovery;
 use crate::{Error, HandoffMode, PrepareOptions, Reason, Trust};
 
 impl Service {
@@ -20,7 +21,9 @@ impl Service {
     /// An agent's own transcript is read only if the user has recorded consent for its project.
     pub fn handoff_prepare(&self, request: HandoffPrepareRequest) -> Answer {
         self.check_writable()?;
-        let (source, output) = (self.named(&request.source)?.readable()?.real, self.confine(&request.output)?);
+        let (own, output) = (self.own_transcript(&request.source), self.confine(&request.output)?);
+        let is_own = own.is_some();
+        let source = own.map_or_else(|| self.named(&request.source)?.readable().map(|named| named.real), Ok)?;
         let mut options = PrepareOptions::new(request.consent);
         options.session = request.session;
         if let Some(mode) = request.mode {
@@ -29,7 +32,9 @@ impl Service {
         }
         // With a blank statement nothing at all is read, and the operation says so.
         if !options.consent.trim().is_empty() {
-            self.check_links(&source)?;
+            if !is_own {
+                self.check_links(&source)?;
+            }
             transcript_consent::check(&source, options.session.as_deref(), &self.options.user).map_err(bad_source)?;
         }
         let report = self.in_background(|| crate::prepare_handoff(&source, &output, &options, &self.control));
@@ -67,6 +72,15 @@ impl Service {
         let report =
             self.in_background(|| crate::hydrate_handoff(&package, &self.db, false, &Trust::default(), &self.control));
         Ok(Reply::of(&report.map_err(invalid)?))
+    }
+
+    /// The one thing out of bounds that may be read: a session of the served project, where its agent keeps it.
+    fn own_transcript(&self, typed: &str) -> Option<PathBuf> {
+        let (project, real) = (self.project()?, std::fs::canonicalize(typed).ok()?);
+        let is_it = |file: &Path| file.canonicalize().is_ok_and(|file| file == real);
+        project.user.homes.newest_first(project.root()).iter().find(|(_, file)| is_it(file))?;
+        let folder = discovery::person_session(&real)?.session.project?;
+        project.holds(Path::new(&folder)).then_some(real)
     }
 
     fn package(&self, request: &HandoffPackageRequest) -> Answer<PathBuf> {

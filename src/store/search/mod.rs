@@ -23,10 +23,12 @@ use crate::record::Field;
 use crate::search::passage::Cue;
 use crate::search::question::Question;
 use crate::search::rank::Ranking;
-use crate::{Control, Result};
+use crate::{Control, Result, Standing};
 
 /// How many rows beyond the limit are read when the question's terms do not tell them apart.
 const MOST_RIVALS: usize = 1000;
+/// What is left of the relevance of a typed record that is superseded or deprecated.
+const RETIRED: f32 = 0.6;
 /// After this many nominees outside the selection, it is quicker to read which rows are inside.
 const MOST_MISSES: usize = 4000;
 
@@ -46,6 +48,9 @@ pub struct Hit {
     pub score: f64,
     /// When the memory was made.
     pub created_at: String,
+    /// The kind of a typed record, and whether it holds. If not, `content` starts by saying so.
+    #[serde(flatten)]
+    pub standing: Option<Standing>,
 }
 
 /// The memories that answer a question, best first, each with its score.
@@ -59,12 +64,17 @@ impl Matches {
     pub(crate) fn hits(self, max_chars: Option<u64>) -> Vec<Hit> {
         let mut room = max_chars.and_then(|most| usize::try_from(most).ok()).unwrap_or(usize::MAX);
         let hit = |(memory, score): (Memory, f64)| {
+            let standing = Standing::of(&memory.id, memory.metadata.get());
             let mut content = if memory.fact_text.is_empty() { memory.fact_summary } else { memory.fact_text };
+            // Many clients show a model nothing but the content.
+            if let Some(standing) = standing.filter(|standing| !standing.current) {
+                content.insert_str(0, &format!("[{} {}] ", standing.word(), standing.kind));
+            }
             content.truncate(content.char_indices().nth(room).map_or(content.len(), |(end, _)| end));
             let had_room = room > 0;
             room -= content.chars().count();
             let Memory { id: memory_id, identifier, created_at, .. } = memory;
-            had_room.then(|| Hit { role: "system".into(), content, memory_id, identifier, score, created_at })
+            had_room.then(|| Hit { role: "system".into(), content, memory_id, identifier, score, created_at, standing })
         };
         self.memories.into_iter().map_while(hit).collect()
     }
@@ -102,13 +112,8 @@ impl Store {
         Index::new(&self.connection, survey.is_index_complete).prepare().at(&self.path).map(|()| survey)
     }
 
-    /// The live memories that answer `query`, best first, each with its score.
-    #[allow(dead_code)]
-    pub(crate) fn best_matches(&self, query: &str, selection: &Selection) -> Result<Vec<(Memory, f64)>> {
-        Ok(self.search(query, selection)?.memories)
-    }
-
     fn search_with(&self, survey: &Survey, query: &str, selection: &Selection) -> Result<Matches> {
+        selection.check()?;
         let lookup = Lookup { connection: &self.connection, survey, question: &Question::new(query) };
         let (ranking, cues) = lookup.weigh().at(&self.path)?;
         let mut memories = Vec::new();
@@ -124,7 +129,8 @@ impl Store {
         let (filter, mut params) = self.filter(selection);
         let (length, live) = (survey::length_sql(&self.shape), self.live());
         let [importance, created_at] = [Field::Importance, Field::CreatedAt].map(|field| self.shape.sql(field));
-        let columns = format!("{length}, cast(coalesce({importance}, 0.5) AS REAL), {created_at}, id");
+        let columns =
+            format!("{length}, cast(coalesce({importance}, 0.5) AS REAL), {created_at}, id, {}", self.typed_metadata());
         let from = format!("FROM memories WHERE {filter} AND {live}");
         let mut read =
             self.connection.prepare_cached(&format!("SELECT {columns} {from} AND {length} > 0 AND rowid = ?"))?;
@@ -143,8 +149,11 @@ impl Store {
             let rival = read.query_one(params_from_iter(&params), |found| {
                 let text = |column| found.get_ref(column).map(|cell| cell.as_str().unwrap_or_default().to_owned());
                 let length = found.get::<_, f32>(0)? / survey.average_length;
-                let relevance = ranking.relevance(row, length, found.get(1)?);
-                Ok(Rival { relevance, created_at: text(2)?, id: text(3)?, row })
+                let (id, metadata) = (text(3)?, text(4)?);
+                let standing = (!metadata.is_empty()).then(|| Standing::of(&id, &metadata)).flatten();
+                let share = if standing.is_some_and(|standing| standing.status.is_retired()) { RETIRED } else { 1.0 };
+                let relevance = share * ranking.relevance(row, length, found.get(1)?);
+                Ok(Rival { relevance, created_at: text(2)?, id, row })
             });
             params.pop();
             if let Some(rival) = rival.optional()? {

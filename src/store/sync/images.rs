@@ -95,7 +95,6 @@ pub(super) fn remove(connection: &Connection, base: i64, id: &str) -> Result<()>
 
 /// Blanks all that is kept of these memories but their ids, and counts the entries. With the id
 /// left, a delta that would bring a forgotten memory back is a conflict.
-#[allow(dead_code, reason = "for forget")]
 pub(crate) fn erase(connection: &Connection, ids: &[String]) -> Result<u64> {
     if !connection.table_exists(None, TABLE)? {
         return Ok(0);

@@ -1,0 +1,105 @@
+//! `forget`: memories leave the store for good, and the report says where else they are.
+
+mod copies;
+
+use std::fs;
+use std::path::Path;
+
+use serde::Serialize;
+
+use self::copies::Traces;
+pub use self::copies::{CopyKind, RemainingCopy};
+use super::records::discard_decision_index;
+use crate::error::At;
+use crate::publish::{self, Staging};
+use crate::record::{Field, Record};
+use crate::{Control, Error, ForgetSelection, Project, Result, User, store};
+
+/// Options of [`forget`].
+#[derive(Clone, Debug, Default)]
+pub struct ForgetOptions {
+    /// Report what would go, and change nothing.
+    pub dry_run: bool,
+    /// Whose index of decisions to clear, if a project's typed records are forgotten.
+    pub user: User,
+}
+
+/// A memory that is forgotten, without its text.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are those of the record format")]
+pub struct Forgotten {
+    pub id: String,
+    pub identifier: String,
+    pub namespace: String,
+}
+
+/// What [`forget`] removed, or would remove.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ForgetReport {
+    /// How many memories.
+    pub forgotten: u64,
+    /// Which.
+    pub memories: Vec<Forgotten>,
+    /// How many events lose their payload.
+    pub events_erased: u64,
+    /// How many restored attachments are deleted.
+    pub attachments_deleted: u64,
+    /// The files of a project's typed records that are deleted, since they would bring the records back.
+    pub files_deleted: Vec<String>,
+    /// Whether nothing was changed.
+    pub dry_run: bool,
+    /// The places in and beside the store that still have them. Copies elsewhere cannot be known.
+    pub copies: Vec<RemainingCopy>,
+}
+
+/// Deletes the selected memories, and rewrites the store so that none of its bytes has them.
+pub fn forget(
+    db: impl AsRef<Path>,
+    selection: &ForgetSelection,
+    options: &ForgetOptions,
+    control: &Control,
+) -> Result<ForgetReport> {
+    if selection.ids.is_empty() && selection.identifier.is_none() && selection.namespaces.is_empty() {
+        return Err(Error::usage("name the memories to forget by id, identifier or namespace"));
+    }
+    let (db, dry_run) = (&publish::resolve(db.as_ref())?, options.dry_run);
+    let (mut memories, mut traces) = (Vec::new(), Traces::default());
+    let see = |record: &Record<'_>| {
+        let [id, identifier, namespace] =
+            [Field::Id, Field::Identifier, Field::Namespace].map(|field| record.text(field).to_owned());
+        memories.push(Forgotten { id, identifier, namespace });
+        traces.add(record);
+    };
+    // A restore must not bring an attachment back while it is being deleted.
+    let lock = (!dry_run && db.exists()).then(|| Staging::acquire(db, control)).transpose()?;
+    let remains = store::forget(db, selection, dry_run, see, control)?;
+    drop(lock);
+    let mut copies = traces.find_copies(db, &remains.import_sources, control);
+    let mut files_deleted = Vec::new();
+    if let Some(project) = Project::of_store(db, options.user.clone()).filter(|_| !remains.record_files.is_empty()) {
+        // The names come from the store, so only those that the folder really has are followed.
+        for listed in project.list_records()?.iter().filter(|listed| remains.record_files.contains(&listed.name)) {
+            let path = project.record_path(&listed.name)?;
+            if !dry_run {
+                fs::remove_file(&path).at(&path)?;
+            }
+            files_deleted.push(path.display().to_string());
+        }
+        if !dry_run {
+            discard_decision_index(&options.user, control)?;
+        }
+        let git = project.root().join(".git");
+        copies.extend(git.exists().then(|| RemainingCopy::new(CopyKind::Unchecked, &git, Vec::new())));
+    }
+    Ok(ForgetReport {
+        forgotten: memories.len() as u64,
+        memories,
+        events_erased: remains.events,
+        attachments_deleted: remains.attachments.len() as u64,
+        files_deleted,
+        dry_run,
+        copies,
+    })
+}

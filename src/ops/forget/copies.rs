@@ -1,0 +1,163 @@
+//! Looks for what is left of forgotten memories in the store and beside it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::files::{folder_of, with_suffix};
+use crate::ops::source::Source;
+use crate::package::MANIFEST;
+use crate::project::{self, history};
+use crate::record::{Field, Record};
+use crate::store::{self, Store};
+use crate::stream::{Intake, Rules, Sink};
+use crate::{Control, Result, Trust};
+
+/// How long the files beside the store are read. The rest are named as unchecked.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// So many texts, of at least so many bytes, are also looked for inside longer ones.
+const QUOTED: (usize, usize) = (32, 8);
+
+/// How a place has a forgotten memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CopyKind {
+    /// Other memories of the store have the text.
+    OtherMemory,
+    /// A package, a JSONL file or a project's history has the memory or its text.
+    Backup,
+    /// The memory referred to this file.
+    SourceFile,
+    /// Another import of this source may bring the memory back.
+    ImportSource,
+    /// It looks like a copy of the store, and was not read.
+    Unchecked,
+}
+
+/// A place that still has a forgotten memory.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RemainingCopy {
+    /// How it has it.
+    pub kind: CopyKind,
+    /// The file or folder.
+    pub path: String,
+    /// The ids of the records there that have it.
+    pub ids: Vec<String>,
+}
+
+/// What the forgotten memories can be recognised by.
+#[derive(Default)]
+pub(super) struct Traces {
+    ids: HashSet<String>,
+    texts: HashSet<u128>,
+    quotable: Vec<String>,
+    files: BTreeSet<String>,
+}
+
+struct Hunt<'a> {
+    traces: &'a Traces,
+    /// In the store itself the forgotten rows are no copies, though a dry run leaves them there.
+    is_own_store: bool,
+    found: Mutex<Vec<String>>,
+}
+
+impl RemainingCopy {
+    pub(super) fn new(kind: CopyKind, path: &Path, ids: Vec<String>) -> Self {
+        Self { kind, path: path.display().to_string(), ids }
+    }
+}
+
+impl Traces {
+    pub(super) fn add(&mut self, record: &Record<'_>) {
+        self.ids.insert(record.id().to_owned());
+        let text = Some(record.text(Field::FactText))
+            .filter(|text| !text.is_empty())
+            .unwrap_or(record.text(Field::FactSummary));
+        self.texts.extend((!text.is_empty()).then(|| xxh3_128(text.as_bytes())));
+        self.quotable.extend((self.quotable.len() < QUOTED.0 && text.len() >= QUOTED.1).then(|| text.to_owned()));
+        self.files.extend(Some(record.text(Field::SourceUri).to_owned()).filter(|uri| !uri.is_empty()));
+    }
+
+    pub(super) fn find_copies(&self, db: &Path, import_sources: &[String], control: &Control) -> Vec<RemainingCopy> {
+        let (folder, control) = (folder_of(db), control.within(PATIENCE));
+        let mut copies = Vec::new();
+        let readable = [(db.to_owned(), true)].into_iter().chain(neighbours(db));
+        for (path, is_readable) in readable.filter(|_| !self.ids.is_empty()) {
+            let kind = if path == db { CopyKind::OtherMemory } else { CopyKind::Backup };
+            let hunt = Hunt { traces: self, is_own_store: path == db, found: Mutex::default() };
+            let rules = Rules { skip_invalid: true, rehash: true, ..Rules::default() };
+            // Opening the store as a plain file would drop the locks of this process's other connections.
+            let read = || match hunt.is_own_store {
+                true => Store::open(db, &control)?.read(Intake::new(db, &hunt, &rules, &control)).map(drop),
+                false => {
+                    Source::open_or_delta(&path, &Trust::default(), &control)?.read(&hunt, &rules, &control).map(drop)
+                }
+            };
+            let is_read = is_readable && control.check().and_then(|()| read()).is_ok();
+            match hunt.found.into_inner() {
+                ids if !ids.is_empty() => copies.push(RemainingCopy::new(kind, &path, ids)),
+                none if !is_read => copies.push(RemainingCopy::new(CopyKind::Unchecked, &path, none)),
+                _ => {}
+            }
+        }
+        copies
+            .extend(self.files.iter().map(|uri| RemainingCopy::new(CopyKind::SourceFile, Path::new(uri), Vec::new())));
+        copies.extend(
+            import_sources
+                .iter()
+                .map(|source| RemainingCopy::new(CopyKind::ImportSource, &folder.join(source), Vec::new())),
+        );
+        copies
+    }
+}
+
+/// What may hold memories beside the store, and whether to read it. Opening a database would leave files beside it.
+fn neighbours(db: &Path) -> Vec<(PathBuf, bool)> {
+    let own = Vec::from_iter(store::SIDECARS.iter().map(|suffix| with_suffix(db, suffix)).chain([db.to_owned()]));
+    let stem = db.file_stem().unwrap_or_default().to_string_lossy();
+    let judge = |path: PathBuf| {
+        let name = path.file_name()?.to_string_lossy();
+        let is_archive =
+            [".jsonl", ".jsonl.gz", ".tar", ".tar.gz", ".tgz", ".age"].iter().any(|end| name.ends_with(end));
+        let is_readable = path.join(MANIFEST).is_file() || path.is_file() && is_archive;
+        let is_sidecar = store::SIDECARS.iter().any(|suffix| name.ends_with(suffix));
+        let is_namesake = path.is_file() && name.starts_with(&*stem) && !is_sidecar;
+        (is_readable || is_namesake).then_some((path.clone(), is_readable))
+    };
+    let entries = fs::read_dir(folder_of(db)).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut found = Vec::from_iter(entries.filter(|path| !own.contains(path)).filter_map(judge));
+    let history = folder_of(db).join("captured").join(history::FILE);
+    found.extend((folder_of(db).ends_with(project::LOCAL) && history.is_file()).then_some((history, true)));
+    found.sort();
+    found
+}
+
+impl Sink for Hunt<'_> {
+    type Batch = Vec<String>;
+
+    fn stage(&self, found: &mut Vec<String>, _: u64, record: &mut Record<'_>) -> Result<()> {
+        let Traces { ids, texts, quotable, .. } = self.traces;
+        let has_text = |field| {
+            let text = record.text(field);
+            texts.contains(&xxh3_128(text.as_bytes())) || quotable.iter().any(|quoted| text.contains(quoted))
+        };
+        let is_copy = match ids.contains(record.id()) {
+            true => !self.is_own_store,
+            false => [Field::FactText, Field::FactSummary, Field::Metadata].into_iter().any(has_text),
+        };
+        found.extend(is_copy.then(|| record.id().to_owned()));
+        Ok(())
+    }
+
+    fn commit(&self, found: &mut Vec<String>) -> Result<()> {
+        self.found.lock().append(found);
+        Ok(())
+    }
+}
