@@ -3,6 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 /// Who may read something. Outputs inherit it from their sources.
 #[derive(Clone, Copy, Debug)]
@@ -127,6 +128,15 @@ mod system {
         Ok(stream.as_fd().try_clone_to_owned()?.into())
     }
 
+    /// Waits at most `patience` for a pipe to have bytes, or room for them.
+    pub(crate) fn is_ready(pipe: &File, to_write: bool, patience: Duration) -> bool {
+        use rustix::event::{PollFd, PollFlags, poll};
+
+        let mut wanted = [PollFd::new(pipe, if to_write { PollFlags::OUT } else { PollFlags::IN })];
+        // Any other error is left for the read or the write to report.
+        !matches!(poll(&mut wanted, patience.try_into().ok().as_ref()), Ok(0) | Err(rustix::io::Errno::INTR))
+    }
+
     pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {
         match File::open(path)?.sync_all() {
             // Some network file systems cannot sync a folder.
@@ -210,6 +220,10 @@ mod system {
 
     pub(crate) fn duplicate(stream: impl std::os::windows::io::AsHandle) -> io::Result<File> {
         Ok(stream.as_handle().try_clone_to_owned()?.into())
+    }
+
+    pub(crate) fn is_ready(_: &File, _: bool, _: Duration) -> bool {
+        true
     }
 
     pub(crate) fn sync_dir(_: &Path) -> io::Result<()> {

@@ -72,6 +72,7 @@ def generate() -> Files:
         ("dot-slash", "Every name starts with ./.", archive(folder("./"), *members(interchange(), "./"))),
         ("top-folder", "One folder holds all.", archive(folder("backup"), *members(interchange(), "backup/"))),
         ("deep-top", "The top has two parts, and no member.", archive(*members(interchange(), "./srv/backup/"))),
+        ("dated-top", "The top's name has colons.", archive(*members(interchange(), "2026-01-01T02:00:00/"))),
         ("gnu-long-names", "GNU headers hold the names.", archive(*members(interchange(), long, tarfile.GNU_FORMAT))),
         ("pax-long-names", "pax records hold the names.", archive(*members(interchange(), long, tarfile.PAX_FORMAT))),
         ("pax-records", "There are global and local records.", archive(comment, *timed)),
@@ -105,6 +106,7 @@ def generate() -> Files:
         ("detour", "A name has a .. part, but stays inside.", archive(*two, member("a/../b"))),
         ("absolute", "An unlisted name is absolute.", archive(*two, member("/no/such/folder/file"))),
         ("backslash", "A name has a backslash.", archive(*two, member("..\\outside"))),
+        ("drive", "A name starts with a drive.", archive(*two, member("C:outside"))),
         ("pax-path", "A record hides a name that leaves.", archive(*two, member("a", records={"path": "../outside"}))),
         ("symbolic-link", "An unlisted member is a link.", archive(*two, member("a", b"", tarfile.SYMTYPE, MANIFEST))),
         (

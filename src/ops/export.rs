@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::snapshot::check_not_input;
 use crate::bridge::Exporter;
 use crate::error::At;
+use crate::package;
 use crate::platform::Access;
 use crate::publish::{self, Staging};
 use crate::store::Store;
@@ -61,6 +62,7 @@ pub fn export(
 ) -> Result<ExportReport> {
     let (db, output) = (db.as_ref(), output.as_ref());
     let target = publish::resolve(output)?;
+    package::check_plain_name(&target)?;
     drop(Store::open(db, control)?);
     check_not_input(&publish::resolve(db)?, &target)?;
     let staging = Staging::acquire(&target, control)?;

@@ -12,7 +12,7 @@ use super::hydrate::{Feed, load_into};
 use super::snapshot::check_not_input;
 use crate::bridge::Source;
 use crate::files::with_suffix;
-use crate::package::{Parcel, Writer, replace};
+use crate::package::{Parcel, Writer, check_plain_name, replace};
 use crate::platform::{self, Access};
 use crate::publish::{self, Staging};
 use crate::store::{self, LoadOptions, Outcome};
@@ -98,6 +98,7 @@ pub fn import(
     let source =
         Source::locate(system, source.as_ref(), options.vector_store.as_deref(), options.include_history, control)?;
     let out = options.out.as_deref().map(publish::resolve).transpose()?;
+    out.as_deref().map_or(Ok(()), check_plain_name)?;
     check_outputs(&source, options.target.as_deref().map(publish::resolve).transpose()?, out.clone())?;
 
     let occupant = out.as_deref().map(|out| replace::check(out, Format::Jsonl, control)).transpose()?;

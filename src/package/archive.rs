@@ -60,6 +60,12 @@ pub(super) fn is_litter(name: &str) -> bool {
     name.rsplit('/').next().is_some_and(|name| files::is_desktop_litter(name) || name.starts_with("._"))
 }
 
+/// As a listed name is confined, but the folders above a package may have a time of day in their names.
+fn is_relative(path: &str) -> bool {
+    let has_drive = matches!(names::plain(path).as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
+    !path.starts_with('/') && !has_drive && names::is_confined(&format!("./{path}"))
+}
+
 fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
     Error::refuse(Reason::CorruptArchive, path, format!("the archive is cut or damaged: {why}"))
 }
@@ -105,8 +111,7 @@ impl Index<'_> {
             return Ok(end);
         }
         let name = names::plain(&spelled);
-        let is_root = name.is_empty() && is_folder;
-        if spelled.starts_with('/') || !is_root && !names::is_confined(&name) {
+        if !is_relative(&spelled) || name.is_empty() && !is_folder {
             return refuse(Reason::PathEscape, "is not a relative path inside the package");
         }
         if self.files.contains_key(&name) || self.folders.contains(&name) {

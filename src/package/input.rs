@@ -16,7 +16,7 @@ use super::options::{PIPE, Trust};
 use super::relay::{self, Append};
 use super::signers::Signers;
 use super::signing::SIGNATURE;
-use super::{MANIFEST, PAYLOAD, PAYLOAD_GZ, archive, gzip};
+use super::{MANIFEST, PAYLOAD, PAYLOAD_GZ, archive, gzip, pipe};
 use crate::error::At;
 use crate::platform::{self, Access};
 use crate::stream::parallel;
@@ -36,7 +36,7 @@ impl Input {
     /// With signers, only a package that one of them signed is returned.
     pub(crate) fn open(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
         let signers = trust.signers.as_deref().map(Signers::read).transpose()?;
-        match (Self::open_unchecked(path, trust, control)?, signers) {
+        match (Self::open_unchecked(path, trust, control).map_err(pipe::explain(control))?, signers) {
             (input, None) => Ok(input),
             (Self::Package(container), Some(signers)) => container.signed_by(&signers).map(Self::Package),
             (_, Some(_)) => {
@@ -50,7 +50,7 @@ impl Input {
             if io::stdin().is_terminal() {
                 return Err(Error::usage("- reads a package from a pipe, and standard input is a terminal"));
             }
-            let file = LooseFile::of(platform::duplicate(io::stdin()).at(path)?).at(path)?;
+            let file = LooseFile::of(platform::duplicate(io::stdin()).at(path)?, control).at(path)?;
             return Opening { path, is_pipe: true, is_decrypted: false, control }.open(file, trust);
         }
         let metadata = match fs::metadata(path) {
@@ -70,7 +70,8 @@ impl Input {
         if parts.iter().chain([&SIGNATURE]).any(|part| path.ends_with(part)) && folder.join(MANIFEST).exists() {
             return Container::in_folder(folder).map(Self::Package);
         }
-        Opening { path, is_pipe: false, is_decrypted: false, control }.open(LooseFile::open(path).at(path)?, trust)
+        Opening { path, is_pipe: false, is_decrypted: false, control }
+            .open(LooseFile::open(path, control).at(path)?, trust)
     }
 }
 
@@ -86,7 +87,7 @@ impl Opening<'_> {
         let (path, control) = (self.path, self.control);
         if decrypt::is_encrypted(&file.head) {
             let encrypted = Encrypted::open(Cursor::new(file.head).chain(file.rest), path)?;
-            file = LooseFile::of(spool(|write| encrypted.decrypt(trust, write, control))?).at(path)?;
+            file = LooseFile::of(spool(|write| encrypted.decrypt(trust, write, control))?, control).at(path)?;
             self.is_decrypted = true;
         } else if self.is_named(".age") && !archive::is_archive(&file.head) {
             return Err(Error::refuse(Reason::CorruptEncryption, path, "the file does not start with an age header"));
@@ -100,8 +101,8 @@ impl Opening<'_> {
         if !archive::is_archive(&start) && !self.must_be_archive(&start) {
             return Ok(if is_private { Input::Stream(file) } else { Input::File(file) });
         }
-        let archive = if !is_gzip && !self.is_pipe && file.rest.metadata().at(path)?.is_file() {
-            file.rest
+        let archive = if !is_gzip && !self.is_pipe && file.rest.is_regular {
+            file.rest.file
         } else {
             let bytes = Cursor::new(file.head).chain(file.rest);
             spool(|write| match is_gzip {

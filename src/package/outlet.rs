@@ -11,6 +11,7 @@ use super::encrypt::{self, Audience};
 use super::gzip::Packer;
 use super::options::{PIPE, Seal};
 use super::parcel::{Archive, Parcel};
+use super::pipe::{self, Patient};
 use super::relay::{self, Append};
 use super::replace::{self, Occupant};
 use super::signing::SigningKey;
@@ -60,6 +61,14 @@ impl Shape {
 }
 
 const ENCRYPTED_NAME: &str = "an encrypted package is one file, with a name that ends in .tar.age, or - for a pipe";
+
+/// For an output that is no package, and so cannot be what a name with `.age` promises.
+pub(crate) fn check_plain_name(target: &Path) -> Result<()> {
+    match target.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("age")) {
+        true => Err(Error::usage("this output cannot be encrypted, so its name may not end in .age")),
+        false => Ok(()),
+    }
+}
 
 /// The right to write one output. Dropping it publishes nothing and leaves nothing.
 pub(crate) struct Outlet {
@@ -135,25 +144,35 @@ impl Outlet {
         Ok(self.parcel.shown().to_owned())
     }
 
-    fn send(&self, archive: &mut Archive, control: &Control) -> Result<()> {
+    fn send(&self, archive: &Archive, control: &Control) -> Result<()> {
         let shown = self.parcel.shown();
-        let file = match &self.place {
-            Some(_) if self.shape == Shape::Tar => return archive.file.sync_all().at(shown),
-            Some((staging, _)) => File::create(staging.output()),
-            None => platform::duplicate(io::stdout()),
-        };
-        let mut output = file.and_then(|file| Flushing::new(file, self.place.is_some())).at(shown)?;
-        let write: Append<'_> = &mut |block| output.write_all(block).at(shown);
+        match &self.place {
+            Some(_) if self.shape == Shape::Tar => archive.file.sync_all().at(shown),
+            Some((staging, _)) => {
+                let mut file = File::create(staging.output()).and_then(|file| Flushing::new(file, true)).at(shown)?;
+                self.encode(archive, &mut |block| file.write_all(block).at(shown), control)?;
+                file.sync().at(shown)
+            }
+            None => {
+                let mut pipe =
+                    platform::duplicate(io::stdout()).and_then(|file| Patient::new(file, control)).at(shown)?;
+                self.encode(archive, &mut |block| pipe.write_all(block).at(shown), control)
+                    .map_err(pipe::explain(control))
+            }
+        }
+    }
+
+    fn encode(&self, archive: &Archive, write: Append<'_>, control: &Control) -> Result<()> {
+        let shown = self.parcel.shown();
         if let Some(audience) = &self.audience {
             let attachments = archive.has_attachments.then(|| encrypt::ATTACHMENTS_MARK.to_owned());
             let marks = [encrypt::format_mark(self.format)].into_iter().chain(attachments).collect();
-            audience.encrypt(&archive.file, marks, shown, write, control)?;
+            audience.encrypt(&archive.file, marks, shown, write, control)
         } else if self.shape == Shape::TarGz {
-            compress(&archive.file, shown, write, control)?;
+            compress(&archive.file, shown, write, control)
         } else {
-            relay::copy(&archive.file, shown, write, control)?;
+            relay::copy(&archive.file, shown, write, control)
         }
-        output.sync().at(shown)
     }
 }
 

@@ -111,7 +111,7 @@ impl Parcel {
     }
 
     /// Ends the archive, if this is one, and hands it to `send` from its start.
-    pub(super) fn close(&self, send: impl FnOnce(&mut Archive) -> Result<()>) -> Result<()> {
+    pub(super) fn close(&self, send: impl FnOnce(&Archive) -> Result<()>) -> Result<()> {
         let Body::Archive(archive) = &self.0.body else { return Ok(()) };
         let archive = &mut *archive.lock();
         archive.close().at(self.shown())?;

@@ -104,7 +104,7 @@ impl Occupant {
             _ if !metadata.is_file() => Err(self.refuse("it is not a plain file")),
             _ if metadata.len() == 0 => Ok(Old::default()),
             Output::Bare => {
-                let (file, rules) = (LooseFile::open(target).at(target)?, Rules::default());
+                let (file, rules) = (LooseFile::open(target, control).at(target)?, Rules::default());
                 match file.read(target, Intake::new(target, &Discard, &rules, control)) {
                     Err(Error::Refused { .. }) => Err(self.refuse("it does not read as memory records")),
                     read => read.map(|_| Old::default()),

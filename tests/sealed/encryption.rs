@@ -32,13 +32,21 @@ fn each_recipient_can_open_it_and_nobody_else() {
 #[test]
 fn a_name_and_its_encryption_always_agree() {
     let sandbox = office();
+    sandbox.write("notes/plan.md", "# The plan\n");
     let before = sandbox.files();
     for file in ["b", "b.tar", "b.tar.gz", "b.jsonl", "b.age", "b.jsonl.age", "b.tar.gz.age"] {
         for command in ["snapshot --db brain.db --file", PREPARE] {
             assert_eq!(sandbox.run(&format!("{command} {file} --encrypt-to bob.pub")).code, Some(2), "{file}");
         }
     }
-    assert_eq!(sandbox.run("snapshot --db brain.db --file b.age").code, Some(2));
+    for command in [
+        "snapshot --db brain.db --file b.age",
+        "export --to markdown --db brain.db --out b.tar.age",
+        "import --from markdown --db notes --out b.tar.age",
+    ] {
+        let run = sandbox.run(command);
+        assert!(run.code == Some(2) && run.stderr.contains(".age"), "{run:?}");
+    }
     assert_eq!(sandbox.run("snapshot --db brain.db --file b.tar.age --encrypt-to bob.pub --passphrase").code, Some(2));
     assert_eq!(sandbox.files(), before);
     #[cfg(unix)]

@@ -1,9 +1,13 @@
 //! A fault at each change to the file system leaves no plaintext under a name, and no torn output.
 
 use std::fs;
+use std::io::{Read, Write};
 use std::path::PathBuf;
+use std::process::Stdio;
 
-use crate::support::{Run, Sandbox, shim};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::{Run, Sandbox, facts, shim};
 use crate::{PREPARE, SECRET, holds, office};
 
 /// The files that hold plaintext, in the working, home and temporary folders.
@@ -74,5 +78,30 @@ fn a_kill_an_error_or_a_full_disk_never_tears_an_archive() {
             });
             assert!(steps > 10, "{steps}");
         }
+    }
+}
+
+#[test]
+fn a_signal_ends_a_command_whose_pipe_has_stalled() {
+    let sandbox = office();
+    sandbox.store("large.db", &facts(2000));
+    sandbox.ok("snapshot --db large.db --file b.tar");
+    sandbox.ok("snapshot --db large.db --file b.jsonl");
+    let restore = "hydrate --file - --db new.db";
+    for (command, input) in
+        [(restore, Some("b.tar")), (restore, Some("b.jsonl")), ("snapshot --db large.db --file -", None)]
+    {
+        let mut command = sandbox.command(command);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (mut stdin, mut stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        // Either is more than a pipe holds, so the command is under way. Both ends stay open.
+        match input {
+            Some(file) => stdin.write_all(&crate::bytes(&sandbox, file)[..200_000]).unwrap(),
+            None => stdout.read_exact(&mut [0; 512]).unwrap(),
+        }
+        kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+        let ended = child.wait_with_output().unwrap();
+        assert!(ended.status.code() == Some(1) && holds(&ended.stderr, "Error: interrupted"), "{ended:?}");
+        assert!(!sandbox.path("new.db").exists());
     }
 }
