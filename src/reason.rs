@@ -79,7 +79,7 @@ reasons! {
     MalformedRecord "malformed_record" "Write one JSON object per line, in UTF-8, or pass --skip-invalid to go on without the line.";
     InvalidRecord "invalid_record" MEND_RECORD;
     InvalidAnnotations "invalid_annotations" MEND_RECORD;
-    ContentHashMismatch "content_hash_mismatch" "The text changed after it was hashed. If the change is meant, hydrate with --rehash.";
+    ContentHashMismatch "content_hash_mismatch" "The text changed after it was hashed. If the change is meant, hydrate or apply it with --rehash.";
     NoValidRecords "no_valid_records" "Check that the file holds memory records, each with identifier and fact_text.";
     MalformedBundle "malformed_bundle" "Mend or remove the bundle's metadata file.";
     EmptyFile "empty_file" "If it should hold memories, the export or the copy failed: make it again.";

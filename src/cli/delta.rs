@@ -73,7 +73,8 @@ impl Produce {
             no_deletes: self.no_deletes,
             allow_mass_delete: self.allow_mass_delete,
         };
-        let report = hotmem::produce_delta(self.base, store(self.db)?, self.out, &options, control)?;
+        let report = hotmem::produce_delta(self.base, store(self.db)?, self.out, &options, control)
+            .map_err(Failure::unskippable("Mend or delete the record."))?;
         output.warn(&report.warnings);
         let summary = Summary::new("delta-produce").with_counts(&counts(&report.facts));
         output.report(&report, [summary.with("path", report.path.display())])
@@ -168,11 +169,13 @@ impl Apply {
             rebuild_foreign_embeddings: self.embedder.is_given()?,
             trust: self.trust.options(),
         };
-        let report = hotmem::apply_delta(self.delta, store(self.db)?, &options, control).inspect_err(|error| {
-            if is_conflict(error.reason()) || error.reason() == Reason::BaseMissing {
-                output.note(&Vec::from_iter(error.findings().named().iter().map(conflict_line)));
-            }
-        })?;
+        let report = hotmem::apply_delta(self.delta, store(self.db)?, &options, control)
+            .inspect_err(|error| {
+                if is_conflict(error.reason()) || error.reason() == Reason::BaseMissing {
+                    output.note(&Vec::from_iter(error.findings().named().iter().map(conflict_line)));
+                }
+            })
+            .map_err(Failure::unskippable("Mend the record at the source, and produce the delta again."))?;
         warn(&report.warnings, self.on_conflict, output);
         let always = [
             ("applied", report.applied),

@@ -32,7 +32,8 @@ pub(super) struct Diff {
 impl Diff {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let options = DiffOptions { namespaces: self.namespace, limit: Some(self.limit), trust: self.trust.options() };
-        let report = hotmem::diff(self.a, self.b, &options, control)?;
+        let report = hotmem::diff(self.a, self.b, &options, control)
+            .map_err(Failure::unskippable("Mend or delete the record."))?;
         output.warn(&report.warnings);
         let counts = report.counts;
         let kinds = [

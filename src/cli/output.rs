@@ -21,16 +21,26 @@ pub(super) struct Failure {
     findings: Findings,
     /// The label of a command whose summary says `valid`.
     verdict_of: Option<&'static str>,
+    /// In place of the usual one.
+    remedy: Option<&'static str>,
 }
 
 impl Failure {
     pub(super) fn invalid(command: &'static str) -> impl Fn(hotmem::Error) -> Self {
-        move |error| Self { findings: error.findings(), verdict_of: Some(command) }
+        move |error| Self { findings: error.findings(), verdict_of: Some(command), remedy: None }
+    }
+
+    /// For a command that cannot go on without a record.
+    pub(super) fn unskippable(remedy: &'static str) -> impl Fn(hotmem::Error) -> Self {
+        move |error| Self {
+            remedy: error.reason().remedy().contains("--skip-invalid").then_some(remedy),
+            ..error.into()
+        }
     }
 
     /// The command's own report has said what failed.
     pub(super) fn reported() -> Self {
-        Self { findings: Findings::default(), verdict_of: None }
+        Self { findings: Findings::default(), verdict_of: None, remedy: None }
     }
 
     pub(super) fn new(reason: Reason, message: impl Into<String>) -> Self {
@@ -40,7 +50,7 @@ impl Failure {
 
 impl From<hotmem::Error> for Failure {
     fn from(error: hotmem::Error) -> Self {
-        Self { findings: error.findings(), verdict_of: None }
+        Self { findings: error.findings(), verdict_of: None, remedy: None }
     }
 }
 
@@ -178,11 +188,12 @@ impl Output {
 
     pub(super) fn finish(&self, outcome: Result<(), Failure>) -> ExitCode {
         self.progress.clear();
-        let Err(Failure { findings, verdict_of }) = outcome else { return ExitCode::SUCCESS };
+        let Err(Failure { findings, verdict_of, remedy }) = outcome else { return ExitCode::SUCCESS };
         let Some(first) = findings.named().first() else { return ExitCode::FAILURE };
+        let remedy = remedy.unwrap_or(first.reason.remedy());
         let mut value = json!({"error": first});
         value["error"]["message"] = json!(first.to_string());
-        value["error"]["remedy"] = json!(first.reason.remedy());
+        value["error"]["remedy"] = json!(remedy);
         value["error"]["findings"] = json!(findings);
         if verdict_of.is_some() {
             value["valid"] = json!(false);
@@ -194,7 +205,7 @@ impl Output {
         let mut text = format!("Error: {}\n", Inert(first));
         text +=
             &describe(" also", &findings, SHOWN).split_once('\n').map_or(String::new(), |(_, rest)| rest.to_owned());
-        to_stderr(&format!("{text}{}\n", first.reason.remedy()));
+        to_stderr(&format!("{text}{remedy}\n"));
         ExitCode::from(if first.reason == Reason::Usage { 2 } else { 1 })
     }
 }

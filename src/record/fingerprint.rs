@@ -2,6 +2,7 @@
 //! what that leaves out.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use sha2::{Digest as _, Sha256};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -70,15 +71,15 @@ impl Digest {
     }
 }
 
-/// Appends a canonical object. `fields` are in the order of their keys.
+/// Appends a canonical object. There is at least one field, and they are in the order of their keys.
 fn write_object(out: &mut Vec<u8>, fields: impl Iterator<Item = Field>, mut value: impl FnMut(&mut Vec<u8>, Field)) {
-    out.push(b'{');
-    for (index, field) in fields.enumerate() {
-        out.extend_from_slice(if index == 0 { b"\"" } else { b",\"" });
-        out.extend_from_slice(field.key().as_bytes());
-        out.extend_from_slice(b"\":");
+    static LEADS: LazyLock<[String; Field::COUNT]> = LazyLock::new(|| Field::ALL.map(|f| format!(",\"{}\":", f.key())));
+    let (start, leads) = (out.len(), &*LEADS);
+    for field in fields {
+        out.extend_from_slice(leads[field as usize].as_bytes());
         value(out, field);
     }
+    out[start] = b'{';
     out.push(b'}');
 }
 
@@ -105,6 +106,7 @@ impl<'a> Record<'a> {
                 let inline = Digest::of_joined(&[self.text(Field::Identifier), self.text(Field::FactText)]);
                 json::write_string(out, inline.hex().as_str(), Style::CANONICAL);
             }
+            _ if matches!(self.get(field), Value::Text(text) if text.is_empty()) => out.extend_from_slice(b"\"\""),
             _ => self.write_value(out, field, Layout::Interchange),
         });
         Digest(Sha256::digest(&text).into())

@@ -128,5 +128,5 @@ fn a_write_that_fails_takes_the_others_back() {
     (1..3).for_each(|number| sandbox.set("source.db", number, "source = 'one'"));
     sandbox.sql("replica.db", "CREATE UNIQUE INDEX own ON memories(source) WHERE source = 'one'");
     sandbox.ok(PRODUCE);
-    sandbox.refuses(APPLY, "invalid_record");
+    assert!(!sandbox.refuses(APPLY, "invalid_record")["remedy"].as_str().unwrap().contains("--skip-invalid"));
 }

@@ -82,7 +82,7 @@ pub fn apply_delta(
 ) -> Result<ApplyReport> {
     let (container, db) = (Container::open(delta.as_ref(), &options.trust, control)?, db.as_ref());
     let (signature, delta) = (container.signature().clone(), Delta::open(container)?);
-    sync::check_store(db, control)?;
+    sync::check_exists(db)?;
     let (payload, rules) = (delta.package.payload_path(), Rules { rehash: options.rehash, ..Rules::default() });
     let spool = Spool::new(db, options.rebuild_foreign_embeddings);
     let (verified, summary, operations) = delta.read(Intake::new(&payload, &spool, &rules, control))?;

@@ -39,7 +39,7 @@ impl Note {
     }
 
     pub(super) fn is_erased(&self) -> bool {
-        self.base_fingerprint.as_deref() == Some("")
+        self.written.as_deref() == Some("")
     }
 
     /// Whether the last delta left the row like this.
@@ -101,8 +101,42 @@ pub(crate) fn erase(connection: &Connection, ids: &[String]) -> Result<u64> {
     }
     let mut blank = connection.prepare(
         "UPDATE sync_base_images SET image = NULL, identifier = NULL, namespace = NULL,
-             base_fingerprint = iif(base_fingerprint IS NULL, NULL, ''), written = iif(written IS NULL, NULL, '')
+             base_fingerprint = iif(base_fingerprint IS NULL, NULL, ''), written = ''
          WHERE memory_id = ?1",
     )?;
     ids.iter().map(|id| blank.execute([id]).map(|count| count as u64)).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{ApplyOptions, Content, Control, NewMemory, Reason, SnapshotOptions};
+
+    #[test]
+    fn an_erased_image_is_gone_and_no_delta_brings_its_memory_back_unasked() {
+        let (folder, control) = (tempfile::tempdir().unwrap(), Control::default());
+        let [source, replica, base, delta] = ["a.db", "b.db", "base", "delta"].map(|name| folder.path().join(name));
+        for text in ["secret", "second", "third"] {
+            crate::add(&source, &NewMemory::new(text, Content::Fact(text.into())), &control).unwrap();
+        }
+        crate::snapshot(&source, &base, &SnapshotOptions::default(), &control).unwrap();
+        crate::hydrate(&base, &replica, &Default::default(), &control).unwrap();
+        let sync = |change: &str| {
+            rusqlite::Connection::open(&source).unwrap().execute_batch(change).unwrap();
+            crate::produce_delta(&base, &source, &delta, &Default::default(), &control).unwrap();
+            crate::apply_delta(&delta, &replica, &ApplyOptions::default(), &control)
+        };
+        sync("DELETE FROM memories WHERE identifier = 'secret'").unwrap();
+
+        let store = rusqlite::Connection::open(&replica).unwrap();
+        let find = "SELECT memory_id FROM sync_base_images WHERE identifier = 'secret' OR image LIKE '%secret%'";
+        let id: String = store.query_one(find, [], |row| row.get(0)).unwrap();
+        assert_eq!(super::erase(&store, &[id]).unwrap(), 1);
+        assert_eq!(sync("").unwrap().skipped, 1);
+        assert!(!store.prepare(find).unwrap().exists([]).unwrap());
+
+        crate::hydrate(&base, &source, &Default::default(), &control).unwrap();
+        assert_eq!(sync("UPDATE memories SET tier = 'cold'").unwrap_err().reason(), Reason::StateDivergence);
+        let undone = sync("UPDATE memories SET tier = 'hot'").unwrap();
+        assert_eq!((undone.applied, undone.in_step), (0, false));
+    }
 }

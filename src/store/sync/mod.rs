@@ -12,6 +12,7 @@ mod standing;
 mod write;
 
 use std::path::Path;
+use std::thread;
 
 use rusqlite::{Connection, Params};
 
@@ -22,12 +23,11 @@ use self::standing::Hashes;
 use super::load::Stored;
 use super::rows::Row;
 use super::shape::Shape;
-use super::{existing, open_reader};
+use super::{existing, fulltext, open_reader};
 use crate::error::At;
-use crate::files::with_suffix;
 use crate::package::delta::{Operation, Summary, Verb};
 use crate::record::{Field, Record};
-use crate::stream::Verified;
+use crate::stream::{Verified, parallel};
 use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 /// Up to this many rows, comparing all of them with the source takes no time that a person notices.
@@ -83,16 +83,9 @@ fn base_missing(path: &Path, why: &str) -> Error {
     Error::refuse(Reason::BaseMissing, path, format!("the delta's base is not here: {why}"))
 }
 
-/// Fails unless there is a store at `path`. A delta never makes one.
-pub(crate) fn check_store(path: &Path, control: &Control) -> Result<()> {
-    if !path.try_exists().at(path)? {
-        return Err(base_missing(path, "there is no store at this path"));
-    }
-    // Only a writer can play back what a killed one left.
-    if !with_suffix(path, "-journal").exists() && Shape::read(&open_reader(path, control)?, path)?.is_none() {
-        return Err(base_missing(path, "the database is empty"));
-    }
-    Ok(())
+/// Fails unless there is a file at `path`. A delta never makes a store.
+pub(crate) fn check_exists(path: &Path) -> Result<()> {
+    if path.try_exists().at(path)? { Ok(()) } else { Err(base_missing(path, "there is no store at this path")) }
 }
 
 /// `spool` has the records of `operations`.
@@ -108,7 +101,7 @@ pub(crate) fn apply(
         true => connection.execute_batch("BEGIN").at(path)?,
         false => existing::lock(&connection, path, control)?,
     }
-    let shape = Shape::reread(&connection, path)?;
+    let shape = Shape::read(&connection, path)?.ok_or_else(|| base_missing(path, "the database is empty"))?;
     let (by_id, by_identity, insert) = Default::default();
     let mut receiver =
         Receiver { connection, path, shape: shape.clone(), by_id, by_identity, insert, delta, spool, options, control };
@@ -128,8 +121,7 @@ impl Receiver<'_> {
         if let Some(stale) = history.staleness(self.delta).filter(|_| !self.options.allow_older) {
             return Err(stale.in_file(path).into());
         }
-        let hashes = self.hashes()?;
-        let mut plan = self.plan(operations, history.base())?;
+        let (mut plan, (hashes, is_indexed)) = self.plan_and_survey(operations, history.base())?;
         let acquaintance = history.acquaintance(claims);
         if let Some(base) = history.base() {
             let unnamed = self.unnamed(&plan, base)?;
@@ -151,9 +143,26 @@ impl Receiver<'_> {
         }
         let outcome = self.foresee(&mut plan, hashes)?;
         if !self.options.dry_run {
-            self.write(plan, &history, &outcome)?;
+            self.write(plan, &history, &outcome, is_indexed)?;
         }
         Ok(outcome)
+    }
+
+    /// Also gives the content hashes, and whether the full-text index is complete. Under the write
+    /// lock a second connection sees the same state, and reads those on another core.
+    fn plan_and_survey(&self, operations: Vec<Operation>, base: Option<i64>) -> Result<(Plan, (Hashes, bool))> {
+        let (path, control, scope, shape) = (self.path, self.control, self.scope(), &self.shape);
+        let survey = |reader: &Connection| {
+            Ok::<_, Error>((scope.hashes(reader).at(path)?, fulltext::is_complete(reader, shape).at(path)?))
+        };
+        if self.options.dry_run {
+            return Ok((self.plan(operations, base)?, survey(&self.connection)?));
+        }
+        thread::scope(|threads| {
+            let helper =
+                thread::Builder::new().spawn_scoped(threads, || survey(&open_reader(path, control)?)).at(path)?;
+            Ok((self.plan(operations, base)?, parallel::join(helper)?))
+        })
     }
 
     fn base_missing(&self) -> Result<Error> {

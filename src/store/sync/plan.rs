@@ -168,7 +168,8 @@ impl Receiver<'_> {
         step.operation.resulting = step.operation.resulting.or_else(|| target.as_ref().map(Record::fingerprint));
         step.hash = target.as_ref().and_then(|new| Digest::from_hex(new.text(Field::ContentHash))).map(|h| h.prefix());
         step.vector = row.map(|row| row.vector);
-        step.is_noted = note.as_ref().is_some_and(|note| *note == Note::new(expected, target.as_ref()));
+        let wanted = Note::new(expected, target.as_ref());
+        step.is_noted = note.as_ref().is_some_and(|note| *note == wanted || note.is_erased() && target.is_none());
         let changes = stored.zip(target.as_ref()).map(|(stored, target)| stored.changed_fields(target));
         if changes.as_ref().map_or(stored.is_none() && target.is_none(), Vec::is_empty) {
             step.action = Action::Skip;

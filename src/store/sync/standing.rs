@@ -6,32 +6,41 @@
 
 use std::collections::HashSet;
 
-use rusqlite::{Row, params_from_iter};
+use rusqlite::{Connection, Row, params_from_iter};
 
 use super::Receiver;
 use super::history::Acquaintance;
 use super::plan::{Action, Plan};
 use crate::error::At;
-use crate::package::delta::Checksum;
+use crate::package::delta::{Checksum, Claims};
 use crate::record::Field;
 use crate::record::fingerprint::set_hash;
 use crate::record::identity::{self, Digest, HashState};
+use crate::store::shape::Shape;
 use crate::{Error, Result};
 
 /// The rowid and the content hash of each row in the delta's namespaces that has one.
 pub(super) type Hashes = Vec<(i64, Digest)>;
 
-impl Receiver<'_> {
-    /// Runs a query that ends in a condition, on the rows in the delta's namespaces.
-    fn each_in_scope(
-        &self,
+/// The rows in a delta's namespaces.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    shape: &'a Shape,
+    claims: &'a Claims,
+}
+
+impl Scope<'_> {
+    /// Runs a query that ends in a condition.
+    fn each(
+        self,
+        connection: &Connection,
         query: &str,
         mut visit: impl FnMut(&Row<'_>) -> rusqlite::Result<()>,
     ) -> rusqlite::Result<()> {
-        let names = self.delta.claims.namespaces();
+        let names = self.claims.namespaces();
         let (column, places) = (self.shape.sql(Field::Namespace), vec!["?"; names.len()].join(", "));
         let scope = if names.is_empty() { String::new() } else { format!("AND coalesce({column}, '') IN ({places})") };
-        let mut query = self.connection.prepare(&format!("{query} {scope}"))?;
+        let mut query = connection.prepare(&format!("{query} {scope}"))?;
         let mut rows = query.query(params_from_iter(names))?;
         while let Some(row) = rows.next()? {
             visit(row)?;
@@ -39,21 +48,37 @@ impl Receiver<'_> {
         Ok(())
     }
 
-    pub(super) fn count(&self) -> rusqlite::Result<u64> {
-        let mut count = 0;
-        self.each_in_scope("SELECT count(*) FROM memories WHERE true", |row| row.get(0).map(|n: i64| count = n))?;
-        Ok(count.unsigned_abs())
-    }
-
-    pub(super) fn hashes(&self) -> Result<Hashes> {
+    pub(super) fn hashes(self, connection: &Connection) -> rusqlite::Result<Hashes> {
         let mut hashes = Hashes::new();
-        let read = |row: &Row<'_>| {
+        self.each(connection, "SELECT rowid, content_hash FROM memories WHERE content_hash != ''", |row| {
             let (rowid, hash) = (row.get(0)?, row.get_ref(1)?.as_str().ok().and_then(Digest::from_hex));
             hashes.extend(hash.map(|hash| (rowid, hash)));
             Ok(())
-        };
-        self.each_in_scope("SELECT rowid, content_hash FROM memories WHERE content_hash != ''", read).at(self.path)?;
+        })?;
+        // Their set hash will be needed, and this is not the thread that everything waits for.
+        if self.claims.unchanged.is_none() {
+            hashes.sort_unstable_by_key(|(_, hash)| hash.prefix());
+        }
         Ok(hashes)
+    }
+}
+
+impl Receiver<'_> {
+    pub(super) fn scope(&self) -> Scope<'_> {
+        Scope { shape: &self.shape, claims: &self.delta.claims }
+    }
+
+    pub(super) fn count(&self) -> rusqlite::Result<u64> {
+        if self.delta.claims.namespaces().is_empty() {
+            // Without a condition, SQLite counts whole pages.
+            return self
+                .connection
+                .query_one("SELECT count(*) FROM memories", [], |row| row.get(0))
+                .map(i64::unsigned_abs);
+        }
+        let (mut count, query) = (0, "SELECT count(*) FROM memories WHERE true");
+        self.scope().each(&self.connection, query, |row| row.get(0).map(|rows: i64| count = rows))?;
+        Ok(count.unsigned_abs())
     }
 
     pub(super) fn holds_base(&self, plan: &Plan, hashes: &Hashes, acquaintance: Acquaintance) -> Result<bool> {
@@ -83,24 +108,25 @@ impl Receiver<'_> {
         let claims = &self.delta.claims;
         let Some(unchanged) = claims.unchanged else {
             let added = plan.steps.iter().filter(|step| step.operation.expected.is_none());
-            let mut rows = without(hashes, &added.filter_map(|step| step.rowid).collect());
+            let mut rows = Vec::from_iter(without(hashes, &added.filter_map(|step| step.rowid).collect()));
             let count = usize::try_from(claims.base.record_count).unwrap_or(usize::MAX).min(rows.len());
             if count < rows.len() {
                 rows.sort_unstable_by_key(|&(rowid, _)| rowid);
             }
             let is_base =
-                |run: &[(i64, Digest)]| set_hash(run.iter().map(|row| row.1).collect()) == claims.base.logical_id;
+                |run: &[&(i64, Digest)]| set_hash(run.iter().map(|row| row.1).collect()) == claims.base.logical_id;
             return is_base(&rows[..count]) || count < rows.len() && is_base(&rows[rows.len() - count..]);
         };
-        let mut rows = without(hashes, &plan.steps.iter().filter_map(|step| step.rowid).collect());
+        let named = plan.steps.iter().filter_map(|step| step.rowid).collect();
+        let mut rows = Vec::from_iter(without(hashes, &named).map(|(rowid, hash)| (*rowid, hash.prefix())));
         if rows.len() as u64 > unchanged.count {
-            rows.sort_unstable_by_key(|&(rowid, _)| rowid);
+            rows.sort_unstable();
         }
         let has_named_row = plan.steps.iter().any(|step| step.operation.expected.is_some() && step.rowid.is_some());
         let names_whole_base =
             claims.base.record_count > 0 && claims.counts.changed + claims.deletes() >= claims.base.record_count;
         (has_named_row || !names_whole_base)
-            && unchanged.fits_a_run_of(&Vec::from_iter(rows.iter().map(|row| row.1.prefix())))
+            && unchanged.fits_a_run_of(&Vec::from_iter(rows.into_iter().map(|(_, prefix)| prefix)))
     }
 
     /// Whether the plan leaves the store with the texts of the source, as far as the delta tells them.
@@ -112,7 +138,7 @@ impl Receiver<'_> {
         };
         let named = plan.steps.iter().filter(|step| !step.is_undo || step.action == Action::Write);
         let gone: HashSet<_> = named.filter_map(|step| step.rowid).chain(plan.evicted.iter().copied()).collect();
-        let staying = hashes.iter().filter(|(rowid, _)| !gone.contains(rowid)).map(|(_, hash)| hash.prefix());
+        let staying = without(hashes, &gone).map(|(_, hash)| hash.prefix());
         let restored = plan.writes().filter(|step| step.is_undo).filter_map(|step| step.hash);
         Ok(Checksum::from_iter(staying.chain(restored)) == unchanged)
     }
@@ -132,11 +158,11 @@ impl Receiver<'_> {
             }
             Ok(())
         };
-        self.each_in_scope(&self.shape.select("WHERE true"), read).at(self.path)?;
+        self.scope().each(&self.connection, &self.shape.select("WHERE true"), read).at(self.path)?;
         Ok(Some(set_hash(fingerprints) == wanted))
     }
 }
 
-fn without(hashes: &Hashes, rowids: &HashSet<i64>) -> Hashes {
-    hashes.iter().filter(|(rowid, _)| !rowids.contains(rowid)).copied().collect()
+fn without<'h>(hashes: &'h Hashes, rowids: &HashSet<i64>) -> impl Iterator<Item = &'h (i64, Digest)> {
+    hashes.iter().filter(|(rowid, _)| !rowids.contains(rowid))
 }

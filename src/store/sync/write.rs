@@ -1,5 +1,7 @@
 //! Carries out a plan, in the receiver's transaction.
 
+use std::collections::HashSet;
+
 use rusqlite::{ErrorCode, params_from_iter};
 
 use super::history::{self, History};
@@ -41,10 +43,15 @@ impl Texts {
 }
 
 impl Receiver<'_> {
-    pub(super) fn write(mut self, mut plan: Plan, history: &History, outcome: &Applied) -> Result<()> {
+    pub(super) fn write(
+        mut self,
+        mut plan: Plan,
+        history: &History,
+        outcome: &Applied,
+        is_indexed: bool,
+    ) -> Result<()> {
         let path = self.path;
         self.control.begin(Phase::Writing, plan.steps.len() as u64);
-        let is_indexed = fulltext::is_complete(&self.connection, &self.shape).at(path)?;
         // Widening the identity index takes longer than most deltas, so it waits for a row that needs it.
         let mut assumed = self.shape.clone();
         assumed.identity_index = IdentityIndex::Ours;
@@ -85,7 +92,7 @@ impl Receiver<'_> {
         for &rowid in &plan.evicted {
             self.find_rowid(rowid)?.map_or(Ok(()), |evicted| self.delete(&evicted, texts))?;
         }
-        let twins: std::collections::HashSet<_> = plan.writes().filter_map(|step| step.twin).collect();
+        let twins: HashSet<_> = plan.writes().filter_map(|step| step.twin).collect();
         let is_in_the_way = |step: &&mut Step| step.rowid.is_some_and(|rowid| twins.contains(&rowid));
         for step in plan.steps.iter_mut().filter(is_in_the_way) {
             // The image is taken while the row still has its hash.
