@@ -124,12 +124,15 @@ impl Confinement {
 
     /// Whether a path that has no link and no `..` in it is within bounds.
     pub(crate) fn admits(&self, real: &Path) -> bool {
-        let file = fs::metadata(real).ok();
-        let is_barred = |barred: &PathBuf| {
-            real.starts_with(barred)
-                || file.iter().any(|file| fs::metadata(barred).is_ok_and(|own| platform::is_same_file(file, &own)))
+        self.allowed.iter().any(|folder| real.starts_with(folder)) && !self.bars(real)
+    }
+
+    fn bars(&self, path: &Path) -> bool {
+        let is_same = |barred| {
+            fs::metadata(barred)
+                .is_ok_and(|own| fs::metadata(path).is_ok_and(|file| platform::is_same_file(&file, &own)))
         };
-        self.allowed.iter().any(|folder| real.starts_with(folder)) && !self.barred.iter().any(is_barred)
+        self.barred.iter().any(|barred| path.starts_with(barred) || is_same(barred))
     }
 
     /// The real path of a reference, after every link.
@@ -142,7 +145,7 @@ impl Confinement {
         let nearest = || fs::canonicalize(path.ancestors().find(|part| fs::symlink_metadata(part).is_ok())?).ok();
         match fs::canonicalize(path) {
             Ok(real) if self.admits(&real) => Ok(real),
-            Err(error) if nearest().is_some_and(|real| self.admits(&real)) => Err(error.into()),
+            Err(error) if nearest().is_some_and(|real| self.admits(&real)) && !self.bars(path) => Err(error.into()),
             _ => Err(Problem::Outside),
         }
     }

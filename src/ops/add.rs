@@ -89,14 +89,18 @@ impl NewMemory {
         }
     }
 
-    pub(crate) fn check(&self) -> Result<(), &'static str> {
+    /// A failure is the field at fault, and what is wrong with it.
+    pub(crate) fn check(&self) -> Result<(), (&'static str, &'static str)> {
         let is_object = |text: &String| text.trim_start().starts_with('{') && json::check_text(text).is_ok();
         match &self.content {
-            _ if self.identifier.trim().is_empty() => Err("the identifier is empty"),
-            Content::Fact(text) if text.trim().is_empty() => Err("the text is empty"),
-            _ if !(0.0..=1.0).contains(&self.importance) => Err("importance must lie between 0 and 1"),
-            _ if self.ttl_seconds == Some(0) => Err("the TTL must be at least 1 second"),
-            _ if !self.metadata.as_ref().is_none_or(is_object) => Err("the metadata must be a JSON object"),
+            _ if self.identifier.trim().is_empty() => Err(("identifier", "the identifier is empty")),
+            Content::Fact(text) if text.trim().is_empty() => Err(("fact", "the text is empty")),
+            _ if !(0.0..=1.0).contains(&self.importance) => Err(("importance", "importance must lie between 0 and 1")),
+            _ if self.ttl_seconds == Some(0) => Err(("ttl_seconds", "the TTL must be at least 1 second")),
+            _ if self.ttl_seconds > Some(i64::MAX as u64) => Err(("ttl_seconds", "the TTL is too long")),
+            _ if !self.metadata.as_ref().is_none_or(is_object) => {
+                Err(("metadata", "the metadata must be a JSON object"))
+            }
             _ => Ok(()),
         }
     }
@@ -139,7 +143,7 @@ pub(crate) fn create_store(db: &Path, control: &Control) -> Result<()> {
 
 /// Checks a memory and makes its row, which needs no lock on the store.
 pub(crate) fn prepare(db: &Path, memory: &NewMemory, control: &Control) -> Result<Addition> {
-    memory.check().map_err(|message| Finding::new(Reason::Usage, message))?;
+    memory.check().map_err(|(_, message)| Finding::new(Reason::Usage, message))?;
     let mut fields = match &memory.content {
         Content::Fact(text) => json!({"fact_text": text}),
         Content::File { uri, offset, length, allow_paths } => {

@@ -1,6 +1,7 @@
 //! What a call gives back, in the shapes of HotMem 0.2.6.
 
 use std::fmt;
+use std::path::Path;
 use std::time::Instant;
 
 use serde::{Serialize, Serializer};
@@ -99,8 +100,8 @@ impl Refusal {
     }
 
     /// A package that failed its checks.
-    pub(super) fn unverified(name: &str, error: Error) -> Self {
-        let failure = failure(&error);
+    pub(super) fn unverified(name: &str, package: &Path, error: Error) -> Self {
+        let failure = failure(package, &error);
         let refusal = Self { status: 409, ..error.into() }.with("error", name);
         ["file", "expected", "actual"].into_iter().fold(refusal, |refusal, key| refusal.with(key, &failure[key]))
     }
@@ -115,16 +116,17 @@ impl Refusal {
     }
 }
 
-/// The first finding of an error, with every key that HotMem 0.2.6 has.
-pub(super) fn failure(error: &Error) -> Value {
+/// The first finding of an error, with every key that HotMem 0.2.6 has. A file is named from within `package`.
+pub(super) fn failure(package: &Path, error: &Error) -> Value {
     let findings = error.findings();
     let first = findings.named().first();
-    let part = |of: fn(&Finding) -> &Option<String>| json!(first.map(of));
+    let file = first.and_then(|first| first.file.as_deref()).map(Path::new);
+    let inside = file.and_then(|file| file.strip_prefix(package).ok()).filter(|name| !name.as_os_str().is_empty());
     json!({
         "reason": error.reason(),
-        "file": part(|first| &first.file),
-        "expected": part(|first| &first.expected),
-        "actual": part(|first| &first.actual),
+        "file": inside.or(file),
+        "expected": first.map(|first| &first.expected),
+        "actual": first.map(|first| &first.actual),
         "message": error.to_string(),
     })
 }

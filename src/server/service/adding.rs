@@ -135,7 +135,7 @@ impl Service {
         memory.ttl_seconds = request.ttl_seconds;
         memory.tags = request.tags;
         memory.metadata = request.metadata.map(|metadata| metadata.get().to_owned());
-        memory.check().map_err(invalid)?;
+        memory.check().map_err(|(field, message)| Refusal::invalid("value_error", &["body", field], message))?;
         Ok(memory)
     }
 

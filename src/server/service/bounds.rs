@@ -72,7 +72,7 @@ impl Named {
 pub(super) fn out_of_bounds(typed: &str, problem: &Problem) -> Refusal {
     let message = format!("{} {problem}", crate::finding::excerpt(typed));
     match problem {
-        Problem::Remote => Refusal::new(400, "unsupported_scheme", message),
+        Problem::Remote => Refusal::new(400, "unsupported_scheme", message).with("scheme", typed.split("://").next()),
         _ => Finding::new(Reason::PathNotAllowed, message).into(),
     }
 }

@@ -51,7 +51,7 @@ impl Service {
         Ok(Reply::of(
             &self
                 .in_background(|| crate::verify_handoff(&package, &Trust::default(), &self.control))
-                .map_err(invalid)?,
+                .map_err(|error| invalid(&package, error))?,
         ))
     }
 
@@ -60,7 +60,7 @@ impl Service {
         let package = self.package(&request)?;
         match self.in_background(|| crate::inspect_handoff(&package, None, &Trust::default(), &self.control)) {
             Err(error) if is_invalid(&error) => {
-                Ok(Reply::of(&json!({"path": request.package, "valid": false, "failure": failure(&error)})))
+                Ok(Reply::of(&json!({"path": request.package, "valid": false, "failure": failure(&package, &error)})))
             }
             report => Ok(Reply::of(&report?)),
         }
@@ -71,7 +71,7 @@ impl Service {
         let (package, _adds_wait) = (self.package(&request)?, self.writer()?);
         let report =
             self.in_background(|| crate::hydrate_handoff(&package, &self.db, false, &Trust::default(), &self.control));
-        Ok(Reply::of(&report.map_err(invalid)?))
+        Ok(Reply::of(&report.map_err(|error| invalid(&package, error))?))
     }
 
     /// The one thing out of bounds that may be read: a session of the served project, where its agent keeps it.
@@ -105,8 +105,8 @@ fn is_invalid(error: &Error) -> bool {
     is_verdict(error) || error.reason() == Reason::NotFound
 }
 
-fn invalid(error: Error) -> Refusal {
-    if is_invalid(&error) { Refusal::unverified("handoff_invalid", error) } else { error.into() }
+fn invalid(package: &Path, error: Error) -> Refusal {
+    if is_invalid(&error) { Refusal::unverified("handoff_invalid", package, error) } else { error.into() }
 }
 
 fn bad_source(error: Error) -> Refusal {

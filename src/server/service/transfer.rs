@@ -164,5 +164,5 @@ fn refuse_source(source: &Path, error: Error) -> Refusal {
     let is_v2 = manifest.is_ok_and(|text| {
         json::check_text(&text).is_ok() && json::member(&text, "format") == Some("\"hotmem-snapshot-v2\"")
     });
-    Refusal::unverified(if is_v2 { "snapshot_checksum_mismatch" } else { "package_verification_failed" }, error)
+    Refusal::unverified(if is_v2 { "snapshot_checksum_mismatch" } else { "package_verification_failed" }, source, error)
 }
