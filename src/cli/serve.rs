@@ -104,6 +104,11 @@ impl Openapi {
             }
         };
         let Some(path) = self.output else { return output.report(&document, [text.trim_end()]) };
+        let is_replaceable = |old: String| old.trim().is_empty() || old.contains("openapi") && old.contains("paths");
+        if path.is_file() && !fs::read_to_string(&path).is_ok_and(is_replaceable) {
+            let message = format!("{}: not replaced, because it is no OpenAPI document", path.display());
+            return Err(Failure::new(Reason::OutputOccupied, message));
+        }
         fs::write(&path, text).map_err(|source| hotmem::Error::Io { path: path.clone(), source })?;
         let path = path.display().to_string();
         output.report(&json!({"path": path}), [Summary::new("openapi").with("path", &path)])

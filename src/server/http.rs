@@ -1,6 +1,7 @@
 //! The HTTP API of HotMem 0.2.6, over a [`Service`].
 
 mod body;
+mod call;
 mod connections;
 mod guard;
 mod openapi;

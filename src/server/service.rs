@@ -2,6 +2,7 @@
 
 mod adding;
 mod bounds;
+mod committer;
 mod handoff;
 mod lifecycle;
 mod reading;
@@ -9,13 +10,11 @@ mod transfer;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 
-use self::adding::Committer;
+use self::committer::Committer;
 use super::{Answer, ListRequest, Refusal, Reply, SearchRequest};
 use crate::error::At;
 use crate::files::{self, Confinement};
@@ -23,7 +22,6 @@ use crate::ops::{add::create_store, read::confinement};
 use crate::package::MANIFEST;
 use crate::record::embedding::{HASH_DIM, HASH_MODEL};
 use crate::store::Store;
-use crate::store::writer::{Pace, Writer};
 use crate::{
     Control, Finding, Findings, HydrateOptions, OnConflict, Project, Reason, Result, Searcher, Selection, User, clock,
     publish,
@@ -66,7 +64,7 @@ pub struct Service {
     /// Never cancelled: a call that has begun is finished.
     control: Control,
     /// `None` if the service is read-only.
-    writing: Option<(Arc<Mutex<Writer>>, Committer)>,
+    committer: Option<Committer>,
     started: Instant,
     warnings: Findings,
 }
@@ -92,15 +90,9 @@ impl Service {
         }
         let (db, control) = (publish::resolve(&db)?, Control::default());
         let confinement = confinement(&db, &options.allow_paths)?;
-        let start_writing = || {
-            let mut writer = Writer::new(&db, Pace::Stream, &control);
-            writer.change(|_| Ok(()))?;
-            let writer = Arc::new(Mutex::new(writer));
-            Committer::start(Arc::clone(&writer)).at(&db).map(|committer| (writer, committer))
-        };
-        let writing = (!options.read_only).then(start_writing).transpose()?;
+        let committer = (!options.read_only).then(|| Committer::start(&db)).transpose()?;
         let searcher = Searcher::new(&db);
-        Ok(Self { db, swap, options, confinement, searcher, control, writing, started: Instant::now(), warnings })
+        Ok(Self { db, swap, options, confinement, searcher, control, committer, started: Instant::now(), warnings })
     }
 
     /// The real path of the store.
@@ -115,12 +107,12 @@ impl Service {
 
     /// Whether calls that write are refused.
     pub fn is_read_only(&self) -> bool {
-        self.writing.is_none()
+        self.committer.is_none()
     }
 
     /// Fails if the service is read-only.
     pub fn check_writable(&self) -> Answer<()> {
-        self.writing().map(drop)
+        self.committer().map(drop)
     }
 
     /// What loading a mount's swap file found.
@@ -176,13 +168,8 @@ impl Service {
         Store::open(&self.db, &self.control)
     }
 
-    fn writing(&self) -> Answer<&(Arc<Mutex<Writer>>, Committer)> {
-        self.writing.as_ref().ok_or_else(|| Finding::new(Reason::ReadOnly, "this server is read-only").into())
-    }
-
-    /// While this is held, adds wait.
-    fn writer(&self) -> Answer<MutexGuard<'_, Writer>> {
-        Ok(self.writing()?.0.lock())
+    fn committer(&self) -> Answer<&Committer> {
+        self.committer.as_ref().ok_or_else(|| Finding::new(Reason::ReadOnly, "this server is read-only").into())
     }
 }
 

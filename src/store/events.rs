@@ -60,6 +60,12 @@ pub struct EventFilter {
     pub newest_first: bool,
 }
 
+/// 32 hex digits that start with the time. Such ids all go to the last page of an index, where
+/// random ones would each make a commit write another.
+pub(super) fn rising_id() -> String {
+    format!("{:012x}{}", Timestamp::now().as_millisecond(), &identity::random_id()[12..])
+}
+
 pub(super) fn append(
     connection: &Connection,
     namespace: &str,
@@ -68,13 +74,11 @@ pub(super) fn append(
     payload: &serde_json::Value,
 ) -> rusqlite::Result<()> {
     let payload = json::spell(&payload.to_string(), Style::SPACED_SORTED);
-    // Ids that start with the time all go to the last page of their index.
-    let id = format!("{:012x}{}", Timestamp::now().as_millisecond(), &identity::random_id()[12..]);
     let mut insert = connection.prepare_cached(
         "INSERT INTO events (event_id, memory_id, namespace, event_type, occurred_at, payload_json)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
     )?;
-    insert.execute(params![id, memory_id, namespace, event_type, clock::record_time(), payload]).map(drop)
+    insert.execute(params![rising_id(), memory_id, namespace, event_type, clock::record_time(), payload]).map(drop)
 }
 
 impl Store {

@@ -20,6 +20,8 @@ mod search;
 mod shape;
 pub(crate) mod sync;
 pub(crate) mod typed;
+#[cfg(feature = "server")]
+pub(crate) mod wal;
 pub(crate) mod writer;
 
 use std::fs;

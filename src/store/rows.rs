@@ -63,6 +63,18 @@ pub(crate) struct Rows {
 impl Rows {
     /// Completes a record, with a vector, an id and `now` as its time, and appends it.
     pub(super) fn push(&mut self, line: u64, record: &mut Record<'_>, rebuild_foreign: bool, now: &str) {
+        self.push_naming(line, record, rebuild_foreign, now, identity::random_id);
+    }
+
+    /// The same with another maker of ids.
+    pub(super) fn push_naming(
+        &mut self,
+        line: u64,
+        record: &mut Record<'_>,
+        rebuild_foreign: bool,
+        now: &str,
+        new_id: fn() -> String,
+    ) {
         let vector = embedding::settle(record, rebuild_foreign);
         let key = identity::key(record);
         let has_id = !record.id().is_empty();
@@ -72,7 +84,7 @@ impl Rows {
         self.bytes.extend_from_slice(&[key.is_some().into(), vector as u8, has_id.into(), has_time.into()]);
         for field in Field::ALL {
             match record.cell(field) {
-                _ if field == Field::Id && !has_id => self.push_bytes(TEXT, identity::random_id().as_bytes()),
+                _ if field == Field::Id && !has_id => self.push_bytes(TEXT, new_id().as_bytes()),
                 _ if field == Field::CreatedAt && !has_time => self.push_bytes(TEXT, now.as_bytes()),
                 Cell::Text(_) if field.holds_json() && !record.has_raw_column(field) => {
                     self.push_sized(TEXT, |out| json::write(out, record.text(field), Style::SPACED));

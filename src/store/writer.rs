@@ -11,7 +11,7 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use serde_json::json;
 
-use super::events;
+use super::events::{self, rising_id};
 use super::existing::{lock, open_writer, prepare};
 use super::fulltext::{self, Edits};
 use super::load::{Identities, LoadOptions, Loader, OnConflict, Outcome};
@@ -27,7 +27,7 @@ use crate::{Control, Error, Reason, Result, clock};
 pub(crate) enum Pace {
     /// One. Its commit is synced.
     Single,
-    /// Many. A commit outlives the process at once, and a power cut after [`Writer::sync`].
+    /// Many. A commit outlives the process at once, and a power cut once the caller has synced the log.
     Stream,
 }
 
@@ -41,7 +41,7 @@ pub(crate) struct Addition {
 impl Addition {
     pub(crate) fn new(record: &mut Record<'_>) -> Self {
         let mut row = Rows::default();
-        row.push(0, record, false, &clock::record_time());
+        row.push_naming(0, record, false, &clock::record_time(), rising_id);
         let text = |field| record.text(field).to_owned();
         Self { content_hash: text(Field::ContentHash), row, namespace: text(Field::Namespace) }
     }
@@ -63,8 +63,6 @@ struct Session {
     indexes_by_hand: bool,
     /// Whether the open transaction also holds an upgrade of the store.
     is_new: bool,
-    #[cfg_attr(not(feature = "server"), expect(dead_code))]
-    is_synced: bool,
 }
 
 impl Writer {
@@ -90,7 +88,7 @@ impl Writer {
         }
         let ended = run(connection, if commits { "COMMIT" } else { "ROLLBACK" }).at(&self.path);
         if ended.is_ok() && (commits || !session.is_new) {
-            self.session = Some(Session { is_new: false, is_synced: false, ..session });
+            self.session = Some(Session { is_new: false, ..session });
         }
         outcome.and_then(|value| ended.map(|()| value))
     }
@@ -149,23 +147,7 @@ impl Writer {
         };
         let identities = Identities::Indexed(shape.select_by_identity());
         let loader = Loader::new(connection, path, shape, identities, options);
-        Ok(Session { loader, file, schema_cookie, indexes_by_hand, is_new: true, is_synced: true })
-    }
-
-    /// Puts every commit on the disk. What a reader still needs stays in the log, synced.
-    #[cfg(feature = "server")]
-    pub(crate) fn sync(&mut self) -> Result<()> {
-        let Some(session) = self.session.as_mut().filter(|session| !session.is_synced) else { return Ok(()) };
-        let pages = |row: &rusqlite::Row<'_>| Ok((row.get::<_, i64>(1)?, row.get::<_, i64>(2)?));
-        let checkpoint = session.loader.connection.query_one("PRAGMA wal_checkpoint(PASSIVE)", [], pages);
-        let (logged, moved) = checkpoint.at(&self.path)?;
-        session.is_synced = logged == moved;
-        if session.is_synced {
-            return Ok(());
-        }
-        // SQLite holds no lock on this file, so closing it drops none.
-        let log = crate::files::with_suffix(&publish::resolve(&self.path)?, "-wal");
-        fs::File::options().write(true).open(&log).and_then(|log| log.sync_data()).at(&log)
+        Ok(Session { loader, file, schema_cookie, indexes_by_hand, is_new: true })
     }
 }
 
@@ -175,9 +157,7 @@ fn stream(connection: &Connection) -> rusqlite::Result<()> {
     if mode != "wal" {
         return Ok(());
     }
-    connection.execute_batch(
-        "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 16000; PRAGMA journal_size_limit = 268435456",
-    )
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -32768")
 }
 
 /// Whether the store's owner added triggers, which have to keep firing.

@@ -148,6 +148,18 @@ fn adds_and_searches_go_on_beside_restores_and_snapshots() {
 }
 
 #[test]
+fn a_quiet_server_moves_its_log_into_the_store() {
+    let sandbox = Sandbox::new();
+    let server = Server::start(&sandbox, "--db brain.db");
+    server.add("a", "worth-keeping");
+    let is_in_store = |_| {
+        thread::sleep(Duration::from_millis(100));
+        memchr::memmem::find(&fs::read(sandbox.path("brain.db")).unwrap(), b"worth-keeping").is_some()
+    };
+    assert!((0..300).any(is_in_store));
+}
+
+#[test]
 fn an_add_never_goes_into_a_store_that_was_removed() {
     let sandbox = Sandbox::new();
     let server = Server::start(&sandbox, "--db brain.db");

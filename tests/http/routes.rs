@@ -12,11 +12,15 @@ use crate::support::{Sandbox, fact, facts, with};
 #[test]
 fn the_document_is_true_to_the_router_and_to_the_manual() {
     let sandbox = Sandbox::new();
-    let (server, document) = (Server::start(&sandbox, "--db brain.db"), sandbox.run("openapi").json());
-    assert_eq!(server.get("/openapi.json").ok(), document);
+    let document = sandbox.run("openapi").json();
+    sandbox.write("notes.txt", "mine");
+    sandbox.refuses("openapi -o notes.txt", "output_occupied");
+    sandbox.ok("openapi -o api.yaml");
     sandbox.ok("openapi --format yaml -o api.yaml");
     assert_eq!(serde_saphyr::from_str::<Value>(&sandbox.read("api.yaml")).unwrap(), document);
 
+    let server = Server::start(&sandbox, "--db brain.db");
+    assert_eq!(server.get("/openapi.json").ok(), document);
     let (id, mut documented) = (server.add("a", "b"), BTreeSet::new());
     let refusal = jsonschema::validator_for(&document["components"]["schemas"]["Refusal"]).unwrap();
     for (template, methods) in document["paths"].as_object().unwrap() {
@@ -123,7 +127,7 @@ fn search_is_the_same_here_and_through_a_server() {
     let status = sandbox.run(&format!("status --port {}", server.port)).stdout;
     let labels = Vec::from_iter(status.lines().map(|line| line.split_once(": ").unwrap().0));
     assert!(labels == ["Status", "Memory Count", "Db Path", "Uptime S"] && status.contains("Count: 2\n"), "{status}");
-    sandbox.refuses(&format!("serve --db other.db --port {}", server.port), "cannot_listen");
+    Sandbox::new().refuses(&format!("serve --db other.db --port {}", server.port), "cannot_listen");
 }
 
 #[test]
@@ -148,6 +152,7 @@ fn a_mount_travels_in_its_swap_file() {
 
     sandbox.write("copy/swap.jsonl", sandbox.read("usb/memory/swap.jsonl"));
     assert_eq!(Server::start(&sandbox, "--mount copy").bytes(&id).text(), "carried along");
+    drop(server);
     sandbox.write("cut/swap.jsonl", &sandbox.read("usb/memory/swap.jsonl")[..40]);
     sandbox.refuses("serve --port 0 --mount cut", "malformed_record");
 }

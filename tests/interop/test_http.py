@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import json
+import shutil
 import socket
 import subprocess
 import time
@@ -55,6 +56,25 @@ async def main(name, url):
     print(json.dumps(results))
 
 asyncio.run(main(*sys.argv[1:]))
+"""
+
+# The calls that the TypeScript client documents, through the fetch that it is built on.
+FETCH = """
+const post = (body) => ({method: "POST", headers: {"Content-Type": "application/json"}, body: JSON.stringify(body)});
+const calls = [
+  ["add", post({identifier: "vendor", fact: "Invoice total $5000", importance: 0.8, ttl_seconds: null, metadata: {}})],
+  ["add", post({identifier: "vendor", fact: "Too important", importance: 8})],
+  ["search", post({query: "invoice", top_k: 5, max_chars: null})],
+  ["snapshot", post({file: null})],
+  ["hydrate", post({})],
+  ["health"],
+];
+const results = [];
+for (const [route, options] of calls) {
+  const reply = await fetch(`${process.argv[1]}/v1/${route}`, options);
+  results.push([reply.status, await reply.json()]);
+}
+console.log(JSON.stringify(results));
 """
 
 # Keys whose values differ from run to run, or are prose. Only their types are compared.
@@ -132,6 +152,13 @@ class Http(PeerTest):
         self.assertEqual(self.ask(port, "health")[0], 401)
         results = self.run_client("HotMemClient", f"http://hotmem:open-sesame@127.0.0.1:{port}")
         self.assertEqual(dict(results)["health"]["memory_count"], 5)
+
+    def test_fetch_in_node_gets_the_same_from_both_servers(self) -> None:
+        urls = (f"http://127.0.0.1:{self.serve(*server)}" for server in ((OURS, "ours"), (THEIRS, "theirs")))
+        node = (shutil.which("node") or "node", "--input-type=module", "-e", FETCH)
+        ours, theirs = (json.loads(self.attempt(*node, url).stdout) for url in urls)
+        self.assertEqual([status for status, _ in ours], [200, 422, 200, 200, 200, 200])
+        self.assert_covers(ours, theirs, "fetch")
 
     def tour(self, program: str, name: str) -> list[Any]:
         """The replies of the routes that the clients do not call."""

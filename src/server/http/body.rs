@@ -9,7 +9,7 @@ use std::time::Duration;
 use axum::body::{Bytes, HttpBody};
 use hyper::body::{Frame, Incoming, SizeHint};
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::server::{Answer, Refusal};
 use crate::{MemoryBytes, Reason, limits};
@@ -36,23 +36,21 @@ pub(super) async fn read(body: &mut Incoming) -> Answer<(Vec<u8>, Option<Semapho
     if body.size_hint().lower() > limits::REQUEST_BYTES as u64 {
         return Err(too_large());
     }
-    let read_all = async {
-        let (mut bytes, mut room) = (Vec::new(), None);
-        while let Some(frame) = next(body).await {
-            let frame = frame.map_err(|error| Refusal::new(400, "broken_body", error.to_string()))?;
-            let data = frame.into_data().unwrap_or_default();
-            if bytes.len() + data.len() > limits::REQUEST_BYTES {
-                return Err(too_large());
-            }
-            if bytes.len() + data.len() > SMALL && room.is_none() {
-                room = LARGE_BODIES.acquire().await.ok();
-            }
-            bytes.extend_from_slice(&data);
+    let late = |_| Refusal::new(408, Reason::TimedOut.code(), "the body did not arrive in time");
+    let (mut bytes, mut room, mut deadline) = (Vec::new(), None, Instant::now() + PATIENCE);
+    while let Some(frame) = timeout_at(deadline, next(body)).await.map_err(late)? {
+        let frame = frame.map_err(|error| Refusal::new(400, "broken_body", error.to_string()))?;
+        let data = frame.into_data().unwrap_or_default();
+        if bytes.len() + data.len() > limits::REQUEST_BYTES {
+            return Err(too_large());
         }
-        Ok((bytes, room))
-    };
-    let late = |_| Err(Refusal::new(408, Reason::TimedOut.code(), "the body did not arrive in time"));
-    timeout(PATIENCE, read_all).await.unwrap_or_else(late)
+        if bytes.len() + data.len() > SMALL && room.is_none() {
+            room = LARGE_BODIES.acquire().await.ok();
+            deadline = Instant::now() + PATIENCE;
+        }
+        bytes.extend_from_slice(&data);
+    }
+    Ok((bytes, room))
 }
 
 /// Closing a connection with unread data resets it, which can destroy the reply on its way.

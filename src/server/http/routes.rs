@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::Router;
-use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, Path, Query, State, rejection::PathRejection};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, Path, State, rejection::PathRejection};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{self, MethodFilter};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::body::{SMALL, Streamed};
+use super::call::Call;
 use crate::server::reply::milliseconds_since;
 use crate::server::{AddRequest, Answer, HydrateOneRequest, Refusal, Reply, Service};
 use crate::stream::parallel;
@@ -50,15 +51,6 @@ enum Lane {
 struct App {
     service: Service,
     lanes: [Arc<Semaphore>; 4],
-}
-
-/// A request that has been read whole.
-struct Call {
-    /// The `{memory_id}` of the path, or nothing.
-    id: String,
-    uri: Uri,
-    is_json: bool,
-    body: Bytes,
 }
 
 pub(super) fn table() -> Vec<Route> {
@@ -151,9 +143,7 @@ pub(super) fn router(service: Service) -> Router {
     let routes = table().into_iter().fold(Router::new(), |router, route| {
         let (method, handler) = (if route.is_post() { MethodFilter::POST } else { MethodFilter::GET }, route.handler);
         let handle = move |State(app), id: Result<Path<String>, PathRejection>, uri, headers: HeaderMap, body| {
-            let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
-            let is_json = kind.is_some_and(|kind| kind.trim().to_ascii_lowercase().ends_with("json"));
-            handler(app, Call { id: id.map(|Path(id)| id).unwrap_or_default(), uri, is_json, body })
+            handler(app, Call::new(id.map(|Path(id)| id).unwrap_or_default(), uri, &headers, body))
         };
         router.route(route.path, routing::on(method, handle))
     });
@@ -216,47 +206,6 @@ impl App {
 
 fn broken() -> Refusal {
     Refusal::new(500, "internal_error", "the server failed; its error output says why")
-}
-
-impl Call {
-    fn query<R: DeserializeOwned>(&self) -> Answer<R> {
-        Query::try_from_uri(&self.uri).map(|Query(request)| request).map_err(|rejection| {
-            let text = rejection.body_text();
-            let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
-            let (field, message) = cause.split_once(": ").unwrap_or((".", cause));
-            invalid("query", field, message)
-        })
-    }
-
-    fn json<R: DeserializeOwned>(&self) -> Answer<R> {
-        let refuse = |kind, message: &str| Err(Refusal::invalid(kind, &["body"], message));
-        let (text, _, is_broken) = encoding_rs::UTF_8.decode(&self.body);
-        match text.trim_start().chars().next() {
-            None => return refuse("missing", "the request needs a JSON body"),
-            // A web page can send any other type without asking first.
-            _ if !self.is_json => return refuse("model_attributes_type", "Content-Type must be application/json"),
-            _ if is_broken => return refuse("json_invalid", "the body is not UTF-8"),
-            Some('{') => {}
-            Some(_) => return refuse("model_attributes_type", "the body must be a JSON object"),
-        }
-        let mut reader = serde_json::Deserializer::from_str(&text);
-        match serde_path_to_error::deserialize(&mut reader) {
-            Ok(request) => reader.end().map(|()| request).or_else(|error| refuse("json_invalid", &error.to_string())),
-            Err(error) if error.inner().is_data() => {
-                Err(invalid("body", &error.path().to_string(), &error.inner().to_string()))
-            }
-            Err(error) => refuse("json_invalid", &error.inner().to_string()),
-        }
-    }
-}
-
-/// `field` and `message` are as serde words them.
-fn invalid(part: &str, field: &str, message: &str) -> Refusal {
-    match message.strip_prefix("missing field `").and_then(|rest| rest.split_once('`')) {
-        Some((field, _)) => Refusal::invalid("missing", &[part, field], "Field required"),
-        None if field == "." => Refusal::invalid("value_error", &[part], &crate::finding::excerpt(message)),
-        None => Refusal::invalid("value_error", &[part, field], &crate::finding::excerpt(message)),
-    }
 }
 
 impl IntoResponse for Reply {

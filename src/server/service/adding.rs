@@ -1,92 +1,14 @@
-//! Adds. Each caller checks its own memory; one thread then commits all that wait, as a group.
+//! Adds. Each caller checks its own memory, and then waits for its commit.
 
-use std::io;
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
-
-use parking_lot::Mutex;
+use std::sync::mpsc;
+use std::time::Instant;
 
 use super::Service;
+use super::committer::Pending;
 use crate::files::Problem;
 use crate::ops::add::prepare;
-use crate::server::{AddRequest, Answer, Refusal, Reply};
-use crate::store::writer::{Addition, Writer};
-use crate::{AddReport, Content, Error, NewMemory, Reason};
-
-/// The most adds in one transaction.
-const GROUP: usize = 512;
-/// How long a commit may wait for its sync.
-const SYNC_EVERY: Duration = Duration::from_secs(1);
-
-/// An add that waits for its commit.
-struct Pending {
-    addition: Addition,
-    started: Instant,
-    done: Box<dyn FnOnce(Answer) + Send>,
-}
-
-/// The thread that commits. Dropping it finishes every add that waits, and syncs.
-pub(super) struct Committer {
-    queue: Option<Sender<Pending>>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Committer {
-    pub(super) fn start(writer: Arc<Mutex<Writer>>) -> io::Result<Self> {
-        let (queue, waiting) = mpsc::channel();
-        let thread = thread::Builder::new().name("commit".into()).spawn(move || commit_all(&writer, &waiting))?;
-        Ok(Self { queue: Some(queue), thread: Some(thread) })
-    }
-}
-
-impl Drop for Committer {
-    fn drop(&mut self) {
-        self.queue = None;
-        drop(self.thread.take().map(JoinHandle::join));
-    }
-}
-
-fn commit_all(writer: &Mutex<Writer>, waiting: &Receiver<Pending>) {
-    let mut synced = Instant::now();
-    loop {
-        let next = waiting.recv_timeout(SYNC_EVERY.saturating_sub(synced.elapsed()));
-        let is_over = matches!(next, Err(RecvTimeoutError::Disconnected));
-        let mut writer = writer.lock();
-        if let Ok(first) = next {
-            commit(&mut writer, [first].into_iter().chain(waiting.try_iter()).take(GROUP).collect());
-        }
-        if is_over || synced.elapsed() >= SYNC_EVERY {
-            // A sync that fails is tried again, and a disk that stays broken fails the next commit.
-            let _ = writer.sync();
-            synced = Instant::now();
-        }
-        if is_over {
-            return;
-        }
-    }
-}
-
-fn commit(writer: &mut Writer, group: Vec<Pending>) {
-    let outcomes: Result<Vec<_>, _> =
-        writer.change(|change| group.iter().map(|pending| change.add(&pending.addition)).collect());
-    match outcomes {
-        Ok(outcomes) => {
-            for (Pending { addition, started, done }, outcome) in group.into_iter().zip(outcomes) {
-                done(Ok(Reply::of(&AddReport::new(&addition, outcome)).timed(started)));
-            }
-        }
-        // One add that the store refuses must not fail its neighbours.
-        Err(error) if group.len() > 1 && error.reason() != Reason::StoreBusy => {
-            group.into_iter().for_each(|pending| commit(writer, vec![pending]));
-        }
-        Err(error) => {
-            let refusal = Refusal::from(error);
-            group.into_iter().for_each(|pending| (pending.done)(Err(refusal.clone())));
-        }
-    }
-}
+use crate::server::{AddRequest, Answer, Refusal};
+use crate::{Content, Error, NewMemory};
 
 impl Service {
     /// Stores a memory: `memory_id`, `content_hash`, and `created`, which is false for a known one.
@@ -103,10 +25,9 @@ impl Service {
         request: AddRequest,
         done: impl FnOnce(Answer) + Send + 'static,
     ) -> Answer<()> {
-        let (started, (_, committer)) = (Instant::now(), self.writing()?);
+        let (started, committer) = (Instant::now(), self.committer()?);
         let addition = prepare(&self.db, &self.new_memory(request)?, &self.control)?;
-        let pending = Pending { addition, started, done: Box::new(done) };
-        committer.queue.as_ref().and_then(|queue| queue.send(pending).ok()).ok_or_else(|| Error::Interrupted.into())
+        Ok(committer.queue(Pending { addition, started, done: Box::new(done) })?)
     }
 
     fn new_memory(&self, request: AddRequest) -> Answer<NewMemory> {

@@ -68,9 +68,9 @@ impl Service {
 
     /// Stores a handoff's memories and its brief, once.
     pub fn handoff_hydrate(&self, request: HandoffPackageRequest) -> Answer {
-        let (package, _adds_wait) = (self.package(&request)?, self.writer()?);
-        let report =
-            self.in_background(|| crate::hydrate_handoff(&package, &self.db, false, &Trust::default(), &self.control));
+        let (committer, package) = (self.committer()?, self.package(&request)?);
+        let restore = || crate::hydrate_handoff(&package, &self.db, false, &Trust::default(), &self.control);
+        let report = committer.pause(|| self.in_background(restore));
         Ok(Reply::of(&report.map_err(|error| invalid(&package, error))?))
     }
 

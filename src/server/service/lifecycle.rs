@@ -24,7 +24,7 @@ impl Service {
         let unknown = |error: Error| Refusal::invalid("value_error", &["body", "to_state"], &error.to_string());
         let to = request.to_state.parse().map_err(unknown)?;
         let (promotion, mut from) = (Promotion { to, reason: request.reason, actor: request.actor }, String::new());
-        let moved = self.writer()?.change(|change| {
+        let moved = self.committer()?.change(|change| {
             (from, _) = change.standing(id)?;
             promotion.apply(change, id)
         });
@@ -41,7 +41,7 @@ impl Service {
     /// Sets or clears a memory's flag as a candidate for promotion.
     pub fn mark_candidate(&self, id: &str, request: CandidateRequest) -> Answer {
         let (started, candidate) = (Instant::now(), request.candidate.unwrap_or(true));
-        let marked = self.writer()?.change(|change| change.mark_candidate(id, candidate, request.reason.as_deref()));
+        let marked = self.committer()?.change(|change| change.mark_candidate(id, candidate, request.reason.as_deref()));
         marked.map_err(|error| about(id, error))?;
         Ok(Reply::of(&json!({"memory_id": id, "promotion_candidate": u8::from(candidate)})).timed(started))
     }

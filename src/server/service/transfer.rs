@@ -46,7 +46,7 @@ impl Service {
     /// Restores into the store, all or nothing: `loaded`, `skipped_dupes` and the rest of the report.
     /// Adds wait meanwhile.
     pub fn hydrate(&self, request: HydrateRequest) -> Answer {
-        self.check_writable()?;
+        let committer = self.committer()?;
         let typed = request.path.or(request.file).filter(|typed| !typed.is_empty());
         let source = self.named_or_swap(typed.as_deref())?.readable()?;
         if typed.is_none() && !source.real.exists() {
@@ -64,15 +64,13 @@ impl Service {
             namespaces: request.namespace,
             ..HydrateOptions::default()
         };
-        let mut writer = self.writer()?;
-        let mut report = self
-            .in_background(|| crate::hydrate(&source.real, &self.db, &options, &self.control))
-            .map_err(|error| refuse_source(&source.real, error))?;
+        let restore = || self.in_background(|| crate::hydrate(&source.real, &self.db, &options, &self.control));
+        let mut report = committer.pause(restore).map_err(|error| refuse_source(&source.real, error))?;
         report.path = source.shown.into();
         if !report.dry_run {
             let (kind, payload) = event_of(&report);
             // The records are in, so the call has succeeded whatever becomes of its event.
-            if let Err(error) = writer.change(|change| change.log("", kind, None, &payload)) {
+            if let Err(error) = committer.change(|change| change.log("", kind, None, &payload)) {
                 report.warnings.append(&mut error.findings());
             }
         }

@@ -1,0 +1,65 @@
+//! Reads the arguments of a request, and words what is wrong with them.
+
+use axum::body::Bytes;
+use axum::extract::Query;
+use axum::http::{HeaderMap, Uri, header};
+use serde::de::DeserializeOwned;
+
+use crate::finding::excerpt;
+use crate::server::{Answer, Refusal};
+
+/// A request that has been read whole.
+pub(super) struct Call {
+    /// The `{memory_id}` of the path, or nothing.
+    pub(super) id: String,
+    uri: Uri,
+    is_json: bool,
+    pub(super) body: Bytes,
+}
+
+impl Call {
+    pub(super) fn new(id: String, uri: Uri, headers: &HeaderMap, body: Bytes) -> Self {
+        let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
+        let is_json = kind.is_some_and(|kind| kind.trim().to_ascii_lowercase().ends_with("json"));
+        Self { id, uri, is_json, body }
+    }
+
+    pub(super) fn query<R: DeserializeOwned>(&self) -> Answer<R> {
+        Query::try_from_uri(&self.uri).map(|Query(request)| request).map_err(|rejection| {
+            let text = rejection.body_text();
+            let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
+            let (field, message) = cause.split_once(": ").unwrap_or((".", cause));
+            invalid("query", field, message)
+        })
+    }
+
+    pub(super) fn json<R: DeserializeOwned>(&self) -> Answer<R> {
+        let refuse = |kind, message: &str| Err(Refusal::invalid(kind, &["body"], message));
+        let (text, _, is_broken) = encoding_rs::UTF_8.decode(&self.body);
+        match text.trim_start().chars().next() {
+            None => return refuse("missing", "the request needs a JSON body"),
+            // A web page can send any other type without asking first.
+            _ if !self.is_json => return refuse("model_attributes_type", "Content-Type must be application/json"),
+            _ if is_broken => return refuse("json_invalid", "the body is not UTF-8"),
+            Some('{') => {}
+            Some(_) => return refuse("model_attributes_type", "the body must be a JSON object"),
+        }
+        let mut reader = serde_json::Deserializer::from_str(&text);
+        match serde_path_to_error::deserialize(&mut reader) {
+            Ok(request) => reader.end().map(|()| request).or_else(|error| refuse("json_invalid", &error.to_string())),
+            Err(error) if error.inner().is_data() => {
+                Err(invalid("body", &error.path().to_string(), &error.inner().to_string()))
+            }
+            Err(error) => refuse("json_invalid", &error.inner().to_string()),
+        }
+    }
+}
+
+/// `field` and `message` are as serde words them.
+fn invalid(part: &str, field: &str, message: &str) -> Refusal {
+    match message.strip_prefix("missing field `").and_then(|rest| rest.split_once('`')) {
+        Some((field, _)) => Refusal::invalid("missing", &[part, field], "Field required"),
+        None if field == "." => Refusal::invalid("value_error", &[part], &excerpt(message)),
+        None => Refusal::invalid("value_error", &[part, field], &excerpt(message)),
+    }
+}
