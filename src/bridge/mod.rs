@@ -2,6 +2,7 @@
 
 mod cogx;
 mod draft;
+pub(crate) mod haft;
 mod langgraph;
 mod letta;
 mod markdown;
@@ -43,6 +44,8 @@ named! {
         Pam "pam",
         /// A Memory Interchange Format 2 document.
         Mif "mif",
+        /// A `.haft/` or `.quint/` folder of typed records.
+        Haft "haft",
     }
 }
 
@@ -67,6 +70,8 @@ pub(crate) struct Source {
     pub(crate) path: PathBuf,
     /// The real path that it is known by.
     pub(crate) place: PathBuf,
+    /// For typed records: the ids that the target has.
+    pub(crate) taken: haft::Taken,
     mem0: Option<mem0::Files>,
 }
 
@@ -84,10 +89,11 @@ impl Source {
                 return Err(Error::refuse(Reason::NotFound, path, "there is no such file or folder"));
             }
         }
+        let path = &if system == System::Haft { haft::folder(path) } else { path.to_owned() };
         let locate = || mem0::Files::locate(path, vector_store, with_logged, control);
         let mem0 = (system == System::Mem0).then(locate).transpose()?;
         let place = std::fs::canonicalize(mem0.as_ref().map_or(path, |files| &files.place)).at(path)?;
-        Ok(Self { system, path: path.to_owned(), place, mem0 })
+        Ok(Self { system, path: path.to_owned(), place, taken: haft::Taken::new(), mem0 })
     }
 
     pub(crate) fn coverage(&self) -> Coverage {
@@ -116,6 +122,7 @@ impl Source {
             System::LangGraph => langgraph::read(path, out),
             System::Pam => pam::read(path, out),
             System::Mif => mif::read(path, out),
+            System::Haft => haft::read(path, &self.taken, out),
         }
     }
 }

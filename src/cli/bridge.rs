@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hotmem::{Control, ExportFormat, ExportOptions, ImportOptions, Prune, Reason, System};
 
 use super::output::{Failure, Output, Summary};
+use super::project::here;
 
 pub(super) fn one_of<T: Copy + Send + Sync + 'static>(
     all: &'static [T],
@@ -19,7 +20,7 @@ pub(super) fn one_of<T: Copy + Send + Sync + 'static>(
 /// Import another system's memories, or bring an earlier import up to date
 #[derive(Args)]
 #[command(
-    after_help = "Example: hotmem import --from mem0 --db ~/.mem0/history.db --vector-store /tmp/qdrant --target brain.db"
+    after_help = "Example: hotmem import --from mem0 --db ~/.mem0/history.db --vector-store /tmp/qdrant --target brain.db\n         hotmem import --from haft --db .haft"
 )]
 pub(super) struct Import {
     /// The system that wrote the source
@@ -28,7 +29,7 @@ pub(super) struct Import {
     /// The source: a file or folder, which is only read
     #[arg(long, value_name = "PATH")]
     db: PathBuf,
-    /// The store to import into, which is created if need be
+    /// The store to import into, which is created if need be [default for haft: the project's record files]
     #[arg(long, value_name = "PATH")]
     target: Option<PathBuf>,
     /// Write the records to this JSONL file, too or instead
@@ -72,6 +73,9 @@ impl Import {
             _ => Prune::No,
         };
         let Self { from, db, target, out, dry_run, skip_invalid, source_id, vector_store, include_history, .. } = self;
+        let is_for_project = from == System::Haft && target.is_none() && out.is_none();
+        let project = if is_for_project { here().ok() } else { None };
+        let target = project.map(|project| project.store()).transpose()?.or(target);
         let options =
             ImportOptions { target, out, dry_run, prune, skip_invalid, source_id, vector_store, include_history };
         let report = hotmem::import(from, db, &options, control)?;

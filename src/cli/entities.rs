@@ -173,6 +173,6 @@ impl Memory {
         };
         let reply = self.place.records()?.memory(action, &request, control)?;
         output.warn(&reply.warnings);
-        output.report(&reply, std::iter::once_with(|| format!("{:#}", serde_json::json!(reply))))
+        output.report(&reply, std::iter::once_with(|| serde_json::to_string_pretty(&reply).unwrap_or_default()))
     }
 }

@@ -17,7 +17,7 @@ use crate::platform::{self, Access};
 use crate::publish::{self, Staging};
 use crate::store::{self, LoadOptions, Outcome};
 use crate::stream::Discard;
-use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result, System};
+use crate::{Control, Error, Findings, Format, OnConflict, Reason, Records, Result, System, User};
 
 /// What to do with rows whose memories are gone from their source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -88,18 +88,32 @@ pub struct ImportReport {
 
 /// Imports the memories of `system` at `source`, which is only read. Importing a source again
 /// updates the rows that came from it, and no others. On any error the outputs are as they were.
+///
+/// Haft's records become record files if the target is a project's store. Those are written one by
+/// one, and importing again completes a run that was cut off.
 pub fn import(
     system: System,
     source: impl AsRef<Path>,
     options: &ImportOptions,
     control: &Control,
 ) -> Result<ImportReport> {
-    let shown_target = options.check(system)?;
-    let source =
+    options.check(system)?;
+    let mut source =
         Source::locate(system, source.as_ref(), options.vector_store.as_deref(), options.include_history, control)?;
+    match options.target.as_ref().filter(|_| system == System::Haft) {
+        Some(db) => Records::at(db, ".", User::default())?.adopt(options, control, |options, taken| {
+            source.taken = taken;
+            load(&source, options, control)
+        }),
+        None => load(&source, options, control),
+    }
+}
+
+fn load(source: &Source, options: &ImportOptions, control: &Control) -> Result<ImportReport> {
+    let shown_target = options.check(source.system)?;
     let out = options.out.as_deref().map(publish::resolve).transpose()?;
     out.as_deref().map_or(Ok(()), check_plain_name)?;
-    check_outputs(&source, options.target.as_deref().map(publish::resolve).transpose()?, out.clone())?;
+    check_outputs(source, options.target.as_deref().map(publish::resolve).transpose()?, out.clone())?;
 
     let occupant = out.as_deref().map(|out| replace::check(out, Format::Jsonl, control)).transpose()?;
     let out = out.as_deref().filter(|_| !options.dry_run);
@@ -109,14 +123,8 @@ pub fn import(
         staging.as_ref().map(|staging| Writer::create(Parcel::file(staging), Format::Jsonl, gzip)).transpose()?;
 
     let mut progress = Progress::default();
-    let feed = SourceFeed {
-        source: &source,
-        options,
-        control,
-        file: writer.zip(occupant),
-        import: None,
-        progress: &mut progress,
-    };
+    let feed =
+        SourceFeed { source, options, control, file: writer.zip(occupant), import: None, progress: &mut progress };
     let (log, mut outcome) = match &options.target {
         Some(db) => {
             let load = LoadOptions {
@@ -142,7 +150,7 @@ pub fn import(
     skipped.append(&mut progress.left_out);
     warnings.append(&mut outcome.notes);
     Ok(ImportReport {
-        source: system,
+        source: source.system,
         imported: outcome.loaded,
         skipped_dupes: outcome.duplicates + progress.duplicates,
         invalid,

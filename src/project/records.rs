@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirEntry};
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -82,17 +82,21 @@ impl Project {
         Ok(listing)
     }
 
-    /// Writes files, each in one step, and over no other unless `replace` allows it.
-    pub(crate) fn write_records(&self, texts: &[(String, String)], replace: bool, staging: &Staging) -> Result<()> {
+    /// Writes files, each in one step. Copies of what lies elsewhere replace earlier ones, and are not synced one by one.
+    pub(crate) fn write_records(&self, texts: &[(String, String)], are_copies: bool, staging: &Staging) -> Result<()> {
         let (scratch, mut folders) = (staging.scratch("record"), std::collections::BTreeSet::new());
         for (name, text) in texts {
             let path = self.record_path(name)?;
             if folders.insert(folder_of(&path).to_owned()) {
                 fs::create_dir_all(folder_of(&path)).at(&path)?;
             }
-            let publish =
-                |from: &Path| if replace { fs::rename(from, &path) } else { platform::rename_new(from, &path) };
-            files::write_synced(&scratch, text.as_bytes()).and_then(|()| publish(&scratch)).at(&path)?;
+            let written = match are_copies {
+                true => fs::write(&scratch, text).and_then(|()| fs::rename(&scratch, &path)),
+                false => {
+                    files::write_synced(&scratch, text.as_bytes()).and_then(|()| platform::rename_new(&scratch, &path))
+                }
+            };
+            written.at(&path)?;
             // Where a new name is made by linking, the old one is still there.
             unless_gone(fs::remove_file(&scratch)).at(&scratch)?;
         }

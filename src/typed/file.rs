@@ -64,7 +64,8 @@ pub(crate) fn read(name: &str, text: &str) -> Result<(Item, u64), Mistake> {
     header::refuse_conflicts(&text)?;
     let is_act = extension_is(name, &["yaml", "yml"]);
     let (lines, first, body) = if is_act { (text.as_str(), 1, "") } else { header::split(&text)? };
-    let pairs = header::pairs(lines, first)?;
+    let (pairs, mistakes) = header::pairs(lines, first);
+    mistakes.into_iter().next().map_or(Ok(()), Err)?;
     let line_of =
         |key: &str| pairs.iter().find(|pair| pair.key.eq_ignore_ascii_case(key)).map_or(first, |pair| pair.line);
     if is_act {

@@ -50,7 +50,9 @@ pub(crate) fn refuse_conflicts(text: &str) -> Result<(), Mistake> {
     Ok(())
 }
 
-pub(crate) fn pairs(header: &str, first_line: u64) -> Result<Vec<Pair<'_>>, Mistake> {
+/// The pairs, and the lines that are none.
+pub(crate) fn pairs(header: &str, first_line: u64) -> (Vec<Pair<'_>>, Vec<Mistake>) {
+    let mut mistakes = Vec::new();
     let (mut pairs, mut seen) = (Vec::<Pair<'_>>::new(), std::collections::HashSet::new());
     for (line, text) in (first_line..).zip(header.lines().map(str::trim_end)) {
         let is_below = text.is_empty() || text.starts_with(char::is_whitespace) || text.starts_with("- ");
@@ -58,12 +60,12 @@ pub(crate) fn pairs(header: &str, first_line: u64) -> Result<Vec<Pair<'_>>, Mist
             _ if text.starts_with('#') => {}
             (Some(pair), _) if is_below => pair.below.push(text),
             (None, _) if text.is_empty() => {}
-            (_, Some((key, _))) if !seen.insert(key) => return Err((line, format!("{key} is given twice"))),
+            (_, Some((key, _))) if !seen.insert(key) => mistakes.push((line, format!("{key} is given twice"))),
             (_, Some((key, value))) => pairs.push(Pair { key, line, value, below: Vec::new() }),
-            _ => return Err((line, format!("expected \"key: value\", found {:?}", excerpt(text)))),
+            _ => mistakes.push((line, format!("expected \"key: value\", found {:?}", excerpt(text)))),
         }
     }
-    Ok(pairs)
+    (pairs, mistakes)
 }
 
 fn key_and_value(line: &str) -> Option<(&str, &str)> {

@@ -213,3 +213,24 @@ fn a_plan_that_follows_an_accepted_proposal_is_open_work() {
     shop.ok("save");
     assert_eq!(shop.contract()["next_action"], "Cache the prices");
 }
+
+#[test]
+fn the_brief_has_the_decisions_that_govern_its_files_as_they_are_now() {
+    let shop = Shop::new();
+    let long = |n| format!("We decided to keep rule {n}, {}.", "which is long ".repeat(25));
+    let session = (0..40).fold(shop.half_done(), |session, n| session.says(&long(n)));
+    shop.claude("s1", &session);
+    shop.ok("save");
+    let brief = || shop.ok("log")["current"]["brief"].as_str().unwrap().to_owned();
+    assert!(brief().contains("only proposed") && !brief().contains("Project records"));
+
+    let add = |line: &str| shop.ok(&format!("record {line}"))["id"].as_str().unwrap().to_owned();
+    let old = add("add decision Uppercase --scope form.py");
+    let new = add(&format!("supersede {old} --title Lowercase --rationale {}", "why-".repeat(200)));
+    (0..8).for_each(|n| drop(add(&format!("add decision Guess-{n}-{} --scope *.py --agent", "and-".repeat(80)))));
+    let text = brief();
+    assert!(text.contains(&format!("[decision, current, id: {new}, governs “form.py”]")), "{text}");
+    assert!(text.contains("[decision, proposed: not decided, id: ") && text.contains("and 3 more that govern"));
+    assert!(!text.contains("Uppercase") && text.contains("## Next action") && text.contains("- and more: "));
+    assert!(text.len() <= 8192 && text.ends_with("End of the resume brief.\n"));
+}

@@ -5,8 +5,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod answers;
 mod desk;
 mod files;
 mod grammar;
+mod haft;
 mod memory;
+mod schemas;
 mod staleness;

@@ -9,7 +9,7 @@ use super::object::Object;
 use super::page;
 use super::sqlite::{Database, head, is_database};
 use super::tree::{self, Tree, Wanted};
-use crate::bridge::{System, cogx, langgraph, letta, markdown, mcp, mem0, mif, pam};
+use crate::bridge::{System, cogx, haft, langgraph, letta, markdown, mcp, mem0, mif, pam};
 use crate::package::{MANIFEST, PAYLOAD, PAYLOAD_GZ};
 use crate::record::json;
 use crate::{Control, Error, Reason, files, limits};
@@ -59,6 +59,9 @@ fn look(path: &Path) -> Look {
     }
     if mem0::is_in_folder(path) {
         return Look::Of(System::Mem0, "a folder of Mem0's files");
+    }
+    if haft::is_folder(path) {
+        return Look::Of(System::Haft, "a folder of Haft's records");
     }
     let wanted = Wanted {
         file: |name| [MANIFEST, PAYLOAD, PAYLOAD_GZ].contains(&name) || markdown::is_note(name),

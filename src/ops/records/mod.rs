@@ -1,5 +1,6 @@
 //! Typed records, entities and the questions that agents ask of them: the methods of [`Records`].
 
+mod adopt;
 mod check;
 mod code;
 mod entity;
@@ -142,7 +143,7 @@ impl Records {
         Ok((after, outcome))
     }
 
-    fn put(&self, mut items: Vec<Item>, replace: bool, lock: &Staging, control: &Control) -> Result<Findings> {
+    fn put(&self, mut items: Vec<Item>, are_copies: bool, lock: &Staging, control: &Control) -> Result<Findings> {
         let mut warnings = Findings::default();
         if self.project.is_some() {
             warnings.extend(items.iter_mut().filter_map(without_secrets));
@@ -160,7 +161,7 @@ impl Records {
             );
         }
         let texts = Vec::from_iter(spelled.into_iter().map(|(item, text)| (file::name_of(&item), text)));
-        project.write_records(&texts, replace, lock).map(|()| warnings)
+        project.write_records(&texts, are_copies, lock).map(|()| warnings)
     }
 }
 

@@ -1,0 +1,85 @@
+//! Importing another system's typed records: into a bare store as rows, into a project as files.
+
+use std::collections::HashSet;
+
+use super::{Records, View};
+use crate::bridge::haft::{CHECKSUM, Taken};
+use crate::project::records::RECORDS;
+use crate::typed::act::Item;
+use crate::typed::file;
+use crate::{Control, Error, Finding, ImportOptions, ImportReport, Prune, Reason, Result};
+
+impl View {
+    fn taken(&self) -> Taken {
+        self.graph.nodes.iter().map(|node| (node.head.id.clone(), node.head.origin.clone())).collect()
+    }
+}
+
+impl Records {
+    /// `import` runs the ordinary import. For a project it fills a scratch store, whose records then become files.
+    pub(in crate::ops) fn adopt(
+        &self,
+        options: &ImportOptions,
+        control: &Control,
+        import: impl FnOnce(&ImportOptions, Taken) -> Result<ImportReport>,
+    ) -> Result<ImportReport> {
+        let lock = self.lock(control)?;
+        let Some(project) = &self.project else {
+            let taken = View::open(&self.db, control)?.taken();
+            let report = import(options, taken)?;
+            return if options.dry_run {
+                Ok(report)
+            } else {
+                self.view_under(&lock, &Control::default()).map(|_| report)
+            };
+        };
+        if options.prune != Prune::No || options.out.is_some() {
+            return Err(Error::usage("an import into a project's record files takes neither --prune nor --out"));
+        }
+        let (own, scratch) = (self.view_under(&lock, control)?, lock.scratch("import.sqlite"));
+        let mut report =
+            import(&ImportOptions { target: Some(scratch.clone()), dry_run: false, ..options.clone() }, own.taken())?;
+        let theirs = View::open(&scratch, control)?;
+
+        let known = HashSet::<&String>::from_iter(own.graph.acts.iter().map(|act| &act.id));
+        let mut items =
+            Vec::from_iter(theirs.graph.acts.iter().filter(|act| !known.contains(&act.id)).cloned().map(Item::from));
+        for index in 0..theirs.graph.nodes.len() {
+            let entry = theirs.entry(index)?;
+            let old = own.graph.find(&entry.head.id).map(|old| own.entry(old)).transpose()?;
+            // A file that was edited here stays, for as long as its source does not change.
+            if old.as_ref().is_none_or(|old| old.details.extra.get(CHECKSUM) != entry.details.extra.get(CHECKSUM)) {
+                report.updated += u64::from(old.is_some());
+                items.push(entry.into());
+            }
+        }
+        for item in &items {
+            let name = file::name_of(item);
+            let (path, held) = (format!("{RECORDS}/{name}"), own.file_of(item.id())?);
+            if held.as_ref().map_or(project.record_path(&name)?.exists(), |held| *held != path) {
+                let message =
+                    format!("this file is in the way of importing {}; mend it, or name it after its id", item.id());
+                return Err(Error::refuse(Reason::BrokenRecord, held.unwrap_or(path).as_ref(), message));
+            }
+        }
+        let origin = theirs.graph.nodes.first().and_then(|node| node.head.origin.as_ref());
+        for node in own.graph.nodes.iter().filter(|node| origin.is_some() && node.head.origin.as_ref() == origin) {
+            if report.invalid == 0 && theirs.graph.find(&node.head.id).is_none() {
+                report.gone += 1;
+                report.warnings.push(
+                    Finding::new(Reason::IrregularSource, "it is gone from the source, and its file stays")
+                        .about(&node.head.id),
+                );
+            }
+        }
+        report.skipped_dupes += report.imported.saturating_sub(items.len() as u64);
+        (report.imported, report.target, report.dry_run) =
+            (items.len() as u64, project.record_path("")?, options.dry_run);
+        drop((own, theirs));
+        if !options.dry_run {
+            report.warnings.append(&mut self.put(items, true, &lock, control)?);
+            self.announce(&self.view_under(&lock, &Control::default())?);
+        }
+        Ok(report)
+    }
+}
