@@ -197,15 +197,10 @@ pub(crate) fn write(item: &Item) -> String {
 
 fn write_record(Entry { head, details, body }: &Entry) -> String {
     let mut out = "---\n".to_owned();
-    let status = head.own_status().name();
-    let opening = [
-        ("id", &*head.id),
-        ("kind", head.kind.name()),
-        ("title", &head.title),
-        ("status", status),
-        ("by", head.by.name()),
-    ];
-    opening.into_iter().for_each(|(key, text)| header::write(&mut out, key, text));
+    for (key, text) in [("id", &*head.id), ("kind", head.kind.name()), ("title", &head.title)] {
+        header::write(&mut out, key, text);
+    }
+    let _ = writeln!(out, "status: {} # when it was made; see hotmem record show\nby: {}", head.own_status(), head.by);
     header::write(&mut out, "created_at", &head.created_at);
     let _ = writeln!(out, "model: {}", head.model);
     for (key, text) in [("origin", &head.origin), ("valid_until", &head.valid_until), ("revisit_on", &head.revisit_on)]

@@ -149,8 +149,10 @@ impl Graph {
                 found.push((from, Edge { other: to, link, is_outgoing: true, relation }));
             }
         }
+        found.iter().for_each(|&(from, edge)| self.nodes[from].edges.push(edge));
+        // The order of the rows differs from store to store.
+        found.sort_by_key(|&(from, edge)| (edge.other, &self.nodes[from].head.id));
         for (from, edge) in found {
-            self.nodes[from].edges.push(edge);
             self.nodes[edge.other].edges.push(Edge { other: from, is_outgoing: false, ..edge });
         }
     }

@@ -33,8 +33,10 @@ named! {
         Active "active",
         /// It holds, and is marked for review.
         RefreshDue "refresh_due",
-        /// A problem that is closed.
+        /// A problem that is solved.
         Addressed "addressed",
+        /// Ended in some other way.
+        Closed "closed",
         /// Another record has taken its place.
         Superseded "superseded",
         /// Retired without a successor.

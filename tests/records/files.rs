@@ -83,7 +83,7 @@ fn a_broken_edit_names_its_file_and_line_and_spares_the_others() {
         ("kind: problem", "kind: porblem", 3, "one of problem, options"),
         ("kind: problem\n", "", 2, "no kind"),
         ("status: active", "status active", 5, "key: value"),
-        ("status: active", "status: active\ntitle: Again", 6, "twice"),
+        ("status: active", "title: Again\nstatus: active", 5, "twice"),
         ("by: person", "  by: person", 6, "indented"),
         ("2999-01-01", "next spring", 9, "no date"),
         ("valid_until", "valid_untill", 9, "valid_until is"),

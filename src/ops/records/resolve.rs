@@ -68,6 +68,8 @@ impl Records {
         };
         result["snapshot_basis"] =
             json!({"kind": "exact_project", "type_env_digest": model, "graph_revision": view.revision});
+        // Freeing the records takes a tenth of the time, and the answer need not wait for it.
+        let _ = std::thread::Builder::new().spawn(move || drop(view.graph));
         Ok(MemoryReply { contract_version: CONTRACT, action, result_kind, result, warnings: view.warnings })
     }
 
