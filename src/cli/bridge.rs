@@ -79,6 +79,9 @@ impl Import {
         let options =
             ImportOptions { target, out, dry_run, prune, skip_invalid, source_id, vector_store, include_history };
         let report = hotmem::import(from, db, &options, control)?;
+        if is_for_project && !dry_run {
+            output.warn(&here()?.records()?.refresh(control)?);
+        }
         output.skipped(&report.skipped);
         output.warn(&report.warnings);
         let summary = Summary::new("import")

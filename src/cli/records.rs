@@ -54,15 +54,15 @@ enum Verb {
     /// Make a record
     #[command(after_help = ADD)]
     Add {
-        /// What kind of statement it is
-        #[arg(value_parser = one_of(RecordKind::ALL, RecordKind::name), required_unless_present = "kind_flag")]
-        kind: Option<RecordKind>,
+        /// problem, options, decision, specification, evidence, note or code_link
+        #[arg(value_name = "KIND", required_unless_present = "kind")]
+        first: Option<String>,
         /// One line that says it, as an alternative to --title
-        #[arg(value_name = "TITLE", conflicts_with = "title")]
-        line: Option<String>,
+        #[arg(value_name = "TITLE", conflicts_with_all = ["title", "kind"])]
+        second: Option<String>,
         /// The kind, as an alternative to KIND
-        #[arg(long = "kind", value_name = "KIND", value_parser = one_of(RecordKind::ALL, RecordKind::name), conflicts_with = "kind", hide_possible_values = true)]
-        kind_flag: Option<RecordKind>,
+        #[arg(long)]
+        kind: Option<String>,
         #[command(flatten)]
         acting: Acting,
         #[command(flatten)]
@@ -166,10 +166,14 @@ impl Record {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let records = self.place.records()?;
         let (label, report) = match *self.verb {
-            Verb::Add { kind, line, kind_flag, acting, mut content } => {
-                content.title = content.title.or(line);
-                let record =
-                    content.record(kind.or(kind_flag).ok_or_else(|| usage("the kind is missing"))?, &records)?;
+            Verb::Add { first, second, kind, acting, mut content } => {
+                let mut words = [kind, first, second, content.title.take()].into_iter().flatten();
+                let (name, title) = (words.next().unwrap_or_default(), words.next());
+                let kinds = Vec::from_iter(RecordKind::ALL.iter().map(|kind| kind.name())).join(", ");
+                let kind = RecordKind::named(&name.replace('-', "_"))
+                    .ok_or_else(|| usage(format!("{name:?} is no kind; there are {kinds}")))?;
+                content.title = words.next().map_or(Ok(title), |_| Err(usage("the title is given twice")))?;
+                let record = content.record(kind, &records)?;
                 ("record-add", records.add(&record, acting.actor(), control)?)
             }
             Verb::Supersede { old, new, with, acting, content } => (

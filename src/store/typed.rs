@@ -35,8 +35,18 @@ pub(crate) struct Filed {
 pub(crate) struct Indexed {
     pub(crate) files: i64,
     pub(crate) revision: i64,
-    /// The name, line and message of each file that gave no row.
-    pub(crate) problems: Vec<(String, u64, String)>,
+    pub(crate) problems: Vec<Broken>,
+}
+
+/// A file that gave no row.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct Broken {
+    pub(crate) name: String,
+    pub(crate) line: u64,
+    pub(crate) why: String,
+    /// The records that it still plainly supersedes.
+    #[serde(default)]
+    pub(crate) supersedes: Vec<String>,
 }
 
 /// The condition that a row is typed, in a form that the index on identifiers serves.

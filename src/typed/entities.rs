@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Author;
 use super::act::{Act, Deed};
@@ -87,6 +88,11 @@ impl Entity {
     }
 }
 
+/// One spelling of the letters that keyboards and file systems compose in two ways.
+pub(crate) fn composed(name: &str) -> String {
+    name.nfc().collect()
+}
+
 pub(crate) fn words(text: &str) -> impl Iterator<Item = String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
 }
@@ -94,11 +100,11 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = String> {
 impl Graph {
     /// In the order of their ids. Two branches may declare the same one.
     pub(crate) fn entities(&self) -> Vec<Entity> {
-        let mut entities = BTreeMap::<&str, Entity>::new();
+        let mut entities = BTreeMap::<String, Entity>::new();
         for act in self.live_acts() {
             let Deed::Entity { entity: id, label, context } = &act.deed else { continue };
-            let declared = || Entity { id: id.clone(), declared: Some(act.into()), ..Entity::default() };
-            let entity = entities.entry(id).or_insert_with(declared);
+            let declared = || Entity { id: composed(id), declared: Some(act.into()), ..Entity::default() };
+            let entity = entities.entry(composed(id)).or_insert_with(declared);
             if !label.is_empty() {
                 entity.label.clone_from(label);
             }
@@ -106,10 +112,11 @@ impl Graph {
         }
         for (index, act) in self.acts.iter().enumerate() {
             let Deed::Alias { entity, alias } = &act.deed else { continue };
-            let Some(entity) = entities.get_mut(entity.as_str()) else { continue };
+            let Some(entity) = entities.get_mut(&composed(entity)) else { continue };
+            let alias = composed(alias);
             let superseded = self.undone.get(&index).map(|&later| Provenance::from(&self.acts[later]));
             entity.aliases.extend(superseded.is_none().then(|| alias.clone()));
-            entity.alias_history.push(Alias { alias: alias.clone(), admitted: act.into(), superseded });
+            entity.alias_history.push(Alias { alias, admitted: act.into(), superseded });
         }
         entities.into_values().collect()
     }
@@ -117,6 +124,7 @@ impl Graph {
 
 /// The entities that have exactly this name. An id is never in doubt.
 pub(crate) fn named<'a>(entities: &'a [Entity], name: &str, context: Option<&str>) -> Vec<&'a Entity> {
+    let name = &composed(name);
     let found = Vec::from_iter(entities.iter().filter(|entity| entity.is_in(context) && entity.is_named(name)));
-    found.iter().find(|entity| entity.id == name).map_or_else(|| found.clone(), |&entity| vec![entity])
+    found.iter().find(|entity| entity.id == *name).map_or_else(|| found.clone(), |&entity| vec![entity])
 }

@@ -5,6 +5,7 @@ use std::fmt::Write as _;
 use serde_json::{Map, Value};
 
 use super::act::{Act, Item};
+use super::entities::composed;
 use super::entry::{Entry, Head, check_id, listed};
 use super::header::{self, Mistake, Pair};
 use super::{Approach, Author, Details, Link, RecordKind, RecordStatus, model};
@@ -63,7 +64,11 @@ pub(crate) fn read(name: &str, text: &str) -> Result<(Item, u64), Mistake> {
     let text = with_lf(text);
     header::refuse_conflicts(&text)?;
     let is_act = extension_is(name, &["yaml", "yml"]);
-    let (lines, first, body) = if is_act { (text.as_str(), 1, "") } else { header::split(&text)? };
+    let (lines, first, body) = match text.strip_prefix("---\n") {
+        Some(rest) if is_act => (rest.strip_suffix("...\n").unwrap_or(rest), 2, ""),
+        None if is_act => (text.as_str(), 1, ""),
+        _ => header::split(&text)?,
+    };
     let (pairs, mistakes) = header::pairs(lines, first);
     mistakes.into_iter().next().map_or(Ok(()), Err)?;
     let line_of =
@@ -81,8 +86,21 @@ pub(crate) fn read(name: &str, text: &str) -> Result<(Item, u64), Mistake> {
     Ok((entry.into(), line_of("id")))
 }
 
+/// The ids that a file which cannot be read still plainly supersedes. A decision that may be no
+/// person's supersedes nothing.
+pub(crate) fn superseded_by(text: &str) -> Vec<String> {
+    let lines =
+        || text.lines().map(str::trim).skip_while(|line| line.is_empty()).skip(1).take_while(|line| *line != "---");
+    let says = |start: &str| lines().any(|line| line.starts_with(start));
+    let is_other_kind =
+        RecordKind::ALL.iter().any(|&kind| kind != RecordKind::Decision && says(&format!("kind: {kind}")));
+    let is_binding = (says("by: person") || says("by: import")) && !says("status: proposed") && !says("status: draft");
+    let ids = lines().filter_map(|line| line.strip_prefix("- supersedes:")).map(|id| id.trim().to_owned());
+    ids.filter(|id| is_binding || is_other_kind && !id.starts_with(RecordKind::Decision.prefix())).collect()
+}
+
 fn read_act<'a>(pairs: &[Pair<'a>]) -> Result<Act, (&'a str, String)> {
-    let members = Map::from_iter(pairs.iter().map(|pair| (pair.key.to_owned(), pair.text().into())));
+    let members = Map::from_iter(pairs.iter().map(|pair| (pair.key.to_owned(), pair.without_comment().text().into())));
     let act: Act = serde_json::from_value(members.into()).map_err(|error| {
         let why = error.to_string();
         (pairs.iter().find(|pair| why.contains(&format!("variant `{}`", pair.text()))).map_or("", |pair| pair.key), why)
@@ -92,8 +110,8 @@ fn read_act<'a>(pairs: &[Pair<'a>]) -> Result<Act, (&'a str, String)> {
 }
 
 fn one_of<T: Copy + ToString>(pair: &Pair<'_>, all: &[T]) -> Result<T, Mistake> {
-    let word = pair.word()?;
-    let name = word.split(" #").next().unwrap_or_default().trim().to_lowercase().replace(['-', ' '], "_");
+    let word = pair.without_comment().word()?;
+    let name = word.to_lowercase().replace(['-', ' '], "_");
     let found = all.iter().copied().find(|each| each.to_string() == name);
     found.ok_or_else(|| {
         (pair.line, format!("{} is {word:?}, and must be one of {}", pair.key, listed(all.iter().copied())))
@@ -104,27 +122,32 @@ fn one_of<T: Copy + ToString>(pair: &Pair<'_>, all: &[T]) -> Result<T, Mistake> 
 fn read_identity(pairs: &[Pair<'_>], first: u64) -> Result<Head, Mistake> {
     let find = |key: &str| pairs.iter().find(|pair| pair.key.eq_ignore_ascii_case(key));
     let require = |key: &str| find(key).ok_or_else(|| (first, format!("the header has no {key}")));
-    let edition = |pair: &Pair<'_>| match pair.word()?.parse() {
+    let edition = |pair: &Pair<'_>| match pair.without_comment().word()?.parse() {
         Ok(edition @ 1..=model::NEWEST) => Ok(edition),
         Ok(edition @ 1..) => Err((pair.line, model::too_new(edition))),
         _ => Err((pair.line, "model is not the number of an edition".to_owned())),
     };
     let model = find("model").map_or(Ok(1), edition)?;
-    Ok(Head::new(require("id")?.word()?, one_of(require("kind")?, RecordKind::ALL)?, Author::Agent, model))
+    Ok(Head::new(
+        require("id")?.without_comment().word()?,
+        one_of(require("kind")?, RecordKind::ALL)?,
+        Author::Agent,
+        model,
+    ))
 }
 
 fn read_pair(Entry { head, details, .. }: &mut Entry, pair: &Pair<'_>) -> Result<(), Mistake> {
-    let optional = || pair.word().map(|word| Some(word).filter(|word| !word.is_empty()));
+    let optional = || pair.without_comment().word().map(|word| Some(word).filter(|word| !word.is_empty()));
     match pair.key.to_lowercase().as_str() {
         "id" | "kind" | "model" => {}
         "title" => head.title = pair.text(),
         "status" => head.stated = one_of(pair, RecordStatus::ALL)?,
         "by" => head.by = one_of(pair, Author::ALL)?,
-        "created_at" => head.created_at = pair.word()?,
+        "created_at" => head.created_at = optional()?.unwrap_or_default(),
         "origin" => head.origin = optional()?,
         "valid_until" => head.valid_until = optional()?,
         "revisit_on" => head.revisit_on = optional()?,
-        "about" => head.about = pair.list()?,
+        "about" => head.about = pair.list()?.iter().map(|name| composed(name)).collect(),
         "scope" => head.scope = pair.list()?,
         "constraints" => details.constraints = pair.list()?,
         "links" => head.links = pair.maps(|_| true)?.into_iter().map(read_link).collect::<Result<_, _>>()?,

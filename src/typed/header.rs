@@ -93,6 +93,14 @@ fn joined<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 impl Pair<'_> {
+    /// For a value that is never prose.
+    pub(crate) fn without_comment(&self) -> Self {
+        let is_quoted = self.value.starts_with(['"', '\'']);
+        let value =
+            self.value.split_once(" #").filter(|_| !is_quoted).map_or(self.value, |(value, _)| value.trim_end());
+        Self { value, below: self.below.clone(), ..*self }
+    }
+
     /// The value as one text, which may go on over indented lines.
     pub(crate) fn text(&self) -> String {
         let below = self.below.iter().copied();

@@ -63,6 +63,7 @@ fn a_file_as_people_save_it_reads_the_same() {
         clean.replace('"', ""),
         clean.replace('"', "'"),
         clean.replace("  - ", "- "),
+        clean.replace("model: 2", "model: 2 # the newest"),
         clean.replace("kind: decision", "# a comment\n\nKind:   Decision"),
         clean.replace("scope:\n  - src\n  - docs/*.md", "scope: [src, docs/*.md]"),
         clean.replace("\"See issue #4\"", ">\n  See issue\n  #4"),
@@ -111,6 +112,18 @@ fn a_broken_edit_names_its_file_and_line_and_spares_the_others() {
     assert_eq!(desk.asks("resolve", json!({"query": "anything"}))["result_kind"], "resolution_unsettled");
     desk.write(&file(&id), clean);
     assert_eq!(desk.faults(), [""; 0]);
+}
+
+#[test]
+fn a_slip_in_a_successor_does_not_bring_back_the_old_decision() {
+    let desk = Desk::project();
+    let (old, other) = (desk.add("decision 'Use SQS'"), desk.add("decision 'Log in JSON'"));
+    for line in [format!("supersede {old} --title Kafka"), format!("supersede {other} --title XML --agent")] {
+        desk.edit(&file(&desk.makes(&line)), "model: 2", "model 2");
+    }
+    for _ in 0..2 {
+        assert_eq!([desk.status(&old), desk.status(&other)], ["superseded", "active"]);
+    }
 }
 
 #[test]

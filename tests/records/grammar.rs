@@ -15,7 +15,7 @@ fn one_of_each(desk: &Desk) -> Vec<String> {
         "decision --chosen SQS --rationale 'It is managed' --revisit 'Costs double'",
         "specification 'A job runs at least once'",
         &format!("evidence 'Three were lost' --supports {problem} --use triage"),
-        "note 'It may be the network'",
+        "--kind note 'It may be the network'",
         "code_link --file queue.rs --symbol push",
     ];
     [problem.clone()].into_iter().chain(others.map(|line| desk.add(line))).collect()

@@ -31,6 +31,8 @@ fn only_an_exact_id_or_alias_resolves() {
                 "{like}"
             );
         }
+        desk.does("entity alias billing cafe\u{301}");
+        assert_eq!([resolve(&desk, "caf\u{e9}").0, resolve(&desk, "cafe\u{301}").0], ["exact_entity"; 2]);
         assert_eq!(resolve(&desk, "shipping").0, "known_absent");
         assert_eq!(each(&desk.does("entity list"), "id"), ["billing"]);
     }

@@ -12,6 +12,7 @@ use super::read::{page, sniff};
 use super::{Draft, Out, System};
 use crate::record::identity::Digest;
 use crate::typed::act::{Act, Deed, Item};
+use crate::typed::entities::composed;
 use crate::typed::entry::{Entry, Head};
 use crate::typed::header::{self, Mistake};
 use crate::typed::{file, row};
@@ -98,6 +99,7 @@ pub(super) fn read(path: &Path, taken: &Taken, out: &mut Out<'_>) -> Result<()> 
             );
             out.warn(Reason::DanglingLink, &file, message)?;
         }
+        entry.head.about.iter_mut().for_each(|name| *name = composed(name));
         for name in &entry.head.about {
             entities.entry(name.clone()).or_insert_with(|| Term { name: name.clone(), ..Term::default() });
         }

@@ -78,7 +78,7 @@ impl Records {
         drop((own, theirs));
         if !options.dry_run {
             report.warnings.append(&mut self.put(items, true, &lock, control)?);
-            self.announce(&self.view_under(&lock, &Control::default())?);
+            self.view_under(&lock, &Control::default())?;
         }
         Ok(report)
     }

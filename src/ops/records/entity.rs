@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Records, View};
 use crate::finding::excerpt;
 use crate::typed::act::{Act, Deed, Item};
-use crate::typed::entities::{self, words};
+use crate::typed::entities::{self, composed, words};
 use crate::typed::entry::listed;
 use crate::{Actor, Control, Entity, Error, Finding, Findings, Reason, Result};
 
@@ -54,9 +54,11 @@ pub struct EntityReport {
     pub warnings: Findings,
 }
 
-fn checked(name: &str) -> Result<&str> {
+fn checked(name: &str) -> Result<String> {
     match name.trim() {
-        name if !name.is_empty() && name.len() <= LONGEST_NAME && !name.contains(char::is_control) => Ok(name),
+        name if !name.is_empty() && name.len() <= LONGEST_NAME && !name.contains(char::is_control) => {
+            Ok(composed(name))
+        }
         _ => Err(Error::usage(format!("{:?} is no name: one is a line of 1 to {LONGEST_NAME} bytes", excerpt(name)))),
     }
 }
@@ -90,13 +92,13 @@ impl View {
 fn admissions(entity: &Entity, aliases: &[String]) -> Result<Vec<Deed>> {
     let mut names = aliases.iter().map(|alias| checked(alias)).collect::<Result<std::collections::BTreeSet<_>>>()?;
     names.retain(|name| !entity.is_named(name));
-    Ok(names.into_iter().map(|alias| Deed::Alias { entity: entity.id.clone(), alias: alias.to_owned() }).collect())
+    Ok(names.into_iter().map(|alias| Deed::Alias { entity: entity.id.clone(), alias }).collect())
 }
 
 impl Records {
     /// Declares an entity. Nothing else ever makes one, or merges two.
     pub fn add_entity(&self, new: &NewEntity, actor: Actor, control: &Control) -> Result<EntityReport> {
-        let (id, label, context) = (checked(&new.id)?, new.label.trim(), new.context.trim());
+        let (id, label, context) = (&*checked(&new.id)?, new.label.trim(), new.context.trim());
         self.change_entity(id, &new.reason, actor, control, |known| {
             let old = known.iter().find(|entity| entity.id == id);
             let says_nothing = |old: &Entity| {
@@ -116,18 +118,17 @@ impl Records {
         } else if let Some(both) = change.admit.iter().find(|alias| change.supersede.contains(alias)) {
             return Err(Error::usage(format!("{both:?} cannot be both admitted and superseded")));
         }
-        self.change_entity(&change.entity, &change.reason, actor, control, |known| {
-            let entity =
-                known.iter().find(|entity| entity.id == change.entity).ok_or_else(|| unknown(known, &change.entity))?;
-            if let Some(name) = change.supersede.iter().find(|name| !entity.aliases.contains(*name)) {
+        let (id, ended) =
+            (composed(&change.entity), Vec::from_iter(change.supersede.iter().map(|name| composed(name))));
+        self.change_entity(&id, &change.reason, actor, control, |known| {
+            let entity = known.iter().find(|entity| entity.id == id).ok_or_else(|| unknown(known, &change.entity))?;
+            if let Some(name) = ended.iter().find(|name| !entity.aliases.contains(*name)) {
                 return Err(
                     Finding::new(Reason::UnknownEntity, format!("{name:?} is no alias of {}", entity.id)).into()
                 );
             }
-            let ended = entity
-                .alias_history
-                .iter()
-                .filter(|old| old.superseded.is_none() && change.supersede.contains(&old.alias));
+            let ended =
+                entity.alias_history.iter().filter(|old| old.superseded.is_none() && ended.contains(&old.alias));
             let ended = ended.map(|old| Deed::Retire { target: old.admitted.act.clone() });
             Ok(admissions(entity, &change.admit)?.into_iter().chain(ended).collect())
         })

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::Records;
 use super::governing::{Ruling, Rulings};
-use super::{Records, View};
 use crate::error::At;
 use crate::handoff::redact;
 use crate::ops::hydrate::load_records;
@@ -21,20 +21,20 @@ use crate::publish::Staging;
 use crate::record::identity::{self, Digest};
 use crate::record::{Field, Record, Value};
 use crate::store::{self, Store};
-use crate::{Control, Error, OnConflict, Project, Reason, RecordKind, Result, Selection, User, clock, files};
+use crate::{Control, Error, OnConflict, Project, Reason, Result, Selection, User, clock, files};
 
 const PROJECTS: &str = "projects";
 const INDEX: &str = "decisions.sqlite";
 const SUMMARY_BYTES: usize = 500;
 
 impl Records {
-    /// Notes where a project with decisions lies. Its records work without that, so it may fail.
-    pub(super) fn announce(&self, view: &View) {
+    /// Notes where a project with records lies. They work without that, so it may fail.
+    pub(super) fn announce(&self, has_records: bool) {
         let state = self.project.as_ref().and_then(|project| project.user.state.as_ref());
         let Some((folder, root)) = state.map(|state| state.join(PROJECTS)).zip(self.root.to_str()) else { return };
         let path = folder.join(&Digest::of_joined(&[root]).hex().as_str()[..32]);
         let is_noted = fs::metadata(&path).is_ok_and(|file| file.len() == root.len() as u64);
-        if !is_noted && view.graph.nodes.iter().any(|node| node.head.kind == RecordKind::Decision) {
+        if has_records && !is_noted {
             let _ = fs::create_dir_all(&folder)
                 .and_then(|()| Access::OWNER_ONLY.restrict(&folder))
                 .and_then(|()| fs::write(path, root));

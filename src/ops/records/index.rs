@@ -11,11 +11,11 @@ use crate::ops::hydrate::load_records;
 use crate::project::records::{self, Listed, RECORDS};
 use crate::publish::Staging;
 use crate::store::Store;
-use crate::store::typed::{Filed, Indexed, Upkeep};
+use crate::store::typed::{Broken, Filed, Indexed, Upkeep};
 use crate::stream::parallel;
 use crate::typed::act::Item;
 use crate::typed::{file, row};
-use crate::{Control, Error, Finding, Findings, OnConflict, Project, Reason, Result, files, limits};
+use crate::{Control, Error, Finding, Findings, OnConflict, Project, Reason, RecordStatus, Result, files, limits};
 
 impl Records {
     /// Brings a project's store up to date with its record files, for those who read the store
@@ -25,7 +25,10 @@ impl Records {
         let listing = project.list_records()?;
         let store = self.db.exists().then(|| Store::open(&self.db, control)).transpose()?;
         match store.as_ref().map_or(Ok(None), Store::indexed)? {
-            Some(indexed) if indexed.files == records::digest(&listing) => Ok(broken(&indexed)),
+            Some(indexed) if indexed.files == records::digest(&listing) => {
+                self.announce(!listing.is_empty());
+                Ok(findings(&indexed.problems))
+            }
             None if listing.is_empty() && store.as_ref().map_or(Ok(HashMap::new()), Store::filed)?.is_empty() => {
                 Ok(Findings::default())
             }
@@ -51,13 +54,13 @@ impl Records {
                 self.view_under(&self.lock(control)?, control)?
             }
         };
-        self.announce(&view);
+        self.announce(!view.graph.nodes.is_empty());
         Ok(view)
     }
 
     /// The same for the holder of the lock, with every row showing its status.
     pub(super) fn view_under(&self, _lock: &Staging, control: &Control) -> Result<View> {
-        let Some(project) = &self.project else { return self.restated(View::open(&self.db, control)?, control) };
+        let Some(project) = &self.project else { return self.restated(&[], control) };
         let (view, mut listing) = match self.look(project, control)? {
             (view, None) => return Ok(view),
             (view, Some(listing)) => (view, listing),
@@ -67,15 +70,14 @@ impl Records {
         let is_sound = view.indexed()?.is_some_and(|indexed| indexed.revision == view.revision);
         drop(view);
         records::settle(&mut listing);
-        let changes = Changes::find(project, &listing, &known, is_sound, control)?;
+        let mut changes = Changes::find(project, &listing, &known, is_sound, control)?;
         let problems = changes.problems();
         self.apply(changes, control)?;
 
-        let mut view = self.restated(View::open(&self.db, control)?, control)?;
+        let view = self.restated(&problems, control)?;
         let indexed = Indexed { files: records::digest(&listing), revision: view.revision, problems };
         let upkeep = Upkeep::begin(&self.db, control)?;
         upkeep.agree(&indexed).and_then(|()| upkeep.commit())?;
-        view.warnings.append(&mut broken(&indexed));
         Ok(view)
     }
 
@@ -86,11 +88,10 @@ impl Records {
             let view = View::open(&self.db, control);
             (lister.map_or_else(|_| project.list_records(), parallel::join), view)
         });
-        let (listing, mut view) = (listing?, view?);
+        let (listing, view) = (listing?, view?);
         match view.indexed()? {
             Some(indexed) if (indexed.files, indexed.revision) == (records::digest(&listing), view.revision) => {
-                view.warnings.append(&mut broken(&indexed));
-                Ok((view, None))
+                Ok((view.beside(&indexed.problems), None))
             }
             None if listing.is_empty() && view.graph.nodes.is_empty() && view.graph.acts.is_empty() => Ok((view, None)),
             _ => Ok((view, Some(listing))),
@@ -113,7 +114,9 @@ impl Records {
         Ok(())
     }
 
-    fn restated(&self, view: View, control: &Control) -> Result<View> {
+    /// Reads the store, after making each row show its status.
+    fn restated(&self, problems: &[Broken], control: &Control) -> Result<View> {
+        let view = View::open(&self.db, control)?.beside(problems);
         let mut behind = view.graph.nodes.iter().filter(|node| node.status != node.head.status).peekable();
         if behind.peek().is_none() {
             return Ok(view);
@@ -123,15 +126,28 @@ impl Records {
         let upkeep = Upkeep::begin(&self.db, control)?;
         statuses.iter().try_for_each(|(id, status)| upkeep.restate(id, *status))?;
         upkeep.commit()?;
-        View::open(&self.db, control)
+        Ok(View::open(&self.db, control)?.beside(problems))
     }
 }
 
-fn broken(indexed: &Indexed) -> Findings {
-    let finding = |(name, line, why): &(String, u64, String)| {
+impl View {
+    /// A slip in a successor's file must not bring back what it has replaced.
+    fn beside(mut self, problems: &[Broken]) -> Self {
+        for id in problems.iter().flat_map(|file| &file.supersedes) {
+            if let Some(index) = self.graph.find(id) {
+                self.graph.nodes[index].status = RecordStatus::Superseded;
+            }
+        }
+        self.warnings.append(&mut findings(problems));
+        self
+    }
+}
+
+fn findings(problems: &[Broken]) -> Findings {
+    let finding = |Broken { name, line, why, .. }: &Broken| {
         Finding::new(Reason::BrokenRecord, why).in_file(format!("{RECORDS}/{name}")).at_line(*line)
     };
-    indexed.problems.iter().map(finding).collect()
+    problems.iter().map(finding).collect()
 }
 
 #[derive(Default)]
@@ -143,6 +159,8 @@ struct Changes {
     /// The ids that no file gives any longer.
     gone: Vec<String>,
     items: Vec<Item>,
+    /// What each file that cannot be read says that it supersedes.
+    superseded: HashMap<String, Vec<String>>,
 }
 
 impl Changes {
@@ -165,7 +183,11 @@ impl Changes {
                 let text = files::read_text(&folder.join(name), limits::TYPED_RECORD_BYTES, Reason::BrokenRecord);
                 let unreadable =
                     |error: Error| (1, error.findings().named().iter().map(|finding| &*finding.message).collect());
-                match text.map_err(unreadable).and_then(|text| file::read(name, &text)) {
+                let parse = |text: String| {
+                    file::read(name, &text)
+                        .inspect_err(|_| _ = changes.superseded.insert(name.clone(), file::superseded_by(&text)))
+                };
+                match text.map_err(unreadable).and_then(parse) {
                     Ok((item, line)) => {
                         let id = Some(item.id().to_owned());
                         read.push((name, item));
@@ -209,9 +231,16 @@ impl Changes {
         holders.into_keys().collect()
     }
 
-    fn problems(&self) -> Vec<(String, u64, String)> {
-        let problem =
-            |(name, filed): (&String, &Filed)| Some((name.clone(), filed.line.cast_unsigned(), filed.problem.clone()?));
+    fn problems(&mut self) -> Vec<Broken> {
+        let problem = |(name, filed): (&String, &Filed)| {
+            let supersedes = self.superseded.remove(name).unwrap_or_default();
+            Some(Broken {
+                name: name.clone(),
+                line: filed.line.cast_unsigned(),
+                why: filed.problem.clone()?,
+                supersedes,
+            })
+        };
         self.ledger.iter().filter_map(problem).collect()
     }
 }

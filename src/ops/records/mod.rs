@@ -138,7 +138,7 @@ impl Records {
         let mut warnings = self.put(items, false, &lock, control)?;
         // What is stored now stays, so a signal must not make it look undone.
         let mut after = self.view_under(&lock, &Control::default())?;
-        self.announce(&after);
+        self.announce(true);
         after.warnings.append(&mut warnings);
         Ok((after, outcome))
     }

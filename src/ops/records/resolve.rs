@@ -98,6 +98,7 @@ impl Records {
 
     /// What has exactly this name, or else the answer that says why nothing does.
     fn resolve(&self, view: &View, name: &str, request: &MemoryRequest) -> Result<Resolved, Answer> {
+        let name = &*entities::composed(name);
         let (known, context) = (view.graph.entities(), request.bounded_context_ref.as_deref());
         let candidate = |entity: &Entity, score: f64| json!({"entity": shown(entity, "entity"), "score": score});
         let unsettled = |issue: Value| Err(("resolution_unsettled", json!({"query": name, "issues": [issue]})));
