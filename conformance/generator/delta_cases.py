@@ -139,6 +139,7 @@ def generate() -> Files:
             "Two digits.",
             edit().claim(unchanged={"count": 2, "sum": "ab"}).addition(),
         ),
+        (2, "malformed_manifest", "version-as-text", "It is a string.", edit().claim(fingerprint_version="1")),
         (3, "unsupported_schema", "version-2", "A later version.", edit().claim(schema_version=2)),
         (4, "unsupported_fingerprint", "fingerprint-2", "A later formula.", edit().claim(fingerprint_version=2)),
         (5, "missing_payload", "unlisted-payload", "files is empty.", edit().declare(OPERATIONS, None)),

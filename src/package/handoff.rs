@@ -50,7 +50,10 @@ impl Folder {
     pub(crate) fn open(container: Container, control: &Control) -> Result<(Self, String)> {
         let (manifest, text) = Manifest::read_any(&container)?;
         if manifest.format != Format::Handoff {
-            let message = "this is a snapshot: use hotmem verify, inspect or hydrate, without handoff";
+            let message = match manifest.format {
+                Format::Delta => "this is a delta: use hotmem verify, inspect or delta apply",
+                _ => "this is a snapshot: use hotmem verify, inspect or hydrate, without handoff",
+            };
             return Err(Error::refuse(Reason::UnsupportedFormat, container.path(), message));
         }
         for (name, entry) in &manifest.files {

@@ -51,8 +51,12 @@ fn v5_each_command_knows_a_delta_for_what_it_is() {
         assert_eq!(report["format"], "delta");
         assert_eq!(counts(&report, ["record_count", "changed", "deleted", "total_ops"]), [1, 1, 1, 2]);
     }
-    let others =
-        ["hydrate --file delta --db new.db", "diff base delta", "delta produce --base delta --db source.db --out x"];
+    let others = [
+        "hydrate --file delta --db new.db",
+        "diff base delta",
+        "handoff verify delta",
+        "delta produce --base delta --db source.db --out x",
+    ];
     for command in others {
         assert!(sandbox.refuses(command, "unsupported_format")["message"].as_str().unwrap().contains("is a delta"));
     }

@@ -84,8 +84,10 @@ impl Checksum {
 
 impl Claims {
     pub(super) fn read(text: &str) -> Result<Self, Box<Finding>> {
-        let version = json::member(text, "fingerprint_version").filter(|&version| version != "null");
-        if let Some(other) = version.filter(|version| version.parse() != Ok(FINGERPRINT_VERSION as f64)) {
+        let version = json::member(text, "fingerprint_version");
+        if let Some(other) =
+            version.filter(|version| version.parse::<f64>().is_ok_and(|v| v != FINGERPRINT_VERSION as f64))
+        {
             let message = format!("fingerprint_version is {}, and only {FINGERPRINT_VERSION} is known", excerpt(other));
             return Err(Finding::new(Reason::UnsupportedFingerprint, message).into());
         }

@@ -26,8 +26,10 @@ pub(super) const PAYLOADS: [&str; 2] = ["operations.jsonl", "operations.jsonl.gz
 pub(super) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
     let record_count = Claims::read(text)?.counts.total_ops;
     let mut keys = Keys::new(Reason::MalformedManifest);
-    let [version, files, created_at] = keys.of_manifest(text, ["schema_version", "files", "created_at"]);
+    let [version, formula, files, created_at] =
+        keys.of_manifest(text, ["schema_version", "fingerprint_version", "files", "created_at"]);
     keys.count(version);
+    keys.count(formula);
     let (files, created_at, (logical_id, v2, warnings)) =
         (keys.files(files), keys.string(created_at), Default::default());
     keys.accept(Manifest { format: Format::Delta, files, record_count, logical_id, created_at, v2, warnings })
