@@ -19,6 +19,9 @@ const LEDGER: &str = "
     CREATE INDEX IF NOT EXISTS idx_record_files_id ON record_files(id);
     CREATE TABLE IF NOT EXISTS record_index (files INTEGER NOT NULL, revision INTEGER NOT NULL, problems TEXT NOT NULL)";
 
+/// Holds all that every command reads of typed rows, apart from their texts and vectors.
+const INDEX: &str = "idx_memories_typed";
+
 /// What is known of one file.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Filed {
@@ -55,13 +58,18 @@ fn is_typed() -> String {
 }
 
 impl Store {
+    pub(crate) fn has_typed_index(&self) -> bool {
+        self.shape.object(INDEX).is_some()
+    }
+
     /// Visits the rowid, id and metadata of every typed row.
     pub(crate) fn each_typed(&self, mut visit: impl FnMut(i64, &str, &str)) -> Result<()> {
         let (metadata, is_typed) = (self.shape.sql(Field::Metadata), is_typed());
         let mut read = || {
-            let sql = format!(
-                "SELECT rowid, id, {metadata} FROM memories WHERE rowid IN (SELECT rowid FROM memories WHERE {is_typed})"
-            );
+            // Without their own index, rows are read in the order in which they lie.
+            let in_order = format!("rowid IN (SELECT rowid FROM memories WHERE {is_typed})");
+            let condition = if self.has_typed_index() { &is_typed } else { &in_order };
+            let sql = format!("SELECT rowid, id, {metadata} FROM memories WHERE {condition}");
             let mut query = self.connection.prepare(&sql)?;
             let mut rows = query.query([])?;
             while let Some(row) = rows.next()? {
@@ -190,6 +198,11 @@ impl<'a> Upkeep<'a> {
 
     pub(crate) fn remove_row(&self, id: &str) -> Result<()> {
         self.execute("DELETE FROM memories WHERE id = ?1 AND instr(identifier, ?2) = 1", [id, PREFIX])
+    }
+
+    pub(crate) fn create_typed_index(&self) -> Result<()> {
+        let create = format!("CREATE INDEX IF NOT EXISTS {INDEX} ON memories(identifier, id, metadata_json)");
+        self.connection.execute_batch(&format!("{create} WHERE {}", is_typed())).at(self.path)
     }
 
     /// Shows a record's status to readers of its row alone.

@@ -41,7 +41,9 @@ impl Records {
         }
         let entities = HashSet::from_iter(view.graph.entities().into_iter().map(|entity| entity.id));
         let (mut findings, mut digests, mut live) = (view.warnings.clone(), Digests::new(), Vec::new());
-        for (index, node) in view.graph.nodes.iter().enumerate() {
+        let mut order = Vec::from_iter(0..view.graph.nodes.len());
+        view.graph.sort(&mut order);
+        for (index, node) in order.into_iter().map(|index| (index, view.node(index))) {
             control.check()?;
             let mut faults = Vec::from_iter(succession_fault(&view, index));
             if !node.status.is_retired() {

@@ -118,12 +118,14 @@ impl Records {
     fn restated(&self, problems: &[Broken], control: &Control) -> Result<View> {
         let view = View::open(&self.db, control)?.beside(problems);
         let mut behind = view.graph.nodes.iter().filter(|node| node.status != node.head.status).peekable();
-        if behind.peek().is_none() {
+        let is_indexed = view.graph.nodes.is_empty() || view.store.as_ref().is_none_or(Store::has_typed_index);
+        if behind.peek().is_none() && is_indexed {
             return Ok(view);
         }
         let statuses = Vec::from_iter(behind.map(|node| (node.head.id.clone(), node.status)));
         drop(view);
         let upkeep = Upkeep::begin(&self.db, control)?;
+        upkeep.create_typed_index()?;
         statuses.iter().try_for_each(|(id, status)| upkeep.restate(id, *status))?;
         upkeep.commit()?;
         Ok(View::open(&self.db, control)?.beside(problems))

@@ -6,6 +6,7 @@ use super::request::CONTRACT;
 use super::{Basis, MemoryAction, MemoryReply, MemoryRequest, Records, View};
 use crate::record::identity::Digest;
 use crate::typed::entities::{self, words};
+use crate::typed::model::NEWEST;
 use crate::{Control, Entity, Result};
 
 /// The id of the entity that takes in every record, unless one is declared with it.
@@ -43,7 +44,9 @@ impl Records {
     pub fn memory(&self, action: MemoryAction, request: &MemoryRequest, control: &Control) -> Result<MemoryReply> {
         request.check(action)?;
         let view = self.view(control)?;
-        let model = format!("sha256:{}", Digest::of_joined(&["hotmem-typed-records", &view.edition()?.0.to_string()]));
+        // With the records, which the revision names, these two decide the active edition.
+        let editions = format!("{NEWEST}:{}", view.graph.held_edition().unwrap_or(NEWEST));
+        let model = format!("sha256:{}", Digest::of_joined(&["hotmem-typed-records", &editions]));
         let is_stale = matches!(&request.basis, Some(Basis::ExactProject { type_env_digest, graph_revision })
             if *type_env_digest != model || *graph_revision != view.revision.cast_unsigned());
         let query = request.query.as_deref();
