@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::error::At;
-use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder_of, with_suffix};
+use crate::files::{self, Attachment, Confinement, FileReference, Problem, with_suffix};
 use crate::package::replace::Occupant;
 use crate::package::{Outlet, Writer, Written};
 use crate::platform::Access;
@@ -80,7 +80,7 @@ pub fn snapshot(
     // Fail on a wrong store before anything is created, and read its state only once it is our turn.
     drop(Store::open(db, control)?);
     target.iter().try_for_each(|target| check_not_input(&real_db, target))?;
-    let confinement = Confinement::new(folder_of(&real_db), &options.allow_paths)?;
+    let confinement = super::read::confinement(db, &options.allow_paths)?;
     let outlet = Outlet::open(output, format, &options.seal, &[], control)?;
 
     let access = Access::to(db).at(db)?;

@@ -67,7 +67,7 @@ impl Input {
         }
         // Whoever names a part of a package means the package, with its checks.
         let folder = files::folder_of(path);
-        if parts.iter().chain([&SIGNATURE]).any(|part| path.ends_with(part)) && folder.join(MANIFEST).exists() {
+        if parts.iter().chain([&SIGNATURE]).any(|part| path.ends_with(part)) && has_package_manifest(folder) {
             return Container::in_folder(folder).map(Self::Package);
         }
         Opening { path, is_pipe: false, is_decrypted: false, control }
@@ -154,4 +154,16 @@ fn unpack(mut blocks: Blocks<'_>, write: Append<'_>, control: &Control) -> Resul
             write.lock()(text).and_then(|()| control.check())
         },
     )
+}
+
+/// A mount has a manifest too, which lists no files.
+fn has_package_manifest(folder: &Path) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Keys {
+        mount_path: Option<serde::de::IgnoredAny>,
+        files: Option<serde::de::IgnoredAny>,
+    }
+    let manifest = folder.join(MANIFEST);
+    let keys = files::read_text(&manifest, 1 << 16, Reason::MalformedManifest).map(|text| serde_json::from_str(&text));
+    manifest.exists() && !matches!(keys, Ok(Ok(Keys { mount_path: Some(_), files: None })))
 }

@@ -29,7 +29,13 @@ impl Postings {
 
     /// In how many rows the term stands.
     pub(crate) fn frequency(&self) -> f64 {
-        self.0.iter().map(|&(_, count)| f64::from(count.min(1.0))).sum()
+        let likenesses = self.0.iter().filter(|&&(_, count)| count < 1.0);
+        self.0.len() as f64 - likenesses.map(|&(_, count)| f64::from(1.0 - count)).sum::<f64>()
+    }
+
+    /// These rows up to `last_row`, and then the `later` ones.
+    pub(crate) fn continued(&self, last_row: i64, later: &Self) -> Self {
+        Self([&self.0[..self.0.partition_point(|&(row, _)| row <= last_row)], &later.0].concat())
     }
 
     /// The same rows, each with the count `strength`.

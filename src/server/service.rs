@@ -10,6 +10,7 @@ mod transfer;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::json;
@@ -60,7 +61,7 @@ pub struct Service {
     swap: PathBuf,
     options: ServiceOptions,
     confinement: Confinement,
-    searcher: Searcher,
+    searcher: Arc<Searcher>,
     /// Never cancelled: a call that has begun is finished.
     control: Control,
     /// `None` if the service is read-only.
@@ -90,8 +91,8 @@ impl Service {
         }
         let (db, control) = (publish::resolve(&db)?, Control::default());
         let confinement = confinement(&db, &options.allow_paths)?;
-        let committer = (!options.read_only).then(|| Committer::start(&db)).transpose()?;
-        let searcher = Searcher::new(&db);
+        let searcher = Arc::new(Searcher::new(&db));
+        let committer = (!options.read_only).then(|| Committer::start(&db, searcher.clone())).transpose()?;
         Ok(Self { db, swap, options, confinement, searcher, control, committer, started: Instant::now(), warnings })
     }
 

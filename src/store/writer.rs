@@ -5,6 +5,7 @@
 
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::Connection;
@@ -20,7 +21,7 @@ use crate::error::At;
 use crate::platform::{self, Access};
 use crate::publish::{self, Staging};
 use crate::record::{Field, Record};
-use crate::{Control, Error, Reason, Result, clock};
+use crate::{Control, Error, Reason, Result, Searcher, clock};
 
 /// How many changes a [`Writer`] is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,6 +53,7 @@ pub(crate) struct Writer {
     pace: Pace,
     control: Control,
     session: Option<Session>,
+    searcher: Option<Arc<Searcher>>,
 }
 
 /// A connection, and what was true of the store when it was opened.
@@ -68,7 +70,13 @@ struct Session {
 impl Writer {
     /// The store is opened by the first change.
     pub(crate) fn new(path: &Path, pace: Pace, control: &Control) -> Self {
-        Self { path: path.to_owned(), pace, control: control.clone(), session: None }
+        Self { path: path.to_owned(), pace, control: control.clone(), session: None, searcher: None }
+    }
+
+    /// A writer whose changes do not cost `searcher` what it has read.
+    #[cfg_attr(not(feature = "server"), expect(dead_code))]
+    pub(crate) fn beside(self, searcher: Arc<Searcher>) -> Self {
+        Self { searcher: Some(searcher), ..self }
     }
 
     /// Runs `steps` in one transaction. On any error the store is as it was.
@@ -86,7 +94,10 @@ impl Writer {
         if commits && session.indexes_by_hand {
             edits.iter().try_for_each(|edits| edits.apply(connection)).at(&self.path)?;
         }
-        let ended = run(connection, if commits { "COMMIT" } else { "ROLLBACK" }).at(&self.path);
+        let end = || run(connection, if commits { "COMMIT" } else { "ROLLBACK" });
+        // An upgrade, or a trigger of the store's owner, may have changed anything.
+        let searcher = self.searcher.as_ref().filter(|_| commits && session.indexes_by_hand && !session.is_new);
+        let ended = searcher.map_or_else(end, |searcher| searcher.across_additions(connection, end)).at(&self.path);
         if ended.is_ok() && (commits || !session.is_new) {
             self.session = Some(Session { is_new: false, ..session });
         }
@@ -175,7 +186,7 @@ fn schema_cookie(connection: &Connection) -> rusqlite::Result<i64> {
     connection.prepare_cached("PRAGMA schema_version")?.query_one([], |row| row.get(0))
 }
 
-/// An open transaction. Its steps change the text of no stored row.
+/// An open transaction. Its steps remove no row, and change the text and identifier of none.
 pub(crate) struct Change<'a> {
     pub(super) path: &'a Path,
     loader: &'a mut Loader,

@@ -156,3 +156,12 @@ fn add_records_the_checksum_of_a_range() {
     assert_eq!(states(&sandbox, "brain.db"), json!({"changed": 1}));
     sandbox.refuses("add --db brain.db --identifier notes --file-uri notes.md --byte-length 99", "file_unreadable");
 }
+
+#[test]
+fn a_reference_to_the_store_itself_is_not_attached() {
+    let sandbox = Sandbox::new();
+    let planted = json!({"identifier": "a", "memory_type": "file", "source_uri": "brain.db", "byte_length": 100});
+    sandbox.store("brain.db", &[planted]);
+    let report = sandbox.ok("snapshot --db brain.db --file backup --attach");
+    assert_eq!((&report["attachments"], &report["warnings"][0]["reason"]), (&json!(0), &json!("attachment_skipped")));
+}

@@ -137,3 +137,11 @@ fn a_pipe_is_a_file_too() {
     let run = crate::support::Run::of(sandbox.command("hydrate --file /dev/stdin --db brain.db").stdin(reader));
     assert!(run.stdout.starts_with("hydrate: loaded=1,"), "{run:?}");
 }
+
+#[test]
+fn a_file_in_a_mount_is_no_package_whatever_its_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mount/manifest.json", r#"{"hotmem_version": "0.2.6", "mount_path": "mount"}"#);
+    sandbox.write_lines("mount/memories.jsonl", &crate::support::facts(2));
+    assert_eq!(sandbox.ok("hydrate --file mount/memories.jsonl --db brain.db")["loaded"], 2);
+}

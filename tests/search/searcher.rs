@@ -4,8 +4,11 @@ use hotmem::{Control, Hit, Reason, Searcher, Selection};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::brain;
-use crate::support::{Sandbox, fact};
+use serde_json::json;
+
+use crate::support::mcp::Mcp;
+use crate::support::{Sandbox, fact, facts};
+use crate::{brain, hits};
 
 fn ids(hits: hotmem::Result<Vec<Hit>>) -> Vec<String> {
     hits.unwrap().into_iter().map(|hit| hit.memory_id).collect()
@@ -48,4 +51,40 @@ fn any_text_finds_itself_and_a_searcher_agrees_with_a_single_search() {
         Ok(())
     };
     TestRunner::new(config).run(&prop::collection::vec(text, 1..30), check).unwrap();
+}
+
+#[test]
+fn a_store_that_is_restored_in_place_of_the_old_one_is_searched() {
+    let sandbox = brain(&[("old", "An otter")], &[]);
+    let searcher = Searcher::new(sandbox.path("brain.db"));
+    assert_eq!(ids(searcher.search("otter", &Selection::default())), ["old"]);
+    std::fs::remove_file(sandbox.path("brain.db")).unwrap();
+    sandbox.store("brain.db", &[fact("new", "zoo", "Another otter")]);
+    assert_eq!(ids(searcher.search("otter", &Selection::default())), ["new"]);
+}
+
+#[test]
+fn a_server_that_adds_between_searches_answers_as_a_new_process_does() {
+    let sandbox = brain(&[], &facts(4200));
+    sandbox.write("q3.csv", "1");
+    let mut mcp = Mcp::start(sandbox.command("mcp --db brain.db"));
+    let changes = [
+        json!({"identifier": "zoo/otter", "fact": "brain"}),
+        json!({"identifier": "a", "file_uri": "q3.csv", "byte_offset": 0, "byte_length": 1, "summary": "Otters by river"}),
+        json!({"identifier": "b", "fact": "河里有otter和海狸"}),
+        json!("UPDATE memories SET fact_text = 'A heron', identifier = 'zoo/heron' WHERE identifier = 'zoo/otter'"),
+        json!({"identifier": "c", "fact": "The otter's brain"}),
+        json!("DELETE FROM memories WHERE identifier = 'c'"),
+    ];
+    for (step, change) in changes.into_iter().enumerate() {
+        match change.as_str() {
+            Some(sql) => sandbox.sql("brain.db", sql),
+            None => drop(mcp.ok("add_memory", change)),
+        }
+        mcp.ok("add_memory", json!({"identifier": "step", "fact": format!("brain {step}")}));
+        for query in ["otter", "brain", "海狸", "heron"] {
+            let served = mcp.ok("search_memories", json!({"query": query}))["memories"].take();
+            assert_eq!(served, json!(hits(&sandbox, query, "")), "{query} after step {step}");
+        }
+    }
 }

@@ -12,7 +12,7 @@ use crate::error::At;
 use crate::server::{Answer, Refusal, Reply};
 use crate::store::wal;
 use crate::store::writer::{Addition, Change, Pace, Writer};
-use crate::{AddReport, Control, Error, Reason, Result};
+use crate::{AddReport, Control, Error, Reason, Result, Searcher};
 
 /// The most adds in one transaction.
 const GROUP: usize = 512;
@@ -54,9 +54,9 @@ impl Drop for Joined {
 
 impl Committer {
     /// Brings the store at the real path `db` up to date, and starts the threads.
-    pub(super) fn start(db: &Path) -> Result<Self> {
+    pub(super) fn start(db: &Path, searcher: Arc<Searcher>) -> Result<Self> {
         let ((adds, waiting), (wrote, writes)) = (mpsc::channel(), mpsc::sync_channel(1));
-        let writer = Arc::new(Mutex::new(Writer::new(db, Pace::Stream, &Control::default())));
+        let writer = Arc::new(Mutex::new(Writer::new(db, Pace::Stream, &Control::default()).beside(searcher)));
         let pen = Pen { writer: writer.clone(), wrote };
         pen.change(|_| Ok(()))?;
         let (own_pen, path) = (pen.clone(), db.to_owned());

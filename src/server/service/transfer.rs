@@ -1,19 +1,17 @@
 //! `snapshot`, `hydrate` and `verify`: the calls that move a whole store.
 
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::thread;
 
 use serde_json::json;
 
 use super::Service;
-use super::bounds::{Named, out_of_bounds};
+use super::bounds::Named;
 use crate::error::At;
-use crate::files::{self, Problem};
+use crate::files;
 use crate::package::MANIFEST;
-use crate::record::{Field, json};
+use crate::record::json;
 use crate::server::{Answer, ConflictChoice, HydrateRequest, Refusal, Reply, SnapshotRequest, VerifyRequest};
-use crate::store::lookup::Lookup;
 use crate::stream::parallel;
 use crate::{
     Error, Format, HydrateOptions, HydrateReport, OnConflict, Reason, Result, SnapshotOptions, VerifyOptions, limits,
@@ -25,9 +23,6 @@ impl Service {
     pub fn snapshot(&self, request: SnapshotRequest) -> Answer {
         self.check_writable()?;
         let output = self.named_or_swap(request.path.or(request.file).as_deref())?;
-        if request.copy_attachments {
-            self.check_no_reference_to_store()?;
-        }
         let options = SnapshotOptions {
             package: request.package,
             gzip: request.gz,
@@ -87,21 +82,6 @@ impl Service {
 
     fn named_or_swap(&self, typed: Option<&str>) -> Answer<Named> {
         typed.filter(|typed| !typed.is_empty()).map_or_else(|| self.named_path(&self.swap), |typed| self.named(typed))
-    }
-
-    /// A restored record can name the store itself as its file, and a snapshot would then copy that.
-    fn check_no_reference_to_store(&self) -> Answer<()> {
-        let folders = files::Confinement::new(self.confinement.base(), &self.options.allow_paths)?;
-        let mut refusal = None;
-        self.store()?.each(&Lookup { equal: &[(Field::MemoryType, Some("file"))], ..Lookup::default() }, |record| {
-            let uri = record.text(Field::SourceUri);
-            if folders.resolve(uri).is_ok_and(|real| !self.confinement.admits(&real)) {
-                refusal = Some(out_of_bounds(uri, &Problem::Outside).with("memory_id", record.id()));
-                return ControlFlow::Break(());
-            }
-            ControlFlow::Continue(())
-        })?;
-        refusal.map_or(Ok(()), Err)
     }
 
     /// Runs work that keeps every core busy on threads that give way to searches.

@@ -77,8 +77,12 @@ impl<'a> Index<'a> {
 
     /// The rows that meet a `MATCH` expression, each with the count 1.
     pub(super) fn matching(&self, expression: &str) -> Result<Postings> {
-        let table = self.table;
-        self.rowids(&format!("SELECT rowid FROM {table} WHERE {table} MATCH ?"), [expression]).map(Postings::tally)
+        self.matching_from(expression, i64::MIN)
+    }
+
+    pub(super) fn matching_from(&self, expression: &str, first_row: i64) -> Result<Postings> {
+        let sql = format!("SELECT rowid FROM {0} WHERE {0} MATCH ? AND rowid >= ?", self.table);
+        self.rowids(&sql, params![expression, first_row]).map(Postings::tally)
     }
 
     /// The rows with any of the words.

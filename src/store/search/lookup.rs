@@ -106,20 +106,20 @@ impl Lookup<'_> {
     /// One for each term of the question.
     fn entries(&self) -> Result<Vec<Entry>> {
         let (terms, scans) = (&self.question.terms, self.must_scan()?);
-        let recalled = Vec::from_iter(terms.iter().map(|term| self.survey.recall(&term.text, scans)));
+        let (cache, key) = (&self.survey.entries, |term: &Term, guesses| format!("{scans} {guesses} {}", term.text));
+        let recalled = Vec::from_iter(terms.iter().map(|term| cache.get(&key(term, false))));
         let new =
             Vec::from_iter(terms.iter().zip(&recalled).filter(|(_, entry)| entry.is_none()).map(|(term, _)| term));
         let mut found = new.iter().zip(self.look_up(&new, scans)?).map(|(term, entry)| {
-            self.survey.remember(&term.text, scans, &entry);
+            cache.put(&key(term, false), &entry, &entry.postings);
             entry
         });
         let mut entries = Vec::from_iter(recalled.into_iter().filter_map(|entry| entry.or_else(|| found.next())));
 
         let unknown = terms.iter().zip(&mut entries).filter(|(term, entry)| !entry.is_known && !term.is_unspaced);
         for (term, entry) in unknown.filter(|(term, _)| term.role == Role::Subject).take(MOST_GUESSES) {
-            let key = format!("{}?", term.text);
-            *entry = self.survey.recall(&key, scans).map_or_else(|| self.guess(term, entry.clone()), Ok)?;
-            self.survey.remember(&key, scans, entry);
+            *entry = cache.get(&key(term, true)).map_or_else(|| self.guess(term, entry.clone()), Ok)?;
+            cache.put(&key(term, true), entry, &entry.postings);
         }
         Ok(entries)
     }
@@ -158,7 +158,7 @@ impl Lookup<'_> {
 
     fn in_index(&self, term: &Term, stem: String) -> Result<Entry> {
         let index = self.index();
-        let mut postings = index.with_any(&[&term.text])?;
+        let mut postings = self.rows_with(&term.text)?;
         let is_rare = (1..=COMMON).contains(&postings.rows().len());
         if is_rare {
             postings.include(&index.occurrences(&stem)?);
@@ -171,6 +171,18 @@ impl Lookup<'_> {
         let is_known = !postings.is_empty();
         postings.include(&self.kin(&stem, true)?);
         Ok(Entry { postings: postings.into(), stem, is_rare, is_known })
+    }
+
+    /// The index's rows for a word. Of a common word's, only those are read that are new since the last time.
+    fn rows_with(&self, word: &str) -> Result<Postings> {
+        let Survey { common, last_row, .. } = self.survey;
+        let (known, read_to) = common.get(word).unwrap_or((Arc::default(), i64::MIN));
+        let postings =
+            known.continued(*last_row, &self.index().matching_from(&quoted(word), read_to.saturating_add(1))?);
+        if postings.rows().len() > COMMON.max(known.rows().len() + COMMON / 16) && read_to < *last_row {
+            common.put(word, &(postings.clone().into(), *last_row), &postings);
+        }
+        Ok(postings)
     }
 
     /// Adds the rows with words that an unknown one may be a typo or the beginning of.

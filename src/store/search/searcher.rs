@@ -1,5 +1,6 @@
 //! Many searches of one store, from any thread.
 
+use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,26 +13,37 @@ use super::{Hit, Selection, Store};
 use crate::error::At;
 use crate::store::open_reader;
 use crate::store::shape::Shape;
-use crate::{Control, Result};
+use crate::{Control, Result, platform};
 
 /// Searches a store as [`search`](crate::search()) does, and keeps its connections and what it has read
 /// until the store changes. Each search sees all that was committed before it, by any program.
 pub struct Searcher {
     path: PathBuf,
-    idle: Mutex<Vec<Reader>>,
     watch: Mutex<Option<Watch>>,
+}
+
+/// One file that is or was the store.
+struct Watch {
+    file: Metadata,
+    /// SQLite's data versions can be compared only on one connection.
+    connection: Connection,
+    idle: Arc<Mutex<Vec<Reader>>>,
+    latest: Option<State>,
 }
 
 struct Reader {
     store: Store,
-    /// The state of the store that its temporary tables were made for.
-    version: Option<i64>,
+    /// The shape of the store that its temporary tables were made for.
+    prepared_for: Option<Arc<Shape>>,
 }
 
-/// SQLite's data versions can be compared only on one connection.
-struct Watch {
-    connection: Connection,
-    latest: Option<(i64, Arc<Survey>, Shape)>,
+#[derive(Clone)]
+struct State {
+    version: i64,
+    shape: Arc<Shape>,
+    survey: Arc<Survey>,
+    /// Whether rows were added after the survey, and nothing else that it depends on has changed.
+    has_grown: bool,
 }
 
 fn data_version(connection: &Connection) -> rusqlite::Result<i64> {
@@ -41,55 +53,99 @@ fn data_version(connection: &Connection) -> rusqlite::Result<i64> {
 impl Searcher {
     /// A searcher of the store at `db`, which need not exist before the first search.
     pub fn new(db: impl AsRef<Path>) -> Self {
-        Self { path: db.as_ref().to_owned(), idle: Mutex::default(), watch: Mutex::default() }
+        Self { path: db.as_ref().to_owned(), watch: Mutex::default() }
     }
 
     /// The live memories that best answer `query`.
     pub fn search(&self, query: &str, selection: &Selection) -> Result<Vec<Hit>> {
-        let idle = self.idle.lock().pop();
-        let mut reader = idle.map_or_else(|| self.open(), Ok)?;
-        let survey = self.begin(&mut reader)?;
+        let (path, mut guard) = (&self.path, self.watch.lock());
+        let file = fs::metadata(path).at(path);
+        let watch = match guard
+            .take()
+            .filter(|watch| file.as_ref().is_ok_and(|file| platform::is_same_file(file, &watch.file)))
+        {
+            Some(watch) => guard.insert(watch),
+            None => {
+                let connection = open_reader(path, &Control::default())?;
+                guard.insert(Watch { connection, file: file?, idle: Arc::default(), latest: None })
+            }
+        };
+        let idle = watch.idle.clone();
+        let waiting = idle.lock().pop();
+        let mut reader = waiting.map_or_else(|| Reader::open(path), Ok)?;
+        let State { shape, survey, .. } = watch.begin(&reader.store)?;
+        drop(guard);
+
+        if !reader.prepared_for.as_ref().is_some_and(|known| Arc::ptr_eq(known, &shape)) {
+            Index::new(&reader.store.connection, survey.is_index_complete).prepare().at(path)?;
+            (reader.store.shape, reader.prepared_for) = (Shape::clone(&shape), Some(shape));
+        }
         let matches = reader.store.search_with(&survey, query, selection)?;
-        reader.store.connection.execute_batch("COMMIT").at(&self.path)?;
-        self.idle.lock().push(reader);
+        reader.store.run("COMMIT")?;
+        idle.lock().push(reader);
         Ok(matches.hits(selection.max_chars))
     }
 
-    fn open(&self) -> Result<Reader> {
-        let store = Store::open(&self.path, &Control::default())?;
-        store.connection.set_prepared_statement_cache_capacity(64);
-        store.connection.execute_batch("COMMIT").at(&self.path)?;
-        Ok(Reader { store, version: None })
+    /// Runs `commit`, which ends a transaction of `writer` that changed no row's text or identifier and
+    /// removed none. What has been read then stays good.
+    pub(in crate::store) fn across_additions(
+        &self,
+        writer: &Connection,
+        commit: impl FnOnce() -> rusqlite::Result<()>,
+    ) -> rusqlite::Result<()> {
+        let mut watch = self.watch.lock();
+        let Some(Watch { connection, latest: Some(state), .. }) = &mut *watch else { return commit() };
+        let (before, writers) = (data_version(connection)?, data_version(writer)?);
+        commit()?;
+        // The writer's own version moves only if another program has committed since.
+        if let (Ok(after), Ok(true)) = (data_version(connection), data_version(writer).map(|now| now == writers))
+            && state.version == before
+            && state.survey.is_index_complete
+        {
+            (state.version, state.has_grown) = (after, true);
+        }
+        Ok(())
     }
+}
 
-    /// Starts a read transaction, and returns the survey of the state that it sees.
-    fn begin(&self, Reader { store, version: prepared_for }: &mut Reader) -> Result<Arc<Survey>> {
-        let (path, mut watch) = (&self.path, self.watch.lock());
-        let Watch { connection, latest } = match &mut *watch {
-            Some(watch) => watch,
-            none => none.insert(Watch { connection: open_reader(path, &Control::default())?, latest: None }),
-        };
-        let before = data_version(connection).at(path)?;
-        store.connection.execute_batch("BEGIN").and_then(|()| data_version(&store.connection)).at(path)?;
+impl Reader {
+    fn open(path: &Path) -> Result<Self> {
+        let store = Store::open(path, &Control::default())?;
+        store.connection.set_prepared_statement_cache_capacity(64);
+        store.run("COMMIT").map(|()| Self { store, prepared_for: None })
+    }
+}
+
+impl Store {
+    fn run(&self, sql: &str) -> Result<()> {
+        self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute([])).map(drop).at(&self.path)
+    }
+}
+
+impl Watch {
+    /// Starts a read transaction, and returns the state that it sees.
+    fn begin(&mut self, store: &Store) -> Result<State> {
+        let (connection, path) = (&store.connection, &store.path);
+        let version = data_version(&self.connection).at(path)?;
+        store.run("BEGIN")?;
+        data_version(connection).at(path)?;
         // With a commit in between, there is no telling which state the transaction sees.
-        let version = Some(before).filter(|_| data_version(connection).is_ok_and(|after| after == before));
+        let is_certain = data_version(&self.connection).at(path)? == version;
 
-        let survey = match latest.as_ref().filter(|(known, ..)| Some(*known) == version) {
-            Some((_, survey, _)) if *prepared_for == version => return Ok(survey.clone()),
-            Some((_, survey, shape)) => {
-                store.shape = shape.clone();
-                survey.clone()
+        let (shape, survey) = match self.latest.take().filter(|state| is_certain && state.version == version) {
+            Some(State { shape, survey, has_grown: false, .. }) => (shape, survey),
+            Some(State { shape, survey, .. }) => {
+                let grown = survey.grown(connection, &shape).at(path)?;
+                (shape, grown.into())
             }
             None => {
-                store.shape = Shape::reread(&store.connection, path)?;
-                let survey = Arc::new(Survey::take(&store.connection, &store.shape).at(path)?);
-                *latest = version.map(|version| (version, survey.clone(), store.shape.clone()));
-                survey
+                let shape = Shape::reread(connection, path)?;
+                let survey = Survey::take(connection, &shape).at(path)?;
+                (shape.into(), survey.into())
             }
         };
-        drop(watch);
-        Index::new(&store.connection, survey.is_index_complete).prepare().at(path)?;
-        *prepared_for = version;
-        Ok(survey)
+        let state = State { version, shape, survey, has_grown: false };
+        self.latest = is_certain.then(|| state.clone());
+        Ok(state)
     }
 }

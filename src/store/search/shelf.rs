@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use parking_lot::Mutex;
-use rusqlite::{Connection, Result};
+use rusqlite::{Connection, Params, Result};
 
 use crate::search::words::Script;
 
@@ -13,7 +13,7 @@ const PAGE_BYTES: usize = 256 << 10;
 pub(super) const ROOM: usize = 64 << 20;
 
 /// The folded texts of some rows, each followed by a NUL.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Page {
     text: String,
     /// Where each text ends, and its rowid.
@@ -53,7 +53,7 @@ impl Page {
 
 /// One kind of text of every row. Its pages are kept for the next search while they fit.
 pub(super) struct Shelf {
-    /// A query for the rowid and the text.
+    /// A query for the rowid, as `row`, and the text.
     sql: String,
     /// Appends what is to be kept of a text.
     fold: fn(&mut String, &str),
@@ -63,8 +63,18 @@ pub(super) struct Shelf {
 #[derive(Clone)]
 enum Kept {
     Unread,
-    Pages(Arc<[Page]>),
+    Pages(Vec<Arc<Page>>),
     TooLarge,
+}
+
+impl Kept {
+    fn push(&mut self, page: Page) {
+        let Self::Pages(pages) = self else { return };
+        pages.push(page.into());
+        if pages.iter().map(|page| page.text.len() + size_of_val(page.rows.as_slice())).sum::<usize>() > ROOM {
+            *self = Self::TooLarge;
+        }
+    }
 }
 
 impl Shelf {
@@ -77,30 +87,47 @@ impl Shelf {
         match kept.clone() {
             Kept::Pages(pages) => {
                 drop(kept);
-                pages.iter().for_each(look);
+                pages.iter().for_each(|page| look(page));
                 Ok(())
             }
             Kept::TooLarge => {
                 drop(kept);
-                self.read(connection, |page| look(&page))
+                self.read(connection, &self.sql, [], Page::default(), |page| look(&page))
             }
             // Other searches wait for this one, rather than each read the same.
             Kept::Unread => {
-                let (mut pages, mut bytes) = (Vec::new(), 0);
-                self.read(connection, |page| {
+                *kept = Kept::Pages(Vec::new());
+                let read = self.read(connection, &self.sql, [], Page::default(), |page| {
                     look(&page);
-                    bytes += page.text.len() + size_of_val(page.rows.as_slice());
-                    if bytes <= ROOM { pages.push(page) } else { pages.clear() }
-                })?;
-                *kept = if bytes <= ROOM { Kept::Pages(pages.into()) } else { Kept::TooLarge };
-                Ok(())
+                    kept.push(page);
+                });
+                read.inspect_err(|_| *kept = Kept::Unread)
             }
         }
     }
 
-    fn read(&self, connection: &Connection, mut take: impl FnMut(Page)) -> Result<()> {
-        let mut query = connection.prepare_cached(&self.sql)?;
-        let (mut rows, mut page) = (query.query([])?, Page::default());
+    /// The same shelf with the rows after `last_row` as well.
+    pub(super) fn grown(&self, connection: &Connection, last_row: i64) -> Result<Self> {
+        let mut kept = self.kept.lock().clone();
+        if let Kept::Pages(pages) = &mut kept {
+            // A small last page is filled further, so that pages stay few and copies cheap.
+            let open = pages.pop_if(|page| page.text.len() < PAGE_BYTES / 16).map(Arc::unwrap_or_clone);
+            let sql = format!("SELECT * FROM ({}) WHERE row > ?", self.sql);
+            self.read(connection, &sql, [last_row], open.unwrap_or_default(), |page| kept.push(page))?;
+        }
+        Ok(Self { sql: self.sql.clone(), fold: self.fold, kept: Mutex::new(kept) })
+    }
+
+    fn read(
+        &self,
+        connection: &Connection,
+        sql: &str,
+        params: impl Params,
+        mut page: Page,
+        mut take: impl FnMut(Page),
+    ) -> Result<()> {
+        let mut query = connection.prepare_cached(sql)?;
+        let mut rows = query.query(params)?;
         while let Some(row) = rows.next()? {
             let text = simdutf8::basic::from_utf8(row.get_ref(1)?.as_bytes().unwrap_or_default()).unwrap_or_default();
             let start = page.text.len();

@@ -10,6 +10,7 @@ use super::index::Index;
 use super::lookup::Entry;
 use super::shelf::{ROOM, Shelf};
 use crate::record::Field;
+use crate::search::postings::Postings;
 use crate::search::words;
 use crate::store::fulltext;
 use crate::store::shape::Shape;
@@ -20,6 +21,7 @@ const SAMPLE: usize = 128;
 pub(super) struct Survey {
     pub(super) is_index_complete: bool,
     pub(super) row_count: u64,
+    pub(super) last_row: i64,
     /// In bytes.
     pub(super) average_length: f32,
     pub(super) identifiers: Shelf,
@@ -28,15 +30,39 @@ pub(super) struct Survey {
     /// The stretches of text whose words the index cannot tell apart.
     pub(super) unspaced: Shelf,
     may_hide_words: OnceLock<bool>,
-    terms: Mutex<Terms>,
+    /// The terms looked up so far.
+    pub(super) entries: Cache<Entry>,
+    /// The index's rows for common words, each up to some rowid. They outlast the addition of rows.
+    pub(super) common: Arc<Cache<(Arc<Postings>, i64)>>,
 }
 
-/// The terms looked up so far.
-#[derive(Default)]
-struct Terms {
-    /// By their text, and by whether the unspaced texts were read for them.
-    entries: HashMap<(String, bool), Entry>,
+/// Values by a text. When it is full, it starts again.
+pub(super) struct Cache<T>(Mutex<Held<T>>);
+
+struct Held<T> {
+    /// Each with its size.
+    values: HashMap<String, (T, usize)>,
     bytes: usize,
+}
+
+impl<T: Clone> Cache<T> {
+    fn new() -> Self {
+        Self(Mutex::new(Held { values: HashMap::new(), bytes: 0 }))
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<T> {
+        self.0.lock().values.get(key).map(|(value, _)| value.clone())
+    }
+
+    /// `rows` are what makes the value large.
+    pub(super) fn put(&self, key: &str, value: &T, rows: &Postings) {
+        let (size, Held { values, bytes }) = (size_of_val(rows.rows()) + key.len() + 256, &mut *self.0.lock());
+        if *bytes + size > ROOM {
+            (*values, *bytes) = Default::default();
+        }
+        *bytes += size;
+        *bytes -= values.insert(key.to_owned(), (value.clone(), size)).map_or(0, |(_, replaced)| replaced);
+    }
 }
 
 /// The length in bytes of the text that a search shows for a row.
@@ -44,30 +70,58 @@ pub(super) fn length_sql(shape: &Shape) -> String {
     format!("coalesce(nullif(octet_length(fact_text), 0), octet_length({}), 0)", shape.sql(Field::FactSummary))
 }
 
+/// The last rowid, and the average length. The sample is by id, so that a restored store has the same one.
+fn measure(connection: &Connection, shape: &Shape) -> Result<(i64, f32)> {
+    let sample = format!("SELECT {} AS length FROM memories ORDER BY id LIMIT {SAMPLE}", length_sql(shape));
+    let sql = format!(
+        "SELECT (SELECT coalesce(max(rowid), 0) FROM memories), max(coalesce(avg(length), 0), 1.0) FROM ({sample})"
+    );
+    connection.prepare_cached(&sql)?.query_one([], |row| Ok((row.get(0)?, row.get(1)?)))
+}
+
 impl Survey {
     pub(super) fn take(connection: &Connection, shape: &Shape) -> Result<Self> {
         let is_index_complete = fulltext::is_complete(connection, shape)?;
         let (sizes, summary) = (Index::new(connection, is_index_complete).sizes(), shape.sql(Field::FactSummary));
-        // By id, so that a restored store has the same sample.
-        let sample = format!("SELECT {} AS length FROM memories ORDER BY id LIMIT {SAMPLE}", length_sql(shape));
-        let counted = if is_index_complete { &sizes } else { "memories" };
-        let figures =
-            format!("SELECT (SELECT count(*) FROM {counted}), (SELECT coalesce(avg(length), 0) FROM ({sample}))");
-        let (row_count, average_length): (i64, f64) =
-            connection.query_one(&figures, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let shelf = |sql: &str, fold| Shelf::new(sql.to_owned(), fold);
+        let count = format!("SELECT count(*) FROM {}", if is_index_complete { &sizes } else { "memories" });
+        let (last_row, average_length) = measure(connection, shape)?;
         // The sizes are a small table, and so the quick way to the rows without words.
-        let summaries =
-            format!("SELECT rowid, {summary} FROM memories WHERE rowid IN (SELECT id FROM {sizes} WHERE sz = x'00')");
+        let summaries = format!(
+            "SELECT sizes.id AS row, {summary} FROM {sizes} AS sizes CROSS JOIN memories ON memories.rowid = sizes.id
+             WHERE sz = x'00'"
+        );
         Ok(Self {
             is_index_complete,
-            row_count: row_count.unsigned_abs(),
-            average_length: average_length.max(1.0) as f32,
-            identifiers: shelf("SELECT rowid, identifier FROM memories", words::fold_into),
-            summaries: shelf(&summaries, words::fold_into),
-            unspaced: shelf("SELECT rowid, fact_text FROM memories", words::fold_beyond_index),
+            row_count: connection.query_one(&count, [], |row| row.get::<_, i64>(0))?.unsigned_abs(),
+            last_row,
+            average_length,
+            identifiers: Shelf::new("SELECT rowid AS row, identifier FROM memories".into(), words::fold_into),
+            summaries: Shelf::new(summaries, words::fold_into),
+            unspaced: Shelf::new("SELECT rowid AS row, fact_text FROM memories".into(), words::fold_beyond_index),
             may_hide_words: OnceLock::new(),
-            terms: Mutex::default(),
+            entries: Cache::new(),
+            common: Cache::new().into(),
+        })
+    }
+
+    /// The survey of the same store with more rows, for the cost of reading those.
+    pub(super) fn grown(&self, connection: &Connection, shape: &Shape) -> Result<Self> {
+        let new = "SELECT count(*), coalesce(max(length(fact_text) != octet_length(fact_text)), 0) FROM memories WHERE rowid > ?";
+        let (added, has_non_ascii): (i64, bool) =
+            connection.prepare_cached(new)?.query_one([self.last_row], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let (last_row, average_length) = measure(connection, shape)?;
+        let still_known = self.may_hide_words.get().filter(|&&hides| hides || !has_non_ascii);
+        Ok(Self {
+            is_index_complete: self.is_index_complete,
+            row_count: self.row_count + added.unsigned_abs(),
+            last_row,
+            average_length,
+            identifiers: self.identifiers.grown(connection, self.last_row)?,
+            summaries: self.summaries.grown(connection, self.last_row)?,
+            unspaced: self.unspaced.grown(connection, self.last_row)?,
+            may_hide_words: still_known.map_or_else(OnceLock::new, |&hides| hides.into()),
+            entries: Cache::new(),
+            common: self.common.clone(),
         })
     }
 
@@ -81,19 +135,5 @@ impl Survey {
             Some(known) => Ok(*known),
             None => index.may_hide_words().map(|found| *self.may_hide_words.get_or_init(|| found)),
         }
-    }
-
-    pub(super) fn recall(&self, text: &str, scans: bool) -> Option<Entry> {
-        self.terms.lock().entries.get(&(text.to_owned(), scans)).cloned()
-    }
-
-    pub(super) fn remember(&self, text: &str, scans: bool, entry: &Entry) {
-        let size = size_of_val(Arc::as_ref(&entry.postings).rows()) + text.len() + 256;
-        let Terms { entries, bytes } = &mut *self.terms.lock();
-        if *bytes + size > ROOM {
-            (*entries, *bytes) = Default::default();
-        }
-        *bytes += size;
-        entries.insert((text.to_owned(), scans), entry.clone());
     }
 }
