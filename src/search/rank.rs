@@ -77,9 +77,14 @@ impl Ranking {
                     sums[(row - start) as usize] += feature.weight * saturate(count, 1.0);
                 }
             }
-            let worthy = (0..).zip(sums).filter(|&(_, sum)| sum > floor);
+            // Whether a row is worthy is too random to branch on.
+            let (mut worthy, mut count) = ([0_u16; WINDOW], 0);
+            for (offset, sum) in sums.iter().enumerate() {
+                worthy[count] = offset as u16;
+                count += usize::from(*sum > floor);
+            }
             // The bits of positive floats sort as the floats do.
-            nominees.extend(worthy.map(|(offset, sum)| (sum.to_bits(), start + offset)));
+            nominees.extend(worthy[..count].iter().map(|&at| (sums[usize::from(at)].to_bits(), start + i64::from(at))));
         }
         let mut heap = BinaryHeap::from(nominees);
         std::iter::from_fn(move || heap.pop().map(|(sum, row)| (row, f32::from_bits(sum) * HEADROOM)))
