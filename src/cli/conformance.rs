@@ -56,6 +56,7 @@ pub(super) enum Conformance {
         suite: Suite,
     },
     /// List the cases of both suites
+    #[command(after_help = "Example: hotmem conformance cases")]
     Cases(Selection),
     /// Print a JSON Schema, or the names of all
     #[command(after_help = "Example: hotmem conformance schema interchange-v1-manifest")]

@@ -16,6 +16,7 @@ use super::sealing::{SealFlags, TrustFlags};
 pub(super) enum Handoff {
     Prepare(Prepare),
     /// Check a handoff's files, entries, memories and ids, and scan it for secrets
+    #[command(after_help = "Example: hotmem handoff verify handoff")]
     Verify {
         /// The handoff: a folder, a .tar, .tar.gz or .tar.age file, or - for stdin
         package: PathBuf,

@@ -9,6 +9,7 @@ mod diff;
 mod entities;
 mod forget;
 mod handoff;
+mod help;
 mod inspect;
 mod mcp;
 mod memories;
@@ -26,7 +27,7 @@ mod sessions;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 use hotmem::Control;
 
 use self::output::{Failure, Output};
@@ -80,10 +81,13 @@ enum Command {
     Entity(entities::Entity),
     Memory(entities::Memory),
     /// Say what keeps this project's memory from working, and how to mend it
+    #[command(after_help = "Example: hotmem doctor")]
     Doctor,
     Withdraw(project::Withdraw),
     /// Take an agent's hook event on stdin (setup installs it)
+    #[command(after_help = r#"Example: echo '{"hook_event_name": "SessionStart", "source": "startup"}' | hotmem hook"#)]
     Hook,
+    Completions(help::Completions),
 }
 
 impl Command {
@@ -122,6 +126,7 @@ impl Command {
             Command::Memory(command) => command.run(control, output),
             Command::Doctor => agents::doctor(control, output),
             Command::Withdraw(command) => command.run(control, output),
+            Command::Completions(command) => command.run(output),
             Command::Hook => {
                 agents::hook();
                 Ok(())
@@ -131,7 +136,7 @@ impl Command {
 }
 
 pub(crate) fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match help::command().try_get_matches().and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
         Ok(cli) => cli,
         // Status 2 would block the agent that runs the hook.
         Err(error) if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|name| name == "hook") => {

@@ -1,0 +1,81 @@
+//! The overview of `--help`, and `completions`.
+
+use clap::{Args, Command, CommandFactory};
+use clap_complete::Shell;
+
+use super::Cli;
+use super::output::{Failure, Output};
+
+/// Every command, under the job that it is for.
+const JOBS: [(&str, &str); 8] = [
+    ("Back up and restore", "snapshot verify hydrate inspect diff delta"),
+    ("Use a store", "add list search forget promote candidates"),
+    ("Serve agents and programs", "mcp serve status openapi"),
+    ("Move in and out", "import export conformance"),
+    ("Hand one session over", "sessions handoff"),
+    ("Carry a project's work from agent to agent", "init setup save switch ask log done doctor withdraw hook"),
+    ("Keep typed records", "record entity memory"),
+    ("Set up a shell", "completions"),
+];
+
+/// The command line, with its commands listed by job.
+pub(super) fn command() -> Command {
+    let command = Cli::command();
+    let (header, literal) = (command.get_styles().get_header(), command.get_styles().get_literal());
+    let mut template = "{about-with-newline}\n{usage-heading} {usage}\n".to_owned();
+    for (job, names) in JOBS {
+        template += &format!("\n{header}{job}:{header:#}\n");
+        for each in names.split(' ').filter_map(|name| command.find_subcommand(name)) {
+            let about = each.get_about().map(ToString::to_string).unwrap_or_default();
+            template += &format!("  {literal}{:<12}{literal:#} {about}\n", each.get_name());
+        }
+    }
+    template += &format!(
+        "\n{header}Options:{header:#}\n{{options}}\n\nhotmem COMMAND --help has each command's options, and an example."
+    );
+    command.help_template(template)
+}
+
+/// Print a shell's completion script
+#[derive(Args)]
+#[command(after_help = "Example: source <(hotmem completions bash)")]
+pub(super) struct Completions {
+    /// The shell
+    shell: Shell,
+}
+
+impl Completions {
+    pub(super) fn run(self, output: &Output) -> Result<(), Failure> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "hotmem", &mut script);
+        let script = String::from_utf8_lossy(&script);
+        output.report(&serde_json::json!({"script": script}), [script.trim_end()])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_is_listed_under_one_job() {
+        let mut listed = Vec::from_iter(JOBS.iter().flat_map(|(_, names)| names.split(' ')));
+        let command = Cli::command();
+        let mut all = Vec::from_iter(command.get_subcommands().map(Command::get_name));
+        listed.sort_unstable();
+        all.sort_unstable();
+        assert_eq!(listed, all);
+    }
+
+    #[test]
+    fn every_command_has_an_example() {
+        let root = Cli::command();
+        let mut waiting = Vec::from_iter(root.get_subcommands());
+        while let Some(command) = waiting.pop() {
+            waiting.extend(command.get_subcommands());
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let has_example = help.contains("Example") && help.contains(&format!(" {}", command.get_name()));
+            assert!(has_example || command.has_subcommands(), "{}", command.get_name());
+        }
+    }
+}
