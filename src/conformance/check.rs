@@ -94,6 +94,7 @@ fn applies(rule: &Rule, seen: &Examination) -> bool {
         }
         Some(Format::Package) => rule.formats.contains(&"interchange-v1"),
         Some(Format::SnapshotV2) => rule.formats.contains(&"snapshot-v2"),
+        Some(Format::Delta) => rule.formats.contains(&"delta-v1"),
         _ => super::reader::DEFAULT_FORMATS.iter().all(|format| rule.formats.contains(format)),
     }
 }
@@ -124,6 +125,7 @@ fn needs(rule: &Rule) -> Depth {
             MalformedManifest
             | Malformed
             | UnsupportedFormat
+            | UnsupportedFingerprint
             | IncompleteManifest
             | PathEscape
             | MissingPayload

@@ -80,6 +80,9 @@ impl Exporter<'_> {
             self.options.timeout,
             &self.control.unobserved(),
         ) {
+            Ok(Ok(seen)) if seen.format == Some(crate::Format::Delta) => {
+                return Ok(Some(Finding::new(Reason::UnsupportedFormat, "it wrote a delta, and not a snapshot")));
+            }
             Ok(Ok(seen)) => seen,
             Ok(Err(late)) => return Ok(Some(*late)),
             Err(error) => return self.control.check().map(|()| Some(Finding::new(error.reason(), error.to_string()))),

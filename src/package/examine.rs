@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::delta::Delta;
 use super::manifest::{MANIFEST, Manifest};
 use super::{Container, Format, Package, interchange, snapshot_v2};
 use crate::record::identity::Digest;
@@ -86,6 +87,9 @@ impl Examination {
             _ => true,
         });
         let Some(container) = self.past(opened)? else { return Ok(()) };
+        if Delta::is_in(&container) {
+            return self.read_delta(container, sink, control);
+        }
         let Some(mut manifest) = self.manifest(&container)? else { return Ok(()) };
         (self.format, self.depth) = (Some(manifest.format), Depth::Manifest);
         self.findings.extend(manifest.warnings.drain(..));
@@ -99,6 +103,25 @@ impl Examination {
         let Some(scan) = self.past(package.scan(&intake))? else { return Ok(()) };
         (self.text, self.depth) = (scan.text, scan.depth);
         self.past(intake.finish(scan.damage, scan.mismatches, scan.attachments)).map(drop)
+    }
+
+    /// A delta is examined up to the first stage that has faults.
+    fn read_delta(&mut self, container: Container, sink: &impl Sink, control: &Control) -> Result<()> {
+        use Reason::*;
+        self.format = Some(Format::Delta);
+        let delta = self.past(Delta::open(container))?;
+        let found = |seen: &Self, reasons: &[Reason]| reasons.iter().any(|&reason| seen.findings.count(reason) > 0);
+        if !found(self, &[MalformedManifest, UnsupportedSchema, UnsupportedFingerprint, LimitExceeded]) {
+            self.depth = Depth::Manifest;
+        }
+        let Some(delta) = delta else { return Ok(()) };
+        let (payload, rules) = (delta.package.payload_path(), Rules { strict: true, ..Rules::default() });
+        self.past(delta.read(Intake::new(&payload, sink, &rules, control)))?;
+        if !found(self, &[CorruptCompression, LimitExceeded]) {
+            let has_unread = found(self, &[MalformedOperation, UnsupportedOperation, InvalidRecord, OperationMismatch]);
+            self.depth = if has_unread { Depth::Lines } else { Depth::Records };
+        }
+        Ok(())
     }
 }
 

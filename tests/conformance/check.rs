@@ -162,3 +162,21 @@ fn the_set_hash_is_checked_past_an_invalid_record_and_a_claim_reads_as_one() {
     assert!(findings(&report).iter().any(|finding| finding["expected"] == "5" && finding["actual"] == "2"));
     assert!(sandbox.run("conformance check package").stdout.contains("(declared as 5, but it is 2)"));
 }
+
+#[test]
+fn a_delta_is_graded_by_the_rules_of_deltas() {
+    let sandbox = Sandbox::new();
+    sandbox.store("db", &facts(1));
+    sandbox.ok("snapshot --db db --file base --package");
+    sandbox.store("db", &facts(3));
+    sandbox.ok("delta produce --base base --db db --out delta");
+    let report = sandbox.ok("conformance check delta --strict");
+    assert_eq!(report["passed"], report["results"].as_array().unwrap().len());
+    assert!(status(&report, "DEL-18") == "passed" && !report.to_string().contains("PKG"));
+
+    let operations = sandbox.read("delta/operations.jsonl");
+    sandbox.write("delta/operations.jsonl", operations.replacen("upsert", "insert", 1));
+    let report = sandbox.run("conformance check delta --json").json();
+    assert_eq!(places(&report), ["DEL-15 1", "DEL-9 null"]);
+    assert_eq!([status(&report, "DEL-8"), status(&report, "DEL-19")], ["passed", "skipped"]);
+}
