@@ -16,6 +16,7 @@ use super::source::Source;
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::record::{Dialect, Field, Layout, Record, embedding};
+use crate::store::Store;
 use crate::stream::{Rules, Sink};
 use crate::{Control, Error, Finding, Findings, Reason, Result, Trust, files};
 
@@ -105,7 +106,7 @@ pub fn diff(a: impl AsRef<Path>, b: impl AsRef<Path>, options: &DiffOptions, con
     if options.trust.stdin && [a, b] == [Path::new("-"); 2] {
         return Err(Error::usage("only one of the two can be a pipe"));
     }
-    let (first, second) = (Source::open(a, &options.trust, control)?, Source::open(b, &options.trust, control)?);
+    let (first, second) = open_both(a, b, &options.trust, control)?;
     let (scope, rules) = (Scope { wanted: &options.namespaces, met: Mutex::default() }, Rules::default());
     let (file, folder) = files::nameless()?;
     let shelf = Mutex::new((file, Lines::default()));
@@ -135,6 +136,19 @@ pub fn diff(a: impl AsRef<Path>, b: impl AsRef<Path>, options: &DiffOptions, con
     [&mut report.added, &mut report.changed].into_iter().for_each(|list| list.sort_by(|a, b| a.id.cmp(&b.id)));
     let DiffCounts { added, removed, changed, .. } = report.counts;
     Ok(DiffReport { equal: added + removed + changed == 0, warnings, ..report })
+}
+
+/// A store cannot be signed, so with signers one side may be a store if the other is a signed package.
+fn open_both(a: &Path, b: &Path, trust: &Trust, control: &Control) -> Result<(Source, Source)> {
+    let as_store = |path: &Path| {
+        let is_store = trust.signers.is_some() && path.is_file() && Store::open(path, control).is_ok();
+        is_store.then(|| Source::open(path, &Trust::default(), control))
+    };
+    let open = |path| Source::open(path, trust, control);
+    match as_store(a) {
+        Some(store) => Ok((store?, open(b)?)),
+        None => Ok((open(a)?, as_store(b).unwrap_or_else(|| open(b))?)),
+    }
 }
 
 fn repeated_id(id: &str, path: &Path) -> Error {

@@ -17,6 +17,10 @@ use crate::{Control, Error, Reason, Result, limits};
 /// Headers and padding come in blocks of this size, and two empty ones end an archive.
 pub(super) const BLOCK: u64 = 512;
 
+/// The endings and first bytes of common archives that are neither read nor written.
+pub(super) const FOREIGN: [(&str, &[u8]); 4] =
+    [(".zip", b"PK\x03\x04"), (".tar.bz2", b"BZh9"), (".tar.xz", b"\xfd7zXZ\0"), (".tar.zst", b"\x28\xb5\x2f\xfd")];
+
 /// Whether these first bytes are a tar header. One that is damaged has its magic or its checksum left.
 pub(super) fn is_archive(head: &[u8]) -> bool {
     let has_magic = head.get(257..).is_some_and(|rest| rest.starts_with(b"ustar\0") || rest.starts_with(b"ustar  \0"));

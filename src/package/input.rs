@@ -95,6 +95,11 @@ impl Opening<'_> {
         if self.is_pipe && file.head.is_empty() {
             return Err(Error::refuse(Reason::CorruptArchive, path, "nothing came through the pipe"));
         }
+        let foreign = archive::FOREIGN.iter().find(|(_, magic)| file.head.starts_with(magic));
+        if let Some((ending, _)) = foreign.filter(|_| !archive::is_archive(&file.head)) {
+            let message = format!("this is packed as {ending}, and only .tar and .tar.gz are read: unpack it first");
+            return Err(Error::refuse(Reason::UnsupportedFormat, path, message));
+        }
         let is_private = self.is_pipe || self.is_decrypted;
         let is_gzip = file.head.starts_with(&gzip::MAGIC);
         let start = if is_gzip { unpacked_start(&mut file).at(path)? } else { file.head.clone() };

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
-use super::Format;
 use super::encrypt::{self, Audience};
 use super::gzip::Packer;
 use super::options::{PIPE, Seal};
@@ -15,6 +14,7 @@ use super::pipe::{self, Patient};
 use super::relay::{self, Append};
 use super::replace::{self, Occupant};
 use super::signing::SigningKey;
+use super::{Format, archive};
 use crate::error::At;
 use crate::platform::{self, Access};
 use crate::publish::{self, Flushing, Staging};
@@ -39,6 +39,9 @@ impl Shape {
         match endings.into_iter().find(|(ending, _)| name.ends_with(ending)) {
             Some((_, shape)) => Ok(shape),
             None if name.ends_with(".age") => Err(Error::usage(ENCRYPTED_NAME)),
+            None if archive::FOREIGN.iter().any(|(ending, _)| name.ends_with(ending)) && !path.is_dir() => {
+                Err(Error::usage("a package in one file has a name that ends in .tar, .tar.gz or .tar.age"))
+            }
             None => Ok(Self::Bare),
         }
     }

@@ -189,3 +189,14 @@ fn no_output_is_more_readable_than_its_source() {
     sandbox.ok("hydrate --file b.tar.age --identity bob --db new.db");
     assert_eq!([mode("b.tar"), mode("new.db")], [0o600; 2]);
 }
+
+#[test]
+fn other_kinds_of_archive_are_named_and_not_mistaken_for_records_or_folders() {
+    let sandbox = office();
+    for (name, start) in [("a.zip", &b"PK\x03\x04"[..]), ("a.tar.zst", b"\x28\xb5\x2f\xfd")] {
+        let run = sandbox.run(&format!("snapshot --db brain.db --file {name}"));
+        assert!(run.code == Some(2) && !sandbox.path(name).exists(), "{run:?}");
+        sandbox.write(name, [start, b"\n{\"identifier\": \"a\", \"fact_text\": \"b\"}\n"].concat());
+        sandbox.refuses(&format!("hydrate --file {name} --db new.db --skip-invalid"), "unsupported_format");
+    }
+}

@@ -165,3 +165,17 @@ fn a_locked_key_is_unlocked_with_its_passphrase() {
     assert_eq!(open(&["locked"], answering(&["wrong"])), Err(Reason::WrongKey));
     assert_eq!(open(&["locked"], None), Err(Reason::PassphraseRequired));
 }
+
+#[test]
+fn a_signed_package_can_be_compared_with_a_store() {
+    let sandbox = office();
+    sandbox.ok("snapshot --db brain.db --file signed.tar --sign-key alice");
+    sandbox.ok("snapshot --db brain.db --file bare.tar");
+    sandbox.ok("snapshot --db brain.db --file bare.jsonl");
+    for operands in ["signed.tar brain.db", "brain.db signed.tar"] {
+        assert_eq!(sandbox.ok(&format!("diff {operands} --signers signers"))["equal"], true);
+    }
+    for operands in ["bare.tar brain.db", "brain.db bare.tar", "brain.db brain.db", "signed.tar bare.jsonl"] {
+        sandbox.refuses(&format!("diff {operands} --signers signers"), "missing_signature");
+    }
+}
