@@ -272,3 +272,28 @@ pub(crate) fn allow_open_files(wanted: u64) -> u64 {
     }
     wanted
 }
+
+/// A handle for syncing a database that SQLite has open. Closing any handle of a file drops all of the
+/// process's locks on it, so there is one for each file, which stays open until the file is deleted.
+///
+/// Only on Linux, where a failed write is reported to every handle, and so also to SQLite's.
+#[cfg(target_os = "linux")]
+pub(crate) fn lasting_handle(path: &Path) -> Option<std::sync::Arc<File>> {
+    use std::os::unix::fs::MetadataExt;
+    use std::sync::Arc;
+
+    const MOST: usize = 16;
+    static OPEN: parking_lot::Mutex<Vec<Arc<File>>> = parking_lot::Mutex::new(Vec::new());
+    let (mut open, wanted) = (OPEN.lock(), path.metadata().ok()?);
+    open.retain(|file| !file.metadata().is_ok_and(|file| file.nlink() == 0));
+    let is_it = |file: &&Arc<File>| file.metadata().is_ok_and(|file| is_same_file(&file, &wanted));
+    if !open.iter().any(|file| is_it(&file)) && open.len() < MOST {
+        open.push(Arc::new(File::open(path).ok()?));
+    }
+    open.iter().find(is_it).cloned()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn lasting_handle(_: &Path) -> Option<std::sync::Arc<File>> {
+    None
+}

@@ -36,6 +36,11 @@ pub(super) fn rebuild(connection: &Connection) -> rusqlite::Result<()> {
     connection.execute_batch("INSERT INTO memories_fts(memories_fts) VALUES ('rebuild')")
 }
 
+/// Writes out the terms that would wait in memory until the commit.
+pub(super) fn flush(connection: &Connection) -> rusqlite::Result<()> {
+    connection.execute_batch("INSERT INTO memories_fts(memories_fts) VALUES ('flush')")
+}
+
 pub(super) fn drop_triggers(connection: &Connection) -> rusqlite::Result<()> {
     TRIGGERS.iter().try_for_each(|(name, ..)| connection.execute_batch(&format!("DROP TRIGGER IF EXISTS {name}")))
 }

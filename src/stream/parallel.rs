@@ -13,6 +13,18 @@ pub(crate) fn join<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
+/// Does `work` on this thread and `aside` on another. Fails if no thread can be started.
+pub(crate) fn beside<A: Send, W>(
+    aside: impl FnOnce() -> A + Send,
+    work: impl FnOnce() -> W,
+) -> std::io::Result<(A, W)> {
+    std::thread::scope(|scope| {
+        let helper = std::thread::Builder::new().spawn_scoped(scope, aside)?;
+        let done = work();
+        Ok((join(helper), done))
+    })
+}
+
 /// How many threads are worth running. Past 8 the ordered steps are the limit.
 pub(crate) fn threads() -> usize {
     thread::available_parallelism().map_or(1, |cores| cores.get().min(8))

@@ -50,6 +50,19 @@ fn a_delta_that_deletes_all_still_needs_its_base() {
 }
 
 #[test]
+fn a_mass_delete_can_be_undone() {
+    for kept in [0, 2] {
+        let sandbox = pair();
+        sandbox.sql("source.db", &format!("DELETE FROM memories WHERE rowid > {kept}"));
+        sandbox.ok(&format!("{PRODUCE} --allow-mass-delete"));
+        sandbox.ok(APPLY);
+        sandbox.ok("hydrate --file base --db source.db");
+        assert_eq!(sandbox.sync()["undone"], 10 - kept);
+        sandbox.assert_in_step();
+    }
+}
+
+#[test]
 fn rows_of_its_own_before_and_after_the_base_stay() {
     let sandbox = pair();
     add(&sandbox, "mixed.db", "before");

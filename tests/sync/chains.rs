@@ -242,3 +242,25 @@ fn what_a_receiver_keeps_is_in_no_snapshot_of_it() {
     }
     assert_eq!(sandbox.read("replica/memories.jsonl"), sandbox.read("source/memories.jsonl"));
 }
+
+#[test]
+#[cfg(unix)]
+fn large_deltas_reach_a_store_that_is_open_elsewhere_and_has_a_log() {
+    let sandbox = crate::pair_of(&crate::support::facts(3000));
+    let other = rusqlite::Connection::open(sandbox.path("replica.db")).unwrap();
+    other.execute_batch("CREATE TABLE own (note); INSERT INTO own VALUES ('only in the log')").unwrap();
+    for step in [7, 2] {
+        sandbox.sql("source.db", &format!("UPDATE memories SET fact_text = fact_text || '!' WHERE rowid % {step} = 0"));
+        assert_eq!(sandbox.sync()["in_step"], true);
+        // A copy is what a crash would leave. Another process makes it, so that this one keeps its locks.
+        for suffix in ["", "-wal"] {
+            let [from, to] =
+                ["replica", &format!("crash{step}")].map(|name| sandbox.path(&format!("{name}.db{suffix}")));
+            assert!(std::process::Command::new("cp").args([from, to]).status().unwrap().success());
+        }
+        let crashed = format!("crash{step}.db");
+        assert_eq!(sandbox.ok(&format!("diff source.db {crashed}"))["equal"], true);
+        assert_eq!(sandbox.column(&crashed, "SELECT note FROM own"), ["only in the log"]);
+        sandbox.assert_sound(&crashed);
+    }
+}

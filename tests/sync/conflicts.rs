@@ -130,3 +130,16 @@ fn a_write_that_fails_takes_the_others_back() {
     sandbox.ok(PRODUCE);
     assert!(!sandbox.refuses(APPLY, "invalid_record")["remedy"].as_str().unwrap().contains("--skip-invalid"));
 }
+
+#[test]
+fn a_conflict_is_named_also_when_other_rows_of_the_base_have_changed() {
+    let sandbox = pair();
+    ["source.db", "replica.db"].iter().for_each(|db| sandbox.reword(db, 1, db));
+    sandbox.reword("replica.db", 2, "no delta names this row");
+    sandbox.ok(PRODUCE);
+    let error = sandbox.refuses(APPLY, "state_divergence");
+    assert_eq!((&error["id"], &error["findings"][1]["reason"]), (&json!(id(1)), &json!("base_missing")));
+    sandbox.refuses(&format!("{APPLY} --on-conflict replace"), "base_missing");
+    let report = sandbox.ok(&format!("{APPLY} --on-conflict replace --assume-base"));
+    assert_eq!(json!([report["applied"], report["in_step"]]), json!([1, false]));
+}

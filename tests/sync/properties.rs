@@ -30,6 +30,8 @@ enum Event {
     Swap(usize, usize),
     /// Puts the row back as it was at the start.
     Restore(usize),
+    DeleteAll,
+    RestoreAll,
     /// A delta that the receiver never gets.
     Lose,
     Sync,
@@ -45,6 +47,8 @@ fn event() -> impl Strategy<Value = Event> {
         2 => (0..IDS).prop_map(Event::Delete),
         2 => (0..IDS, 0..IDS).prop_map(|(a, b)| Event::Swap(a, b)),
         3 => (0..IDS).prop_map(Event::Restore),
+        1 => Just(Event::DeleteAll),
+        1 => Just(Event::RestoreAll),
         1 => Just(Event::Lose),
         5 => Just(Event::Sync),
         1 => Just(Event::Replay),
@@ -72,6 +76,8 @@ fn statement(event: &Event) -> String {
             "DELETE FROM memories WHERE id = '{0}'; INSERT OR IGNORE INTO memories SELECT * FROM start WHERE id = '{0}'",
             id(row)
         ),
+        Event::DeleteAll => "DELETE FROM memories".into(),
+        Event::RestoreAll => "DELETE FROM memories; INSERT INTO memories SELECT * FROM start".into(),
         _ => String::new(),
     }
 }

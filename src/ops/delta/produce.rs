@@ -111,12 +111,9 @@ pub fn produce_delta(
     }
     let unnamed = (0..index.len()).filter(|&position| !is_named[position]);
     claims.unchanged = Some(Checksum::from_iter(unnamed.filter_map(|position| index.value(position).hash)));
-    std::thread::scope(|scope| {
-        let resulting = std::thread::Builder::new().spawn_scoped(scope, || set_hash(fingerprints)).at(db)?;
-        (claims.base.state_fingerprint, claims.base.id) = identify(&index).map(Some).into();
-        claims.resulting_state_fingerprint = Some(parallel::join(resulting));
-        Ok::<_, Error>(())
-    })?;
+    let (resulting, of_base) = parallel::beside(|| set_hash(fingerprints), || identify(&index)).at(db)?;
+    (claims.base.state_fingerprint, claims.base.id) = of_base.map(Some).into();
+    claims.resulting_state_fingerprint = Some(resulting);
     writer.finish(&verified, &claims, &manifest)?;
     let path = outlet.publish(access, control)?;
 

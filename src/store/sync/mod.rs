@@ -6,20 +6,20 @@
 
 mod history;
 pub(crate) mod images;
+mod log;
 mod plan;
 mod spool;
 mod standing;
 mod write;
 
 use std::path::Path;
-use std::thread;
 
 use rusqlite::{Connection, Params};
 
 use self::history::History;
 use self::plan::{Action, Plan};
 pub(crate) use self::spool::Spool;
-use self::standing::Hashes;
+use self::standing::Survey;
 use super::load::Stored;
 use super::rows::Row;
 use super::shape::Shape;
@@ -31,7 +31,7 @@ use crate::stream::{Verified, parallel};
 use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 /// Up to this many rows, comparing all of them with the source takes no time that a person notices.
-const SMALL_STORE: usize = 10_000;
+const SMALL_STORE: u64 = 10_000;
 
 /// What to do with a row that both the source and the receiver have changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,13 +79,17 @@ struct Receiver<'a> {
     control: &'a Control,
 }
 
-fn base_missing(path: &Path, why: &str) -> Error {
-    Error::refuse(Reason::BaseMissing, path, format!("the delta's base is not here: {why}"))
+fn base_missing(why: &str) -> Finding {
+    Finding::new(Reason::BaseMissing, format!("the delta's base is not here: {why}"))
 }
 
 /// Fails unless there is a file at `path`. A delta never makes a store.
 pub(crate) fn check_exists(path: &Path) -> Result<()> {
-    if path.try_exists().at(path)? { Ok(()) } else { Err(base_missing(path, "there is no store at this path")) }
+    if path.try_exists().at(path)? {
+        Ok(())
+    } else {
+        Err(base_missing("there is no store at this path").in_file(path).into())
+    }
 }
 
 /// `spool` has the records of `operations`.
@@ -101,7 +105,7 @@ pub(crate) fn apply(
         true => connection.execute_batch("BEGIN").at(path)?,
         false => existing::lock(&connection, path, control)?,
     }
-    let shape = Shape::read(&connection, path)?.ok_or_else(|| base_missing(path, "the database is empty"))?;
+    let shape = Shape::read(&connection, path)?.ok_or_else(|| base_missing("the database is empty").in_file(path))?;
     let (by_id, by_identity, insert) = Default::default();
     let mut receiver =
         Receiver { connection, path, shape: shape.clone(), by_id, by_identity, insert, delta, spool, options, control };
@@ -117,14 +121,16 @@ impl Receiver<'_> {
 
     fn run(self, operations: Vec<Operation>) -> Result<Applied> {
         let (path, claims) = (self.path, &self.delta.claims);
-        let mut history = History::read(&self.connection, claims, || self.count()).at(path)?;
+        let mut history = History::read(&self.connection, claims, || self.scope().count(&self.connection)).at(path)?;
         if let Some(stale) = history.staleness(self.delta).filter(|_| !self.options.allow_older) {
             return Err(stale.in_file(path).into());
         }
-        let (mut plan, (hashes, is_indexed)) = self.plan_and_survey(operations, history.base())?;
+        let (mut plan, survey) = self.plan_and_survey(operations, history.base())?;
         let acquaintance = history.acquaintance(claims);
+        let mut unnamed_count = 0;
         if let Some(base) = history.base() {
             let unnamed = self.unnamed(&plan, base)?;
+            unnamed_count = unnamed.len() as u64;
             // HotMem 0.2.6 names a base by its texts alone. If the store needs no undo to equal the
             // source, those rows have become part of a new base.
             if claims.base.id.is_none() && !unnamed.is_empty() && self.reaches_state_of_source(&plan)? == Some(true) {
@@ -135,47 +141,56 @@ impl Receiver<'_> {
             }
         }
         self.judge_twins(&mut plan)?;
-        if !self.options.assume_base && !self.holds_base(&plan, &hashes, acquaintance)? {
-            return Err(self.base_missing()?);
+        if !self.options.assume_base && !self.holds_base(&plan, &survey, acquaintance, unnamed_count)? {
+            // A store with rows of the base may have been given it all, and then its conflicts matter most.
+            if self.options.settle.is_some() || !plan.meets_base() {
+                plan.conflicts = Findings::default();
+            }
+            plan.conflicts.push(self.base_missing(survey.rows));
+            std::mem::take(&mut plan.conflicts).in_file(path).refuse_any()?;
         }
         if self.options.settle.is_none() {
             std::mem::take(&mut plan.conflicts).in_file(path).refuse_any()?;
         }
-        let outcome = self.foresee(&mut plan, hashes)?;
+        let outcome = self.foresee(&mut plan, &survey)?;
         if !self.options.dry_run {
-            self.write(plan, &history, &outcome, is_indexed)?;
+            let log = self.log(&plan, survey.rows);
+            drop(survey.hashes);
+            self.write(plan, &history, &outcome, survey.is_indexed, log.as_ref())?;
         }
         Ok(outcome)
     }
 
-    /// Also gives the content hashes, and whether the full-text index is complete. Under the write
-    /// lock a second connection sees the same state, and reads those on another core.
-    fn plan_and_survey(&self, operations: Vec<Operation>, base: Option<i64>) -> Result<(Plan, (Hashes, bool))> {
+    /// Under the write lock other connections see the same state, so they can look at the whole store meanwhile.
+    fn plan_and_survey(&self, operations: Vec<Operation>, base: Option<i64>) -> Result<(Plan, Survey)> {
         let (path, control, scope, shape) = (self.path, self.control, self.scope(), &self.shape);
-        let survey = |reader: &Connection| {
-            Ok::<_, Error>((scope.hashes(reader).at(path)?, fulltext::is_complete(reader, shape).at(path)?))
+        let hashes = |reader: &Connection| scope.hashes(reader).at(path);
+        let totals = |reader: &Connection| {
+            Ok::<_, Error>((scope.count(reader).at(path)?, fulltext::is_complete(reader, shape).at(path)?))
         };
-        if self.options.dry_run {
-            return Ok((self.plan(operations, base)?, survey(&self.connection)?));
-        }
-        thread::scope(|threads| {
-            let helper =
-                thread::Builder::new().spawn_scoped(threads, || survey(&open_reader(path, control)?)).at(path)?;
-            Ok((self.plan(operations, base)?, parallel::join(helper)?))
-        })
+        let plan = || self.plan(operations, base);
+        let (hashes, (totals, plan)) = match self.options.dry_run {
+            true => (hashes(&self.connection), (totals(&self.connection), plan())),
+            false => {
+                let rest = || parallel::beside(|| totals(&open_reader(path, control)?), plan);
+                let (hashes, rest) = parallel::beside(|| hashes(&open_reader(path, control)?), rest).at(path)?;
+                (hashes, rest.at(path)?)
+            }
+        };
+        let (plan, (rows, is_indexed)) = (plan?, totals?);
+        Ok((plan, Survey { hashes: hashes?, rows, is_indexed }))
     }
 
-    fn base_missing(&self) -> Result<Error> {
-        let (base, rows) = (&self.delta.claims.base, self.count().at(self.path)?);
+    fn base_missing(&self, rows: u64) -> Finding {
+        let base = &self.delta.claims.base;
         let (id, count) = (base.logical_id, base.record_count);
-        Ok(base_missing(
-            self.path,
-            &format!("the store's {rows} rows do not include its {count} records (logical_id {id})"),
+        base_missing(&format!(
+            "of its {count} records, some are missing from the store's {rows} or have another text (logical_id {id})"
         ))
     }
 
     /// What the plan will have done.
-    fn foresee(&self, plan: &mut Plan, hashes: Hashes) -> Result<Applied> {
+    fn foresee(&self, plan: &mut Plan, survey: &Survey) -> Result<Applied> {
         let mut outcome = Applied { conflicts: std::mem::take(&mut plan.conflicts), ..Applied::default() };
         for step in &plan.steps {
             let is_written = step.action == Action::Write;
@@ -187,9 +202,8 @@ impl Receiver<'_> {
         }
         outcome.in_step =
             self.delta.claims.unsent_deletes() == 0 && plan.steps.iter().all(|step| step.action != Action::Leave);
-        let is_small = hashes.len() <= SMALL_STORE;
-        let has_texts = self.reaches_texts_of_source(plan, &hashes)?;
-        drop(hashes);
+        let is_small = survey.rows <= SMALL_STORE;
+        let has_texts = self.reaches_texts_of_source(plan, survey);
         let has_state = if is_small || self.options.full_check { self.reaches_state_of_source(plan)? } else { None };
         outcome.in_step &= has_state.unwrap_or(has_texts);
         outcome.fully_checked = has_state.is_some();

@@ -17,6 +17,9 @@ use crate::store::rows::{Row, Rows};
 use crate::stream::Sink;
 use crate::{Finding, Findings, Reason, Result};
 
+/// Rowids. Every row of a large store is looked up in these.
+pub(super) type Rowids = HashSet<i64, foldhash::fast::RandomState>;
+
 const IDENTITY: [Field; 3] = [Field::Namespace, Field::ContentHash, Field::Identifier];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +43,7 @@ pub(super) struct Step {
     pub(super) is_at_base: bool,
     /// Whether the table of images already says what it should afterwards.
     pub(super) is_noted: bool,
+    pub(super) changes_identity: bool,
     /// Another row that has the identity which this one is to get.
     pub(super) twin: Option<i64>,
     /// [`Digest::prefix`] of the content hash that the row is to get.
@@ -49,8 +53,9 @@ pub(super) struct Step {
 
 impl Step {
     fn new(operation: Operation, is_undo: bool) -> Self {
-        let (rowid, is_at_base, is_noted, twin, hash, vector) = Default::default();
-        Self { operation, is_undo, action: Action::Leave, rowid, is_at_base, is_noted, twin, hash, vector }
+        let (rowid, is_at_base, is_noted, changes_identity, twin, hash, vector) = Default::default();
+        let action = Action::Leave;
+        Self { operation, is_undo, action, rowid, is_at_base, is_noted, changes_identity, twin, hash, vector }
     }
 
     fn conflict(&self, reason: Reason, message: impl Into<String>) -> Finding {
@@ -65,7 +70,7 @@ impl Step {
 pub(super) struct Plan {
     pub(super) steps: Vec<Step>,
     /// The store's own rows that give way to the source's.
-    pub(super) evicted: HashSet<i64>,
+    pub(super) evicted: Rowids,
     pub(super) conflicts: Findings,
 }
 
@@ -84,8 +89,13 @@ pub(super) fn walk(
 
 impl Plan {
     /// The rows that will not stay as they are.
-    pub(super) fn changed_rows(&self) -> HashSet<i64> {
+    pub(super) fn changed_rows(&self) -> Rowids {
         self.writes().filter_map(|step| step.rowid).chain(self.evicted.iter().copied()).collect()
+    }
+
+    /// Whether the store has a row under an id of the base that the delta names.
+    pub(super) fn meets_base(&self) -> bool {
+        self.steps.iter().any(|step| step.operation.expected.is_some() && step.rowid.is_some())
     }
 
     pub(super) fn writes(&self) -> impl Iterator<Item = &Step> {
@@ -168,8 +178,8 @@ impl Receiver<'_> {
         step.operation.resulting = step.operation.resulting.or_else(|| target.as_ref().map(Record::fingerprint));
         step.hash = target.as_ref().and_then(|new| Digest::from_hex(new.text(Field::ContentHash))).map(|h| h.prefix());
         step.vector = row.map(|row| row.vector);
-        let wanted = Note::new(expected, target.as_ref());
-        step.is_noted = note.as_ref().is_some_and(|note| *note == wanted || note.is_erased() && target.is_none());
+        let wanted = || Note::new(expected, target.as_ref());
+        step.is_noted = note.as_ref().is_some_and(|note| *note == wanted() || note.is_erased() && target.is_none());
         let changes = stored.zip(target.as_ref()).map(|(stored, target)| stored.changed_fields(target));
         if changes.as_ref().map_or(stored.is_none() && target.is_none(), Vec::is_empty) {
             step.action = Action::Skip;
@@ -192,7 +202,8 @@ impl Receiver<'_> {
         }
         step.action =
             if is_safe || self.options.settle == Some(Settle::Replace) { Action::Write } else { Action::Leave };
-        if let Some(row) = row.filter(|_| changes.is_none_or(|fields| IDENTITY.iter().any(|f| fields.contains(f)))) {
+        step.changes_identity = changes.is_none_or(|fields| IDENTITY.iter().any(|field| fields.contains(field)));
+        if let Some(row) = row.filter(|_| step.changes_identity) {
             let identity = IDENTITY.map(|field| row.cell(field));
             let mut query = self.connection.prepare_cached(&self.by_identity).at(self.path)?;
             step.twin = query.query_row(identity, |twin| self.shape.rowid(twin)).optional().at(self.path)?;
@@ -241,5 +252,8 @@ fn divergence(step: &Step, stored: Option<&Record<'_>>) -> Finding {
     let mut finding = step.conflict(reason, what);
     finding.expected = step.operation.expected.map(|digest| digest.to_string());
     finding.actual = stored.map(|stored| stored.fingerprint().to_string());
+    if let Some(stored) = stored.filter(|_| finding.actual == finding.expected) {
+        finding.message += &format!(" outside its fingerprint, to {}", excerpt(&stored.extra_columns()));
+    }
     finding
 }

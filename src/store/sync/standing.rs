@@ -4,23 +4,41 @@
 //! Reading every row of a large store would cost several times as much as the delta itself, so the
 //! content hashes, which an index holds, are asked first.
 
-use std::collections::HashSet;
-
 use rusqlite::{Connection, Row, params_from_iter};
 
 use super::Receiver;
 use super::history::Acquaintance;
-use super::plan::{Action, Plan};
+use super::plan::{Action, Plan, Rowids};
+use crate::Result;
 use crate::error::At;
 use crate::package::delta::{Checksum, Claims};
 use crate::record::Field;
 use crate::record::fingerprint::set_hash;
 use crate::record::identity::{self, Digest, HashState};
 use crate::store::shape::Shape;
-use crate::{Error, Result};
 
-/// The rowid and the content hash of each row in the delta's namespaces that has one.
-pub(super) type Hashes = Vec<(i64, Digest)>;
+/// What is known of the whole store before a delta.
+pub(super) struct Survey {
+    pub(super) hashes: Hashes,
+    /// How many rows are in the delta's namespaces.
+    pub(super) rows: u64,
+    /// Whether the full-text index is complete.
+    pub(super) is_indexed: bool,
+}
+
+/// The content hashes in the delta's namespaces.
+pub(super) struct Hashes {
+    /// Each with its rowid.
+    rows: Vec<(i64, Digest)>,
+    /// Their set hash, if they are as many as the base's and the delta gives nothing better to know it by.
+    logical_id: Option<Digest>,
+}
+
+impl Hashes {
+    fn without(&self, rowids: Rowids) -> impl Iterator<Item = &(i64, Digest)> {
+        self.rows.iter().filter(move |(rowid, _)| !rowids.contains(rowid))
+    }
+}
 
 /// The rows in a delta's namespaces.
 #[derive(Clone, Copy)]
@@ -48,18 +66,26 @@ impl Scope<'_> {
         Ok(())
     }
 
+    pub(super) fn count(self, connection: &Connection) -> rusqlite::Result<u64> {
+        if self.claims.namespaces().is_empty() {
+            // Without a condition, SQLite counts whole pages.
+            return connection.query_one("SELECT count(*) FROM memories", [], |row| row.get(0)).map(i64::unsigned_abs);
+        }
+        let (mut count, query) = (0, "SELECT count(*) FROM memories WHERE true");
+        self.each(connection, query, |row| row.get(0).map(|rows: i64| count = rows))?;
+        Ok(count.unsigned_abs())
+    }
+
     pub(super) fn hashes(self, connection: &Connection) -> rusqlite::Result<Hashes> {
-        let mut hashes = Hashes::new();
+        let mut hashes = Vec::new();
         self.each(connection, "SELECT rowid, content_hash FROM memories WHERE content_hash != ''", |row| {
             let (rowid, hash) = (row.get(0)?, row.get_ref(1)?.as_str().ok().and_then(Digest::from_hex));
             hashes.extend(hash.map(|hash| (rowid, hash)));
             Ok(())
         })?;
-        // Their set hash will be needed, and this is not the thread that everything waits for.
-        if self.claims.unchanged.is_none() {
-            hashes.sort_unstable_by_key(|(_, hash)| hash.prefix());
-        }
-        Ok(hashes)
+        let is_needed = self.claims.unchanged.is_none() && hashes.len() as u64 == self.claims.base.record_count;
+        let logical_id = is_needed.then(|| set_hash(hashes.iter().map(|&(_, hash)| hash).collect()));
+        Ok(Hashes { rows: hashes, logical_id })
     }
 }
 
@@ -68,38 +94,33 @@ impl Receiver<'_> {
         Scope { shape: &self.shape, claims: &self.delta.claims }
     }
 
-    pub(super) fn count(&self) -> rusqlite::Result<u64> {
-        if self.delta.claims.namespaces().is_empty() {
-            // Without a condition, SQLite counts whole pages.
-            return self
-                .connection
-                .query_one("SELECT count(*) FROM memories", [], |row| row.get(0))
-                .map(i64::unsigned_abs);
-        }
-        let (mut count, query) = (0, "SELECT count(*) FROM memories WHERE true");
-        self.scope().each(&self.connection, query, |row| row.get(0).map(|rows: i64| count = rows))?;
-        Ok(count.unsigned_abs())
-    }
-
-    pub(super) fn holds_base(&self, plan: &Plan, hashes: &Hashes, acquaintance: Acquaintance) -> Result<bool> {
+    /// `unnamed` counts the rows that only earlier deltas changed, and may have deleted.
+    pub(super) fn holds_base(
+        &self,
+        plan: &Plan,
+        survey: &Survey,
+        acquaintance: Acquaintance,
+        unnamed: u64,
+    ) -> Result<bool> {
         let claims = &self.delta.claims;
-        let lasting = claims.base.record_count.saturating_sub(claims.counts.changed + claims.counts.removed_since_base);
-        let is_emptied =
-            || Ok::<_, Error>((hashes.len() as u64) < lasting && self.count().at(self.path)? * 2 < lasting);
+        let named = claims.counts.changed + claims.counts.removed_since_base;
+        let lasting = claims.base.record_count.saturating_sub(named).saturating_sub(unnamed);
+        let is_emptied = survey.rows.saturating_mul(2) < lasting;
         if acquaintance == Acquaintance::Held {
-            return Ok(!is_emptied()?);
+            return Ok(!is_emptied);
         }
-        if self.has_texts_of_base(plan, hashes) {
+        if self.has_texts_of_base(plan, &survey.hashes) {
             // What the store has missed need not show in any text. Rows of its own would hide it.
             let is_doubtful =
                 acquaintance == Acquaintance::Missed && plan.conflicts.is_empty() && claims.unsent_deletes() == 0;
             return Ok(!(is_doubtful
-                && self.reaches_texts_of_source(plan, hashes)?
+                && self.reaches_texts_of_source(plan, survey)
                 && self.reaches_state_of_source(plan)? == Some(false)));
         }
         // Without `unchanged`, a row in conflict spoils the proof. The conflict then says more, and stops the run too.
         let is_spoilt = claims.unchanged.is_none() && self.options.settle.is_none() && !plan.conflicts.is_empty();
-        Ok(!hashes.is_empty() && (is_spoilt && !is_emptied()? || self.reaches_state_of_source(plan)? == Some(true)))
+        Ok(!survey.hashes.rows.is_empty()
+            && (is_spoilt && !is_emptied || self.reaches_state_of_source(plan)? == Some(true)))
     }
 
     /// Whether the texts of the base are here. A restore puts them side by side, so they can be
@@ -107,8 +128,11 @@ impl Receiver<'_> {
     fn has_texts_of_base(&self, plan: &Plan, hashes: &Hashes) -> bool {
         let claims = &self.delta.claims;
         let Some(unchanged) = claims.unchanged else {
+            if hashes.logical_id == Some(claims.base.logical_id) {
+                return true;
+            }
             let added = plan.steps.iter().filter(|step| step.operation.expected.is_none());
-            let mut rows = Vec::from_iter(without(hashes, &added.filter_map(|step| step.rowid).collect()));
+            let mut rows = Vec::from_iter(hashes.without(added.filter_map(|step| step.rowid).collect()));
             let count = usize::try_from(claims.base.record_count).unwrap_or(usize::MAX).min(rows.len());
             if count < rows.len() {
                 rows.sort_unstable_by_key(|&(rowid, _)| rowid);
@@ -118,29 +142,28 @@ impl Receiver<'_> {
             return is_base(&rows[..count]) || count < rows.len() && is_base(&rows[rows.len() - count..]);
         };
         let named = plan.steps.iter().filter_map(|step| step.rowid).collect();
-        let mut rows = Vec::from_iter(without(hashes, &named).map(|(rowid, hash)| (*rowid, hash.prefix())));
+        let mut rows = Vec::from_iter(hashes.without(named).map(|(rowid, hash)| (*rowid, hash.prefix())));
         if rows.len() as u64 > unchanged.count {
             rows.sort_unstable();
         }
-        let has_named_row = plan.steps.iter().any(|step| step.operation.expected.is_some() && step.rowid.is_some());
         let names_whole_base =
             claims.base.record_count > 0 && claims.counts.changed + claims.deletes() >= claims.base.record_count;
-        (has_named_row || !names_whole_base)
+        (plan.meets_base() || !names_whole_base)
             && unchanged.fits_a_run_of(&Vec::from_iter(rows.into_iter().map(|(_, prefix)| prefix)))
     }
 
     /// Whether the plan leaves the store with the texts of the source, as far as the delta tells them.
-    pub(super) fn reaches_texts_of_source(&self, plan: &Plan, hashes: &Hashes) -> Result<bool> {
+    pub(super) fn reaches_texts_of_source(&self, plan: &Plan, survey: &Survey) -> bool {
         let Some(unchanged) = self.delta.claims.unchanged else {
             let gained = plan.writes().filter(|step| step.operation.resulting.is_some()).count();
-            let after = (self.count().at(self.path)? + gained as u64).checked_sub(plan.changed_rows().len() as u64);
-            return Ok(after == Some(self.delta.claims.source_count()));
+            let after = (survey.rows + gained as u64).checked_sub(plan.changed_rows().len() as u64);
+            return after == Some(self.delta.claims.source_count());
         };
         let named = plan.steps.iter().filter(|step| !step.is_undo || step.action == Action::Write);
-        let gone: HashSet<_> = named.filter_map(|step| step.rowid).chain(plan.evicted.iter().copied()).collect();
-        let staying = without(hashes, &gone).map(|(_, hash)| hash.prefix());
+        let gone: Rowids = named.filter_map(|step| step.rowid).chain(plan.evicted.iter().copied()).collect();
+        let staying = survey.hashes.without(gone).map(|(_, hash)| hash.prefix());
         let restored = plan.writes().filter(|step| step.is_undo).filter_map(|step| step.hash);
-        Ok(Checksum::from_iter(staying.chain(restored)) == unchanged)
+        Checksum::from_iter(staying.chain(restored)) == unchanged
     }
 
     /// Whether the plan leaves the store with the state fingerprint of the source. Reads every row.
@@ -161,8 +184,4 @@ impl Receiver<'_> {
         self.scope().each(&self.connection, &self.shape.select("WHERE true"), read).at(self.path)?;
         Ok(Some(set_hash(fingerprints) == wanted))
     }
-}
-
-fn without<'h>(hashes: &'h Hashes, rowids: &HashSet<i64>) -> impl Iterator<Item = &'h (i64, Digest)> {
-    hashes.iter().filter(|(rowid, _)| !rowids.contains(rowid))
 }

@@ -6,6 +6,7 @@ use rusqlite::{ErrorCode, params_from_iter};
 
 use super::history::{self, History};
 use super::images::{self, Note};
+use super::log::Log;
 use super::plan::{self, Action, Plan, Step};
 use super::{Applied, Receiver, Stored};
 use crate::error::At;
@@ -14,6 +15,7 @@ use crate::store::fulltext::{self, Edits};
 use crate::store::rows::Row;
 use crate::store::schema;
 use crate::store::shape::{IdentityIndex, Shape};
+use crate::stream::parallel;
 use crate::{Phase, Result};
 
 /// Changes of text on their way to the full-text index, which flushes whenever rowids fall.
@@ -49,6 +51,7 @@ impl Receiver<'_> {
         history: &History,
         outcome: &Applied,
         is_indexed: bool,
+        log: Option<&Log>,
     ) -> Result<()> {
         let path = self.path;
         self.control.begin(Phase::Writing, plan.steps.len() as u64);
@@ -63,28 +66,47 @@ impl Receiver<'_> {
         let base = history.advance(&self.connection, self.delta).at(path)?;
 
         let mut texts = Texts::default();
-        let flush = |texts: &mut Texts| {
-            let edits = texts.take_sorted();
-            if is_indexed { edits.apply(&self.connection).at(path) } else { Ok(()) }
+        let mut write_rows = || {
+            self.make_room(&mut plan, base, &mut texts)?;
+            plan::walk(&mut plan.steps, self.spool, 0, |step, row| {
+                self.take(step, row, base, &mut texts)?;
+                if texts.bytes >= Texts::MOST_BYTES {
+                    let edits = texts.take_sorted();
+                    if is_indexed {
+                        edits.apply(&self.connection).at(path)?
+                    }
+                }
+                self.control.advance(1)
+            })
         };
-        self.make_room(&mut plan, base, &mut texts)?;
-        plan::walk(&mut plan.steps, self.spool, 0, |step, row| {
-            self.take(step, row, base, &mut texts)?;
-            if texts.bytes >= Texts::MOST_BYTES {
-                flush(&mut texts)?;
-            }
-            self.control.advance(1)
-        })?;
-        flush(&mut texts)?;
+        match log {
+            Some(log) => parallel::beside(|| log.reserve(), write_rows).at(path)?.1?,
+            None => write_rows()?,
+        }
 
         self.control.begin(Phase::Finishing, 0);
-        if !is_indexed {
-            fulltext::rebuild(&self.connection).at(path)?;
-        }
         fulltext::create_triggers(&self.connection, &self.shape).at(path)?;
         history::log(&self.connection, self.delta, outcome).at(path)?;
+        let mut write_index = || match is_indexed {
+            true => texts.take_sorted().apply(&self.connection),
+            false => fulltext::rebuild(&self.connection),
+        };
+        match log {
+            // The index has pages of its own, so all others can go to the disk meanwhile.
+            Some(log) => {
+                self.connection.cache_flush().at(path)?;
+                let write_all_of_it = || write_index().and_then(|()| fulltext::flush(&self.connection));
+                let (synced, written) = parallel::beside(|| log.sync(), write_all_of_it).at(path)?;
+                synced.at(path).and(written.at(path))?;
+            }
+            None => write_index().at(path)?,
+        }
         self.control.check()?;
-        self.connection.execute_batch("COMMIT").at(path)
+        let commit = || self.connection.execute_batch("COMMIT").at(path);
+        match log {
+            Some(log) => log.drain_during(commit).at(path)?,
+            None => commit(),
+        }
     }
 
     /// Frees each identity that a row is to take over, so that rows can also swap theirs.
