@@ -14,6 +14,10 @@ const FRAMING: &str = "after ago before between considered describe far get got 
     mention mentioned more most off often other out over recall remember remind sort tell thing things through type \
     types up";
 
+/// Words that turn up whatever the subject is: praise, size, spans of time and light verbs.
+const COMMONPLACE: &str = "bad best better big come day first give go good great hour last little lot make minute month \
+    new next nice old people place put really small take time today way week well year";
+
 /// Chinese particles, pronouns and question words.
 const CHINESE_GRAMMAR: &str = "的了是在吗嗎呢吧啊么麼什哪怎谁誰何我你他她它们們这這那个個和与與或也都就把被很请請";
 
@@ -42,6 +46,10 @@ pub(crate) fn is_grammar(word: &str) -> bool {
 
 pub(crate) fn is_framing(word: &str) -> bool {
     lists(FRAMING, word)
+}
+
+pub(crate) fn is_commonplace(word: &str) -> bool {
+    lists(COMMONPLACE, word.strip_suffix('s').unwrap_or(word))
 }
 
 pub(crate) fn is_chinese_grammar(character: char) -> bool {

@@ -16,6 +16,8 @@ pub(crate) enum Role {
     Grammar,
     /// It helps to rank memories, and finds none by itself.
     Minor,
+    /// It ranks as a subject does, and finds memories by itself only if it is much of the question.
+    Commonplace,
     Subject,
 }
 
@@ -57,10 +59,12 @@ impl Term {
 }
 
 impl Question {
-    pub(crate) fn new(query: &str) -> Self {
+    /// The folded words in `fillers` count as grammar.
+    pub(crate) fn new(query: &str, fillers: &[String]) -> Self {
         let query = &query[..query.floor_char_boundary(MOST_BYTES)];
         let text: String = query.replace('\0', " ").nfc().map(words::narrow).collect();
-        let all = terms_of(&text);
+        let mut all = terms_of(&text);
+        all.iter_mut().filter(|term| fillers.contains(&term.folded)).for_each(|term| term.role = Role::Grammar);
         let leading = all.iter().map(|term| term.role).max().unwrap_or(Role::Subject);
 
         let mut question = Self { is_quotation: leading == Role::Grammar, ..Self::default() };
@@ -111,6 +115,7 @@ fn terms_of(text: &str) -> Vec<Term> {
                     true => Role::Grammar,
                     false if is_negated => Role::Grammar,
                     false if lexicon::is_framing(&word) => Role::Minor,
+                    false if lexicon::is_commonplace(&word) => Role::Commonplace,
                     false => Role::Subject,
                 };
                 terms.push(Term::new(run, script, role));

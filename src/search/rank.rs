@@ -19,11 +19,13 @@ const IMPORTANCE: f32 = 0.06;
 const HEADROOM: f32 = (K1 + 1.0) / (1.0 + K1 * (1.0 - B)) * (1.0 + IMPORTANCE / 2.0);
 /// A row is noise if it has neither this share of the question, nor this share of a unique word's weight.
 const NOISE: (f32, f32) = (0.15, 0.4);
+/// The share of the question that a row needs if it has only commonplace words of it.
+const COMMONPLACE: f32 = 0.45;
 
 struct Feature {
     postings: Arc<Postings>,
     weight: f32,
-    is_subject: bool,
+    role: Role,
 }
 
 /// The evidence for one question in one store.
@@ -49,17 +51,16 @@ impl Ranking {
 
     /// Returns the term's weight.
     pub(crate) fn add_term(&mut self, postings: Arc<Postings>, role: Role) -> f32 {
-        let is_subject = role == Role::Subject;
-        let weight = self.rarity(postings.frequency()) * if is_subject { 1.0 } else { MINOR };
+        let weight = self.rarity(postings.frequency()) * if role > Role::Minor { 1.0 } else { MINOR };
         self.asked += weight;
-        self.features.push(Feature { postings, weight, is_subject });
+        self.features.push(Feature { postings, weight, role });
         weight
     }
 
     /// Rewards rows in which terms stand together, by a share of how rare that is.
     pub(crate) fn add_bonus(&mut self, postings: Postings, share: f32) {
         let weight = share * self.rarity(postings.frequency()).min(self.asked);
-        self.features.push(Feature { postings: postings.into(), weight, is_subject: false });
+        self.features.push(Feature { postings: postings.into(), weight, role: Role::Minor });
     }
 
     /// The rows that may answer, each with the most relevance that it can have, the highest first.
@@ -95,9 +96,11 @@ impl Ranking {
     }
 
     pub(crate) fn is_noise(&self, row: i64) -> bool {
-        let subjects = self.features.iter().filter(|feature| feature.is_subject && feature.postings.count(row) > 0.0);
-        let weight: f32 = subjects.map(|feature| feature.weight).sum();
-        weight == 0.0 || weight < self.noise_floor()
+        let met =
+            self.features.iter().filter(|feature| feature.role > Role::Minor && feature.postings.count(row) > 0.0);
+        let (weight, role) =
+            met.fold((0.0, Role::Minor), |(sum, role), feature| (sum + feature.weight, feature.role.max(role)));
+        weight == 0.0 || weight < if role == Role::Subject { self.noise_floor() } else { COMMONPLACE * self.asked }
     }
 
     /// `relative_length` is that of the row's text beside the average.

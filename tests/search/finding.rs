@@ -87,6 +87,8 @@ fn identifiers_file_summaries_and_names_in_code_are_found() {
         ("billing/refunds", "named"),
         ("what does billing/refunds say?", "named"),
         ("invoice", "other"),
+        ("invocie", "other"),
+        ("quartelry", "file"),
         ("revenues of each region", "file"),
         ("売上", "file"),
         ("getUserById", "camel"),
@@ -123,6 +125,35 @@ fn a_word_that_most_memories_have_does_not_answer_a_question_about_something_els
     assert_eq!(found(&sandbox, "which volcano does the brain like?", ""), "");
     assert_eq!(hits(&sandbox, "brain", "").len(), 5);
     assert_eq!(found(&sandbox, "to be or not to be", ""), "quote");
+}
+
+#[test]
+fn a_commonplace_word_ranks_but_does_not_answer_a_question_about_something_else() {
+    let texts =
+        [("dogs", "Dogs are the best"), ("cello", "I took up the cello last year"), ("lesson", "A cello lesson")];
+    let sandbox = brain(&texts, &facts(20));
+    for (query, ids) in [
+        ("what is the best mortgage rate?", ""),
+        ("in which year did Rome burn?", ""),
+        ("who is the best?", "dogs"),
+        ("what happened last year?", "cello"),
+        ("in which year was the cello bought?", "cello lesson"),
+    ] {
+        assert_eq!(found(&sandbox, query, ""), ids, "{query}");
+    }
+}
+
+#[test]
+fn a_long_question_does_without_the_words_that_fill_a_large_store_unless_it_has_no_others() {
+    let [telling, unknown] = ["amber birch cedar dahlia elder fennel ginger", "q1 q2 q3 q4 q5 q6 q7"];
+    let filler = "der die das und ist nicht";
+    let mut records = Vec::from_iter((0..21_000).map(|n| fact(&format!("n{n}"), "note", &format!("{filler} {n}"))));
+    records.push(fact("plants", "note", &format!("{telling} {filler}")));
+    let sandbox = brain(&[], &records);
+    let score = |query: &str| hits(&sandbox, query, "")[0]["score"].clone();
+    assert_eq!(found(&sandbox, &format!("{filler} {telling}"), ""), "plants");
+    assert_eq!(score(&format!("{filler} {telling} q1")), score(&format!("{telling} q1")));
+    assert_ne!(score(&format!("{filler} {unknown} 17")), score(&format!("{unknown} 17")));
 }
 
 #[test]

@@ -85,6 +85,12 @@ impl<'a> Index<'a> {
         self.rowids(&sql, params![expression, first_row]).map(Postings::tally)
     }
 
+    /// Whether more than `count` rows have the word. It is several times quicker than reading them.
+    pub(super) fn has_more_than(&self, word: &str, count: u64) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM {0} WHERE {0} MATCH ? LIMIT 1 OFFSET ?", self.table);
+        self.connection.prepare_cached(&sql)?.exists(params![quoted(word), count as i64])
+    }
+
     /// The rows with any of the words.
     pub(super) fn with_any(&self, words: &[impl AsRef<str>]) -> Result<Postings> {
         // FTS5 walks every branch of an OR for each row that one of them has.

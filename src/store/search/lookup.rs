@@ -16,6 +16,8 @@ use crate::search::{lexicon, spelling, words};
 
 /// A term in more rows than this is common: where it stands in them, and how often, is not read.
 const COMMON: usize = 4096;
+/// A question with more terms than this is long, and may do without words that one row in so many has.
+const LONG: (usize, u64) = (12, 5);
 /// For how many unknown words of a question a typo is considered.
 const MOST_GUESSES: usize = 6;
 /// How many terms of the index are looked at for one word, and how many of them are taken.
@@ -39,6 +41,24 @@ pub(super) struct Lookup<'a> {
     pub(super) connection: &'a Connection,
     pub(super) survey: &'a Survey,
     pub(super) question: &'a Question,
+}
+
+/// Reads a query. Words that fill a large store are its grammar: they add next to nothing to a long question,
+/// and their rows would be most of what it reads.
+pub(super) fn question(connection: &Connection, survey: &Survey, query: &str) -> Result<Question> {
+    let (question, most_rows) = (Question::new(query, &[]), survey.row_count / LONG.1);
+    if question.terms.len() <= LONG.0 || most_rows <= COMMON as u64 {
+        return Ok(question);
+    }
+    let (index, mut fillers, mut telling) = (Index::new(connection, survey.is_index_complete), Vec::new(), 0);
+    for term in question.terms.iter().filter(|term| term.role == Role::Subject && !term.is_unspaced) {
+        if index.has_more_than(&term.text, most_rows)? {
+            fillers.push(term.folded.clone());
+        } else {
+            telling += usize::from(index.has_more_than(&term.text, 0)?);
+        }
+    }
+    Ok(if telling > LONG.0 / 2 { Question::new(query, &fillers) } else { question })
 }
 
 impl Lookup<'_> {
@@ -81,7 +101,7 @@ impl Lookup<'_> {
 
     fn add_bonuses(&self, ranking: &mut Ranking, entries: &[Entry]) -> Result<()> {
         let (index, terms) = (self.index(), &self.question.terms);
-        let subjects = Vec::from_iter(terms.iter().zip(entries).filter(|(term, _)| term.role == Role::Subject));
+        let subjects = Vec::from_iter(terms.iter().zip(entries).filter(|(term, _)| term.role > Role::Minor));
         for pair in subjects.windows(2).filter(|pair| pair.iter().all(|(_, entry)| entry.is_rare)) {
             let near = format!("NEAR({} {}, 3)", quoted(&pair[0].0.text), quoted(&pair[1].0.text));
             ranking.add_bonus(index.matching(&near)?, NEAR);
@@ -188,13 +208,30 @@ impl Lookup<'_> {
     /// Adds the rows with words that an unknown one may be a typo or the beginning of.
     fn guess(&self, term: &Term, mut entry: Entry) -> Result<Entry> {
         let postings = Arc::make_mut(&mut entry.postings);
-        for (words, strength) in spelling::near_words(&term.folded) {
-            postings.include(&self.index().with_any(&words)?.worth(strength));
+        let near = spelling::near_words(&term.folded);
+        for (words, strength) in &near {
+            postings.include(&self.index().with_any(words)?.worth(*strength));
         }
+        postings.include(&self.near_on_shelves(&term.folded, &near)?);
         if postings.is_empty() {
             *postings = self.kin(&entry.stem, false)?;
         }
         Ok(entry)
+    }
+
+    /// The rows whose identifier or summary has one of the `near` words, or its plural, that begins as `word` does.
+    fn near_on_shelves(&self, word: &str, near: &[(Vec<String>, f32)]) -> Result<Postings> {
+        let pairs = near.iter().rev().flat_map(|(words, strength)| words.iter().map(|word| (word.as_str(), *strength)));
+        let (strengths, mut rows) = (HashMap::<_, _>::from_iter(pairs), Vec::new());
+        let Some(start) = word.get(..2).filter(|_| !strengths.is_empty()) else { return Ok(Postings::default()) };
+        let strength = |word: &str| strengths.get(word).or_else(|| strengths.get(word.strip_suffix('s')?)).copied();
+        for shelf in [&self.survey.identifiers, &self.survey.summaries] {
+            shelf.visit(self.connection, |page| {
+                rows.extend(page.find(start).filter_map(|found| Some((found.row, strength(found.word)?))));
+            })?;
+        }
+        rows.dedup_by_key(|&mut (row, _)| row);
+        Ok(Postings::tally(rows))
     }
 
     fn kin(&self, stem: &str, is_known: bool) -> Result<Postings> {

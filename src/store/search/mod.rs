@@ -21,7 +21,6 @@ use super::query::{Memory, Selection};
 use crate::error::At;
 use crate::record::Field;
 use crate::search::passage::Cue;
-use crate::search::question::Question;
 use crate::search::rank::Ranking;
 use crate::{Control, Result, Standing};
 
@@ -114,7 +113,8 @@ impl Store {
 
     fn search_with(&self, survey: &Survey, query: &str, selection: &Selection) -> Result<Matches> {
         selection.check()?;
-        let lookup = Lookup { connection: &self.connection, survey, question: &Question::new(query) };
+        let question = &lookup::question(&self.connection, survey, query).at(&self.path)?;
+        let lookup = Lookup { connection: &self.connection, survey, question };
         let (ranking, cues) = lookup.weigh().at(&self.path)?;
         let mut memories = Vec::new();
         for Rival { row, relevance, .. } in self.best_rows(&ranking, survey, selection).at(&self.path)? {

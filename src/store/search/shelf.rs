@@ -33,7 +33,7 @@ impl Page {
     /// Every place of a folded text that is not in the middle of a word.
     pub(super) fn find<'a>(&'a self, needle: &'a str) -> impl Iterator<Item = Sighting<'a>> {
         let is_letter = |character| Script::of(character) == Script::Spaced;
-        let mut rows = self.rows.iter().peekable();
+        let mut rows = self.rows.as_slice();
         memmem::find_iter(self.text.as_bytes(), needle).filter_map(move |at| {
             let (before, from) = self.text.split_at_checked(at)?;
             if needle.starts_with(is_letter) && before.ends_with(is_letter) {
@@ -43,8 +43,8 @@ impl Page {
             if needle.ends_with(is_letter) {
                 after = after.trim_start_matches(is_letter);
             }
-            while rows.next_if(|&&(end, _)| end <= at).is_some() {}
-            let &&(_, row) = rows.peek()?;
+            rows = &rows[rows.partition_point(|&(end, _)| end <= at)..];
+            let &(_, row) = rows.first()?;
             let is_alone = (before.is_empty() || before.ends_with('\0')) && after.starts_with('\0');
             Some(Sighting { row, word: &from[..from.len() - after.len()], is_alone })
         })
