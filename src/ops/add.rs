@@ -114,7 +114,7 @@ pub struct AddReport {
     pub memory_id: String,
     /// The row's content hash.
     pub content_hash: String,
-    /// False if the store already held the memory. Its row is then kept as it was.
+    /// False if the store already held the memory. Its row is then kept, and renewed if it had expired.
     pub created: bool,
     /// How a known memory differs from the one given.
     pub warnings: Findings,

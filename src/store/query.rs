@@ -101,9 +101,7 @@ impl Store {
     pub(super) fn live(&self) -> String {
         let [state, ttl, created] =
             [Field::PromotionState, Field::TtlSeconds, Field::CreatedAt].map(|field| self.shape.sql(field));
-        format!(
-            "{state} IS NOT 'ARCHIVED' AND ({ttl} IS NULL OR (unixepoch() - {SECONDS}({created}) >= {ttl}) IS NOT 1)"
-        )
+        format!("{state} IS NOT 'ARCHIVED' AND ({ttl} IS NULL OR ({} >= {ttl}) IS NOT 1)", age_sql(&created))
     }
 
     /// The metadata of a row that may be a typed record, else NULL.
@@ -164,4 +162,9 @@ pub(super) fn define_functions(connection: &Connection) -> rusqlite::Result<()> 
     };
     connection.create_scalar_function(SECONDS, 1, flags, seconds)?;
     connection.create_scalar_function(KIND, 2, flags, kind)
+}
+
+/// How many seconds have passed since the time in `column`.
+pub(super) fn age_sql(column: &str) -> String {
+    format!("(unixepoch() - {SECONDS}({column}))")
 }

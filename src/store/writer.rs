@@ -16,11 +16,12 @@ use super::events::{self, rising_id};
 use super::existing::{lock, open_writer, prepare};
 use super::fulltext::{self, Edits};
 use super::load::{Identities, LoadOptions, Loader, OnConflict, Outcome};
+use super::query::{age_sql, define_functions};
 use super::rows::Rows;
 use crate::error::At;
 use crate::platform::{self, Access};
 use crate::publish::{self, Staging};
-use crate::record::{Field, Record};
+use crate::record::{Cell, Field, Record};
 use crate::{Control, Error, Reason, Result, Searcher, clock};
 
 /// How many changes a [`Writer`] is for.
@@ -37,6 +38,7 @@ pub(crate) struct Addition {
     pub(crate) content_hash: String,
     row: Rows,
     namespace: String,
+    ttl_seconds: Option<i64>,
 }
 
 impl Addition {
@@ -44,7 +46,9 @@ impl Addition {
         let mut row = Rows::default();
         row.push_naming(0, record, false, &clock::record_time(), rising_id);
         let text = |field| record.text(field).to_owned();
-        Self { content_hash: text(Field::ContentHash), row, namespace: text(Field::Namespace) }
+        let ttl_seconds =
+            if let Cell::Integer(seconds) = record.cell(Field::TtlSeconds) { Some(seconds) } else { None };
+        Self { content_hash: text(Field::ContentHash), row, namespace: text(Field::Namespace), ttl_seconds }
     }
 }
 
@@ -132,6 +136,7 @@ impl Writer {
         let path = self.path.as_path();
         let connection = open_writer(path, &self.control)?;
         let file = fs::metadata(path).at(path)?;
+        define_functions(&connection).at(path)?;
         if self.pace == Pace::Stream {
             stream(&connection).at(path)?;
         }
@@ -207,8 +212,21 @@ impl Change<'_> {
         if outcome.loaded > 0 {
             let payload = json!({Field::ContentHash.column(): addition.content_hash});
             self.log(&addition.namespace, events::CREATED, Some(&outcome.last_id), &payload)?;
+        } else if self.renew(&outcome.last_id, addition.ttl_seconds).at(self.path)? {
+            let payload = json!({Field::TtlSeconds.column(): addition.ttl_seconds});
+            self.log(&addition.namespace, "memory.renewed", Some(&outcome.last_id), &payload)?;
         }
         Ok(outcome)
+    }
+
+    /// Lets an expired row live for `ttl_seconds` from now, or for ever. Else no search would find what was just added.
+    fn renew(&self, id: &str, ttl_seconds: Option<i64>) -> rusqlite::Result<bool> {
+        let age = age_sql("created_at");
+        let sql = format!(
+            "UPDATE memories SET ttl_seconds = min({age} + ?2, {}), updated_at = ?3 WHERE id = ?1 AND {age} >= ttl_seconds",
+            i64::MAX
+        );
+        Ok(self.connection().prepare_cached(&sql)?.execute((id, ttl_seconds, clock::record_time()))? > 0)
     }
 
     pub(crate) fn log(&self, namespace: &str, kind: &str, id: Option<&str>, payload: &serde_json::Value) -> Result<()> {

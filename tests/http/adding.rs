@@ -44,6 +44,28 @@ fn d14_a_known_fact_keeps_its_first_row() {
 }
 
 #[test]
+fn an_expired_fact_that_is_added_again_is_found_again() {
+    let sandbox = Sandbox::new();
+    let old = |id, ttl: u64| {
+        let more = json!({"created_at": "2020-01-01T00:00:00Z", "ttl_seconds": ttl, "importance": 0.9});
+        with(crate::support::fact(id, id, "The gate is open"), more)
+    };
+    sandbox.store("brain.db", &[old("brief", 60), old("lasting", 60), old("live", 1 << 40)]);
+    let server = Server::start(&sandbox, "--db brain.db");
+    assert_eq!(server.search(json!({"query": "gate"})).len(), 1);
+    for (id, ttl) in [("brief", Some(600)), ("lasting", None), ("live", None)] {
+        let request = json!({"identifier": id, "fact": "The gate is open", "ttl_seconds": ttl});
+        assert_eq!(server.post("/v1/add", request).ok()["memory_id"], id);
+    }
+    assert_eq!(server.search(json!({"query": "gate"})).len(), 3);
+    let kept = "SELECT id FROM memories WHERE importance = 0.9 AND CASE id WHEN 'lasting' THEN ttl_seconds IS NULL
+        WHEN 'brief' THEN unixepoch(created_at) + ttl_seconds - unixepoch() BETWEEN 500 AND 600
+        ELSE ttl_seconds = 1 << 40 END ORDER BY id";
+    assert_eq!(sandbox.column("brain.db", kept), ["brief", "lasting", "live"]);
+    assert_eq!(server.get("/v1/events?event_type=memory.renewed").ok()["count"], 2);
+}
+
+#[test]
 fn numbers_in_metadata_are_not_rounded() {
     let sandbox = Sandbox::new();
     let server = Server::start(&sandbox, "--db brain.db");
