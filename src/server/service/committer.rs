@@ -16,10 +16,12 @@ use crate::{AddReport, Control, Error, Reason, Result, Searcher};
 
 /// The most adds in one transaction.
 const GROUP: usize = 512;
+/// How long a group waits to reach the size of those before it. Much of what a commit costs is the same for any size.
+const LINGER: Duration = Duration::from_millis(1);
 /// How long a commit waits for others to share its sync.
 const SYNC_DELAY: Duration = Duration::from_millis(100);
-/// The log goes into the store after this much quiet, this much time, or this much growth.
-const CHECKPOINT_AFTER: (Duration, Duration, u64) = (Duration::from_secs(1), Duration::from_secs(10), 256 << 20);
+/// The log goes into the store after this much quiet, this much time, or this many pages.
+const CHECKPOINT_AFTER: (Duration, Duration, i64) = (Duration::from_secs(1), Duration::from_secs(10), 16_000);
 
 /// An add that waits for its commit.
 pub(super) struct Pending {
@@ -90,7 +92,17 @@ impl Pen {
     }
 
     fn commit_all(&self, waiting: &Receiver<Pending>) {
-        waiting.iter().for_each(|first| self.commit(first, &mut waiting.try_iter().take(GROUP)));
+        // How many adds recent groups had. A client that is alone waits for nobody.
+        let mut usual = 0_usize;
+        for first in waiting {
+            let (deadline, mut count) = (Instant::now() + LINGER, 1);
+            let next = || {
+                let patience = deadline.saturating_duration_since(Instant::now()) * u32::from(count < usual);
+                waiting.recv_timeout(patience).ok().inspect(|_| count += 1)
+            };
+            self.commit(first, &mut std::iter::from_fn(next).take(GROUP));
+            usual = count.max(usual.saturating_sub(1));
+        }
     }
 
     /// Commits an add, and all of `more` that arrive while the transaction is open.
@@ -129,16 +141,18 @@ fn sync_all(writer: &Mutex<Writer>, db: &Path, writes: &Receiver<()>) {
     let (quiet, time, growth) = CHECKPOINT_AFTER;
     // What a long reader kept in the log at the last checkpoint.
     let mut left = 0;
-    while writes.recv().is_ok() {
+    let mut is_busy = false;
+    while is_busy || writes.recv().is_ok() {
         let started = Instant::now();
-        let size = loop {
+        loop {
             thread::sleep(SYNC_DELAY);
-            let size = wal::sync(db).unwrap_or(0);
-            if size > left + growth || started.elapsed() > time || writes.recv_timeout(quiet).is_err() {
-                break size;
+            let is_due = wal::sync(db).is_ok_and(|pages| pages > left + growth) || started.elapsed() > time;
+            is_busy = writes.recv_timeout(quiet).is_ok();
+            if is_due || !is_busy {
+                break;
             }
-        };
+        }
         let _writer = writer.lock();
-        left = wal::checkpoint(db, size).and_then(|()| wal::sync(db)).unwrap_or(0);
+        left = wal::empty(db, is_busy).unwrap_or(0);
     }
 }
