@@ -11,7 +11,7 @@ use crate::record::Field;
 use crate::record::identity::Digest;
 use crate::store::promotion::unknown_memory;
 use crate::store::{SIDECARS, Store};
-use crate::{Control, MemoryRow, Reason, Result, publish};
+use crate::{Control, MemoryRow, Reason, Result, project, publish};
 
 /// Longer ranges wait in a nameless file.
 const IN_MEMORY: usize = 256 << 10;
@@ -52,7 +52,9 @@ pub fn read_memory(db: impl AsRef<Path>, id: &str, allow_paths: &[PathBuf], cont
 pub(crate) fn confinement(db: &Path, allow_paths: &[PathBuf]) -> Result<Confinement> {
     let db = publish::resolve(db)?;
     let own_files = [""].iter().chain(&SIDECARS).map(|suffix| with_suffix(&db, suffix));
-    Ok(Confinement::new(folder_of(&db), allow_paths)?.without(own_files))
+    let folder = folder_of(&db);
+    let private = project::PRIVATE.iter().filter(|_| folder.ends_with(project::LOCAL)).map(|name| folder.join(name));
+    Ok(Confinement::new(folder, allow_paths)?.without(own_files.chain(private)))
 }
 
 /// Why a memory's bytes cannot be had.

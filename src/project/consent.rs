@@ -21,7 +21,7 @@ use crate::publish::{self, Staging};
 use crate::record::identity::{self, Digest};
 use crate::{Control, Error, Reason, Result, clock};
 
-const KEY: &str = "key";
+pub(super) const KEY: &str = "key";
 
 /// What a user agreed to, and when.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -34,6 +34,8 @@ use crate::{AgentHomes, Error, Reason, Result, files, platform};
 pub(crate) const FOLDER: &str = ".hotmem";
 pub(crate) const LOCAL: &str = ".hotmem/local";
 pub(crate) const STORE: &str = "hotmem.sqlite";
+/// What [`LOCAL`] holds besides the store: the key to the user's consent, and the captured sessions.
+pub(crate) const PRIVATE: [&str; 2] = [consent::KEY, vault::CAPTURED];
 const IGNORE: (&str, &str) = (".gitignore", "# Private to this user and this checkout.\n*\n");
 
 /// Where a user's own files lie, outside any project.

@@ -144,6 +144,23 @@ fn a_native_transcript_needs_the_consent_that_its_user_recorded() {
 }
 
 #[test]
+fn a_projects_key_and_captured_sessions_are_out_of_bounds_except_to_read_a_handoff() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("init --consent yes");
+    write_export(&sandbox, "export");
+    let revision = ".hotmem/local/captured/threads/main/1";
+    sandbox.ok(&format!("handoff prepare --source export --out {revision} --consent yes"));
+    let server = Server::start(&sandbox, "");
+    for uri in ["key", "captured/threads/main/1/session.jsonl"] {
+        server.post("/v1/add", reference(uri, 1)).refused(403, "path_not_allowed");
+    }
+    server
+        .post("/v1/snapshot", json!({"path": sandbox.path(revision), "package": true}))
+        .refused(403, "path_not_allowed");
+    server.post("/v1/handoff/verify", json!({"package": revision})).ok();
+}
+
+#[test]
 fn a_read_only_server_writes_nothing() {
     let sandbox = Sandbox::new();
     sandbox.refuses("serve --port 0 --read-only --mount absent", "not_found");

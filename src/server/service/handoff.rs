@@ -11,6 +11,7 @@ use super::transfer::is_verdict;
 use super::{Service, bad_request};
 use crate::files::{Problem, folder_of};
 use crate::ops::transcript_consent;
+use crate::project::{LOCAL, vault::CAPTURED};
 use crate::server::reply::failure;
 use crate::server::{Answer, HandoffPackageRequest, HandoffPrepareRequest, Refusal, Reply};
 use crate::session::discovery;
@@ -84,7 +85,13 @@ impl Service {
     }
 
     fn package(&self, request: &HandoffPackageRequest) -> Answer<PathBuf> {
-        Ok(self.named(&request.package)?.readable()?.real)
+        self.own_revision(&request.package).map_or_else(|| Ok(self.named(&request.package)?.readable()?.real), Ok)
+    }
+
+    /// Of what the served project has captured, a call may read the saved handoffs.
+    fn own_revision(&self, typed: &str) -> Option<PathBuf> {
+        let (captured, real) = (self.project()?.root().join(LOCAL).join(CAPTURED), std::fs::canonicalize(typed).ok()?);
+        (real.starts_with(captured) && real.is_dir()).then_some(real)
     }
 
     /// A session is read from the files in its folder, or beside its file, and links to files are followed.
