@@ -61,8 +61,13 @@ pub fn forget(
     options: &ForgetOptions,
     control: &Control,
 ) -> Result<ForgetReport> {
-    if selection.ids.is_empty() && selection.identifier.is_none() && selection.namespaces.is_empty() {
+    let is_by_namespace = selection.ids.is_empty() && selection.identifier.is_none();
+    if is_by_namespace && selection.namespaces.is_empty() {
         return Err(Error::usage("name the memories to forget by id, identifier or namespace"));
+    }
+    // A shell variable that is not set would take every memory that has no namespace, which is often all.
+    if is_by_namespace && selection.namespaces.iter().any(String::is_empty) {
+        return Err(Error::usage("the namespace is empty; forget memories that have none by id or identifier"));
     }
     let (db, dry_run) = (&publish::resolve(db.as_ref())?, options.dry_run);
     let (mut memories, mut traces) = (Vec::new(), Traces::default());

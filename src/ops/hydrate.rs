@@ -1,5 +1,6 @@
 //! `hydrate`: any source into a store, all or nothing.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -94,7 +95,17 @@ pub fn hydrate(
     options: &HydrateOptions,
     control: &Control,
 ) -> Result<HydrateReport> {
-    let (source, db) = (source.as_ref(), db.as_ref());
+    hydrate_except(source.as_ref(), db.as_ref(), HashSet::new(), options, control)
+}
+
+/// [`hydrate`] for all but the records with the ids in `left_out`, which count as filtered.
+pub(crate) fn hydrate_except(
+    source: &Path,
+    db: &Path,
+    left_out: HashSet<String>,
+    options: &HydrateOptions,
+    control: &Control,
+) -> Result<HydrateReport> {
     if fs::metadata(source).is_ok_and(|source| fs::metadata(db).is_ok_and(|db| platform::is_same_file(&source, &db))) {
         return Err(Error::refuse(Reason::OutputIsInput, db, "the source and the store are the same file"));
     }
@@ -106,6 +117,7 @@ pub fn hydrate(
         strict: false,
         copies_attachments: true,
         namespaces: options.namespaces.clone(),
+        left_out,
     };
     let load = LoadOptions {
         on_conflict: options.on_conflict,

@@ -8,7 +8,7 @@ mod events;
 mod export;
 mod forget;
 mod handoff;
-mod hydrate;
+pub(crate) mod hydrate;
 mod import;
 mod inspect;
 mod project;

@@ -16,6 +16,7 @@ use std::time::Instant;
 use serde_json::json;
 
 use self::committer::Committer;
+use self::transfer::load_swap;
 use super::{Answer, ListRequest, Refusal, Reply, SearchRequest};
 use crate::error::At;
 use crate::files::{self, Confinement};
@@ -181,7 +182,7 @@ fn mount(folder: &Path, control: &Control) -> Result<Findings> {
     let mut warnings = Findings::default();
     if swap.try_exists().at(&swap)? {
         let options = HydrateOptions { on_conflict: OnConflict::Keep, ..HydrateOptions::default() };
-        warnings = crate::hydrate(&swap, folder.join(MOUNTED_STORE), &options, control)?.warnings;
+        warnings = load_swap(&swap, &folder.join(MOUNTED_STORE), &options, control)?.warnings;
         // A memory that has moved on since the last snapshot is no news.
         warnings.retain(|reason| reason != Reason::Differs);
     }

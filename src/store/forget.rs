@@ -81,6 +81,18 @@ pub(crate) fn forget(
     Ok(remains)
 }
 
+impl Store {
+    /// The ids that the log knows as forgotten.
+    #[cfg(feature = "server")]
+    pub(crate) fn forgotten_ids(&self) -> Result<std::collections::HashSet<String>> {
+        if self.shape.object("events").is_none() {
+            return Ok(Default::default());
+        }
+        let sql = format!("SELECT memory_id FROM events WHERE payload_json = '{ERASED}' AND memory_id != ''");
+        shape::collect(&self.connection, &sql, |row| row.get(0)).at(&self.path)
+    }
+}
+
 impl Remains {
     fn checked(self, selection: &ForgetSelection, path: &Path) -> Result<Self> {
         let missing = |what: String| Finding::new(Reason::UnknownMemory, what).in_file(path);

@@ -3,7 +3,7 @@
 pub(crate) mod parallel;
 mod receipt;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use parking_lot::Mutex;
@@ -59,6 +59,8 @@ pub(crate) struct Rules {
     pub(crate) copies_attachments: bool,
     /// Pass on only these namespaces, or all if there is none.
     pub(crate) namespaces: Vec<String>,
+    /// Pass on no record with one of these ids.
+    pub(crate) left_out: HashSet<String>,
 }
 
 /// What the checks saw.
@@ -183,7 +185,7 @@ impl<'a, S: Sink> Intake<'a, S> {
     fn wants(&self, batch: &mut Batch<S::Batch>, record: &Record<'_>) -> bool {
         let wanted = self.rules.namespaces.iter().position(|name| name == record.text(Field::Namespace));
         batch.log.matched.extend(wanted);
-        wanted.is_some() || self.rules.namespaces.is_empty()
+        (wanted.is_some() || self.rules.namespaces.is_empty()) && !self.rules.left_out.contains(record.id())
     }
 
     pub(crate) fn reject(&self, batch: &mut Batch<S::Batch>, line: u64, fault: Finding) {

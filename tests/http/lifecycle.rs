@@ -97,3 +97,19 @@ fn the_log_is_paged_and_holds_no_text() {
     sandbox.sql("brain.db", "DELETE FROM memories");
     assert!(page("")["count"] == 4 && !page("").to_string().contains("private"));
 }
+
+#[test]
+fn a_swap_file_does_not_bring_back_what_was_forgotten() {
+    let sandbox = Sandbox::new();
+    let server = Server::start(&sandbox, "--mount mount");
+    let secret = server.add("vault", "The code is 1234");
+    server.add("door", "The code is 5678");
+    server.post("/v1/snapshot", json!({})).ok();
+    sandbox.ok(&format!("forget --db mount/hotmem.sqlite {secret}"));
+    drop(server);
+
+    let server = Server::start(&sandbox, "--mount mount");
+    assert_eq!(server.post("/v1/hydrate", json!({})).ok()["filtered"], 1);
+    assert_eq!(server.search(json!({"query": "code"})), ["The code is 5678"]);
+    assert_eq!(server.post("/v1/hydrate", json!({"path": "swap.jsonl"})).ok()["loaded"], 1);
+}

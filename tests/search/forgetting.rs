@@ -161,3 +161,25 @@ fn a_typed_record_goes_with_its_file_and_its_summary_in_the_users_index() {
     assert_eq!((&sandbox.ok("record list")[0]["id"], sandbox.ok("search qzxwvk")), (&kept, json!([])));
     assert_eq!(sandbox.ok("ask --all-projects tabs")[0]["id"], kept);
 }
+
+#[test]
+fn an_empty_namespace_alone_forgets_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.store("brain.db", &[fact("plain", "note", "No namespace")]);
+    assert_eq!(sandbox.run("forget --db brain.db --namespace=").code, Some(2));
+    assert_eq!(sandbox.ok("forget --db brain.db --namespace= --identifier note")["forgotten"], 1);
+}
+
+#[test]
+fn backups_one_folder_down_and_other_databases_are_named() {
+    let sandbox = Sandbox::new();
+    sandbox.store("mount/brain.db", &[fact("secret", "vault", "qzxwvk"), fact("kept", "note", "Kept")]);
+    sandbox.ok("snapshot --db mount/brain.db --file mount/backups/monday --package");
+    sandbox.ok("hydrate --file mount/backups/monday --db mount/spare.sqlite");
+    let report = sandbox.ok("forget --db mount/brain.db secret");
+    let kind_of = |end: &str| {
+        let copies = report["copies"].as_array().unwrap();
+        copies.iter().find(|copy| copy["path"].as_str().unwrap().ends_with(end)).map(|copy| copy["kind"].clone())
+    };
+    assert_eq!([kind_of("monday"), kind_of("spare.sqlite")], [Some(json!("backup")), Some(json!("unchecked"))]);
+}

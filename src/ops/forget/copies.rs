@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::files::{folder_of, with_suffix};
+use crate::files::folder_of;
 use crate::ops::source::Source;
 use crate::package::MANIFEST;
-use crate::project::{self, history};
+use crate::project::{self, history, vault};
 use crate::record::{Field, Record};
 use crate::store::{self, Store};
 use crate::stream::{Intake, Rules, Sink};
@@ -22,6 +22,8 @@ use crate::{Control, Result, Trust};
 const PATIENCE: Duration = Duration::from_secs(20);
 /// So many texts, of at least so many bytes, are also looked for inside longer ones.
 const QUOTED: (usize, usize) = (32, 8);
+const ARCHIVES: [&str; 6] = [".jsonl", ".jsonl.gz", ".tar", ".tar.gz", ".tgz", ".age"];
+const DATABASES: [&str; 3] = [".db", ".sqlite", ".sqlite3"];
 
 /// How a place has a forgotten memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -118,24 +120,26 @@ impl Traces {
     }
 }
 
-/// What may hold memories beside the store, and whether to read it. Opening a database would leave files beside it.
+/// What may hold memories in the store's folder and the folders in it, and whether to read it.
+/// Opening a database would leave files beside it.
 fn neighbours(db: &Path) -> Vec<(PathBuf, bool)> {
-    let own = Vec::from_iter(store::SIDECARS.iter().map(|suffix| with_suffix(db, suffix)).chain([db.to_owned()]));
-    let stem = db.file_stem().unwrap_or_default().to_string_lossy();
+    let (folder, stem) = (folder_of(db), db.file_stem().unwrap_or_default().to_string_lossy());
+    let is_package = |path: &Path| path.join(MANIFEST).is_file();
     let judge = |path: PathBuf| {
         let name = path.file_name()?.to_string_lossy();
-        let is_archive =
-            [".jsonl", ".jsonl.gz", ".tar", ".tar.gz", ".tgz", ".age"].iter().any(|end| name.ends_with(end));
-        let is_readable = path.join(MANIFEST).is_file() || path.is_file() && is_archive;
-        let is_sidecar = store::SIDECARS.iter().any(|suffix| name.ends_with(suffix));
-        let is_namesake = path.is_file() && name.starts_with(&*stem) && !is_sidecar;
-        (is_readable || is_namesake).then_some((path.clone(), is_readable))
+        let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+        let is_readable = is_package(&path) || path.is_file() && ends_in(&ARCHIVES);
+        let is_database = path.is_file() && (name.starts_with(&*stem) || ends_in(&DATABASES));
+        (is_readable || is_database && !ends_in(&store::SIDECARS)).then(|| (path.clone(), is_readable))
     };
-    let entries = fs::read_dir(folder_of(db)).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut found = Vec::from_iter(entries.filter(|path| !own.contains(path)).filter_map(judge));
-    let history = folder_of(db).join("captured").join(history::FILE);
-    found.extend((folder_of(db).ends_with(project::LOCAL) && history.is_file()).then_some((history, true)));
-    found.sort();
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let inner = entries(folder).filter(|path| !is_package(path) && !is_hidden(path)).flat_map(|path| entries(&path));
+    let beside = entries(folder).filter(|path| path != db).filter_map(judge);
+    let mut found = Vec::from_iter(beside.chain(inner.filter_map(judge).filter(|&(_, is_readable)| is_readable)));
+    let history = folder.join(vault::CAPTURED).join(history::FILE);
+    found.extend((folder.ends_with(project::LOCAL) && history.is_file()).then_some((history, true)));
+    found.sort_by_key(|(path, _)| (path.iter().count(), path.clone()));
     found
 }
 

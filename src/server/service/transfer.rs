@@ -9,13 +9,15 @@ use super::Service;
 use super::bounds::Named;
 use crate::error::At;
 use crate::files;
+use crate::ops::hydrate::hydrate_except;
 use crate::package::MANIFEST;
 use crate::record::json;
 use crate::server::{Answer, ConflictChoice, HydrateRequest, Refusal, Reply, SnapshotRequest, VerifyRequest};
+use crate::store::Store;
 use crate::stream::parallel;
 use crate::{
-    Error, Format, HydrateOptions, HydrateReport, OnConflict, Reason, Result, SnapshotOptions, VerifyOptions, limits,
-    platform,
+    Control, Error, Format, HydrateOptions, HydrateReport, OnConflict, Reason, Result, SnapshotOptions, VerifyOptions,
+    limits, platform,
 };
 
 impl Service {
@@ -59,8 +61,12 @@ impl Service {
             namespaces: request.namespace,
             ..HydrateOptions::default()
         };
-        let restore = || self.in_background(|| crate::hydrate(&source.real, &self.db, &options, &self.control));
-        let mut report = committer.pause(restore).map_err(|error| refuse_source(&source.real, error))?;
+        let restore = || match typed {
+            Some(_) => crate::hydrate(&source.real, &self.db, &options, &self.control),
+            None => load_swap(&source.real, &self.db, &options, &self.control),
+        };
+        let report = committer.pause(|| self.in_background(restore));
+        let mut report = report.map_err(|error| refuse_source(&source.real, error))?;
         report.path = source.shown.into();
         if !report.dry_run {
             let (kind, payload) = event_of(&report);
@@ -94,6 +100,12 @@ impl Service {
             parallel::join(thread.at(&self.db)?)
         })
     }
+}
+
+/// A swap file is loaded without anyone naming it, so it must not bring back what was forgotten since it was written.
+pub(super) fn load_swap(swap: &Path, db: &Path, options: &HydrateOptions, control: &Control) -> Result<HydrateReport> {
+    let forgotten = db.exists().then(|| Store::open(db, control)?.forgotten_ids()).transpose()?;
+    hydrate_except(swap, db, forgotten.unwrap_or_default(), options, control)
 }
 
 /// A new store has no swap file yet, and clients ask for it all the same when they start.
