@@ -197,6 +197,7 @@ reasons! {
     SecretRedacted "secret_redacted" "Record files are meant for git. If it was no secret, write it into the file by hand.";
     RecordsIgnored "records_ignored" "Take .hotmem out of your ignore rules: .hotmem/local ignores itself.";
     InvalidRequest "invalid_request" "Mend the request. {\"query\": \"NAME\"} is the shortest one.";
+    StaleStatus "stale_status" "Search may show a typed record's former status. The next change to the records mends that.";
     AmbiguousScope "ambiguous_scope" "Pass --scope with one of the folders, or with the repository's own to cover them all.";
     NoProject "no_project" "Run hotmem init --consent TEXT in the project's folder.";
     NoConsent "no_consent" "Run hotmem init --consent TEXT.";

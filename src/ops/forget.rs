@@ -98,6 +98,9 @@ pub fn forget(
         let git = project.root().join(".git");
         copies.extend(git.exists().then(|| RemainingCopy::new(CopyKind::Unchecked, &git, Vec::new())));
     }
+    if !dry_run && memories.iter().any(|memory| memory.identifier.starts_with(crate::typed::row::PREFIX)) {
+        super::records::restate(db);
+    }
     Ok(ForgetReport {
         forgotten: memories.len() as u64,
         memories,

@@ -126,7 +126,12 @@ pub(crate) fn hydrate_except(
         source: source.file.clone(),
         access: source.access,
     };
-    let (log, outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
+    // A new store is a faithful copy. In one that has typed records, those that come can end them.
+    let is_merge = !options.dry_run && db.exists();
+    let (mut log, outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
+    if is_merge {
+        log.warnings.append(&mut super::records::restate(db));
+    }
     Ok(HydrateReport::new(log, outcome, format, signature, db, options.dry_run))
 }
 

@@ -19,6 +19,7 @@ use crate::record::embedding::Origin;
 use crate::record::identity::{self, HashState};
 use crate::record::{Cell, Field, Record, Value, annotations};
 use crate::stream::{Sink, Verified};
+use crate::typed::row::is_restated;
 use crate::{Error, Finding, Findings, Reason, Result};
 
 /// What to do with a record whose `id` the store already uses for other content.
@@ -368,6 +369,9 @@ impl Pass<'_> {
         let mut differences = record.differences(&stored.record);
         if id_holder.is_some() && was_kept_as(stored, record) && self.options.on_conflict != OnConflict::Replace {
             differences.retain(|&field| field != Field::Id);
+        }
+        if self.options.on_conflict != OnConflict::Replace {
+            differences.retain(|&field| field != Field::Metadata || !is_restated(record, &stored.record));
         }
         if !differences.is_empty() && self.options.on_conflict == OnConflict::Replace {
             if let Some(holder) = id_holder {

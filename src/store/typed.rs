@@ -62,10 +62,17 @@ impl Store {
         self.shape.object(INDEX).is_some()
     }
 
+    pub(crate) fn has_typed_rows(&self) -> Result<bool> {
+        let sql = format!("SELECT EXISTS (SELECT 1 FROM memories WHERE {})", is_typed());
+        self.connection.query_one(&sql, [], |row| row.get(0)).at(&self.path)
+    }
+
     /// Visits the rowid, id and metadata of every typed row.
     pub(crate) fn each_typed(&self, mut visit: impl FnMut(i64, &str, &str)) -> Result<()> {
         let (metadata, is_typed) = (self.shape.sql(Field::Metadata), is_typed());
         let mut read = || {
+            // Each page is read once, and fresh memory for it costs more than the reading.
+            self.connection.execute_batch("PRAGMA cache_size = 64")?;
             // Without their own index, rows are read in the order in which they lie.
             let in_order = format!("rowid IN (SELECT rowid FROM memories WHERE {is_typed})");
             let condition = if self.has_typed_index() { &is_typed } else { &in_order };

@@ -77,6 +77,16 @@ pub(crate) fn read_head(id: &str, metadata: &str) -> Result<Option<Stored>, Stri
     }
 }
 
+/// Whether two typed rows' metadata differ in no more than the status, which each store works out for itself.
+pub(crate) fn is_restated(one: &Record<'_>, other: &Record<'_>) -> bool {
+    let without_status = |record: &Record<'_>| {
+        let mut metadata: serde_json::Value = serde_json::from_str(record.text(Field::Metadata)).ok()?;
+        metadata.get_mut("typed")?.as_object_mut()?.remove("status").map(|_| metadata)
+    };
+    one.text(Field::Identifier).starts_with(PREFIX)
+        && without_status(one).is_some_and(|own| Some(own) == without_status(other))
+}
+
 /// The whole record of a head, from its row.
 pub(crate) fn read_entry(head: Head, metadata: &str, text: &str) -> Result<Entry, String> {
     #[derive(Deserialize)]

@@ -13,3 +13,4 @@ mod haft;
 mod memory;
 mod schemas;
 mod staleness;
+mod travel;

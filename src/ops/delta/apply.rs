@@ -96,6 +96,9 @@ pub fn apply_delta(
     let (mut warnings, conflicts) = (verified.into_log().warnings, outcome.conflicts.total());
     warnings.append(&mut outcome.conflicts);
     warnings.extend(outcome.difference(&summary).map(|warning| warning.in_file(db)));
+    if !dry_run {
+        warnings.append(&mut crate::ops::records::restate(db));
+    }
     Ok(ApplyReport {
         applied: outcome.applied,
         skipped: outcome.skipped,

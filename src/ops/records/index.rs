@@ -4,18 +4,22 @@
 //! files that have changed. Rows that came from no file of this checkout are left alone.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 use std::thread;
 
 use super::{Records, View};
+use crate::files::folder_of;
 use crate::ops::hydrate::load_records;
 use crate::project::records::{self, Listed, RECORDS};
-use crate::publish::Staging;
+use crate::publish::{self, Staging};
 use crate::store::Store;
 use crate::store::typed::{Broken, Filed, Indexed, Upkeep};
 use crate::stream::parallel;
 use crate::typed::act::Item;
 use crate::typed::{file, row};
-use crate::{Control, Error, Finding, Findings, OnConflict, Project, Reason, RecordStatus, Result, files, limits};
+use crate::{
+    Control, Error, Finding, Findings, OnConflict, Project, Reason, RecordStatus, Result, User, files, limits,
+};
 
 impl Records {
     /// Brings a project's store up to date with its record files, for those who read the store
@@ -130,6 +134,21 @@ impl Records {
         upkeep.commit()?;
         Ok(View::open(&self.db, control)?.beside(problems))
     }
+}
+
+/// Makes each typed row of the store at `db` show its status again, after rows have come or gone.
+/// That change is made and stays, so a failure here is only a warning.
+pub(in crate::ops) fn restate(db: &Path) -> Findings {
+    let restate = || {
+        let (db, control) = (publish::resolve(db)?, &Control::default());
+        if Store::open(&db, control)?.has_typed_rows()? {
+            let records = Records::at(&db, folder_of(&db), User::default())?;
+            records.view_under(&records.lock(control)?, control)?;
+        }
+        Ok(())
+    };
+    let warning = |error: Error| Finding::new(Reason::StaleStatus, error.to_string()).in_file(db);
+    restate().err().map(warning).into_iter().collect()
 }
 
 impl View {

@@ -22,6 +22,7 @@ pub use self::check::CheckRecordsReport;
 pub use self::entity::{AliasChange, EntityReport, NewEntity};
 pub(super) use self::everywhere::{decision_index, discard_decision_index};
 pub(super) use self::governing::Ruling;
+pub(super) use self::index::restate;
 pub use self::model::ModelReport;
 pub use self::read::{AddedLink, LinkView, RecordFilter, RecordList, RecordReport, RecordSummary};
 pub use self::request::{
@@ -110,6 +111,15 @@ impl Records {
         let parts =
             Vec::from_iter(real.strip_prefix(&self.root).map_err(outside)?.iter().map(|part| part.to_string_lossy()));
         Ok(if parts.is_empty() { ".".into() } else { parts.join("/") })
+    }
+
+    /// A scope that is given in `folder`, as records spell it. A whole path, or one that is only
+    /// there when it starts from `folder`, would else take in no file. Anything else stays as it is.
+    pub fn scope_of(&self, scope: &str, folder: impl AsRef<Path>) -> String {
+        let (path, folder) = (Path::new(scope), folder.as_ref());
+        let fixed = PathBuf::from_iter(path.iter().take_while(|name| !name.to_string_lossy().contains(['*', '?'])));
+        let is_foreign = path.is_absolute() || !self.root.join(&fixed).exists() && folder.join(&fixed).exists();
+        is_foreign.then(|| self.path_of(path, folder).ok()).flatten().unwrap_or_else(|| scope.to_owned())
     }
 
     /// The right to change the records, or their index.
