@@ -95,7 +95,7 @@ pub(crate) fn superseded_by(text: &str) -> Vec<String> {
     let is_other_kind =
         RecordKind::ALL.iter().any(|&kind| kind != RecordKind::Decision && says(&format!("kind: {kind}")));
     let is_binding = (says("by: person") || says("by: import")) && !says("status: proposed") && !says("status: draft");
-    let ids = lines().filter_map(|line| line.strip_prefix("- supersedes:")).map(|id| id.trim().to_owned());
+    let ids = lines().filter_map(|line| line.strip_prefix("- supersedes:")).map(header::word);
     ids.filter(|id| is_binding || is_other_kind && !id.starts_with(RecordKind::Decision.prefix())).collect()
 }
 
@@ -138,7 +138,12 @@ fn read_identity(pairs: &[Pair<'_>], first: u64) -> Result<Head, Mistake> {
 
 fn read_pair(Entry { head, details, .. }: &mut Entry, pair: &Pair<'_>) -> Result<(), Mistake> {
     let optional = || pair.without_comment().word().map(|word| Some(word).filter(|word| !word.is_empty()));
-    match pair.key.to_lowercase().as_str() {
+    let key = pair.key.to_lowercase();
+    // What other tools nest under a key of their own is theirs.
+    if is_own_key(&key) {
+        pair.refuse_slipped(is_own_key)?;
+    }
+    match key.as_str() {
         "id" | "kind" | "model" => {}
         "title" => head.title = pair.text(),
         "status" => head.stated = one_of(pair, RecordStatus::ALL)?,
@@ -169,6 +174,10 @@ fn read_pair(Entry { head, details, .. }: &mut Entry, pair: &Pair<'_>) -> Result
     Ok(())
 }
 
+fn is_own_key(key: &str) -> bool {
+    KEYS.contains(&key) || Details::KEYS.contains(&key)
+}
+
 /// The key of a record that `key` is, or seems meant for.
 pub(crate) fn resembled_key(key: &str) -> Option<&'static str> {
     let key = key.to_lowercase();
@@ -182,11 +191,10 @@ pub(crate) fn resembled_key(key: &str) -> Option<&'static str> {
 /// `- based_on: ID`, or Haft's `- ref: ID` with `type: based_on` under it.
 pub(crate) fn read_link((line, members): header::Map<'_>) -> Result<Link, Mistake> {
     let find = |keys: [&str; 2]| members.iter().find(|(key, _)| keys.contains(key)).map(|(_, value)| value.clone());
+    let link = |relation: &str, to: &str| Link { relation: header::word(relation), to: header::word(to) };
     match (find(["type", "relation"]), find(["ref", "to"]), &members[..]) {
-        (Some(relation), Some(to), _) => Ok(Link { relation, to }),
-        (None, None, [(relation, to)]) if !relation.is_empty() && !to.is_empty() => {
-            Ok(Link { relation: (*relation).to_owned(), to: to.clone() })
-        }
+        (Some(relation), Some(to), _) => Ok(link(&relation, &to)),
+        (None, None, [(relation, to)]) if !relation.is_empty() && !to.is_empty() => Ok(link(relation, to)),
         _ => Err((line, "a link is written as \"- relation: id\"".into())),
     }
 }

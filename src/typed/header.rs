@@ -57,7 +57,8 @@ pub(crate) fn pairs(header: &str, first_line: u64) -> (Vec<Pair<'_>>, Vec<Mistak
     for (line, text) in (first_line..).zip(header.lines().map(str::trim_end)) {
         let is_below = text.is_empty() || text.starts_with(char::is_whitespace) || text.starts_with("- ");
         match (pairs.last_mut(), key_and_value(text.trim_start())) {
-            _ if text.starts_with('#') => {}
+            // It keeps its place, so that the lines after it keep their numbers.
+            (last, _) if text.starts_with('#') => last.into_iter().for_each(|pair| pair.below.push("")),
             (Some(pair), _) if is_below => pair.below.push(text),
             (None, _) if text.is_empty() => {}
             (_, Some((key, _))) if !seen.insert(key) => mistakes.push((line, format!("{key} is given twice"))),
@@ -86,6 +87,11 @@ fn unquoted(value: &str) -> String {
         (.., Some(text)) if !text.replace("''", "").contains('\'') => text.replace("''", "'"),
         _ => value.to_owned(),
     }
+}
+
+/// An id or a fixed word, without its quotes and the comment after it.
+pub(crate) fn word(value: &str) -> String {
+    unquoted(value.split_once(" #").map_or(value, |(word, _)| word).trim())
 }
 
 fn joined<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
@@ -122,6 +128,16 @@ impl Pair<'_> {
             Some(index) => Err((self.line + 1 + index as u64, format!("this line is indented under {}", self.key))),
             None => Ok(self.text()),
         }
+    }
+
+    /// Fails at a line under the key that is another key, which would else be read as more of a text.
+    pub(crate) fn refuse_slipped(&self, is_known: impl Fn(&str) -> bool) -> Result<(), Mistake> {
+        let is_block = self.value.starts_with(['|', '>']) && self.value.len() <= 2;
+        let slipped = |(line, text): (u64, &&str)| {
+            let (key, _) = key_and_value(text.trim_start()).filter(|(key, _)| !is_block && is_known(key))?;
+            Some((line, format!("{key} is indented under {}", self.key)))
+        };
+        (self.line + 1..).zip(&self.below).find_map(slipped).map_or(Ok(()), Err)
     }
 
     /// The lines of each `- item`, and the number of its first.

@@ -86,6 +86,8 @@ fn a_broken_edit_names_its_file_and_line_and_spares_the_others() {
         ("status: active", "status active", 5, "key: value"),
         ("status: active", "title: Again\nstatus: active", 5, "twice"),
         ("by: person", "  by: person", 6, "indented"),
+        ("status: active", " status: superseded", 5, "status is indented under title"),
+        ("model: 2", "model: 2\nscope:\n  - src\n# soon\n  revisit_on: 2020-01-01", 12, "indented under scope"),
         ("2999-01-01", "next spring", 9, "no date"),
         ("valid_until", "valid_untill", 9, "valid_until is"),
         ("model: 2", "model: 2\nlinks:\n  - nowhere", 10, "relation: id"),
@@ -112,6 +114,16 @@ fn a_broken_edit_names_its_file_and_line_and_spares_the_others() {
     assert_eq!(desk.asks("resolve", json!({"query": "anything"}))["result_kind"], "resolution_unsettled");
     desk.write(&file(&id), clean);
     assert_eq!(desk.faults(), [""; 0]);
+}
+
+#[test]
+fn a_link_may_have_a_comment() {
+    let desk = Desk::project();
+    let (old, new) = (desk.add("decision SQS"), desk.add("decision Kafka"));
+    desk.edit(&file(&new), "model: 2", &format!("model: 2\nlinks:\n  - supersedes: \"{old}\" # too dear"));
+    assert_eq!((desk.titles(), desk.faults()), (vec!["Kafka".to_owned()], vec![]));
+    desk.edit(&file(&new), "model: 2", "model 2");
+    assert_eq!(desk.status(&old), "superseded");
 }
 
 #[test]
