@@ -156,12 +156,16 @@ impl Output {
 
     /// Puts a question to the user. `None` if nobody is there to answer.
     pub(super) fn ask(&self, question: &str) -> Option<String> {
-        if self.json || !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        if !self.can_ask() {
             return None;
         }
         self.progress.clear();
         to_stderr(question);
         Some(io::stdin().lines().next()?.ok()?.trim().to_owned())
+    }
+
+    pub(super) fn can_ask(&self) -> bool {
+        !self.json && io::stdin().is_terminal() && io::stderr().is_terminal()
     }
 
     pub(super) fn warn(&self, warnings: &Findings) {

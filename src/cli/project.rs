@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hotmem::{
-    Contract, Control, LogReport, Passage, Project, Reason, RecordStatus, Records, SaveOptions, SaveReport, User,
+    Contract, Control, Finding, LogReport, Passage, Project, Reason, RecordStatus, Records, SaveOptions, SaveReport,
+    User,
 };
 
 use super::output::{Failure, Inert, Output, Summary};
@@ -51,19 +52,30 @@ pub(super) struct Init {
     scope: Option<PathBuf>,
 }
 
-/// Asks which folder the project covers, if that is in doubt.
+/// Asks which folder the project covers, if that is in doubt. With nobody to ask it is the
+/// repository, unless that would widen a consent that is given inside one of its projects.
 fn choose_scope(output: &Output) -> Result<Option<PathBuf>, Failure> {
     let scopes = Project::scopes(".")?;
     let Some((repository, projects)) = scopes.split_first() else { return Ok(None) };
-    let list: String =
-        (1..).zip(&scopes).map(|(number, scope)| format!("{number}. {}\n", Inert(scope.display()))).collect();
-    let answer = output.ask(&format!("This repository holds several projects.\n{list}Which folder is this one? "));
-    let chosen = answer.and_then(|answer| scopes.get(answer.parse::<usize>().ok()?.checked_sub(1)?));
     let names = Vec::from_iter(
         projects.iter().map(|scope| scope.strip_prefix(repository).unwrap_or(scope).display().to_string()),
     );
-    let message = format!("{} holds several projects: {}", repository.display(), names.join(", "));
-    chosen.cloned().map(Some).ok_or_else(|| Failure::new(Reason::AmbiguousScope, message))
+    let doubt = format!("{} holds several projects: {}", repository.display(), names.join(", "));
+    let list: String =
+        (1..).zip(&scopes).map(|(number, scope)| format!("{number}. {}\n", Inert(scope.display()))).collect();
+    let is_inside = |here: PathBuf| projects.iter().any(|project| here.starts_with(project));
+    let question = format!("This repository holds several projects.\n{list}Which folder is this one? [1] ");
+    let chosen = match output.ask(&question).as_deref() {
+        Some("") => Some(repository),
+        Some(answer) => answer.parse::<usize>().ok().and_then(|number| scopes.get(number.checked_sub(1)?)),
+        None if output.can_ask() || std::fs::canonicalize(".").is_ok_and(is_inside) => None,
+        None => {
+            let warning = Finding::new(Reason::AmbiguousScope, format!("{doubt}. This one covers them all"));
+            output.warn_aside(&[warning].into_iter().collect());
+            Some(repository)
+        }
+    };
+    chosen.cloned().map(Some).ok_or_else(|| Failure::new(Reason::AmbiguousScope, doubt))
 }
 
 impl Init {

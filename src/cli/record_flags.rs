@@ -177,7 +177,7 @@ impl Content {
             title: self.title.unwrap_or_default(),
             text: self.text.unwrap_or_default(),
             about: self.about,
-            scope: [self.scope, files].concat(),
+            scope: self.scope.iter().map(|scope| records.scope_of(scope, ".")).chain(files).collect(),
             links,
             valid_until: self.valid_until.unwrap_or_default(),
             revisit_on: self.revisit_on.unwrap_or_default(),

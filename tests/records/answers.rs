@@ -47,6 +47,21 @@ fn an_answer_brings_in_the_decisions_that_govern_the_files_being_edited() {
 }
 
 #[test]
+fn a_path_is_the_same_from_any_folder() {
+    let desk = Desk::project();
+    desk.write("src/queue/mod.rs", "");
+    let root = desk.path("").canonicalize().unwrap();
+    let whole = format!("{}/src/queue", root.display());
+    let scopes =
+        format!("--scope queue --scope queue/**/*.rs --scope '{whole}' --scope src --scope /api/v1 --scope jobs");
+    let made = Run::of(desk.prepare(&format!("record add decision SQS {scopes}")).current_dir(root.join("src")));
+    assert_eq!(made.json()["scope"], json!(["src/queue", "src/queue/**/*.rs", "src/queue", "src", "/api/v1", "jobs"]));
+    for path in [&format!("{whole}/mod.rs"), "src/queue/mod.rs:12:5", "`./src/queue/mod.rs`."] {
+        assert_eq!(desk.does(&format!("ask 'zebra {path}'"))[0]["governs"], json!(["src/queue/mod.rs"]), "{path}");
+    }
+}
+
+#[test]
 fn all_projects_are_asked_through_a_small_index_that_stays_current() {
     let desk = Desk::project();
     let own = desk.add("decision 'Queue in SQS' --text 'A private walrus'");
@@ -77,10 +92,12 @@ fn init_asks_only_where_a_repository_holds_several_projects() {
     }
     assert_eq!(hotmem::Project::scopes(desk.path("apps")).unwrap().len(), 0);
     desk.write("api/go.mod", "");
-    assert!(
-        desk.refuses("init --consent yes", "ambiguous_scope")["message"].as_str().unwrap().contains("api, apps/web")
-    );
+    let init = |folder: &str| Run::of(desk.command("init --consent yes").current_dir(desk.path(folder)));
+    // Consent that is given inside one project is not taken for all.
+    let inside = init("api");
+    assert!(inside.code == Some(1) && inside.stderr.contains("api, apps/web"), "{inside:?}");
     assert!(desk.ok("init --consent yes --scope api")["project"].as_str().unwrap().ends_with("/api"));
-    desk.write("Cargo.toml", "");
-    assert!(desk.ok("init --consent yes")["project"].as_str().unwrap().ends_with("/work"));
+    let (first, again) = (init("."), init("."));
+    assert!(first.stdout.contains("/work, ") && first.stderr.contains("api, apps/web"), "{first:?}");
+    assert_eq!((first.code, again.code, again.stderr.as_str()), (Some(0), Some(0), ""));
 }

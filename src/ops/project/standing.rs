@@ -32,11 +32,25 @@ impl From<Ruling> for Passage {
     }
 }
 
+/// The words that may be paths, without the punctuation around them or the number of a line.
+fn paths_in(question: &str) -> impl Iterator<Item = &str> {
+    let is_around = |c: char| "`'\"(),;:?!".contains(c);
+    let words = question.split_whitespace().map(move |word| {
+        let mut word = word.trim_end_matches('.').trim_matches(is_around).trim_start_matches("./");
+        while let Some((path, _)) = word.rsplit_once(':').filter(|(_, line)| line.parse::<u32>().is_ok()) {
+            word = path;
+        }
+        word.trim_end_matches('.')
+    });
+    words.filter(|word| word.contains(['/', '.']))
+}
+
 impl Project {
     /// The passages that best answer a question, from the thread `name` or from all, and after
     /// them the decisions that govern the files being edited. No model is called.
     pub fn ask(&self, question: &str, name: Option<&str>, limit: usize, control: &Control) -> Result<Vec<Passage>> {
-        let rulings = self.records()?.rulings(control)?;
+        let records = self.records()?;
+        let rulings = records.rulings(control)?;
         let mut found = self.best_passages(question, name, limit, control)?;
         for passage in &mut found {
             let Some(record) = passage.id.as_ref().and_then(|id| rulings.summary(id)) else { continue };
@@ -54,13 +68,7 @@ impl Project {
         let files = || {
             let thread = Thread::named(name).ok().flatten().unwrap_or_default();
             let head = self.head(&thread, &mut Findings::default(), control).ok().flatten();
-            let named = question
-                .split_whitespace()
-                .map(|word| word.trim_start_matches("./").trim_matches(|c: char| "`'\"(),;:?!".contains(c)));
-            let named = named
-                .map(|word| word.trim_end_matches('.'))
-                .filter(|word| word.contains(['/', '.']))
-                .map(str::to_owned);
+            let named = paths_in(question).map(|path| records.scope_of(path, &self.root));
             named.chain(self.files_in_hand(head.as_ref().map(|head| &head.contract))).collect()
         };
         for ruling in rulings.governing(files, MOST_DECISIONS)?.0 {
