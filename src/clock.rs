@@ -19,5 +19,6 @@ pub(crate) fn in_manifest(time: Timestamp) -> String {
 /// Reads an ISO 8601 date or time. One without a zone is in UTC, as SQLite takes it.
 pub(crate) fn parse(text: &str) -> Option<Timestamp> {
     let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-    text.parse().ok().or_else(in_utc)
+    // A bare date has no offset, and failing to find one is slow.
+    if text.len() <= 10 { in_utc() } else { text.parse().ok().or_else(in_utc) }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Author, RecordKind, RecordStatus, Relation};
 use crate::clock;
@@ -132,11 +133,11 @@ pub(crate) struct Head {
     pub(crate) title: String,
     #[serde(default)]
     pub(crate) created_at: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "short_list")]
     pub(crate) about: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "short_list")]
     pub(crate) scope: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "short_list")]
     pub(crate) links: Vec<Link>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) valid_until: Option<String>,
@@ -148,6 +149,26 @@ pub(crate) struct Head {
     /// Of a proposed decision: [`Entry::seal`], which a confirmation must repeat.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) seal: Option<String>,
+}
+
+/// Most lists of a head have one item, and room for four would double the memory that all heads take.
+fn short_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(source: D) -> Result<Vec<T>, D::Error> {
+    struct Items<T>(Vec<T>);
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Vec<T>, A::Error> {
+            while let Some(item) = items.next_element()? {
+                self.0.push(item);
+            }
+            Ok(self.0)
+        }
+    }
+    source.deserialize_seq(Items(Vec::with_capacity(1)))
 }
 
 impl Head {

@@ -5,7 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use hashbrown::HashTable;
 use jiff::Timestamp;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::act::{Act, Deed};
 use super::entry::Head;
@@ -84,13 +86,18 @@ pub(crate) struct Graph {
     pub(crate) acts: Vec<Act>,
     /// For each act that was taken back, the act that did so.
     pub(crate) undone: HashMap<usize, usize>,
-    ids: HashMap<String, usize>,
+    /// The index of each node, by the hash of its id.
+    ids: HashTable<usize>,
 }
 
 impl Graph {
     pub(crate) fn new(nodes: Vec<Node>, mut acts: Vec<Act>) -> Self {
         acts.sort_by(|a, b| (&a.created_at, &a.id).cmp(&(&b.created_at, &b.id)));
-        let ids = nodes.iter().enumerate().map(|(index, node)| (node.head.id.clone(), index)).collect();
+        let (mut ids, hash) =
+            (HashTable::with_capacity(nodes.len()), |&index: &usize| xxh3_64(nodes[index].head.id.as_bytes()));
+        for index in 0..nodes.len() {
+            ids.insert_unique(hash(&index), index, hash);
+        }
         let mut graph = Self { undone: undone(&acts), nodes, acts, ids };
         graph.apply_acts();
         graph.join();
@@ -99,7 +106,7 @@ impl Graph {
     }
 
     pub(crate) fn find(&self, id: &str) -> Option<usize> {
-        self.ids.get(id).copied()
+        self.ids.find(xxh3_64(id.as_bytes()), |&index| self.nodes[index].head.id == id).copied()
     }
 
     pub(crate) fn live_acts(&self) -> impl Iterator<Item = &Act> {
@@ -119,7 +126,7 @@ impl Graph {
             else {
                 continue;
             };
-            let Some(node) = self.ids.get(id).map(|&found| &mut self.nodes[found]) else { continue };
+            let Some(node) = self.find(id).map(|found| &mut self.nodes[found]) else { continue };
             match &act.deed {
                 Deed::Link { relation, .. }
                     if act.by == Author::Agent && extends_decision(node.head.kind, *relation) => {}
@@ -149,9 +156,13 @@ impl Graph {
                 found.push((from, Edge { other: to, link, is_outgoing: true, relation }));
             }
         }
+        let mut degrees = vec![0_usize; self.nodes.len()];
+        found.iter().flat_map(|&(from, edge)| [from, edge.other]).for_each(|end| degrees[end] += 1);
+        self.nodes.iter_mut().zip(degrees).for_each(|(node, degree)| node.edges.reserve_exact(degree));
         found.iter().for_each(|&(from, edge)| self.nodes[from].edges.push(edge));
         // The order of the rows differs from store to store.
-        found.sort_by_key(|&(from, edge)| (edge.other, &self.nodes[from].head.id));
+        let source = |&(from, edge): &(usize, Edge)| (&self.nodes[from].head.id, edge.link);
+        found.sort_unstable_by(|a, b| a.1.other.cmp(&b.1.other).then_with(|| source(a).cmp(&source(b))));
         for (from, edge) in found {
             self.nodes[edge.other].edges.push(Edge { other: from, is_outgoing: false, ..edge });
         }

@@ -172,19 +172,26 @@ impl View {
         let wanted =
             Vec::from_iter(BTreeSet::from_iter(words(request.query.as_deref().unwrap_or_default()).take(MOST_WORDS)));
         let rows = self.store.as_ref().map_or(Ok(Vec::new()), |store| store.rows_with(&wanted))?;
-        let members = reach.members.iter().map(|&(index, _)| index);
-        let members = Vec::from_iter(members.filter(|&index| facets.iter().any(|&facet| self.is_in(facet, index))));
+        let members = reach.members.iter().map(|&(index, _)| (self.node(index).row, index));
+        let mut members =
+            Vec::from_iter(members.filter(|&(_, index)| facets.iter().any(|&facet| self.is_in(facet, index))));
+        members.sort_unstable();
         let (mut scores, mut whole) = (vec![0.0; members.len()], 0.0);
         for rows in &rows {
-            let having = Vec::from_iter(
-                (0..members.len()).filter(|&at| rows.binary_search(&self.node(members[at]).row).is_ok()),
-            );
+            let mut rows = rows.iter().peekable();
+            let having = Vec::from_iter((0..members.len()).filter(|&at| {
+                while rows.next_if(|&&row| row < members[at].0).is_some() {}
+                rows.peek() == Some(&&members[at].0)
+            }));
             let weight = (1.0 + members.len() as f64 / having.len().max(1) as f64).ln();
             having.into_iter().for_each(|at| scores[at] += weight);
             whole += weight;
         }
-        let matches =
-            members.into_iter().zip(scores).filter(|&(_, score)| score > 0.0).map(|(index, score)| (index, -score));
+        let matches = members
+            .into_iter()
+            .zip(scores)
+            .filter(|&(_, score)| score > 0.0)
+            .map(|((_, index), score)| (index, -score));
         let (best, total) = self.first(matches, request.most_candidates());
         let candidate = |&(index, score): &(usize, f64)| {
             let mut item = self.item(index, request)?;
