@@ -67,8 +67,13 @@ impl Store {
         self.connection.query_one(&sql, [], |row| row.get(0)).at(&self.path)
     }
 
-    /// Visits the rowid, id and metadata of every typed row.
-    pub(crate) fn each_typed(&self, mut visit: impl FnMut(i64, &str, &str)) -> Result<()> {
+    pub(crate) fn has_id(&self, id: &str) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM memories WHERE id = ?1)";
+        self.connection.query_one(sql, [id], |row| row.get(0)).at(&self.path)
+    }
+
+    /// Visits the rowid, identifier, id and metadata of every typed row.
+    pub(crate) fn each_typed(&self, mut visit: impl FnMut(i64, &str, &str, &str)) -> Result<()> {
         let (metadata, is_typed) = (self.shape.sql(Field::Metadata), is_typed());
         let mut read = || {
             // Each page is read once, and fresh memory for it costs more than the reading.
@@ -76,14 +81,15 @@ impl Store {
             // Without their own index, rows are read in the order in which they lie.
             let in_order = format!("rowid IN (SELECT rowid FROM memories WHERE {is_typed})");
             let condition = if self.has_typed_index() { &is_typed } else { &in_order };
-            let sql = format!("SELECT rowid, id, {metadata} FROM memories WHERE {condition}");
+            let sql = format!("SELECT rowid, identifier, id, {metadata} FROM memories WHERE {condition}");
             let mut query = self.connection.prepare(&sql)?;
             let mut rows = query.query([])?;
             while let Some(row) = rows.next()? {
                 visit(
                     row.get(0)?,
                     row.get_ref(1)?.as_str().unwrap_or_default(),
-                    row.get_ref(2)?.as_str().unwrap_or("{}"),
+                    row.get_ref(2)?.as_str().unwrap_or_default(),
+                    row.get_ref(3)?.as_str().unwrap_or("{}"),
                 );
             }
             Ok::<_, rusqlite::Error>(())

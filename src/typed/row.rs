@@ -12,6 +12,7 @@ use crate::record::{Field, Record, Value, identity, json};
 
 /// What the identifier of every record and act starts with.
 pub(crate) const PREFIX: &str = "typed/";
+pub(crate) const ACT_PREFIX: &str = "typed/act/";
 
 /// What kind of statement a stored memory is, and whether it holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,7 +134,7 @@ pub(crate) fn parts(item: &Item) -> Parts {
             }
         }
         Item::Act(act) => Parts {
-            identifier: format!("{PREFIX}act/{}", act.id),
+            identifier: format!("{ACT_PREFIX}{}", act.id),
             text: act.describe(),
             summary: None,
             metadata: json!({"typed_act": act}).to_string(),

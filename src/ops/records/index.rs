@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::thread;
 
+use super::view::Need;
 use super::{Records, View};
 use crate::files::folder_of;
 use crate::ops::hydrate::load_records;
@@ -45,27 +46,31 @@ impl Records {
 
     /// The records as they are now. A bare store is only read.
     pub(super) fn view(&self, control: &Control) -> Result<View> {
+        self.view_for(Need::All, control)
+    }
+
+    pub(super) fn view_for(&self, need: Need<'_>, control: &Control) -> Result<View> {
         let Some(project) = &self.project else {
             return match self.db.exists() {
-                true => View::open(&self.db, control),
+                true => View::open_for(need, &self.db, control),
                 false => Err(Error::refuse(Reason::NotFound, &self.db, "there is no store at this path")),
             };
         };
-        let view = match self.look(project, control)? {
+        let view = match self.look(project, need, control)? {
             (view, None) => view,
             stale => {
                 drop(stale);
                 self.view_under(&self.lock(control)?, control)?
             }
         };
-        self.announce(!view.graph.nodes.is_empty());
+        self.announce(view.has_rows()?);
         Ok(view)
     }
 
     /// The same for the holder of the lock, with every row showing its status.
     pub(super) fn view_under(&self, _lock: &Staging, control: &Control) -> Result<View> {
         let Some(project) = &self.project else { return self.restated(&[], control) };
-        let (view, mut listing) = match self.look(project, control)? {
+        let (view, mut listing) = match self.look(project, Need::All, control)? {
             (view, None) => return Ok(view),
             (view, Some(listing)) => (view, listing),
         };
@@ -86,10 +91,10 @@ impl Records {
     }
 
     /// Reads the store and lists the files side by side. The listing comes back if they differ.
-    fn look(&self, project: &Project, control: &Control) -> Result<(View, Option<Vec<Listed>>)> {
+    fn look(&self, project: &Project, need: Need<'_>, control: &Control) -> Result<(View, Option<Vec<Listed>>)> {
         let (listing, view) = thread::scope(|scope| {
             let lister = thread::Builder::new().spawn_scoped(scope, || project.list_records());
-            let view = View::open(&self.db, control);
+            let view = View::open_for(need, &self.db, control);
             (lister.map_or_else(|_| project.list_records(), parallel::join), view)
         });
         let (listing, view) = (listing?, view?);
@@ -97,7 +102,7 @@ impl Records {
             Some(indexed) if (indexed.files, indexed.revision) == (records::digest(&listing), view.revision) => {
                 Ok((view.beside(&indexed.problems), None))
             }
-            None if listing.is_empty() && view.graph.nodes.is_empty() && view.graph.acts.is_empty() => Ok((view, None)),
+            None if listing.is_empty() && !view.has_rows()? => Ok((view, None)),
             _ => Ok((view, Some(listing))),
         }
     }

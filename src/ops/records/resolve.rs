@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::request::CONTRACT;
+use super::view::Need;
 use super::{Basis, MemoryAction, MemoryReply, MemoryRequest, Records, View};
 use crate::record::identity::Digest;
 use crate::typed::entities::{self, words};
@@ -43,13 +44,14 @@ impl Records {
     /// Answers a request. No answer makes or merges an entity.
     pub fn memory(&self, action: MemoryAction, request: &MemoryRequest, control: &Control) -> Result<MemoryReply> {
         request.check(action)?;
-        let view = self.view(control)?;
+        let query = request.query.as_deref();
+        let need = query.filter(|_| action == MemoryAction::Resolve).map_or(Need::All, Need::Name);
+        let view = self.view_for(need, control)?;
         // With the records, which the revision names, these two decide the active edition.
         let editions = format!("{NEWEST}:{}", view.graph.held_edition().unwrap_or(NEWEST));
         let model = format!("sha256:{}", Digest::of_joined(&["hotmem-typed-records", &editions]));
         let is_stale = matches!(&request.basis, Some(Basis::ExactProject { type_env_digest, graph_revision })
             if *type_env_digest != model || *graph_revision != view.revision.cast_unsigned());
-        let query = request.query.as_deref();
         let name = match action {
             MemoryAction::Resolve => query,
             MemoryAction::Neighborhood => request.entity().or(query),
@@ -164,7 +166,7 @@ impl Records {
                 Err(("known_absent", json!({"query": name, "entities_inspected": known.len()})))
             }
             () => unsettled(
-                json!({"kind": "incomplete_index", "message": "a file or row that cannot be read may declare it"}),
+                json!({"kind": "incomplete_index", "message": "a file or act that cannot be read may declare it"}),
             ),
         }
     }

@@ -9,6 +9,7 @@ use crate::finding::excerpt;
 use crate::project::records::RECORDS;
 use crate::store::Store;
 use crate::store::typed::Indexed;
+use crate::typed::entities::composed;
 use crate::typed::entry::{Entry, listed};
 use crate::typed::graph::{Graph, Node};
 use crate::typed::row::{self, Stored};
@@ -25,14 +26,33 @@ pub(super) struct View {
     pub(super) now: Timestamp,
 }
 
+/// How much of the records a reader needs.
+#[derive(Clone, Copy)]
+pub(super) enum Need<'a> {
+    All,
+    /// Enough to resolve this name: only the acts, unless it is the id of a record.
+    Name(&'a str),
+}
+
 impl View {
     /// Empty if there is no store at `db`.
     pub(super) fn open(db: &Path, control: &Control) -> Result<Self> {
+        Self::open_for(Need::All, db, control)
+    }
+
+    pub(super) fn open_for(need: Need<'_>, db: &Path, control: &Control) -> Result<Self> {
         let store = db.exists().then(|| Store::open(db, control)).transpose()?;
         let (mut nodes, mut acts, mut sum, mut warnings) = (Vec::new(), Vec::new(), 0_u64, Findings::default());
         if let Some(store) = &store {
-            store.each_typed(|rowid, id, metadata| {
+            let needs_records = match need {
+                Need::All => true,
+                Need::Name(name) => store.has_id(&composed(name))?,
+            };
+            store.each_typed(|rowid, identifier, id, metadata| {
                 sum = sum.wrapping_add(xxh3_64(metadata.as_bytes()));
+                if !needs_records && !identifier.starts_with(row::ACT_PREFIX) {
+                    return;
+                }
                 match row::read_head(id, metadata) {
                     Ok(Some(Stored::Record(head))) => nodes.push(Node::new(head, rowid)),
                     Ok(Some(Stored::Act(act))) => acts.push(*act),
@@ -43,6 +63,10 @@ impl View {
         }
         let revision = (sum >> 16).cast_signed();
         Ok(Self { store, graph: Graph::new(nodes, acts), revision, warnings, now: Timestamp::now() })
+    }
+
+    pub(super) fn has_rows(&self) -> Result<bool> {
+        self.store.as_ref().map_or(Ok(false), Store::has_typed_rows)
     }
 
     pub(super) fn indexed(&self) -> Result<Option<Indexed>> {
