@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conclude::STEER;
 use super::contract::{Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification};
-use super::task::Task;
+use super::task::{MOST_STEERS, Task};
 use super::wording;
 use super::write::Draft;
 use crate::record::identity::Digest;
@@ -38,10 +38,11 @@ impl Inheritance {
 
     /// A task that starts with this objective.
     pub(super) fn task(&self) -> Task {
-        let mut parts = self.0.goal.split(STEER);
-        let (text, source) = (parts.next().unwrap_or_default(), self.0.goal_source.as_deref().unwrap_or_default());
+        // The user's own words may read like follow-ups too, and more than a task can have would not fit in a goal.
+        let mut parts = Vec::from_iter(self.0.goal.rsplitn(MOST_STEERS + 1, STEER));
+        let (text, source) = (parts.pop().unwrap_or_default(), self.0.goal_source.as_deref().unwrap_or_default());
         let goal = Statement::new(text, Evidence::UserConfirmation, &source);
-        Task::continuing(goal, parts.map(str::to_owned).collect())
+        Task::continuing(goal, parts.into_iter().rev().map(str::to_owned).collect())
     }
 
     pub(crate) fn contract(&self) -> &Contract {

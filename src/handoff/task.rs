@@ -14,7 +14,7 @@ use crate::session::{Ending, Event, Listener, Note, Place, PlanChange, Step, Ste
 const MOST_FILES: usize = 2000;
 const MOST_STEPS: usize = 200;
 const MOST_STATEMENTS: usize = 30;
-const MOST_STEERS: usize = 3;
+pub(super) const MOST_STEERS: usize = 3;
 
 /// How the last turn stands.
 #[derive(Debug, Default, Serialize, Deserialize)]

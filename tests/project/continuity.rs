@@ -234,3 +234,18 @@ fn the_brief_has_the_decisions_that_govern_its_files_as_they_are_now() {
     assert!(!text.contains("Uppercase") && text.contains("## Next action") && text.contains("- and more: "));
     assert!(text.len() <= 8192 && text.ends_with("End of the resume brief.\n"));
 }
+
+#[test]
+fn a_long_goal_that_lists_its_steps_as_follow_ups_can_be_steered_in_the_next_session() {
+    let shop = Shop::new();
+    let steps = String::from_iter((0..24).map(|n| format!("\n\nThen: step {n} is to {}", "tidy up ".repeat(7))));
+    let first = shop.asked(&format!("Rework the checkout form.{steps}")).edits("form.py").runs("pytest", 1, "1 failed");
+    shop.claude("s1", &first);
+    shop.ok("save");
+    let steer = format!("That did not work, {}try again.", "it is still broken, ".repeat(12));
+    shop.claude("s2", &shop.asked(&steer).edits("form.py"));
+    shop.ok("save");
+    let goal = shop.contract()["goal"].as_str().unwrap().to_owned();
+    assert!(goal.starts_with("Rework the checkout form.\n\nThen: step 0 ") && goal.ends_with(&steer), "{goal}");
+    assert!(goal.chars().count() <= 2000);
+}
