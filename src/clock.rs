@@ -1,5 +1,7 @@
 //! Times, as the formats spell them.
 
+use std::time::Instant;
+
 use jiff::Timestamp;
 
 /// As in a record: `2026-01-02T10:19:14Z`.
@@ -21,4 +23,9 @@ pub(crate) fn parse(text: &str) -> Option<Timestamp> {
     let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
     // A bare date has no offset, and failing to find one is slow.
     if text.len() <= 10 { in_utc() } else { text.parse().ok().or_else(in_utc) }
+}
+
+/// As in a report: to two decimals.
+pub(crate) fn milliseconds_since(started: Instant) -> f64 {
+    (started.elapsed().as_secs_f64() * 1e5).round() / 100.0
 }

@@ -1,5 +1,6 @@
 //! The byte ranges that file-backed memories refer to, and where they may be read from.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use sha2::{Digest as _, Sha256};
 use crate::error::At;
 use crate::record::identity::Digest;
 use crate::record::{Field, Record};
-use crate::{Control, Finding, Reason, Result, platform};
+use crate::{Control, Error, Finding, Reason, Result, platform};
 
 /// What a file-backed record says about its bytes, and what identifies the record.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -128,11 +129,7 @@ impl Confinement {
     }
 
     fn bars(&self, path: &Path) -> bool {
-        let is_same = |barred| {
-            fs::metadata(barred)
-                .is_ok_and(|own| fs::metadata(path).is_ok_and(|file| platform::is_same_file(&file, &own)))
-        };
-        self.barred.iter().any(|barred| path.starts_with(barred) || is_same(barred))
+        self.barred.iter().any(|barred| path.starts_with(barred) || are_same(barred, path))
     }
 
     /// The real path of a reference, after every link.
@@ -298,31 +295,75 @@ pub(crate) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.sync_all()
 }
 
-/// Reads a whole text file of at most `limit` bytes.
-pub(crate) fn read_text(path: &Path, limit: usize, undecodable: Reason) -> Result<String> {
+/// Reads a whole plain file of at most `limit` bytes.
+pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let file = open_regular(path).at(path)?;
-    if file.metadata().at(path)?.len() > limit as u64 {
+    let size = file.metadata().at(path)?.len();
+    if size > limit as u64 {
         return Err(too_large(path, limit));
     }
-    decode_text(&read_limited(file, path, limit)?, path, undecodable)
+    read_into(Vec::with_capacity(size as usize), file, path, limit)
+}
+
+/// The same as text.
+pub(crate) fn read_text(path: &Path, limit: usize, undecodable: Reason) -> Result<String> {
+    decode_text(&read_bytes(path, limit)?, path, undecodable)
+}
+
+/// The same for a file that the user named, which may be a link.
+pub(crate) fn read_named_text(path: &Path, limit: usize, undecodable: Reason) -> Result<String> {
+    read_text(&fs::canonicalize(path).at(path)?, limit, undecodable)
+}
+
+/// At most the first `count` bytes of a file.
+pub(crate) fn read_start(path: &Path, count: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(count).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// All of `from`, which may hold at most `limit` bytes.
 pub(crate) fn read_limited(from: impl Read, path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    read_into(Vec::new(), from, path, limit)
+}
+
+fn read_into(mut bytes: Vec<u8>, from: impl Read, path: &Path, limit: usize) -> Result<Vec<u8>> {
     from.take(limit as u64 + 1).read_to_end(&mut bytes).at(path)?;
     if bytes.len() > limit { Err(too_large(path, limit)) } else { Ok(bytes) }
 }
 
-pub(crate) fn too_large(path: &Path, limit: usize) -> crate::Error {
-    crate::Error::refuse(Reason::LimitExceeded, path, format!("the file is larger than {limit} bytes"))
+pub(crate) fn too_large(path: &Path, limit: usize) -> Error {
+    Error::refuse(Reason::LimitExceeded, path, format!("the file is larger than {limit} bytes"))
+}
+
+pub(crate) const NOT_TEXT: &str = "the file is not UTF-8 text";
+
+/// The text of a file, in UTF-8 or in what its byte order mark says.
+pub(crate) fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then_some(text)
 }
 
 pub(crate) fn decode_text(bytes: &[u8], path: &Path, undecodable: Reason) -> Result<String> {
-    match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(crate::Error::refuse(undecodable, path, "the file is not UTF-8 text")),
+    decode(bytes).map(Cow::into_owned).ok_or_else(|| Error::refuse(undecodable, path, NOT_TEXT))
+}
+
+/// `None` if the file or folder is not there.
+pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
     }
+}
+
+/// Whether both paths lead to one file or folder.
+pub(crate) fn are_same(a: &Path, b: &Path) -> bool {
+    fs::metadata(a).is_ok_and(|a| fs::metadata(b).is_ok_and(|b| platform::is_same_file(&a, &b)))
+}
+
+/// Whether the name ends in a dot and one of `extensions`, in any case.
+pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }
 
 /// Files that desktops drop into any folder.

@@ -5,7 +5,7 @@ macro_rules! named {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
-        #[non_exhaustive]
+
         pub enum $type { $($(#[$about])* #[serde(rename = $name)] $variant,)* }
 
         impl $type {

@@ -6,10 +6,11 @@ use std::path::Path;
 use super::draft::is_random_uuid;
 use super::read::object::{self, Object};
 use super::read::tree::{self, Tree, Wanted};
-use super::read::{damaged, page, sniff};
+use super::read::{damaged, sniff};
 use super::{Draft, Out, System};
 use crate::finding::excerpt;
 use crate::package::MANIFEST;
+use crate::record::identity::Digest;
 use crate::record::json;
 use crate::{Error, Finding, Reason, Result, clock};
 
@@ -92,7 +93,7 @@ fn read_manifest(tree: &Tree, path: &Path) -> Result<String> {
 }
 
 fn check_hash(key: &str, declared: Option<String>, covered: &str) -> Result<(), String> {
-    let actual = format!("sha256:{}", page::checksum(covered.as_bytes()));
+    let actual = format!("sha256:{}", Digest::of(covered));
     match declared {
         Some(declared) if !declared.eq_ignore_ascii_case(&actual) => {
             Err(format!("{key} is {}, but the record hashes to {actual}", excerpt(&declared)))
@@ -165,7 +166,7 @@ fn record(line: &str, kind: &str, names: &mut HashMap<String, String>) -> Result
 fn node(line: &str) -> Result<Draft, String> {
     let mut fields = Object::checked(line)?;
     let id =
-        fields.take_text("id").unwrap_or_else(|| page::checksum(json::spell(line, json::Style::CANONICAL).as_bytes()));
+        fields.take_text("id").unwrap_or_else(|| Digest::of(json::spell(line, json::Style::CANONICAL)).to_string());
     let text = ["text", "content", "description", "name"]
         .iter()
         .find_map(|key| fields.take_text(key).filter(|text| !text.is_empty()));

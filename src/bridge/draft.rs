@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::System;
 use super::read::object::Object;
 use crate::finding::excerpt;
-use crate::record::{Fault, Field, Record, Value, annotations, fault, identity, json};
+use crate::record::{Fault, Field, Record, Value, annotations, fault, json};
 use crate::store::imported::{Absence, Key, Mark};
 use crate::{Control, Finding, Reason, Result, clock, limits};
 
@@ -147,7 +147,7 @@ impl Draft {
         record.set(Field::FactText, self.text.as_str());
         record.set(Field::FactSummary, self.summary.as_deref().map_or(Value::Null, Value::from));
         record.set(Field::Metadata, self.metadata.as_str());
-        record.set(Field::ContentHash, identity::content_hash(&record).to_string());
+        record.rehash();
         if !self.tags.is_empty() {
             record.set(
                 Field::Tags,

@@ -25,6 +25,7 @@ use crate::{Control, Error, Reason, Result};
 
 named! {
     /// A system that memories can be imported from.
+    #[non_exhaustive]
     System {
         /// Mem0: a history database, a vector store, or the JSON of `get_all`.
         Mem0 "mem0",
@@ -51,6 +52,7 @@ named! {
 
 named! {
     /// A format that memories can be exported to.
+    #[non_exhaustive]
     ExportFormat {
         /// A folder of notes with a `MEMORY.md` index.
         Markdown "markdown",

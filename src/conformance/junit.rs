@@ -1,8 +1,7 @@
 //! A report as JUnit XML, which CI services display.
 
 use std::fmt::{self, Write as _};
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::Path;
 
 use super::{Report, Status};
@@ -71,11 +70,7 @@ impl Report {
     /// Refuses a path that holds anything but an earlier JUnit report.
     fn check_junit_path(path: &Path) -> Result<()> {
         let head = match fs::metadata(path) {
-            Ok(metadata) if metadata.is_file() && metadata.len() > 0 => {
-                let mut head = Vec::new();
-                File::open(path).and_then(|file| file.take(1024).read_to_end(&mut head)).at(path)?;
-                head
-            }
+            Ok(metadata) if metadata.is_file() && metadata.len() > 0 => files::read_start(path, 1024).at(path)?,
             Ok(metadata) if metadata.is_dir() => Vec::new(),
             _ => return Ok(()),
         };

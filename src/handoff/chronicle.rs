@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::conclude::STATEMENT_BYTES;
 use super::contract::{Evidence, Statement};
-use super::redact::{self, redact};
+use super::redact;
 use super::task::{Task, push_bounded};
 use super::wording;
 use crate::session::{Event, Place};
@@ -23,7 +23,7 @@ pub(crate) struct Heard {
 
 impl Heard {
     fn new(statement: &Statement, time: &str, bytes: usize) -> Self {
-        let text = redact::cut(&redact(statement.text.trim()), bytes).into_owned();
+        let text = redact::within(statement.text.trim(), bytes);
         Self { statement: Statement::new(text, statement.evidence, &statement.source), time: time.to_owned() }
     }
 

@@ -47,7 +47,7 @@ fn goal(task: &Task, redactor: &mut Redactor) -> String {
     let Some(goal) = &task.goal else { return String::new() };
     let mut steers = String::new();
     for steer in &task.steers {
-        steers += &format!("{STEER}{}", redact::cut(&redactor.redact(steer, &"contract"), STEER_BYTES));
+        steers.extend([STEER, &redactor.within(steer, STEER_BYTES, &"contract")]);
     }
     let (text, room) = (redactor.redact(goal.text.trim(), &"contract"), GOAL_CHARS - steers.chars().count());
     let mut bytes = text.char_indices().nth(room).map_or(text.len(), |(at, _)| at);
@@ -92,8 +92,7 @@ impl Contract {
                 (true, Some(StepState::Active)) => self.remaining.insert(0, step),
                 (true, _) if known.is_open() => self.remaining.push(step),
                 (false, _) if known.is_open() && self.risks.len() < 5 => {
-                    self.risks
-                        .push(Statement { text: format!("An earlier plan left this open: {}", step.text), ..step });
+                    self.risks.push(step.saying(format!("An earlier plan left this open: {}", step.text)));
                 }
                 _ => {}
             }
@@ -105,8 +104,7 @@ impl Contract {
                 source,
             ));
         }
-        self.done
-            .extend(task.deliveries.iter().map(|ran| Statement { text: format!("Ran {}", ran.text), ..ran.clone() }));
+        self.done.extend(task.deliveries.iter().map(|ran| ran.saying(format!("Ran {}", ran.text))));
         self.checks.extend(task.runs.iter().map(|run| Check {
             command: run.command.clone(),
             outcome: run.outcome(),
@@ -129,10 +127,10 @@ impl Contract {
     }
 
     fn add_status(&mut self, task: &Task) {
-        use TaskStatus::{Blocked, InProgress};
+        use TaskStatus::InProgress;
         let has_edits = self.has_edits(task);
         let closing = if let Turn::Closed(reply) = &task.turn { Some(reply) } else { None };
-        let quoted = |sentence: &str| closing.map(|reply| Statement { text: sentence.to_owned(), ..reply.clone() });
+
         let seeks_answer = task.goal.as_ref().is_some_and(|goal| wording::seeks_answer(&goal.text));
         let verdict = closing.map(|reply| closing::read(&reply.text, has_edits, seeks_answer));
         let notes = |wanted| task.notes.iter().filter(move |(note, _)| *note == wanted).map(|(_, note)| note);
@@ -140,52 +138,20 @@ impl Contract {
         if task.goal.is_none() {
             self.hold(InProgress, "Ask the user what to do: the session states no objective.".into());
         }
-        // The user stopped some work to ask, and the agent now asks whether to take it up again.
-        let resumption =
-            closing.filter(|_| task.has_cut_work_short && !has_edits).and_then(|reply| closing::question(&reply.text));
-        match (&task.turn, verdict, &task.awaited, resumption) {
-            (Turn::Asking(question), ..) => self.hold(Blocked, format!("Get the user's answer to: {}", question.text)),
-            (_, Some(Closing::Asking(question)), ..) | (.., Some(question)) => {
-                self.hold(Blocked, format!("Get the user's answer to: {question}"));
-            }
-            // The agent's own jobs are part of the work, and so is waiting in the middle of a plan.
-            (Turn::Closed(_), _, Some((_, job)), _) => {
-                self.hold(InProgress, format!("Find out how this background job ended: {}", job.text));
-            }
-            (_, Some(Closing::Waiting(sentence)), ..) => {
-                let status = if self.remaining.is_empty() { Blocked } else { InProgress };
-                self.hold(status, format!("Settle what the last agent was waiting for: {sentence}"));
-            }
-            _ => {}
-        }
+        self.hold_for_awaited(task, closing, verdict);
         if let Some(action) = notes(Note::NextAction).next_back() {
             self.hold(InProgress, action.text.clone());
         }
-        let claim = closing.and_then(|reply| wording::unqualified_claim(&reply.text));
-        for run in task.runs.failures().into_iter().rev().take(5) {
-            self.risks.push(Statement::new(
-                format!("This check failed: {}", run.command),
-                Evidence::Command,
-                &run.source,
-            ));
-            // An honest report of a failure can be the whole of what was asked for.
-            if has_edits || claim.is_some() || closing.is_none() || !seeks_answer {
-                self.hold(InProgress, format!("Find out why this check fails, and fix it: {}", run.command));
-            }
-        }
-        if let Some(claim) = claim.filter(|_| matches!(self.verification, Verification::Failed | Verification::NotRun))
-        {
-            self.risks.extend(quoted(&format!("No run backs this claim: {claim}")));
-        }
+        self.hold_for_failures(task, closing, seeks_answer);
         if let Some(step) = self.remaining.first() {
             self.hold(InProgress, step.text.clone());
         }
         if let Some(Closing::Unfinished(sentence)) = verdict {
-            self.remaining.extend(quoted(sentence));
+            self.remaining.extend(closing.map(|reply| reply.saying(sentence)));
             self.hold(InProgress, format!("Finish what the last agent left: {sentence}"));
         }
         if let Some(setback) = &task.setback {
-            self.risks.push(Statement { text: format!("The last step failed: {}", setback.text), ..setback.clone() });
+            self.risks.push(setback.saying(format!("The last step failed: {}", setback.text)));
             if closing.is_some() {
                 self.hold(InProgress, format!("Find out why the last step failed: {}", setback.text));
             }
@@ -204,12 +170,56 @@ impl Contract {
             );
         }
         self.remaining.extend(notes(Note::NextAction).chain(notes(Note::Commitment)).cloned());
-        self.risks.extend(
-            notes(Note::Question)
-                .map(|note| Statement { text: format!("Open question: {}", note.text), ..note.clone() }),
-        );
+        self.risks.extend(notes(Note::Question).map(|note| note.saying(format!("Open question: {}", note.text))));
         if self.status == TaskStatus::Completed {
             self.done.splice(..0, closing.cloned());
+        }
+    }
+
+    /// The work waits for an answer, a background job or something outside.
+    fn hold_for_awaited(&mut self, task: &Task, closing: Option<&Statement>, verdict: Option<Closing<'_>>) {
+        use TaskStatus::{Blocked, InProgress};
+        let has_edits = self.has_edits(task);
+        // The user stopped some work to ask, and the agent now asks whether to take it up again.
+        let resumption =
+            closing.filter(|_| task.has_cut_work_short && !has_edits).and_then(|reply| closing::question(&reply.text));
+        match (&task.turn, verdict, &task.awaited, resumption) {
+            (Turn::Asking(question), ..) => self.hold(Blocked, format!("Get the user's answer to: {}", question.text)),
+            (_, Some(Closing::Asking(question)), ..) | (.., Some(question)) => {
+                self.hold(Blocked, format!("Get the user's answer to: {question}"));
+            }
+            // The agent's own jobs are part of the work, and so is waiting in the middle of a plan.
+            (Turn::Closed(_), _, Some((_, job)), _) => {
+                self.hold(InProgress, format!("Find out how this background job ended: {}", job.text));
+            }
+            (_, Some(Closing::Waiting(sentence)), ..) => {
+                let status = if self.remaining.is_empty() { Blocked } else { InProgress };
+                self.hold(status, format!("Settle what the last agent was waiting for: {sentence}"));
+            }
+            _ => {}
+        }
+    }
+
+    fn hold_for_failures(&mut self, task: &Task, closing: Option<&Statement>, seeks_answer: bool) {
+        let has_edits = self.has_edits(task);
+        let claim = closing.and_then(|reply| wording::unqualified_claim(&reply.text));
+        for run in task.runs.failures().into_iter().rev().take(5) {
+            self.risks.push(Statement::new(
+                format!("This check failed: {}", run.command),
+                Evidence::Command,
+                &run.source,
+            ));
+            // An honest report of a failure can be the whole of what was asked for.
+            if has_edits || claim.is_some() || closing.is_none() || !seeks_answer {
+                self.hold(
+                    TaskStatus::InProgress,
+                    format!("Find out why this check fails, and fix it: {}", run.command),
+                );
+            }
+        }
+        if let Some(claim) = claim.filter(|_| matches!(self.verification, Verification::Failed | Verification::NotRun))
+        {
+            self.risks.extend(closing.map(|reply| reply.saying(format!("No run backs this claim: {claim}"))));
         }
     }
 
@@ -255,8 +265,7 @@ impl Contract {
     }
 
     fn redact(&mut self, redactor: &mut Redactor) {
-        let mut clean =
-            |text: &mut String, bytes| *text = redact::cut(&redactor.redact(text, &"contract"), bytes).into_owned();
+        let mut clean = |text: &mut String, bytes| *text = redactor.within(text, bytes, &"contract");
         for statement in
             [&mut self.done, &mut self.remaining, &mut self.decisions, &mut self.risks].into_iter().flatten()
         {

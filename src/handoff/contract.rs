@@ -5,20 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// An enum that displays as it is serialised.
-macro_rules! named {
-    ($(#[$about:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident $text:literal,)* }) => {
-        $(#[$about])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-        pub enum $name { $($(#[$doc])* #[serde(rename = $text)] $variant,)* }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(match self { $(Self::$variant => $text,)* })
-            }
-        }
-    };
-}
+use crate::named::named;
 
 named! {
     /// How much of a session a package carries.
@@ -148,6 +135,11 @@ pub struct Statement {
 impl Statement {
     pub(super) fn new(text: impl Into<String>, evidence: Evidence, source: &impl fmt::Display) -> Self {
         Self { text: text.into(), evidence, source: source.to_string() }
+    }
+
+    /// Other words with the same backing.
+    pub(super) fn saying(&self, text: impl Into<String>) -> Self {
+        Self::new(text, self.evidence, &self.source)
     }
 }
 

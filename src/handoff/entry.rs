@@ -36,10 +36,6 @@ pub(super) fn entry_id(adapter: &str, session_id: &str, source_entry_id: &str) -
     Digest::of_joined(&["hotmem-handoff-entry", adapter, session_id, source_entry_id])
 }
 
-pub(super) fn digest(bytes: impl AsRef<[u8]>) -> Digest {
-    Sha256::new_with_prefix(bytes).into()
-}
-
 /// From the digest of each canonical entry and the content hash of each memory.
 pub(super) fn package_id(digests: &mut [Digest]) -> Digest {
     digests.sort_unstable();
@@ -267,7 +263,7 @@ impl Encoded {
     fn push(&mut self, kind: &'static str, line: &Line<'_>) {
         let start = self.entries.len();
         serde_json::to_writer(&mut self.entries, line).expect("a Vec takes every write");
-        self.digests.push(digest(&self.entries[start..]));
+        self.digests.push(Digest::of(&self.entries[start..]));
         self.entries.push(b'\n');
         *self.by_kind.entry(kind).or_default() += 1;
     }

@@ -106,7 +106,7 @@ impl Repository {
         let beyond = file.metadata().ok()?.len().saturating_sub(FINGERPRINTED_BYTES);
         file.take(FINGERPRINTED_BYTES).read_to_end(&mut bytes).ok()?;
         let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-        Some(Digest::of_joined(&[&redact(&text), &beyond.to_string()]).hex().as_str()[..16].to_owned())
+        Some(Digest::of_joined(&[&redact(&text), &beyond.to_string()]).short(16))
     }
 }
 
@@ -115,7 +115,7 @@ fn is_commit(text: &str) -> bool {
 }
 
 fn clean(text: &str) -> String {
-    redact::cut(&redact(text), 600).into_owned()
+    redact::within(text, 600)
 }
 
 /// The state of the session's repository if it is on this machine, else what the transcript says.
@@ -145,18 +145,17 @@ pub(crate) fn record(session: &Session, project: Option<&Path>, files_edited: &[
 
 /// Whether git tracks anything in a project's private folder.
 pub(crate) fn tracks_local(project: &Path) -> bool {
-    let listed = Repository::open(project).and_then(|repository| {
-        Repository { root: project.to_owned(), ..repository }.run(&["ls-files", "--", ":(icase).hotmem/local"], "")
-    });
-    listed.is_some_and(|files| !files.is_empty())
+    run_in(project, &["ls-files", "--", ":(icase).hotmem/local"]).is_some_and(|files| !files.is_empty())
 }
 
 /// Whether git would pass over a new file among a project's records.
 pub(crate) fn ignores_records(project: &Path) -> bool {
-    let ask = |repository| {
-        Repository { root: project.to_owned(), ..repository }.run(&["check-ignore", ".hotmem/records/new.md"], "")
-    };
-    Repository::open(project).and_then(ask).is_some()
+    run_in(project, &["check-ignore", ".hotmem/records/new.md"]).is_some()
+}
+
+/// Runs git so that paths start from a project's folder, and not from the root of its repository.
+fn run_in(project: &Path, arguments: &[&'static str]) -> Option<String> {
+    Repository { root: project.to_owned(), ..Repository::open(project)? }.run(arguments, "")
 }
 
 /// The paths in a project that are not as they were committed. A new folder ends in a slash.

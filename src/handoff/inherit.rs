@@ -105,7 +105,7 @@ impl Draft {
     pub(crate) fn work(&self) -> String {
         let Contract { goal, goal_source, checks, .. } = &self.contract;
         let edits = Vec::from_iter(self.recording.task.files.values());
-        Digest::of_joined(&[&serde_json::json!((goal, goal_source, checks, edits)).to_string()]).to_string()
+        Digest::of(serde_json::json!((goal, goal_source, checks, edits)).to_string()).to_string()
     }
 }
 

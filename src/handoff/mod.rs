@@ -17,6 +17,7 @@ pub(crate) mod recorder;
 pub(crate) mod redact;
 mod scan;
 mod shell;
+mod signal;
 pub(crate) mod task;
 pub(crate) mod verify;
 mod wording;

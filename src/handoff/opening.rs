@@ -20,7 +20,7 @@ impl Opening {
         let is_read = session::read_start(transcript, OPENING_BYTES, &mut first).is_ok();
         let title = first.0.goal().map(|goal| {
             let line = Vec::from_iter(redact(&goal.text).split_whitespace().take(100)).join(" ");
-            redact::cut(&redact(&line), 160).into_owned()
+            redact::within(&line, 160)
         });
         let is_short = std::fs::metadata(&transcript.path).is_ok_and(|file| file.len() < OPENING_BYTES);
         Self { is_empty: is_read && is_short && title.is_none(), title }

@@ -73,7 +73,9 @@ impl Listener for Recorder {
         let recording = &mut self.recording;
         let decided = recording.task.decided;
         recording.task.hear(place, event);
-        recording.chronicle.iter_mut().for_each(|chronicle| chronicle.note(place, event, &recording.task, decided));
+        if let Some(chronicle) = &mut recording.chronicle {
+            chronicle.note(place, event, &recording.task, decided);
+        }
         if matches!(event, Event::Prompt { .. }) && !recording.task.is_parting {
             recording.last_prompt = place.to_string();
         }
@@ -164,7 +166,9 @@ impl Recorder {
             };
             let dropped =
                 latest.pop_front().and_then(|old| if sets_goal(&old) { self.goal.replace(old) } else { Some(old) });
-            dropped.into_iter().for_each(|old| self.recording.dropped.add(&old.place));
+            if let Some(old) = dropped {
+                self.recording.dropped.add(&old.place);
+            }
         }
     }
 

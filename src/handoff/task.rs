@@ -51,7 +51,7 @@ pub(crate) struct Task {
     pub(super) is_goal_provisional: bool,
     pub(super) steers: VecDeque<String>,
     pub(super) turn: Turn,
-    pub(super) last_reply: Option<Statement>,
+
     /// Each edited path, with the place of its last edit.
     pub(super) files: BTreeMap<String, String>,
     pub(super) runs: Runs,
@@ -92,9 +92,7 @@ impl Listener for Task {
             }
             Event::Reply { .. } | Event::Interrupted if self.is_parting => {}
             Event::Reply { text, closes } => {
-                let reply = said(text, Evidence::AgentClaim);
-                self.turn = if closes { Turn::Closed(reply.clone()) } else { Turn::Open };
-                self.last_reply = Some(reply);
+                self.turn = if closes { Turn::Closed(said(text, Evidence::AgentClaim)) } else { Turn::Open };
                 wording::choices(text).for_each(|choice| self.decide(said(choice, Evidence::AgentClaim)));
             }
             Event::Call { .. } => {
@@ -181,7 +179,7 @@ impl Task {
             _ if self.goal.is_none() => (self.goal, self.is_goal_provisional) = (Some(prompt), true),
             _ => {
                 if let Some(question) = question {
-                    self.decide(Statement { text: format!("{question} — {}", prompt.text), ..prompt.clone() });
+                    self.decide(prompt.saying(format!("{question} — {}", prompt.text)));
                 }
                 if intent != Intent::Assent {
                     push_bounded(&mut self.steers, prompt.text, MOST_STEERS);
@@ -199,8 +197,7 @@ impl Task {
             steers: std::mem::take(&mut self.steers),
             files: std::mem::take(&mut self.files),
         });
-        (self.goal, self.is_goal_provisional, self.last_reply) = (Some(goal), false, None);
-        self.setback = None;
+        (self.goal, self.is_goal_provisional, self.setback) = (Some(goal), false, None);
         self.steers.clear();
         self.files.clear();
         self.deliveries.clear();

@@ -230,7 +230,7 @@ impl Handoff {
             }
             flaws.scan(&brief, &["text"]);
         }
-        let actual = json!(bytes.map(|bytes| entry::digest(bytes).to_string()));
+        let actual = json!(bytes.map(|bytes| Digest::of(bytes).to_string()));
         if tally.contract.as_ref().is_some_and(|(_, declared)| *declared != actual) {
             flaws.fault(
                 Reason::MalformedBrief,
@@ -309,7 +309,7 @@ fn check_entry(line: &[u8], origin: &Value, wants_warnings: bool) -> (Value, Dig
     let mut flaws = Flaws::new(wants_warnings);
     let Some((text, entry)) = object(line) else {
         flaws.fault(Reason::InvalidEntry, "the line is not a JSON object");
-        return (Value::Null, entry::digest(line), flaws);
+        return (Value::Null, Digest::of(line), flaws);
     };
     let source = ["adapter", "session_id", "source_entry_id"].map(|key| filled(&entry["source"][key]));
     let is_typed = (entry["schema_version"].is_i64() && entry["text"].is_string() && filled(&entry["id"]).is_some())
@@ -329,7 +329,7 @@ fn check_entry(line: &[u8], origin: &Value, wants_warnings: bool) -> (Value, Dig
             .fault(Reason::InvalidEntry, "id, schema_version, text, summary or source is missing or of the wrong type"),
     }
     flaws.scan(&entry, &["text", "summary"]);
-    (entry, entry::digest(json::spell(text, Style::CANONICAL)), flaws)
+    (entry, Digest::of(json::spell(text, Style::CANONICAL)), flaws)
 }
 
 fn memory<'a>(line: &'a [u8], flaws: &mut Flaws) -> Result<(Record<'a>, Digest), String> {

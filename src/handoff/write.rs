@@ -13,12 +13,12 @@ use super::contract::{Contract, HandoffMode, Statement};
 use super::entry::{self, ADAPTER_VERSION, Encoded, Origin, Pending};
 use super::inherit::Inheritance;
 use super::recorder::{Progress, Recorder, Recording};
-use super::redact::{self, Redactor};
+use super::redact::Redactor;
 use super::{coverage, git};
 use crate::error::At;
 use crate::package::handoff::{BRIEF, ENTRIES, FORMAT};
 use crate::package::{PAYLOAD, Parcel, Part};
-use crate::record::identity;
+use crate::record::identity::{self, Digest};
 use crate::session::{self, Listener, Omission, Session, Transcript};
 use crate::stream::parallel;
 use crate::{Control, Finding, Findings, Phase, Reason, Result, VERSION, clock};
@@ -52,9 +52,9 @@ impl Lines {
         }
         let total = &mut self.total;
         total.digests.append(&mut encoded.digests);
-        std::mem::take(&mut encoded.by_kind)
-            .into_iter()
-            .for_each(|(kind, count)| *total.by_kind.entry(kind).or_default() += count);
+        for (kind, count) in std::mem::take(&mut encoded.by_kind) {
+            *total.by_kind.entry(kind).or_default() += count;
+        }
         self.memory_count += encoded.memory_names.len() as u64;
         total.memory_names.append(&mut encoded.memory_names);
         total.memory_names.drain(..total.memory_names.len().saturating_sub(20));
@@ -100,10 +100,6 @@ fn time_range(session: &Session) -> Value {
     json!({"started_at": time(&session.started_at), "ended_at": time(&session.ended_at)})
 }
 
-fn clean(redactor: &mut Redactor, text: &str, bytes: usize, place: &str) -> String {
-    redact::cut(&redactor.redact(text, &place), bytes).into_owned()
-}
-
 /// How a session is read for a project.
 pub(crate) struct Start<'a> {
     /// The objective that it begins with.
@@ -138,7 +134,7 @@ impl Draft {
         let mut redactor = Redactor::default();
         let origin = Origin {
             adapter: transcript.agent().name().to_owned(),
-            session_id: clean(&mut redactor, &transcript.session.id, LABEL_BYTES, "session_id"),
+            session_id: redactor.within(&transcript.session.id, LABEL_BYTES, &"session_id"),
             time_range: time_range(&transcript.session),
         };
         let mut continued = None;
@@ -215,17 +211,17 @@ impl Draft {
             session.project.as_deref().and_then(|path| path.rsplit(['/', '\\']).find(|name| !name.is_empty()));
         let mut labels = [request.label, session.label.as_deref(), project_name].into_iter().flatten();
         let label = labels.find(|label| !label.trim().is_empty()).unwrap_or(&origin.session_id);
-        let label = clean(&mut redactor, label.trim(), LABEL_BYTES, "label");
+        let label = redactor.within(label.trim(), LABEL_BYTES, &"label");
         let brief = write_brief(&contract, &label, &origin, &session, &recording, &lines, &mut redactor);
         let brief_text = format!("{brief:#}\n");
         let mut last = Encoded::default();
-        last.add_contract(&contract, entry::digest(&brief_text), recording.last_seq + 1, &origin);
+        last.add_contract(&contract, Digest::of(&brief_text), recording.last_seq + 1, &origin);
         lines.take(&mut last)?;
 
         let Lines { entries, memories, mut total, memory_count } = lines;
-        let consent = clean(&mut redactor, request.consent.trim(), CONSENT_BYTES, "consent");
+        let consent = redactor.within(request.consent.trim(), CONSENT_BYTES, &"consent");
         let [version, requested] = [session.client_version.as_deref(), request.requested_session]
-            .map(|text| text.map(|text| clean(&mut redactor, text, LABEL_BYTES, "source")));
+            .map(|text| text.map(|text| redactor.within(text, LABEL_BYTES, &"source")));
         total.redactor.append(&mut redactor);
         let own = [(Omission::Earlier, recording.dropped), (Omission::Cut, total.cuts)];
         session.omissions.extend(own.into_iter().filter(|(_, places)| places.count > 0));
@@ -287,7 +283,7 @@ fn write_brief(
     let shown = Vec::from_iter(contract.done.first().map(|said| &said.source).into_iter().chain(&contract.goal_source));
     let mut cleaned = |statements: &VecDeque<Statement>| {
         let fresh = statements.iter().filter(|said| !shown.contains(&&said.source));
-        fresh.map(|said| Statement { text: clean(redactor, &said.text, 600, "brief"), ..said.clone() }).collect()
+        fresh.map(|said| said.saying(redactor.within(&said.text, 600, &"brief"))).collect()
     };
     let (memory_ids, memories): (Vec<_>, _) = lines.total.memory_names.iter().cloned().unzip();
     let context = Context {

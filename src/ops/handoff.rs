@@ -21,7 +21,7 @@ use crate::store::LoadOptions;
 use crate::stream::{Discard, Sink, Verified};
 use crate::{
     Contract, Control, Error, Finding, Findings, Format, HandoffMode, OnConflict, Reason, Result, Seal, Signature,
-    TaskStatus, Trust,
+    TaskStatus, Trust, clock,
 };
 
 /// Options of [`prepare_handoff`].
@@ -139,7 +139,7 @@ pub fn prepare_handoff(
     let warnings = draft.warnings(&transcript);
     let (manifest, contract) = draft.finish(&request, control)?;
     let target = outlet.publish(Access::OWNER_ONLY, control)?;
-    let total_ms = (started.elapsed().as_secs_f64() * 1e5).round() / 100.0;
+    let total_ms = clock::milliseconds_since(started);
     Ok(PrepareReport { summary: HandoffSummary::new(&manifest, &target), status: contract.status, total_ms, warnings })
 }
 
@@ -151,10 +151,7 @@ pub(super) fn choose(source: &Path, wanted: Option<&str>) -> Result<Transcript> 
     };
     let all = ids(&found);
     if let Some(wanted) = wanted.map(str::trim) {
-        let is_exact = found.iter().any(|found| found.session.id == wanted);
-        found.retain(|found| {
-            found.session.id == wanted || !is_exact && wanted.len() >= 4 && found.session.id.starts_with(wanted)
-        });
+        discovery::retain_named(&mut found, wanted);
     }
     // Reverting a Codex thread starts a new file under the same id.
     if found.iter().all(|other| other.session.id == found[0].session.id) {

@@ -1,7 +1,7 @@
 //! `hydrate`: any source into a store, all or nothing.
 
 use std::collections::HashSet;
-use std::fs;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::source::Source;
 use crate::error::At;
-use crate::files::folder_of;
+use crate::files::{are_same, folder_of};
 use crate::publish::{self, Staging};
 use crate::record::Record;
 use crate::record::embedding::Origin;
@@ -106,7 +106,7 @@ pub(crate) fn hydrate_except(
     options: &HydrateOptions,
     control: &Control,
 ) -> Result<HydrateReport> {
-    if fs::metadata(source).is_ok_and(|source| fs::metadata(db).is_ok_and(|db| platform::is_same_file(&source, &db))) {
+    if are_same(source, db) {
         return Err(Error::refuse(Reason::OutputIsInput, db, "the source and the store are the same file"));
     }
     let source = Source::open(source, &options.trust, control)?;

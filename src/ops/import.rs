@@ -11,13 +11,13 @@ use self::feed::{Progress, SourceFeed};
 use super::hydrate::{Feed, load_into};
 use super::snapshot::check_not_input;
 use crate::bridge::Source;
-use crate::files::with_suffix;
+
 use crate::package::{Parcel, Writer, check_plain_name, replace};
-use crate::platform::{self, Access};
+use crate::platform::Access;
 use crate::publish::{self, Staging};
 use crate::store::{self, LoadOptions, Outcome};
 use crate::stream::Discard;
-use crate::{Control, Error, Findings, Format, OnConflict, Reason, Records, Result, System, User};
+use crate::{Control, Error, Findings, Format, OnConflict, Reason, Records, Result, System, User, files};
 
 /// What to do with rows whose memories are gone from their source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -118,7 +118,7 @@ fn load(source: &Source, options: &ImportOptions, control: &Control) -> Result<I
     let occupant = out.as_deref().map(|out| replace::check(out, Format::Jsonl, control)).transpose()?;
     let out = out.as_deref().filter(|_| !options.dry_run);
     let staging = out.map(|out| Staging::acquire(out, control)).transpose()?;
-    let gzip = out.and_then(Path::extension).is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+    let gzip = out.is_some_and(|out| files::has_extension(out, &["gz"]));
     let writer =
         staging.as_ref().map(|staging| Writer::create(Parcel::file(staging), Format::Jsonl, gzip)).transpose()?;
 
@@ -185,11 +185,7 @@ impl ImportOptions {
 /// The paths come from [`publish::resolve`].
 fn check_outputs(source: &Source, db: Option<PathBuf>, out: Option<PathBuf>) -> Result<()> {
     for input in source.inputs().iter().filter_map(|input| fs::canonicalize(input).ok()) {
-        let is_input = |output: &&PathBuf| {
-            let both = fs::metadata(&input).ok().zip(fs::metadata(output).ok());
-            both.is_some_and(|(input, output)| platform::is_same_file(&input, &output))
-                || store::SIDECARS.iter().any(|suffix| with_suffix(&input, suffix) == **output)
-        };
+        let is_input = |output: &&PathBuf| files::are_same(&input, output) || store::own_files(&input).contains(output);
         if let Some(output) = db.iter().chain(&out).find(is_input) {
             return Err(Error::refuse(Reason::OutputIsInput, output, "this is the source, or one of its files"));
         }

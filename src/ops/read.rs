@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use tempfile::SpooledTempFile;
 
 use crate::error::At;
-use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder_of, with_suffix};
+use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder_of};
 use crate::record::Field;
 use crate::record::identity::Digest;
 use crate::store::promotion::unknown_memory;
-use crate::store::{SIDECARS, Store};
+use crate::store::{self, Store};
 use crate::{Control, MemoryRow, Reason, Result, project, publish};
 
 /// Longer ranges wait in a nameless file.
@@ -51,10 +51,10 @@ pub fn read_memory(db: impl AsRef<Path>, id: &str, allow_paths: &[PathBuf], cont
 /// would give away, closing one of them drops every lock that SQLite holds on it in this process.
 pub(crate) fn confinement(db: &Path, allow_paths: &[PathBuf]) -> Result<Confinement> {
     let db = publish::resolve(db)?;
-    let own_files = [""].iter().chain(&SIDECARS).map(|suffix| with_suffix(&db, suffix));
+
     let folder = folder_of(&db);
     let private = project::PRIVATE.iter().filter(|_| folder.ends_with(project::LOCAL)).map(|name| folder.join(name));
-    Ok(Confinement::new(folder, allow_paths)?.without(own_files.chain(private)))
+    Ok(Confinement::new(folder, allow_paths)?.without(store::own_files(&db).into_iter().chain(private)))
 }
 
 /// Why a memory's bytes cannot be had.

@@ -61,24 +61,23 @@ fn project_root(folder: &Path) -> &Path {
     folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(folder)
 }
 
+/// A repository inside the project's folder is another project.
+fn belongs_to(folder: &Path, root: &Path) -> bool {
+    folder == root || folder.starts_with(root) && project_root(folder) == root
+}
+
 /// Lists sessions: the caller's own first, then the latest. Those in which nothing was asked come last.
 pub fn sessions(options: &SessionsOptions, control: &Control) -> Result<Vec<SessionInfo>> {
     let project = options.project.as_deref().map(|folder| fs::canonicalize(folder).at(folder)).transpose()?;
     let root = project.as_deref().map(project_root);
     let fit = |found: &Transcript| {
         let folder = found.session.project.as_deref().map(|folder| fs::canonicalize(folder).unwrap_or(folder.into()));
-        match root {
-            // A repository inside the project's folder is another project.
-            Some(root)
-                if !folder.is_some_and(|folder| {
-                    folder == root || folder.starts_with(root) && project_root(&folder) == root
-                }) =>
-            {
-                None
-            }
-            _ if options.current.contains(&found.session.id) => Some(Fit::Current),
-            Some(_) => Some(Fit::InProject),
-            None => Some(Fit::Elsewhere),
+        if root.is_some_and(|root| !folder.is_some_and(|folder| belongs_to(&folder, root))) {
+            None
+        } else if options.current.contains(&found.session.id) {
+            Some(Fit::Current)
+        } else {
+            Some(if root.is_some() { Fit::InProject } else { Fit::Elsewhere })
         }
     };
     let mut found = Vec::from_iter(options.homes.sessions(root).into_iter().filter_map(|found| {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::error::At;
-use crate::files::{self, Attachment, Confinement, FileReference, Problem, with_suffix};
+use crate::files::{self, Attachment, Confinement, FileReference, Problem};
 use crate::package::replace::Occupant;
 use crate::package::{Outlet, Writer, Written};
 use crate::platform::Access;
@@ -190,9 +190,8 @@ fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bo
 }
 
 pub(super) fn check_not_input(db: &Path, target: &Path) -> Result<()> {
-    let sidecars = store::SIDECARS.map(|suffix| with_suffix(db, suffix));
     let is_input = |input: &Path| input.starts_with(target) || target.starts_with(input);
-    if sidecars.iter().chain([&db.to_owned(), &store::attachments_folder(db)]).any(|input| is_input(input)) {
+    if store::own_files(db).iter().any(|file| is_input(file)) || is_input(&store::attachments_folder(db)) {
         return Err(Error::refuse(
             Reason::OutputIsInput,
             target,

@@ -11,7 +11,7 @@ use crate::platform::Access;
 use crate::record::identity::Digest;
 use crate::store::{self, Store};
 use crate::stream::{Intake, Rules, Sink, Verified};
-use crate::{Control, DeltaFacts, Error, Format, Reason, Result, Signature, Trust};
+use crate::{Control, DeltaFacts, Error, Format, Reason, Result, Signature, Trust, files};
 
 pub(super) enum Kind {
     Package(Box<Package>),
@@ -72,7 +72,7 @@ impl Source {
         Ok(Self { kind, file: path.to_owned(), access, signature: Signature::default() })
     }
 
-    pub(super) fn of_package(container: Container) -> Result<Self> {
+    fn of_package(container: Container) -> Result<Self> {
         let signature = container.signature().clone();
         let package = Package::open(container)?;
         let access = package.container().access_to(package.payload_name())?;
@@ -104,9 +104,7 @@ impl Source {
 }
 
 fn is_store(file: &LooseFile, path: &Path) -> bool {
-    let is_named_as_store = ["db", "sqlite", "sqlite3"]
-        .iter()
-        .any(|&known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known)));
+    let is_named_as_store = files::has_extension(path, &["db", "sqlite", "sqlite3"]);
     // A store that was cut to nothing must not pass as an empty JSONL file.
     file.head.starts_with(store::MAGIC) || file.head.is_empty() && is_named_as_store
 }

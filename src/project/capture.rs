@@ -62,7 +62,7 @@ impl Tracked {
 
 /// An id comes from an agent's file, so it is never a file's name.
 fn name(folder: &str, id: &str) -> String {
-    format!("{folder}/{}.json", &Digest::of_joined(&[id]).hex().as_str()[..32])
+    format!("{folder}/{}.json", Digest::of(id).short(32))
 }
 
 impl Project {

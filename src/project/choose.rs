@@ -1,12 +1,14 @@
 //! Works out which of a project's sessions the user means.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::Project;
 use super::capture::stamp;
 use super::revision::Thread;
-use crate::session::{self, Transcript};
+use crate::handoff::opening::Opening;
+use crate::session::{Transcript, discovery};
 use crate::{Control, Result};
 
 /// Sessions that were written this close to the newest may be the one that the user has in mind.
@@ -20,7 +22,7 @@ impl Project {
     }
 
     fn own_session(&self, path: &Path) -> Option<Transcript> {
-        let found = session::discovery::person_session(path)?;
+        let found = discovery::person_session(path)?;
         self.holds(Path::new(found.session.project.as_ref()?)).then_some(found)
     }
 
@@ -32,7 +34,7 @@ impl Project {
 
     /// The sessions whose id is `id`, or else starts with it.
     pub(crate) fn sessions_named(&self, id: &str) -> Result<Vec<Transcript>> {
-        let known = self.tracked(id)?.and_then(|tracked| session::discovery::person_session(&tracked.transcript?));
+        let known = self.tracked(id)?.and_then(|tracked| discovery::person_session(&tracked.transcript?));
         // Every agent puts the id into the path. Reverting a Codex thread starts a newer file under the same id.
         let named = self
             .user
@@ -41,12 +43,9 @@ impl Project {
             .into_iter()
             .filter(|(_, path)| path.to_string_lossy().contains(id));
         let mut found = Vec::from_iter(named.filter_map(|(_, path)| self.own_session(&path)).chain(known));
-        let is_exact = found.iter().any(|found| found.session.id == id);
-        let mut seen = std::collections::HashSet::new();
-        found.retain(|Transcript { session, .. }| {
-            (session.id == id || !is_exact && id.len() >= 4 && session.id.starts_with(id))
-                && seen.insert(session.id.clone())
-        });
+        discovery::retain_named(&mut found, id);
+        let mut seen = HashSet::new();
+        found.retain(|found| seen.insert(found.session.id.clone()));
         Ok(found)
     }
 
@@ -61,7 +60,7 @@ impl Project {
             }
             let Some(session) = self.own_session(&path) else { continue };
             let tracked = self.tracked(&session.session.id)?.filter(|tracked| tracked.revision.is_some());
-            if tracked.is_none() && crate::handoff::opening::Opening::of(&session).is_empty {
+            if tracked.is_none() && Opening::of(&session).is_empty {
                 continue;
             }
             if thread.zip(tracked.as_ref()).is_some_and(|(thread, tracked)| tracked.thread != *thread) {
@@ -71,11 +70,10 @@ impl Project {
             // Whatever is older than a saved session was passed over when that was saved.
             let is_saved = tracked.as_ref().is_some_and(|tracked| tracked.stamp == stamp(&path));
             let last_save = tracked.and_then(|tracked| tracked.stamp).map(|(_, time)| time);
-            until = until.max(last_save.unwrap_or(until)).max(if found.is_empty() {
-                time.checked_sub(CLOSE).unwrap_or(time)
-            } else {
-                until
-            });
+            until = until.max(last_save.unwrap_or(until));
+            if found.is_empty() {
+                until = until.max(time.checked_sub(CLOSE).unwrap_or(time));
+            }
             let is_new_id = found.iter().all(|other: &Transcript| other.session.id != session.session.id);
             if found.is_empty() || is_new_id && !is_saved {
                 found.push(session);

@@ -50,7 +50,7 @@ impl Project {
         let found = || {
             let key = files::read_text(&path, 1 << 10, Reason::Io).ok()?;
             let time = fs::metadata(&path).ok()?.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
-            Some((self.grants()?.join(format!("{}.json", Digest::of_joined(&[key.trim()]))), time.as_secs()))
+            Some((self.grants()?.join(format!("{}.json", Digest::of(key.trim()))), time.as_secs()))
         };
         Ok(found())
     }
@@ -95,12 +95,12 @@ impl Project {
         let (key, path) = (identity::random_id(), self.local(KEY)?);
         // An even second before 2001, which every file system can hold.
         let key_time = 500_000_000 + xxhash_rust::xxh3::xxh3_64(key.as_bytes()) % 200_000_000 * 2;
-        let statement = redact::cut(&redact::redact(statement.trim()), 512).into_owned();
+        let statement = redact::within(statement.trim(), 512);
         let consent = Consent { statement, at: clock::record_time() };
         let grant = Grant { consent: consent.clone(), key_time, project: self.root.display().to_string() };
         let earlier = self.grant()?;
 
-        let record = grants.join(format!("{}.json", Digest::of_joined(&[&key])));
+        let record = grants.join(format!("{}.json", Digest::of(&key)));
         replace_file(&record, &format!("{:#}\n", serde_json::json!(grant)), None, control)?;
         replace_file(
             &path,

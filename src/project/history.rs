@@ -70,7 +70,7 @@ impl HistoryEntry {
         record.set(Field::Source, format!("session:{}", self.origin.agent));
         record.set(Field::Metadata, json!(self.origin).to_string());
         record.set(Field::CreatedAt, clock::parse(&self.date).map_or(Value::Null, |time| format!("{time:.3}").into()));
-        record.set(Field::ContentHash, crate::record::identity::content_hash(&record).to_string());
+        record.rehash();
         record
     }
 
@@ -126,8 +126,7 @@ impl Additions<'_> {
 impl Project {
     /// `None` before the first save.
     pub(crate) fn history(&self, control: &Control) -> Result<Option<Store>> {
-        let path = self.captured(FILE)?;
-        path.exists().then(|| Store::open(&path, control)).transpose()
+        Store::open_if_present(&self.captured(FILE)?, control)
     }
 }
 

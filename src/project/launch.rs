@@ -1,7 +1,6 @@
 //! The record of an agent that `switch` started, which outlives a crash of either.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -13,7 +12,7 @@ use super::vault::{Vault, read_json};
 use crate::error::At;
 use crate::handoff::inherit::Inheritance;
 use crate::session::Transcript;
-use crate::{Agent, Result, clock};
+use crate::{Agent, Result, clock, files};
 
 const FOLDER: &str = "launches";
 const KEPT: usize = 20;
@@ -53,9 +52,8 @@ impl Launch {
         {
             return false;
         }
-        let mut opening = Vec::new();
-        let read = File::open(&transcript.path).and_then(|file| file.take(OPENING_BYTES).read_to_end(&mut opening));
-        read.is_ok() && memchr::memmem::find(&opening, self.mark().as_bytes()).is_some()
+        let opening = files::read_start(&transcript.path, OPENING_BYTES).unwrap_or_default();
+        memchr::memmem::find(&opening, self.mark().as_bytes()).is_some()
     }
 
     fn file(&self, extension: &str) -> String {

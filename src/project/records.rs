@@ -1,7 +1,6 @@
 //! `.hotmem/records/`: listing its files quickly, and writing new ones.
 
 use std::fs::{self, DirEntry};
-use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -9,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Project;
 use crate::error::At;
-use crate::files::{self, folder_of};
+use crate::files::{self, folder_of, if_present};
 use crate::publish::Staging;
 use crate::typed::file::is_item;
 use crate::{Result, platform};
@@ -70,14 +69,17 @@ impl Project {
                 let entry = entry?;
                 let own = entry.file_name().into_string().unwrap_or_else(|name| name.to_string_lossy().into_owned());
                 if own.starts_with('.') {
-                } else if entry.file_type()?.is_dir() {
+                    return Ok(());
+                }
+                if entry.file_type()?.is_dir() {
                     folders.push(format!("{prefix}{own}/"));
                 } else if is_item(&own) {
-                    listing.extend(unless_gone(entry.metadata())?.map(|file| listed(&prefix, own, &file)));
+                    listing.extend(if_present(entry.metadata())?.map(|file| listed(&prefix, own, &file)));
                 }
                 Ok(())
             };
-            unless_gone(fs::read_dir(&folder).and_then(|mut entries| entries.try_for_each(visit))).at(&folder)?;
+            // Git can remove a file or folder while it is being listed.
+            if_present(fs::read_dir(&folder).and_then(|mut entries| entries.try_for_each(visit))).at(&folder)?;
         }
         Ok(listing)
     }
@@ -98,17 +100,9 @@ impl Project {
             };
             written.at(&path)?;
             // Where a new name is made by linking, the old one is still there.
-            unless_gone(fs::remove_file(&scratch)).at(&scratch)?;
+            if_present(fs::remove_file(&scratch)).at(&scratch)?;
         }
         folders.iter().try_for_each(|folder| platform::sync_dir(folder).at(folder))
-    }
-}
-
-/// Git can remove a file or folder while it is being listed.
-fn unless_gone<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
     }
 }
 

@@ -10,7 +10,6 @@
 
 use std::cmp::Reverse;
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -34,10 +33,8 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
 
 /// The entries of a folder that may not exist yet.
 pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    match fs::read_dir(folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        listing => listing.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()).at(folder),
-    }
+    let listing = files::if_present(fs::read_dir(folder)).at(folder)?;
+    listing.into_iter().flatten().map(|entry| Ok(entry.at(folder)?.path())).collect()
 }
 
 impl Project {

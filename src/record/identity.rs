@@ -12,6 +12,10 @@ use super::{Field, Record, same_text};
 pub(crate) struct Digest(pub(crate) [u8; 32]);
 
 impl Digest {
+    pub(crate) fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Sha256::new_with_prefix(bytes).into()
+    }
+
     /// The digest of `parts` joined by colons.
     pub(crate) fn of_joined(parts: &[&str]) -> Self {
         let mut hasher = Sha256::new();
@@ -34,6 +38,11 @@ impl Digest {
         let mut buffer = const_hex::Buffer::new();
         buffer.format(&self.0);
         buffer
+    }
+
+    /// The first hex digits, for an id or a file's name.
+    pub(crate) fn short(&self, digits: usize) -> String {
+        self.hex().as_str()[..digits].to_owned()
     }
 
     pub(crate) fn is(&self, hex: &str) -> bool {
@@ -62,6 +71,13 @@ pub(crate) fn content_hash(record: &Record<'_>) -> Digest {
     let [offset, length] =
         [Field::ByteOffset, Field::ByteLength].map(|field| record.integer(field).unwrap_or(0).to_string());
     Digest::of_joined(&[text(Field::Identifier), text(Field::SourceUri), &offset, &length, text(Field::SourceChecksum)])
+}
+
+impl Record<'_> {
+    /// Gives the record the hash of what it now says.
+    pub(crate) fn rehash(&mut self) {
+        self.set(Field::ContentHash, content_hash(self).to_string());
+    }
 }
 
 /// How a record's `content_hash` relates to its text.
@@ -141,5 +157,5 @@ pub(crate) fn alternative_id(record: &Record<'_>) -> String {
         hash.as_str(),
         record.content(),
     ]);
-    digest.hex().as_str()[..32].to_owned()
+    digest.short(32)
 }

@@ -119,9 +119,12 @@ impl Claude {
             || record["promptSource"].text() == "system"
             || !matches!(record["origin"]["kind"].text(), "" | "human");
         if record["isCompactSummary"].is_true() {
-            out.emit(Event::Summary(&text));
-        } else if has_results && text.is_empty() {
-        } else if self.notification(&text, out) || is_from_client {
+            return out.emit(Event::Summary(&text));
+        }
+        if has_results && text.is_empty() {
+            return;
+        }
+        if self.notification(&text, out) || is_from_client {
             out.omit(Omission::Instructions);
         } else if injected::user_message(&text, has_results, out) {
             self.tree.mark_prompt();

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::Transcript;
 use crate::error::At;
-use crate::files::folder_of;
+use crate::files::{folder_of, if_present};
 use crate::{Error, Reason, Result};
 
 /// Deep enough for `HOME/.codex/sessions/YYYY/MM/DD`.
@@ -63,7 +63,9 @@ impl AgentHomes {
             }
         }
         for (home, name) in [(&self.codex, "sessions"), (&self.codex, "archived_sessions"), (&self.grok, "sessions")] {
-            home.iter().for_each(|home| walk(&home.join(name), DEEPEST, &mut files));
+            if let Some(home) = home {
+                walk(&home.join(name), DEEPEST, &mut files);
+            }
         }
         files
     }
@@ -107,6 +109,15 @@ fn open_all(files: &[PathBuf]) -> Vec<Transcript> {
     files.iter().filter_map(|file| person_session(file)).collect()
 }
 
+/// Keeps the sessions whose id is `wanted`, or else starts with it.
+pub(crate) fn retain_named(found: &mut Vec<Transcript>, wanted: &str) {
+    const SHORTEST_START: usize = 4;
+    let is_whole = wanted.len() < SHORTEST_START || found.iter().any(|found| found.session.id == wanted);
+    found.retain(
+        |Transcript { session, .. }| if is_whole { session.id == wanted } else { session.id.starts_with(wanted) },
+    );
+}
+
 /// The files that may hold a Codex thread, in the tree of the rollout at `near`.
 pub(super) fn rollouts_of(thread: &str, near: &Path) -> Vec<PathBuf> {
     let near = std::path::absolute(near).unwrap_or_else(|_| near.to_owned());
@@ -123,11 +134,8 @@ pub(super) fn rollouts_of(thread: &str, near: &Path) -> Vec<PathBuf> {
 
 /// The transcripts at `source`: a file, one session's folder, or a tree of sessions.
 pub(crate) fn at(source: &Path) -> Result<Vec<Transcript>> {
-    let metadata = match fs::metadata(source) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-            return Err(Error::refuse(Reason::NotFound, source, "there is no such file or folder"));
-        }
-        metadata => metadata.at(source)?,
+    let Some(metadata) = if_present(fs::metadata(source)).at(source)? else {
+        return Err(Error::refuse(Reason::NotFound, source, "there is no such file or folder"));
     };
     let found = match if metadata.is_dir() { Transcript::file_in(source) } else { Some(source.to_owned()) } {
         Some(_) if !metadata.is_dir() && !metadata.is_file() => {

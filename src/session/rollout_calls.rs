@@ -49,7 +49,9 @@ impl RolloutCalls {
         };
         let is_patch = matches!(call.as_deref(), Some(Call { action: Action::Edit(_), .. }));
         if let Some((script, runs)) = script {
-            call.into_iter().for_each(|call| call.action = Action::Other);
+            if let Some(call) = call {
+                call.action = Action::Other;
+            }
             let ending = self.script_output(script, runs, &text, output.items(), out);
             return self.calls.result(id, &text, ending, "", out);
         }
@@ -82,7 +84,9 @@ impl RolloutCalls {
         if has_ended && !self.reports_patches {
             script.patched.iter().for_each(|path| out.emit(Event::Edited(path)));
         }
-        script.plan.iter().filter(|_| has_ended).for_each(|plan| out.emit(Event::Planned(plan)));
+        if has_ended && let Some(plan) = &script.plan {
+            out.emit(Event::Planned(plan));
+        }
         runs.extend(script.polls.iter().filter_map(|handle| self.calls.running.get(handle).cloned()));
         // The first part is the script's own header. One part for each run is in the order of the runs.
         let parts = parts.get(1..).filter(|parts| parts.len() == runs.len());

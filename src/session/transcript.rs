@@ -5,13 +5,13 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::{Deserialize, Serialize};
 
 use super::injected::element;
 use super::node::{self, Keep, Node};
 use super::{Session, discovery, export};
 use crate::error::At;
 use crate::files::{self, folder_of};
+use crate::named::named;
 use crate::package::blocks::Blocks;
 use crate::{Error, Reason, Result, limits};
 
@@ -23,19 +23,19 @@ const SESSION_FILES: [&str; 3] = [EXPORT_HEADER, "updates.jsonl", "chat_history.
 const OPENING_LINES: usize = 2000;
 const MOST_FORKS: usize = 200;
 
-/// The program that wrote a transcript.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Agent {
-    /// Claude Code.
-    ClaudeCode,
-    /// Codex.
-    Codex,
-    /// xAI's Grok CLI.
-    Grok,
-    /// Any program that writes `codex-export-v1`.
-    CodexExport,
+named! {
+    /// The program that wrote a transcript. Its name is that of its adapter in a package.
+    #[non_exhaustive]
+    Agent {
+        /// Claude Code.
+        ClaudeCode "claude-code",
+        /// Codex.
+        Codex "codex",
+        /// xAI's Grok CLI.
+        Grok "grok",
+        /// Any program that writes `codex-export-v1`.
+        CodexExport "codex-export",
+    }
 }
 
 impl Agent {
@@ -45,16 +45,6 @@ impl Agent {
             Agent::ClaudeCode => Some("claude"),
             Agent::Codex | Agent::Grok => Some(self.name()),
             Agent::CodexExport => None,
-        }
-    }
-
-    /// The name of its adapter in a package.
-    pub fn name(self) -> &'static str {
-        match self {
-            Agent::ClaudeCode => "claude-code",
-            Agent::Codex => "codex",
-            Agent::Grok => "grok",
-            Agent::CodexExport => "codex-export",
         }
     }
 }
@@ -153,7 +143,9 @@ impl Transcript {
             for record in node::parse_line(line, opening_keys).records {
                 let new = |layout| Self { path: path.to_owned(), session: Session::default(), layout, base: None };
                 found = found.or_else(|| layout_of(&record).map(new));
-                found.iter_mut().for_each(|found| found.learn(&record));
+                if let Some(found) = &mut found {
+                    found.learn(&record);
+                }
             }
             let is_grok = |found: &Self| found.agent() == Agent::Grok;
             if found.as_ref().is_some_and(|found| found.session.project.is_some() || is_grok(found)) {
@@ -176,8 +168,7 @@ impl Transcript {
             let bytes = header["history_base"]["end_byte_offset"].integer().and_then(|bytes| bytes.try_into().ok());
             self.base = header["history_base"]["thread_id"].owned().zip(bytes);
         } else if session.id.is_empty() {
-            session.id =
-                record.any(&["params"])["sessionId"].owned().or(record["sessionId"].owned()).unwrap_or_default();
+            session.id = record["params"]["sessionId"].owned().or(record["sessionId"].owned()).unwrap_or_default();
         }
         session.is_subagent |= record["isSidechain"].is_true() && record["agentId"].exists();
         let parts = header["content"].items().iter().map(|part| part["text"].text());
@@ -213,32 +204,32 @@ impl Transcript {
     }
 
     fn open_export(header: &Path) -> Result<Self> {
-        let real = fs::canonicalize(header).at(header)?;
-        let text = files::read_text(&real, limits::MANIFEST_BYTES, Reason::InvalidSource)?;
+        let text = files::read_named_text(header, limits::MANIFEST_BYTES, Reason::InvalidSource)?;
         let export = Node::parse(&text);
         let about = &export["session"];
         let path = folder_of(header).join("session.jsonl");
-        let fault = match () {
-            () if !export.exists() => {
-                let error = serde_json::from_str::<serde::de::IgnoredAny>(&text).err();
-                error.map_or("it is not a JSON object".to_owned(), |error| format!("it is not JSON: {error}"))
-            }
-            () if export["format"].text() != export::FORMAT => format!("its format is not {}", export::FORMAT),
-            () if about["id"].id().trim().is_empty() => "session.id is missing".to_owned(),
-            () if !path.is_file() => "there is no session.jsonl beside it".to_owned(),
-            () => {
-                let session = Session {
-                    id: about["id"].id(),
-                    label: about["label"].owned(),
-                    client_version: about["codex_version"].owned(),
-                    started_at: about["started_at"].owned(),
-                    ended_at: about["ended_at"].owned(),
-                    ..Session::default()
-                };
-                return Ok(Self { path, session, layout: Layout::Export, base: None });
-            }
+        let refuse = |why: &str| Err(Error::refuse(Reason::InvalidSource, header, why));
+        if !export.exists() {
+            return match serde_json::from_str::<serde::de::IgnoredAny>(&text) {
+                Ok(_) => refuse("it is not a JSON object"),
+                Err(error) => refuse(&format!("it is not JSON: {error}")),
+            };
+        } else if export["format"].text() != export::FORMAT {
+            return refuse(&format!("its format is not {}", export::FORMAT));
+        } else if about["id"].id().trim().is_empty() {
+            return refuse("session.id is missing");
+        } else if !path.is_file() {
+            return refuse("there is no session.jsonl beside it");
+        }
+        let session = Session {
+            id: about["id"].id(),
+            label: about["label"].owned(),
+            client_version: about["codex_version"].owned(),
+            started_at: about["started_at"].owned(),
+            ended_at: about["ended_at"].owned(),
+            ..Session::default()
         };
-        Err(Error::refuse(Reason::InvalidSource, header, fault))
+        Ok(Self { path, session, layout: Layout::Export, base: None })
     }
 
     pub(super) fn start(&self, bytes: u64) -> Part {

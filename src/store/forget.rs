@@ -4,7 +4,6 @@
 //! rewritten, so that transaction leaves a table as a reminder, and the next run finishes what a killed one began.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags, named_params};
@@ -14,6 +13,7 @@ use super::shape::{self, Shape};
 use super::sync::images;
 use super::{Store, attachments, connect, events, fulltext};
 use crate::error::At;
+use crate::files::if_present;
 use crate::record::identity::Digest;
 use crate::record::{Field, Record};
 use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
@@ -46,7 +46,7 @@ pub(crate) struct Remains {
     /// The names of the files that typed records among them are indexed from.
     pub(crate) record_files: Vec<String>,
     /// Whether an earlier run was cut short.
-    pub(crate) is_unfinished: bool,
+    is_unfinished: bool,
 }
 
 /// Forgets the selected memories, each of which `see` is shown first.
@@ -225,9 +225,7 @@ fn scrub(connection: &Connection, path: &Path) -> Result<()> {
         let needed =
             format!("SELECT 1 FROM {} WHERE sha256 = ? AND memory_id IN (SELECT id FROM memories)", attachments::TABLE);
         if !connection.prepare(&needed).and_then(|mut query| query.exists([digest.to_string()])).at(path)? {
-            fs::remove_file(&file)
-                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
-                .at(&file)?;
+            if_present(fs::remove_file(&file)).at(&file)?;
         }
     }
     connection.execute_batch("VACUUM").at(path)?;

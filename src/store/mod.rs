@@ -75,6 +75,11 @@ impl Store {
         Ok(Self { connection, path: path.to_owned(), shape })
     }
 
+    /// `None` if there is nothing at `path`.
+    pub(crate) fn open_if_present(path: &Path, control: &Control) -> Result<Option<Self>> {
+        path.exists().then(|| Self::open(path, control)).transpose()
+    }
+
     pub(crate) fn schema_version(&self) -> Result<i64> {
         schema::version(&self.connection).at(&self.path)
     }
@@ -82,6 +87,11 @@ impl Store {
     pub(crate) fn has_complete_fulltext(&self) -> Result<bool> {
         fulltext::is_complete(&self.connection, &self.shape).at(&self.path)
     }
+}
+
+/// The paths of a store's sidecars, and last its own.
+pub(crate) fn own_files(db: &Path) -> Vec<PathBuf> {
+    SIDECARS.iter().map(|suffix| with_suffix(db, suffix)).chain([db.to_owned()]).collect()
 }
 
 fn not_a_store(path: &Path, why: &str) -> Error {

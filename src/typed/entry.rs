@@ -222,7 +222,7 @@ impl Entry {
         let Head { title, about, scope, links, valid_until, revisit_on, .. } = &self.head;
         let body = Vec::from_iter(self.body.split_whitespace());
         let said = serde_json::to_string(&(title, about, scope, links, valid_until, revisit_on, &self.details, body));
-        Digest::of_joined(&[&said.unwrap_or_default()]).to_string()
+        Digest::of(said.unwrap_or_default()).to_string()
     }
 
     /// All that a person wrote freely.

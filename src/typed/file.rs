@@ -31,6 +31,8 @@ const KEYS: [&str; 15] = [
     "approaches",
 ];
 
+const APPROACH_KEYS: [&str; 3] = ["name", "trade_offs", "weakest_link"];
+
 /// Where an item's file lies in the folder of the records.
 pub(crate) fn name_of(item: &Item) -> String {
     match item {
@@ -70,7 +72,9 @@ pub(crate) fn read(name: &str, text: &str) -> Result<(Item, u64), Mistake> {
         _ => header::split(&text)?,
     };
     let (pairs, mistakes) = header::pairs(lines, first);
-    mistakes.into_iter().next().map_or(Ok(()), Err)?;
+    if let Some(first) = mistakes.into_iter().next() {
+        return Err(first);
+    }
     let line_of =
         |key: &str| pairs.iter().find(|pair| pair.key.eq_ignore_ascii_case(key)).map_or(first, |pair| pair.line);
     if is_act {
@@ -157,7 +161,7 @@ fn read_pair(Entry { head, details, .. }: &mut Entry, pair: &Pair<'_>) -> Result
         "constraints" => details.constraints = pair.list()?,
         "links" => head.links = pair.maps(|_| true)?.into_iter().map(read_link).collect::<Result<_, _>>()?,
         "approaches" => {
-            let maps = pair.maps(|key| ["name", "trade_offs", "weakest_link"].contains(&key))?;
+            let maps = pair.maps(|key| APPROACH_KEYS.contains(&key))?;
             details.approaches = maps.into_iter().map(|(_, members)| read_approach(members)).collect();
         }
         key => match Details::KEYS.iter().position(|known| *known == key) {
@@ -202,7 +206,7 @@ pub(crate) fn read_link((line, members): header::Map<'_>) -> Result<Link, Mistak
 fn read_approach(members: Vec<(&str, String)>) -> Approach {
     let (mut parts, mut last) = (<[Vec<String>; 3]>::default(), 0);
     for (key, text) in members {
-        last = ["name", "trade_offs", "weakest_link"].iter().position(|known| *known == key).unwrap_or(last);
+        last = APPROACH_KEYS.iter().position(|known| *known == key).unwrap_or(last);
         parts[last].push(text);
     }
     let [name, trade_offs, weakest_link] = parts.map(|lines| lines.join(" "));

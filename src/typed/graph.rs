@@ -49,7 +49,7 @@ impl Node {
     }
 
     /// Whether it has ever held. Only such a record can end another that has.
-    pub(crate) fn has_force(&self) -> bool {
+    fn has_force(&self) -> bool {
         if self.head.is_proposal() { self.confirmation.is_some() } else { self.head.stated != RecordStatus::Draft }
     }
 

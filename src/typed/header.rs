@@ -58,7 +58,11 @@ pub(crate) fn pairs(header: &str, first_line: u64) -> (Vec<Pair<'_>>, Vec<Mistak
         let is_below = text.is_empty() || text.starts_with(char::is_whitespace) || text.starts_with("- ");
         match (pairs.last_mut(), key_and_value(text.trim_start())) {
             // It keeps its place, so that the lines after it keep their numbers.
-            (last, _) if text.starts_with('#') => last.into_iter().for_each(|pair| pair.below.push("")),
+            (last, _) if text.starts_with('#') => {
+                if let Some(pair) = last {
+                    pair.below.push("");
+                }
+            }
             (Some(pair), _) if is_below => pair.below.push(text),
             (None, _) if text.is_empty() => {}
             (_, Some((key, _))) if !seen.insert(key) => mistakes.push((line, format!("{key} is given twice"))),

@@ -8,7 +8,7 @@ use super::act::{Act, Item};
 use super::entry::{Entry, Head};
 use super::{Details, RecordKind, RecordStatus, model, time};
 use crate::clock;
-use crate::record::{Field, Record, Value, identity, json};
+use crate::record::{Field, Record, Value, json};
 
 /// What the identifier of every record and act starts with.
 pub(crate) const PREFIX: &str = "typed/";
@@ -167,6 +167,6 @@ pub(crate) fn to_record(item: &Item) -> Record<'static> {
     if is_archived {
         record.set(Field::PromotionState, "ARCHIVED");
     }
-    record.set(Field::ContentHash, identity::content_hash(&record).to_string());
+    record.rehash();
     record
 }

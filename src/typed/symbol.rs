@@ -38,9 +38,10 @@ fn certainty(line: &str, name: &str) -> u8 {
         let is_bare = !before.contains(['=', '(', '.', '"', '\'']) && !words.iter().any(|word| is_among(USING, word));
         let is_signature = after.starts_with('(') && !line.ends_with(';') && (!words.is_empty() || line.ends_with('{'));
         let is_assigned = after.starts_with(['=', ':']) && !after.starts_with("==") && !after.starts_with("::");
-        match () {
-            () if (follows_keyword || has_receiver || is_implemented) && !before.contains(['=', '"']) => 2,
-            () => u8::from(is_bare && (is_signature || is_assigned)),
+        if (follows_keyword || has_receiver || is_implemented) && !before.contains(['=', '"']) {
+            2
+        } else {
+            u8::from(is_bare && (is_signature || is_assigned))
         }
     };
     line.match_indices(name).map(judge).max().unwrap_or(0)

@@ -4,6 +4,7 @@ use crate::named::named;
 
 named! {
     /// What kind of statement a record is.
+    #[non_exhaustive]
     RecordKind {
         /// What is to be solved: its scope, constraints and acceptance.
         Problem "problem",
@@ -24,6 +25,7 @@ named! {
 
 named! {
     /// Where a record stands.
+    #[non_exhaustive]
     RecordStatus {
         /// A decision that no person has confirmed.
         Proposed "proposed",
@@ -46,6 +48,7 @@ named! {
 
 named! {
     /// How one record bears on another.
+    #[non_exhaustive]
     Relation {
         /// It starts from the other.
         BasedOn "based_on",
@@ -76,6 +79,7 @@ named! {
 
 named! {
     /// Who made a record.
+    #[non_exhaustive]
     Author {
         /// A person.
         Person "person",

@@ -7,7 +7,7 @@ use super::{Found, keep, new_entry, plain_id, set_status, set_validity};
 use crate::finding::excerpt;
 use crate::typed::entry::Entry;
 use crate::typed::file::read_link;
-use crate::typed::header::{self, Mistake};
+use crate::typed::header::{self, Mistake, Pair};
 use crate::{Approach, Link, RecordKind, Relation, clock};
 
 /// Haft's kinds and their folders. Any other kind is a note, which binds nobody.
@@ -56,22 +56,7 @@ pub(super) fn read(name: &str, text: &str) -> Result<Found, Mistake> {
     if !oddities.is_empty() || lines.contains("\n#") {
         keep(&mut entry, "header", lines.trim().to_owned());
     }
-    for pair in &pairs {
-        match (pair.key, pair.text()) {
-            ("id" | "status", _) => {}
-            ("title", title) => entry.head.title = title,
-            ("context", context) => entry.head.about.extend(Some(context).filter(|context| !context.is_empty())),
-            ("created_at" | "created" | "date", time) if clock::parse(&time).is_some() => entry.head.created_at = time,
-            ("valid_until", until) => set_validity(&mut entry, until),
-            ("links", _) => {
-                for map in pair.maps(|_| true)? {
-                    let Link { relation, to } = read_link(map)?;
-                    link(&mut entry, &relation, &to);
-                }
-            }
-            (key, text) => keep(&mut entry, key, text),
-        }
-    }
+    pairs.iter().try_for_each(|pair| read_pair(&mut entry, pair))?;
     let data = structured_data(body).and_then(|json| serde_json::from_str(json).ok()).unwrap_or(Value::Null);
     let source = Source { body, data: &data };
     match kind {
@@ -87,6 +72,24 @@ pub(super) fn read(name: &str, text: &str) -> Result<Found, Mistake> {
         entry.head.title = excerpt(heading.or(opening).unwrap_or(stem).trim_start_matches("- ").trim());
     }
     Ok(Found { entries: vec![entry], oddities, ..Found::default() })
+}
+
+fn read_pair(entry: &mut Entry, pair: &Pair<'_>) -> Result<(), Mistake> {
+    match (pair.key, pair.text()) {
+        ("id" | "status", _) => {}
+        ("title", title) => entry.head.title = title,
+        ("context", context) => entry.head.about.extend(Some(context).filter(|context| !context.is_empty())),
+        ("created_at" | "created" | "date", time) if clock::parse(&time).is_some() => entry.head.created_at = time,
+        ("valid_until", until) => set_validity(entry, until),
+        ("links", _) => {
+            for map in pair.maps(|_| true)? {
+                let Link { relation, to } = read_link(map)?;
+                link(entry, &relation, &to);
+            }
+        }
+        (key, text) => keep(entry, key, text),
+    }
+    Ok(())
 }
 
 pub(super) fn link(entry: &mut Entry, relation: &str, to: &str) {

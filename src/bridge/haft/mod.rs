@@ -7,8 +7,8 @@ mod specs;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::read::sniff;
 use super::read::tree::{self, Tree, Wanted};
-use super::read::{page, sniff};
 use super::{Draft, Out, System};
 use crate::record::identity::Digest;
 use crate::typed::act::{Act, Deed, Item};
@@ -45,6 +45,9 @@ struct Found {
     oddities: Vec<Mistake>,
 }
 
+/// A record, after the name of its file.
+type Filed<'a> = (&'a str, Entry);
+
 /// An entry of a term map.
 #[derive(Default)]
 struct Term {
@@ -59,34 +62,7 @@ pub(super) fn read(path: &Path, taken: &Taken, out: &mut Out<'_>) -> Result<()> 
         folder: |name| !name.starts_with('.') && !["plans", "host-installations", "migration-archive"].contains(&name),
     };
     let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Haft))?;
-    let (mut entries, mut terms, mut faults) = (Vec::new(), Vec::new(), 0);
-    for name in tree.names().filter(|name| *name != PROJECT) {
-        out.control.check()?;
-        let file = tree.path(name);
-        match read_file(name, &tree.bytes(name)?) {
-            Ok(found) if found.entries.is_empty() && found.terms.is_empty() => {
-                out.leave_out(&file, "it holds no record")?
-            }
-            Ok(mut found) => {
-                for (line, why) in found.oddities {
-                    out.warn(
-                        Reason::IrregularSource,
-                        &file,
-                        format!("line {line} of the header is only kept as text: {why}"),
-                    )?;
-                }
-                entries.extend(found.entries.into_iter().map(|entry| (name, entry)));
-                terms.append(&mut found.terms);
-            }
-            Err((line, why)) => {
-                faults += 1;
-                out.invalid(Finding::new(Reason::InvalidRecord, why).in_file(&file).at_line(line))?;
-            }
-        }
-    }
-    if entries.is_empty() && faults == 0 && !tree.has(PROJECT) {
-        return Err(sniff::mismatch(path, System::Haft));
-    }
+    let (entries, terms) = read_files(&tree, path, out)?;
     let project = Origin::of(&tree, path)?;
     let own = HashSet::<String>::from_iter(entries.iter().map(|(_, entry)| entry.head.id.clone()));
     let mut entities = BTreeMap::from_iter(terms.into_iter().map(|term| (term.name.clone(), term)));
@@ -121,6 +97,38 @@ pub(super) fn read(path: &Path, taken: &Taken, out: &mut Out<'_>) -> Result<()> 
         out.memory(path, project.draft(act.id.clone(), &act.into()))?;
     }
     tree.others.iter().try_for_each(|(file, other)| out.leave_out(file, other.why("it holds no record")))
+}
+
+fn read_files<'t>(tree: &'t Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec<Filed<'t>>, Vec<Term>)> {
+    let (mut entries, mut terms, mut faults) = (Vec::new(), Vec::new(), 0);
+    for name in tree.names().filter(|name| *name != PROJECT) {
+        out.control.check()?;
+        let file = tree.path(name);
+        match read_file(name, &tree.bytes(name)?) {
+            Ok(found) if found.entries.is_empty() && found.terms.is_empty() => {
+                out.leave_out(&file, "it holds no record")?
+            }
+            Ok(mut found) => {
+                for (line, why) in found.oddities {
+                    out.warn(
+                        Reason::IrregularSource,
+                        &file,
+                        format!("line {line} of the header is only kept as text: {why}"),
+                    )?;
+                }
+                entries.extend(found.entries.into_iter().map(|entry| (name, entry)));
+                terms.append(&mut found.terms);
+            }
+            Err((line, why)) => {
+                faults += 1;
+                out.invalid(Finding::new(Reason::InvalidRecord, why).in_file(&file).at_line(line))?;
+            }
+        }
+    }
+    if entries.is_empty() && faults == 0 && !tree.has(PROJECT) {
+        return Err(sniff::mismatch(path, System::Haft));
+    }
+    Ok((entries, terms))
 }
 
 fn read_file(name: &str, bytes: &[u8]) -> Result<Found, Mistake> {
@@ -164,7 +172,7 @@ impl Origin {
 
     fn declare(&self, Term { name, definition, aliases }: Term) -> Vec<Act> {
         let act = |kind: &str, deed, alias: &str, reason| {
-            let id = format!("{kind}-{}", &Digest::of_joined(&[&self.id, &name, alias, reason]).hex().as_str()[..20]);
+            let id = format!("{kind}-{}", Digest::of_joined(&[&self.id, &name, alias, reason]).short(20));
             Act { id, deed, by: Author::Import, created_at: String::new(), reason: reason.to_owned() }
         };
         let entity = Deed::Entity { entity: name.clone(), label: String::new(), context: String::new() };
@@ -206,7 +214,7 @@ fn new_entry(id: &str, kind: RecordKind, body: &str, source: &str) -> Entry {
         details: Details::default(),
         body: file::as_body(body),
     };
-    entry.details.extra.insert(CHECKSUM.into(), page::checksum(source.as_bytes()));
+    entry.details.extra.insert(CHECKSUM.into(), Digest::of(source).to_string());
     entry
 }
 

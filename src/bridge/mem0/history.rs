@@ -123,7 +123,9 @@ fn last_state(id: &str, row: &Row<'_>) -> Option<Result<Draft, String>> {
     draft.is_partial = true;
     [draft.created_at, draft.updated_at] = [5, 6].map(|index| text(row, index).map(str::to_owned));
     for (key, index) in [("actor_id", 7), ("role", 8)] {
-        text(row, index).inspect(|value| draft.keep_text(key, value));
+        if let Some(value) = text(row, index) {
+            draft.keep_text(key, value);
+        }
     }
     Some(Ok(draft))
 }

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use super::Page;
-use crate::bridge::read::page::checksum;
 use crate::bridge::{ExportFormat, markdown, okf};
 use crate::error::At;
 use crate::files::{folder_of, write_synced};
+use crate::record::identity::Digest;
 use crate::stream::parallel;
 use crate::{Control, Finding, Reason, Result};
 
@@ -56,7 +56,7 @@ impl Folder {
         let file = File::create_new(&path)
             .or_else(|_| fs::create_dir_all(folder_of(&path)).and_then(|()| File::create_new(&path)));
         file?.write_all(text.as_bytes())?;
-        self.receipt.files.insert(name.to_owned(), checksum(text.as_bytes()));
+        self.receipt.files.insert(name.to_owned(), Digest::of(text).to_string());
         Ok(())
     }
 

@@ -8,10 +8,10 @@ use std::path::Path;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::folder::{RECEIPT, Receipt};
-use crate::bridge::read::page::checksum;
 use crate::bridge::read::tree::{Tree, Wanted};
 use crate::bridge::{ExportFormat, Item, Source, System};
 use crate::error::At;
+use crate::record::identity::Digest;
 use crate::{Control, Error, Reason, Result, files, limits};
 
 /// Fails unless `target` is absent, empty, or of `format` and nothing else. With `new`, which is to
@@ -58,7 +58,7 @@ fn check_folder(target: &Path, format: ExportFormat, keep_edits: bool, control: 
     for name in tree.names() {
         match receipt.files.get(name) {
             None => return stranger(&name),
-            Some(digest) if keep_edits && *digest != checksum(&tree.bytes(name)?) => {
+            Some(digest) if keep_edits && !Digest::of(tree.bytes(name)?).is(digest) => {
                 return Ok(Some(format!(
                     "{name} was edited since it was exported. Import it first, or pass --overwrite"
                 )));

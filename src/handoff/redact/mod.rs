@@ -48,15 +48,19 @@ pub(crate) fn redact(text: &str) -> Cow<'_, str> {
     Redactor::default().redact(text, &"")
 }
 
+/// The same, cut to `bytes`.
+pub(crate) fn within(text: &str, bytes: usize) -> String {
+    Redactor::default().within(text, bytes, &"")
+}
+
 /// Redacts every string of a value, keys included, and cuts each to `bytes`.
 pub(crate) fn strings(value: &mut Value, bytes: usize) {
-    let clean = |text: &str| cut(&redact(text), bytes).into_owned();
     match value {
-        Value::String(text) => *text = clean(text),
+        Value::String(text) => *text = within(text, bytes),
         Value::Array(items) => items.iter_mut().for_each(|item| strings(item, bytes)),
         Value::Object(members) => {
             members.values_mut().for_each(|member| strings(member, bytes));
-            *members = std::mem::take(members).into_iter().map(|(key, member)| (clean(&key), member)).collect();
+            *members = std::mem::take(members).into_iter().map(|(key, member)| (within(&key, bytes), member)).collect();
         }
         _ => {}
     }
@@ -87,6 +91,11 @@ impl Redactor {
         self.replace(text, secrets, place)
     }
 
+    /// Redacts and then cuts, since half a secret would not be recognised.
+    pub(crate) fn within(&mut self, text: &str, bytes: usize, place: &dyn Display) -> String {
+        cut(&self.redact(text, place), bytes).into_owned()
+    }
+
     /// Also masks the false alarms of the format's own scan, for the fields that it covers.
     pub(crate) fn conform<'t>(&mut self, redacted: &'t str, place: &dyn Display) -> Cow<'t, str> {
         self.replace(redacted.into(), merged(format_scan::lookalikes(redacted)), place)
@@ -112,6 +121,10 @@ impl Redactor {
     }
 }
 
+fn has_digit(value: &str) -> bool {
+    value.bytes().any(|byte| byte.is_ascii_digit())
+}
+
 /// Whether a value looks generated: long, and changing often between digits, capitals and small letters.
 fn is_random(value: &str) -> bool {
     let class = |byte: u8| u8::from(byte.is_ascii_digit()) + 2 * u8::from(byte.is_ascii_uppercase());
@@ -122,12 +135,12 @@ fn is_random(value: &str) -> bool {
         // A capital that starts a word is no sign.
         changes += usize::from(class(a) != class(b) && !(a.is_ascii_uppercase() && b.is_ascii_lowercase()));
     }
-    let has_digit = value.bytes().any(|byte| byte.is_ascii_digit());
+
     let longest = value.split(|c: char| !c.is_ascii_alphanumeric()).map(str::len).max().unwrap_or(0);
     let digits = value.bytes().filter(u8::is_ascii_digit).count();
-    let is_mixed = has_digit && digits < longest;
+    let is_mixed = digits > 0 && digits < longest;
     count >= 13
-        && (changes * 100 >= count * if has_digit { 19 } else { 24 } || is_mixed && longest >= 24 && digits >= 2)
+        && (changes * 100 >= count * if digits > 0 { 19 } else { 24 } || is_mixed && longest >= 24 && digits >= 2)
 }
 
 /// Whether a value can hardly be a hash or a long name in camel case, so that a weak hint will do.
@@ -149,7 +162,7 @@ fn is_placeholder(value: &str) -> bool {
     };
     ["${", "$(", "{{", "#{", "%(", "[REDACTED", "$env:", "…[truncated]"].iter().any(|start| value.starts_with(start))
         || variable.is_some_and(is_name)
-        || value.starts_with('<') && (value.ends_with('>') || !value.contains(|c: char| c.is_ascii_digit()))
+        || value.starts_with('<') && (value.ends_with('>') || !has_digit(value))
         || value.starts_with('{') && value.ends_with('}') && !is_random(value)
         || value.chars().all(|c| matches!(c, '*' | 'x' | 'X' | '.' | '…' | '•'))
 }

@@ -4,7 +4,7 @@
 
 use regex_automata::{Anchored, Input};
 
-use super::{Secret, is_generated, is_placeholder, is_random};
+use super::{Secret, has_digit, is_generated, is_placeholder, is_random};
 use crate::session::pattern::{among, head, pattern, tail};
 
 /// How far a name or a value is read in order to judge it. This keeps the scan linear.
@@ -57,7 +57,9 @@ fn words(name: &str) -> Vec<String> {
             if !previous.is_ascii_alphabetic() || previous.is_ascii_lowercase() && letter.is_ascii_uppercase() {
                 words.push(String::new());
             }
-            words.last_mut().into_iter().for_each(|word| word.push(letter.to_ascii_lowercase()));
+            if let Some(word) = words.last_mut() {
+                word.push(letter.to_ascii_lowercase());
+            }
         }
         previous = letter;
     }
@@ -213,11 +215,8 @@ impl Setting<'_> {
         let is_phrase = self.class == Name::Password && self.link == Link::Assigned && starts_line
             // Mail providers show an app's password in groups of four letters.
             && (self.joint != "=" || pattern!(r"\A(?:[a-z]{4} ){3}[a-z]{4}$").is_match(seen));
-        Some(
-            block
-                ..block
-                    + if is_phrase { rest.find(['\n', '\r']).unwrap_or(rest.len()) } else { self.word_length(rest) },
-        )
+        let length = if is_phrase { rest.find(['\n', '\r']).unwrap_or(rest.len()) } else { self.word_length(rest) };
+        Some(block..block + length)
     }
 
     fn word_length(&self, rest: &str) -> usize {
@@ -236,13 +235,12 @@ impl Setting<'_> {
         let names_variable =
             value.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_') && classify(value).is_some();
         let is_message = value.contains(' ') && words(value).iter().any(|word| word == "password");
-        let is_label =
-            (is_message || words(value) == words(self.name)) && !value.contains(|c: char| c.is_ascii_digit());
+        let is_label = (is_message || words(value) == words(self.name)) && !has_digit(value);
         match self.class {
             _ if is_placeholder(value) || names_variable || is_label || is_location(value) => false,
             Name::Password if self.link != Link::Loose || self.joint.contains("is") => true,
             Name::Credential if self.link != Link::Loose => {
-                let is_lexical = self.name == "token" && !value.contains(|c: char| c.is_ascii_digit());
+                let is_lexical = self.name == "token" && !has_digit(value);
                 value.len() >= if is_lexical { 16 } else { 6 }
             }
             _ => !value.contains(' ') && self.is_secret_word(value, value),
@@ -260,7 +258,7 @@ impl Setting<'_> {
             _ => None,
         };
         let is_closed = |closing| seen[path.len()..].contains(closing) || word.len() == path.len() + 1;
-        let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+
         let is_call = closing.is_some_and(is_closed) && !(has_digit(word) && self.is_shouted()) && !is_random(path);
         let is_structure = word.starts_with(['[', '{', '(']) && !has_digit(word);
         if is_call || is_structure || is_placeholder(word) || is_location(word) {
@@ -306,10 +304,7 @@ impl Setting<'_> {
 
 /// Whether a word would be out of place in a sentence.
 pub(super) fn is_password_like(word: &str) -> bool {
-    word.len() >= 7
-        && word.contains(|c: char| c.is_ascii_digit())
-        && word.contains(char::is_alphabetic)
-        && !word.contains(['/', '=', ':'])
+    word.len() >= 7 && has_digit(word) && word.contains(char::is_alphabetic) && !word.contains(['/', '=', ':'])
 }
 
 /// Whether a value reads like `userInput`: words of some length, with vowels in them.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex_automata::meta::Regex;
 
 use super::named::is_password_like;
-use super::{Secret, is_generated, is_placeholder, is_random};
+use super::{Secret, has_digit, is_generated, is_placeholder, is_random};
 use crate::session::pattern::{among, compile, head, pattern};
 
 /// A kind, a pattern whose group is the secret, and a test of that value.
@@ -99,10 +99,6 @@ const RULES: &[Rule] = &[
 /// One pass tells which rules apply at all. Few do, and each then runs alone, so that none hides another.
 static ANY: LazyLock<Regex> = LazyLock::new(|| compile(&Vec::from_iter(RULES.iter().map(|rule| rule.1))));
 static EACH: [std::sync::OnceLock<Regex>; RULES.len()] = [const { std::sync::OnceLock::new() }; RULES.len()];
-
-fn has_digit(value: &str) -> bool {
-    value.bytes().any(|byte| byte.is_ascii_digit())
-}
 
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     private_keys(text, found);

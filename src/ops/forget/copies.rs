@@ -79,9 +79,7 @@ impl RemainingCopy {
 impl Traces {
     pub(super) fn add(&mut self, record: &Record<'_>) {
         self.ids.insert(record.id().to_owned());
-        let text = Some(record.text(Field::FactText))
-            .filter(|text| !text.is_empty())
-            .unwrap_or(record.text(Field::FactSummary));
+        let text = record.content();
         self.texts.extend((!text.is_empty()).then(|| xxh3_128(text.as_bytes())));
         self.quotable.extend((self.quotable.len() < QUOTED.0 && text.len() >= QUOTED.1).then(|| text.to_owned()));
         self.files.extend(Some(record.text(Field::SourceUri).to_owned()).filter(|uri| !uri.is_empty()));

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::hook::LAST_FAILURE;
+use crate::handoff::git;
 use crate::project::hooks::{self, EVENTS, Settings};
 use crate::project::{LOCAL, Project, STORE, history, shell};
 use crate::{Agent, Control, Error, Reason, Result, User, files, limits};
@@ -103,6 +104,28 @@ impl Project {
             return Ok(());
         }
         report.judge("consent", self.require_consent().map(|consent| format!("given {}", consent.at)))?;
+        self.examine_git(report)?;
+        self.examine_stores(report, control)?;
+        self.examine_threads(report, control)?;
+        for launch in self.launches()?.iter().filter(|launch| !self.is_running(launch)) {
+            let is_unsaved = |id: &str| self.tracked(id).map(|known| known.is_none_or(|known| known.has_grown()));
+            if self.session_of(launch)?.map(|found| is_unsaved(&found.session.id)).transpose()? == Some(true) {
+                let message = format!("the {} session that switch started has unsaved work", launch.agent.name());
+                report.add("launch", Health::Problem, message, "Run hotmem save.");
+            }
+        }
+        if let Ok(failure) = files::read_text(&self.captured(LAST_FAILURE)?, 1 << 20, Reason::Io) {
+            report.add(
+                "hook",
+                Health::Problem,
+                failure.trim(),
+                "Run hotmem save to see the cause. The next hook that works clears this.",
+            );
+        }
+        Ok(())
+    }
+
+    fn examine_git(&self, report: &mut DoctorReport) -> Result<()> {
         if self.local("")?.exists() && !self.ignores_itself() {
             report.add(
                 "git",
@@ -119,10 +142,13 @@ impl Project {
                 "Install git, and run git init.",
             );
         }
-        if self.record_path("").is_ok_and(|folder| folder.exists()) && crate::handoff::git::ignores_records(&self.root)
-        {
+        if self.record_path("").is_ok_and(|folder| folder.exists()) && git::ignores_records(&self.root) {
             report.add("git", Health::Problem, "git ignores the project's records", Reason::RecordsIgnored.remedy());
         }
+        Ok(())
+    }
+
+    fn examine_stores(&self, report: &mut DoctorReport, control: &Control) -> Result<()> {
         for (check, path) in [("store", self.local(STORE)), ("history", self.captured(history::FILE))] {
             let count = |path| {
                 crate::inspect(path, &Default::default(), &control.unobserved())
@@ -140,22 +166,6 @@ impl Project {
                 Some(outcome) => drop(report.judge(check, outcome)?),
                 None => {}
             }
-        }
-        self.examine_threads(report, control)?;
-        for launch in self.launches()?.iter().filter(|launch| !self.is_running(launch)) {
-            let is_unsaved = |id: &str| self.tracked(id).map(|known| known.is_none_or(|known| known.has_grown()));
-            if self.session_of(launch)?.map(|found| is_unsaved(&found.session.id)).transpose()? == Some(true) {
-                let message = format!("the {} session that switch started has unsaved work", launch.agent.name());
-                report.add("launch", Health::Problem, message, "Run hotmem save.");
-            }
-        }
-        if let Ok(failure) = files::read_text(&self.captured(LAST_FAILURE)?, 1 << 20, Reason::Io) {
-            report.add(
-                "hook",
-                Health::Problem,
-                failure.trim(),
-                "Run hotmem save to see the cause. The next hook that works clears this.",
-            );
         }
         Ok(())
     }

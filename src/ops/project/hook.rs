@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::handoff::redact::redact;
 use crate::project::Project;
 use crate::project::capture::Tracked;
 use crate::project::revision::Revision;
@@ -72,8 +73,7 @@ pub fn hook(input: &[u8], user: User, control: &Control) -> Option<Value> {
 
 impl Project {
     fn note_failure(&self, event: &str, error: &Error, control: &Control) {
-        let text =
-            format!("{} {event}: {}\n", clock::record_time(), crate::handoff::redact::redact(&error.to_string()));
+        let text = format!("{} {event}: {}\n", clock::record_time(), redact(&error.to_string()));
         // Without the lock there is no folder to write in, and the failure will be met again.
         let _ = self
             .vault(&control.within(Duration::from_millis(200)))

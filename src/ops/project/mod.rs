@@ -1,6 +1,8 @@
 //! The verbs of a project: methods of [`Project`](crate::Project), and what needs none.
 
 mod ask;
+mod capture;
+mod choose;
 mod doctor;
 mod hook;
 mod init;

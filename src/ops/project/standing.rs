@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::ask::{Passage, passages, rank};
-use crate::handoff::{brief, git};
+use crate::handoff::{brief, git, redact};
 use crate::ops::records::{Ruling, decision_index};
 use crate::project::history::DECISION;
 use crate::project::question::subject;
@@ -19,7 +19,7 @@ impl From<Ruling> for Passage {
     fn from(Ruling { record, text, files }: Ruling) -> Self {
         Self {
             kind: DECISION,
-            text: crate::handoff::redact::cut(&text, 400).into_owned(),
+            text: redact::cut(&text, 400).into_owned(),
             agent: record.by.to_string(),
             date: record.created_at,
             source: record.id.clone(),

@@ -1,7 +1,7 @@
 //! `switch`: save, check, and start another agent on the brief.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
@@ -110,17 +110,23 @@ impl Project {
         let file = vault.record_launch(&launch, &prompt)?;
         let held = File::open(&file).and_then(|held| held.lock().map(|()| held)).at(&file)?;
 
-        let report = &mut switch.report;
-        report.session_id = launch.chooses_session_id().then(|| launch.id.clone());
-        let binding = report.session_id.iter().flat_map(|id| ["--session-id", id]);
-        let words = [name].into_iter().chain(options.arguments.iter().map(String::as_str)).chain(binding).chain(["--"]);
-        report.argv = words.map(str::to_owned).collect();
-        let [root, file] = [&self.root, &file].map(|path| shell::quote(&path.to_string_lossy()));
-        let quoted = Vec::from_iter(report.argv.iter().map(|word| shell::quote(word))).join(" ");
-        report.command = Some(format!("cd {root} && {quoted} \"$(cat {file})\""));
-        report.argv.push(prompt);
+        switch.report.spell_command(name, &options.arguments, &launch, &self.root, &file);
+        switch.report.argv.push(prompt);
         switch.launch = Some((launch, held));
         Ok(switch)
+    }
+}
+
+impl SwitchReport {
+    /// `prompt_file` stands in for the last argument, which is too long to paste into a shell.
+    fn spell_command(&mut self, program: &str, arguments: &[String], launch: &Launch, root: &Path, prompt_file: &Path) {
+        self.session_id = launch.chooses_session_id().then(|| launch.id.clone());
+        let binding = self.session_id.iter().flat_map(|id| ["--session-id", id]);
+        let words = [program].into_iter().chain(arguments.iter().map(String::as_str)).chain(binding).chain(["--"]);
+        self.argv = words.map(str::to_owned).collect();
+        let [root, file] = [root, prompt_file].map(|path| shell::quote(&path.to_string_lossy()));
+        let quoted = Vec::from_iter(self.argv.iter().map(|word| shell::quote(word))).join(" ");
+        self.command = Some(format!("cd {root} && {quoted} \"$(cat {file})\""));
     }
 }
 

@@ -55,11 +55,9 @@ impl Records {
                 findings.push(view.finding(reason, &node.head.id, message)?);
             }
         }
-        findings.extend(
-            stray_acts(&view, &entities)
-                .map(|(id, why)| view.finding(Reason::DanglingLink, id, why))
-                .collect::<Result<Vec<_>>>()?,
-        );
+        for (id, why) in stray_acts(&view, &entities) {
+            findings.push(view.finding(Reason::DanglingLink, id, why)?);
+        }
         let proposed =
             view.ids(live.iter().copied().filter(|&index| view.node(index).status == RecordStatus::Proposed));
         Ok(CheckRecordsReport {
@@ -99,12 +97,12 @@ fn succession_fault(view: &View, index: usize) -> Option<(Reason, String)> {
     let successors = view.graph.successors(index).count();
     let heirs = (successors > 0).then(|| view.graph.heirs(index))?;
     let holding = Vec::from_iter(heirs.iter().copied().filter(|&heir| view.node(heir).status.holds()));
-    let message = match () {
-        () if heirs.is_empty() => "its successors supersede each other, so that none holds".to_owned(),
-        () if successors > 1 && holding.len() > 1 => {
-            format!("more than one record has taken its place: {}", listed(view.ids(holding)))
-        }
-        () => return None,
+    let message = if heirs.is_empty() {
+        "its successors supersede each other, so that none holds".to_owned()
+    } else if successors > 1 && holding.len() > 1 {
+        format!("more than one record has taken its place: {}", listed(view.ids(holding)))
+    } else {
+        return None;
     };
     Some((Reason::CompetingRecords, message))
 }

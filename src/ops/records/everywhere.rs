@@ -5,6 +5,7 @@
 //! STATE/decisions.sqlite   an ordinary store, with a namespace for each project
 //! ```
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -18,7 +19,7 @@ use crate::ops::hydrate::load_records;
 use crate::platform::Access;
 use crate::project::vault::entries;
 use crate::publish::Staging;
-use crate::record::identity::{self, Digest};
+use crate::record::identity::Digest;
 use crate::record::{Field, Record, Value};
 use crate::store::{self, Store};
 use crate::{Control, Error, OnConflict, Project, Reason, Result, Selection, User, clock, files};
@@ -32,7 +33,7 @@ impl Records {
     pub(super) fn announce(&self, has_records: bool) {
         let state = self.project.as_ref().and_then(|project| project.user.state.as_ref());
         let Some((folder, root)) = state.map(|state| state.join(PROJECTS)).zip(self.root.to_str()) else { return };
-        let path = folder.join(&Digest::of_joined(&[root]).hex().as_str()[..32]);
+        let path = folder.join(Digest::of(root).short(32));
         let is_noted = fs::metadata(&path).is_ok_and(|file| file.len() == root.len() as u64);
         if has_records && !is_noted {
             let _ = fs::create_dir_all(&folder)
@@ -54,7 +55,7 @@ fn summary(root: &str, Ruling { record, text, .. }: Ruling) -> Record<'static> {
     row.set(Field::Source, record.by.name());
     row.set(Field::Metadata, metadata);
     row.set(Field::CreatedAt, clock::parse(&record.created_at).map_or(Value::Null, |time| time.to_string().into()));
-    row.set(Field::ContentHash, identity::content_hash(&row).to_string());
+    row.rehash();
     row
 }
 
@@ -83,7 +84,7 @@ pub(crate) fn decision_index(user: &User, control: &Control) -> Result<Option<St
         }
     }
     let held = if db.exists() { Store::open(&db, control)?.list(&Selection::default())? } else { Vec::new() };
-    let mut stale = std::collections::HashSet::<String>::from_iter(held.into_iter().map(|memory| memory.id));
+    let mut stale = HashSet::<String>::from_iter(held.into_iter().map(|memory| memory.id));
     rows.retain(|row| !stale.remove(row.id()));
     if !stale.is_empty() {
         store::remove(&db, "id IN (SELECT value FROM json_each(?1))", &[&json!(stale).to_string()], control)?;
@@ -91,13 +92,13 @@ pub(crate) fn decision_index(user: &User, control: &Control) -> Result<Option<St
     if !rows.is_empty() {
         load_records(&db, rows, OnConflict::Replace, control)?;
     }
-    db.exists().then(|| Store::open(&db, control)).transpose()
+    Store::open_if_present(&db, control)
 }
 
 /// Deletes the index, which the next question builds anew.
 pub(crate) fn discard_decision_index(user: &User, control: &Control) -> Result<()> {
     let Some(state) = user.state.as_ref().filter(|state| state.join(INDEX).exists()) else { return Ok(()) };
     let _lock = Staging::acquire(&state.join(PROJECTS), control)?;
-    let parts = store::SIDECARS.iter().chain(&[""]).map(|suffix| files::with_suffix(&state.join(INDEX), suffix));
-    parts.filter(|part| part.exists()).try_for_each(|part| fs::remove_file(&part).at(&part))
+    let parts = store::own_files(&state.join(INDEX));
+    parts.iter().try_for_each(|part| files::if_present(fs::remove_file(part)).at(part).map(drop))
 }

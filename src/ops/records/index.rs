@@ -28,7 +28,7 @@ impl Records {
     pub fn refresh(&self, control: &Control) -> Result<Findings> {
         let Some(project) = &self.project else { return Ok(Findings::default()) };
         let listing = project.list_records()?;
-        let store = self.db.exists().then(|| Store::open(&self.db, control)).transpose()?;
+        let store = Store::open_if_present(&self.db, control)?;
         match store.as_ref().map_or(Ok(None), Store::indexed)? {
             Some(indexed) if indexed.files == records::digest(&listing) => {
                 self.announce(!listing.is_empty());
@@ -242,7 +242,7 @@ impl Changes {
     fn settle_ids(&mut self) -> HashSet<String> {
         let mut claims =
             Vec::from_iter(self.ledger.iter_mut().filter_map(|(name, filed)| Some((filed.id.clone()?, name, filed))));
-        claims.sort_by_cached_key(|(id, name, _)| std::path::Path::new(name).file_stem() != Some(id.as_ref()));
+        claims.sort_by_cached_key(|(id, name, _)| Path::new(name).file_stem() != Some(id.as_ref()));
         let mut holders = HashMap::<String, &String>::new();
         for (id, name, filed) in claims {
             match holders.get(&id) {

@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::request::invalid;
+use super::request::{MOST_WORDS, invalid};
 use super::resolve::{Answer, Resolved, Root, coverage, retry};
 use super::{Facet, MemoryRequest, View};
+use crate::finding::excerpt;
 use crate::typed::entities::words;
 use crate::typed::entry::Entry;
 use crate::{RecordKind, RecordStatus, Result};
-
-const MOST_WORDS: usize = 64;
 
 /// The records around a root.
 struct Reach {
@@ -99,7 +98,7 @@ impl View {
         let (node, budget) = (self.node(index), request.read_budget);
         let (mut item, longest) = (json!(node.standing(self.now)), budget.max_carrier_excerpt_characters.get());
         item["id"] = json!(node.head.id);
-        item["title"] = json!(crate::finding::excerpt(&node.head.title));
+        item["title"] = json!(excerpt(&node.head.title));
         item["by"] = json!(node.head.by);
         item["created_at"] = json!(node.head.created_at);
         item["valid_until"] = json!(node.head.valid_until);

@@ -11,9 +11,12 @@ use crate::{Error, Finding, Findings, Reason, Result, files, limits};
 
 pub(super) const CONTRACT: &str = "haft.memory.v1";
 const LONGEST_QUERY: usize = 4096;
+/// How many words of a query count.
+pub(super) const MOST_WORDS: usize = 64;
 
 named! {
     /// A question to the records.
+    #[non_exhaustive]
     MemoryAction {
         /// Which entity has this name?
         Resolve "resolve",
@@ -26,6 +29,7 @@ named! {
 
 named! {
     /// A part of a neighborhood.
+    #[non_exhaustive]
     Facet {
         /// Problems.
         Problems "problems",

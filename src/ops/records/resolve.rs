@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::request::CONTRACT;
+use super::request::{CONTRACT, MOST_WORDS};
 use super::view::Need;
 use super::{Basis, MemoryAction, MemoryReply, MemoryRequest, Records, View};
 use crate::record::identity::Digest;
@@ -105,21 +105,12 @@ impl Records {
     fn resolve(&self, view: &View, name: &str, request: &MemoryRequest) -> Result<Resolved, Answer> {
         let name = &*entities::composed(name);
         let (known, context) = (view.graph.entities(), request.bounded_context_ref.as_deref());
-        let candidate = |entity: &Entity, score: f64| json!({"entity": shown(entity, "entity"), "score": score});
-        let unsettled = |issue: Value| Err(("resolution_unsettled", json!({"query": name, "issues": [issue]})));
-        let offer = |candidates: Vec<Value>, all: usize| {
-            let coverage = coverage(candidates.len(), all - candidates.len());
-            Err((
-                "entity_candidates",
-                json!({"query": name, "candidates": candidates, "candidate_set_coverage": coverage}),
-            ))
-        };
         match (&entities::named(&known, name, context)[..], view.graph.find(name)) {
             ([entity], _) if context.is_none() && entity.contexts.len() > 1 => {
                 let each = entity.contexts.iter().map(
                     |context| json!({"entity": shown(entity, "entity"), "score": 1.0, "bounded_context_ref": context}),
                 );
-                return offer(each.take(request.most_candidates()).collect(), entity.contexts.len());
+                Err(offer(name, each.take(request.most_candidates()).collect(), entity.contexts.len()))
             }
             ([entity], _) => {
                 let witness =
@@ -129,47 +120,54 @@ impl Records {
                         }
                         _ => json!({"kind": "exact_identifier", "matched": name, "provenance": entity.declared}),
                     };
-                return Ok(Resolved { root: Root::Entity(entity.id.clone()), shown: shown(entity, "entity"), witness });
+                Ok(Resolved { root: Root::Entity(entity.id.clone()), shown: shown(entity, "entity"), witness })
             }
             ([], Some(index)) => {
                 let head = &view.node(index).head;
                 let mut shown =
                     shown(&Entity { id: head.id.clone(), label: head.title.clone(), ..Entity::default() }, "record");
                 shown["record"] = json!(view.summary(index));
-                return Ok(Resolved {
-                    root: Root::Record(index),
-                    shown,
-                    witness: json!({"kind": "exact_identifier", "matched": name}),
-                });
+                let witness = json!({"kind": "exact_identifier", "matched": name});
+                Ok(Resolved { root: Root::Record(index), shown, witness })
             }
-            ([], None) if self.project_entity().is_named(name) => return Ok(self.whole_project()),
-            ([], None) => {}
+            ([], None) if self.project_entity().is_named(name) => Ok(self.whole_project()),
+            ([], None) => Err(resembling(view, &known, name, request)),
             (several, _) => {
                 let ids = Vec::from_iter(several.iter().map(|entity| &entity.id));
-                return unsettled(
-                    json!({"kind": "alias_conflict", "message": "several entities have this alias", "alias": name, "entities": ids}),
-                );
+                let issue = json!({"kind": "alias_conflict", "message": "several entities have this alias", "alias": name, "entities": ids});
+                Err(unsettled(name, issue))
             }
-        }
-        let wanted = Vec::from_iter(words(name).take(64));
-        let rated =
-            known.iter().filter(|entity| entity.is_in(context)).map(|entity| (entity, entity.likeness(&wanted)));
-        let mut like = Vec::from_iter(rated.filter(|&(_, shared)| shared > 0.0));
-        like.sort_by(|(_, a), (_, b)| b.total_cmp(a));
-        let best = like
-            .iter()
-            .take(request.most_candidates())
-            .map(|&(entity, shared)| candidate(entity, shared / wanted.len() as f64));
-        match () {
-            () if !like.is_empty() => offer(best.collect(), like.len()),
-            () if view.warnings.is_empty() => {
-                Err(("known_absent", json!({"query": name, "entities_inspected": known.len()})))
-            }
-            () => unsettled(
-                json!({"kind": "incomplete_index", "message": "a file or act that cannot be read may declare it"}),
-            ),
         }
     }
+}
+
+/// The answer for a name that nothing has.
+fn resembling(view: &View, known: &[Entity], name: &str, request: &MemoryRequest) -> Answer {
+    let (wanted, context) = (Vec::from_iter(words(name).take(MOST_WORDS)), request.bounded_context_ref.as_deref());
+    let rated = known.iter().filter(|entity| entity.is_in(context)).map(|entity| (entity, entity.likeness(&wanted)));
+    let mut like = Vec::from_iter(rated.filter(|&(_, shared)| shared > 0.0));
+    like.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+    let candidate = |&(entity, shared): &(&Entity, f64)| json!({"entity": shown(entity, "entity"), "score": shared / wanted.len() as f64});
+    if !like.is_empty() {
+        offer(name, like.iter().take(request.most_candidates()).map(candidate).collect(), like.len())
+    } else if view.warnings.is_empty() {
+        ("known_absent", json!({"query": name, "entities_inspected": known.len()}))
+    } else {
+        unsettled(
+            name,
+            json!({"kind": "incomplete_index", "message": "a file or act that cannot be read may declare it"}),
+        )
+    }
+}
+
+/// `candidates` are the first of `all`.
+fn offer(name: &str, candidates: Vec<Value>, all: usize) -> Answer {
+    let coverage = coverage(candidates.len(), all - candidates.len());
+    ("entity_candidates", json!({"query": name, "candidates": candidates, "candidate_set_coverage": coverage}))
+}
+
+fn unsettled(name: &str, issue: Value) -> Answer {
+    ("resolution_unsettled", json!({"query": name, "issues": [issue]}))
 }
 
 pub(super) fn retry() -> Answer {

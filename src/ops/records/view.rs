@@ -41,7 +41,7 @@ impl View {
     }
 
     pub(super) fn open_for(need: Need<'_>, db: &Path, control: &Control) -> Result<Self> {
-        let store = db.exists().then(|| Store::open(db, control)).transpose()?;
+        let store = Store::open_if_present(db, control)?;
         let (mut nodes, mut acts, mut sum, mut warnings) = (Vec::new(), Vec::new(), 0_u64, Findings::default());
         if let Some(store) = &store {
             let needs_records = match need {

@@ -1,5 +1,6 @@
 //! `record add`, `supersede`, `link`, `confirm` and `retire`.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{RecordReport, Records, View, code};
@@ -84,6 +85,16 @@ impl NewRecord {
     }
 }
 
+/// `None` for a blank text. `name` is that of the value.
+fn settled_date(name: &str, text: &str, now: Timestamp) -> Result<Option<String>> {
+    let unreadable =
+        || Error::usage(format!("{name} is {text:?}; write a date such as 2027-03-31, or days such as 30d"));
+    match text.trim() {
+        "" => Ok(None),
+        date => time::settle(date, now).map(Some).ok_or_else(unreadable),
+    }
+}
+
 fn place(Details { path, symbol, .. }: &Details) -> String {
     if symbol.is_empty() { path.clone() } else { format!("{symbol} in {path}") }
 }
@@ -163,14 +174,7 @@ impl Records {
                 head.links.push(link);
             }
         }
-        let date = |name: &str, text: &str| {
-            let unreadable =
-                || Error::usage(format!("{name} is {text:?}; write a date such as 2027-03-31, or days such as 30d"));
-            Some(text.trim())
-                .filter(|text| !text.is_empty())
-                .map(|text| time::settle(text, view.now).ok_or_else(unreadable))
-                .transpose()
-        };
+        let date = |name, text| settled_date(name, text, view.now);
         let life = if kind == RecordKind::Evidence && valid_until.is_empty() { EVIDENCE_LIFE } else { &valid_until };
         head.valid_until = date("valid_until", life)?;
         // A revisit condition that is only a date can be checked.
@@ -181,12 +185,7 @@ impl Records {
             return Err(Error::usage(format!("{key:?} cannot be the key of an extra value")));
         }
         if kind == RecordKind::CodeLink {
-            if details.path.is_empty() {
-                return Err(incomplete("a code link needs a file (--file)"));
-            }
-            details.path = self.path_of(&details.path, &self.root)?;
-            let digest = code::digest(&self.root, &details.path, &details.symbol)?;
-            details.digest = digest.map_err(|why| Finding::new(Reason::NotFound, why))?;
+            self.pin_code(&mut details)?;
         }
 
         let mut body = file::as_body(&text);
@@ -205,6 +204,17 @@ impl Records {
         entry.prose_mut().filter(|text| text.trim().is_empty()).for_each(String::clear);
         entry.check_shape().map_err(|(_, why)| incomplete(why))?;
         model::unmet(entry.head.model, &entry).map_or(Ok(entry), |demand| Err(incomplete(demand)))
+    }
+
+    /// Spells a code link's path as records do, and takes the digest that the code has now.
+    fn pin_code(&self, details: &mut Details) -> Result<()> {
+        if details.path.is_empty() {
+            return Err(incomplete("a code link needs a file (--file)"));
+        }
+        details.path = self.path_of(&details.path, &self.root)?;
+        let digest = code::digest(&self.root, &details.path, &details.symbol)?;
+        details.digest = digest.map_err(|why| Finding::new(Reason::NotFound, why))?;
+        Ok(())
     }
 
     /// Links a record to another, if their kinds allow it. Neither is rewritten.

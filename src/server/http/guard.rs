@@ -22,7 +22,7 @@ impl Guard {
     pub(super) fn new(options: &HttpOptions, is_local: bool) -> Self {
         let given = options.allow_hosts.iter().chain([&options.host]).map(String::as_str);
         let name = |text: &str| text.parse().map_or(text.to_lowercase(), |host: Authority| host.host().to_lowercase());
-        let token = options.token.as_deref().map(digest);
+        let token = options.token.as_deref().map(Digest::of);
         Self { names: given.chain(["localhost"]).map(name).collect(), is_local, token }
     }
 
@@ -70,15 +70,11 @@ fn is_same_origin(origin: &HeaderValue, host: &Authority) -> bool {
 /// The clients of HotMem 0.2.6 take only a URL, so the password in one counts as the token too.
 fn presented(authorization: &HeaderValue) -> Option<Digest> {
     match authorization.to_str().ok()?.split_once(' ')? {
-        (scheme, token) if scheme.eq_ignore_ascii_case("bearer") => Some(digest(token.trim())),
+        (scheme, token) if scheme.eq_ignore_ascii_case("bearer") => Some(Digest::of(token.trim())),
         (scheme, pair) if scheme.eq_ignore_ascii_case("basic") => {
             let pair = base64_simd::STANDARD.decode_to_vec(pair.trim()).ok()?;
-            Some(digest(str::from_utf8(&pair).ok()?.split_once(':')?.1))
+            Some(Digest::of(str::from_utf8(&pair).ok()?.split_once(':')?.1))
         }
         _ => None,
     }
-}
-
-fn digest(token: &str) -> Digest {
-    Digest::of_joined(&[token])
 }

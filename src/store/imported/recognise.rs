@@ -50,7 +50,7 @@ impl Arrival<'_> {
     fn ids(&self) -> impl Iterator<Item = String> {
         let path = const_hex::encode(self.path.as_os_str().as_encoded_bytes());
         let id = move |turn: u64| Digest::of_joined(&["hotmem-source", self.system, &path, &turn.to_string()]);
-        (0..).map(move |turn| id(turn).hex().as_str()[..16].to_owned())
+        (0..).map(move |turn| id(turn).short(16))
     }
 
     fn entry(&self) -> Entry {

@@ -89,7 +89,7 @@ impl Pass<'_> {
             }
             return Ok(());
         };
-        record.set(Field::ContentHash, identity::content_hash(&record).to_string());
+        record.rehash();
         if self.with_row(row, &mut record, |pass, row| pass.twin(row))?.is_some_and(|twin| twin.rowid != stored.rowid) {
             set_apart(&mut record, import);
         }
@@ -104,7 +104,7 @@ impl Pass<'_> {
         step: impl FnOnce(&mut Self, &Row<'_>) -> Result<T>,
     ) -> Result<T> {
         let mut rows = Rows::default();
-        rows.push(row.line, record, false, &crate::clock::record_time());
+        rows.push(row.line, record, false, &clock::record_time());
         rows.iter().next().map_or_else(|| Ok(T::default()), |row| step(self, &row))
     }
 }
@@ -114,7 +114,7 @@ fn set_apart(record: &mut Record<'_>, import: &Reimport) {
     let key = Mark::read(record.text(Field::Provenance)).map(|mark| mark.key.within(import.source_id()).hex());
     let suffix: String = key.unwrap_or_default().chars().take(8).collect();
     record.set(Field::Identifier, format!("{}~{suffix}", record.text(Field::Identifier)));
-    record.set(Field::ContentHash, identity::content_hash(record).to_string());
+    record.rehash();
 }
 
 /// The stored record with what the source now says. `None` if the source knows nothing new.
