@@ -17,9 +17,44 @@
 //! # }
 //! ```
 //!
-//! The library neither prints nor exits. Each operation returns a report or an [`Error`], and
-//! tells its [`Control`] how far it has come.
+//! | Verb | What it does |
+//! |---|---|
+//! | [`add`], [`list`], [`search`](search()) | Write and read the memories of a store |
+//! | [`snapshot`] | Export a store as a package or as JSONL |
+//! | [`verify`], [`inspect`] | Check every record of a package, and say what it holds |
+//! | [`hydrate`] | Restore a package into a store, wholly or not at all |
+//!
+//! Each [module](#modules) adds one job to these.
+//!
+//! # Calls
+//!
+//! A verb takes paths, its options and a [`Control`], and blocks until it is done. Options gain
+//! fields, so build them with `..Default::default()` or with their `new`.
+//!
+//! The library neither prints nor exits. A verb returns a report, which serialises to what the
+//! command prints under `--json`, or an [`Error`] with a stable [`Reason`]:
+//!
+//! ```
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let [file, brain] = ["memories.jsonl", "brain.db"].map(|name| folder.path().join(name));
+//! std::fs::write(&file, "{\"identifier\": \"billing\", \"fact_text\": \"Refunds take five days.\"}\n{\"identifier\":")?;
+//!
+//! let error = hotmem::hydrate(&file, &brain, &Default::default(), &Default::default()).unwrap_err();
+//! assert_eq!(error.findings().named()[0].line, Some(2));
+//! assert!(!brain.exists());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `server` | The module `server`: MCP and HTTP |
+//! | `cli` (default) | The `hotmem` command, and `server` |
 
+mod api;
 mod bridge;
 mod clock;
 pub mod conformance;
@@ -45,23 +80,49 @@ mod store;
 mod stream;
 mod typed;
 
-pub use bridge::{ExportFormat, System};
+pub use api::{handoffs, memories, migration, projects, records, sealing, sync};
 pub use control::{Control, Observer, Phase};
 pub use error::{Error, Result};
 pub use finding::{Finding, Findings};
-pub use handoff::contract::*;
-pub use ops::*;
-pub use package::{Format, Prompt, Seal, Signature, SignatureState, Trust};
-pub use project::consent::Consent;
-pub use project::history::{HistoryEntry, Origin};
-pub use project::{Project, User};
+pub use ops::add::{AddReport, Content, NewMemory, add};
+pub use ops::hydrate::{HydrateOptions, HydrateReport, hydrate};
+pub use ops::inspect::{EmbeddingSpace, FileReferences, InspectOptions, InspectReport, StoreFacts, inspect};
+pub use ops::query::{list, search};
+pub use ops::snapshot::{SnapshotOptions, SnapshotReport, snapshot};
+pub use ops::verify::{VerifyOptions, VerifyReport, verify};
+pub use package::Format;
 pub use reason::Reason;
-pub use session::{Agent, current_sessions, discovery::AgentHomes};
-pub use store::sync::Settle;
-pub use store::{Event, EventFilter, ForgetSelection, MemoryRow, PromotionState};
-pub use store::{Hit, Memory, OnConflict, Searcher, Selection};
-pub use typed::entities::{Alias, Entity, Provenance};
-pub use typed::{Actor, Approach, Author, Details, Link, RecordKind, RecordStatus, Relation, Standing};
+pub use store::{Hit, Memory, OnConflict, Selection};
+
+// Released programs import these from the root.
+#[doc(hidden)]
+pub use self::{
+    handoffs::{
+        Agent, AgentHomes, Check, CheckOutcome, Contract, Drift, Evidence, GitState, HandoffHydrateReport,
+        HandoffInspectReport, HandoffMode, HandoffSummary, HandoffVerifyReport, Objective, PrepareOptions,
+        PrepareReport, Readiness, ReadinessLevel, SessionInfo, SessionsOptions, Statement, TaskStatus, Verification,
+        current_sessions, hydrate_handoff, inspect_handoff, prepare_handoff, sessions, verify_handoff,
+    },
+    migration::{
+        ExportFormat, ExportOptions, ExportReport, ImportOptions, ImportReport, Prune, System, export, import,
+    },
+    projects::{
+        Consent, Current, Diagnosis, DoctorReport, Health, HistoryEntry, HookChange, InitReport, LogReport, Origin,
+        Passage, Project, RevisionSummary, SaveOptions, SaveReport, SetupPlan, Switch, SwitchOptions, SwitchReport,
+        User, WithdrawReport, doctor, hook,
+    },
+};
+
+// The crate's own short names for types that many layers share.
+use self::{
+    memories::{Event, EventFilter, ForgetSelection, MemoryRow, PromotionState, Searcher},
+    records::{
+        Actor, Approach, Author, Details, Entity, Link, Provenance, RecordKind, RecordStatus, Records, Relation,
+        Standing,
+    },
+    sealing::{Seal, Signature, SignatureState, Trust},
+    sync::DeltaFacts,
+};
 
 /// The version of this library, as manifests record it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

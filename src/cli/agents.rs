@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
-use hotmem::{Agent, AgentHomes, Control, Health, Reason, SetupPlan, SwitchOptions, User};
+use hotmem::handoffs::{Agent, AgentHomes};
+use hotmem::projects::{Health, SetupPlan, SwitchOptions, User};
+use hotmem::{Control, Reason};
 use serde_json::json;
 
 use super::output::{Failure, Inert, Output, Summary};
@@ -133,7 +135,7 @@ impl Setup {
         if self.mcp || self.remove {
             plan = plan.with_mcp(&homes, &program)?;
         }
-        let line = |what, change: &hotmem::HookChange| {
+        let line = |what, change: &hotmem::projects::HookChange| {
             let path = Inert(change.path.display());
             match (self.remove, change.changed) {
                 (true, true) => format!("Remove {what} from {path}"),
@@ -180,7 +182,7 @@ pub(super) fn hook() {
         eprintln!("hotmem hook is for agents, which pass it JSON on stdin. hotmem setup installs it.");
     } else if stdin.take(MOST_INPUT).read_to_end(&mut input).is_ok()
         && let Ok(Some(reply)) =
-            std::panic::catch_unwind(|| hotmem::hook(&input, User::from_env(), &Control::default()))
+            std::panic::catch_unwind(|| hotmem::projects::hook(&input, User::from_env(), &Control::default()))
     {
         // An agent that has stopped listening needs no brief.
         let _ = writeln!(std::io::stdout(), "{reply}");
@@ -188,7 +190,7 @@ pub(super) fn hook() {
 }
 
 pub(super) fn doctor(control: &Control, output: &Output) -> Result<(), Failure> {
-    let report = hotmem::doctor(".", User::from_env(), control)?;
+    let report = hotmem::projects::doctor(".", User::from_env(), control)?;
     let lines = report.checks.iter().map(|found| {
         let health = match found.health {
             Health::Ok => "ok",

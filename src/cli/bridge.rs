@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use hotmem::{Control, ExportFormat, ExportOptions, ImportOptions, Prune, Reason, System};
+use hotmem::migration::{ExportFormat, ExportOptions, ImportOptions, Prune, System};
+use hotmem::{Control, Reason};
 
 use super::output::{Failure, Output, Summary};
 use super::project::here;
@@ -78,7 +79,7 @@ impl Import {
         let target = project.map(|project| project.store()).transpose()?.or(target);
         let options =
             ImportOptions { target, out, dry_run, prune, skip_invalid, source_id, vector_store, include_history };
-        let report = hotmem::import(from, db, &options, control)?;
+        let report = hotmem::migration::import(from, db, &options, control)?;
         if is_for_project && !dry_run {
             output.warn(&here()?.records()?.refresh(control)?);
         }
@@ -130,7 +131,7 @@ impl Export {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let options =
             ExportOptions { namespaces: self.namespace, skip_invalid: self.skip_invalid, overwrite: self.overwrite };
-        let report = hotmem::export(self.to, self.db, self.out, &options, control)?;
+        let report = hotmem::migration::export(self.to, self.db, self.out, &options, control)?;
         output.skipped(&report.skipped);
         output.warn(&report.warnings);
         let summary = Summary::new("export")

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
-use hotmem::{ApplyOptions, Control, DeltaFacts, Finding, Findings, ProduceOptions, Reason, Settle};
+use hotmem::sync::{ApplyOptions, DeltaFacts, ProduceOptions, Settle};
+use hotmem::{Control, Finding, Findings, Reason};
 
 use super::backup::Embedder;
 use super::output::{Failure, Inert, Output, Summary};
@@ -73,7 +74,7 @@ impl Produce {
             no_deletes: self.no_deletes,
             allow_mass_delete: self.allow_mass_delete,
         };
-        let report = hotmem::produce_delta(self.base, store(self.db)?, self.out, &options, control)
+        let report = hotmem::sync::produce_delta(self.base, store(self.db)?, self.out, &options, control)
             .map_err(Failure::unskippable("Mend or delete the record."))?;
         output.warn(&report.warnings);
         let summary = Summary::new("delta-produce").with_counts(&counts(&report.facts));
@@ -169,7 +170,7 @@ impl Apply {
             rebuild_foreign_embeddings: self.embedder.is_given()?,
             trust: self.trust.options(),
         };
-        let report = hotmem::apply_delta(self.delta, store(self.db)?, &options, control)
+        let report = hotmem::sync::apply_delta(self.delta, store(self.db)?, &options, control)
             .inspect_err(|error| {
                 if is_conflict(error.reason()) || error.reason() == Reason::BaseMissing {
                     output.note(&Vec::from_iter(error.findings().named().iter().map(conflict_line)));

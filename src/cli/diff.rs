@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hotmem::{Control, DiffEntry, DiffOptions, FieldChange, limits};
+use hotmem::sync::{DiffEntry, DiffOptions, FieldChange};
+use hotmem::{Control, limits};
 
 use super::output::{Failure, Inert, Output, Summary};
 use super::sealing::TrustFlags;
@@ -32,7 +33,7 @@ pub(super) struct Diff {
 impl Diff {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let options = DiffOptions { namespaces: self.namespace, limit: Some(self.limit), trust: self.trust.options() };
-        let report = hotmem::diff(self.a, self.b, &options, control)
+        let report = hotmem::sync::diff(self.a, self.b, &options, control)
             .map_err(Failure::unskippable("Mend or delete the record."))?;
         output.warn(&report.warnings);
         let counts = report.counts;

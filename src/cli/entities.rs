@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args, Subcommand};
-use hotmem::{AliasChange, Control, EntityRef, MemoryAction, MemoryRequest, NewEntity};
+use hotmem::Control;
+use hotmem::records::{AliasChange, EntityRef, MemoryAction, MemoryRequest, NewEntity};
 
 use super::output::{Failure, Inert, Output, Summary};
 use super::record_flags::{Acting, Place};
@@ -69,7 +70,7 @@ struct Why {
     acting: Acting,
 }
 
-fn aliases(entity: &hotmem::Entity) -> String {
+fn aliases(entity: &hotmem::records::Entity) -> String {
     Vec::from_iter(entity.aliases.iter().map(String::as_str)).join("; ")
 }
 

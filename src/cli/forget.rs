@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use hotmem::{Control, CopyKind, ForgetOptions, ForgetSelection, RemainingCopy, User};
+use hotmem::Control;
+use hotmem::memories::{CopyKind, ForgetOptions, ForgetSelection, RemainingCopy};
+use hotmem::projects::User;
 
 use super::output::{Failure, Inert, Output, Summary};
 use super::project::store;
@@ -42,8 +44,12 @@ impl Forget {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let Self { ids, db, id, identifier, namespace: namespaces, dry_run } = self;
         let selection = ForgetSelection { ids: [ids, id].concat(), identifier, namespaces };
-        let report =
-            hotmem::forget(store(db)?, &selection, &ForgetOptions { dry_run, user: User::from_env() }, control)?;
+        let report = hotmem::memories::forget(
+            store(db)?,
+            &selection,
+            &ForgetOptions { dry_run, user: User::from_env() },
+            control,
+        )?;
         let counts = [
             ("forgotten", report.forgotten),
             ("events_erased", report.events_erased),

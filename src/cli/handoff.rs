@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
-use hotmem::{Control, HandoffInspectReport, HandoffMode, HandoffSummary, PrepareOptions};
+use hotmem::Control;
+use hotmem::handoffs::{HandoffInspectReport, HandoffMode, HandoffSummary, PrepareOptions};
 use indicatif::HumanBytes;
 
 use super::backup::Embedder;
@@ -115,7 +116,7 @@ impl Handoff {
             Handoff::Inspect(command) => command.run(control, output),
             Handoff::Hydrate(command) => command.run(control, output),
             Handoff::Verify { package, trust } => {
-                let report = hotmem::verify_handoff(package, &trust.options(), control)
+                let report = hotmem::handoffs::verify_handoff(package, &trust.options(), control)
                     .map_err(Failure::invalid("handoff-verify"))?;
                 output.warn(&report.warnings);
                 let summary = Summary::new("handoff-verify")
@@ -136,7 +137,7 @@ impl Prepare {
         if let Mode::Archive = self.mode {
             options.mode = HandoffMode::Archive;
         }
-        let report = hotmem::prepare_handoff(self.source, self.out, &options, control)?;
+        let report = hotmem::handoffs::prepare_handoff(self.source, self.out, &options, control)?;
         output.warn(&report.warnings);
         let summary = described("handoff-prepare", &report.summary).with("path", report.summary.path.display());
         output.report(&report, [summary.with("total_ms", report.total_ms)])
@@ -145,8 +146,9 @@ impl Prepare {
 
 impl Inspect {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = hotmem::inspect_handoff(self.package, Some(&self.project), &self.trust.options(), control)
-            .map_err(Failure::invalid("handoff-inspect"))?;
+        let report =
+            hotmem::handoffs::inspect_handoff(self.package, Some(&self.project), &self.trust.options(), control)
+                .map_err(Failure::invalid("handoff-inspect"))?;
         output.warn(&report.verified.warnings);
         let brief = report.brief.as_deref().unwrap_or("This handoff has no brief.");
         let lines = brief.lines().map(|line| Inert(line).to_string());
@@ -174,7 +176,7 @@ fn sizes(report: &HandoffInspectReport) -> String {
 
 impl Hydrate {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = hotmem::hydrate_handoff(
+        let report = hotmem::handoffs::hydrate_handoff(
             self.package,
             store(self.db)?,
             self.embedder.is_given()?,

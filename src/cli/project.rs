@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hotmem::{
-    Contract, Control, Finding, LogReport, Passage, Project, Reason, RecordStatus, Records, SaveOptions, SaveReport,
-    User,
-};
+use hotmem::handoffs::Contract;
+use hotmem::projects::{LogReport, Passage, Project, SaveOptions, SaveReport, User};
+use hotmem::records::{RecordStatus, Records};
+use hotmem::{Control, Finding, Reason};
 
 use super::output::{Failure, Inert, Output, Summary};
 
@@ -132,7 +132,7 @@ impl Save {
         attempt: impl Fn(SaveOptions) -> hotmem::Result<T>,
     ) -> Result<T, Failure> {
         let Self { name, session, source } = self;
-        let options = SaveOptions { name, session, source, current: hotmem::current_sessions() };
+        let options = SaveOptions { name, session, source, current: hotmem::handoffs::current_sessions() };
         let error = match attempt(options.clone()) {
             Err(error) if error.reason() == Reason::AmbiguousSession => error,
             outcome => return Ok(outcome?),
@@ -296,7 +296,7 @@ impl Ask {
             output.warn_aside(&project.records()?.refresh(control)?);
         }
         let passages = match self.all_projects {
-            true => hotmem::ask_all_projects(&question, &User::from_env(), self.top_k, control)?,
+            true => hotmem::projects::ask_all_projects(&question, &User::from_env(), self.top_k, control)?,
             false => here()?.ask(&question, self.name.as_deref(), self.top_k, control)?,
         };
         let lines = (1..).zip(&passages).map(|(rank, passage)| {

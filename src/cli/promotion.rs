@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hotmem::{Control, MemoryRow, Promotion};
+use hotmem::Control;
+use hotmem::memories::{MemoryRow, Promotion};
 
 use super::output::{Failure, Inert, Output};
 use super::project::store;
@@ -32,7 +33,7 @@ pub(super) struct Promote {
 impl Promote {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let promotion = Promotion { to: self.to.parse()?, reason: self.reason, actor: self.actor };
-        let report = hotmem::promote(store(self.db)?, &self.memory_id, &promotion, control)?;
+        let report = hotmem::memories::promote(store(self.db)?, &self.memory_id, &promotion, control)?;
         let line = format!("{}: {} (updated {})", Inert(&report.memory_id), report.promotion_state, report.updated_at);
         output.report(&report, [line])
     }
@@ -55,7 +56,8 @@ pub(super) struct Candidates {
 
 impl Candidates {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let found = hotmem::candidates(store(self.db)?, self.namespace.as_deref(), self.state.as_deref(), control)?;
+        let found =
+            hotmem::memories::candidates(store(self.db)?, self.namespace.as_deref(), self.state.as_deref(), control)?;
         let line = |row: &MemoryRow| {
             [row.id(), row.identifier(), row.promotion_state()].map(|column| Inert(column).to_string()).join("\t")
         };

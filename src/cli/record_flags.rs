@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hotmem::{Actor, Approach, Details, Link, NewRecord, Reason, RecordKind, Records, Relation, User};
+use hotmem::Reason;
+use hotmem::projects::User;
+use hotmem::records::{Actor, Approach, Details, Link, NewRecord, RecordKind, Records, Relation};
 
 use super::output::Failure;
 use super::project::{here, needing_db};

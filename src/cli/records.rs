@@ -1,9 +1,10 @@
 //! `record`: typed records.
 
 use clap::{Args, Subcommand};
-use hotmem::{
-    Actor, CheckRecordsReport, Control, Link, ModelReport, RecordFilter, RecordKind, RecordReport, RecordStatus,
-    Records, Relation,
+use hotmem::Control;
+use hotmem::records::{
+    Actor, CheckRecordsReport, Link, ModelReport, RecordFilter, RecordKind, RecordReport, RecordStatus, Records,
+    Relation,
 };
 
 use super::bridge::one_of;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use hotmem::{Prompt, Seal, Signature, SignatureState, Trust};
+use hotmem::sealing::{Prompt, Seal, Signature, SignatureState, Trust};
 
 use super::output::{Inert, Output, Summary};
 

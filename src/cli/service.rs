@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use hotmem::projects::User;
 use hotmem::server::{Client, Location, Service, ServiceOptions};
-use hotmem::{Control, Reason, User};
+use hotmem::{Control, Reason};
 
 use super::backup::Embedder;
 use super::output::{Failure, Output};

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hotmem::{AgentHomes, Control, SessionsOptions};
+use hotmem::Control;
+use hotmem::handoffs::{AgentHomes, SessionsOptions};
 use indicatif::HumanBytes;
 
 use super::output::{Failure, Inert, Output};
@@ -28,10 +29,10 @@ impl Sessions {
         let options = SessionsOptions {
             homes: AgentHomes::from_env(),
             project: (!self.all).then_some(self.project),
-            current: hotmem::current_sessions(),
+            current: hotmem::handoffs::current_sessions(),
             limit: Some(self.limit),
         };
-        let sessions = hotmem::sessions(&options, control)?;
+        let sessions = hotmem::handoffs::sessions(&options, control)?;
         let lines = sessions.iter().enumerate().map(|(index, session)| {
             format!(
                 "{}. {} {}, {}, {}: {}\n   {}\n   {}",

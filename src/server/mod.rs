@@ -1,5 +1,5 @@
-//! A store behind a server. [`Service`] holds the calls and their checks, and each transport is a
-//! thin layer over it.
+//! A store behind a server. Open a [`Service`], which holds the calls and their checks, and offer
+//! it through an [`HttpServer`] or an [`McpServer`].
 
 mod client;
 mod http;
@@ -11,6 +11,6 @@ mod service;
 pub use client::{Client, Status};
 pub use http::{HttpOptions, HttpServer, openapi, read_token};
 pub use mcp::McpServer;
-pub use reply::{Answer, Refusal, Reply};
-pub use request::*;
+use reply::{Answer, Refusal, Reply};
+use request::*;
 pub use service::{Location, Service, ServiceOptions};

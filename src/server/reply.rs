@@ -12,11 +12,11 @@ use crate::record::json;
 use crate::{Error, Finding, Reason};
 
 /// The result of a call.
-pub type Answer<T = Reply> = Result<T, Refusal>;
+pub(crate) type Answer<T = Reply> = Result<T, Refusal>;
 
 /// A JSON object, kept as text so that no number in a memory is rounded. It displays as that text.
 #[derive(Clone, Debug)]
-pub struct Reply(String);
+pub(crate) struct Reply(String);
 
 impl Reply {
     /// `object` serialises as a JSON object.
@@ -73,14 +73,14 @@ impl Serialize for Reply {
 /// Why a call failed. It displays as a sentence, and serialises as an object with at least
 /// `error`, `message` and `detail`.
 #[derive(Clone, Debug)]
-pub struct Refusal {
+pub(crate) struct Refusal {
     status: u16,
     body: Value,
 }
 
 impl Refusal {
     /// The HTTP status that fits it.
-    pub fn status(&self) -> u16 {
+    pub(crate) fn status(&self) -> u16 {
         self.status
     }
 

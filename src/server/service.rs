@@ -36,6 +36,7 @@ const PAGE: (u32, u32) = (1000, 100);
 
 /// The store that a [`Service`] is for.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Location {
     /// This file.
     Db(PathBuf),
@@ -103,17 +104,12 @@ impl Service {
     }
 
     /// The project whose own store this is.
-    pub fn project(&self) -> Option<Project> {
+    pub(crate) fn project(&self) -> Option<Project> {
         Project::of_store(&self.db, self.options.user.clone())
     }
 
-    /// Whether calls that write are refused.
-    pub fn is_read_only(&self) -> bool {
-        self.committer.is_none()
-    }
-
     /// Fails if the service is read-only.
-    pub fn check_writable(&self) -> Answer<()> {
+    pub(crate) fn check_writable(&self) -> Answer<()> {
         self.committer().map(drop)
     }
 
@@ -123,7 +119,7 @@ impl Service {
     }
 
     /// `status`, `memory_count`, `db_path`, `uptime_s` and `embedding`.
-    pub fn health(&self) -> Answer {
+    pub(crate) fn health(&self) -> Answer {
         Ok(Reply::of(&json!({"status": "ok"}))
             .with("memory_count", &self.store()?.memory_count()?)
             .with("db_path", &self.db.to_string_lossy())
@@ -132,7 +128,7 @@ impl Service {
     }
 
     /// The best `memories` for a query, in the shape of chat messages.
-    pub fn search(&self, request: SearchRequest) -> Answer {
+    pub(crate) fn search(&self, request: SearchRequest) -> Answer {
         let started = Instant::now();
         let top_k = request.top_k.unwrap_or(5);
         if !(1..=100).contains(&top_k) {
@@ -152,7 +148,7 @@ impl Service {
     }
 
     /// The newest `memories`, expired and archived ones included.
-    pub fn list(&self, request: ListRequest) -> Answer {
+    pub(crate) fn list(&self, request: ListRequest) -> Answer {
         let started = Instant::now();
         let limit = page_size(request.limit.map(|limit| limit.try_into().unwrap_or(i64::MAX)))?;
         let mut selection = Selection { limit: Some(limit.into()), ..Selection::default() };

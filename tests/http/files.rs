@@ -62,7 +62,7 @@ fn d13_attached_bytes_are_readable_after_a_restore_elsewhere() {
     let (reply, wanted) = (there.bytes(&id), &bytes[9..600_009]);
     assert!(reply.body == wanted && reply.header("x-hotmem-provenance") == Some("verified"));
     assert_eq!(there.get("/v1/files").ok()["files"][0]["exists"], true);
-    let read = || hotmem::read_memory(sandbox.path("there/hotmem.sqlite"), &id, &[], &Default::default());
+    let read = || hotmem::memories::read_memory(sandbox.path("there/hotmem.sqlite"), &id, &[], &Default::default());
     let mut copy = Vec::new();
     read().unwrap().read_to_end(&mut copy).unwrap();
     assert!(copy == wanted);

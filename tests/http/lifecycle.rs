@@ -53,7 +53,7 @@ fn candidates_are_those_with_the_flag() {
     let server = Server::start(&sandbox, "--db brain.db");
     server.post("/v1/memory/a/candidate", json!({})).ok();
     assert_eq!(server.post("/v1/memory/c/candidate", json!({"candidate": false})).ok()["promotion_candidate"], 0);
-    hotmem::mark_candidate(sandbox.path("brain.db"), "b", true, Some("asked"), &Default::default()).unwrap();
+    hotmem::memories::mark_candidate(sandbox.path("brain.db"), "b", true, Some("asked"), &Default::default()).unwrap();
     server.post("/v1/memory/none/candidate", json!({})).refused(404, "not_found");
 
     let listed = |query: &str| {

@@ -90,7 +90,7 @@ fn init_asks_only_where_a_repository_holds_several_projects() {
     for name in [".git/HEAD", "apps/web/package.json", "docs/package.json"] {
         desk.write(name, "");
     }
-    assert_eq!(hotmem::Project::scopes(desk.path("apps")).unwrap().len(), 0);
+    assert_eq!(hotmem::projects::Project::scopes(desk.path("apps")).unwrap().len(), 0);
     desk.write("api/go.mod", "");
     let init = |folder: &str| Run::of(desk.command("init --consent yes").current_dir(desk.path(folder)));
     // Consent that is given inside one project is not taken for all.

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use hotmem::{Actor, Approach, Control, Details, NewRecord, Project, RecordKind};
+use hotmem::Control;
+use hotmem::projects::Project;
+use hotmem::records::{Actor, Approach, Details, NewRecord, RecordKind};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::json;

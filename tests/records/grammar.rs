@@ -1,6 +1,7 @@
 //! Kinds, relations, succession, and whose a decision is.
 
-use hotmem::{Control, Link, Reason, RecordKind, Records, Relation};
+use hotmem::records::{Link, RecordKind, Records, Relation};
+use hotmem::{Control, Reason};
 use serde_json::json;
 
 use crate::desk::{Desk, each, file};
@@ -59,8 +60,12 @@ fn every_illegal_relation_is_refused() {
                     || relation == Relation::RelatesTo
                     || relation == Relation::About && *from == RecordKind::Note
                     || relation == Relation::Supersedes && from == to;
-                let outcome =
-                    records.link(source, &Link::new(relation, target), hotmem::Actor::Person, &Control::default());
+                let outcome = records.link(
+                    source,
+                    &Link::new(relation, target),
+                    hotmem::records::Actor::Person,
+                    &Control::default(),
+                );
                 let wanted = (!is_legal).then_some(Reason::IllegalRelation);
                 assert_eq!(outcome.err().map(|error| error.reason()), wanted, "{from} {relation} {to}");
                 refused += usize::from(!is_legal);

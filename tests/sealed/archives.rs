@@ -101,8 +101,10 @@ fn jsonl_is_never_mistaken_for_an_archive() {
 fn to_the_library_a_dash_is_a_name_unless_it_asks_for_a_pipe() {
     let (sandbox, control) = (office(), Control::default());
     assert_eq!(hotmem::verify("-", &Default::default(), &control).unwrap_err().reason(), Reason::NotFound);
-    let options =
-        SnapshotOptions { seal: hotmem::Seal { passphrase: true, ..Default::default() }, ..Default::default() };
+    let options = SnapshotOptions {
+        seal: hotmem::sealing::Seal { passphrase: true, ..Default::default() },
+        ..Default::default()
+    };
     // A pipe could be encrypted. A folder named - cannot.
     assert_eq!(
         hotmem::snapshot(sandbox.path("brain.db"), "-", &options, &control).unwrap_err().reason(),

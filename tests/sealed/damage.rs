@@ -1,6 +1,7 @@
 //! Cuts and flipped bits, all over a file.
 
-use hotmem::{Control, HydrateOptions, Trust, VerifyOptions};
+use hotmem::sealing::Trust;
+use hotmem::{Control, HydrateOptions, VerifyOptions};
 
 use crate::support::{Sandbox, facts};
 use crate::{bytes, office};

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use hotmem::{Control, Reason, Seal, SnapshotOptions, Trust, VerifyOptions};
+use hotmem::sealing::{Seal, Trust};
+use hotmem::{Control, Reason, SnapshotOptions, VerifyOptions};
 
 use crate::support::Run;
 use crate::{PREPARE, SECRET, answering, bytes, holds, office, pipe};

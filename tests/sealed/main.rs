@@ -16,7 +16,7 @@ use std::io::{Read, Write};
 use std::process::Stdio;
 
 use age::secrecy::ExposeSecret;
-use hotmem::Prompt;
+use hotmem::sealing::Prompt;
 use serde_json::json;
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};

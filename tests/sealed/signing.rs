@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use hotmem::{Control, Reason, Seal, SnapshotOptions};
+use hotmem::sealing::Seal;
+use hotmem::{Control, Reason, SnapshotOptions};
 use ssh_key::{LineEnding, PrivateKey};
 
 use crate::{answering, office};
@@ -150,7 +151,7 @@ fn a_locked_key_is_unlocked_with_its_passphrase() {
 
     sandbox.ok("snapshot --db brain.db --file b.tar.age --encrypt-to alice.pub --encrypt-to bob.pub");
     let open = |keys: &[&str], prompt| {
-        let trust = hotmem::Trust {
+        let trust = hotmem::sealing::Trust {
             identities: keys.iter().map(|key| sandbox.path(key)).collect(),
             prompt,
             ..Default::default()

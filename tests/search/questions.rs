@@ -1,6 +1,7 @@
 //! Whole questions about a conversation, beside plain BM25.
 
-use hotmem::{Searcher, Selection};
+use hotmem::Selection;
+use hotmem::memories::Searcher;
 use rusqlite::Connection;
 
 use crate::support::{Sandbox, fact};

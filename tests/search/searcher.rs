@@ -1,6 +1,7 @@
 //! The searcher that servers keep.
 
-use hotmem::{Control, Hit, Reason, Searcher, Selection};
+use hotmem::memories::Searcher;
+use hotmem::{Control, Hit, Reason, Selection};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 

@@ -1,6 +1,7 @@
 //! Any sequence of edits, deletes and syncs leaves the receiver equal to the source.
 
-use hotmem::{ApplyOptions, Control, ProduceOptions, Reason, SnapshotOptions};
+use hotmem::sync::{ApplyOptions, ProduceOptions};
+use hotmem::{Control, Reason, SnapshotOptions};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
@@ -97,9 +98,9 @@ fn play(events: Vec<Event>) {
     let delta = |step: usize| sandbox.path(&format!("delta-{step}"));
     let produce = |step: usize| {
         let options = ProduceOptions { allow_mass_delete: true, gzip: step.is_multiple_of(2), ..Default::default() };
-        hotmem::produce_delta(&base, &source, delta(step), &options, &control).unwrap();
+        hotmem::sync::produce_delta(&base, &source, delta(step), &options, &control).unwrap();
     };
-    let apply = |step| hotmem::apply_delta(delta(step), &replica, &ApplyOptions::default(), &control);
+    let apply = |step| hotmem::sync::apply_delta(delta(step), &replica, &ApplyOptions::default(), &control);
     let (mut last, mut lost) = (None, None);
     for (step, event) in events.into_iter().chain([Event::Sync]).enumerate() {
         match event {

@@ -11,8 +11,9 @@ use hyper::body::{Frame, Incoming, SizeHint};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use crate::ops::read::MemoryBytes;
 use crate::server::{Answer, Refusal};
-use crate::{MemoryBytes, Reason, limits};
+use crate::{Reason, limits};
 
 /// A request with a body up to this size never waits for room.
 pub(super) const SMALL: usize = 64 << 10;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::NewRecord;
+use crate::ops::records::NewRecord;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Nothing {}

@@ -10,13 +10,12 @@ use serde::de::DeserializeOwned;
 
 use super::McpServer;
 use super::arguments::{Moment, NewLink, Nothing, Question, RecordId, Succession, Thread};
+use crate::ops::records::{AliasChange, MemoryAction, MemoryRequest, NewEntity, NewRecord, RecordFilter};
 use crate::server::{
     AddRequest, Answer, HandoffPackageRequest, HandoffPrepareRequest, HydrateRequest, ListRequest, Refusal, Reply,
     SearchRequest, SnapshotRequest, VerifyRequest,
 };
-use crate::{
-    Actor, AliasChange, Control, Link, MemoryAction, MemoryRequest, NewEntity, NewRecord, RecordFilter, Records, Result,
-};
+use crate::{Actor, Control, Link, Records, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
@@ -147,7 +146,7 @@ fn ask(server: &McpServer, Question { question, thread, top_k }: Question) -> An
     let (limit, control) = (top_k.map_or(5, |most| most.get().into()), Control::default());
     let service = server.service()?;
     let passages = match service.project() {
-        None if thread.is_none() => crate::ask(service.db(), &question, limit, &control)?,
+        None if thread.is_none() => crate::ops::project::ask(service.db(), &question, limit, &control)?,
         _ => server.project()?.ask(&question, thread.as_deref(), limit, &control)?,
     };
     Ok(Reply::listing("passages", &passages))

@@ -21,7 +21,7 @@ impl Service {
     ///
     /// A relative path starts in the working folder, as in HotMem 0.2.6, or in the store's folder
     /// where that would lead out of bounds.
-    pub fn confine(&self, typed: &str) -> Answer<PathBuf> {
+    pub(crate) fn confine(&self, typed: &str) -> Answer<PathBuf> {
         Ok(self.named(typed)?.real)
     }
 

@@ -20,7 +20,7 @@ use crate::{Error, HandoffMode, PrepareOptions, Reason, Trust};
 impl Service {
     /// Writes a handoff: the keys of the command's report, and `coverage` and `timings_ms`.
     /// An agent's own transcript is read only if the user has recorded consent for its project.
-    pub fn handoff_prepare(&self, request: HandoffPrepareRequest) -> Answer {
+    pub(crate) fn handoff_prepare(&self, request: HandoffPrepareRequest) -> Answer {
         self.check_writable()?;
         let (own, output) = (self.own_transcript(&request.source), self.confine(&request.output)?);
         let is_own = own.is_some();
@@ -47,7 +47,7 @@ impl Service {
     }
 
     /// Checks a handoff, and fails if it is not valid.
-    pub fn handoff_verify(&self, request: HandoffPackageRequest) -> Answer {
+    pub(crate) fn handoff_verify(&self, request: HandoffPackageRequest) -> Answer {
         let package = self.package(&request)?;
         Ok(Reply::of(
             &self
@@ -57,7 +57,7 @@ impl Service {
     }
 
     /// Reads a handoff. For one that is not valid, the reply has `valid: false` and a `failure`.
-    pub fn handoff_inspect(&self, request: HandoffPackageRequest) -> Answer {
+    pub(crate) fn handoff_inspect(&self, request: HandoffPackageRequest) -> Answer {
         let package = self.package(&request)?;
         match self.in_background(|| crate::inspect_handoff(&package, None, &Trust::default(), &self.control)) {
             Err(error) if is_invalid(&error) => {
@@ -68,7 +68,7 @@ impl Service {
     }
 
     /// Stores a handoff's memories and its brief, once.
-    pub fn handoff_hydrate(&self, request: HandoffPackageRequest) -> Answer {
+    pub(crate) fn handoff_hydrate(&self, request: HandoffPackageRequest) -> Answer {
         let (committer, package) = (self.committer()?, self.package(&request)?);
         let restore = || crate::hydrate_handoff(&package, &self.db, false, &Trust::default(), &self.control);
         let report = committer.pause(|| self.in_background(restore));

@@ -6,20 +6,21 @@ use serde_json::json;
 
 use super::reading::{columns, renamed_id};
 use super::{Service, is_descending, page_size};
-use crate::ops::promotion::stored_name;
+use crate::ops::events::events;
+use crate::ops::promotion::{Promotion, candidates, stored_name};
 use crate::record::Field;
 use crate::server::{
     Answer, ByStateRequest, CandidateRequest, CandidatesRequest, EventsRequest, PromoteRequest, Refusal, Reply,
 };
 use crate::store::lookup::Lookup;
-use crate::{Error, EventFilter, Promotion, PromotionState, Reason};
+use crate::{Error, EventFilter, PromotionState, Reason};
 
 const STANDING: [Field; 5] =
     [Field::Identifier, Field::Namespace, Field::PromotionState, Field::MemoryType, Field::CreatedAt];
 
 impl Service {
     /// Moves a memory to its next state.
-    pub fn promote(&self, id: &str, request: PromoteRequest) -> Answer {
+    pub(crate) fn promote(&self, id: &str, request: PromoteRequest) -> Answer {
         let started = Instant::now();
         let unknown = |error: Error| Refusal::invalid("value_error", &["body", "to_state"], &error.to_string());
         let to = request.to_state.parse().map_err(unknown)?;
@@ -39,7 +40,7 @@ impl Service {
     }
 
     /// Sets or clears a memory's flag as a candidate for promotion.
-    pub fn mark_candidate(&self, id: &str, request: CandidateRequest) -> Answer {
+    pub(crate) fn mark_candidate(&self, id: &str, request: CandidateRequest) -> Answer {
         let (started, candidate) = (Instant::now(), request.candidate.unwrap_or(true));
         let marked = self.committer()?.change(|change| change.mark_candidate(id, candidate, request.reason.as_deref()));
         marked.map_err(|error| about(id, error))?;
@@ -47,15 +48,15 @@ impl Service {
     }
 
     /// The `candidates` for promotion, oldest first.
-    pub fn candidates(&self, request: CandidatesRequest) -> Answer {
+    pub(crate) fn candidates(&self, request: CandidatesRequest) -> Answer {
         let started = Instant::now();
-        let found = crate::candidates(&self.db, request.namespace.as_deref(), request.state.as_deref(), &self.control)?;
+        let found = candidates(&self.db, request.namespace.as_deref(), request.state.as_deref(), &self.control)?;
         let shown = Vec::from_iter(found.iter().map(|row| columns(renamed_id(&row.0), &row.0, &STANDING)));
         Ok(Reply::listing("candidates", &shown).timed(started))
     }
 
     /// The `memories` in one state, oldest first.
-    pub fn by_state(&self, request: ByStateRequest) -> Answer {
+    pub(crate) fn by_state(&self, request: ByStateRequest) -> Answer {
         let started = Instant::now();
         let state = Some(stored_name(&request.state));
         let equal = &[(Field::PromotionState, state), (Field::Namespace, request.namespace.as_deref())];
@@ -68,7 +69,7 @@ impl Service {
     }
 
     /// The `states`, and the `valid_transitions` between them.
-    pub fn promotion_states(&self) -> Answer {
+    pub(crate) fn promotion_states(&self) -> Answer {
         let mut steps =
             Vec::from_iter(PromotionState::ALL.into_iter().filter_map(|state| Some((state, state.next()?))));
         steps.sort_by_key(|(from, _)| from.name());
@@ -76,14 +77,14 @@ impl Service {
     }
 
     /// A page of `events`. `next_seq` is the `seq` of its last one.
-    pub fn events(&self, request: EventsRequest) -> Answer {
+    pub(crate) fn events(&self, request: EventsRequest) -> Answer {
         let started = Instant::now();
         let EventsRequest { memory_id, namespace, event_type, since, until, after_seq, before_seq, limit, order } =
             request;
         let (limit, newest_first) = (Some(page_size(limit)?), is_descending(order.as_deref())?);
         let filter =
             EventFilter { memory_id, namespace, event_type, since, until, after_seq, before_seq, limit, newest_first };
-        let events = crate::events(&self.db, &filter, &self.control)?;
+        let events = events(&self.db, &filter, &self.control)?;
         Ok(Reply::listing("events", &events).with("next_seq", &events.last().map(|event| event.seq)).timed(started))
     }
 }

@@ -12,21 +12,21 @@ use super::bounds::out_of_bounds;
 use super::{PAGE, Service, is_descending, page_size};
 use crate::error::At;
 use crate::files::{Attachment, Problem};
-use crate::ops::read::{Located, Unavailable};
+use crate::ops::read::{Located, MemoryBytes, Unavailable};
 use crate::record::json::{self, Style};
 use crate::record::{Field, Record};
 use crate::server::{
     Answer, FilesRequest, HydrateBatchRequest, HydrateOneRequest, MemoriesRequest, Profile, Refusal, Reply,
 };
 use crate::store::lookup::{self, Lookup};
-use crate::{MemoryBytes, Result, clock, limits};
+use crate::{Result, clock, limits};
 
 /// How many characters the agent profile shows.
 const AGENT_CHARS: usize = 4096;
 
 impl Service {
     /// The `memories` of one identifier that have not expired.
-    pub fn memories(&self, request: MemoriesRequest) -> Answer {
+    pub(crate) fn memories(&self, request: MemoriesRequest) -> Answer {
         use Field::*;
 
         let (started, now) = (Instant::now(), Timestamp::now().as_second());
@@ -41,7 +41,7 @@ impl Service {
     }
 
     /// One memory's row. Its file is not touched.
-    pub fn memory(&self, id: &str) -> Answer {
+    pub(crate) fn memory(&self, id: &str) -> Answer {
         use Field::*;
 
         let row = self.store()?.memory(id)?.ok_or_else(|| Refusal::unknown_memory(id))?.0;
@@ -54,7 +54,7 @@ impl Service {
     }
 
     /// One memory's bytes. Those of a file are checked against their checksum before any is returned.
-    pub fn memory_bytes(&self, id: &str) -> Answer<MemoryBytes> {
+    pub(crate) fn memory_bytes(&self, id: &str) -> Answer<MemoryBytes> {
         let located = Located::find(&self.store()?, id)?.ok_or_else(|| Refusal::unknown_memory(id))?;
         located.read(&self.confinement, true, &self.control)?.map_err(|Unavailable { problem, actual }| {
             let [uri, checksum] = [Field::SourceUri, Field::SourceChecksum].map(|field| located.row.0.text(field));
@@ -70,14 +70,14 @@ impl Service {
     }
 
     /// One memory as JSON. What is wrong with its file is in `warnings`.
-    pub fn hydrate_one(&self, id: &str, request: HydrateOneRequest) -> Answer {
+    pub(crate) fn hydrate_one(&self, id: &str, request: HydrateOneRequest) -> Answer {
         let (started, mut room) = (Instant::now(), limits::INLINED_FILE_BYTES);
         let located = Located::find(&self.store()?, id)?.ok_or_else(|| Refusal::unknown_memory(id))?;
         Ok(self.profiled(&located, &request, &mut room)?.timed(started))
     }
 
     /// The `results` of [`Service::hydrate_one`] for several memories.
-    pub fn hydrate_batch(&self, request: HydrateBatchRequest) -> Answer {
+    pub(crate) fn hydrate_batch(&self, request: HydrateBatchRequest) -> Answer {
         let (started, store, mut room) = (Instant::now(), self.store()?, limits::INLINED_FILE_BYTES);
         if !(1..=PAGE.0 as usize).contains(&request.memory_ids.len()) {
             let message = format!("must hold between 1 and {} ids", PAGE.0);
@@ -91,7 +91,7 @@ impl Service {
     }
 
     /// The `files` that memories refer to. None is opened.
-    pub fn files(&self, request: FilesRequest) -> Answer {
+    pub(crate) fn files(&self, request: FilesRequest) -> Answer {
         use Field::*;
 
         let (started, attachments) = (Instant::now(), self.store()?.attachments()?);

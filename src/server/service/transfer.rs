@@ -22,7 +22,7 @@ use crate::{
 
 impl Service {
     /// Exports one state of the store, while adds go on: `exported`, `path` and the rest of the report.
-    pub fn snapshot(&self, request: SnapshotRequest) -> Answer {
+    pub(crate) fn snapshot(&self, request: SnapshotRequest) -> Answer {
         self.check_writable()?;
         let output = self.named_or_swap(request.path.or(request.file).as_deref())?;
         let options = SnapshotOptions {
@@ -42,7 +42,7 @@ impl Service {
 
     /// Restores into the store, all or nothing: `loaded`, `skipped_dupes` and the rest of the report.
     /// Adds wait meanwhile.
-    pub fn hydrate(&self, request: HydrateRequest) -> Answer {
+    pub(crate) fn hydrate(&self, request: HydrateRequest) -> Answer {
         let committer = self.committer()?;
         let typed = request.path.or(request.file).filter(|typed| !typed.is_empty());
         let source = self.named_or_swap(typed.as_deref())?.readable()?;
@@ -79,7 +79,7 @@ impl Service {
     }
 
     /// Checks a package or a JSONL file, and changes nothing.
-    pub fn verify(&self, request: VerifyRequest) -> Answer {
+    pub(crate) fn verify(&self, request: VerifyRequest) -> Answer {
         let (source, mut options) = (self.named(&request.path)?.readable()?.real, VerifyOptions::default());
         options.strict = request.strict;
         let report = self.in_background(|| crate::verify(&source, &options, &self.control));

@@ -109,7 +109,8 @@ pub(crate) fn erase(connection: &Connection, ids: &[String]) -> Result<u64> {
 
 #[cfg(test)]
 mod tests {
-    use crate::{ApplyOptions, Content, Control, NewMemory, Reason, SnapshotOptions};
+    use crate::sync::{ApplyOptions, apply_delta, produce_delta};
+    use crate::{Content, Control, NewMemory, Reason, SnapshotOptions};
 
     #[test]
     fn an_erased_image_is_gone_and_no_delta_brings_its_memory_back_unasked() {
@@ -122,8 +123,8 @@ mod tests {
         crate::hydrate(&base, &replica, &Default::default(), &control).unwrap();
         let sync = |change: &str| {
             rusqlite::Connection::open(&source).unwrap().execute_batch(change).unwrap();
-            crate::produce_delta(&base, &source, &delta, &Default::default(), &control).unwrap();
-            crate::apply_delta(&delta, &replica, &ApplyOptions::default(), &control)
+            produce_delta(&base, &source, &delta, &Default::default(), &control).unwrap();
+            apply_delta(&delta, &replica, &ApplyOptions::default(), &control)
         };
         sync("DELETE FROM memories WHERE identifier = 'secret'").unwrap();
 
