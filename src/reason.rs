@@ -77,11 +77,13 @@ reasons! {
     CorruptEncryption "corrupt_encryption" COPY_AGAIN;
 
     MalformedRecord "malformed_record" "Write one JSON object per line, in UTF-8, or pass --skip-invalid to go on without the line.";
+    MalformedJson "malformed_json" "Mend the JSON there. Without that, nothing tells where the next record starts.";
     InvalidRecord "invalid_record" MEND_RECORD;
     InvalidAnnotations "invalid_annotations" MEND_RECORD;
     ContentHashMismatch "content_hash_mismatch" "The text changed after it was hashed. If the change is meant, hydrate or apply it with --rehash.";
     NoValidRecords "no_valid_records" "Check that the file holds memory records, each with identifier and fact_text.";
     MalformedBundle "malformed_bundle" "Mend or remove the bundle's metadata file.";
+    NotInBundle "not_in_bundle" "A bundle is one body, metadata.json, facts.json, events.jsonl and attachments/. For a folder of notes, use hotmem import --from markdown.";
     EmptyFile "empty_file" "If it should hold memories, the export or the copy failed: make it again.";
     NotCanonical "not_canonical" "Write each line in the format's canonical spelling, ended by one LF.";
     NotSorted "not_sorted" "Order the lines by the UTF-8 bytes of id.";

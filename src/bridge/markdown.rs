@@ -102,7 +102,8 @@ fn links_of_index(name: &str, text: &str, tree: &Tree) -> Option<Vec<(String, St
     let link = |line: &str| {
         let (_, rest) = line.strip_prefix(['-', '*', '+'])?.trim_start().strip_prefix('[')?.split_once("](")?;
         let (target, hint) = rest.split_once(')')?;
-        let target = format!("{folder}{}", target.trim_start_matches("./").replace("%20", " "));
+        let target = target.trim_matches(['<', '>']).trim_start_matches("./");
+        let target = format!("{folder}{}", percent_encoding::percent_decode_str(target).decode_utf8_lossy());
         let is_note = tree.has(&target) && target != name && !is_one_of(&target, &INSTRUCTIONS);
         is_note.then(|| (target, hint.trim_start_matches([' ', '—', '–', '-', ':']).to_owned()))
     };

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::read::object::{self, Object};
+use super::read::object::{self, Lines, Object};
 use super::read::sniff;
 use super::write::Memory;
 use super::{Draft, Out, System};
-use crate::Result;
 use crate::finding::excerpt;
 use crate::record::{Field, json};
+use crate::{Finding, Result};
 
 /// The type of an entity that stands for memories from anywhere else.
 const OUR_TYPE: &str = "memory";
@@ -32,12 +32,12 @@ pub(super) fn fits(value: &Object<'_>) -> bool {
 
 pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     let text = object::read_file(path, System::McpMemory)?;
-    let is_ours = object::values(&text).any(|(_, value)| value.is_ok_and(|value| fits(&Object::of(value))));
-    let is_cut = text.trim_start().starts_with('{') && object::values(&text).all(|(_, value)| value.is_err());
+    let is_ours = entries(&text).any(|(_, value)| value.is_ok_and(|value| fits(&Object::of(value))));
+    let is_cut = text.trim_start().starts_with(['{', '[']) && entries(&text).all(|(_, value)| value.is_err());
     if !is_ours && !is_cut && !text.trim().is_empty() {
         return Err(sniff::mismatch(path, System::McpMemory));
     }
-    for (line, value) in object::values(&text) {
+    for (line, value) in entries(&text) {
         match value.map(|value| (value, Object::of(value))) {
             Err(fault) => out.invalid(fault.in_file(path))?,
             Ok((_, graph)) if is_graph(&graph) => {
@@ -50,6 +50,15 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The values of a file, with the items of an array in the array's place.
+fn entries(text: &str) -> impl Iterator<Item = (u64, Result<&str, Finding>)> {
+    let mut lines = Lines::new(text);
+    object::values(text).flat_map(move |(line, value)| match value {
+        Ok(array) if array.starts_with('[') => json::items(array).map(|item| (lines.of(item), Ok(item))).collect(),
+        value => vec![(line, value)],
+    })
 }
 
 fn read_line(value: &str, path: &Path, line: u64, out: &mut Out<'_>) -> Result<()> {

@@ -22,8 +22,12 @@ pub(super) const INDEX: &str = "index.md";
 /// Files that are never concepts, at any depth.
 pub(super) const RESERVED: [&str; 2] = [INDEX, "log.md"];
 
+fn is_page(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("md"))
+}
+
 pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
-    let wanted = Wanted { file: |name| name.ends_with(".md"), folder: |name| name != ".git" };
+    let wanted = Wanted { file: is_page, folder: |name| name != ".git" };
     let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Okf))?;
     let index = if tree.has(INDEX) { parse(&tree.bytes(INDEX)?, &tree.path(INDEX))?.ok() } else { None };
     let version = index.and_then(|(front, _)| Object::of(&front).get("okf_version").map(python_text));

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::{archive, values};
 use crate::error::At;
 use crate::files::{self, Attachment, FileReference};
 use crate::platform::Access;
@@ -16,6 +17,9 @@ use crate::{Error, Finding, Findings, Reason, Result, limits};
 
 const BODIES: [&str; 3] = ["memory.md", "index.md", "readme.md"];
 const METADATA: [&str; 3] = ["metadata.json", "metadata.yaml", "metadata.yml"];
+const FACTS: &str = "facts.json";
+const EVENTS: &str = "events.jsonl";
+const ATTACHMENTS: &str = "attachments";
 /// The keys of the bundle's metadata that its items take over.
 const INHERITED: [&str; 5] = ["identifier", "namespace", "tier", "tags", "provenance"];
 
@@ -36,9 +40,9 @@ impl Bundle {
     }
 
     pub(crate) fn access(&self) -> Result<Access> {
-        let parts = METADATA.iter().chain(&["facts.json", "events.jsonl"]).filter_map(|name| self.entries.get(*name));
+        let parts = METADATA.iter().chain(&[FACTS, EVENTS]).filter_map(|name| self.entries.get(*name));
         let attachments =
-            self.entries.get("attachments").and_then(|folder| sorted_entries(folder).ok()).unwrap_or_default();
+            self.entries.get(ATTACHMENTS).and_then(|folder| sorted_entries(folder).ok()).unwrap_or_default();
         let others = parts.chain(&attachments).filter_map(|path| Access::to(path).ok());
         Ok(others.fold(Access::to(&self.body).at(&self.body)?, Access::and))
     }
@@ -53,24 +57,35 @@ impl Bundle {
             Reader { intake: &intake, batch: Batch::default(), metadata: &metadata, attachments: Vec::new() };
 
         reader.with_text(&self.body, Reader::body)?;
-        if let Some(path) = self.entries.get("facts.json") {
+        if let Some(path) = self.entries.get(FACTS) {
             reader.with_text(path, Reader::facts)?;
         }
-        if let Some(path) = self.entries.get("events.jsonl") {
+        if let Some(path) = self.entries.get(EVENTS) {
             reader.with_text(path, Reader::events)?;
         }
-        if let Some(folder) = self.entries.get("attachments") {
+        if let Some(folder) = self.entries.get(ATTACHMENTS) {
             reader.attachments(folder)?;
         }
         let Reader { mut batch, attachments, .. } = reader;
         intake.commit(&mut batch)?;
+        intake.note(self.unread().map(|path| Finding::new(Reason::NotInBundle, "it was not read").in_file(path)));
         intake.finish(Findings::default(), Findings::default(), attachments)
     }
 
+    /// What lies in the folder besides the bundle: other notes, or a part under a wrong name.
+    fn unread(&self) -> impl Iterator<Item = &PathBuf> {
+        let parts = [FACTS, EVENTS, ATTACHMENTS].map(|name| self.entries.get(name));
+        let read = [Some(&self.body), self.metadata_file().map(|(_, path)| path), parts[0], parts[1], parts[2]];
+        let is_plain = |name: &str| !name.starts_with('.') && !files::is_desktop_litter(name);
+        self.entries.values().filter(move |path| is_plain(&name_of(path)) && !read.contains(&Some(path)))
+    }
+
+    fn metadata_file(&self) -> Option<(&String, &PathBuf)> {
+        METADATA.iter().find_map(|name| self.entries.get_key_value(*name))
+    }
+
     fn metadata(&self) -> Result<String> {
-        let Some((name, path)) = METADATA.iter().find_map(|name| self.entries.get_key_value(*name)) else {
-            return Ok("{}".into());
-        };
+        let Some((name, path)) = self.metadata_file() else { return Ok("{}".into()) };
         let text = files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord)?;
         let json = match name.ends_with(".json") {
             true => checked_json(&text).map(|json| json.trim().to_owned()),
@@ -139,30 +154,21 @@ impl<S: Sink> Reader<'_, S> {
     }
 
     fn facts(&mut self, path: &Path, text: &str) -> Result<()> {
-        let list = checked_json(text).and_then(|json| {
-            if json.trim_start().starts_with('[') { Ok(json) } else { Err("not a JSON array".into()) }
-        });
-        let list = match list {
-            Ok(list) => list,
-            Err(message) => {
-                self.reject(path, 0, Finding::new(Reason::InvalidRecord, message));
-                return Ok(());
-            }
-        };
-        let (mut line, mut counted) = (1, 0);
-        for item in json::items(list) {
-            let start = item.as_ptr().addr() - list.as_ptr().addr();
-            line += list[counted..start].matches('\n').count() as u64;
-            counted = start;
-            self.item(path, line, item, &["fact"], "bundle:facts")?;
-        }
-        Ok(())
+        self.items(path, text, &["fact"], "bundle:facts")
     }
 
     fn events(&mut self, path: &Path, text: &str) -> Result<()> {
-        for (line, item) in (1..).zip(text.lines()).filter(|(_, item)| !item.trim().is_empty()) {
-            match checked_json(item.trim()) {
-                Ok(item) => drop(self.item(path, line, item, &["event", "text"], "bundle:events")?),
+        self.items(path, text, &["event", "text"], "bundle:events")
+    }
+
+    fn items(&mut self, path: &Path, text: &str, text_keys: &[&str], source: &str) -> Result<()> {
+        let items = values::of_text(text).unwrap_or_else(|fault| {
+            self.reject(path, fault.line.unwrap_or(0), Finding::new(Reason::InvalidRecord, fault.message));
+            Vec::new()
+        });
+        for (line, item) in items {
+            match checked_json(item) {
+                Ok(item) => drop(self.item(path, line, item, text_keys, source)?),
                 Err(message) => self.reject(path, line, Finding::new(Reason::MalformedRecord, message)),
             }
         }
@@ -172,7 +178,7 @@ impl<S: Sink> Reader<'_, S> {
     fn attachments(&mut self, folder: &Path) -> Result<()> {
         let entries =
             if folder.is_symlink() || !folder.is_dir() { vec![folder.to_owned()] } else { sorted_entries(folder)? };
-        for path in entries.into_iter().filter(|path| !files::is_desktop_litter(&name_of(path))) {
+        for path in entries.into_iter().filter(|path| !archive::is_litter(&name_of(path))) {
             let metadata = fs::symlink_metadata(&path).at(&path)?;
             if !metadata.is_file() || path == folder {
                 let skipped =

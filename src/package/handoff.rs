@@ -88,7 +88,8 @@ impl Folder {
         handle: impl Fn(&mut W, &mut dyn Iterator<Item = (u64, &[u8])>, &Ticket<'_>) -> Result<()> + Sync,
     ) -> Result<()> {
         self.consume(name, |path, file, _| {
-            Ok(lines::read(&mut Blocks::new(path, Box::new(file), false, false), true, control, handle)?.digest)
+            let mut blocks = Blocks::new(path, Box::new(file), false, false);
+            Ok(lines::read(&mut blocks, lines::Origin::Package, control, handle)?.digest)
         })
     }
 

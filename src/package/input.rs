@@ -126,7 +126,7 @@ impl Opening<'_> {
     /// An archive that is cut or damaged at its start must not pass as JSONL with invalid lines.
     fn must_be_archive(&self, start: &[u8]) -> bool {
         let text = encoding_rs::UTF_8.decode(start).0;
-        let is_records = text.trim_start().starts_with('{');
+        let is_records = text.trim_start().starts_with(['{', '[']);
         let is_named = [".tar", ".tar.gz", ".tgz", ".tar.age"].iter().any(|ending| self.is_named(ending));
         !is_records && (self.is_pipe || is_named) && !start.starts_with(b"SQLite format")
     }

@@ -7,11 +7,23 @@ use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
 
 use super::blocks::{Block, Blocks};
+use super::values::{self, Values};
 use crate::record::identity::Digest;
 use crate::stream::parallel::{self, Ticket};
 use crate::{Control, Finding, Reason, Result, limits};
 
-const BOM: &[u8] = b"\xEF\xBB\xBF";
+pub(super) const BOM: &[u8] = b"\xEF\xBB\xBF";
+
+/// Where a file's text comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// A package, whose manifest has its digest.
+    Package,
+    /// A program that appends lines.
+    Log,
+    /// A person or a script, who may have written an array or indented objects instead of lines.
+    Person,
+}
 
 /// What reading a whole file showed.
 pub(crate) struct Summary {
@@ -27,11 +39,19 @@ pub(crate) struct Summary {
 
 /// The lines that end in one block, without padding. None is blank.
 #[derive(Default)]
-struct Lines {
+pub(super) struct Lines {
     /// The line that began in an earlier block.
-    joined: Vec<u8>,
-    joined_at: Option<(u64, Range<usize>)>,
-    inside: Vec<(u64, Range<usize>)>,
+    pub(super) joined: Vec<u8>,
+    pub(super) joined_at: Option<(u64, Range<usize>)>,
+    pub(super) inside: Vec<(u64, Range<usize>)>,
+}
+
+impl Lines {
+    /// Each with its number. `text` is their block.
+    pub(super) fn of<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (u64, &'a [u8])> {
+        let joined = self.joined_at.iter().map(|(number, range)| (*number, &self.joined[range.clone()]));
+        joined.chain(self.inside.iter().map(|(number, range)| (*number, &text[range.clone()])))
+    }
 }
 
 /// The state that runs from block to block.
@@ -45,9 +65,27 @@ struct Splitter<'a> {
     after_cr: bool,
     count: u64,
     first_untidy: Option<u64>,
+    /// Whether the first block has yet to show how the file is laid out.
+    is_layout_open: bool,
+    /// Does the cutting, if that is not by line.
+    values: Option<Values>,
 }
 
-impl Splitter<'_> {
+impl<'a> Splitter<'a> {
+    fn new(path: &'a Path, origin: Origin) -> Self {
+        Self {
+            path,
+            hasher: (origin == Origin::Package).then(Sha256::new),
+            open_line: Vec::new(),
+            ended_lines: 0,
+            after_cr: false,
+            count: 0,
+            first_untidy: None,
+            is_layout_open: origin == Origin::Person,
+            values: None,
+        }
+    }
+
     fn split(&mut self, text: &[u8], is_last: bool, lines: &mut Lines) -> Result<()> {
         if let Some(hasher) = &mut self.hasher {
             hasher.update(text);
@@ -56,6 +94,14 @@ impl Splitter<'_> {
         lines.joined.clear();
         lines.joined.shrink_to(1 << 20);
         lines.inside.clear();
+        if !text.is_empty() && std::mem::take(&mut self.is_layout_open) {
+            self.values = values::is_laid_out_freely(text).then(Values::default);
+        }
+        if let Some(values) = &mut self.values {
+            values.split(text, is_last, lines).map_err(|fault| fault.in_file(self.path))?;
+            (self.ended_lines, self.count) = (values.ended_lines, self.count + lines.of(text).count() as u64);
+            return Ok(());
+        }
         let mut start = 0;
         while start < text.len() || is_last && !self.open_line.is_empty() {
             if self.open_line.is_empty() {
@@ -123,20 +169,12 @@ impl Splitter<'_> {
 /// Calls `handle` with the numbered lines of each block. `W` is what a thread keeps between calls.
 pub(crate) fn read<W: Default>(
     blocks: &mut Blocks<'_>,
-    with_digest: bool,
+    origin: Origin,
     control: &Control,
     handle: impl Fn(&mut W, &mut dyn Iterator<Item = (u64, &[u8])>, &Ticket<'_>) -> Result<()> + Sync,
 ) -> Result<Summary> {
     let path = blocks.path();
-    let splitter = Mutex::new(Splitter {
-        path,
-        hasher: with_digest.then(Sha256::new),
-        open_line: Vec::new(),
-        ended_lines: 0,
-        after_cr: false,
-        count: 0,
-        first_untidy: None,
-    });
+    let splitter = Mutex::new(Splitter::new(path, origin));
     parallel::run(
         parallel::threads(),
         |(block, ..): &mut (Block, Lines, W)| blocks.read(block),
@@ -145,9 +183,7 @@ pub(crate) fn read<W: Default>(
             let is_last = block.is_last;
             let text = block.text(path)?;
             ticket.in_order(|| splitter.lock().split(text, is_last, lines))?;
-            let joined = lines.joined_at.iter().map(|(number, range)| (*number, &lines.joined[range.clone()]));
-            let inside = lines.inside.iter().map(|(number, range)| (*number, &text[range.clone()]));
-            handle(worker, &mut joined.chain(inside), ticket)
+            handle(worker, &mut lines.of(text), ticket)
         },
     )?;
     let Splitter { hasher, count, ended_lines: lines, first_untidy, .. } = splitter.into_inner();
@@ -159,15 +195,11 @@ mod tests {
     use super::*;
 
     fn split_at_every(size: usize, text: &[u8]) -> Vec<(u64, String)> {
-        let (path, open_line) = (Path::new("test"), Vec::new());
-        let mut splitter =
-            Splitter { path, hasher: None, open_line, ended_lines: 0, after_cr: false, count: 0, first_untidy: None };
+        let mut splitter = Splitter::new(Path::new("test"), Origin::Log);
         let (mut lines, mut found) = (Lines::default(), Vec::new());
         for block in text.chunks(size).chain([&b""[..]]) {
             splitter.split(block, block.is_empty(), &mut lines).unwrap();
-            let joined = lines.joined_at.iter().map(|(n, range)| (*n, &lines.joined[range.clone()]));
-            let all = joined.chain(lines.inside.iter().map(|(n, range)| (*n, &block[range.clone()])));
-            found.extend(all.map(|(n, line)| (n, String::from_utf8(line.to_vec()).unwrap())));
+            found.extend(lines.of(block).map(|(n, line)| (n, String::from_utf8(line.to_vec()).unwrap())));
         }
         found
     }

@@ -3,6 +3,7 @@
 mod archive;
 pub(crate) mod blocks;
 pub(crate) mod bundle;
+mod checkout;
 mod container;
 mod decrypt;
 pub(crate) mod delta;
@@ -31,6 +32,7 @@ mod signers;
 mod signing;
 mod snapshot_v2;
 mod tally;
+mod values;
 mod verify;
 mod write;
 

@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 
 use super::blocks::Blocks;
-use super::lines::{self, Summary};
+use super::lines::{self, Origin, Summary};
 use super::tally::Tally;
 use crate::finding::excerpt;
 use crate::record::{Dialect, Fault, Field, Layout, Record, fault, json};
@@ -22,9 +22,10 @@ pub(super) fn read<S: Sink>(
 ) -> Result<(Summary, Tally)> {
     let is_sealed = layout != Layout::Loose;
     let dialect = if is_sealed { Dialect::Sealed { schema_version: layout.schema_version() } } else { Dialect::Loose };
+    let origin = if is_sealed { Origin::Package } else { Origin::Person };
     let total = Mutex::new(Tally::default());
     let summary =
-        lines::read(blocks, is_sealed, intake.control, |(batch, tally): &mut (Batch<_>, Tally), lines, ticket| {
+        lines::read(blocks, origin, intake.control, |(batch, tally): &mut (Batch<_>, Tally), lines, ticket| {
             if intake.has_seen_enough() {
                 return Ok(());
             }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use age::secrecy::ExposeSecret;
 use ssh_key::{Algorithm, HashAlg, LineEnding, PrivateKey, PublicKey, SshSig};
 
-use super::key_file;
 use super::options::Prompt;
+use super::{checkout, key_file};
 use crate::{Error, Reason, Result};
 
 pub(super) const SIGNATURE: &str = "manifest.json.sig";
@@ -76,6 +76,6 @@ pub(super) fn check(file: &[u8], manifest: &[u8], path: &Path) -> Result<SshSig>
     let key = signature.public_key().certificate().map_or(signature.public_key(), |certified| certified.public_key());
     SshSig::new(key.clone(), NAMESPACE, signature.hash_alg(), signature.signature().clone())
         .and_then(|plain| PublicKey::from(key.clone()).verify(NAMESPACE, manifest, &plain))
-        .map_err(|_| bad("the signature is not that of this manifest".into()))?;
+        .map_err(|_| bad(checkout::explained("the signature is not that of this manifest", manifest)))?;
     Ok(signature)
 }

@@ -10,7 +10,7 @@ use super::lines::Summary;
 use super::manifest::{FileEntry, MANIFEST, Manifest};
 use super::snapshot_v2::Matched;
 use super::tally::Tally;
-use super::{Container, Format, PAYLOAD, PAYLOAD_GZ, delta, payload};
+use super::{Container, Format, PAYLOAD, PAYLOAD_GZ, checkout, delta, payload};
 use crate::files::{self, Attachment, Span};
 use crate::record::Layout;
 use crate::record::identity::Digest;
@@ -237,8 +237,10 @@ pub(super) fn wrong_digest(path: &Path, reason: Reason, what: &str, declared: &s
 
 pub(super) fn check_size(file: &Span, path: &Path, entry: &FileEntry, format: Format) -> Option<Finding> {
     let size = file.len();
-    let finding = || Finding::new(in_words_of(format, Reason::SizeMismatch), "the size does not match the manifest");
-    (size != entry.size).then(|| finding().in_file(path).values(entry.size, size))
+    (size != entry.size).then(|| {
+        let message = checkout::explained("the size does not match the manifest", file.clone());
+        Finding::new(in_words_of(format, Reason::SizeMismatch), message).in_file(path).values(entry.size, size)
+    })
 }
 
 fn disorder(summary: &Summary, tally: &Tally) -> impl Iterator<Item = Finding> {

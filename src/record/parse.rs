@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 
 use super::column::RAW_COLUMNS;
 use super::{Fault, Field, Kind, Record, Value, annotations, embedding, fault, identity, json};
-use crate::Reason;
 use crate::finding::excerpt;
+use crate::{Reason, clock};
 
 /// How much a line must spell out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,6 +164,14 @@ impl<'a> Record<'a> {
         if !self.is_file_backed() && self.content().is_empty() && !(exported && spells_text) {
             return Err(fault(Reason::InvalidRecord, "the record has no text in fact_text or fact_summary"));
         }
+        let born = self.text(Field::CreatedAt);
+        if !exported && given[Field::TtlSeconds as usize] && given[Field::CreatedAt as usize] && clock::parse(born).is_none() {
+            let message = format!(
+                "ttl_seconds counts from created_at, and {:?} is no time such as 2026-03-31T09:00:00Z",
+                excerpt(born)
+            );
+            return Err(fault(Reason::InvalidRecord, message));
+        }
         if !spells_text {
             self.set(Field::FactText, "");
         }
@@ -181,11 +189,21 @@ impl<'a> Record<'a> {
 
 fn malformed(line: &str, error: &serde_json::Error) -> Fault {
     let column = error.column();
-    let from_fault = line.get(column.saturating_sub(1)..).unwrap_or_default();
+    let lines_below = error.line().saturating_sub(1);
+    let faulty_line = line.lines().nth(lines_below).unwrap_or_default();
+    let from_fault = faulty_line.get(column.saturating_sub(1)..).unwrap_or_default();
+    let place = match lines_below {
+        0 => format!("column {column}"),
+        _ => format!("column {column} of the record's line {}", error.line()),
+    };
     let message = if line.starts_with('[') {
         "the line starts a JSON array, but JSONL has one object per line".to_owned()
     } else if from_fault.starts_with("NaN") || from_fault.starts_with("Infinity") {
-        format!("NaN and Infinity are not JSON (column {column})")
+        format!("NaN and Infinity are not JSON ({place})")
+    } else if from_fault.starts_with(['/', '#']) {
+        format!("JSON has no comments ({place})")
+    } else if from_fault.starts_with(['\'', '‘', '“', '„']) {
+        format!("JSON has its strings in straight double quotes ({place})")
     } else if error.is_eof() {
         "the line ends inside its JSON object: it is cut, or the object spans several lines".to_owned()
     } else if error.is_data() {
@@ -193,7 +211,7 @@ fn malformed(line: &str, error: &serde_json::Error) -> Fault {
     } else {
         let described = error.to_string();
         let what = described.rsplit_once(" at line ").map_or(described.as_str(), |(what, _)| what);
-        format!("not JSON: {what} at column {column}")
+        format!("not JSON: {what} at {place}")
     };
     fault(Reason::MalformedRecord, message)
 }

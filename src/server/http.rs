@@ -83,7 +83,7 @@ impl HttpServer {
 
 /// The token in a file, without the white space around it.
 pub fn read_token(path: &Path) -> Result<String> {
-    // Secrets are often mounted as links.
-    let path = std::fs::canonicalize(path).at(path)?;
-    Ok(files::read_text(&path, 1 << 12, Reason::TokenRequired)?.trim().to_owned())
+    // Secrets often come as links, or through a pipe from a password manager.
+    let bytes = files::read_limited(std::fs::File::open(path).at(path)?, path, 1 << 12)?;
+    Ok(files::decode_text(&bytes, path, Reason::TokenRequired)?.trim().to_owned())
 }

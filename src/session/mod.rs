@@ -197,10 +197,12 @@ impl Pass<'_> {
         let unreadable = |_| Error::refuse(Reason::InvalidSource, &self.transcript.path, "its bookmark cannot be read");
         let adapter = self.from.map_or(Ok(A::default()), |from| A::deserialize(&from.adapter)).map_err(unreadable)?;
         let (skipped_parts, skipped_lines) = self.from.map_or((0, 0), |from| (from.ancestors, from.lines));
+        let is_export = self.transcript.layout == Layout::Export;
+        let origin = if is_export { lines::Origin::Person } else { lines::Origin::Log };
         let (state, mut lines) = (Mutex::new((adapter, out)), 0);
         for (index, part) in self.parts.iter().enumerate().skip(skipped_parts) {
             let ancestor = (self.parts.len() - 1 - index) as u8;
-            let read = lines::read(&mut part.blocks()?, false, self.control, |(): &mut (), lines, ticket| {
+            let read = lines::read(&mut part.blocks()?, origin, self.control, |(): &mut (), lines, ticket| {
                 let parsed = Vec::from_iter(
                     lines.map(|(number, line)| (skipped_lines + number, node::parse_line(line, A::keep))),
                 );
@@ -211,6 +213,9 @@ impl Pass<'_> {
                     if self.is_cancelled(out.place.position()) {
                         out.omit(Omission::Rewound);
                         continue;
+                    }
+                    if let Some(why) = line.flaw().filter(|_| is_export) {
+                        return Err(Finding::new(Reason::InvalidSource, why).in_file(&part.path).at_line(*number).into());
                     }
                     if line.is_torn {
                         out.omit(Omission::Torn);
@@ -232,7 +237,7 @@ impl Pass<'_> {
         let (adapter, mut out) = state.into_inner();
         out.listener.pause(&|| {
             // An export's memories are not kept by the listener, and it does not grow.
-            let (last, ancestors) = self.parts.split_last().filter(|_| self.transcript.layout != Layout::Export)?;
+            let (last, ancestors) = self.parts.split_last().filter(|_| !is_export)?;
             let (bytes, session, adapter) =
                 (last.file_bytes, out.session.clone(), serde_json::to_value(&adapter).ok()?);
             Some(Bookmark {

@@ -136,11 +136,24 @@ pub(super) struct Line<'a> {
     pub(super) records: Vec<Node<'a>>,
     /// Whether some of the line could not be read.
     pub(super) is_torn: bool,
+    is_utf8: bool,
+}
+
+impl Line<'_> {
+    /// Why its records are not all that the line said.
+    pub(super) fn flaw(&self) -> Option<&'static str> {
+        match self {
+            Line { is_utf8: false, .. } => Some("the line is not UTF-8"),
+            Line { is_torn: true, .. } => Some("the line is not a whole JSON object"),
+            _ => None,
+        }
+    }
 }
 
 pub(super) fn parse_line(bytes: &[u8], choice: Choice) -> Line<'_> {
-    if let Some(record) = simdutf8::basic::from_utf8(bytes).ok().and_then(|text| parse(text, choice)) {
-        return Line { records: vec![record], is_torn: false };
+    let exact = simdutf8::basic::from_utf8(bytes).ok();
+    if let Some(record) = exact.and_then(|text| parse(text, choice)) {
+        return Line { records: vec![record], is_torn: false, is_utf8: true };
     }
     // Two writers can leave whole and torn objects on one line, and a crash leaves NULs.
     let text = mend(&String::from_utf8_lossy(bytes));
@@ -152,7 +165,7 @@ pub(super) fn parse_line(bytes: &[u8], choice: Choice) -> Line<'_> {
     let starts = memchr::memmem::find_iter(rest.as_bytes(), b"{\"").take(1000);
     let last = starts.map(|start| &rest[start..]).find(|tail| leading_object(tail) == Some(tail.len()));
     records.extend(last.and_then(|last| parse(last, choice)).map(Node::into_owned));
-    Line { is_torn: !rest.is_empty() || records.is_empty(), records }
+    Line { is_torn: !rest.is_empty() || records.is_empty(), is_utf8: exact.is_some(), records }
 }
 
 fn leading_object(text: &str) -> Option<usize> {

@@ -15,6 +15,7 @@ pub(crate) const OUR_KEY: &str = "hotmem";
 
 /// The front matter and the body of a text whose lines end in LF.
 pub(crate) fn split(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_start();
     let mut lines = text.split_inclusive('\n');
     let start = lines.next().filter(|line| line.trim() == "---")?.len();
     let mut end = start;

@@ -123,7 +123,7 @@ fn text(path: &Path, text: &str) -> Look {
         () if pam::fits(&top) => Look::Of(System::Pam, "a Portable AI Memory store"),
         () if mif::fits(&top) => Look::Of(System::Mif, "a MIF document"),
         () if letta::fits(&top) => Look::Of(System::Letta, "a Letta Agent File"),
-        () if mcp::fits(&top) => Look::Of(System::McpMemory, "the graph of the MCP memory server"),
+        () if mcp::fits(&item) => Look::Of(System::McpMemory, "the graph of the MCP memory server"),
         () if cogx::fits(&top) || top.has("external_system") => {
             Look::Known("one file of a COGX archive: name its folder, with --from cogx")
         }

@@ -99,7 +99,7 @@ impl Delta {
         let all = Mutex::new(Vec::new());
         let summary = lines::read(
             blocks,
-            true,
+            lines::Origin::Package,
             intake.control,
             |(batch, operations): &mut (Batch<_>, Vec<_>), lines, ticket| {
                 if intake.has_seen_enough() {
