@@ -62,6 +62,8 @@ mod control;
 mod error;
 mod files;
 mod finding;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod handoff;
 pub mod limits;
 mod named;

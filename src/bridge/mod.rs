@@ -2,6 +2,8 @@
 
 mod cogx;
 mod draft;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 pub(crate) mod haft;
 mod langgraph;
 mod letta;

@@ -10,6 +10,8 @@ pub(crate) mod coverage;
 mod echo;
 mod entry;
 mod evidence;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 pub(crate) mod git;
 pub(crate) mod inherit;
 pub(crate) mod opening;

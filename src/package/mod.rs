@@ -9,6 +9,8 @@ mod decrypt;
 pub(crate) mod delta;
 mod encrypt;
 pub(crate) mod examine;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod gzip;
 pub(crate) mod handoff;
 mod input;

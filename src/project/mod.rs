@@ -11,6 +11,8 @@
 pub(crate) mod capture;
 pub(crate) mod choose;
 pub(crate) mod consent;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 pub(crate) mod history;
 pub(crate) mod hooks;
 mod json_edit;

@@ -6,6 +6,8 @@ pub(crate) mod embedding;
 mod encode;
 mod field;
 pub(crate) mod fingerprint;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 pub(crate) mod identity;
 pub(crate) mod json;
 mod parse;

@@ -6,6 +6,8 @@ mod codex;
 pub(crate) mod discovery;
 mod event;
 mod export;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod grok;
 mod injected;
 mod node;

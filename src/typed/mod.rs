@@ -7,6 +7,8 @@ pub(crate) mod act;
 pub(crate) mod entities;
 pub(crate) mod entry;
 pub(crate) mod file;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 pub(crate) mod graph;
 pub(crate) mod header;
 pub(crate) mod model;

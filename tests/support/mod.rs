@@ -43,7 +43,9 @@ impl Run {
 
 impl Sandbox {
     pub fn new() -> Self {
-        let root = tempfile::tempdir().unwrap();
+        // `fuzz/run` takes its seeds from the files that the tests write.
+        let is_kept = std::env::var_os("HOTMEM_KEEP_SANDBOXES").is_some();
+        let root = tempfile::Builder::new().disable_cleanup(is_kept).tempdir().unwrap();
         ["work", "home", "tmp"].iter().for_each(|name| fs::create_dir(root.path().join(name)).unwrap());
         Self { root }
     }

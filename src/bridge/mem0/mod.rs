@@ -176,3 +176,8 @@ fn choose(
     }
     only(if related.is_empty() { stores.into_iter().filter(is_of_same_sdk).collect() } else { related }, path, SEVERAL)
 }
+
+#[cfg(any(test, fuzzing))]
+pub(super) fn pickled_payload(bytes: &[u8]) -> Option<String> {
+    pickle::point(bytes).ok().map(|(_, payload)| payload)
+}

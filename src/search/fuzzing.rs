@@ -1,0 +1,38 @@
+//! Fuzzes the reading of questions, and the search that follows from one.
+
+use super::passage::{self, Cue};
+use super::question::Question;
+use super::{spelling, words};
+use crate::fuzzing::{Scratch, is_one_in};
+use crate::record::{Dialect, Record};
+use crate::{Control, Selection};
+
+const MEMORIES: [&str; 2] = [
+    r#"{"identifier": "billing/refunds", "fact_text": "Refunds take five days, says getUserById (ERR-4021)."}"#,
+    r#"{"identifier": "notes", "fact_text": "東京のデータベースは café で動く 🎉"}"#,
+];
+
+pub(crate) fn question(text: &str) {
+    let folded = words::fold(text);
+    assert_eq!(words::fold(&folded), folded);
+    assert_eq!(words::humps(text).concat(), text);
+    words::fold_beyond_index(&mut String::new(), text);
+
+    let (query, rest) = text.split_once('\n').unwrap_or((text, text));
+    let question = Question::new(query, &[]);
+    assert!(question.joined.iter().flat_map(|(_, terms)| terms).all(|&term| term < question.terms.len()));
+    let cue = |folded: &str| Cue { roots: vec![spelling::root(folded).into()], misspelt: None, share: 1.0 };
+    let cues = Vec::from_iter(question.terms.iter().map(|term| cue(&term.folded)));
+    assert!(rest.contains(passage::best_stretch(rest, &cues).0.trim_matches('…')));
+
+    thread_local! {
+        static STORE: (std::path::PathBuf, Scratch) = {
+            let scratch = Scratch::new();
+            (scratch.store(MEMORIES.map(|line| Record::parse(line, Dialect::Loose, "fuzz").unwrap())), scratch)
+        };
+    }
+    // No question is an error, and so none is taken for the syntax of the full-text index.
+    if is_one_in(8, text.as_bytes()) {
+        STORE.with(|(db, _)| crate::search(db, query, &Selection::default(), &Control::default())).unwrap();
+    }
+}
