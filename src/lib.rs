@@ -96,25 +96,6 @@ pub use package::Format;
 pub use reason::Reason;
 pub use store::{Hit, Memory, OnConflict, Selection};
 
-// Released programs import these from the root.
-#[doc(hidden)]
-pub use self::{
-    handoffs::{
-        Agent, AgentHomes, Check, CheckOutcome, Contract, Drift, Evidence, GitState, HandoffHydrateReport,
-        HandoffInspectReport, HandoffMode, HandoffSummary, HandoffVerifyReport, Objective, PrepareOptions,
-        PrepareReport, Readiness, ReadinessLevel, SessionInfo, SessionsOptions, Statement, TaskStatus, Verification,
-        current_sessions, hydrate_handoff, inspect_handoff, prepare_handoff, sessions, verify_handoff,
-    },
-    migration::{
-        ExportFormat, ExportOptions, ExportReport, ImportOptions, ImportReport, Prune, System, export, import,
-    },
-    projects::{
-        Consent, Current, Diagnosis, DoctorReport, Health, HistoryEntry, HookChange, InitReport, LogReport, Origin,
-        Passage, Project, RevisionSummary, SaveOptions, SaveReport, SetupPlan, Switch, SwitchOptions, SwitchReport,
-        User, WithdrawReport, doctor, hook,
-    },
-};
-
 // The crate's own short names for types that many layers share.
 use self::{
     memories::{Event, EventFilter, ForgetSelection, MemoryRow, PromotionState, Searcher},

@@ -40,11 +40,11 @@ impl<'a> Record<'a> {
     /// Reads a row. The record may still fail [`Record::check_exportable`].
     pub(crate) fn from_cells(mut cell: impl FnMut(Field) -> Cell<'a>) -> Result<Self, Fault> {
         let mut record = Record { values: [const { Value::Null }; Field::COUNT], raw_columns: Vec::new() };
-        for field in Field::ALL {
-            if let Err(fault) = record.read_cell(field, cell(field)) {
-                return Err(Box::new(fault.about(record.id())));
-            }
-        }
+        Field::try_each(
+            #[inline(always)]
+            |field| record.read_cell(field, cell(field)),
+        )
+        .map_err(|fault| fault.about(record.id()))?;
         let is_null = |field| record.get(field).is_null();
         if is_null(Field::FactText) && is_null(Field::FactSummary) && !record.is_file_backed() {
             record.set(Field::FactText, "");
@@ -61,10 +61,11 @@ impl<'a> Record<'a> {
         self.check_shape().map_err(|fault| Box::new(fault.about(self.id())))
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_cell(&mut self, field: Field, cell: Cell<'a>) -> Result<(), Fault> {
         self.values[field as usize] = match (field.kind(), cell) {
             _ if field == Field::SchemaVersion => field.default(),
+            (_, Cell::Null) if field.default().is_null() && field != Field::CreatedAt => Value::Null,
             (Kind::Text, Cell::Text([])) => "".into(),
             (Kind::List, Cell::Text(b"[]")) => "[]".into(),
             (Kind::Integer, Cell::Integer(number)) => Value::Integer(number),
@@ -72,25 +73,29 @@ impl<'a> Record<'a> {
             (Kind::Real, Cell::Integer(number)) => Value::Real(number as f64),
             (Kind::Vector, Cell::Blob(bytes) | Cell::Text(bytes)) => Value::Bytes(Cow::Borrowed(bytes)),
             (Kind::Text, Cell::Text(bytes) | Cell::Blob(bytes)) => utf8(field, bytes)?.into(),
-            _ => {
-                let text = match cell {
-                    Cell::Null => None,
-                    Cell::Text(bytes) | Cell::Blob(bytes) => Some(Cow::Borrowed(utf8(field, bytes)?)),
-                    Cell::Integer(number) => Some(number.to_string().into()),
-                    Cell::Real(number) => Some(spell_real(number).into()),
-                };
-                let text = text.map(|text| number_in(field, &text).map_or(text, |number| number.into()));
-                let (value, is_exact) = nearest_value(field, &text);
-                if !is_exact {
-                    self.raw_columns.push(RawColumn { field, text });
-                }
-                value
-            }
+            _ => self.read_other_cell(field, cell)?,
         };
         Ok(())
     }
 
+    /// JSON, which has to be checked, and whatever is not of its field's type.
+    fn read_other_cell(&mut self, field: Field, cell: Cell<'a>) -> Result<Value<'a>, Fault> {
+        let text = match cell {
+            Cell::Null => None,
+            Cell::Text(bytes) | Cell::Blob(bytes) => Some(Cow::Borrowed(utf8(field, bytes)?)),
+            Cell::Integer(number) => Some(number.to_string().into()),
+            Cell::Real(number) => Some(spell_real(number).into()),
+        };
+        let text = text.map(|text| number_in(field, &text).map_or(text, |number| number.into()));
+        let (value, is_exact) = nearest_value(field, &text);
+        if !is_exact {
+            self.raw_columns.push(RawColumn { field, text });
+        }
+        Ok(value)
+    }
+
     /// The cell that stores a field.
+    #[inline]
     pub(crate) fn cell(&self, field: Field) -> Cell<'_> {
         if let Some(raw) = self.raw_columns.iter().find(|raw| raw.field == field) {
             return raw.text.as_ref().map_or(Cell::Null, |text| Cell::Text(text.as_bytes()));
@@ -106,16 +111,27 @@ impl<'a> Record<'a> {
 
     /// Whether a row has every value that the record gives.
     pub(crate) fn is_stored_as<'c>(&self, cell: impl Fn(Field) -> Cell<'c>) -> bool {
-        Field::ALL.into_iter().all(|field| match (self.cell(field), cell(field)) {
-            (Cell::Text([]), Cell::Text([])) => true,
-            (ours, theirs) if ours == theirs => true,
+        Field::try_each(
+            #[inline(always)]
+            |field| match (self.cell(field), cell(field)) {
+                (Cell::Text([]), Cell::Text([])) => Ok(()),
+                (ours, theirs) if ours == theirs || self.allows(field, theirs) => Ok(()),
+                _ => Err(()),
+            },
+        )
+        .is_ok()
+    }
+
+    /// Whether a cell that is not the field's own still has what the record gives.
+    fn allows(&self, field: Field, stored: Cell<'_>) -> bool {
+        match (self.cell(field), stored) {
             (Cell::Null, _) if matches!(field, Field::Id | Field::CreatedAt) => true,
             (Cell::Text(_), Cell::Text(theirs)) if field.holds_json() && !self.has_raw_column(field) => {
                 utf8(field, theirs).is_ok_and(|theirs| json::is_spelled_by(self.text(field), theirs))
             }
             _ if field.describes_vector() => embedding::health(self) == embedding::Health::Missing,
             _ => field == Field::SchemaVersion,
-        })
+        }
     }
 
     pub(crate) fn has_raw_columns(&self) -> bool {
@@ -202,10 +218,13 @@ fn spell_real(number: f64) -> String {
 
 /// The number that a numeric column's affinity makes of this text, in its one spelling.
 fn number_in(field: Field, text: &str) -> Option<String> {
+    if !matches!(field.kind(), Kind::Integer | Kind::Real) {
+        return None;
+    }
     // SQLite reads no further than a NUL.
     let text = text.split('\0').next()?.trim_matches([' ', '\t', '\n', '\x0b', '\x0c', '\r']);
     // Rust also reads "inf" and "NaN", which SQLite leaves as text.
-    if !matches!(field.kind(), Kind::Integer | Kind::Real) || !text.bytes().any(|byte| byte.is_ascii_digit()) {
+    if !text.bytes().any(|byte| byte.is_ascii_digit()) {
         return None;
     }
     text.parse().map(|number: i64| number.to_string()).or_else(|_| text.parse().map(spell_real)).ok()

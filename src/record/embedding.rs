@@ -109,11 +109,12 @@ pub(crate) fn health(record: &Record<'_>) -> Health {
     }
     // Separate lanes, so that the sum vectorises.
     let mut lanes = [0.0; 8];
-    for group in floats.chunks(lanes.len()) {
-        for (lane, bytes) in lanes.iter_mut().zip(group) {
-            *lane += f64::from(f32::from_le_bytes(*bytes)).powi(2);
-        }
-    }
+    let mut add = |group: &[[u8; 4]]| {
+        lanes.iter_mut().zip(group).for_each(|(lane, bytes)| *lane += f64::from(f32::from_le_bytes(*bytes)).powi(2));
+    };
+    let (groups, last) = floats.as_chunks::<8>();
+    groups.iter().for_each(|group| add(group));
+    add(last);
     match lanes.iter().sum::<f64>().sqrt() {
         norm if !norm.is_finite() => Health::Broken("holds NaN or an infinity"),
         _ if !claims_hash_model(record) => Health::Sound,

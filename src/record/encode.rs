@@ -86,6 +86,7 @@ impl Record<'_> {
         }
     }
 
+    #[inline]
     pub(super) fn write_value(&self, out: &mut Vec<u8>, field: Field, layout: Layout) {
         let integer =
             |out: &mut Vec<u8>, number: i64| out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());

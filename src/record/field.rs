@@ -26,6 +26,8 @@ macro_rules! fields {
             pub(crate) const ALL: [Field; Field::COUNT] = [$(Field::$variant,)*];
             pub(crate) const COUNT: usize = [$($key,)*].len();
 
+            pub(super) const DEFAULTS: [Value<'static>; Field::COUNT] = [$($default,)*];
+
             /// The key in a package line.
             pub(crate) const fn key(self) -> &'static str {
                 [$($key,)*][self as usize]
@@ -42,6 +44,13 @@ macro_rules! fields {
             /// The value of an absent field.
             pub(crate) const fn default(self) -> Value<'static> {
                 match self { $(Field::$variant => $default,)* }
+            }
+
+            /// A loop over [`Field::ALL`] that is spelled out, so that what depends on the field alone costs nothing.
+            #[inline(always)]
+            pub(crate) fn try_each<E>(mut visit: impl FnMut(Field) -> Result<(), E>) -> Result<(), E> {
+                $(visit(Field::$variant)?;)*
+                Ok(())
             }
 
             pub(crate) fn with_key(key: &str) -> Option<Field> {

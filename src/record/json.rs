@@ -8,6 +8,7 @@ use std::io::Write;
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
+use wide::u8x16;
 
 use super::{Fault, fault};
 use crate::{Reason, limits};
@@ -106,10 +107,10 @@ pub(crate) fn whole(number: f64) -> Option<i64> {
 #[inline]
 pub(crate) fn string(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    match memchr::memchr(b'\\', inner.as_bytes()) {
-        None => Some(Cow::Borrowed(inner)),
-        Some(_) => serde_json::from_str(json).ok().map(Cow::Owned),
+    if plain_length(inner.as_bytes(), false) == inner.len() {
+        return Some(Cow::Borrowed(inner));
     }
+    serde_json::from_str(json).ok().map(Cow::Owned)
 }
 
 struct Cursor<'a> {
@@ -127,11 +128,12 @@ impl<'a> Cursor<'a> {
         match bytes[start] {
             b'{' | b'}' | b'[' | b']' => {}
             b'"' => loop {
-                end += find(bytes.get(end..)?, |byte| (byte == b'"') | (byte == b'\\'))? + 1;
-                if bytes[end - 1] == b'"' {
-                    break;
+                end += plain_length(bytes.get(end..)?, false) + 1;
+                match bytes.get(end - 1)? {
+                    b'"' => break,
+                    b'\\' => end += 1,
+                    _ => {}
                 }
-                end += 1;
             },
             _ => end += bytes[end..].iter().take_while(|b| !is_filler(b) && !matches!(b, b'}' | b']')).count(),
         }
@@ -216,7 +218,7 @@ pub(crate) fn spell(json: &str, style: Style) -> String {
 }
 
 fn written(size: usize, write: impl FnOnce(&mut Vec<u8>)) -> String {
-    let mut out = Vec::with_capacity(size);
+    let mut out = Vec::with_capacity(size + size / 4);
     write(&mut out);
     String::from_utf8(out).expect("the writers cut text only between characters")
 }
@@ -293,27 +295,44 @@ fn write_object(out: &mut Vec<u8>, cursor: &mut Cursor<'_>, style: Style) {
     out.push(b'}');
 }
 
+#[inline]
 pub(crate) fn write_string(out: &mut Vec<u8>, text: &str, style: Style) {
-    let last_raw = if style.ascii { b'~' } else { u8::MAX };
-    let needs_escape = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\') | (byte > last_raw);
     out.push(b'"');
     let mut rest = text;
-    while let Some(at) = find(rest.as_bytes(), needs_escape) {
-        out.extend_from_slice(&rest.as_bytes()[..at]);
-        let mut characters = rest[at..].chars();
-        write_escape(out, characters.next().unwrap_or_default());
+    while !rest.is_empty() {
+        let (plain, after) = rest.split_at(plain_length(rest.as_bytes(), style.ascii));
+        out.extend_from_slice(plain.as_bytes());
+        let mut characters = after.chars();
+        if let Some(character) = characters.next() {
+            write_escape(out, character);
+        }
         rest = characters.as_str();
     }
-    out.extend_from_slice(rest.as_bytes());
     out.push(b'"');
 }
 
-/// Like `position`, but tests 16 bytes at a time without a branch, which vectorises.
-fn find(bytes: &[u8], wanted: impl Fn(u8) -> bool) -> Option<usize> {
-    let (blocks, _) = bytes.as_chunks::<16>();
-    let clean =
-        16 * blocks.iter().take_while(|block| !block.iter().fold(false, |any, &byte| any | wanted(byte))).count();
-    Some(clean + bytes[clean..].iter().position(|&byte| wanted(byte))?)
+/// How many bytes at the start stand for themselves in a JSON string, or in one that is all ASCII.
+#[inline]
+pub(super) fn plain_length(bytes: &[u8], ascii: bool) -> usize {
+    let last_plain = if ascii { b'~' } else { u8::MAX };
+    let Some(last) = bytes.last_chunk() else {
+        return bytes
+            .iter()
+            .take_while(|&&byte| (b' '..=last_plain).contains(&byte) && !matches!(byte, b'"' | b'\\'))
+            .count();
+    };
+    let in_block = |block: &[u8; 16]| {
+        let (block, all) = (u8x16::new(*block), u8x16::splat);
+        let is_in_range = block.max(all(b' ')).min(all(last_plain)).simd_eq(block);
+        let is_mark = block.simd_eq(all(b'"')) | block.simd_eq(all(b'\\'));
+        (is_in_range & !is_mark).to_bitmask().trailing_ones() as usize
+    };
+    for (index, block) in bytes.as_chunks().0.iter().enumerate() {
+        if let length @ ..16 = in_block(block) {
+            return 16 * index + length;
+        }
+    }
+    bytes.len() - 16 + in_block(last)
 }
 
 fn write_escape(out: &mut Vec<u8>, character: char) {
@@ -341,6 +360,9 @@ fn write_escape(out: &mut Vec<u8>, character: char) {
 pub(crate) fn write_float(out: &mut Vec<u8>, number: f64) {
     let mut buffer = ryu::Buffer::new();
     let shortest = buffer.format(number);
+    if (1e-4..1e16).contains(&number.abs()) {
+        return out.extend_from_slice(shortest.as_bytes());
+    }
     let unsigned = shortest.trim_start_matches('-');
     // ryu stays plain down to 1e-5, and writes a bare exponent.
     let (digits, exponent) = match (unsigned.split_once('e'), unsigned.strip_prefix("0.0000")) {

@@ -10,6 +10,7 @@ pub(crate) mod fingerprint;
 pub(crate) mod fuzzing;
 pub(crate) mod identity;
 pub(crate) mod json;
+mod members;
 mod parse;
 
 use std::borrow::Cow;
@@ -107,7 +108,7 @@ pub(crate) struct Record<'a> {
 
 impl Default for Record<'_> {
     fn default() -> Self {
-        Self { values: Field::ALL.map(Field::default), raw_columns: Vec::new() }
+        Self { values: Field::DEFAULTS, raw_columns: Vec::new() }
     }
 }
 

@@ -1,13 +1,9 @@
 //! Reads a record from one line of JSON.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
-use std::fmt;
-
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
 use super::column::RAW_COLUMNS;
+use super::members::{Members, Raw};
 use super::{Fault, Field, Kind, Record, Value, annotations, embedding, fault, identity, json};
 use crate::finding::excerpt;
 use crate::{Reason, clock};
@@ -21,68 +17,11 @@ pub(crate) enum Dialect {
     Loose,
 }
 
-/// The members of a line, still as JSON text. A null counts as absent unless noted.
-struct Members<'a> {
-    fields: [Option<&'a str>; Field::COUNT],
-    others: Vec<(Cow<'a, str>, &'a str)>,
-}
-
-impl<'a> Members<'a> {
-    fn take_other(&mut self, key: &str) -> Option<&'a str> {
-        let value = self.others.iter().rfind(|(name, _)| name == key)?.1;
-        self.others.retain(|(name, _)| name != key);
-        Some(value).filter(|&json| json != "null")
-    }
-
-    /// Of a repeated key only the last value counts, so a flaw in an earlier one is dropped with it.
-    fn check_others(&mut self) -> Result<(), Fault> {
-        if self.others.iter().all(|(_, json)| json::check(json).is_ok()) {
-            return Ok(());
-        }
-        let last: HashMap<_, _> =
-            self.others.iter().enumerate().map(|(index, (key, _))| (key.clone(), index)).collect();
-        for (index, (key, json)) in self.others.iter_mut().enumerate() {
-            if last[key] != index {
-                *json = "null";
-            }
-            json::check(json).map_err(|flaw| flaw.in_field(&excerpt(key)))?;
-        }
-        Ok(())
-    }
-}
-
-#[derive(serde::Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Object;
-        impl<'de> Visitor<'de> for Object {
-            type Value = Members<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a JSON object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Members<'de>, A::Error> {
-                let mut members = Members { fields: [None; Field::COUNT], others: Vec::new() };
-                while let Some((Key(key), value)) = map.next_entry::<Key<'de>, &RawValue>()? {
-                    match Field::with_key(&key) {
-                        Some(field) => members.fields[field as usize] = Some(value.get()),
-                        None => members.others.push((key, value.get())),
-                    }
-                }
-                Ok(members)
-            }
-        }
-        deserializer.deserialize_map(Object)
-    }
-}
-
 impl<'a> Record<'a> {
     /// `source` is what a record without a source of its own gets.
     pub(crate) fn parse(line: &'a str, dialect: Dialect, source: &'a str) -> Result<Self, Fault> {
-        let mut members: Members<'a> = serde_json::from_str(line).map_err(|error| malformed(line, &error))?;
+        let mut members = Members::default();
+        members.read(line).map_err(|error| malformed(line, &error))?;
         let mut record = Record::default();
         record.set(Field::Source, source);
         match record.fill(&mut members, dialect) {
@@ -93,27 +32,21 @@ impl<'a> Record<'a> {
 
     fn fill(&mut self, members: &mut Members<'a>, dialect: Dialect) -> Result<(), Fault> {
         let mut given = [false; Field::COUNT];
-        for field in Field::ALL {
-            let value = match members.fields[field as usize] {
-                Some(json) if json != "null" => read(field, json, dialect)?,
-                _ if members.others.is_empty() => continue,
-                _ => match members.take_other(field.loose_key()) {
-                    Some(json) => match read_column_form(field, json, dialect) {
-                        // In a package it is then a key like any other.
-                        Err(_) if dialect != Dialect::Loose => {
-                            members.others.push((field.loose_key().into(), json));
-                            continue;
-                        }
-                        read => read?,
-                    },
-                    None => continue,
-                },
-            };
-            if !value.is_null() {
-                self.values[field as usize] = value;
-                given[field as usize] = true;
-            }
-        }
+        Field::try_each(
+            #[inline(always)]
+            |field| {
+                let value = match members.fields[field as usize] {
+                    Some(raw) if raw.json != "null" => read(field, raw, dialect)?,
+                    _ if members.others.is_empty() => return Ok(()),
+                    _ => take_column_form(field, members, dialect)?,
+                };
+                if !value.is_null() {
+                    self.values[field as usize] = value;
+                    given[field as usize] = true;
+                }
+                Ok::<_, Fault>(())
+            },
+        )?;
         match dialect {
             Dialect::Sealed { schema_version } => self.check_sealed(&given, schema_version)?,
             Dialect::Loose => self.complete_loose(&given, members)?,
@@ -165,7 +98,11 @@ impl<'a> Record<'a> {
             return Err(fault(Reason::InvalidRecord, "the record has no text in fact_text or fact_summary"));
         }
         let born = self.text(Field::CreatedAt);
-        if !exported && given[Field::TtlSeconds as usize] && given[Field::CreatedAt as usize] && clock::parse(born).is_none() {
+        if !exported
+            && given[Field::TtlSeconds as usize]
+            && given[Field::CreatedAt as usize]
+            && clock::parse(born).is_none()
+        {
             let message = format!(
                 "ttl_seconds counts from created_at, and {:?} is no time such as 2026-03-31T09:00:00Z",
                 excerpt(born)
@@ -228,11 +165,12 @@ fn wrong_type(field: Field, json: &str) -> Fault {
     fault(Reason::InvalidRecord, format!("{} must be {wanted}, not {}", field.key(), excerpt(json)))
 }
 
-#[inline]
-fn read<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result<Value<'a>, Fault> {
+#[inline(always)]
+fn read<'a>(field: Field, raw: Raw<'a>, dialect: Dialect) -> Result<Value<'a>, Fault> {
+    let json = raw.json;
     let exact = match (field.kind(), json.as_bytes()[0]) {
-        (Kind::Text, b'"') => Some(Value::Text(string(field, json)?)),
-        (Kind::Vector, b'"') => Some(embedding::from_base64(string(field, json)?)),
+        (Kind::Text, b'"') => Some(Value::Text(string(field, raw)?)),
+        (Kind::Vector, b'"') => Some(embedding::from_base64(string(field, raw)?)),
         (Kind::Integer | Kind::Real, _) => number(field, json),
         (Kind::Object, b'{') | (Kind::List, b'[') => {
             json::check(json).map_err(|flaw| flaw.in_field(field.key()))?;
@@ -247,9 +185,22 @@ fn read<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result<Value<'a>, 
     }
 }
 
+/// Null if the line does not spell the field as its column.
+fn take_column_form<'a>(field: Field, members: &mut Members<'a>, dialect: Dialect) -> Result<Value<'a>, Fault> {
+    let Some(json) = members.take_other(field.loose_key()) else { return Ok(Value::Null) };
+    match read_column_form(field, json, dialect) {
+        // In a package it is then a key like any other.
+        Err(_) if dialect != Dialect::Loose => {
+            members.others.push((field.loose_key().into(), json));
+            Ok(Value::Null)
+        }
+        read => read,
+    }
+}
+
 /// Reads `metadata_json`, `provenance_json` or `embedding_b64`, which spell a field as its column.
 fn read_column_form<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result<Value<'a>, Fault> {
-    let value = read(field, json, if json.starts_with('"') { Dialect::Loose } else { dialect })?;
+    let value = read(field, json.into(), if json.starts_with('"') { Dialect::Loose } else { dialect })?;
     if let (Field::Metadata, Value::Text(metadata), Dialect::Sealed { .. }) = (field, &value, dialect) {
         annotations::check(metadata)?;
     }
@@ -257,8 +208,8 @@ fn read_column_form<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result
 }
 
 #[inline]
-fn string<'a>(field: Field, json: &'a str) -> Result<Cow<'a, str>, Fault> {
-    json::string(json).ok_or_else(|| json::Flaw::LoneSurrogate.in_field(field.key()))
+fn string<'a>(field: Field, raw: Raw<'a>) -> Result<Cow<'a, str>, Fault> {
+    raw.string().ok_or_else(|| json::Flaw::LoneSurrogate.in_field(field.key()))
 }
 
 fn number(field: Field, text: &str) -> Option<Value<'static>> {
@@ -290,7 +241,7 @@ fn obvious_reading<'a>(field: Field, json: &'a str) -> Result<Option<Value<'a>>,
             _ => Ok(None),
         };
     }
-    let text = string(field, json)?;
+    let text = string(field, json.into())?;
     let text = text.trim();
     match (field.kind(), text.bytes().next()) {
         _ if matches!(text, "" | "null") => Ok(Some(Value::Null)),

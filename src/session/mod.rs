@@ -217,7 +217,10 @@ impl Pass<'_> {
                         continue;
                     }
                     if let Some(why) = line.flaw().filter(|_| is_export) {
-                        return Err(Finding::new(Reason::InvalidSource, why).in_file(&part.path).at_line(*number).into());
+                        return Err(Finding::new(Reason::InvalidSource, why)
+                            .in_file(&part.path)
+                            .at_line(*number)
+                            .into());
                     }
                     if line.is_torn {
                         out.omit(Omission::Torn);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, OptionalExtension};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Statement, params_from_iter};
 
 use super::imported::Reimport;
 use super::load::{Identities, Load, LoadOptions, Loader, OnConflict, Outcome};
@@ -42,6 +42,32 @@ struct Lookups {
     by_identity: Option<String>,
 }
 
+/// [`Lookups`], prepared.
+struct Queries<'a> {
+    by_id: Statement<'a>,
+    by_identity: Option<Statement<'a>>,
+}
+
+self_cell::self_cell! {
+    /// One thread's connection. Fetching its query from the cache for each record would cost a twentieth of the run.
+    struct Reader {
+        owner: Connection,
+        #[not_covariant]
+        dependent: Queries,
+    }
+}
+
+impl Lookups {
+    fn open(&self, path: &Path, control: &Control) -> Result<Reader> {
+        let reader = Reader::try_new(open_reader(path, control)?, |connection| {
+            connection.execute_batch("BEGIN")?;
+            let by_identity = self.by_identity.as_ref().map(|sql| connection.prepare(sql)).transpose()?;
+            connection.prepare(&self.by_id).map(|by_id| Queries { by_id, by_identity })
+        });
+        reader.at(path)
+    }
+}
+
 struct Pending {
     /// Holds the write lock, so that what the readers see stays true.
     writer: Connection,
@@ -54,7 +80,7 @@ struct Pending {
 
 #[derive(Default)]
 pub(crate) struct Sifted {
-    reader: Option<Connection>,
+    reader: Option<Reader>,
     rows: Rows,
     unchanged: u64,
     last_id: String,
@@ -92,25 +118,23 @@ impl<'a> ExistingLoad<'a> {
     fn is_unchanged(&self, batch: &mut Sifted, record: &Record<'_>) -> Result<bool> {
         let path = self.staging.target();
         let Some(lookups) = &self.lookups else { return Ok(false) };
-        let identity = [Field::Namespace, Field::ContentHash, Field::Identifier].map(|field| record.cell(field));
-        let (sql, key) = match &lookups.by_identity {
-            _ if !record.id().is_empty() => (&lookups.by_id, &[record.cell(Field::Id)][..]),
-            Some(by_identity) => (by_identity, &identity[..]),
-            None => return Ok(false),
-        };
         let reader = match &mut batch.reader {
             Some(reader) => reader,
-            none => none
-                .insert(open_reader(path, self.control).and_then(|r| r.execute_batch("BEGIN").at(path).map(|()| r))?),
+            none => none.insert(lookups.open(path, self.control)?),
         };
         let compare = |row: &rusqlite::Row<'_>| {
             row.get_ref(Field::Id as usize)?.as_str().unwrap_or_default().clone_into(&mut batch.last_id);
             Ok(record.is_stored_as(|field| rows::cell(row.get_ref(field as usize).unwrap_or(ValueRef::Null))))
         };
-        let found = reader
-            .prepare_cached(sql)
-            .and_then(|mut query| query.query_row(rusqlite::params_from_iter(key), compare).optional());
-        Ok(found.at(path)? == Some(true))
+        let found = reader.with_dependent_mut(|_, queries| match &mut queries.by_identity {
+            _ if !record.id().is_empty() => queries.by_id.query_row([record.cell(Field::Id)], compare),
+            Some(by_identity) => {
+                let identity = [Field::Namespace, Field::ContentHash, Field::Identifier];
+                by_identity.query_row(params_from_iter(identity.map(|field| record.cell(field))), compare)
+            }
+            None => Ok(false),
+        });
+        Ok(found.optional().at(path)? == Some(true))
     }
 }
 
