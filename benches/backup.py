@@ -1,92 +1,47 @@
-"""Snapshot, verify and hydrate beside HotMem 0.2.6, and then alone on ten times as many records."""
+"""Each command that HotMem 0.2.6 also has, beside it: first on one corpus, and then as ratios on others."""
 
 import argparse
-import os
-import subprocess
-import sys
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator
 
 import harness
+import jobs
+from corpus import Corpus
+
+OTHER_CORPORA = [(10, "facts"), (100_000, "world"), (10_000, "notes"), (10, "huge")]
+JOBS = jobs.BACKUP + jobs.THEIR_GZIP + jobs.QUERIES
 
 
-@dataclass(frozen=True)
-class Job:
-    name: str
-    arguments: str
-    expect: str
-    # What the job creates, and is removed before each run.
-    output: str | None = None
-
-
-# Each program works in its own folder, on what its earlier jobs wrote.
-JOBS = [
-    Job("hydrate JSONL without vectors", "hydrate --file ../corpus.jsonl --db brain.db", "loaded={n},", "brain.db"),
-    Job("snapshot", "snapshot --db brain.db --file plain --package", "exported={n},", "plain"),
-    Job("snapshot `--gz`", "snapshot --db brain.db --file packed --package --gz", "exported={n},", "packed"),
-    Job("snapshot as Snapshot v2", "snapshot --db brain.db --file v2", "exported={n},", "v2"),
-    Job("verify", "verify plain", "record_count={n},"),
-    Job("verify, gzip", "verify packed", "record_count={n},"),
-    Job("hydrate into a new store", "hydrate --file plain --db restored.db", "loaded={n},", "restored.db"),
-    Job("hydrate again", "hydrate --file plain --db restored.db", "skipped_dupes={n},"),
-]
-
-
-def trial(program: str, folder: Path, job: Job, records: int) -> harness.Timing:
-    folder.mkdir(exist_ok=True)
-    if job.output:
-        harness.remove(folder / job.output)
-    return harness.run([program, *job.arguments.split()], folder, job.expect.format(n=records))
-
-
-def make_corpus(folder: Path, records: int, shape: str, seed: int) -> None:
-    tool = Path(os.environ["SHARED"], "tools", "make-corpus")
-    options = ["--shape", shape, "--seed", str(seed)]
-    subprocess.run([sys.executable, str(tool), str(records), str(folder / "corpus.jsonl"), *options], check=True)
-
-
-def compare(folder: Path, records: int, rounds: int) -> dict[Job, harness.Timing]:
-    programs = [(harness.program("REFERENCE"), folder / "theirs"), (harness.program("HOTMEM"), folder / "ours")]
-    timings = {}
-    harness.print_comparison_header()
-    for job in JOBS:
-        theirs, timings[job] = harness.side_by_side(rounds, *(partial(trial, *p, job, records) for p in programs))
-        harness.print_comparison(job.name, theirs, timings[job])
-    theirs_size, our_size = ((home / "packed/memories.jsonl.gz").stat().st_size for _, home in programs)
-    print(f"\nOur gzip payload is {our_size / theirs_size - 1:+.1%} against theirs.")
-    return timings
-
-
-def scale(folder: Path, records: int, rounds: int, smaller: dict[Job, harness.Timing]) -> None:
-    harness.print_header(f"Job, {records:,} records", "hotmem", "Growth", "Peak MB")
-    for job in JOBS:
-        (ours,) = harness.side_by_side(rounds, partial(trial, harness.program("HOTMEM"), folder / "ours", job, records))
-        growth = ours.seconds / smaller[job].seconds
-        harness.print_row(job.name, f"{ours.seconds:.2f} s", f"{growth:.1f}x", f"{ours.peak_mb:.0f}")
+def compare(corpus: Corpus, rounds: int, gzip_sizes: list[str]) -> Iterator[list[harness.Timing]]:
+    with harness.scratch() as folder:
+        homes = jobs.prepare(folder, corpus)
+        programs = list(zip((harness.program("REFERENCE"), harness.program("HOTMEM")), homes, strict=True))
+        for job in JOBS:
+            yield harness.side_by_side(rounds, *(job.trial(program, home, corpus) for program, home in programs))
+        theirs, ours = ((home / "packed/memories.jsonl.gz").stat().st_size for home in homes)
+        gzip_sizes.append(f"{ours / theirs - 1:+.1%}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=100_000)
-    parser.add_argument("--shape", choices=["facts", "notes", "world"], default="facts")
+    parser.add_argument("--shape", default="facts")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--corpus", type=Path, help="a JSONL file of distinct records, instead of a generated one")
-    parser.add_argument("--no-scale", action="store_true", help="leave out the run on ten times as many records")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--no-others", action="store_true", help="leave out the other corpora")
     args = parser.parse_args()
-    with harness.scratch() as folder:
-        if args.corpus:
-            (folder / "corpus.jsonl").symlink_to(args.corpus.resolve())
-            with args.corpus.open("rb") as lines:
-                args.records = sum(1 for line in lines if line.strip())
-        else:
-            make_corpus(folder, args.records, args.shape, args.seed)
-        timings = compare(folder, args.records, args.rounds)
-    if not (args.no_scale or args.corpus):
-        with harness.scratch() as folder:
-            make_corpus(folder, 10 * args.records, args.shape, args.seed)
-            scale(folder, 10 * args.records, args.rounds, timings)
+    sizes: list[str] = []
+    harness.print_comparison_header()
+    for job, timings in zip(JOBS, compare(Corpus(args.records, args.shape, args.seed), args.rounds, sizes), strict=True):
+        harness.print_comparison(job.name, *timings)
+    print(f"\nOur gzip payload is {sizes.pop()} against theirs.")
+    if args.no_others:
+        return
+    corpora = [Corpus(records, shape, args.seed) for records, shape in OTHER_CORPORA]
+    columns = [[harness.ratio(*timings) for timings in compare(corpus, args.rounds, sizes)] for corpus in corpora]
+    harness.print_header("Ratio", *map(str, corpora))
+    for job, *ratios in zip(JOBS, *columns, strict=True):
+        harness.print_row(job.name, *ratios)
+    harness.print_row("size of our gzip", *sizes)
 
 
 if __name__ == "__main__":

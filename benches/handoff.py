@@ -9,7 +9,6 @@ import argparse
 import json
 import re
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -54,9 +53,7 @@ def main() -> None:
     with harness.scratch() as home:
         source, out = home / "session.jsonl", home / "out"
         for agent in ("claude", "codex"):
-            # A child's peak memory starts at its parent's, so this process must stay small.
-            with ProcessPoolExecutor(1) as writer:
-                writer.submit(write_transcript, source, agent, options.megabytes).result()
+            harness.aside(write_transcript, source, agent, options.megabytes)
             prepare: harness.Command = [
                 hotmem,
                 "handoff",

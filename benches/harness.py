@@ -8,17 +8,26 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 Command = Sequence[str | Path]
 
+# A trial that has used this many seconds is not repeated.
+PATIENCE = 5
+
 
 @dataclass(frozen=True)
 class Timing:
     seconds: float
     peak_mb: float
+
+    def __str__(self) -> str:
+        if self.seconds < 1:
+            return f"{self.seconds * 1000:.{int(self.seconds < 0.01)}f} ms"
+        return f"{self.seconds:.{1 + (self.seconds < 10)}f} s"
 
 
 def program(variable: str) -> str:
@@ -30,6 +39,12 @@ def program(variable: str) -> str:
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="hotmem-bench-") as folder:
         yield Path(folder)
+
+
+def aside(work: Callable[..., None], *arguments: object) -> None:
+    """Works in another process. A child's peak memory starts at its parent's, so this one must stay small."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(work, *arguments).result()
 
 
 def remove(*paths: Path) -> None:
@@ -59,8 +74,16 @@ def run(command: Command, home: Path, expect: str = "") -> Timing:
 
 def side_by_side(rounds: int, *trials: Callable[[], Timing]) -> list[Timing]:
     """Runs the trials in turn, and gives each one's median time and highest peak."""
-    results = zip(*([trial() for trial in trials] for _ in range(rounds)), strict=True)
+    results: list[list[Timing]] = [[] for _ in trials]
+    for _ in range(rounds):
+        for trial, runs in zip(trials, results, strict=True):
+            if sum(timing.seconds for timing in runs) < PATIENCE:
+                runs.append(trial())
     return [Timing(statistics.median(t.seconds for t in runs), max(t.peak_mb for t in runs)) for runs in results]
+
+
+def ratio(theirs: Timing, ours: Timing) -> str:
+    return f"{theirs.seconds / ours.seconds:.1f}x"
 
 
 def print_row(*cells: str) -> None:
@@ -78,6 +101,4 @@ def print_comparison_header(peer: str = "HotMem 0.2.6") -> None:
 
 
 def print_comparison(job: str, theirs: Timing, ours: Timing) -> None:
-    ratio = theirs.seconds / ours.seconds
-    times = [f"{timing.seconds:.3f} s" for timing in (theirs, ours)]
-    print_row(job, *times, f"{ratio:.1f}x", f"{theirs.peak_mb:.0f}", f"{ours.peak_mb:.0f}")
+    print_row(job, str(theirs), str(ours), ratio(theirs, ours), f"{theirs.peak_mb:.0f}", f"{ours.peak_mb:.0f}")

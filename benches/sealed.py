@@ -5,8 +5,8 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-import backup
 import harness
+from corpus import Corpus
 
 # Each row's name, file and options. The first is what the others are compared with.
 CONTAINERS = [
@@ -35,7 +35,7 @@ def compare(folder: Path, payload: str, records: int, rounds: int) -> None:
     harness.print_header(f"`{payload}` as", "Snapshot", "Added", "Restore", "Added")
     for row, (name, *_) in enumerate(CONTAINERS):
         cells = (
-            (f"{times[row].seconds:.3f} s", f"{times[row].seconds / times[0].seconds - 1:+.0%}") for times in columns
+            (str(times[row]), f"{times[row].seconds / times[0].seconds - 1:+.0%}") for times in columns
         )
         harness.print_row(name, *(cell for pair in cells for cell in pair))
 
@@ -46,14 +46,14 @@ def main() -> None:
     parser.add_argument("--shape", choices=["facts", "notes", "world"], default="facts")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--plain", action="store_true", help="do not compress the payload")
     args = parser.parse_args()
     with harness.scratch() as folder:
-        backup.make_corpus(folder, args.records, args.shape, args.seed)
+        Corpus(args.records, args.shape, args.seed).place(folder)
         trial(folder, "hydrate --file corpus.jsonl --db brain.db", "brain.db", f"loaded={args.records},")
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
         (folder / "signers").write_text("bench " + (folder / "key.pub").read_text())
-        for payload in ("--gz", "--package"):
-            compare(folder, payload, args.records, args.rounds)
+        compare(folder, "--package" if args.plain else "--gz", args.records, args.rounds)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,14 @@
-"""`search` as a whole process beside HotMem 0.2.6, for each kind of query, and `forget` alone."""
+"""`search` as a whole process beside HotMem 0.2.6, for each kind of query."""
 
 import argparse
 import itertools
-import json
 import random
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 import harness
-from backup import make_corpus
+from corpus import Corpus
 
 Ask = Callable[[random.Random, list[str], str], str]
 
@@ -46,11 +45,10 @@ def main() -> None:
     args = parser.parse_args()
     ours, theirs, rng = harness.program("HOTMEM"), harness.program("REFERENCE"), random.Random(args.seed)
     with harness.scratch() as folder:
-        make_corpus(folder, args.records, args.shape, args.seed)
-        with (folder / "corpus.jsonl").open(encoding="utf-8") as lines:
-            records = [json.loads(line) for line in itertools.islice(lines, 200)]
+        corpus = Corpus(args.records, args.shape, args.seed)
+        corpus.place(folder)
+        records = list(itertools.islice(corpus.read(), 200))
         harness.run([ours, "hydrate", "--file", "corpus.jsonl", "--db", "ours.db"], folder)
-        (folder / "corpus.jsonl").unlink()
         shutil.copy(folder / "ours.db", folder / "theirs.db")
         # Its first run adds its own indexes.
         harness.run([theirs, "search", "--db", "theirs.db", "word"], folder)
@@ -61,10 +59,6 @@ def main() -> None:
             queries = [ask(rng, record["fact_text"].split(), record["identifier"]) for record in chosen]
             trials = [searches(theirs, folder, "theirs.db", queries), searches(ours, folder, "ours.db", queries)]
             harness.print_comparison(f"search for {name}", *harness.side_by_side(args.rounds, *trials))
-
-        (folder / "theirs.db").unlink()
-        timing = harness.run([ours, "forget", "--db", "ours.db", records[0]["id"]], folder, "forgotten=1,")
-        print(f"\nforget takes {timing.seconds:.2f} s and {timing.peak_mb:.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import argparse
 import json
 import random
 import selectors
+import shutil
 import socket
 import subprocess
 import sys
@@ -21,8 +22,8 @@ from dataclasses import dataclass, field
 from itertools import count, cycle, islice
 from pathlib import Path
 
-import backup
 import harness
+from corpus import Corpus
 
 CLIENTS = 16
 
@@ -173,7 +174,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with harness.scratch() as folder:
-        backup.make_corpus(folder, options.records, options.shape, options.seed)
+        Corpus(options.records, options.shape, options.seed).place(folder)
         theirs, ours = (
             rates(harness.program(name), folder / name, options.seconds, options.seed)
             for name in ("REFERENCE", "HOTMEM")
@@ -186,7 +187,7 @@ def main() -> None:
         busy = folder / "busy"
         busy.mkdir()
         harness.run([harness.program("HOTMEM"), "hydrate", "--file", "../corpus.jsonl", "--db", "brain.db"], busy)
-        backup.make_corpus(busy, options.records, options.shape, options.seed + 1)
+        shutil.copyfile(Corpus(options.records, options.shape, options.seed, twin=1).path(), busy / "corpus.jsonl")
         under_load(busy, options.seconds, options.seed)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import harness
-from backup import make_corpus
+from corpus import Corpus
 
 
 def prepare(program: str, folder: Path) -> None:
@@ -41,10 +41,6 @@ def apply(program: str, folder: Path, changed: int, origin: str = ".") -> harnes
     return harness.run([program, *arguments.split()], folder, f"applied={changed},")
 
 
-def diff(program: str, folder: Path, changed: int) -> harness.Timing:
-    return harness.run([program, "diff", "base", "source.db"], folder, f"changed={changed},")
-
-
 def compare(folder: Path, changed: int, rounds: int) -> None:
     theirs, ours = (harness.program("REFERENCE"), folder / "theirs"), (harness.program("HOTMEM"), folder / "ours")
     prepare(*theirs)
@@ -61,9 +57,9 @@ def compare(folder: Path, changed: int, rounds: int) -> None:
 
 def alone(folder: Path, records: int, rounds: int) -> None:
     harness.print_header(f"Job, {records:,} records", "hotmem", "Peak MB")
-    for name, job in (("delta produce", produce), ("delta apply", apply), ("diff of package and store", diff)):
+    for name, job in (("delta produce", produce), ("delta apply", apply)):
         (ours,) = harness.side_by_side(rounds, partial(job, harness.program("HOTMEM"), folder, records // 100))
-        harness.print_row(name, f"{ours.seconds:.2f} s", f"{ours.peak_mb:.0f}")
+        harness.print_row(name, str(ours), f"{ours.peak_mb:.0f}")
 
 
 def main() -> None:
@@ -71,16 +67,15 @@ def main() -> None:
     parser.add_argument("--records", type=int, default=100_000)
     parser.add_argument("--shape", choices=["facts", "notes", "world"], default="facts")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--no-scale", action="store_true", help="leave out the run on ten times as many records")
     args = parser.parse_args()
     with harness.scratch() as folder:
-        make_corpus(folder, args.records, args.shape, args.seed)
+        Corpus(args.records, args.shape, args.seed).place(folder)
         compare(folder, args.records // 100, args.rounds)
-        alone(folder / "ours", args.records, args.rounds)
     if not args.no_scale:
         with harness.scratch() as folder:
-            make_corpus(folder, 10 * args.records, args.shape, args.seed)
+            Corpus(10 * args.records, args.shape, args.seed).place(folder)
             prepare(harness.program("HOTMEM"), folder / "ours")
             alone(folder / "ours", 10 * args.records, args.rounds)
 

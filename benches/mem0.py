@@ -3,8 +3,6 @@
 import argparse
 import random
 import sqlite3
-import subprocess
-import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import closing
@@ -44,22 +42,21 @@ def events(count: int) -> Iterator[Event]:
             yield new_id(), memory, old, None, "DELETE", born, now, 1
 
 
-def write_history(path: Path, count: int) -> int:
-    """Returns how many memories are alive at the end."""
+def write_history(path: Path, count: int) -> None:
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute(
             "CREATE TABLE history (id TEXT PRIMARY KEY, memory_id TEXT, old_memory TEXT, new_memory TEXT, event TEXT,"
             " created_at DATETIME, updated_at DATETIME, is_deleted INTEGER, actor_id TEXT, role TEXT)"
         )
         connection.executemany("INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, 'user')", events(count))
-        return int(connection.execute("SELECT sum(event = 'ADD') - sum(is_deleted) FROM history").fetchone()[0])
 
 
 def make_history(folder: Path, count: int) -> int:
-    """Another process writes it, because a child's peak memory starts at that of its parent."""
+    """Returns how many memories are alive at the end."""
     harness.remove(folder / "history.db")
-    command = [sys.executable, __file__, "--events", str(count), "--write", str(folder / "history.db")]
-    return int(subprocess.check_output(command))
+    harness.aside(write_history, folder / "history.db", count)
+    with closing(sqlite3.connect(folder / "history.db")) as connection:
+        return int(connection.execute("SELECT sum(event = 'ADD') - sum(is_deleted) FROM history").fetchone()[0])
 
 
 def trial(program: str, folder: Path, store: str, is_new: bool, expect: str) -> harness.Timing:
@@ -72,11 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=100_000)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--write", type=Path, help="only write a history to this path")
     options = parser.parse_args()
-    if options.write:
-        print(write_history(options.write, options.events))
-        return
     ours, theirs = harness.program("HOTMEM"), harness.program("REFERENCE")
     jobs = [("into a new store", True, "imported={},"), ("again", False, "skipped_dupes={},")]
     with harness.scratch() as folder:
@@ -94,7 +87,7 @@ def main() -> None:
         for name, is_new, expect in jobs:
             timing = trial(ours, folder, "ours.db", is_new, expect.format(alive))
             job = f"import {10 * options.events:,} Mem0 events {name}"
-            harness.print_row(job, f"{timing.seconds:.3f} s", f"{timing.peak_mb:.0f}")
+            harness.print_row(job, str(timing), f"{timing.peak_mb:.0f}")
 
 
 if __name__ == "__main__":
