@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use hotmem::{Content, Control, NewMemory, Searcher, Selection, SnapshotOptions};
+use hotmem::memories::Searcher;
+use hotmem::{Content, Control, NewMemory, Selection, SnapshotOptions};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let db = std::env::args().nth(1).ok_or("start this through `benches/run interfaces`")?;

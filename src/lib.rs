@@ -96,16 +96,5 @@ pub use package::Format;
 pub use reason::Reason;
 pub use store::{Hit, Memory, OnConflict, Selection};
 
-// The crate's own short names for types that many layers share.
-use self::{
-    memories::{Event, EventFilter, ForgetSelection, MemoryRow, PromotionState, Searcher},
-    records::{
-        Actor, Approach, Author, Details, Entity, Link, Provenance, RecordKind, RecordStatus, Records, Relation,
-        Standing,
-    },
-    sealing::{Seal, Signature, SignatureState, Trust},
-    sync::DeltaFacts,
-};
-
 /// The version of this library, as manifests record it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -8,8 +8,9 @@ use super::cases::Labels;
 use super::{Filter, Level, Problem, Report, Rule, Status, Verdict, rules};
 use crate::error::At;
 use crate::package::examine::{Depth, Examination, examine};
+use crate::sealing::Trust;
 use crate::stream::{Discard, Sink};
-use crate::{Control, Error, Finding, Format, Reason, Result, Trust};
+use crate::{Control, Error, Finding, Format, Reason, Result};
 
 /// The formats of the pages on how a package travels.
 const CONTAINERS: [&str; 3] = ["archive-v1", "signed-v1", "encrypted-v1"];

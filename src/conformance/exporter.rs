@@ -15,8 +15,9 @@ use crate::error::At;
 use crate::package::examine::Depth;
 use crate::record::Record;
 use crate::record::identity::Digest;
+use crate::sealing::Trust;
 use crate::stream::Sink;
-use crate::{Control, Finding, Reason, Result, Trust};
+use crate::{Control, Finding, Reason, Result};
 
 /// Runs `command` on each case. It is to read the JSONL file `{input}`, and make a package at
 /// `{output}` that is valid, canonical and repeatable, and holds the input's values.

@@ -16,9 +16,10 @@ use super::source::Source;
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::record::{Dialect, Field, Layout, Record, embedding};
+use crate::sealing::Trust;
 use crate::store::Store;
 use crate::stream::{Rules, Sink};
-use crate::{Control, Error, Finding, Findings, Reason, Result, Trust, files};
+use crate::{Control, Error, Finding, Findings, Reason, Result, files};
 
 /// Options of [`diff`].
 #[derive(Clone, Debug, Default)]

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use crate::memories::{Event, EventFilter};
 use crate::store::Store;
-use crate::{Control, Event, EventFilter, Result};
+use crate::{Control, Result};
 
 /// Reads the log of the store at `db`: adds, promotions, handoffs, and restores through a server.
 pub fn events(db: impl AsRef<Path>, filter: &EventFilter, control: &Control) -> Result<Vec<Event>> {

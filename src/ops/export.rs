@@ -9,12 +9,13 @@ use serde::Serialize;
 use super::snapshot::check_not_input;
 use crate::bridge::Exporter;
 use crate::error::At;
+use crate::migration::ExportFormat;
 use crate::package;
 use crate::platform::Access;
 use crate::publish::{self, Staging};
 use crate::store::Store;
 use crate::stream::{Intake, Rules};
-use crate::{Control, ExportFormat, Findings, Phase, Result};
+use crate::{Control, Findings, Phase, Result};
 
 /// Options of [`export`].
 #[derive(Clone, Debug, Default)]

@@ -11,9 +11,11 @@ use self::copies::Traces;
 pub use self::copies::{CopyKind, RemainingCopy};
 use super::records::discard_decision_index;
 use crate::error::At;
+use crate::memories::ForgetSelection;
+use crate::projects::{Project, User};
 use crate::publish::{self, Staging};
 use crate::record::{Field, Record};
-use crate::{Control, Error, ForgetSelection, Project, Result, User, store};
+use crate::{Control, Error, Result, store};
 
 /// Options of [`forget`].
 #[derive(Clone, Debug, Default)]

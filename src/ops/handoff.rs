@@ -13,16 +13,15 @@ use crate::handoff::redact::{self, redact};
 use crate::handoff::verify::{Contents, Handoff};
 use crate::handoff::write::{Draft, Request};
 use crate::handoff::{brief, coverage, git};
+use crate::handoffs::{Contract, HandoffMode, TaskStatus};
 use crate::package::{Container, Outlet, PAYLOAD};
 use crate::platform::Access;
 use crate::record::embedding::Origin;
+use crate::sealing::{Seal, Signature, Trust};
 use crate::session::{Transcript, discovery};
 use crate::store::LoadOptions;
 use crate::stream::{Discard, Sink, Verified};
-use crate::{
-    Contract, Control, Error, Finding, Findings, Format, HandoffMode, OnConflict, Reason, Result, Seal, Signature,
-    TaskStatus, Trust, clock,
-};
+use crate::{Control, Error, Finding, Findings, Format, OnConflict, Reason, Result, clock};
 
 /// Options of [`prepare_handoff`].
 #[derive(Clone, Debug)]

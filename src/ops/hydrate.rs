@@ -13,10 +13,11 @@ use crate::files::{are_same, folder_of};
 use crate::publish::{self, Staging};
 use crate::record::Record;
 use crate::record::embedding::Origin;
+use crate::sealing::{Signature, Trust};
 use crate::store::imported::Reimport;
 use crate::store::{ExistingLoad, FreshLoad, Load, LoadOptions, Outcome};
 use crate::stream::{Batch, Intake, Log, Rules, Sink, Verified};
-use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result, Signature, Trust, platform};
+use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result, platform};
 
 /// Options of [`hydrate`].
 #[derive(Clone, Debug, Default)]

@@ -12,12 +12,15 @@ use super::hydrate::{Feed, load_into};
 use super::snapshot::check_not_input;
 use crate::bridge::Source;
 
+use crate::migration::System;
 use crate::package::{Parcel, Writer, check_plain_name, replace};
 use crate::platform::Access;
+use crate::projects::User;
 use crate::publish::{self, Staging};
+use crate::records::Records;
 use crate::store::{self, LoadOptions, Outcome};
 use crate::stream::Discard;
-use crate::{Control, Error, Findings, Format, OnConflict, Reason, Records, Result, System, User, files};
+use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result, files};
 
 /// What to do with rows whose memories are gone from their source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

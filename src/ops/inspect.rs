@@ -10,8 +10,10 @@ use serde::Serialize;
 use super::source::{Kind, Source};
 use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder_of};
 use crate::record::{Field, Record, embedding};
+use crate::sealing::{Signature, SignatureState, Trust};
 use crate::stream::{Rules, Sink};
-use crate::{Control, DeltaFacts, Findings, Format, Reason, Result, Signature, SignatureState, Trust, clock, publish};
+use crate::sync::DeltaFacts;
+use crate::{Control, Findings, Format, Reason, Result, clock, publish};
 
 /// Options of [`inspect`].
 #[derive(Clone, Debug, Default)]

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::memories::{MemoryRow, PromotionState};
 use crate::record::Field;
 use crate::store::Store;
 use crate::store::lookup::Lookup;
 use crate::store::writer::{Change, Pace, Writer};
-use crate::{Control, MemoryRow, PromotionState, Result};
+use crate::{Control, Result};
 
 /// One step of a memory, for [`promote`].
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ pub fn list(db: impl AsRef<Path>, selection: &Selection, control: &Control) -> R
 }
 
 /// The live memories that best answer `query`, which is only ever text. For many searches, see
-/// [`Searcher`](crate::Searcher).
+/// [`Searcher`](crate::memories::Searcher).
 pub fn search(db: impl AsRef<Path>, query: &str, selection: &Selection, control: &Control) -> Result<Vec<Hit>> {
     Ok(Store::open(db.as_ref(), control)?.search_once(query, selection, control)?.hits(selection.max_chars))
 }

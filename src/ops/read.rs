@@ -7,11 +7,12 @@ use tempfile::SpooledTempFile;
 
 use crate::error::At;
 use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder_of};
+use crate::memories::MemoryRow;
 use crate::record::Field;
 use crate::record::identity::Digest;
 use crate::store::promotion::unknown_memory;
 use crate::store::{self, Store};
-use crate::{Control, MemoryRow, Reason, Result, project, publish};
+use crate::{Control, Reason, Result, project, publish};
 
 /// Longer ranges wait in a nameless file.
 const IN_MEMORY: usize = 256 << 10;

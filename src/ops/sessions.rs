@@ -9,8 +9,9 @@ use serde::Serialize;
 use crate::error::At;
 use crate::handoff::opening::Opening;
 use crate::handoff::redact::redact;
+use crate::handoffs::{Agent, AgentHomes};
 use crate::session::Transcript;
-use crate::{Agent, AgentHomes, Control, Result};
+use crate::{Control, Result};
 
 /// Options of [`sessions`].
 #[derive(Clone, Debug, Default)]

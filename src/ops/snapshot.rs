@@ -11,9 +11,10 @@ use crate::package::replace::Occupant;
 use crate::package::{Outlet, Writer, Written};
 use crate::platform::Access;
 use crate::publish;
+use crate::sealing::Seal;
 use crate::store::{self, Store};
 use crate::stream::{Intake, Rules};
-use crate::{Control, Error, Finding, Findings, Format, Phase, Reason, Result, Seal};
+use crate::{Control, Error, Finding, Findings, Format, Phase, Reason, Result};
 
 /// Options of [`snapshot`].
 ///

@@ -9,9 +9,11 @@ use crate::package::loose::LooseFile;
 use crate::package::{Container, Input, Package};
 use crate::platform::Access;
 use crate::record::identity::Digest;
+use crate::sealing::{Signature, Trust};
 use crate::store::{self, Store};
 use crate::stream::{Intake, Rules, Sink, Verified};
-use crate::{Control, DeltaFacts, Error, Format, Reason, Result, Signature, Trust, files};
+use crate::sync::DeltaFacts;
+use crate::{Control, Error, Format, Reason, Result, files};
 
 pub(super) enum Kind {
     Package(Box<Package>),

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use super::handoff::choose;
-use crate::{Agent, Error, Project, Reason, Result, User};
+use crate::handoffs::Agent;
+use crate::projects::{Project, User};
+use crate::{Error, Reason, Result};
 
 /// An export was made to be read. An agent's own transcript needs the consent that its user
 /// recorded for the project, since a statement in a request may be the agent's own.

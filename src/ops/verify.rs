@@ -5,8 +5,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::source::{Kind, Source};
+use crate::sealing::{Signature, Trust};
 use crate::stream::{Discard, Rules};
-use crate::{Control, DeltaFacts, Error, Finding, Findings, Format, Reason, Result, Signature, Trust};
+use crate::sync::DeltaFacts;
+use crate::{Control, Error, Finding, Findings, Format, Reason, Result};
 
 /// Options of [`verify`].
 #[derive(Clone, Debug, Default)]

@@ -8,8 +8,9 @@ use super::manifest::{MANIFEST, Manifest};
 use super::{Container, Format, Package, interchange, snapshot_v2};
 use crate::record::identity::Digest;
 use crate::record::json;
+use crate::sealing::Trust;
 use crate::stream::{Intake, Rules, Sink};
-use crate::{Control, Error, Findings, Reason, Result, Trust};
+use crate::{Control, Error, Findings, Reason, Result};
 
 /// How far an examination got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

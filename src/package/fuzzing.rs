@@ -14,7 +14,8 @@ use super::signing::SigningKey;
 use super::{MANIFEST, archive, gzip, lines, names};
 use crate::fuzzing::{Scratch, files_of, is_one_in, unless_refused};
 use crate::record::identity::Digest;
-use crate::{Control, Error, Finding, Format, Reason, Result, Seal, Trust, VerifyOptions};
+use crate::sealing::{Seal, Trust};
+use crate::{Control, Error, Finding, Format, Reason, Result, VerifyOptions};
 
 pub(crate) fn container(input: &[u8]) {
     match input {
@@ -30,7 +31,7 @@ pub(crate) fn container(input: &[u8]) {
 fn read_lines(file: &[u8], is_gzip: bool) -> Result<Vec<(u64, Vec<u8>)>> {
     let mut blocks = Blocks::new(Path::new("input"), Box::new(Cursor::new(file.to_vec())), is_gzip, true);
     let found = Mutex::new(Vec::new());
-    lines::read(&mut blocks, false, &Control::default(), |(): &mut (), lines, ticket| {
+    lines::read(&mut blocks, lines::Origin::Log, &Control::default(), |(): &mut (), lines, ticket| {
         ticket.take_turn()?;
         found.lock().extend(lines.map(|(number, line)| (number, line.to_vec())));
         Ok(())
@@ -141,8 +142,8 @@ fn check(folder: &Path, db: Option<&Path>) -> Result<()> {
             return crate::inspect(folder, &Default::default(), control).map(drop);
         }
         Err(error) if error.reason() == Reason::UnsupportedFormat => {
-            crate::inspect_handoff(folder, None, trust, control)?;
-            db.map(|db| unless_refused(crate::hydrate_handoff(folder, db, false, trust, control)));
+            crate::handoffs::inspect_handoff(folder, None, trust, control)?;
+            db.map(|db| unless_refused(crate::handoffs::hydrate_handoff(folder, db, false, trust, control)));
             return Ok(());
         }
         report => report?,

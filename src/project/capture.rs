@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::Project;
 use super::revision::{Revision, Thread};
 use super::vault::{Vault, read_json};
+use crate::Result;
 use crate::handoff::inherit::Inheritance;
 use crate::handoff::recorder::Progress;
+use crate::handoffs::Statement;
 use crate::record::identity::Digest;
-use crate::{Result, Statement};
 
 /// How many sessions are remembered, and how many can be read on from where they were left.
 const KEPT: [(&str, usize); 2] = [("sessions", 200), ("bookmarks", 10)];

@@ -10,7 +10,8 @@ use super::hooks::{self, EVENTS, Settings};
 use super::settings::Edit;
 use super::{registration, shell};
 use crate::fuzzing::{Scratch, unless_refused, value_of};
-use crate::{Agent, Control, Result};
+use crate::handoffs::Agent;
+use crate::{Control, Result};
 
 const PROGRAM: &str = "/opt/it's here/hotmem";
 

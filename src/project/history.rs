@@ -11,9 +11,10 @@ use super::Project;
 use super::revision::Thread;
 use super::vault::Vault;
 use crate::handoff::chronicle::{Heard, MOST_TURNS};
+use crate::handoffs::{Evidence, Statement, TaskStatus};
 use crate::record::{Field, Record, Value};
 use crate::store::{self, Store};
-use crate::{Control, Evidence, Memory, Result, Selection, Statement, TaskStatus, clock};
+use crate::{Control, Memory, Result, Selection, clock};
 
 pub(crate) const FILE: &str = "history.sqlite";
 pub(crate) const DECISION: &str = "decision";

@@ -6,8 +6,9 @@ use super::json_edit::Step::{Index, Key};
 use super::json_edit::{Document, Step};
 use super::settings::{Edit, SettingsFile};
 use super::shell;
+use crate::Result;
+use crate::handoffs::{Agent, AgentHomes};
 use crate::record::json;
-use crate::{Agent, AgentHomes, Result};
 
 /// Each event, with its time-out in seconds. Codex allows the end of a session no more than 3.
 pub(crate) const EVENTS: [(&str, u32); 4] = [("SessionStart", 10), ("Stop", 30), ("PreCompact", 30), ("SessionEnd", 3)];

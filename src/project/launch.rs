@@ -11,8 +11,9 @@ use super::revision::Thread;
 use super::vault::{Vault, read_json};
 use crate::error::At;
 use crate::handoff::inherit::Inheritance;
+use crate::handoffs::Agent;
 use crate::session::Transcript;
-use crate::{Agent, Result, clock, files};
+use crate::{Result, clock, files};
 
 const FOLDER: &str = "launches";
 const KEPT: usize = 20;

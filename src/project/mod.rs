@@ -31,7 +31,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::error::At;
-use crate::{AgentHomes, Error, Reason, Result, files, platform};
+use crate::handoffs::AgentHomes;
+use crate::{Error, Reason, Result, files, platform};
 
 pub(crate) const FOLDER: &str = ".hotmem";
 pub(crate) const LOCAL: &str = ".hotmem/local";

@@ -6,8 +6,9 @@ use toml_edit::{DocumentMut, Item, Table, value};
 
 use super::json_edit::Step::Key;
 use super::settings::{Edit, SettingsFile};
+use crate::Result;
+use crate::handoffs::{Agent, AgentHomes};
 use crate::record::json;
-use crate::{Agent, AgentHomes, Result};
 
 const NAME: &str = "hotmem";
 

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::Project;
 use super::vault::{self, Vault};
 use crate::handoff::verify::{Contents, Handoff};
+use crate::handoffs::Contract;
 use crate::package::Container;
 use crate::stream::Discard;
-use crate::{Contract, Control, Error, Finding, Findings, Reason, Result};
+use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 /// How many revisions of a thread are kept. Their decisions outlive them, in the history.
 const KEPT: usize = 50;

@@ -322,7 +322,7 @@ pub(super) fn plain_length(bytes: &[u8], ascii: bool) -> usize {
             .count();
     };
     let in_block = |block: &[u8; 16]| {
-        let (block, all) = (u8x16::new(*block), u8x16::splat);
+        let (block, all) = (u8x16::from_array(*block), u8x16::splat);
         let is_in_range = block.max(all(b' ')).min(all(last_plain)).simd_eq(block);
         let is_mark = block.simd_eq(all(b'"')) | block.simd_eq(all(b'\\'));
         (is_in_range & !is_mark).to_bitmask().trailing_ones() as usize

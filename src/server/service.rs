@@ -20,14 +20,13 @@ use self::transfer::load_swap;
 use super::{Answer, ListRequest, Refusal, Reply, SearchRequest};
 use crate::error::At;
 use crate::files::{self, Confinement};
+use crate::memories::Searcher;
 use crate::ops::{add::create_store, read::confinement};
 use crate::package::MANIFEST;
+use crate::projects::{Project, User};
 use crate::record::embedding::{HASH_DIM, HASH_MODEL};
 use crate::store::Store;
-use crate::{
-    Control, Finding, Findings, HydrateOptions, OnConflict, Project, Reason, Result, Searcher, Selection, User, clock,
-    publish,
-};
+use crate::{Control, Finding, Findings, HydrateOptions, OnConflict, Reason, Result, Selection, clock, publish};
 
 const MOUNTED_STORE: &str = "hotmem.sqlite";
 const SWAP: &str = "swap.jsonl";

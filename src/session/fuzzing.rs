@@ -3,9 +3,11 @@
 use super::node::{self, Node};
 use super::script::Script;
 use super::{injected, tools};
+use crate::Control;
 use crate::fuzzing::{Scratch, files_of, unless_refused, value_of};
+use crate::handoffs::{HandoffMode, PrepareOptions, inspect_handoff, prepare_handoff};
 use crate::record::json;
-use crate::{Control, HandoffMode, PrepareOptions, Trust, inspect_handoff, prepare_handoff};
+use crate::sealing::Trust;
 
 /// Whatever is prepared must pass the verifier.
 pub(crate) fn transcript(input: &[u8]) {

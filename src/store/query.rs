@@ -11,7 +11,8 @@ use crate::error::At;
 use crate::finding::excerpt;
 use crate::record::json::{self, Style};
 use crate::record::{Field, Record, Value};
-use crate::{Error, RecordKind, Result, Standing, clock};
+use crate::records::{RecordKind, Standing};
+use crate::{Error, Result, clock};
 
 /// A SQL function from a time to seconds since 1970. SQLite's own reads fewer spellings.
 const SECONDS: &str = "hotmem_seconds";

@@ -9,8 +9,9 @@ use super::shape::collect;
 use super::{Store, connect, fulltext};
 use crate::error::At;
 use crate::record::Field;
+use crate::records::RecordStatus;
 use crate::typed::row::PREFIX;
-use crate::{Control, RecordStatus, Result};
+use crate::{Control, Result};
 
 const LEDGER: &str = "
     CREATE TABLE IF NOT EXISTS record_files (

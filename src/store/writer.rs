@@ -19,10 +19,11 @@ use super::load::{Identities, LoadOptions, Loader, OnConflict, Outcome};
 use super::query::{age_sql, define_functions};
 use super::rows::Rows;
 use crate::error::At;
+use crate::memories::Searcher;
 use crate::platform::{self, Access};
 use crate::publish::{self, Staging};
 use crate::record::{Cell, Field, Record};
-use crate::{Control, Error, Reason, Result, Searcher, clock};
+use crate::{Control, Error, Reason, Result, clock};
 
 /// How many changes a [`Writer`] is for.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,9 +6,11 @@ use super::act::Item;
 use super::entry::{Entry, Head};
 use super::row::{self, Stored};
 use super::{Approach, Author, Details, RecordKind, file, scope, symbol, time};
+use crate::Control;
 use crate::fuzzing::{Scratch, readable_line, unless_refused};
+use crate::projects::User;
 use crate::record::Layout;
-use crate::{Control, MemoryAction, MemoryRequest, Records, User};
+use crate::records::{MemoryAction, MemoryRequest, Records};
 
 pub(crate) fn typed(text: &str) {
     file::superseded_by(text);

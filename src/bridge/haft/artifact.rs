@@ -4,11 +4,12 @@ use serde_json::Value;
 
 use super::prose::{bullets, labelled, paths, section, sections, structured_data};
 use super::{Found, keep, new_entry, plain_id, set_status, set_validity};
+use crate::clock;
 use crate::finding::excerpt;
+use crate::records::{Approach, Link, RecordKind, Relation};
 use crate::typed::entry::Entry;
 use crate::typed::file::read_link;
 use crate::typed::header::{self, Mistake, Pair};
-use crate::{Approach, Link, RecordKind, Relation, clock};
 
 /// Haft's kinds and their folders. Any other kind is a note, which binds nobody.
 const KINDS: [(&str, &str, RecordKind); 8] = [

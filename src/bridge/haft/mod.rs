@@ -11,12 +11,13 @@ use super::read::sniff;
 use super::read::tree::{self, Tree, Wanted};
 use super::{Draft, Out, System};
 use crate::record::identity::Digest;
+use crate::records::{Author, Details, RecordKind, RecordStatus};
 use crate::typed::act::{Act, Deed, Item};
 use crate::typed::entities::composed;
 use crate::typed::entry::{Entry, Head};
 use crate::typed::header::{self, Mistake};
 use crate::typed::{file, row};
-use crate::{Author, Details, Finding, Reason, RecordKind, RecordStatus, Result, clock, limits};
+use crate::{Finding, Reason, Result, clock, limits};
 
 const PROJECT: &str = "project.yaml";
 

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::artifact::{link, text, texts};
 use super::{Found, Term, keep, new_entry, set_status, set_validity};
 use crate::bridge::read::page::{self, Schema};
+use crate::records::{RecordKind, Relation};
 use crate::typed::header::Mistake;
-use crate::{RecordKind, Relation};
 
 struct Block {
     /// The line of the heading that it stands under, or of its own fence.

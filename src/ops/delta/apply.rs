@@ -7,9 +7,10 @@ use serde::Serialize;
 use crate::package::Container;
 use crate::package::delta::Delta;
 use crate::record::embedding::Origin;
+use crate::sealing::{Signature, Trust};
 use crate::store::sync::{self, Settle, Spool};
 use crate::stream::{Intake, Rules};
-use crate::{Control, Findings, Result, Signature, Trust};
+use crate::{Control, Findings, Result};
 
 /// Options of [`apply_delta`].
 #[derive(Clone, Debug, Default)]

@@ -19,9 +19,10 @@ use crate::platform::Access;
 use crate::record::fingerprint::set_hash;
 use crate::record::identity::Digest;
 use crate::record::{Field, Record, json};
+use crate::sealing::{Seal, Trust};
 use crate::store::Store;
 use crate::stream::{Intake, Rules, Sink, parallel};
-use crate::{Control, Error, Finding, Findings, Format, Phase, Reason, Result, Seal, Trust, limits, publish};
+use crate::{Control, Error, Finding, Findings, Format, Phase, Reason, Result, limits, publish};
 
 /// Options of [`produce_delta`].
 #[derive(Clone, Debug, Default)]

@@ -14,9 +14,10 @@ use crate::ops::source::Source;
 use crate::package::MANIFEST;
 use crate::project::{self, history, vault};
 use crate::record::{Field, Record};
+use crate::sealing::Trust;
 use crate::store::{self, Store};
 use crate::stream::{Intake, Rules, Sink};
-use crate::{Control, Result, Trust};
+use crate::{Control, Result};
 
 /// How long the files beside the store are read. The rest are named as unchecked.
 const PATIENCE: Duration = Duration::from_secs(20);

@@ -4,13 +4,15 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::handoffs::Evidence;
 use crate::project::Project;
 use crate::project::history::{DECISION, HistoryEntry, OBJECTIVE};
 use crate::project::question::subject;
 use crate::project::revision::Thread;
+use crate::records::{RecordStatus, Standing};
 use crate::search::passage::best_stretch;
 use crate::store::Store;
-use crate::{Control, Evidence, Findings, Memory, RecordStatus, Result, Selection, Standing};
+use crate::{Control, Findings, Memory, Result, Selection};
 
 /// How many of each store's best matches are weighed against each other.
 const CANDIDATES: u64 = 60;

@@ -7,6 +7,7 @@ use crate::handoff::chronicle::Heard;
 use crate::handoff::inherit::Inheritance;
 use crate::handoff::redact::redact;
 use crate::handoff::write::{Draft, Request, Start};
+use crate::handoffs::{Contract, HandoffMode, Objective};
 use crate::ops::hydrate::load_records;
 use crate::project::capture::{self, Tracked};
 use crate::project::history::{self, Additions, DECISION, OBJECTIVE, TURN};
@@ -14,7 +15,7 @@ use crate::project::revision::{Revision, Thread};
 use crate::project::vault::Vault;
 use crate::record::identity::Digest;
 use crate::session::{Transcript, discovery};
-use crate::{Contract, Findings, HandoffMode, Objective, OnConflict, Result};
+use crate::{Findings, OnConflict, Result};
 
 /// How many of a thread's decisions and earlier objectives a revision repeats.
 const CARRIED_DECISIONS: u64 = 30;

@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use super::hook::LAST_FAILURE;
 use crate::handoff::git;
+use crate::handoffs::Agent;
 use crate::project::hooks::{self, EVENTS, Settings};
 use crate::project::{LOCAL, Project, STORE, history, shell};
-use crate::{Agent, Control, Error, Reason, Result, User, files, limits};
+use crate::projects::User;
+use crate::{Control, Error, Reason, Result, files, limits};
 
 /// How a check came out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -6,11 +6,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::handoff::redact::redact;
+use crate::handoffs::Agent;
 use crate::project::Project;
 use crate::project::capture::Tracked;
 use crate::project::revision::Revision;
+use crate::projects::User;
 use crate::session::{Transcript, discovery};
-use crate::{Agent, Control, Error, Findings, Result, User, clock};
+use crate::{Control, Error, Findings, Result, clock};
 
 /// Where the last failure is kept for `doctor`.
 pub(super) const LAST_FAILURE: &str = "hook-failure.txt";
@@ -50,7 +52,7 @@ impl Call {
 /// Handles one call of an agent, whose stdin was `input`, and returns what to print for it.
 ///
 /// It never fails. Outside a project, or without consent, it does nothing; any other failure is
-/// kept for [`doctor`](crate::doctor).
+/// kept for [`doctor`](crate::projects::doctor).
 pub fn hook(input: &[u8], user: User, control: &Control) -> Option<Value> {
     let call = Call::read(input)?;
     let project = Project::find(call.folder.as_deref().unwrap_or(Path::new(".")), user).ok()?;

@@ -9,7 +9,8 @@ use crate::error::At;
 use crate::handoff::git;
 use crate::project::vault::CAPTURED;
 use crate::project::{FOLDER, LOCAL, Project, scopes};
-use crate::{Consent, Control, Error, Finding, Reason, Result, User};
+use crate::projects::{Consent, User};
+use crate::{Control, Error, Finding, Reason, Result};
 
 /// A project that may now be captured.
 #[derive(Clone, Debug, Serialize)]

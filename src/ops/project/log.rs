@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::handoff::{brief, git};
+use crate::handoffs::{Contract, TaskStatus, Verification};
 use crate::project::Project;
 use crate::project::history::{self, DECISION, OBJECTIVE};
 use crate::project::revision::{Revision, Thread};
-use crate::{Contract, Control, Findings, HistoryEntry, Result, TaskStatus, Verification};
+use crate::projects::HistoryEntry;
+use crate::{Control, Findings, Result};
 
 /// A thread of work.
 #[derive(Clone, Debug, Serialize)]

@@ -1,4 +1,4 @@
-//! The verbs of a project: methods of [`Project`](crate::Project), and what needs none.
+//! The verbs of a project: methods of [`Project`](crate::projects::Project), and what needs none.
 
 mod ask;
 mod capture;

@@ -7,11 +7,12 @@ use serde::Serialize;
 use crate::handoff::chronicle::Heard;
 use crate::handoff::redact::{self, redact};
 use crate::handoff::write::Draft;
+use crate::handoffs::{Contract, Evidence, Statement, TaskStatus};
 use crate::project::Project;
 use crate::project::capture::Tracked;
 use crate::project::history::{Additions, TURN};
 use crate::project::revision::{Revision, Thread};
-use crate::{Contract, Control, Error, Evidence, Findings, Reason, Result, Statement, TaskStatus};
+use crate::{Control, Error, Findings, Reason, Result};
 
 /// Options of [`Project::save`].
 #[derive(Clone, Debug, Default)]

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::handoffs::{Agent, AgentHomes};
 use crate::project::hooks::{self, EVENTS, Settings};
 use crate::project::registration;
 use crate::project::settings::Edit;
-use crate::{Agent, AgentHomes, Control, Error, Findings, Reason, Result};
+use crate::{Control, Error, Findings, Reason, Result};
 
 /// What `setup` does to one agent's settings.
 #[derive(Clone, Debug, Serialize)]

@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 
 use super::ask::{Passage, passages, rank};
 use crate::handoff::{brief, git, redact};
+use crate::handoffs::{Contract, TaskStatus};
 use crate::ops::records::{Ruling, decision_index};
 use crate::project::history::DECISION;
 use crate::project::question::subject;
 use crate::project::revision::Thread;
+use crate::projects::{Project, User};
 use crate::record::json;
-use crate::{Contract, Control, Findings, Memory, Project, RecordStatus, Result, Selection, TaskStatus, User};
+use crate::records::RecordStatus;
+use crate::{Control, Findings, Memory, Result, Selection};
 
 /// How many governing decisions an answer brings in, and how many decisions a brief lists.
 const MOST_DECISIONS: usize = 6;

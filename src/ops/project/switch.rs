@@ -10,11 +10,12 @@ use serde::Serialize;
 use super::{Current, SaveOptions, SaveReport};
 use crate::error::At;
 use crate::handoff::inherit::Inheritance;
+use crate::handoffs::{Agent, ReadinessLevel, TaskStatus};
 use crate::project::launch::Launch;
 use crate::project::revision::Thread;
 use crate::project::{Project, shell};
 use crate::session::{BRIEF_END, CURRENT_SESSION_VARIABLES};
-use crate::{Agent, Control, Error, Finding, Findings, ReadinessLevel, Reason, Result, TaskStatus};
+use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 /// Options of [`Project::switch`].
 #[derive(Clone, Debug, Default)]

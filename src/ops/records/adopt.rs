@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use super::{Records, View};
 use crate::bridge::haft::{CHECKSUM, Taken};
+use crate::migration::{ImportOptions, ImportReport, Prune};
 use crate::project::records::RECORDS;
 use crate::typed::act::Item;
 use crate::typed::file;
-use crate::{Control, Error, Finding, ImportOptions, ImportReport, Prune, Reason, Result};
+use crate::{Control, Error, Finding, Reason, Result};
 
 impl View {
     fn taken(&self) -> Taken {

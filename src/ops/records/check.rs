@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::{ModelReport, Records, View, code};
+use crate::records::{Author, Details, RecordKind, RecordStatus};
 use crate::typed::act::Deed;
 use crate::typed::entry::listed;
 use crate::typed::{model, time};
-use crate::{Author, Control, Details, Error, Findings, Reason, RecordKind, RecordStatus, Result, clock};
+use crate::{Control, Error, Findings, Reason, Result, clock};
 
 /// What a check of the records found.
 #[derive(Clone, Debug, Serialize)]

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Records, View};
 use crate::finding::excerpt;
+use crate::records::{Actor, Entity};
 use crate::typed::act::{Act, Deed, Item};
 use crate::typed::entities::{self, composed, words};
 use crate::typed::entry::listed;
-use crate::{Actor, Control, Entity, Error, Finding, Findings, Reason, Result};
+use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 const LONGEST_NAME: usize = 500;
 

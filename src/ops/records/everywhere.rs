@@ -18,11 +18,12 @@ use crate::handoff::redact;
 use crate::ops::hydrate::load_records;
 use crate::platform::Access;
 use crate::project::vault::entries;
+use crate::projects::{Project, User};
 use crate::publish::Staging;
 use crate::record::identity::Digest;
 use crate::record::{Field, Record, Value};
 use crate::store::{self, Store};
-use crate::{Control, Error, OnConflict, Project, Reason, Result, Selection, User, clock, files};
+use crate::{Control, Error, OnConflict, Reason, Result, Selection, clock, files};
 
 const PROJECTS: &str = "projects";
 const INDEX: &str = "decisions.sqlite";

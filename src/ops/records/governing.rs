@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{RecordSummary, Records, View};
+use crate::records::{RecordKind, RecordStatus, Relation};
 use crate::typed::scope::covers;
-use crate::{Control, RecordKind, RecordStatus, Relation, Result};
+use crate::{Control, Result};
 
 /// A decision, in the few words that an answer or a brief has room for.
 pub(crate) struct Ruling {

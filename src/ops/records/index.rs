@@ -12,15 +12,15 @@ use super::{Records, View};
 use crate::files::folder_of;
 use crate::ops::hydrate::load_records;
 use crate::project::records::{self, Listed, RECORDS};
+use crate::projects::{Project, User};
 use crate::publish::{self, Staging};
+use crate::records::RecordStatus;
 use crate::store::Store;
 use crate::store::typed::{Broken, Filed, Indexed, Upkeep};
 use crate::stream::parallel;
 use crate::typed::act::Item;
 use crate::typed::{file, row};
-use crate::{
-    Control, Error, Finding, Findings, OnConflict, Project, Reason, RecordStatus, Result, User, files, limits,
-};
+use crate::{Control, Error, Finding, Findings, OnConflict, Reason, Result, files, limits};
 
 impl Records {
     /// Brings a project's store up to date with its record files, for those who read the store

@@ -36,10 +36,12 @@ use crate::files::{folder_of, with_suffix};
 use crate::handoff::{git, redact};
 use crate::project::STORE;
 use crate::project::records::RECORDS;
+use crate::projects::{Project, User};
 use crate::publish::{self, Staging};
+use crate::records::Actor;
 use crate::typed::act::Item;
 use crate::typed::{file, row};
-use crate::{Actor, Control, Error, Finding, Findings, OnConflict, Project, Reason, Result, User, limits};
+use crate::{Control, Error, Finding, Findings, OnConflict, Reason, Result, limits};
 
 /// What agents set in the environment of the commands that they run, besides their session's id.
 const AGENT_VARIABLES: [&str; 7] = [

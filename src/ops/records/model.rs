@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use super::{Records, View};
+use crate::records::Actor;
 use crate::typed::act::{Act, Deed};
 use crate::typed::model::{self, FOLLOW, NEWEST};
-use crate::{Actor, Control, Error, Finding, Findings, Reason, Result};
+use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 /// The state of the record model.
 #[derive(Clone, Debug, Serialize)]

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use super::request::{MOST_WORDS, invalid};
 use super::resolve::{Answer, Resolved, Root, coverage, retry};
 use super::{Facet, MemoryRequest, View};
+use crate::Result;
 use crate::finding::excerpt;
+use crate::records::{RecordKind, RecordStatus};
 use crate::typed::entities::words;
 use crate::typed::entry::Entry;
-use crate::{RecordKind, RecordStatus, Result};
 
 /// The records around a root.
 struct Reach {

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Records, View};
+use crate::records::{Author, Details, Link, Provenance, RecordKind, RecordStatus, Standing};
 use crate::typed::entry::Entry;
-use crate::{Author, Control, Details, Findings, Link, Provenance, RecordKind, RecordStatus, Result, Standing};
+use crate::{Control, Findings, Result};
 
 /// A record in brief. Its texts are untrusted.
 #[derive(Clone, Debug, Serialize)]

@@ -6,9 +6,10 @@ use super::request::{CONTRACT, MOST_WORDS};
 use super::view::Need;
 use super::{Basis, MemoryAction, MemoryReply, MemoryRequest, Records, View};
 use crate::record::identity::Digest;
+use crate::records::Entity;
 use crate::typed::entities::{self, words};
 use crate::typed::model::NEWEST;
-use crate::{Control, Entity, Result};
+use crate::{Control, Result};
 
 /// The id of the entity that takes in every record, unless one is declared with it.
 pub(super) const PROJECT: &str = "project";

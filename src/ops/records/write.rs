@@ -4,11 +4,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{RecordReport, Records, View, code};
+use crate::records::{Actor, Details, Link, RecordKind, RecordStatus, Relation};
 use crate::typed::act::{Act, Deed, Item};
 use crate::typed::entry::{self, Entry, Head, ONE_CLAIM, new_id};
 use crate::typed::graph::{Node, extends_decision, may_undo};
 use crate::typed::{file, model, time};
-use crate::{Actor, Control, Details, Error, Finding, Link, Reason, RecordKind, RecordStatus, Relation, Result};
+use crate::{Control, Error, Finding, Reason, Result};
 
 /// How long evidence holds, unless it says.
 const EVIDENCE_LIFE: &str = "90d";

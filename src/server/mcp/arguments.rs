@@ -44,7 +44,7 @@ pub(super) struct NewLink {
     /// The id of the record that the link starts from.
     pub(super) from: String,
     /// How that record bears on the other.
-    pub(super) relation: crate::Relation,
+    pub(super) relation: crate::records::Relation,
     /// The id of the other record.
     pub(super) to: String,
 }

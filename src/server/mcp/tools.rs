@@ -11,11 +11,12 @@ use serde::de::DeserializeOwned;
 use super::McpServer;
 use super::arguments::{Moment, NewLink, Nothing, Question, RecordId, Succession, Thread};
 use crate::ops::records::{AliasChange, MemoryAction, MemoryRequest, NewEntity, NewRecord, RecordFilter};
+use crate::records::{Actor, Link, Records};
 use crate::server::{
     AddRequest, Answer, HandoffPackageRequest, HandoffPrepareRequest, HydrateRequest, ListRequest, Refusal, Reply,
     SearchRequest, SnapshotRequest, VerifyRequest,
 };
-use crate::{Actor, Control, Link, Records, Result};
+use crate::{Control, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use crate::error::At;
+use crate::memories::Searcher;
 use crate::server::{Answer, Refusal, Reply};
 use crate::store::wal;
 use crate::store::writer::{Addition, Change, Pace, Writer};
-use crate::{AddReport, Control, Error, Reason, Result, Searcher};
+use crate::{AddReport, Control, Error, Reason, Result};
 
 /// The most adds in one transaction.
 const GROUP: usize = 512;

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::reading::{columns, renamed_id};
 use super::{Service, is_descending, page_size};
+use crate::memories::{EventFilter, PromotionState};
 use crate::ops::events::events;
 use crate::ops::promotion::{Promotion, candidates, stored_name};
 use crate::record::Field;
@@ -13,7 +14,7 @@ use crate::server::{
     Answer, ByStateRequest, CandidateRequest, CandidatesRequest, EventsRequest, PromoteRequest, Refusal, Reply,
 };
 use crate::store::lookup::Lookup;
-use crate::{Error, EventFilter, PromotionState, Reason};
+use crate::{Error, Reason};
 
 const STANDING: [Field; 5] =
     [Field::Identifier, Field::Namespace, Field::PromotionState, Field::MemoryType, Field::CreatedAt];

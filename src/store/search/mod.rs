@@ -20,9 +20,10 @@ use super::Store;
 use super::query::{Memory, Selection};
 use crate::error::At;
 use crate::record::Field;
+use crate::records::Standing;
 use crate::search::passage::Cue;
 use crate::search::rank::Ranking;
-use crate::{Control, Result, Standing};
+use crate::{Control, Result};
 
 /// How many rows beyond the limit are read when the question's terms do not tell them apart.
 const MOST_RIVALS: usize = 1000;
