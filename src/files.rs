@@ -9,9 +9,10 @@ use std::sync::Arc;
 use sha2::{Digest as _, Sha256};
 
 use crate::error::At;
+use crate::platform::{self, FileId};
 use crate::record::identity::Digest;
 use crate::record::{Field, Record};
-use crate::{Control, Error, Finding, Reason, Result, platform};
+use crate::{Control, Error, Finding, Reason, Result};
 
 /// What a file-backed record says about its bytes, and what identifies the record.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -102,7 +103,7 @@ pub(crate) struct Confinement {
 
 impl Confinement {
     pub(crate) fn new(base: &Path, allowed: &[PathBuf]) -> Result<Self> {
-        let resolve = |path: &Path| fs::canonicalize(path).at(path);
+        let resolve = |path: &Path| platform::real_path(path).at(path);
         let base = resolve(base)?;
         let allowed = allowed.iter().map(|path| resolve(path)).chain([Ok(base.clone())]);
         Ok(Self { allowed: allowed.collect::<Result<_>>()?, base, barred: Vec::new() })
@@ -139,8 +140,8 @@ impl Confinement {
 
     /// The real path of something that exists. Of a path out of bounds, not even that is told.
     pub(crate) fn follow(&self, path: &Path) -> Result<PathBuf, Problem> {
-        let nearest = || fs::canonicalize(path.ancestors().find(|part| fs::symlink_metadata(part).is_ok())?).ok();
-        match fs::canonicalize(path) {
+        let nearest = || platform::real_path(path.ancestors().find(|part| fs::symlink_metadata(part).is_ok())?).ok();
+        match platform::real_path(path) {
             Ok(real) if self.admits(&real) => Ok(real),
             Err(error) if nearest().is_some_and(|real| self.admits(&real)) && !self.bars(path) => Err(error.into()),
             _ => Err(Problem::Outside),
@@ -292,7 +293,7 @@ pub(crate) fn nowhere(_: &[u8]) -> Result<()> {
 pub(crate) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = File::create(path)?;
     file.write_all(bytes)?;
-    file.sync_all()
+    platform::sync(&file)
 }
 
 /// Reads a whole plain file of at most `limit` bytes.
@@ -312,7 +313,7 @@ pub(crate) fn read_text(path: &Path, limit: usize, undecodable: Reason) -> Resul
 
 /// The same for a file that the user named, which may be a link.
 pub(crate) fn read_named_text(path: &Path, limit: usize, undecodable: Reason) -> Result<String> {
-    read_text(&fs::canonicalize(path).at(path)?, limit, undecodable)
+    read_text(&platform::real_path(path).at(path)?, limit, undecodable)
 }
 
 /// At most the first `count` bytes of a file.
@@ -358,7 +359,7 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// Whether both paths lead to one file or folder.
 pub(crate) fn are_same(a: &Path, b: &Path) -> bool {
-    fs::metadata(a).is_ok_and(|a| fs::metadata(b).is_ok_and(|b| platform::is_same_file(&a, &b)))
+    FileId::at(a).is_ok_and(|a| FileId::at(b).is_ok_and(|b| a == b))
 }
 
 /// Whether the name ends in a dot and one of `extensions`, in any case.

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use crate::error::At;
 use crate::files::folder_of;
-use crate::platform::{self, Access};
+use crate::platform::{self, Access, FileId};
 use crate::{Control, Error, Phase, Reason, Result};
 
 const LOCK: &str = "lock";
@@ -25,7 +25,7 @@ pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
     let mut missing = Vec::new();
     let mut links = 0..MOST_LINKS;
     loop {
-        let error = match fs::canonicalize(&wanted) {
+        let error = match platform::real_path(&wanted) {
             Ok(real) => return Ok(missing.iter().rev().fold(real, |path, name| path.join(name))),
             Err(error) => error,
         };
@@ -99,10 +99,10 @@ impl Staging {
             self.seal(old.as_ref().map_or(access, |old| access.and(Access::of(old))))?;
             fs::create_dir_all(folder_of(&self.target))?;
             if !old.is_some_and(|old| old.is_dir()) {
-                fs::rename(self.output(), &self.target)?;
+                platform::rename(&self.output(), &self.target)?;
             } else if !platform::exchange(&self.output(), &self.target)? {
-                fs::rename(&self.target, self.folder.join(OLD))?;
-                fs::rename(self.output(), &self.target)?;
+                platform::rename(&self.target, &self.folder.join(OLD))?;
+                platform::rename(&self.output(), &self.target)?;
             }
             platform::sync_dir(folder_of(&self.target))
         };
@@ -137,7 +137,7 @@ impl Staging {
     pub(crate) fn clear(&self) -> io::Result<()> {
         let old = self.folder.join(OLD);
         if old.try_exists()? && !self.target.try_exists()? {
-            fs::rename(old, &self.target)?;
+            platform::rename(&old, &self.target)?;
         }
         for entry in fs::read_dir(&self.folder)? {
             let entry = entry?;
@@ -177,7 +177,7 @@ impl Flushing {
     }
 
     pub(crate) fn sync(&self) -> io::Result<()> {
-        if self.is_kept { self.file.sync_all() } else { Ok(()) }
+        if self.is_kept { platform::sync(&self.file) } else { Ok(()) }
     }
 }
 
@@ -216,7 +216,7 @@ fn try_lock(folder: &Path) -> io::Result<Option<File>> {
         let file = File::options().append(true).create(true).open(&path)?;
         match file.try_lock() {
             // The last holder may have removed the file between our open and our lock.
-            Ok(()) => Ok(platform::is_same_file(&file.metadata()?, &fs::metadata(&path)?).then_some(file)),
+            Ok(()) => Ok((FileId::of(&file)? == FileId::at(&path)?).then_some(file)),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }

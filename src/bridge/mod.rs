@@ -23,7 +23,7 @@ pub(crate) use self::write::Exporter;
 use crate::error::At;
 use crate::named::named;
 use crate::store::imported::Coverage;
-use crate::{Control, Error, Reason, Result};
+use crate::{Control, Error, Reason, Result, platform};
 
 named! {
     /// A system that memories can be imported from.
@@ -96,7 +96,7 @@ impl Source {
         let path = &if system == System::Haft { haft::folder(path) } else { path.to_owned() };
         let locate = || mem0::Files::locate(path, vector_store, with_logged, control);
         let mem0 = (system == System::Mem0).then(locate).transpose()?;
-        let place = std::fs::canonicalize(mem0.as_ref().map_or(path, |files| &files.place)).at(path)?;
+        let place = platform::real_path(mem0.as_ref().map_or(path, |files| &files.place)).at(path)?;
         Ok(Self { system, path: path.to_owned(), place, taken: haft::Taken::new(), mem0 })
     }
 

@@ -2,7 +2,6 @@
 
 use std::io::{IsTerminal, Read, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 use hotmem::handoffs::{Agent, AgentHomes};
@@ -12,6 +11,7 @@ use serde_json::json;
 
 use super::output::{Failure, Inert, Output, Summary};
 use super::project::{self, Save};
+use crate::platform;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Program {
@@ -70,7 +70,7 @@ impl Switch {
         if output.is_json() {
             command.stdout(std::io::stderr());
         }
-        outlive_terminal_signals();
+        platform::outlive_terminal_signals();
         let status = command.status();
         let saved = switch.finish(&control)?;
         let status = status.map_err(|error| {
@@ -89,18 +89,6 @@ impl Switch {
             )),
         }
     }
-}
-
-/// The terminal sends these to the agent too. They are for it, and its session must still be saved.
-fn outlive_terminal_signals() {
-    use signal_hook::consts;
-
-    #[cfg(unix)]
-    let signals = [consts::SIGINT, consts::SIGQUIT, consts::SIGHUP];
-    #[cfg(not(unix))]
-    let signals = [consts::SIGINT];
-    // Without a handler the launch record still leads the next save to the session.
-    signals.into_iter().for_each(|signal| drop(signal_hook::flag::register(signal, Arc::default())));
 }
 
 /// Install the hooks with which agents save their sessions and get the brief
@@ -123,9 +111,9 @@ fn own_path() -> Result<PathBuf, Failure> {
     let own = std::env::current_exe()
         .map_err(|error| Failure::new(Reason::Io, format!("cannot find this program: {error}")))?;
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut named =
-        std::env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| folder.join("hotmem"));
-    Ok(named.find(|named| named.canonicalize().is_ok_and(|real| real == own)).unwrap_or(own))
+    let name = format!("hotmem{}", std::env::consts::EXE_SUFFIX);
+    let mut named = std::env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| folder.join(&name));
+    Ok(named.find(|named| platform::real_path(named).is_ok_and(|real| real == own)).unwrap_or(own))
 }
 
 impl Setup {

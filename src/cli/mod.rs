@@ -32,6 +32,7 @@ use hotmem::Control;
 
 use self::output::{Failure, Output};
 use self::progress::Progress;
+use crate::platform;
 
 /// Portable memory for AI agents: back a store up, verify the backup, and restore it.
 #[derive(Parser)]
@@ -148,22 +149,9 @@ pub(crate) fn main() -> ExitCode {
     let control = Control::observed_by(progress.clone());
     // These wait for a person or an agent, and what they write survives a kill.
     if !matches!(cli.command, Command::Save(_) | Command::Switch(_) | Command::Setup(_) | Command::Hook) {
-        cancel_on_signals(&control);
+        platform::cancel_on_signals(&control);
     }
     let output = Output::new(cli.json, progress);
     let outcome = cli.command.run(&control, &output);
     output.finish(outcome)
-}
-
-/// The first signal lets the operation clean up. A second one ends the process at once.
-fn cancel_on_signals(control: &Control) {
-    use signal_hook::{consts, flag};
-
-    // Without its handler a signal is a kill, which every target survives too.
-    #[cfg(unix)]
-    let _ = flag::register(consts::SIGXFSZ, Arc::default());
-    for signal in [consts::SIGINT, consts::SIGTERM] {
-        let _ = flag::register_conditional_default(signal, control.cancel_flag());
-        let _ = flag::register(signal, control.cancel_flag());
-    }
 }

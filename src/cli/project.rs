@@ -9,6 +9,7 @@ use hotmem::records::{RecordStatus, Records};
 use hotmem::{Control, Finding, Reason};
 
 use super::output::{Failure, Inert, Output, Summary};
+use crate::platform;
 
 pub(super) fn here() -> hotmem::Result<Project> {
     Project::find(".", User::from_env())
@@ -68,7 +69,7 @@ fn choose_scope(output: &Output) -> Result<Option<PathBuf>, Failure> {
     let chosen = match output.ask(&question).as_deref() {
         Some("") => Some(repository),
         Some(answer) => answer.parse::<usize>().ok().and_then(|number| scopes.get(number.checked_sub(1)?)),
-        None if output.can_ask() || std::fs::canonicalize(".").is_ok_and(is_inside) => None,
+        None if output.can_ask() || platform::real_path(".").is_ok_and(is_inside) => None,
         None => {
             let warning = Finding::new(Reason::AmbiguousScope, format!("{doubt}. This one covers them all"));
             output.warn_aside(&[warning].into_iter().collect());

@@ -8,9 +8,9 @@ use include_dir::{Dir, DirEntry, include_dir};
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::{spec, system};
+use super::spec;
 use crate::error::At;
-use crate::{Error, Result};
+use crate::{Error, Result, platform};
 
 static PACKAGES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/conformance/cases");
 static EXPORTS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/conformance/exporter");
@@ -116,10 +116,10 @@ impl Case {
             match step {
                 Step::Folder { path } => fs::create_dir_all(folder.join(path)).at(folder)?,
                 Step::Append { path, base64, times } => append(&folder.join(path), base64, *times).at(folder)?,
-                Step::Link { path, target } if !system::link(target, &folder.join(path)).at(folder)? => {
+                Step::Link { path, target } if !platform::make_link(target, &folder.join(path)).at(folder)? => {
                     return Ok(false);
                 }
-                Step::Pipe { path } if !system::pipe(&folder.join(path)) => return Ok(false),
+                Step::Pipe { path } if !platform::make_pipe(&folder.join(path)) => return Ok(false),
                 Step::Link { .. } | Step::Pipe { .. } => {}
             }
         }

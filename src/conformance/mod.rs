@@ -14,7 +14,6 @@ mod reader;
 mod report;
 mod spec;
 mod suite;
-mod system;
 
 pub use cases::{Case, Expect, Filter, exporter_cases, reader_cases};
 pub use check::{CheckOptions, check};

@@ -7,9 +7,8 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::system;
 use crate::error::At;
-use crate::{Control, Error, Finding, Reason, Result};
+use crate::{Control, Error, Finding, Reason, Result, platform};
 
 /// A command that prints more is stopped, before it fills the disk.
 const MOST_OUTPUT: u64 = 16 << 20;
@@ -75,9 +74,9 @@ impl Template {
         let mut command = Command::new(program);
         command.args(self.words[1..].iter().map(|word| self.fill(word, paths))).stdin(Stdio::null());
         command.stdout(log.try_clone().at(&scratch)?).stderr(log.try_clone().at(&scratch)?);
-        let mut child = system::spawn_group(&mut command).map_err(|error| cannot_start(program, error))?;
+        let mut child = platform::spawn_group(&mut command).map_err(|error| cannot_start(program, error))?;
         let stopped = watch(&mut child, &log, timeout, control);
-        system::kill_group(&mut child);
+        platform::kill_group(&mut child);
         // The child itself may have left its group.
         let status = child.kill().and_then(|()| child.wait()).at(program)?;
         control.check()?;
@@ -101,7 +100,7 @@ fn placeholder_in(word: &str) -> Option<&str> {
 /// Waits until the child ends, the run is cancelled, or there is a reason to stop the child.
 fn watch(child: &mut Child, log: &File, timeout: Duration, control: &Control) -> io::Result<Option<Finding>> {
     let start = Instant::now();
-    while !system::has_ended(child)? && control.check().is_ok() {
+    while !platform::has_ended(child)? && control.check().is_ok() {
         if start.elapsed() >= timeout {
             return Ok(Some(Finding::new(Reason::TimedOut, format!("the command did not end within {timeout:?}"))));
         }

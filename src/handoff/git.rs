@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 use super::contract::{Drift, GitState};
 use super::redact::{self, redact};
 use crate::package::names;
+use crate::platform;
 use crate::record::identity::Digest;
 use crate::session::Session;
 
@@ -168,7 +169,7 @@ pub(crate) fn uncommitted(project: &Path) -> Vec<String> {
 /// `None` unless `folder` lies in the recorded repository or in a clone of it.
 pub(crate) fn drift(recorded: &GitState, folder: &Path) -> Option<Drift> {
     let repository = Repository::open(folder)?;
-    let project = recorded.project.as_ref().and_then(|project| std::fs::canonicalize(project).ok());
+    let project = recorded.project.as_ref().and_then(|project| platform::real_path(project).ok());
     let is_same_place = project.is_some_and(|project| project == repository.root.join(&recorded.prefix));
     if !is_same_place && !recorded.head.as_ref().is_some_and(|head| repository.has_commit(head)) {
         return None;

@@ -15,7 +15,7 @@ use crate::handoff::write::{Draft, Request};
 use crate::handoff::{brief, coverage, git};
 use crate::handoffs::{Contract, HandoffMode, TaskStatus};
 use crate::package::{Container, Outlet, PAYLOAD};
-use crate::platform::Access;
+use crate::platform::{self, Access};
 use crate::record::embedding::Origin;
 use crate::sealing::{Seal, Signature, Trust};
 use crate::session::{Transcript, discovery};
@@ -123,7 +123,7 @@ pub fn prepare_handoff(
             Finding::new(Reason::ConsentRequired, "the statement of consent is blank, so nothing was read").into()
         );
     }
-    let project = options.project.as_deref().map(|project| fs::canonicalize(project).at(project)).transpose()?;
+    let project = options.project.as_deref().map(|project| platform::real_path(project).at(project)).transpose()?;
     let transcript = choose(source, options.session.as_deref())?;
     let outlet = Outlet::open(out.as_ref(), Format::Handoff, &options.seal, &[source, &transcript.path], control)?;
     let parcel = outlet.parcel();

@@ -2,7 +2,6 @@
 
 mod feed;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -14,7 +13,7 @@ use crate::bridge::Source;
 
 use crate::migration::System;
 use crate::package::{Parcel, Writer, check_plain_name, replace};
-use crate::platform::Access;
+use crate::platform::{self, Access};
 use crate::projects::User;
 use crate::publish::{self, Staging};
 use crate::records::Records;
@@ -187,7 +186,7 @@ impl ImportOptions {
 
 /// The paths come from [`publish::resolve`].
 fn check_outputs(source: &Source, db: Option<PathBuf>, out: Option<PathBuf>) -> Result<()> {
-    for input in source.inputs().iter().filter_map(|input| fs::canonicalize(input).ok()) {
+    for input in source.inputs().iter().filter_map(|input| platform::real_path(input).ok()) {
         let is_input = |output: &&PathBuf| files::are_same(&input, output) || store::own_files(&input).contains(output);
         if let Some(output) = db.iter().chain(&out).find(is_input) {
             return Err(Error::refuse(Reason::OutputIsInput, output, "this is the source, or one of its files"));

@@ -11,7 +11,7 @@ use crate::handoff::opening::Opening;
 use crate::handoff::redact::redact;
 use crate::handoffs::{Agent, AgentHomes};
 use crate::session::Transcript;
-use crate::{Control, Result};
+use crate::{Control, Result, platform};
 
 /// Options of [`sessions`].
 #[derive(Clone, Debug, Default)]
@@ -69,10 +69,11 @@ fn belongs_to(folder: &Path, root: &Path) -> bool {
 
 /// Lists sessions: the caller's own first, then the latest. Those in which nothing was asked come last.
 pub fn sessions(options: &SessionsOptions, control: &Control) -> Result<Vec<SessionInfo>> {
-    let project = options.project.as_deref().map(|folder| fs::canonicalize(folder).at(folder)).transpose()?;
+    let project = options.project.as_deref().map(|folder| platform::real_path(folder).at(folder)).transpose()?;
     let root = project.as_deref().map(project_root);
     let fit = |found: &Transcript| {
-        let folder = found.session.project.as_deref().map(|folder| fs::canonicalize(folder).unwrap_or(folder.into()));
+        let folder =
+            found.session.project.as_deref().map(|folder| platform::real_path(folder).unwrap_or(folder.into()));
         if root.is_some_and(|root| !folder.is_some_and(|folder| belongs_to(&folder, root))) {
             None
         } else if options.current.contains(&found.session.id) {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::{archive, values};
 use crate::error::At;
 use crate::files::{self, Attachment, FileReference};
-use crate::platform::Access;
+use crate::platform::{self, Access};
 use crate::record::{Dialect, Record, json};
 use crate::stream::{Batch, Intake, Sink, Verified};
 use crate::{Error, Finding, Findings, Reason, Result, limits};
@@ -49,7 +49,7 @@ impl Bundle {
 
     pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<Verified> {
         // Every record depends on the metadata, so a fault in it cannot be skipped.
-        let folder_name = json::quote(&name_of(&fs::canonicalize(&self.folder).at(&self.folder)?));
+        let folder_name = json::quote(&name_of(&platform::real_path(&self.folder).at(&self.folder)?));
         let metadata = self.metadata()?;
         let given = json::members(&metadata).filter(|(_, value)| *value != "null");
         let metadata = json::object([("identifier".into(), folder_name.as_str())].into_iter().chain(given));

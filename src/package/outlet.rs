@@ -1,6 +1,6 @@
 //! Where a package goes: a folder, an archive or a pipe. Every writer publishes through here.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -150,7 +150,7 @@ impl Outlet {
     fn send(&self, archive: &Archive, control: &Control) -> Result<()> {
         let shown = self.parcel.shown();
         match &self.place {
-            Some(_) if self.shape == Shape::Tar => archive.file.sync_all().at(shown),
+            Some(_) if self.shape == Shape::Tar => platform::sync(&archive.file).at(shown),
             Some((staging, _)) => {
                 let mut file = File::create(staging.output()).and_then(|file| Flushing::new(file, true)).at(shown)?;
                 self.encode(archive, &mut |block| file.write_all(block).at(shown), control)?;
@@ -182,7 +182,7 @@ impl Outlet {
 fn check_not_input(target: &Path, inputs: &[&Path], seal: &Seal) -> Result<()> {
     let recipients = seal.recipients.iter().filter_map(|argument| encrypt::recipient_file(argument));
     let all = inputs.iter().map(|&input| input.to_owned()).chain(seal.sign_key.clone()).chain(recipients);
-    match all.into_iter().find(|input| fs::canonicalize(input).is_ok_and(|input| input.starts_with(target))) {
+    match all.into_iter().find(|input| platform::real_path(input).is_ok_and(|input| input.starts_with(target))) {
         Some(input) => {
             let message = format!("the output is the input {}, or holds it", input.display());
             Err(Error::refuse(Reason::OutputIsInput, target, message))

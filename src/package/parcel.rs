@@ -17,7 +17,7 @@ use super::snapshot_v2::ATTACHMENTS;
 use crate::error::At;
 use crate::publish::{Flushing, Staging};
 use crate::record::identity::Digest;
-use crate::{Result, files};
+use crate::{Result, files, platform};
 
 /// A package in the making. Its clones are handles on the same one.
 #[derive(Clone)]
@@ -221,7 +221,7 @@ impl Part {
                 if name.contains('/') {
                     fs::create_dir_all(files::folder_of(&named))?;
                 }
-                fs::rename(path, named)
+                platform::rename(path, &named)
             }
             (Body::Archive(archive), place) => {
                 let archive = &mut *archive.lock();

@@ -16,7 +16,7 @@ use super::vault::read_json;
 use crate::error::At;
 use crate::files::{self, folder_of};
 use crate::handoff::redact;
-use crate::platform::{self, Access};
+use crate::platform::{Access, FileId};
 use crate::publish::{self, Staging};
 use crate::record::identity::{self, Digest};
 use crate::{Control, Error, Reason, Result, clock};
@@ -69,9 +69,9 @@ impl Project {
         let Some((path, time)) = self.grant_path()? else { return Ok(None) };
         let is_copy_of = |root: &str| {
             let original = Self { root: root.into(), user: self.user.clone() };
-            let folders = fs::metadata(root).ok().zip(fs::metadata(&self.root).ok());
+            let folders = FileId::at(root.as_ref()).ok().zip(FileId::at(&self.root).ok());
             original.root != self.root
-                && folders.is_some_and(|(theirs, own)| !platform::is_same_file(&theirs, &own))
+                && folders.is_some_and(|(theirs, own)| theirs != own)
                 && original.grant_path().is_ok_and(|theirs| theirs == Some((path.clone(), time)))
         };
         let grant = read_json::<Grant>(&path).filter(|grant| grant.key_time == time && !is_copy_of(&grant.project));

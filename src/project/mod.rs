@@ -82,7 +82,7 @@ impl Project {
 
     /// The project that `folder` lies in or would get: its repository, else the folder itself.
     pub(crate) fn around(folder: &Path, user: User) -> Result<Self> {
-        let folder = fs::canonicalize(folder).at(folder)?;
+        let folder = platform::real_path(folder).at(folder)?;
         Ok(Self { root: boundary(&folder).unwrap_or(&folder).to_owned(), user })
     }
 
@@ -99,7 +99,7 @@ impl Project {
 
     /// Whether a session that started in `folder` belongs to this project.
     pub(crate) fn holds(&self, folder: &Path) -> bool {
-        boundary(&fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned())) == Some(&self.root)
+        boundary(&platform::real_path(folder).unwrap_or_else(|_| folder.to_owned())) == Some(&self.root)
     }
 
     /// A path in the private folder. A repository can bring links with it, so no part may be one.

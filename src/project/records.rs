@@ -93,13 +93,13 @@ impl Project {
                 fs::create_dir_all(folder_of(&path)).at(&path)?;
             }
             let written = match are_copies {
-                true => fs::write(&scratch, text).and_then(|()| fs::rename(&scratch, &path)),
+                true => fs::write(&scratch, text).and_then(|()| platform::rename(&scratch, &path)),
                 false => {
                     files::write_synced(&scratch, text.as_bytes()).and_then(|()| platform::rename_new(&scratch, &path))
                 }
             };
             written.at(&path)?;
-            // Where a new name is made by linking, the old one is still there.
+            // Where a new name is made by linking, the old one may still be there.
             if_present(fs::remove_file(&scratch)).at(&scratch)?;
         }
         folders.iter().try_for_each(|folder| platform::sync_dir(folder).at(folder))

@@ -20,7 +20,7 @@ use super::consent::Consent;
 use crate::error::At;
 use crate::files::{self, folder_of};
 use crate::package::Parcel;
-use crate::platform::Access;
+use crate::platform::{self, Access};
 use crate::publish::Staging;
 use crate::{Control, Reason, Result, limits};
 
@@ -97,7 +97,7 @@ impl Vault<'_> {
         let replace = || {
             if durable { files::write_synced(&scratch, bytes) } else { fs::write(&scratch, bytes) }?;
             Access::OWNER_ONLY.restrict(&scratch)?;
-            fs::rename(&scratch, &path)
+            platform::rename(&scratch, &path)
         };
         replace().at(&path).map(|()| path)
     }
@@ -109,7 +109,7 @@ impl Vault<'_> {
     /// Removes a file or folder in one step, so that a kill leaves no half of it under its name.
     pub(crate) fn discard(&self, path: &Path) -> Result<()> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        fs::rename(path, self.staging.scratch(&format!("old-{name}"))).at(path)
+        platform::rename(path, &self.staging.scratch(&format!("old-{name}"))).at(path)
     }
 
     pub(crate) fn keep_newest(&self, folder: &str, count: usize) -> Result<()> {

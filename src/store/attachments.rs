@@ -133,7 +133,7 @@ fn copy(
     let access = if attachment.member.is_some() { access } else { access.and(Access::to(source).at(source)?) };
     let access = fs::metadata(staging.target()).map_or(access, |store| access.and(Access::of(&store)));
     let mut move_in = || {
-        file.sync_all()?;
+        platform::sync(&file)?;
         access.restrict(&scratch)?;
         if !folder.exists() {
             fs::create_dir(&folder)?;
@@ -141,7 +141,7 @@ fn copy(
             access.restrict(&folder)?;
         }
         created.extend(Some(destination.clone()).filter(|path| !path.exists()));
-        fs::rename(&scratch, &destination)
+        platform::rename(&scratch, &destination)
     };
     move_in().at(&folder)
 }
@@ -160,7 +160,7 @@ impl Store {
         if self.shape.object(TABLE).is_none() {
             return Ok(Vec::new());
         }
-        let folder = folder(&fs::canonicalize(&self.path).at(&self.path)?);
+        let folder = folder(&platform::real_path(&self.path).at(&self.path)?);
         let same_range = "(a.source_uri, a.byte_offset, a.byte_length) = (memories.source_uri, coalesce(memories.byte_offset, 0), memories.byte_length)";
         let sql = self.shape.select_with(
             "a.sha256",

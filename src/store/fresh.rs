@@ -20,7 +20,7 @@ use crate::files::with_suffix;
 use crate::publish::Staging;
 use crate::record::{Record, identity};
 use crate::stream::{Sink, Verified, parallel};
-use crate::{Control, Error, Finding, Phase, Reason, Result, clock};
+use crate::{Control, Error, Finding, Phase, Reason, Result, clock, platform};
 
 /// For a database that is thrown away if anything fails.
 pub(super) const UNJOURNALED: &str =
@@ -101,7 +101,7 @@ impl Load for FreshLoad<'_> {
         connection.execute_batch("PRAGMA cache_size = -16384; PRAGMA threads = 2").at(path)?;
         std::thread::scope(|scope| {
             // The rows go to disk while the indexes are built.
-            let sync = || if options.dry_run { Ok(()) } else { file.sync_data() };
+            let sync = || if options.dry_run { Ok(()) } else { platform::sync_data(&file) };
             let syncing = std::thread::Builder::new().spawn_scoped(scope, sync).at(path)?;
             schema::upgrade(&connection, &shape).at(path)?;
             parallel::join(syncing).at(path)
@@ -116,7 +116,7 @@ impl Load for FreshLoad<'_> {
         index.move_into(&connection, path, control)?;
         connection.execute_batch("COMMIT; DETACH side; PRAGMA journal_mode = WAL").at(path)?;
         connection.close().map_err(|(_, error)| error).at(path)?;
-        file.sync_all().at(path)?;
+        platform::sync(&file).at(path)?;
         drop(file);
 
         control.check()?;
@@ -144,7 +144,7 @@ fn set_aside_orphans(staging: &Staging) -> Result<Vec<Finding>> {
             Ok(file) if file.len() == 0 || suffix == "-shm" => fs::remove_file(&path).at(&path)?,
             Ok(_) => {
                 let aside = with_suffix(&path, &format!(".orphaned-{}", &identity::random_id()[..8]));
-                fs::rename(&path, &aside).at(&path)?;
+                platform::rename(&path, &aside).at(&path)?;
                 warnings.push(
                     Finding::new(Reason::OrphanedJournal, "the log of a deleted database was moved here")
                         .in_file(aside),

@@ -9,7 +9,7 @@ use rusqlite::{OpenFlags, Row};
 use super::connect;
 use crate::error::At;
 use crate::files::with_suffix;
-use crate::{Control, Result};
+use crate::{Control, Result, platform};
 
 /// How long a checkpoint waits for readers. No writer can work meanwhile.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_millis(250);
 pub(crate) fn sync(db: &Path) -> Result<i64> {
     // SQLite holds no lock on this file, so closing it drops none.
     let path = with_suffix(db, "-wal");
-    File::options().write(true).open(&path).and_then(|log| log.sync_data()).at(&path)?;
+    File::options().write(true).open(&path).and_then(|log| platform::sync_data(&log)).at(&path)?;
     checkpoint(db, "NOOP")
 }
 

@@ -3,7 +3,6 @@
 //! Rows go through the same loader as those of a restore. Other programs may write between two
 //! changes, alter the schema or replace the file, so each change first looks for that.
 
-use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +19,7 @@ use super::query::{age_sql, define_functions};
 use super::rows::Rows;
 use crate::error::At;
 use crate::memories::Searcher;
-use crate::platform::{self, Access};
+use crate::platform::{Access, FileId};
 use crate::publish::{self, Staging};
 use crate::record::{Cell, Field, Record};
 use crate::{Control, Error, Reason, Result, clock};
@@ -64,7 +63,7 @@ pub(crate) struct Writer {
 /// A connection, and what was true of the store when it was opened.
 struct Session {
     loader: Loader,
-    file: Metadata,
+    file: FileId,
     schema_cookie: i64,
     /// Whether the full-text triggers are off. FTS5 writes a segment for each triggered statement.
     indexes_by_hand: bool,
@@ -110,8 +109,7 @@ impl Writer {
     }
 
     fn begin(&mut self) -> Result<Session> {
-        let is_there =
-            |session: &Session| fs::metadata(&self.path).is_ok_and(|file| platform::is_same_file(&file, &session.file));
+        let is_there = |session: &Session| FileId::at(&self.path).is_ok_and(|file| file == session.file);
         if let Some(session) = self.session.take().filter(is_there) {
             let connection = &session.loader.connection;
             run(connection, "BEGIN IMMEDIATE").at(&self.path)?;
@@ -136,7 +134,7 @@ impl Writer {
     fn connect(&self) -> Result<Session> {
         let path = self.path.as_path();
         let connection = open_writer(path, &self.control)?;
-        let file = fs::metadata(path).at(path)?;
+        let file = FileId::at(path).at(path)?;
         define_functions(&connection).at(path)?;
         if self.pace == Pace::Stream {
             stream(&connection).at(path)?;

@@ -17,7 +17,7 @@ use crate::typed::entities::composed;
 use crate::typed::entry::{Entry, Head};
 use crate::typed::header::{self, Mistake};
 use crate::typed::{file, row};
-use crate::{Finding, Reason, Result, clock, limits};
+use crate::{Finding, Reason, Result, clock, limits, platform};
 
 const PROJECT: &str = "project.yaml";
 
@@ -156,7 +156,7 @@ impl Origin {
         let bytes = tree.has(PROJECT).then(|| tree.bytes(PROJECT)).transpose()?.unwrap_or_default();
         let text = file::with_lf(&tree::decode(&bytes).unwrap_or_default());
         let id = header::pairs(&text, 1).0.iter().find(|pair| pair.key == "id").map(|pair| plain_id(&pair.text()));
-        let repository = || Some(plain_id(std::fs::canonicalize(path).ok()?.parent()?.file_name()?.to_str()?));
+        let repository = || Some(plain_id(platform::real_path(path).ok()?.parent()?.file_name()?.to_str()?));
         Ok(Self { is_global: id.is_some(), id: id.or_else(repository).unwrap_or("haft".into()) })
     }
 

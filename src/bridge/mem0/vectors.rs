@@ -14,7 +14,7 @@ use crate::error::At;
 use crate::finding::excerpt;
 use crate::record::json;
 use crate::store::imported::Key;
-use crate::{Control, Error, Finding, Reason, Result, files, limits};
+use crate::{Control, Error, Finding, Reason, Result, files, limits, platform};
 
 const DEFAULT_COLLECTION: &str = "mem0";
 
@@ -59,7 +59,7 @@ impl VectorStore {
         if !path.exists() {
             return Ok(None);
         }
-        let path = std::fs::canonicalize(path).at(path)?;
+        let path = platform::real_path(path).at(path)?;
         let name = |name: Option<&std::ffi::OsStr>| name.unwrap_or_default().to_string_lossy().into_owned();
         if path.join("meta.json").is_file() {
             return Self::find_qdrant(path);

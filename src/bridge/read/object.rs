@@ -9,7 +9,7 @@ use super::sniff;
 use crate::bridge::System;
 use crate::error::At;
 use crate::record::json;
-use crate::{Finding, Reason, Result, files, limits};
+use crate::{Finding, Reason, Result, files, limits, platform};
 
 /// The members of an object that a reader has not taken yet. A null counts as absent.
 #[derive(Default)]
@@ -88,7 +88,7 @@ pub(crate) fn text(json: &str) -> Option<String> {
 
 /// The text of the file that the user named.
 pub(crate) fn read_file(path: &Path, system: System) -> Result<String> {
-    let real = std::fs::canonicalize(path).at(path)?;
+    let real = platform::real_path(path).at(path)?;
     if !sniff::may_be_text(&real) {
         return Err(sniff::mismatch(path, system));
     }

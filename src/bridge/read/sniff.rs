@@ -1,6 +1,5 @@
 //! Says what a path looks like, for the user who named the wrong one.
 
-use std::fs;
 use std::path::Path;
 
 use serde_json::value::RawValue;
@@ -12,7 +11,7 @@ use super::tree::{self, Tree, Wanted};
 use crate::bridge::{System, cogx, haft, langgraph, letta, markdown, mcp, mem0, mif, pam};
 use crate::package::{MANIFEST, PAYLOAD, PAYLOAD_GZ};
 use crate::record::json;
-use crate::{Control, Error, Reason, files, limits};
+use crate::{Control, Error, Reason, files, limits, platform};
 
 enum Look {
     /// Something that this system's reader reads.
@@ -73,7 +72,7 @@ fn look(path: &Path) -> Look {
         Ok(None) if tree::is_gzip(path) => Look::Known("a gzip file: unpack it, or use hotmem hydrate for a snapshot"),
         Ok(None) => {
             let read = |real: &Path| files::read_text(real, limits::DOCUMENT_BYTES, Reason::WrongSource).ok();
-            let content = fs::canonicalize(path).ok().and_then(|real| read(&real));
+            let content = platform::real_path(path).ok().and_then(|real| read(&real));
             content.map_or(Look::Unknown("no UTF-8 text file"), |content| text(path, &content))
         }
     }

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use super::damaged;
 use crate::error::At;
 use crate::files::with_suffix;
-use crate::{Control, Error, Reason, Result, store};
+use crate::{Control, Error, Reason, Result, platform, store};
 
 const LOGS: [&str; 2] = ["-wal", "-journal"];
 
@@ -44,7 +44,7 @@ pub(crate) fn is_database(path: &Path) -> bool {
 impl Database {
     pub(crate) fn open(path: &Path, control: &Control) -> Result<Self> {
         const ATTEMPTS: usize = 100;
-        let real = fs::canonicalize(path).at(path)?;
+        let real = platform::real_path(path).at(path)?;
         for _ in 0..ATTEMPTS {
             let (header, size) = (head(&real, 20), fs::metadata(&real).at(path)?.len());
             let has_no_log = LOGS.iter().all(|log| head(&with_suffix(&real, log), 1).is_empty());

@@ -11,7 +11,7 @@ use flate2::bufread::MultiGzDecoder;
 use super::{damaged, sqlite::head};
 use crate::error::At;
 use crate::files::{is_desktop_litter, open_regular};
-use crate::{Control, Error, Reason, Result, limits};
+use crate::{Control, Error, Reason, Result, limits, platform};
 
 pub(crate) struct Tree {
     root: PathBuf,
@@ -86,7 +86,7 @@ fn plain_name(path: &Path) -> Option<String> {
 impl Tree {
     /// `None` if `path` is neither a folder nor an archive.
     pub(crate) fn open(path: &Path, wanted: Wanted, control: &Control) -> Result<Option<Self>> {
-        let real = fs::canonicalize(path).at(path)?;
+        let real = platform::real_path(path).at(path)?;
         let name = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let mut tree = Self { root: path.to_owned(), name, files: BTreeMap::new(), others: Vec::new() };
         if real.is_dir() {
@@ -101,7 +101,7 @@ impl Tree {
 
     /// A tree of one file.
     pub(crate) fn of_file(path: &Path) -> Result<Self> {
-        let real = fs::canonicalize(path).at(path)?;
+        let real = platform::real_path(path).at(path)?;
         let name = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let root = crate::files::folder_of(&real).to_owned();
         Ok(Self { root, name: String::new(), files: [(name, None)].into(), others: Vec::new() })

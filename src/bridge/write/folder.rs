@@ -14,7 +14,7 @@ use crate::error::At;
 use crate::files::{folder_of, write_synced};
 use crate::record::identity::Digest;
 use crate::stream::parallel;
-use crate::{Control, Finding, Reason, Result};
+use crate::{Control, Finding, Reason, Result, platform};
 
 pub(crate) const RECEIPT: &str = ".hotmem-export.json";
 
@@ -109,7 +109,7 @@ impl Folder {
                 File::options()
                     .write(true)
                     .open(path)
-                    .and_then(|file| file.sync_all())
+                    .and_then(|file| platform::sync(&file))
                     .at(target)
                     .and_then(|()| control.check())
             },

@@ -23,7 +23,7 @@ use crate::finding::excerpt;
 use crate::publish::Staging;
 use crate::record::{Field, Record};
 use crate::stream::{Sink, Verified};
-use crate::{Control, Finding, Findings, Reason, Result};
+use crate::{Control, Finding, Findings, Reason, Result, platform};
 
 /// The sink of an export.
 pub(crate) struct Exporter<'a> {
@@ -71,7 +71,7 @@ impl<'a> Exporter<'a> {
     pub(crate) fn finish(self, _: &Verified, overwrite: bool, control: &Control) -> Result<Tally> {
         let (path, target, (output, mut tally)) =
             (self.staging.output(), self.staging.target(), self.state.into_inner());
-        let sync = |file: BufWriter<File>| file.into_inner()?.sync_all();
+        let sync = |file: BufWriter<File>| platform::sync(&file.into_inner()?);
         match output {
             Output::Pages(folder) => tally.warnings.extend(folder.finish(target, control)?),
             Output::Graph(graph) => {

@@ -10,7 +10,7 @@ use crate::handoff::git;
 use crate::project::vault::CAPTURED;
 use crate::project::{FOLDER, LOCAL, Project, scopes};
 use crate::projects::{Consent, User};
-use crate::{Control, Error, Finding, Reason, Result};
+use crate::{Control, Error, Finding, Reason, Result, platform};
 
 /// A project that may now be captured.
 #[derive(Clone, Debug, Serialize)]
@@ -39,7 +39,7 @@ pub struct WithdrawReport {
 }
 
 fn home() -> Option<PathBuf> {
-    fs::canonicalize(std::env::home_dir()?).ok()
+    platform::real_path(std::env::home_dir()?).ok()
 }
 
 impl Project {
@@ -51,7 +51,7 @@ impl Project {
 
     /// The same for exactly this folder, which may be one of several projects in a repository.
     pub fn init_scope(folder: impl AsRef<Path>, statement: &str, user: User, control: &Control) -> Result<InitReport> {
-        let root = fs::canonicalize(&folder).at(folder.as_ref())?;
+        let root = platform::real_path(&folder).at(folder.as_ref())?;
         fs::read_dir(&root).at(folder.as_ref())?;
         Self { root, user }.begin(folder.as_ref(), statement, control)
     }
@@ -73,7 +73,7 @@ impl Project {
         let (mut project, home) = (self, home());
         // A repository of dotfiles is not what a folder below it belongs to.
         if home.as_ref() == Some(&project.root) {
-            project.root = fs::canonicalize(folder).at(folder)?;
+            project.root = platform::real_path(folder).at(folder)?;
         }
         if home.as_ref() == Some(&project.root) {
             let message = "this is your home folder, and would cover every session outside a repository";
@@ -105,7 +105,7 @@ impl Project {
         let deleted = delete && captured.exists();
         if deleted {
             let aside = staging.scratch(CAPTURED);
-            fs::rename(&captured, &aside).and_then(|()| fs::remove_dir_all(&aside)).at(&captured)?;
+            platform::rename(&captured, &aside).and_then(|()| fs::remove_dir_all(&aside)).at(&captured)?;
         }
         Ok(WithdrawReport { withdrawn, deleted, kept: captured.exists() })
     }

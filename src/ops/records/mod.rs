@@ -15,7 +15,6 @@ mod resolve;
 mod view;
 mod write;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use self::check::CheckRecordsReport;
@@ -41,7 +40,7 @@ use crate::publish::{self, Staging};
 use crate::records::Actor;
 use crate::typed::act::Item;
 use crate::typed::{file, row};
-use crate::{Control, Error, Finding, Findings, OnConflict, Reason, Result, limits};
+use crate::{Control, Error, Finding, Findings, OnConflict, Reason, Result, limits, platform};
 
 /// What agents set in the environment of the commands that they run, besides their session's id.
 const AGENT_VARIABLES: [&str; 7] = [
@@ -105,7 +104,7 @@ impl Records {
 
     /// A path that starts from `folder` as records spell it: from the project's folder, with slashes.
     pub fn path_of(&self, path: impl AsRef<Path>, folder: impl AsRef<Path>) -> Result<String> {
-        let (path, folder) = (path.as_ref(), fs::canonicalize(&folder).at(folder.as_ref())?);
+        let (path, folder) = (path.as_ref(), platform::real_path(&folder).at(folder.as_ref())?);
         let start = if folder.starts_with(&self.root) { &folder } else { &self.root };
         let real = publish::resolve(&start.join(path))?;
         let outside =

@@ -17,7 +17,7 @@ use crate::sealing::Trust;
 use crate::server::reply::failure;
 use crate::server::{Answer, HandoffPackageRequest, HandoffPrepareRequest, Refusal, Reply};
 use crate::session::discovery;
-use crate::{Error, Reason};
+use crate::{Error, Reason, platform};
 
 impl Service {
     /// Writes a handoff: the keys of the command's report, and `coverage` and `timings_ms`.
@@ -80,8 +80,8 @@ impl Service {
 
     /// The one thing out of bounds that may be read: a session of the served project, where its agent keeps it.
     fn own_transcript(&self, typed: &str) -> Option<PathBuf> {
-        let (project, real) = (self.project()?, std::fs::canonicalize(typed).ok()?);
-        let is_it = |file: &Path| file.canonicalize().is_ok_and(|file| file == real);
+        let (project, real) = (self.project()?, platform::real_path(typed).ok()?);
+        let is_it = |file: &Path| platform::real_path(file).is_ok_and(|file| file == real);
         project.user.homes.newest_first(project.root()).iter().find(|(_, file)| is_it(file))?;
         let folder = discovery::person_session(&real)?.session.project?;
         project.holds(Path::new(&folder)).then_some(real)
@@ -93,7 +93,7 @@ impl Service {
 
     /// Of what the served project has captured, a call may read the saved handoffs.
     fn own_revision(&self, typed: &str) -> Option<PathBuf> {
-        let (captured, real) = (self.project()?.root().join(LOCAL).join(CAPTURED), std::fs::canonicalize(typed).ok()?);
+        let (captured, real) = (self.project()?.root().join(LOCAL).join(CAPTURED), platform::real_path(typed).ok()?);
         (real.starts_with(captured) && real.is_dir()).then_some(real)
     }
 

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::ledger::Entry;
 use super::{Coverage, Key, Reimport, Survey, Tie};
 use crate::record::identity::Digest;
-use crate::{Error, Reason, Result};
+use crate::{Error, Reason, Result, platform};
 
 pub(crate) fn name_hash(identifier: &str) -> u64 {
     xxh3_64(identifier.as_bytes())
@@ -215,7 +215,7 @@ impl Survey {
         let locate = |source: &super::Earlier| match &source.entry {
             Some(entry) if entry.anchor == own.anchor => Whereabouts::Here,
             Some(entry) if entry.place == own.place => Whereabouts::Alongside,
-            Some(entry) => match std::fs::canonicalize(arrival.base.join(&entry.place)) {
+            Some(entry) => match platform::real_path(arrival.base.join(&entry.place)) {
                 Ok(path) if path == arrival.path => Whereabouts::Here,
                 Ok(_) => Whereabouts::Elsewhere,
                 Err(_) => Whereabouts::Gone,

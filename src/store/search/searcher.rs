@@ -1,6 +1,5 @@
 //! Many searches of one store, from any thread.
 
-use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,9 +10,10 @@ use super::index::Index;
 use super::survey::Survey;
 use super::{Hit, Selection, Store};
 use crate::error::At;
+use crate::platform::FileId;
 use crate::store::open_reader;
 use crate::store::shape::Shape;
-use crate::{Control, Result, platform};
+use crate::{Control, Result};
 
 /// Searches a store as [`search`](crate::search()) does, and keeps its connections and what it has read
 /// until the store changes. Each search sees all that was committed before it, by any program.
@@ -24,7 +24,7 @@ pub struct Searcher {
 
 /// One file that is or was the store.
 struct Watch {
-    file: Metadata,
+    file: FileId,
     /// SQLite's data versions can be compared only on one connection.
     connection: Connection,
     idle: Arc<Mutex<Vec<Reader>>>,
@@ -59,11 +59,8 @@ impl Searcher {
     /// The live memories that best answer `query`.
     pub fn search(&self, query: &str, selection: &Selection) -> Result<Vec<Hit>> {
         let (path, mut guard) = (&self.path, self.watch.lock());
-        let file = fs::metadata(path).at(path);
-        let watch = match guard
-            .take()
-            .filter(|watch| file.as_ref().is_ok_and(|file| platform::is_same_file(file, &watch.file)))
-        {
+        let file = FileId::at(path).at(path);
+        let watch = match guard.take().filter(|watch| file.as_ref().is_ok_and(|file| *file == watch.file)) {
             Some(watch) => guard.insert(watch),
             None => {
                 let connection = open_reader(path, &Control::default())?;

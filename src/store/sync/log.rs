@@ -59,7 +59,7 @@ impl Log {
     }
 
     pub(super) fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
+        platform::sync_data(&self.file)
     }
 
     /// Runs `commit`, which goes on to copy a long log into the store, and sends those pages to the disk as they come.
@@ -68,7 +68,7 @@ impl Log {
         let (running, ended) = mpsc::channel::<()>();
         let drain = move || {
             while ended.recv_timeout(Duration::from_millis(2)) == Err(RecvTimeoutError::Timeout)
-                && store.sync_data().is_ok()
+                && platform::sync_data(&store).is_ok()
             {}
         };
         let commit = move || {

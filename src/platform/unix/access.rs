@@ -1,0 +1,51 @@
+//! File modes and owners.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use crate::platform::access::{Access, EVERYONE};
+
+impl Access {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        // The way into a folder is its search bit.
+        let readers = if metadata.is_dir() { metadata.mode() << 2 } else { metadata.mode() };
+        Self { readers: readers & EVERYONE, group: Some(metadata.gid()) }
+    }
+
+    /// Takes from a file or folder whatever it grants beyond this access.
+    pub(crate) fn restrict(self, path: &Path) -> io::Result<()> {
+        let metadata = fs::metadata(path)?;
+        let mut readers = self.readers;
+        if self.group != Some(metadata.gid()) && readers != EVERYONE {
+            readers = 0;
+        }
+        let allowed = 0o7700 | readers | readers >> 1 | readers >> 2;
+        match metadata.mode() & 0o7777 {
+            mode if mode & allowed == mode => Ok(()),
+            mode => match fs::set_permissions(path, fs::Permissions::from_mode(mode & allowed)) {
+                // FAT and its kin have no modes to set.
+                Err(error) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported) => {
+                    Ok(())
+                }
+                result => result,
+            },
+        }
+    }
+}
+
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().mode(0o700).create(path)
+}
+
+/// Whether another user could have planted this folder. Network and FAT mounts map owners,
+/// so the owner only counts where strangers can write beside it.
+pub(crate) fn may_be_planted(folder: &Metadata, parent: &Metadata) -> bool {
+    let shared = parent.mode() & 0o1002 == 0o1002;
+    shared && folder.uid() != rustix::process::geteuid().as_raw()
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+}

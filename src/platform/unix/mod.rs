@@ -1,0 +1,13 @@
+//! Linux, macOS and their kin.
+
+mod access;
+mod files;
+mod processes;
+mod publishing;
+mod tuning;
+
+pub(crate) use access::*;
+pub(crate) use files::*;
+pub(crate) use processes::*;
+pub(crate) use publishing::*;
+pub(crate) use tuning::*;

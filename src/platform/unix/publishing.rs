@@ -1,0 +1,67 @@
+//! Syncs and renames.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+pub(crate) fn sync(file: &File) -> io::Result<()> {
+    file.sync_all().or_else(|error| sync_plainly(file, error))
+}
+
+pub(crate) fn sync_data(file: &File) -> io::Result<()> {
+    file.sync_data().or_else(|error| sync_plainly(file, error))
+}
+
+/// On macOS a sync also asks the drive to empty its cache, which network volumes refuse.
+fn sync_plainly(file: &File, error: io::Error) -> io::Result<()> {
+    use rustix::io::Errno;
+
+    match Errno::from_io_error(&error) {
+        Some(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL) if cfg!(target_vendor = "apple") => {
+            Ok(rustix::fs::fsync(file)?)
+        }
+        _ => Err(error),
+    }
+}
+
+pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {
+    match sync(&File::open(path)?) {
+        // Some network file systems cannot sync a folder.
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
+        result => result,
+    }
+}
+
+/// Runs a step that another program's open handle can hold up. Only on Windows can it.
+pub(crate) fn patiently<T>(mut step: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    step()
+}
+
+/// Renames with flags. `Ok(false)` means that this file system does not know them.
+#[cfg(any(target_os = "linux", target_vendor = "apple"))]
+fn rename_with(from: &Path, to: &Path, exchange: bool) -> io::Result<bool> {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    use rustix::io::Errno;
+
+    let flags = if exchange { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
+    match renameat_with(CWD, from, CWD, to, flags) {
+        Ok(()) => Ok(true),
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Ok(false),
+        Err(errno) => Err(errno.into()),
+    }
+}
+
+#[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
+fn rename_with(_: &Path, _: &Path, _: bool) -> io::Result<bool> {
+    Ok(false)
+}
+
+/// Swaps two paths in one step. `Ok(false)` means that this file system cannot.
+pub(crate) fn exchange(a: &Path, b: &Path) -> io::Result<bool> {
+    rename_with(a, b, true)
+}
+
+/// Renames without replacing, in one step. `Ok(false)` means that this file system cannot.
+pub(in crate::platform) fn rename_new_at_once(from: &Path, to: &Path) -> io::Result<bool> {
+    rename_with(from, to, false)
+}

@@ -1,0 +1,13 @@
+//! Windows.
+
+mod access;
+mod files;
+mod processes;
+mod publishing;
+mod tuning;
+
+pub(crate) use access::*;
+pub(crate) use files::*;
+pub(crate) use processes::*;
+pub(crate) use publishing::*;
+pub(crate) use tuning::*;
