@@ -84,6 +84,7 @@ reasons! {
     NoValidRecords "no_valid_records" "Check that the file holds memory records, each with identifier and fact_text.";
     MalformedBundle "malformed_bundle" "Mend or remove the bundle's metadata file.";
     NotInBundle "not_in_bundle" "A bundle is one body, metadata.json, facts.json, events.jsonl and attachments/. For a folder of notes, use hotmem import --from markdown.";
+    PossibleSlip "possible_slip" "It is read as it is written. If that is a slip, mend the file.";
     EmptyFile "empty_file" "If it should hold memories, the export or the copy failed: make it again.";
     NotCanonical "not_canonical" "Write each line in the format's canonical spelling, ended by one LF.";
     NotSorted "not_sorted" "Order the lines by the UTF-8 bytes of id.";

@@ -12,7 +12,7 @@ use crate::finding::excerpt;
 use crate::package::MANIFEST;
 use crate::record::identity::Digest;
 use crate::record::json;
-use crate::{Error, Finding, Reason, Result, clock};
+use crate::{Error, Finding, Reason, Result};
 
 /// The only files that are opened besides the manifest: `permissions.json` holds password hashes.
 /// Entities come before the facts that name them.
@@ -156,7 +156,7 @@ fn record(line: &str, kind: &str, names: &mut HashMap<String, String>) -> Result
     draft.take_common(&mut fields);
     draft.tags.extend(fields.take_texts("categories"));
     draft.summary = fields.text("title").or_else(|| fields.text("label"));
-    draft.expires = ["valid_to", "invalid_at"].iter().filter_map(|key| clock::parse(&fields.text(key)?)).min();
+    draft.expire(["valid_to", "invalid_at"].iter().filter_map(|key| fields.text(key)));
     draft.is_retired = fields.get("invalidated_by").is_some() && draft.expires.is_none();
     draft.keep_rest(fields);
     Ok(draft)

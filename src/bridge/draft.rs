@@ -37,6 +37,8 @@ pub(crate) struct Draft {
     pub(super) created_at: Option<String>,
     pub(super) updated_at: Option<String>,
     pub(super) expires: Option<Timestamp>,
+    /// An expiry that is no time.
+    pub(super) unread_expiry: Option<String>,
     /// The name and SHA-256 of the Markdown file that it was.
     pub(super) file: Option<(String, String)>,
     /// More members of `provenance.origin`, each after a comma.
@@ -82,8 +84,18 @@ impl Draft {
 
     /// Takes the expiry and the archiving that an export noted in a page's front matter.
     pub(super) fn take_state(&mut self, ours: &Object<'_>) {
-        self.expires = ours.text("expires_at").and_then(|time| clock::parse(&time));
+        self.expire(ours.text("expires_at"));
         self.is_retired = ours.get("archived") == Some("true");
+    }
+
+    /// Lets the memory end at the earliest of `times`.
+    pub(super) fn expire(&mut self, times: impl IntoIterator<Item = String>) {
+        for text in times.into_iter().filter(|text| !text.is_empty()) {
+            match clock::parse(&text) {
+                Some(time) => self.expires = Some(self.expires.map_or(time, |earlier| earlier.min(time))),
+                None => self.unread_expiry = Some(text),
+            }
+        }
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -252,6 +264,10 @@ impl<'a> Out<'a> {
         }
         if let Err(fault) = draft.settle() {
             return self.invalid(place(*fault, &draft));
+        }
+        if let Some(text) = draft.unread_expiry.as_deref().filter(|_| draft.expires.is_none()) {
+            let message = format!("it will not expire, since {:?} is no date such as 2027-03-31", excerpt(text));
+            (self.send)(Item::Warning(place(Finding::new(Reason::PossibleSlip, message), &draft)))?;
         }
         let digest = draft.digest();
         match self.digests.insert(key, digest) {

@@ -8,9 +8,9 @@ use super::read::object::Object;
 use super::read::sniff;
 use super::read::sqlite::{Database, is_database, text};
 use super::{Draft, Out, System};
+use crate::Result;
 use crate::finding::excerpt;
 use crate::record::json;
-use crate::{Result, clock};
 
 /// No key is standard. These are the ones that LangGraph's guides and LangMem use.
 const TEXT_KEYS: [&str; 5] = ["text", "content", "memory", "data", "fact"];
@@ -43,7 +43,7 @@ fn to_draft(row: &Row<'_>) -> Result<Draft, String> {
     [draft.created_at, draft.updated_at] = [3, 4].map(|index| text(row, index).map(str::to_owned));
     if let Some(time) = text(row, 5) {
         draft.keep_text("expires_at", time);
-        draft.expires = clock::parse(time);
+        draft.expire([time.to_owned()]);
     }
     Ok(draft)
 }

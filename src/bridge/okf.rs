@@ -23,7 +23,7 @@ pub(super) const INDEX: &str = "index.md";
 pub(super) const RESERVED: [&str; 2] = [INDEX, "log.md"];
 
 fn is_page(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("md"))
+    crate::files::has_extension(Path::new(name), &["md"])
 }
 
 pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {

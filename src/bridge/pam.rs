@@ -13,7 +13,7 @@ use super::{Draft, Out, System};
 use crate::finding::excerpt;
 use crate::record::identity::Digest;
 use crate::record::json;
-use crate::{Error, Finding, Reason, Result, clock};
+use crate::{Error, Finding, Reason, Result};
 
 pub(super) const SCHEMA: &str = "portable-ai-memory";
 
@@ -39,7 +39,11 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     for memory in top.items("memories") {
         let fields = Object::of(memory);
         let id = fields.text("id").unwrap_or_default();
-        if fields.object("access").get("exportable") == Some("false") {
+        if fields
+            .object("access")
+            .get("exportable")
+            .is_some_and(|flag| flag.trim_matches('"').eq_ignore_ascii_case("false"))
+        {
             out.leave_out(path, format!("the memory {} is marked as not exportable", excerpt(&id)))?;
         } else {
             out.entry(path, lines.of(memory), to_draft(memory, &owner, relations.remove(&id)))?;
@@ -77,8 +81,10 @@ fn to_draft(memory: &str, owner: &str, relations: Option<Vec<&str>>) -> Result<D
     draft.summary = fields.take_text("summary");
     let times = fields.object("temporal");
     (draft.created_at, draft.updated_at) = (times.text("created_at"), times.text("updated_at"));
-    draft.expires = times.text("valid_until").and_then(|time| clock::parse(&time));
-    draft.is_retired = fields.text("status").map_or(times.get("superseded_by").is_some(), |status| status != "active");
+    draft.expire(times.text("valid_until"));
+    draft.is_retired = fields
+        .text("status")
+        .map_or(times.get("superseded_by").is_some(), |status| !status.trim().eq_ignore_ascii_case("active"));
     relations.inspect(|relations| draft.keep("relations", &format!("[{}]", relations.join(","))));
     draft.keep_rest(fields);
     Ok(draft)

@@ -11,7 +11,7 @@ use super::{archive, values};
 use crate::error::At;
 use crate::files::{self, Attachment, FileReference};
 use crate::platform::{self, Access};
-use crate::record::{Dialect, Record, json};
+use crate::record::{Dialect, Record, json, syntax};
 use crate::stream::{Batch, Intake, Sink, Verified};
 use crate::{Error, Finding, Findings, Reason, Result, limits};
 
@@ -89,9 +89,7 @@ impl Bundle {
         let text = files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord)?;
         let json = match name.ends_with(".json") {
             true => checked_json(&text).map(|json| json.trim().to_owned()),
-            false => serde_saphyr::from_str::<serde_json::Value>(&text)
-                .map(|value| value.to_string())
-                .map_err(|error| format!("not YAML: {error}")),
+            false => yaml_as_json(&text).map_err(|error| format!("not YAML: {}", error.without_snippet())),
         };
         let object =
             json.and_then(
@@ -99,6 +97,25 @@ impl Bundle {
             );
         object.map_err(|message| Error::refuse(Reason::MalformedBundle, path, message))
     }
+}
+
+/// A name stays as it is spelled, though YAML takes `1.10` for a number and `no` for false.
+fn yaml_as_json(text: &str) -> Result<String, serde_saphyr::Error> {
+    #[derive(serde::Deserialize)]
+    struct Names {
+        identifier: Option<String>,
+        namespace: Option<String>,
+    }
+    let mut members = match serde_saphyr::from_str(text)? {
+        serde_json::Value::Object(members) => members,
+        serde_json::Value::Null => return Ok("{}".into()),
+        other => return Ok(other.to_string()),
+    };
+    let Names { identifier, namespace } = serde_saphyr::from_str(text)?;
+    for (key, name) in [("identifier", identifier), ("namespace", namespace)] {
+        members.extend(name.map(|name| (key.to_owned(), name.into())));
+    }
+    Ok(serde_json::Value::Object(members).to_string())
 }
 
 fn name_of(path: &Path) -> String {
@@ -114,7 +131,7 @@ fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn checked_json(text: &str) -> Result<&str, String> {
-    serde_json::from_str::<serde::de::IgnoredAny>(text).map_err(|error| format!("not JSON: {error}"))?;
+    syntax::check(text)?;
     json::check(text).map_err(|flaw| flaw.in_field("the JSON").message)?;
     Ok(text)
 }

@@ -32,6 +32,7 @@ pub(crate) mod replace;
 mod shapes;
 mod signers;
 mod signing;
+mod slips;
 mod snapshot_v2;
 mod tally;
 mod values;

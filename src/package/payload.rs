@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 
 use super::blocks::Blocks;
 use super::lines::{self, Origin, Summary};
+use super::slips;
 use super::tally::Tally;
 use crate::finding::excerpt;
 use crate::record::{Dialect, Fault, Field, Layout, Record, fault, json};
@@ -43,6 +44,8 @@ pub(super) fn read<S: Sink>(
                 };
                 if is_sealed {
                     tally.add(number, &record);
+                } else if let Some(slip) = slips::of(line, &record) {
+                    intake.warn(batch, number, slip);
                 }
                 if is_sealed && intake.rules.rehash {
                     tally.add_mended(&record);

@@ -1,5 +1,7 @@
 //! Cuts text into JSON values, for a file that has an array or indented objects where JSONL is expected.
 
+use std::ops::Range;
+
 use serde::de::IgnoredAny;
 
 use super::lines::{BOM, Lines};
@@ -10,9 +12,13 @@ use crate::{Finding, Reason, limits};
 /// A first line that is merely damaged leaves it JSONL, whose other lines can still be read.
 pub(super) fn is_laid_out_freely(start: &[u8]) -> bool {
     let start = start.strip_prefix(BOM).unwrap_or(start).trim_ascii_start();
+    if goes_on_as_jsonl(start) {
+        return false;
+    }
     match start.split_first() {
+        Some((b'[', _)) if first_line(start).trim_ascii_end() == b"[" => true,
         Some((b'[', rest)) => matches!(rest.trim_ascii_start().first(), None | Some(b'{' | b'"' | b']')),
-        Some((b'{', _)) if first_line(start).trim_ascii_end() == b"{" => true,
+        Some((b'{', rest)) if first_line(rest).trim_ascii().is_empty() => !rest.trim_ascii_start().starts_with(b"{"),
         Some((b'{', _)) => {
             let mut values = serde_json::Deserializer::from_slice(start).into_iter::<IgnoredAny>();
             values.next().is_some_and(|first| first.is_ok())
@@ -21,6 +27,14 @@ pub(super) fn is_laid_out_freely(start: &[u8]) -> bool {
         }
         _ => false,
     }
+}
+
+/// Inside an array or an object, two objects never follow each other without a comma.
+fn goes_on_as_jsonl(start: &[u8]) -> bool {
+    let lines =
+        start.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+    let is_object = |line: &&[u8]| line.starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(line).is_ok();
+    lines.skip(1).take(2).filter(is_object).count() == 2
 }
 
 fn first_line(text: &[u8]) -> &[u8] {
@@ -33,6 +47,8 @@ enum Quoting {
     Outside,
     Inside,
     Escaped,
+    /// In a number or a word such as `null`, which ends only with the byte after it.
+    Bare,
 }
 
 /// Follows brackets and quotes from block to block. Whoever takes a value checks the rest of its syntax.
@@ -57,20 +73,21 @@ impl Values {
             let line = self.ended_lines + 1;
             self.ended_lines += u64::from(byte == b'\r' || byte == b'\n' && !self.after_cr);
             self.after_cr = byte == b'\r';
+            if self.quoting == Quoting::Bare {
+                if is_bare(byte) {
+                    continue;
+                }
+                self.quoting = Quoting::Outside;
+                self.end_value(text, start..at, found)?;
+            }
             if self.value_line.is_none() {
                 if !self.starts_value(byte, line)? {
                     continue;
                 }
                 (self.value_line, start) = (Some(line), at);
             }
-            let has_ended = self.ends_value(byte, line)?;
-            let Some(first_line) = self.value_line.take_if(|_| has_ended) else { continue };
-            if self.open_value.is_empty() {
-                found.inside.push((first_line, start..at + 1));
-            } else {
-                self.keep(&text[..=at], first_line)?;
-                found.joined = std::mem::take(&mut self.open_value);
-                found.joined_at = Some((first_line, 0..found.joined.len()));
+            if self.ends_value(byte, line)? {
+                self.end_value(text, start..at + 1, found)?;
             }
         }
         match (self.value_line, self.array_line) {
@@ -81,9 +98,22 @@ impl Values {
         }
     }
 
+    fn end_value(&mut self, text: &[u8], range: Range<usize>, found: &mut Lines) -> Result<(), Box<Finding>> {
+        let first_line = self.value_line.take().unwrap_or_default();
+        if self.open_value.is_empty() {
+            found.inside.push((first_line, range));
+        } else {
+            self.keep(&text[range], first_line)?;
+            found.joined = std::mem::take(&mut self.open_value);
+            found.joined_at = Some((first_line, 0..found.joined.len()));
+        }
+        Ok(())
+    }
+
     fn starts_value(&mut self, byte: u8, line: u64) -> Result<bool, Box<Finding>> {
         match (byte, self.array_line) {
-            (b'{' | b'"', _) => return Ok(true),
+            (b'{' | b'"', _) | (b'[', Some(_)) => return Ok(true),
+            (_, Some(_)) if is_bare(byte) => return Ok(true),
             (b'[', None) => self.array_line = Some(line),
             (b']', Some(_)) => self.array_line = None,
             _ if byte == b',' || byte.is_ascii_whitespace() || BOM.contains(&byte) => {}
@@ -98,6 +128,7 @@ impl Values {
             (Quoting::Outside, b'{' | b'[') => self.depth += 1,
             (Quoting::Outside, b'}' | b']') => self.depth = self.depth.saturating_sub(1),
             (Quoting::Outside, b'"') => self.quoting = Quoting::Inside,
+            (Quoting::Outside, _) if self.depth == 0 => self.quoting = Quoting::Bare,
             (Quoting::Outside, _) => {}
             (_, b'\n' | b'\r') => return Err(malformed(line, "a string is not closed on its line")),
             (Quoting::Inside, b'"') => self.quoting = Quoting::Outside,
@@ -115,6 +146,10 @@ impl Values {
         self.open_value.extend_from_slice(part);
         Ok(())
     }
+}
+
+fn is_bare(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+-.".contains(&byte)
 }
 
 fn malformed(line: u64, message: &str) -> Box<Finding> {
@@ -138,8 +173,14 @@ mod tests {
 
     #[test]
     fn values_and_their_lines_do_not_depend_on_where_blocks_end() {
-        let text = "\u{feff}[\r\n {\"a\": \"}\\\\\",\r\n  \"b\": [{}]},{\"c\": \"\\\"]\"},\r\n]\n\n\"bare\"";
-        let wanted = [(2, "{\"a\": \"}\\\\\",\r\n  \"b\": [{}]}"), (3, "{\"c\": \"\\\"]\"}"), (6, "\"bare\"")];
+        let text = "\u{feff}[\r\n {\"a\": \"}\\\\\",\r\n  \"b\": [{}]},{\"c\": \"\\\"]\"},\r\nnull,-1.5]\n\n\"bare\"";
+        let wanted = [
+            (2, "{\"a\": \"}\\\\\",\r\n  \"b\": [{}]}"),
+            (3, "{\"c\": \"\\\"]\"}"),
+            (4, "null"),
+            (4, "-1.5"),
+            (6, "\"bare\""),
+        ];
         for size in 1..=text.len() {
             let (mut values, mut all) = (Values::default(), Vec::new());
             for block in text.as_bytes().chunks(size).chain([&b""[..]]) {

@@ -7,7 +7,7 @@ use super::json_edit::{Document, Step};
 use crate::error::At;
 use crate::platform::Access;
 use crate::publish::{self, Staging};
-use crate::record::json;
+use crate::record::{json, syntax};
 use crate::{Control, Error, Reason, Result, files, limits};
 
 pub(crate) struct SettingsFile {
@@ -41,8 +41,7 @@ impl SettingsFile {
     /// The file as JSON, in which each of the `containers` starts with its bracket or is missing.
     pub(super) fn json(&self, containers: &[(&[Step<'_>], char)], shape: &str) -> Result<Document> {
         let document = Document(self.text().unwrap_or("{}\n").to_owned());
-        serde_json::from_str::<serde::de::IgnoredAny>(&document.0)
-            .map_err(|error| self.invalid(format!("not JSON: {error}")))?;
+        syntax::check(&document.0).map_err(|why| self.invalid(why))?;
         json::check(&document.0).map_err(|_| self.invalid("it holds a string or number that cannot be read"))?;
         let fits =
             |(path, bracket): &(&[Step<'_>], char)| document.get(path).is_none_or(|value| value.starts_with(*bracket));

@@ -12,6 +12,7 @@ pub(crate) mod identity;
 pub(crate) mod json;
 mod members;
 mod parse;
+pub(crate) mod syntax;
 
 use std::borrow::Cow;
 
@@ -23,7 +24,7 @@ pub(crate) use parse::Dialect;
 use crate::{Finding, Reason};
 
 /// The key in `metadata` under which keys that are no field of a record are kept.
-const UNKNOWN_KEYS: &str = "_interchange_unknown";
+pub(crate) const UNKNOWN_KEYS: &str = "_interchange_unknown";
 
 /// The value of one field. JSON fields hold their text, which has passed [`json::check`].
 #[derive(Clone, Debug)]

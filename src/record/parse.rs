@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::column::RAW_COLUMNS;
 use super::members::{Members, Raw};
-use super::{Fault, Field, Kind, Record, Value, annotations, embedding, fault, identity, json};
+use super::{Fault, Field, Kind, Record, Value, annotations, embedding, fault, identity, json, syntax};
 use crate::finding::excerpt;
 use crate::{Reason, clock};
 
@@ -125,30 +125,14 @@ impl<'a> Record<'a> {
 }
 
 fn malformed(line: &str, error: &serde_json::Error) -> Fault {
-    let column = error.column();
-    let lines_below = error.line().saturating_sub(1);
-    let faulty_line = line.lines().nth(lines_below).unwrap_or_default();
-    let from_fault = faulty_line.get(column.saturating_sub(1)..).unwrap_or_default();
-    let place = match lines_below {
-        0 => format!("column {column}"),
-        _ => format!("column {column} of the record's line {}", error.line()),
-    };
-    let message = if line.starts_with('[') {
-        "the line starts a JSON array, but JSONL has one object per line".to_owned()
-    } else if from_fault.starts_with("NaN") || from_fault.starts_with("Infinity") {
-        format!("NaN and Infinity are not JSON ({place})")
-    } else if from_fault.starts_with(['/', '#']) {
-        format!("JSON has no comments ({place})")
-    } else if from_fault.starts_with(['\'', '‘', '“', '„']) {
-        format!("JSON has its strings in straight double quotes ({place})")
-    } else if error.is_eof() {
-        "the line ends inside its JSON object: it is cut, or the object spans several lines".to_owned()
-    } else if error.is_data() {
-        "the line is not a JSON object".to_owned()
-    } else {
-        let described = error.to_string();
-        let what = described.rsplit_once(" at line ").map_or(described.as_str(), |(what, _)| what);
-        format!("not JSON: {what} at {place}")
+    let message = match error.line() {
+        _ if line.starts_with('[') => "the line starts a JSON array, where a record's object is expected".to_owned(),
+        _ if error.is_eof() => {
+            "the line ends inside its JSON object: it is cut, or the object spans several lines".into()
+        }
+        _ if error.is_data() => "the line is not a JSON object".to_owned(),
+        0 | 1 => format!("{} (column {})", syntax::cause(line, error), error.column()),
+        below => format!("{} (column {} of the record's line {below})", syntax::cause(line, error), error.column()),
     };
     fault(Reason::MalformedRecord, message)
 }

@@ -45,7 +45,7 @@ impl Adapter for Export {
         out.place.given = Some((id.to_owned(), self.seq.unsigned_abs()));
         record["timestamp"].text().clone_into(&mut out.place.time);
         match kind {
-            "turn" => match (needed("role")?.to_lowercase().as_str(), needed("text")?) {
+            "turn" => match (needed("role")?.trim().to_lowercase().as_str(), needed("text")?) {
                 ("user" | "human", text) => out.emit(Event::Prompt { text, mid_turn: false }),
                 ("system" | "developer", _) => out.omit(Omission::Instructions),
                 (_, text) => out.emit(Event::Reply { text, closes: true }),

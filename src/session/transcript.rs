@@ -210,10 +210,7 @@ impl Transcript {
         let path = folder_of(header).join("session.jsonl");
         let refuse = |why: &str| Err(Error::refuse(Reason::InvalidSource, header, why));
         if !export.exists() {
-            return match serde_json::from_str::<serde::de::IgnoredAny>(&text) {
-                Ok(_) => refuse("it is not a JSON object"),
-                Err(error) => refuse(&format!("it is not JSON: {error}")),
-            };
+            return refuse(&crate::record::syntax::check(&text).err().unwrap_or("it is not a JSON object".into()));
         } else if export["format"].text() != export::FORMAT {
             return refuse(&format!("its format is not {}", export::FORMAT));
         } else if about["id"].id().trim().is_empty() {

@@ -1,5 +1,6 @@
 //! A record as a Markdown file, and an act as a YAML file.
 
+use std::collections::HashSet;
 use std::fmt::Write as _;
 
 use serde_json::{Map, Value};
@@ -80,6 +81,7 @@ pub(crate) fn read(name: &str, text: &str) -> Result<(Item, u64), Mistake> {
     if is_act {
         return Ok((read_act(&pairs).map_err(|(key, why)| (line_of(key), why))?.into(), line_of("id")));
     }
+    refuse_repeats(&pairs)?;
     let mut entry = Entry { head: read_identity(&pairs, first)?, details: Details::default(), body: as_body(body) };
     pairs.iter().try_for_each(|pair| read_pair(&mut entry, pair))?;
     if entry.head.title.is_empty() {
@@ -88,6 +90,14 @@ pub(crate) fn read(name: &str, text: &str) -> Result<(Item, u64), Mistake> {
     }
     entry.check_shape().map_err(|(key, why)| (line_of(key), why))?;
     Ok((entry.into(), line_of("id")))
+}
+
+/// A record's own keys count in any case, so `Status` repeats `status`.
+fn refuse_repeats(pairs: &[Pair<'_>]) -> Result<(), Mistake> {
+    let mut seen = HashSet::new();
+    let mut own = pairs.iter().map(|pair| (pair.line, pair.key.to_lowercase())).filter(|(_, key)| is_own_key(key));
+    own.find(|(_, key)| !seen.insert(key.clone()))
+        .map_or(Ok(()), |(line, key)| Err((line, format!("{key} is given twice"))))
 }
 
 /// The ids that a file which cannot be read still plainly supersedes. A decision that may be no
@@ -149,6 +159,7 @@ fn read_pair(Entry { head, details, .. }: &mut Entry, pair: &Pair<'_>) -> Result
     }
     match key.as_str() {
         "id" | "kind" | "model" => {}
+        "origin" | "valid_until" | "revisit_on" | "about" | "scope" | "links" if pair.is_null() => {}
         "title" => head.title = pair.text(),
         "status" => head.stated = one_of(pair, RecordStatus::ALL)?,
         "by" => head.by = one_of(pair, Author::ALL)?,
@@ -156,8 +167,8 @@ fn read_pair(Entry { head, details, .. }: &mut Entry, pair: &Pair<'_>) -> Result
         "origin" => head.origin = optional()?,
         "valid_until" => head.valid_until = optional()?,
         "revisit_on" => head.revisit_on = optional()?,
-        "about" => head.about = pair.list()?.iter().map(|name| composed(name)).collect(),
-        "scope" => head.scope = pair.list()?,
+        "about" => head.about = pair.names()?.iter().map(|name| composed(name)).collect(),
+        "scope" => head.scope = pair.names()?,
         "constraints" => details.constraints = pair.list()?,
         "links" => head.links = pair.maps(|_| true)?.into_iter().map(read_link).collect::<Result<_, _>>()?,
         "approaches" => {

@@ -98,6 +98,22 @@ pub(crate) fn word(value: &str) -> String {
     unquoted(value.split_once(" #").map_or(value, |(word, _)| word).trim())
 }
 
+/// `text` up to a ` #` that stands outside quotes.
+fn uncommented(text: &str) -> &str {
+    let (mut quote, mut before, mut characters) = (None, ' ', text.char_indices());
+    while let Some((at, character)) = characters.next() {
+        match (quote, character) {
+            (None, '#') if before == ' ' && at > 0 => return text[..at].trim_end(),
+            (None, '"' | '\'') if matches!(before, ' ' | '[' | ',' | '\'') => quote = Some(character),
+            (Some('"'), '\\') => drop(characters.next()),
+            (Some(open), _) if open == character => quote = None,
+            _ => {}
+        }
+        before = character;
+    }
+    text
+}
+
 fn joined<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     Vec::from_iter(lines.into_iter().map(str::trim).filter(|line| !line.is_empty())).join(" ")
 }
@@ -105,10 +121,12 @@ fn joined<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
 impl Pair<'_> {
     /// For a value that is never prose.
     pub(crate) fn without_comment(&self) -> Self {
-        let is_quoted = self.value.starts_with(['"', '\'']);
-        let value =
-            self.value.split_once(" #").filter(|_| !is_quoted).map_or(self.value, |(value, _)| value.trim_end());
-        Self { value, below: self.below.clone(), ..*self }
+        Self { value: uncommented(self.value), below: self.below.clone(), ..*self }
+    }
+
+    /// Whether YAML would read no value.
+    pub(crate) fn is_null(&self) -> bool {
+        matches!(self.without_comment().value, "null" | "~") && self.below.iter().all(|line| line.is_empty())
     }
 
     /// The value as one text, which may go on over indented lines.
@@ -152,7 +170,7 @@ impl Pair<'_> {
                 _ if text.is_empty() || text.starts_with('#') => {}
                 (Some(first), _) if self.value.is_empty() => entries.push((line, vec![first.trim_start()])),
                 (None, Some((_, lines))) => lines.push(text),
-                _ => return Err((line, format!("{} is a list, with \"- \" before each item", self.key))),
+                _ => return Err(self.not_a_list(line)),
             }
         }
         Ok(entries)
@@ -169,6 +187,27 @@ impl Pair<'_> {
             _ => vec![unquoted(self.value)],
         };
         Ok(items.into_iter().filter(|item: &String| !item.is_empty()).collect())
+    }
+
+    /// A list of ids or paths. Unlike prose, they can have a comment after them, and have no comma.
+    pub(crate) fn names(&self) -> Result<Vec<String>, Mistake> {
+        let is_bullet = |text: &str| text.starts_with(['-', '*', '+', '•']) && !text.starts_with("- ");
+        if let Some(index) = self.below.iter().position(|text| is_bullet(text.trim_start())) {
+            return Err(self.not_a_list(self.line + 1 + index as u64));
+        }
+        let below = self.below.iter().map(|text| uncommented(text));
+        let bare = Self { below: below.collect(), ..self.without_comment() };
+        if bare.value.contains(',') && !bare.value.starts_with(['[', '"', '\'']) {
+            return Err((
+                self.line,
+                format!("{} has a comma: write a list as [a, b], or one item in quotes", self.key),
+            ));
+        }
+        bare.list()
+    }
+
+    fn not_a_list(&self, line: u64) -> Mistake {
+        (line, format!("{} is a list, with \"- \" before each item", self.key))
     }
 
     /// A list whose items are `key: value` lines, each with the number of its first line. A line

@@ -66,3 +66,37 @@ fn d18_a_damaged_part_is_named() {
     sandbox.write("notes/metadata.json", "{\"namespace\": ");
     sandbox.refuses("hydrate --file notes --db brain.db --skip-invalid", "malformed_bundle");
 }
+
+#[test]
+fn facts_and_events_may_be_laid_out_either_way() {
+    let sandbox = Sandbox::new();
+    sandbox.write("notes/memory.md", "Body");
+    sandbox.write("notes/facts.json", "{\"fact\": \"One\"}\r\n\"Two\"\r\n");
+    sandbox.write("notes/events.jsonl", "[\n  {\n    \"event\": \"Three\"\n  },\n  null,\n  \"Four\",\n]");
+    let report = sandbox.ok("hydrate --file notes --db brain.db --skip-invalid");
+    assert_eq!(json!([report["invalid"], report["skipped"][0]["line"]]), json!([1, 5]));
+    let texts = sandbox.column("brain.db", "SELECT fact_text FROM memories ORDER BY rowid");
+    assert_eq!(texts, ["Body", "One", "Two", "Three", "Four"]);
+}
+
+#[test]
+fn a_name_in_yaml_stays_as_it_is_spelled() {
+    for (yaml, wanted) in [("identifier: 1.10\nnamespace: no\n", "1.10|no"), ("# nothing yet\n", "notes|")] {
+        let sandbox = Sandbox::new();
+        sandbox.write("notes/memory.md", "Body");
+        sandbox.write("notes/metadata.yaml", yaml);
+        sandbox.ok("hydrate --file notes --db brain.db");
+        assert_eq!(sandbox.column("brain.db", "SELECT identifier || '|' || namespace FROM memories"), [wanted]);
+    }
+}
+
+#[test]
+fn a_file_that_is_no_part_of_the_bundle_is_named() {
+    let sandbox = Sandbox::new();
+    for name in ["Memory.MD", "facts.json.txt", ".gitignore", "Thumbs.db", "attachments/._scan.pdf"] {
+        sandbox.write(&format!("notes/{name}"), "text");
+    }
+    let report = sandbox.ok("hydrate --file notes --db brain.db");
+    assert_eq!((&report["loaded"], crate::warnings(&report)), (&json!(1), vec!["not_in_bundle"]));
+    assert_mentions(&report["warnings"][0]["file"], "facts.json.txt");
+}

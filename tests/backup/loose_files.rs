@@ -8,7 +8,9 @@ use crate::support::{Sandbox, fact, gzip, sha256, with};
 #[test]
 fn o5_a_file_reads_the_same_however_it_was_saved() {
     let sandbox = Sandbox::new();
-    let clean = format!("{}\n{}\n", fact("1", "café", "naïve \u{2028} 😀"), fact("2", "b", "two"));
+    let array =
+        json!([fact("1", "café", "naïve \u{2028} 😀"), with(fact("2", "b", "two \"]}"), json!({"tags": ["t"]}))]);
+    let clean = format!("{}\n{}\n", array[0], array[1]);
     sandbox.write("clean.jsonl", &clean);
     sandbox.ok("hydrate --file clean.jsonl --db clean.db");
     let utf16 =
@@ -23,6 +25,12 @@ fn o5_a_file_reads_the_same_however_it_was_saved() {
         ("UPPER.JSONL", clean.clone().into_bytes()),
         ("UPPER.JSONL.GZ", gzip(&clean)),
         ("misnamed.jsonl", gzip(&clean)),
+        ("array.json", array.to_string().into_bytes()),
+        ("indented.json", format!("\u{feff}{array:#}").replace('\n', "\r\n").into_bytes()),
+        ("indented.json.gz", gzip(format!("{array:#}"))),
+        ("jq.jsonl", format!("{:#}\n{:#}\n", array[0], array[1]).into_bytes()),
+        ("commas.jsonl", clean.replace('\n', ",\n").into_bytes()),
+        ("one-line.jsonl", clean.replace('\n', "").into_bytes()),
         ("little.jsonl", utf16(u16::to_le_bytes)),
         ("big.jsonl", utf16(u16::to_be_bytes)),
     ] {
@@ -72,6 +80,8 @@ fn d17_o4_any_other_value_is_refused_with_its_line() {
         (r#""importance": "NaN""#, "invalid_record", "importance"),
         (r#""importance": NaN"#, "malformed_record", "NaN"),
         (r#""ttl_seconds": 1.5"#, "invalid_record", "ttl_seconds"),
+        (r#""ttl_seconds": 60, "created_at": "03/04/2026""#, "invalid_record", "03/04/2026"),
+        (r#""source_uri": "C:\Users""#, "malformed_record", "backslash"),
         (r#""tags": "a, b""#, "invalid_record", "tags"),
         (r#""namespace": ["a"]"#, "invalid_record", "namespace"),
         (r#""metadata": {"x": -Infinity}"#, "malformed_record", "Infinity"),
@@ -106,6 +116,67 @@ fn skip_invalid_lists_each_line_that_it_leaves_out() {
         ["line 1: the line starts a JSON array", "line 3: the record has no text", "line 4: the line is not UTF-8"]
     {
         assert!(run.stderr.contains(line), "{run:?}");
+    }
+}
+
+#[test]
+fn a_damaged_first_line_costs_only_itself() {
+    let (first, sound) = (fact("0", "a", "first"), format!("{}\n{}\n", fact("1", "a", "b"), fact("2", "a", "c")));
+    let joined = [format!("{first},"), format!("{first}{first}"), format!("[{first}"), format!("[{first}]")];
+    for damaged in joined.iter().map(String::as_str).chain(["{", "[", r#"{"metadata":"#, r#"{"id": "cu"#, r#"["id"]"#])
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.jsonl", format!("{damaged}\n{sound}{{\"torn"));
+        assert_eq!(
+            sandbox.refuses("hydrate --file in.jsonl --db brain.db", "malformed_record")["line"],
+            1,
+            "{damaged}"
+        );
+        assert_eq!(sandbox.ok("hydrate --file in.jsonl --db brain.db --skip-invalid")["invalid"], 2, "{damaged}");
+        assert_eq!(sandbox.column("brain.db", "SELECT id FROM memories ORDER BY id"), ["1", "2"], "{damaged}");
+    }
+}
+
+#[test]
+fn an_array_loses_a_bad_item_on_request_and_never_its_end() {
+    let sandbox = Sandbox::new();
+    let (one, two) = (fact("1", "a", "b"), fact("2", "a", "c"));
+    sandbox.write("in.json", format!("[\n null,\n {one},\n [1],\n {{\"a\":\n 'b'}},\n {two}\n]"));
+    let report = sandbox.ok("hydrate --file in.json --db brain.db --skip-invalid");
+    let lines = Vec::from_iter(report["skipped"].as_array().unwrap().iter().map(|finding| &finding["line"]));
+    assert_eq!(json!([report["loaded"], lines]), json!([2, [2, 4, 5]]));
+    assert_mentions(&report["skipped"][2], "double quotes (column 2 of the record's line 2)");
+
+    for (cut, line) in
+        [(format!("[\n{one},\n"), 1), (format!("[\n{one},\n{{\"id\": 3"), 3), (format!("[{one},\n// two\n]"), 2)]
+    {
+        sandbox.write("in.json", &cut);
+        let error = sandbox.refuses("hydrate --file in.json --db new.db --skip-invalid", "malformed_json");
+        assert_eq!(error["line"], line, "{cut}");
+    }
+}
+
+#[test]
+fn an_array_of_many_blocks_gives_every_record() {
+    let (sandbox, records) = (Sandbox::new(), crate::support::facts(4000));
+    sandbox.store("lines.db", &records);
+    sandbox.write("in.json", format!("{:#}", json!(records)));
+    sandbox.ok("hydrate --file in.json --db array.db");
+    assert_eq!(sandbox.rows("array.db"), sandbox.rows("lines.db"));
+}
+
+#[test]
+fn what_is_valid_but_hardly_meant_gets_a_warning() {
+    for (given, mention) in [
+        (json!({"Namespace": "sales"}), Some("namespace is one")),
+        (json!({"ttlSeconds": 60}), Some("ttl_seconds is one")),
+        (json!({"summary": "About"}), Some("fact_summary is one")),
+        (json!({"promotion_state": "archived"}), Some("ARCHIVED")),
+        (json!({"Namespace": "theirs", "namespace": "ours", "owner": "ops", "promotion_state": "ARCHIVED"}), None),
+    ] {
+        let report = Sandbox::new().store("brain.db", &[with(fact("1", "a", "b"), given)]);
+        assert_eq!(crate::warnings(&report), Vec::from_iter(mention.map(|_| "possible_slip")));
+        mention.inspect(|mention| assert_mentions(&report["warnings"][0]["message"], mention));
     }
 }
 

@@ -287,3 +287,17 @@ fn d6_a_fault_in_the_last_record_keeps_nothing() {
     sandbox.reseal("v2");
     assert_eq!(assert_refused(&sandbox, "v2", "invalid_record")["line"], 1500);
 }
+
+#[test]
+fn what_git_or_an_editor_did_to_a_payload_is_named() {
+    let sandbox = backed_up(2);
+    let clean = sandbox.read("package/memories.jsonl");
+    for (changed, cause) in [
+        (clean.replace('\n', "\r\n"), ".gitattributes"),
+        (format!("\u{feff}{clean}"), "byte order mark"),
+        ("version https://git-lfs.github.com/spec/v1\n".to_owned(), "git lfs pull"),
+    ] {
+        sandbox.write("package/memories.jsonl", changed);
+        crate::assert_mentions(&sandbox.refuses("verify package", "size_mismatch")["message"], cause);
+    }
+}

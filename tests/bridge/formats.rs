@@ -23,6 +23,40 @@ fn an_mcp_graph() {
 }
 
 #[test]
+fn an_mcp_graph_may_be_saved_as_an_array() {
+    let sandbox = Sandbox::new();
+    let entity = json!({"type": "entity", "name": "Ann", "entityType": "cook", "observations": ["Likes tea"]});
+    let relation = json!({"type": "relation", "from": "Ann", "to": "Bo", "relationType": "knows"});
+    sandbox.write("memory.json", format!("{:#}", json!([entity, relation])));
+    assert_eq!(import(&sandbox, "mcp-memory memory.json"), "imported=2");
+    assert_eq!(texts(&sandbox, "t.db"), ["Ann knows Bo", "Likes tea"]);
+}
+
+#[test]
+fn an_expiry_that_is_no_date_is_named() {
+    let sandbox = Sandbox::new();
+    let pam = json!({"id": "1", "content": "tea", "temporal": {"valid_until": "03/04/2030"}});
+    sandbox.write_lines("pam.json", &[json!({"schema": "portable-ai-memory", "memories": [pam]})]);
+    sandbox.write_lines("mem0.json", &[json!([{"id": "1", "memory": "rum", "expiration_date": "03/04/2030"}])]);
+    for source in ["pam pam.json", "mem0 mem0.json"] {
+        let report = sandbox.ok(&command(source));
+        assert_eq!(crate::reasons(&report), ["possible_slip"]);
+        assert!(report["warnings"][0]["message"].as_str().unwrap().contains("03/04/2030"), "{report}");
+    }
+    assert_eq!(sandbox.column("t.db", "SELECT ttl_seconds FROM memories"), ["NULL"; 2]);
+}
+
+#[test]
+fn a_pam_store_as_a_person_types_it() {
+    let sandbox = Sandbox::new();
+    let memories = json!([{"id": "1", "content": "tea", "status": "Active"},
+        {"id": "2", "content": "private", "access": {"exportable": "False"}}]);
+    sandbox.write_lines("p.json", &[json!({"schema": "portable-ai-memory", "memories": memories})]);
+    assert_eq!(import(&sandbox, "pam p.json"), "imported=1 not_imported=1");
+    assert_eq!(cell(&sandbox, "tea", "promotion_state"), "HOT");
+}
+
+#[test]
 fn values_that_never_end_are_read_once() {
     let sandbox = Sandbox::new();
     sandbox.write("memory.jsonl", format!("{GRAPH}\n{}", "{\"a\":[\n".repeat(100_000)));

@@ -31,6 +31,19 @@ fn a_claude_code_folder() {
 }
 
 #[test]
+fn pages_and_links_as_editors_write_them() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m/MEMORY.md", "- [a](caf%C3%A9.md) - first\n- [b](<my tea.MD>) - second\n");
+    sandbox.write("m/café.md", "\n\n---\ntype: T\ndescription: About\n---\none");
+    sandbox.write("m/my tea.MD", "---\ntype: T\n---\ntwo");
+    assert_eq!(import(&sandbox, "markdown m"), "imported=2 not_imported=1");
+    let fields = "concat_ws('|', fact_summary, provenance_json ->> '$.origin.hint')";
+    assert_eq!(["one", "two"].map(|text| cell(&sandbox, text, fields)), ["About|first", "second"]);
+    sandbox.ok("import --from okf --db m --target okf.db");
+    assert_eq!(sandbox.column("okf.db", "SELECT identifier FROM memories ORDER BY 1"), ["café", "my tea"]);
+}
+
+#[test]
 fn prose_in_an_index_is_kept_and_hermes_entries_are_split() {
     let sandbox = Sandbox::new();
     sandbox.write("m/MEMORY.md", "- [a](a.md)\nAlways ask first.");

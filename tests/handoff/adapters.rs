@@ -289,3 +289,20 @@ fn what_is_no_sound_source_is_refused_by_name() {
         assert_eq!(refuses("export", "invalid_source")["line"], 2);
     }
 }
+
+#[test]
+fn an_export_is_read_as_people_save_it_and_loses_no_line() {
+    let sandbox = Sandbox::new();
+    export(&sandbox, "shop", &[transcripts::turn("User ", "Fix the café"), transcripts::turn("assistant", "On it.")]);
+    let clean = sandbox.read("export/session.jsonl");
+    let lines = Vec::from_iter(clean.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()));
+    sandbox.write("export/session.jsonl", format!("{:#}", json!(lines)).replace('\n', "\r\n"));
+    assert_eq!(prepare(&sandbox, "export", "")["contract"]["goal"], "Fix the café");
+
+    let latin_1 = Vec::from_iter(clean.chars().map(|character| character as u8));
+    for (damaged, line) in [(latin_1, 1), (clean[..clean.len() - 5].into(), 2)] {
+        sandbox.write("export/session.jsonl", damaged);
+        let error = sandbox.refuses("handoff prepare --source export --out out --consent yes", "invalid_source");
+        assert_eq!(error["line"], line);
+    }
+}

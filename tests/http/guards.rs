@@ -63,6 +63,13 @@ fn an_address_that_is_not_loopback_needs_a_token() {
     let ask = format!("status --port {}", server.port);
     assert_eq!(sandbox.run(&format!("--json {ask}")).json()["error"]["reason"], "token_required");
     assert!(Run::of(sandbox.command(&ask).env("HOTMEM_TOKEN", "open-sesame")).stdout.starts_with("Status: ok\n"));
+    if cfg!(unix) {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        writer.write_all(b"open-sesame\n").unwrap();
+        drop(writer);
+        let run = Run::of(sandbox.command(&format!("{ask} --token-file /dev/stdin")).stdin(reader));
+        assert!(run.stdout.starts_with("Status: ok\n"), "{run:?}");
+    }
     assert!(!Run::of(sandbox.command("serve --help").env("HOTMEM_TOKEN", "open-sesame")).stdout.contains("sesame"));
 }
 

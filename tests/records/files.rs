@@ -68,6 +68,9 @@ fn a_file_as_people_save_it_reads_the_same() {
         clean.replace("model: 2", "model: 2 # the newest"),
         clean.replace("kind: decision", "# a comment\n\nKind:   Decision"),
         clean.replace("scope:\n  - src\n  - docs/*.md", "scope: [src, docs/*.md]"),
+        clean.replace("scope:\n  - src\n  - docs/*.md", "scope: [src, 'docs/*.md'] # all of it"),
+        clean.replace("  - src\n", "  - src # Ann's part\n"),
+        clean.replace("model: 2", "model: 2\nrevisit_on: null\nabout: ~"),
         clean.replace("\"See issue #4\"", ">\n  See issue\n  #4"),
     ];
     for variant in variants {
@@ -87,6 +90,9 @@ fn a_broken_edit_names_its_file_and_line_and_spares_the_others() {
         ("kind: problem\n", "", 2, "no kind"),
         ("status: active", "status active", 5, "key: value"),
         ("status: active", "title: Again\nstatus: active", 5, "twice"),
+        ("status: active", "Status: draft\nstatus: active", 6, "twice"),
+        ("model: 2", "model: 2\nscope: src, docs", 9, "[a, b]"),
+        ("model: 2", "model: 2\nscope:\n  - src\n  -docs", 11, "before each item"),
         ("by: person", "  by: person", 6, "indented"),
         ("status: active", " status: superseded", 5, "status is indented under title"),
         ("model: 2", "model: 2\nscope:\n  - src\n# soon\n  revisit_on: 2020-01-01", 12, "indented under scope"),

@@ -6,12 +6,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::value::RawValue;
 
 use super::memory::{self, OWN_KEYS};
+use crate::Result;
 use crate::bridge::read::object::{self, Lines, Object};
 use crate::bridge::read::sniff;
 use crate::bridge::write::Memory;
 use crate::bridge::{Draft, Out, System, mif, pam};
 use crate::record::{Field, json};
-use crate::{Result, clock};
 
 /// How many memories `get_all` returns unless it is told otherwise, in one version or another.
 const DEFAULT_LIMITS: [usize; 2] = [20, 100];
@@ -35,7 +35,7 @@ pub(crate) fn fits(value: &str) -> bool {
 pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     let text = object::read_file(path, System::Mem0)?;
     let values: Result<Vec<&RawValue>, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
-    let values = values.map_err(|error| object::not_json(path, System::Mem0, &error))?;
+    let values = values.map_err(|error| object::not_json(path, System::Mem0, &text, &error))?;
     let mut pages = Vec::from_iter(values.into_iter().map(RawValue::get));
     if let [only] = pages[..]
         && json::items(only).next().is_some_and(|first| Object::of(first).has_list("results"))
@@ -75,9 +75,9 @@ fn to_draft(item: &str) -> Result<Draft, String> {
     let mut item = Object::checked(item)?;
     let mut draft = memory::draft(item.require("id")?, item.require("memory")?);
     // The platform also gives instants.
-    let instant = item.text("expiration_date").and_then(|time| clock::parse(&time));
+    let instant = item.text("expiration_date");
     memory::take_own_keys(&mut draft, &mut item, true);
-    draft.expires = draft.expires.or(instant);
+    draft.expire(instant.filter(|_| draft.expires.is_none()));
     draft.tags = item.take_texts("categories");
     item.take("metadata").unwrap_or_default().clone_into(&mut draft.metadata);
     item.take("score");

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::sniff;
 use crate::bridge::System;
 use crate::error::At;
-use crate::record::json;
+use crate::record::{json, syntax};
 use crate::{Finding, Reason, Result, files, limits, platform};
 
 /// The members of an object that a reader has not taken yet. A null counts as absent.
@@ -100,27 +100,21 @@ pub(crate) fn read_document(path: &Path, system: System) -> Result<String> {
     let text = read_file(path, system)?;
     match serde_json::from_str::<&RawValue>(&text) {
         Ok(_) => Ok(text),
-        Err(error) => Err(not_json(path, system, &error)),
+        Err(error) => Err(not_json(path, system, &text, &error)),
     }
 }
 
 /// The error for a file whose syntax is wrong: it is of another kind, or damaged.
-pub(crate) fn not_json(path: &Path, system: System, error: &serde_json::Error) -> crate::Error {
-    match sniff::is_other(path, system) {
-        true => sniff::mismatch(path, system),
-        false => {
-            let mut fault = syntax_fault(error, Reason::DamagedSource);
-            // A whole export is often one line.
-            fault.message += &format!(" at column {}", error.column());
-            fault.in_file(path).at_line(error.line() as u64).into()
-        }
+pub(crate) fn not_json(path: &Path, system: System, text: &str, error: &serde_json::Error) -> crate::Error {
+    if sniff::is_other(path, system) {
+        return sniff::mismatch(path, system);
     }
-}
-
-fn syntax_fault(error: &serde_json::Error, reason: Reason) -> Finding {
-    let described = error.to_string();
-    let what = described.rsplit_once(" at line ").map_or(described.as_str(), |(what, _)| what);
-    Finding::new(reason, if error.is_eof() { "the JSON is cut off".into() } else { format!("not JSON: {what}") })
+    // A whole export is often one line.
+    let message = match text.trim().is_empty() {
+        true => "the file is empty".to_owned(),
+        false => format!("{} (column {})", syntax::cause(text, error), error.column()),
+    };
+    Finding::new(Reason::DamagedSource, message).in_file(path).at_line(error.line() as u64).into()
 }
 
 /// The line numbers of parts of a text. Quick while they are asked for in order.
@@ -158,6 +152,7 @@ pub(crate) fn values(text: &str) -> impl Iterator<Item = (u64, Result<&str, Find
         rest = rest.trim_start_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
         let line = lines.of(rest);
         let value = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>().next()?;
+        let text = rest;
         rest = match &value {
             Ok(value) => &rest[value.get().len()..],
             Err(error) => {
@@ -165,7 +160,7 @@ pub(crate) fn values(text: &str) -> impl Iterator<Item = (u64, Result<&str, Find
                 &rest[end.unwrap_or(rest.len())..]
             }
         };
-        let fault = |error| syntax_fault(&error, Reason::MalformedRecord).at_line(line);
+        let fault = |error| Finding::new(Reason::MalformedRecord, syntax::cause(text, &error)).at_line(line);
         Some((line, value.map(RawValue::get).map_err(fault)))
     })
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::named::named;
+use crate::record::syntax;
 use crate::{Error, Finding, Findings, Reason, Result, files, limits};
 
 pub(super) const CONTRACT: &str = "haft.memory.v1";
@@ -205,17 +206,17 @@ impl MemoryRequest {
             Reason::InvalidRequest,
         )?;
         let refuse = |why: String| Error::refuse(Reason::InvalidRequest, name, why);
+        syntax::check(&text).map_err(refuse)?;
         if !text.trim_start().starts_with('{') {
             return Err(refuse("a request is one JSON object".into()));
         }
         let mut json = serde_json::Deserializer::from_str(&text);
-        let request = serde_path_to_error::deserialize(&mut json).map_err(|error| {
+        serde_path_to_error::deserialize(&mut json).map_err(|error| {
             refuse(
                 format!("$.{}: {}", error.path().to_string().trim_matches(['.', '?']), error.inner())
                     .replacen("$.:", "$:", 1),
             )
-        })?;
-        json.end().map(|()| request).map_err(|error| refuse(error.to_string()))
+        })
     }
 
     pub(super) fn check(&self, action: MemoryAction) -> Result<()> {
