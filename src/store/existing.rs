@@ -189,7 +189,7 @@ impl Load for ExistingLoad<'_> {
         let shape = prepare(&writer, path)?;
         let identities = Identities::Indexed(shape.select_by_identity());
         fulltext::drop_triggers(&writer).at(path)?;
-        let mut loader = Loader::new(writer, path, shape.clone(), identities, options.clone());
+        let mut loader = Loader::new(path, shape.clone(), identities, options.clone());
         loader.outcome = Outcome { duplicates: unchanged, last_id, ..Outcome::default() };
         loader.import = import;
         spool.rewind().at(path)?;
@@ -197,38 +197,38 @@ impl Load for ExistingLoad<'_> {
         for size in batches {
             rows.bytes.resize(size, 0);
             spool.read_exact(&mut rows.bytes).at(path)?;
-            let edits = loader.load(&rows)?;
+            let edits = loader.load(&writer, &rows)?;
             if is_indexed && !options.dry_run {
-                edits.apply(&loader.connection).at(path)?;
+                edits.apply(&writer).at(path)?;
             }
             control.advance(size as u64)?;
         }
         loader.check_conflicts()?;
-        let removals = loader.end_import()?;
+        let removals = loader.end_import(&writer)?;
         if is_indexed && !options.dry_run {
-            removals.apply(&loader.connection).at(path)?;
+            removals.apply(&writer).at(path)?;
         }
 
         control.begin(Phase::Finishing, 0);
-        let Loader { connection, mut outcome, .. } = loader;
-        let restored = attachments::restore(&connection, staging, verified.attachments(), &options, control)?;
+        let mut outcome = loader.outcome;
+        let restored = attachments::restore(&writer, staging, verified.attachments(), &options, control)?;
         outcome.attachments = restored.count;
-        handoff::record(&connection, verified, &outcome).at(path)?;
+        handoff::record(&writer, verified, &outcome).at(path)?;
         // A load that changed no row leaves the schema as it was, too.
-        if options.dry_run || is_indexed && connection.total_changes() == 0 {
+        if options.dry_run || is_indexed && writer.total_changes() == 0 {
             restored.keep_if(!options.dry_run);
             return Ok(outcome);
         }
         if !is_indexed {
-            fulltext::rebuild(&connection).at(path)?;
+            fulltext::rebuild(&writer).at(path)?;
         }
-        fulltext::create_triggers(&connection, &shape).at(path)?;
+        fulltext::create_triggers(&writer, &shape).at(path)?;
         control.check()?;
-        connection.execute_batch("COMMIT").at(path)?;
+        writer.execute_batch("COMMIT").at(path)?;
         restored.keep_if(true);
         if was_empty {
             // The load is committed, and works in either mode.
-            let _ = connection.execute_batch("PRAGMA journal_mode = WAL");
+            let _ = writer.execute_batch("PRAGMA journal_mode = WAL");
         }
         Ok(outcome)
     }

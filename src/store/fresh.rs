@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use rusqlite::OpenFlags;
+use rusqlite::{Connection, OpenFlags};
 
 use super::fulltext::{self, SideIndex};
 use super::imported::Reimport;
@@ -33,7 +33,7 @@ pub(crate) struct FreshLoad<'a> {
     shape: Shape,
     now: String,
     has_large_cache: AtomicBool,
-    building: Mutex<(Loader, SideIndex)>,
+    building: Mutex<(Loader, Connection, SideIndex)>,
 }
 
 impl<'a> FreshLoad<'a> {
@@ -51,10 +51,9 @@ impl<'a> FreshLoad<'a> {
         };
         create().at(path)?;
         let shape = Shape::reread(&connection, path)?;
-        let loader =
-            Loader::new(connection, path, shape.clone(), Identities::Remembered(HashMap::new()), options.clone());
+        let loader = Loader::new(path, shape.clone(), Identities::Remembered(HashMap::new()), options.clone());
         let index = SideIndex::start(staging.scratch("index"), path, control)?;
-        let (now, building) = (clock::record_time(), Mutex::new((loader, index)));
+        let (now, building) = (clock::record_time(), Mutex::new((loader, connection, index)));
         Ok(Self { staging, control, options, shape, now, has_large_cache: AtomicBool::new(false), building })
     }
 }
@@ -68,13 +67,13 @@ impl Sink for FreshLoad<'_> {
     }
 
     fn commit(&self, rows: &mut Rows) -> Result<()> {
-        let (loader, index) = &mut *self.building.lock();
+        let (loader, connection, index) = &mut *self.building.lock();
         // Ids in order only ever touch the last page of their index. Others need all of it cached.
         if !self.has_large_cache.load(Ordering::Relaxed) && !rows.has_rising_ids() {
             self.has_large_cache.store(true, Ordering::Relaxed);
-            loader.connection.execute_batch("PRAGMA cache_size = -81920").at(self.staging.target())?;
+            connection.execute_batch("PRAGMA cache_size = -81920").at(self.staging.target())?;
         }
-        let edits = loader.load(rows)?;
+        let edits = loader.load(connection, rows)?;
         rows.bytes.clear();
         if self.options.dry_run { Ok(()) } else { index.send(edits, self.staging.target()) }
     }
@@ -87,12 +86,12 @@ impl Load for FreshLoad<'_> {
 
     fn finish(self, verified: &Verified) -> Result<Outcome> {
         let Self { staging, control, options, shape, building, .. } = self;
-        let (path, (mut loader, mut index)) = (staging.target(), building.into_inner());
+        let (path, (mut loader, connection, mut index)) = (staging.target(), building.into_inner());
         index.close();
         loader.check_conflicts()?;
         // A new store has no row to remove, so the full-text index has nothing to follow.
-        loader.end_import()?;
-        let Loader { connection, identities, mut outcome, .. } = loader;
+        loader.end_import(&connection)?;
+        let Loader { identities, mut outcome, .. } = loader;
         drop(identities);
 
         control.begin(Phase::Finishing, 0);

@@ -116,7 +116,6 @@ impl Stored {
 }
 
 pub(super) struct Loader {
-    pub(super) connection: Connection,
     pub(super) identities: Identities,
     pub(super) outcome: Outcome,
     pub(super) import: Option<Arc<Reimport>>,
@@ -129,18 +128,11 @@ pub(super) struct Loader {
 }
 
 impl Loader {
-    /// `connection` is in a transaction on a store with every column and no full-text triggers.
-    pub(super) fn new(
-        connection: Connection,
-        path: &Path,
-        shape: Shape,
-        identities: Identities,
-        options: LoadOptions,
-    ) -> Self {
+    /// For a store with every column and no full-text triggers.
+    pub(super) fn new(path: &Path, shape: Shape, identities: Identities, options: LoadOptions) -> Self {
         let columns = Field::ALL.map(Field::column).join(", ");
         let values = Field::ALL.map(|field| shape.parameter(field)).join(", ");
         Self {
-            connection,
             identities,
             outcome: Outcome::default(),
             import: None,
@@ -153,10 +145,10 @@ impl Loader {
         }
     }
 
-    /// Loads rows, and returns what the full-text index has to follow.
-    pub(super) fn load(&mut self, rows: &Rows) -> Result<Edits> {
+    /// Loads rows in the transaction that `connection` has open, and returns what the full-text index has to follow.
+    pub(super) fn load(&mut self, connection: &Connection, rows: &Rows) -> Result<Edits> {
         let import = self.import.clone();
-        let mut pass = self.pass()?;
+        let mut pass = self.pass(connection)?;
         rows.iter().try_for_each(|row| match &import {
             Some(import) => pass.load_imported(&row, import),
             None => pass.load(&row),
@@ -164,12 +156,9 @@ impl Loader {
         Ok(pass.edits)
     }
 
-    fn pass(&mut self) -> Result<Pass<'_>> {
-        let Self { connection, identities, outcome, path, shape, options, conflicts, insert_sql, update_sql, .. } =
-            self;
-        let insert = connection.prepare_cached(insert_sql).at(path)?;
-        let edits = Edits::default();
-        Ok(Pass { connection, insert, identities, outcome, path, shape, options, conflicts, update_sql, edits })
+    fn pass<'a>(&'a mut self, connection: &'a Connection) -> Result<Pass<'a>> {
+        let insert = connection.prepare_cached(&self.insert_sql).at(&self.path)?;
+        Ok(Pass { loader: self, connection, insert, edits: Edits::default() })
     }
 
     /// Fails if any conflict was left open.
@@ -180,15 +169,9 @@ impl Loader {
 
 /// The loader at work on one batch.
 struct Pass<'a> {
+    loader: &'a mut Loader,
     connection: &'a Connection,
     insert: rusqlite::CachedStatement<'a>,
-    identities: &'a mut Identities,
-    outcome: &'a mut Outcome,
-    path: &'a Path,
-    shape: &'a Shape,
-    options: &'a LoadOptions,
-    conflicts: &'a mut Findings,
-    update_sql: &'a str,
     edits: Edits,
 }
 
@@ -221,7 +204,7 @@ impl Pass<'_> {
             }
             (Some(same), ..) => self.duplicate(row, &record, &same, None),
             (None, Some(twin), Some(other))
-                if self.options.on_conflict == OnConflict::Stop && !was_kept_as(&twin, &record) =>
+                if self.loader.options.on_conflict == OnConflict::Stop && !was_kept_as(&twin, &record) =>
             {
                 self.conflict(row, &record, &other)
             }
@@ -259,22 +242,22 @@ impl Pass<'_> {
     }
 
     fn place(&self, finding: Finding, row: &Row<'_>) -> Finding {
-        finding.in_file(&self.options.source).at_line(row.line)
+        finding.in_file(&self.loader.options.source).at_line(row.line)
     }
 
     fn find(&self, condition: &str, params: impl Params) -> Result<Option<Stored>> {
-        self.find_by(&self.shape.select(condition), params)
+        self.find_by(&self.loader.shape.select(condition), params)
     }
 
     fn find_by(&self, sql: &str, params: impl Params) -> Result<Option<Stored>> {
-        Stored::find(self.connection, self.shape, sql, params).at(self.path)
+        Stored::find(self.connection, &self.loader.shape, sql, params).at(&self.loader.path)
     }
 
     /// The stored row with the identity of `row`.
     fn twin(&self, row: &Row<'_>) -> Result<Option<Stored>> {
         const IDENTITY: [Field; 3] = [Field::Namespace, Field::ContentHash, Field::Identifier];
         let Some(mut key) = row.key else { return Ok(None) };
-        match &*self.identities {
+        match &self.loader.identities {
             Identities::Indexed(sql) => self.find_by(sql, IDENTITY.map(|field| row.cell(field))),
             Identities::Remembered(rowids) => {
                 while let Some(rowid) = rowids.get(&key) {
@@ -294,7 +277,7 @@ impl Pass<'_> {
 
     /// False if the id is taken.
     fn insert(&mut self, row: &Row<'_>) -> Result<bool> {
-        let inserted = self.insert.execute(params_from_iter(&row.cells)).at(self.path)? > 0;
+        let inserted = self.insert.execute(params_from_iter(&row.cells)).at(&self.loader.path)? > 0;
         if inserted {
             self.count_written(row, self.connection.last_insert_rowid());
         }
@@ -302,22 +285,23 @@ impl Pass<'_> {
     }
 
     fn count_written(&mut self, row: &Row<'_>, rowid: i64) {
-        if let (Identities::Remembered(rowids), Some(mut key)) = (&mut *self.identities, row.key) {
+        if let (Identities::Remembered(rowids), Some(mut key)) = (&mut self.loader.identities, row.key) {
             while *rowids.entry(key).or_insert(rowid) != rowid {
                 key = key.wrapping_add(1);
             }
         }
         self.edits.add(rowid, row.cell(Field::FactText));
-        self.outcome.loaded += 1;
-        self.outcome.vectors[row.vector as usize] += 1;
+        self.loader.outcome.loaded += 1;
+        self.loader.outcome.vectors[row.vector as usize] += 1;
         if let Cell::Text(id) = row.cell(Field::Id) {
-            self.outcome.last_id.replace_range(.., str::from_utf8(id).unwrap_or_default());
+            self.loader.outcome.last_id.replace_range(.., str::from_utf8(id).unwrap_or_default());
         }
     }
 
     /// For a row that is deleted or about to hold something else.
     fn forget(&mut self, stored: &Stored) {
-        if let (Identities::Remembered(rowids), Some(key)) = (&mut *self.identities, identity::key(&stored.record))
+        if let (Identities::Remembered(rowids), Some(key)) =
+            (&mut self.loader.identities, identity::key(&stored.record))
             && rowids.get(&(key as u64)) == Some(&stored.rowid)
         {
             rowids.remove(&(key as u64));
@@ -326,7 +310,7 @@ impl Pass<'_> {
     }
 
     fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params)).at(self.path)
+        self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params)).at(&self.loader.path)
     }
 
     fn overwrite(&mut self, row: &Row<'_>, stored: &Stored) -> Result<()> {
@@ -336,10 +320,13 @@ impl Pass<'_> {
         {
             row.cells[field as usize] = stored.record.cell(field);
         }
-        self.execute(self.update_sql, params_from_iter(row.cells.into_iter().chain([Cell::Integer(stored.rowid)])))?;
+        self.execute(
+            &self.loader.update_sql,
+            params_from_iter(row.cells.into_iter().chain([Cell::Integer(stored.rowid)])),
+        )?;
         self.forget(stored);
         self.count_written(&row, stored.rowid);
-        self.outcome.replaced += 1;
+        self.loader.outcome.replaced += 1;
         Ok(())
     }
 
@@ -351,7 +338,7 @@ impl Pass<'_> {
         if set(&identity::content_hash(&stale.record).to_string())? == 0 && set("")? == 0 {
             return Err(Error::refuse(
                 Reason::CorruptStore,
-                self.path,
+                &self.loader.path,
                 "a row with a stale content_hash cannot be changed",
             ));
         }
@@ -367,13 +354,14 @@ impl Pass<'_> {
         id_holder: Option<&Stored>,
     ) -> Result<()> {
         let mut differences = record.differences(&stored.record);
-        if id_holder.is_some() && was_kept_as(stored, record) && self.options.on_conflict != OnConflict::Replace {
+        if id_holder.is_some() && was_kept_as(stored, record) && self.loader.options.on_conflict != OnConflict::Replace
+        {
             differences.retain(|&field| field != Field::Id);
         }
-        if self.options.on_conflict != OnConflict::Replace {
+        if self.loader.options.on_conflict != OnConflict::Replace {
             differences.retain(|&field| field != Field::Metadata || !is_restated(record, &stored.record));
         }
-        if !differences.is_empty() && self.options.on_conflict == OnConflict::Replace {
+        if !differences.is_empty() && self.loader.options.on_conflict == OnConflict::Replace {
             if let Some(holder) = id_holder {
                 self.execute("DELETE FROM memories WHERE rowid = ?1", [holder.rowid])?;
                 self.forget(holder);
@@ -381,8 +369,8 @@ impl Pass<'_> {
             }
             return self.overwrite(row, stored);
         }
-        self.outcome.duplicates += 1;
-        stored.record.id().clone_into(&mut self.outcome.last_id);
+        self.loader.outcome.duplicates += 1;
+        stored.record.id().clone_into(&mut self.loader.outcome.last_id);
         if !differences.is_empty() {
             let fields = Vec::from_iter(differences.into_iter().map(Field::key)).join(", ");
             let message = format!("already stored as {}, with another {fields}", excerpt(stored.record.id()));
@@ -396,7 +384,7 @@ impl Pass<'_> {
         if let Some(metadata) = merge.metadata {
             self.execute("UPDATE memories SET metadata_json = ?1 WHERE rowid = ?2", params![metadata, stored.rowid])?;
         }
-        self.outcome.annotations_merged += merge.added;
+        self.loader.outcome.annotations_merged += merge.added;
         for item in merge.lost {
             self.note(
                 row,
@@ -408,20 +396,20 @@ impl Pass<'_> {
 
     fn conflict(&mut self, row: &Row<'_>, record: &Record<'_>, holder: &Stored) -> Result<()> {
         let finding = |outcome: &str| record.finding(Reason::IdConflict, describe_conflict(holder, outcome));
-        match self.options.on_conflict {
-            OnConflict::Stop => self.conflicts.push(self.place(finding("so nothing was loaded"), row)),
+        match self.loader.options.on_conflict {
+            OnConflict::Stop => self.loader.conflicts.push(self.place(finding("so nothing was loaded"), row)),
             OnConflict::Keep => self.note(row, finding("which was kept")),
             OnConflict::Replace => {
                 self.note(row, finding("which was replaced"));
                 self.overwrite(row, holder)?;
             }
             OnConflict::Both => {
-                let (id, loaded) = (identity::alternative_id(record), self.outcome.loaded);
+                let (id, loaded) = (identity::alternative_id(record), self.loader.outcome.loaded);
                 let mut renamed = row.clone();
                 renamed.cells[Field::Id as usize] = Cell::Text(id.as_bytes());
                 self.load(&renamed)?;
-                if self.outcome.loaded > loaded {
-                    self.note(row, finding(&format!("so this record was stored as {}", self.outcome.last_id)));
+                if self.loader.outcome.loaded > loaded {
+                    self.note(row, finding(&format!("so this record was stored as {}", self.loader.outcome.last_id)));
                 }
             }
         }
@@ -429,7 +417,7 @@ impl Pass<'_> {
     }
 
     fn note(&mut self, row: &Row<'_>, finding: Finding) {
-        self.outcome.notes.push(self.place(finding, row));
+        self.loader.outcome.notes.push(self.place(finding, row));
     }
 }
 

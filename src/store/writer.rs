@@ -62,6 +62,7 @@ pub(crate) struct Writer {
 
 /// A connection, and what was true of the store when it was opened.
 struct Session {
+    connection: Connection,
     loader: Loader,
     file: FileId,
     schema_cookie: i64,
@@ -89,10 +90,15 @@ impl Writer {
             Err(error) if error.reason() == Reason::StoreBusy => self.begin_after_restore(error)?,
             begun => begun?,
         };
-        let before = session.loader.connection.total_changes();
-        let mut change = Change { path: &self.path, loader: &mut session.loader, edits: Vec::new() };
+        let before = session.connection.total_changes();
+        let mut change = Change {
+            path: &self.path,
+            connection: &session.connection,
+            loader: &mut session.loader,
+            edits: Vec::new(),
+        };
         let outcome = steps(&mut change);
-        let (edits, connection) = (change.edits, &session.loader.connection);
+        let (edits, connection) = (change.edits, &session.connection);
         // A single change that wrote no row leaves the schema as it was, too.
         let commits = outcome.is_ok() && (self.pace == Pace::Stream || connection.total_changes() > before);
         if commits && session.indexes_by_hand {
@@ -111,7 +117,7 @@ impl Writer {
     fn begin(&mut self) -> Result<Session> {
         let is_there = |session: &Session| FileId::at(&self.path).is_ok_and(|file| file == session.file);
         if let Some(session) = self.session.take().filter(is_there) {
-            let connection = &session.loader.connection;
+            let connection = &session.connection;
             run(connection, "BEGIN IMMEDIATE").at(&self.path)?;
             if schema_cookie(connection).at(&self.path)? == session.schema_cookie {
                 return Ok(session);
@@ -161,8 +167,8 @@ impl Writer {
             access: Access::OWNER_ONLY,
         };
         let identities = Identities::Indexed(shape.select_by_identity());
-        let loader = Loader::new(connection, path, shape, identities, options);
-        Ok(Session { loader, file, schema_cookie, indexes_by_hand, is_new: true })
+        let loader = Loader::new(path, shape, identities, options);
+        Ok(Session { connection, loader, file, schema_cookie, indexes_by_hand, is_new: true })
     }
 }
 
@@ -193,18 +199,19 @@ fn schema_cookie(connection: &Connection) -> rusqlite::Result<i64> {
 /// An open transaction. Its steps remove no row, and change the text and identifier of none.
 pub(crate) struct Change<'a> {
     pub(super) path: &'a Path,
+    connection: &'a Connection,
     loader: &'a mut Loader,
     edits: Vec<Edits>,
 }
 
 impl Change<'_> {
     pub(super) fn connection(&self) -> &Connection {
-        &self.loader.connection
+        self.connection
     }
 
     /// Stores a memory, unless the store already has it.
     pub(crate) fn add(&mut self, addition: &Addition) -> Result<Outcome> {
-        let edits = self.loader.load(&addition.row);
+        let edits = self.loader.load(self.connection, &addition.row);
         let (outcome, conflicts) = (std::mem::take(&mut self.loader.outcome), self.loader.check_conflicts());
         self.edits.push(edits?);
         conflicts?;

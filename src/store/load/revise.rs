@@ -1,5 +1,7 @@
 //! The loader's part in an import: it updates and removes the rows of that source, and no others.
 
+use rusqlite::Connection;
+
 use super::{Loader, Pass, Stored};
 use crate::error::At;
 use crate::finding::excerpt;
@@ -26,9 +28,9 @@ const SOURCE_FIELDS: [Field; 8] = [
 
 impl Loader {
     /// Names or removes the rows that are gone from the source, and notes where it lies.
-    pub(in crate::store) fn end_import(&mut self) -> Result<Edits> {
+    pub(in crate::store) fn end_import(&mut self, connection: &Connection) -> Result<Edits> {
         let Some(import) = self.import.take() else { return Ok(Edits::default()) };
-        let mut pass = self.pass()?;
+        let mut pass = self.pass(connection)?;
         for rowid in import.gone_rowids() {
             let Some(Stored { record, .. }) = pass.find("WHERE rowid = ?1", [rowid])? else { continue };
             let what = format!("{} ({:?})", excerpt(record.text(Field::Identifier)), excerpt(record.content()));
@@ -36,12 +38,12 @@ impl Loader {
                 pass.execute("DELETE FROM memories WHERE rowid = ?1", [rowid])?;
                 pass.edits.remove(rowid, record.cell(Field::FactText));
             }
-            pass.outcome.notes.push(match import.prunes() {
+            pass.loader.outcome.notes.push(match import.prunes() {
                 true => record.finding(Reason::Pruned, format!("{what} is gone from the source, so its row goes too")),
                 false => record.finding(Reason::GoneFromSource, format!("{what} is gone from the source")),
             });
         }
-        import.update_ledger(pass.connection).at(pass.path)?;
+        import.update_ledger(connection).at(&pass.loader.path)?;
         Ok(pass.edits)
     }
 }
@@ -72,7 +74,7 @@ impl Pass<'_> {
                 self.with_row(row, &mut record, Self::load)
             }
             _ => {
-                self.outcome.duplicates += 1;
+                self.loader.outcome.duplicates += 1;
                 self.merge_annotations(row, &record, &twin)
             }
         }
@@ -81,7 +83,7 @@ impl Pass<'_> {
     fn revise(&mut self, row: &Row<'_>, stored: &Stored, import: &Reimport) -> Result<()> {
         let incoming = self.record(row)?;
         let Some(mut record) = revised(&stored.record, &incoming, import.coverage()) else {
-            self.outcome.duplicates += 1;
+            self.loader.outcome.duplicates += 1;
             if stored.record.content() != incoming.content() {
                 let name = excerpt(incoming.text(Field::Identifier));
                 let message = format!("{name} keeps the later text that another source gave it");
