@@ -63,22 +63,61 @@ fn literal(source: &str, quote: char) -> (String, &str) {
     let (mut text, mut rest) = (String::new(), source);
     while let Some(at) = memchr::memchr2(quote as u8, b'\\', rest.as_bytes()) {
         text.push_str(&rest[..at]);
-        let mut after = rest[at + 1..].chars();
+        let after = &rest[at + 1..];
         if !rest[at..].starts_with('\\') {
-            return (text, after.as_str());
+            return (text, after);
         }
-        match after.next() {
-            Some('n') => text.push('\n'),
-            Some('t') => text.push('\t'),
-            Some('r') => text.push('\r'),
-            Some('u') => {
-                let code = after.as_str().get(..4).and_then(|hex| u32::from_str_radix(hex, 16).ok());
-                text.push(code.and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER));
-                after = after.as_str()[if code.is_some() { 4 } else { 0 }..].chars();
-            }
-            other => text.extend(other),
-        }
-        rest = after.as_str();
+        let (character, after) = unescape(after);
+        text.extend(character);
+        rest = after;
     }
     (text + rest, "")
+}
+
+/// The character that a backslash before `source` stands for, and what follows it.
+fn unescape(source: &str) -> (Option<char>, &str) {
+    let mut characters = source.chars();
+    let (letter, rest) = (characters.next(), characters.as_str());
+    let coded = match letter {
+        Some('x') => hex(rest, 2),
+        Some('u') => code_point(rest),
+        Some('\n') => return (None, rest),
+        _ => {
+            let control = "0bfnrtv".chars().zip("\0\x08\x0c\n\r\t\x0b".chars()).find(|&(name, _)| Some(name) == letter);
+            return (control.map_or(letter, |(_, control)| Some(control)), rest);
+        }
+    };
+    let (code, rest) = coded.unwrap_or((u32::MAX, rest));
+    (Some(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)), rest)
+}
+
+fn hex(text: &str, digits: usize) -> Option<(u32, &str)> {
+    let (digits, rest) = text.split_at_checked(digits)?;
+    Some((u32::from_str_radix(digits, 16).ok()?, rest))
+}
+
+/// What follows `\u`: digits in braces, four digits, or the two halves of a surrogate pair.
+fn code_point(text: &str) -> Option<(u32, &str)> {
+    if let Some(inside) = text.strip_prefix('{') {
+        let (code, rest) = hex(inside, inside.bytes().take_while(u8::is_ascii_hexdigit).count())?;
+        return Some((code, rest.strip_prefix('}')?));
+    }
+    let (high, rest) = hex(text, 4)?;
+    match (high, rest.strip_prefix("\\u").and_then(|low| hex(low, 4))) {
+        (0xD800..0xDC00, Some((low @ 0xDC00..0xE000, rest))) => {
+            Some((0x10000 + ((high - 0xD800) << 10) + low - 0xDC00, rest))
+        }
+        _ => Some((high, rest)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_escape_of_javascript_is_read() {
+        let script = Script::read("run({cmd: 'a\\b\\f\\v\\0\\x41\\u{1F600}\\ud83d\\ude00\\u00e9\\'\\\n\\ud83dz'})");
+        assert_eq!(script.commands, ["a\x08\x0c\x0b\0A😀😀é'\u{fffd}z"]);
+    }
 }

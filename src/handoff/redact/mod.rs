@@ -30,7 +30,15 @@ pub(crate) fn find(text: &str) -> Vec<Secret> {
     vendors::find(text, &mut found);
     syntax::find(text, &mut found);
     named::find(text, &mut found);
+    found.retain(|secret| !is_kind_in_mask(text, &secret.range));
     merged(found)
+}
+
+/// In text that is redacted again, a mask looks like a user and a password.
+fn is_kind_in_mask(text: &str, range: &Range<usize>) -> bool {
+    let kind = text.get(range.clone()).and_then(|value| value.strip_suffix(']'));
+    text.as_bytes()[..range.start].ends_with(b"[REDACTED:")
+        && kind.is_some_and(|kind| kind.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_'))
 }
 
 fn merged(mut found: Vec<Secret>) -> Vec<Secret> {

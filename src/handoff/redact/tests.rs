@@ -211,3 +211,12 @@ proptest! {
         prop_assert_eq!(format_scan::in_scanned_field(&written).or(format_scan::in_any_string(&written)), None);
     }
 }
+
+#[test]
+fn a_mask_is_not_masked_again() {
+    for text in ["app:s3cr3tpw@tcp(db:3306)/shop", "postgres://app:s3cr3tpw@db/shop"] {
+        let clean = redact(text);
+        assert_eq!(clean, text.replace("s3cr3tpw", "[REDACTED:url_password]"));
+        assert_eq!(redact(&clean), clean);
+    }
+}
