@@ -7,6 +7,9 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use super::{Field, Record, same_text};
 
+/// What makes a memory itself, in the order of the store's index.
+pub(crate) const FIELDS: [Field; 3] = [Field::Namespace, Field::ContentHash, Field::Identifier];
+
 /// A SHA-256 digest. It displays as lowercase hex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Digest(pub(crate) [u8; 32]);

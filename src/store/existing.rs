@@ -10,17 +10,17 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Statement, params_from_iter};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Statement};
 
 use super::imported::Reimport;
 use super::load::{Identities, Load, LoadOptions, Loader, OnConflict, Outcome};
 use super::rows::{self, Rows};
 use super::shape::{IdentityIndex, Shape};
-use super::{attachments, connect, fulltext, handoff, open_reader, schema};
+use super::{attachments, bulk, connect, fulltext, handoff, open_reader, schema};
 use crate::error::At;
 use crate::files::folder_of;
 use crate::publish::Staging;
-use crate::record::{Field, Record};
+use crate::record::{Field, Record, identity};
 use crate::stream::{Sink, Verified};
 use crate::{Control, Phase, Result, clock};
 
@@ -74,6 +74,7 @@ struct Pending {
     spool: File,
     /// The size of each batch in the spool.
     batches: Vec<usize>,
+    spooled_rows: u64,
     unchanged: u64,
     last_id: String,
 }
@@ -82,6 +83,7 @@ struct Pending {
 pub(crate) struct Sifted {
     reader: Option<Reader>,
     rows: Rows,
+    row_count: u64,
     unchanged: u64,
     last_id: String,
 }
@@ -101,7 +103,8 @@ impl<'a> ExistingLoad<'a> {
             by_identity: (shape.identity_index != IdentityIndex::Missing).then(|| shape.select_by_identity()),
         });
         let spool = tempfile::tempfile_in(folder_of(&staging.output())).at(path)?;
-        let pending = Pending { writer, spool, batches: Vec::new(), unchanged: 0, last_id: String::new() };
+        let pending =
+            Pending { writer, spool, batches: Vec::new(), spooled_rows: 0, unchanged: 0, last_id: String::new() };
         Ok(Self {
             staging,
             control,
@@ -128,10 +131,7 @@ impl<'a> ExistingLoad<'a> {
         };
         let found = reader.with_dependent_mut(|_, queries| match &mut queries.by_identity {
             _ if !record.id().is_empty() => queries.by_id.query_row([record.cell(Field::Id)], compare),
-            Some(by_identity) => {
-                let identity = [Field::Namespace, Field::ContentHash, Field::Identifier];
-                by_identity.query_row(params_from_iter(identity.map(|field| record.cell(field))), compare)
-            }
+            Some(by_identity) => by_identity.query_row(identity::FIELDS.map(|field| record.cell(field)), compare),
             None => Ok(false),
         });
         Ok(found.optional().at(path)? == Some(true))
@@ -146,6 +146,7 @@ impl Sink for ExistingLoad<'_> {
             batch.unchanged += 1;
         } else {
             batch.rows.push(line, record, self.options.rebuild_foreign, &self.now);
+            batch.row_count += 1;
         }
         Ok(())
     }
@@ -153,6 +154,7 @@ impl Sink for ExistingLoad<'_> {
     fn commit(&self, batch: &mut Sifted) -> Result<()> {
         let pending = &mut *self.pending.lock();
         pending.unchanged += std::mem::take(&mut batch.unchanged);
+        pending.spooled_rows += std::mem::take(&mut batch.row_count);
         pending.last_id.clone_from(&batch.last_id);
         if !batch.rows.bytes.is_empty() {
             pending.spool.write_all(&batch.rows.bytes).at(self.staging.target())?;
@@ -170,7 +172,7 @@ impl Load for ExistingLoad<'_> {
 
     fn finish(self, verified: &Verified) -> Result<Outcome> {
         let Self { staging, control, options, shape, import, pending, .. } = self;
-        let (path, Pending { writer, mut spool, batches, unchanged, last_id }) =
+        let (path, Pending { writer, mut spool, batches, spooled_rows, unchanged, last_id }) =
             (staging.target(), pending.into_inner());
         if handoff::is_applied(&writer, verified).at(path)? {
             return Ok(Outcome { already_applied: true, ..Outcome::default() });
@@ -187,7 +189,10 @@ impl Load for ExistingLoad<'_> {
             lock(&writer, path, control)?;
         }
         let shape = prepare(&writer, path)?;
-        let identities = Identities::Indexed(shape.select_by_identity());
+        let remembered = bulk::begin(&writer, &shape, spooled_rows).at(path)?;
+        let is_bulk = remembered.is_some();
+        let identities =
+            remembered.map_or_else(|| Identities::Indexed(shape.select_by_identity()), Identities::Remembered);
         fulltext::drop_triggers(&writer).at(path)?;
         let mut loader = Loader::new(path, shape.clone(), identities, options.clone());
         loader.outcome = Outcome { duplicates: unchanged, last_id, ..Outcome::default() };
@@ -210,7 +215,10 @@ impl Load for ExistingLoad<'_> {
         }
 
         control.begin(Phase::Finishing, 0);
-        let mut outcome = loader.outcome;
+        let mut outcome = loader.into_outcome();
+        if is_bulk {
+            bulk::end(&writer, &shape).at(path)?;
+        }
         let restored = attachments::restore(&writer, staging, verified.attachments(), &options, control)?;
         outcome.attachments = restored.count;
         handoff::record(&writer, verified, &outcome).at(path)?;

@@ -14,7 +14,7 @@ use super::imported::Reimport;
 use super::load::{Identities, Load, LoadOptions, Loader, Outcome};
 use super::rows::Rows;
 use super::shape::Shape;
-use super::{SIDECARS, attachments, connect, handoff, schema};
+use super::{SIDECARS, attachments, bulk, connect, handoff, schema};
 use crate::error::At;
 use crate::files::with_suffix;
 use crate::publish::Staging;
@@ -91,13 +91,12 @@ impl Load for FreshLoad<'_> {
         loader.check_conflicts()?;
         // A new store has no row to remove, so the full-text index has nothing to follow.
         loader.end_import(&connection)?;
-        let Loader { identities, mut outcome, .. } = loader;
-        drop(identities);
+        let mut outcome = loader.into_outcome();
 
         control.begin(Phase::Finishing, 0);
         let file = File::options().write(true).open(staging.output()).at(path)?;
         connection.cache_flush().at(path)?;
-        connection.execute_batch("PRAGMA cache_size = -16384; PRAGMA threads = 2").at(path)?;
+        connection.execute_batch(bulk::SORTING).at(path)?;
         std::thread::scope(|scope| {
             // The rows go to disk while the indexes are built.
             let sync = || if options.dry_run { Ok(()) } else { platform::sync_data(&file) };

@@ -53,6 +53,13 @@ pub(super) fn create_triggers(connection: &Connection, before: &Shape) -> rusqli
     })
 }
 
+/// Whether the store's owner added triggers, which have to keep firing.
+pub(super) fn has_other_triggers(connection: &Connection) -> rusqlite::Result<bool> {
+    let sql = "SELECT 1 FROM sqlite_schema WHERE type = 'trigger'
+               AND name NOT IN ('memories_ai', 'memories_ad', 'memories_au', 'events_no_update', 'events_no_delete')";
+    connection.prepare(sql)?.exists([])
+}
+
 /// Whether the index covers every row. HotMem 0.2.6 can leave it empty, or behind.
 pub(super) fn is_complete(connection: &Connection, shape: &Shape) -> rusqlite::Result<bool> {
     let parts = TRIGGERS.iter().map(|(name, ..)| *name).chain([TABLE, "memories_fts_docsize"]);

@@ -20,7 +20,7 @@ use crate::record::identity::{self, HashState};
 use crate::record::{Cell, Field, Record, Value, annotations};
 use crate::stream::{Sink, Verified};
 use crate::typed::row::is_restated;
-use crate::{Error, Finding, Findings, Reason, Result};
+use crate::{Error, Finding, Findings, Reason, Result, clock};
 
 /// What to do with a record whose `id` the store already uses for other content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,9 +86,15 @@ impl Outcome {
 pub(super) enum Identities {
     /// Through the store's index.
     Indexed(String),
-    /// Through a map from short keys to rowids, while a new store has no index yet. Where two
-    /// keys collide, the later one counts up to the next that is free.
+    /// Through a map from short keys to rowids, while the store has no index.
     Remembered(HashMap<u64, i64>),
+}
+
+/// Where two keys collide, the later one counts up to the next that is free.
+pub(super) fn remember(rowids: &mut HashMap<u64, i64>, mut key: u64, rowid: i64) {
+    while *rowids.entry(key).or_insert(rowid) != rowid {
+        key = key.wrapping_add(1);
+    }
 }
 
 /// A row of the store.
@@ -161,6 +167,10 @@ impl Loader {
         Ok(Pass { loader: self, connection, insert, edits: Edits::default() })
     }
 
+    pub(super) fn into_outcome(self) -> Outcome {
+        self.outcome
+    }
+
     /// Fails if any conflict was left open.
     pub(super) fn check_conflicts(&mut self) -> Result<()> {
         std::mem::take(&mut self.conflicts).refuse_any()
@@ -183,7 +193,9 @@ impl Pass<'_> {
         }
         let record = self.record(row)?;
         if let Some(stale) = twin.take_if(|twin| is_stale_and_other(&twin.record, &record)) {
-            self.mend_hash(&stale)?;
+            let mut mended = stale.record.clone();
+            mended.rehash();
+            self.with_row(row, &mut mended, |pass, mended| pass.mend_hash(stale.rowid, mended))?;
             return self.load(row);
         }
         if let Some(namesake) = twin.take_if(|twin| identity::differ_in_summary_alone(&twin.record, &record))
@@ -241,6 +253,18 @@ impl Pass<'_> {
         Ok(record)
     }
 
+    /// Runs `step` on `record` in place of `row`.
+    fn with_row<T: Default>(
+        &mut self,
+        row: &Row<'_>,
+        record: &mut Record<'_>,
+        step: impl FnOnce(&mut Self, &Row<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let mut rows = Rows::default();
+        rows.push(row.line, record, false, &clock::record_time());
+        rows.iter().next().map_or_else(|| Ok(T::default()), |row| step(self, &row))
+    }
+
     fn place(&self, finding: Finding, row: &Row<'_>) -> Finding {
         finding.in_file(&self.loader.options.source).at_line(row.line)
     }
@@ -255,16 +279,15 @@ impl Pass<'_> {
 
     /// The stored row with the identity of `row`.
     fn twin(&self, row: &Row<'_>) -> Result<Option<Stored>> {
-        const IDENTITY: [Field; 3] = [Field::Namespace, Field::ContentHash, Field::Identifier];
         let Some(mut key) = row.key else { return Ok(None) };
         match &self.loader.identities {
-            Identities::Indexed(sql) => self.find_by(sql, IDENTITY.map(|field| row.cell(field))),
+            Identities::Indexed(sql) => self.find_by(sql, identity::FIELDS.map(|field| row.cell(field))),
             Identities::Remembered(rowids) => {
                 while let Some(rowid) = rowids.get(&key) {
                     let stored = self.find("WHERE rowid = ?1", [rowid])?;
                     if stored
                         .as_ref()
-                        .is_some_and(|stored| IDENTITY.iter().all(|&f| stored.record.cell(f) == row.cell(f)))
+                        .is_some_and(|stored| identity::FIELDS.iter().all(|&f| stored.record.cell(f) == row.cell(f)))
                     {
                         return Ok(stored);
                     }
@@ -284,12 +307,14 @@ impl Pass<'_> {
         Ok(inserted)
     }
 
-    fn count_written(&mut self, row: &Row<'_>, rowid: i64) {
-        if let (Identities::Remembered(rowids), Some(mut key)) = (&mut self.loader.identities, row.key) {
-            while *rowids.entry(key).or_insert(rowid) != rowid {
-                key = key.wrapping_add(1);
-            }
+    fn note_identity(&mut self, row: &Row<'_>, rowid: i64) {
+        if let (Identities::Remembered(rowids), Some(key)) = (&mut self.loader.identities, row.key) {
+            remember(rowids, key, rowid);
         }
+    }
+
+    fn count_written(&mut self, row: &Row<'_>, rowid: i64) {
+        self.note_identity(row, rowid);
         self.edits.add(rowid, row.cell(Field::FactText));
         self.loader.outcome.loaded += 1;
         self.loader.outcome.vectors[row.vector as usize] += 1;
@@ -331,11 +356,13 @@ impl Pass<'_> {
     }
 
     /// Gives a row the hash of its own text, or none if another row has that identity.
-    fn mend_hash(&self, stale: &Stored) -> Result<()> {
-        let set = |hash: &str| {
-            self.execute("UPDATE OR IGNORE memories SET content_hash = ?1 WHERE rowid = ?2", params![hash, stale.rowid])
+    fn mend_hash(&mut self, rowid: i64, mended: &Row<'_>) -> Result<()> {
+        let set = |hash: Cell<'_>| {
+            self.execute("UPDATE OR IGNORE memories SET content_hash = ?1 WHERE rowid = ?2", params![hash, rowid])
         };
-        if set(&identity::content_hash(&stale.record).to_string())? == 0 && set("")? == 0 {
+        if self.twin(mended)?.is_none() && set(mended.cell(Field::ContentHash))? > 0 {
+            self.note_identity(mended, rowid);
+        } else if set(Cell::Text(b""))? == 0 {
             return Err(Error::refuse(
                 Reason::CorruptStore,
                 &self.loader.path,

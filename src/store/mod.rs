@@ -1,6 +1,7 @@
 //! The SQLite store: opening, reading and loading.
 
 mod attachments;
+mod bulk;
 pub(crate) mod events;
 mod existing;
 mod forget;

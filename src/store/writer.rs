@@ -153,8 +153,8 @@ impl Writer {
                 fulltext::rebuild(&connection)?;
                 fulltext::create_triggers(&connection, &shape)?;
             }
-            let has_triggers =
-                connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, has_other_triggers(&connection)?)?;
+            let has_triggers = connection
+                .set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, fulltext::has_other_triggers(&connection)?)?;
             Ok((!has_triggers, schema_cookie(&connection)?))
         };
         let settled: rusqlite::Result<_> = settle();
@@ -179,13 +179,6 @@ fn stream(connection: &Connection) -> rusqlite::Result<()> {
         return Ok(());
     }
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -32768")
-}
-
-/// Whether the store's owner added triggers, which have to keep firing.
-fn has_other_triggers(connection: &Connection) -> rusqlite::Result<bool> {
-    let sql = "SELECT 1 FROM sqlite_schema WHERE type = 'trigger'
-               AND name NOT IN ('memories_ai', 'memories_ad', 'memories_au', 'events_no_update', 'events_no_delete')";
-    connection.prepare(sql)?.exists([])
 }
 
 fn run(connection: &Connection, sql: &str) -> rusqlite::Result<()> {

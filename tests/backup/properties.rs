@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use hotmem::{Control, SnapshotOptions, VerifyOptions};
+use hotmem::{Control, HydrateOptions, OnConflict, SnapshotOptions, VerifyOptions};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rusqlite::types::Value as Sql;
@@ -158,6 +158,37 @@ proptest! {
                 let findings = error.findings();
                 prop_assert_eq!(findings.count(hotmem::Reason::EmptyContentHash), findings.total(), "{:?}", findings);
             }
+        }
+    }
+
+    /// A trigger of the owner's keeps a load from setting the indexes aside.
+    #[test]
+    fn a_load_ends_the_same_with_and_without_indexes(
+        stored in prop::collection::vec((0..9_u8, 0..6_u8, 0..6_u8, any::<bool>()), 0..8),
+        incoming in prop::collection::vec((0..12_u8, 0..6_u8, 0..2_u8), 6..12),
+    ) {
+        let sandbox = Sandbox::new();
+        let rows = stored.iter().map(|&(id, text, hashed, is_stale)| {
+            let hash = sha256(format!("a:text {}", if is_stale { hashed } else { text }));
+            let cells = [("id", id.to_string()), ("identifier", "a".into()), ("fact_text", format!("text {text}")), ("content_hash", hash), ("created_at", "2026".into())];
+            Row::from(cells.map(|(column, cell)| (column, cell.into())))
+        });
+        fill(&sandbox, "brain.db", &Vec::from_iter(rows));
+        let records = incoming.iter().map(|(id, text, importance)| {
+            json!({"id": id.to_string(), "identifier": "a", "fact_text": format!("text {text}"), "importance": importance, "created_at": "2027"})
+        });
+        sandbox.write_lines("in.jsonl", &Vec::from_iter(records));
+        for on_conflict in [OnConflict::Stop, OnConflict::Keep, OnConflict::Replace, OnConflict::Both] {
+            let [bulk, by_row] = ["", "CREATE TRIGGER own AFTER INSERT ON memories BEGIN SELECT 1; END"].map(|trigger| {
+                std::fs::copy(sandbox.path("brain.db"), sandbox.path("copy.db")).unwrap();
+                sandbox.sql("copy.db", trigger);
+                let options = HydrateOptions { on_conflict, ..Default::default() };
+                let report = hotmem::hydrate(sandbox.path("in.jsonl"), sandbox.path("copy.db"), &options, &Control::default());
+                sandbox.assert_sound("copy.db");
+                let indexes = sandbox.column("copy.db", "SELECT sql FROM sqlite_schema WHERE sql LIKE '% INDEX %' ORDER BY 1");
+                (format!("{report:?}"), sandbox.rows("copy.db"), indexes)
+            });
+            prop_assert_eq!(bulk, by_row, "{:?}", on_conflict);
         }
     }
 

@@ -8,7 +8,7 @@ use crate::finding::excerpt;
 use crate::record::{Cell, Field, Record, Value, annotations, identity, json};
 use crate::store::fulltext::Edits;
 use crate::store::imported::{Coverage, Mark, Reimport};
-use crate::store::rows::{Row, Rows};
+use crate::store::rows::Row;
 use crate::{Reason, Result, clock};
 
 /// What a log of texts can change.
@@ -96,18 +96,6 @@ impl Pass<'_> {
             set_apart(&mut record, import);
         }
         self.with_row(row, &mut record, |pass, row| pass.overwrite(row, stored))
-    }
-
-    /// Runs `step` on `record` in place of `row`.
-    fn with_row<T: Default>(
-        &mut self,
-        row: &Row<'_>,
-        record: &mut Record<'_>,
-        step: impl FnOnce(&mut Self, &Row<'_>) -> Result<T>,
-    ) -> Result<T> {
-        let mut rows = Rows::default();
-        rows.push(row.line, record, false, &clock::record_time());
-        rows.iter().next().map_or_else(|| Ok(T::default()), |row| step(self, &row))
     }
 }
 
