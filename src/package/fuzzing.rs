@@ -4,11 +4,13 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 
 use parking_lot::Mutex;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use super::blocks::Blocks;
 use super::encrypt::Audience;
+use super::lines::Origin;
 use super::signers::Signers;
 use super::signing::SigningKey;
 use super::{MANIFEST, archive, gzip, lines, names};
@@ -23,15 +25,16 @@ pub(crate) fn container(input: &[u8]) {
         _ if archive::is_archive(input) => tar_file(input),
         _ => {
             split_lines(input);
+            split_values(input);
             key_file(input);
         }
     }
 }
 
-fn read_lines(file: &[u8], is_gzip: bool) -> Result<Vec<(u64, Vec<u8>)>> {
+fn read_lines(file: &[u8], is_gzip: bool, origin: Origin) -> Result<Vec<(u64, Vec<u8>)>> {
     let mut blocks = Blocks::new(Path::new("input"), Box::new(Cursor::new(file.to_vec())), is_gzip, true);
     let found = Mutex::new(Vec::new());
-    lines::read(&mut blocks, lines::Origin::Log, &Control::default(), |(): &mut (), lines, ticket| {
+    lines::read(&mut blocks, origin, &Control::default(), |(): &mut (), lines, ticket| {
         ticket.take_turn()?;
         found.lock().extend(lines.map(|(number, line)| (number, line.to_vec())));
         Ok(())
@@ -48,18 +51,32 @@ fn plain_lines(text: &[u8]) -> Vec<(u64, Vec<u8>)> {
 }
 
 /// Each gzip member is one block, so members let blocks end anywhere.
-fn split_lines(text: &[u8]) {
+fn in_blocks(text: &[u8]) -> Vec<u8> {
     let (mut packer, mut packed) = (gzip::Packer::default(), Vec::new());
     text.chunks(1 + text.len() / 3).for_each(|piece| packer.pack_member(piece, &mut packed));
     packer.pack_member(b"", &mut packed);
-    assert_eq!(read_lines(&packed, true).unwrap(), plain_lines(text));
+    packed
+}
+
+fn split_lines(text: &[u8]) {
+    assert_eq!(read_lines(&in_blocks(text), true, Origin::Log).unwrap(), plain_lines(text));
+}
+
+/// An array of objects gives its items, however it is laid out.
+fn split_values(text: &[u8]) {
+    let found = unless_refused(read_lines(text, false, Origin::Person));
+    unless_refused(read_lines(&in_blocks(text), true, Origin::Person));
+    let Ok(items) = serde_json::from_slice::<Vec<&RawValue>>(text) else { return };
+    if items.iter().all(|item| item.get().starts_with('{')) {
+        assert!(found.unwrap().iter().map(|(_, value)| value).eq(items.iter().map(|item| item.get().as_bytes())));
+    }
 }
 
 fn gzip_file(input: &[u8]) {
     for file in [input.to_vec(), with_sound_trailer(input)] {
         let mut text = Vec::new();
         let theirs = flate2::read::MultiGzDecoder::new(&file[..]).read_to_end(&mut text);
-        if let (Some(ours), Ok(_)) = (unless_refused(read_lines(&file, true)), theirs) {
+        if let (Some(ours), Ok(_)) = (unless_refused(read_lines(&file, true, Origin::Log)), theirs) {
             assert_eq!(ours, plain_lines(&text));
         }
     }
