@@ -209,7 +209,7 @@ reasons! {
     TrackedPrivateFiles "tracked_private_files" "If they are yours, run git rm -r --cached .hotmem/local. If they came with the repository, run git rm -r .hotmem/local.";
     DamagedRevision "damaged_revision" "The revision before it is used. Run hotmem save to write a new one.";
     InvalidSettings "invalid_settings" "Mend the file, then run hotmem setup. Nothing was changed.";
-    AgentMissing "agent_missing" "Install the agent, or pass --no-launch to switch to get its command.";
+    AgentMissing "agent_missing" "Install the agent. For switch, --no-launch prints its command instead.";
     AgentFailed "agent_failed" "See what the agent printed, then run the command again.";
 }
 

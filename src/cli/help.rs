@@ -1,7 +1,9 @@
 //! The overview of `--help`, and `completions`.
 
+use clap::builder::PossibleValuesParser;
 use clap::{Args, Command, CommandFactory};
 use clap_complete::Shell;
+use hotmem::records::RecordKind;
 
 use super::Cli;
 use super::output::{Failure, Output};
@@ -46,8 +48,17 @@ pub(super) struct Completions {
 
 impl Completions {
     pub(super) fn run(self, output: &Output) -> Result<(), Failure> {
+        // `record add` reads its kind itself, so the parser has no list to offer.
+        let kinds = PossibleValuesParser::new(RecordKind::ALL.iter().map(|kind| kind.name()));
+        let add = |add: Command| {
+            add.mut_args(|argument| match argument.get_id() == "first" {
+                true => argument.value_parser(kinds.clone()),
+                false => argument,
+            })
+        };
+        let mut command = Cli::command().mut_subcommand("record", |record| record.mut_subcommand("add", add));
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "hotmem", &mut script);
+        clap_complete::generate(self.shell, &mut command, "hotmem", &mut script);
         let script = String::from_utf8_lossy(&script);
         output.report(&serde_json::json!({"script": script}), [script.trim_end()])
     }
@@ -67,15 +78,26 @@ mod tests {
         assert_eq!(listed, all);
     }
 
+    /// The words of each example in a command's help.
+    fn examples(command: &Command) -> Vec<Vec<String>> {
+        let helps = [command.get_after_help(), command.get_after_long_help()].into_iter().flatten();
+        let help = Vec::from_iter(helps.map(ToString::to_string)).join("\n");
+        let lines = help.lines().skip_while(|line| !line.contains("Example"));
+        let calls = lines.filter_map(|line| Some(line[line.find("hotmem ")?..].trim_end_matches(')')));
+        calls.map(|call| shlex::split(call).unwrap()).collect()
+    }
+
     #[test]
-    fn every_command_has_an_example() {
+    fn every_command_has_an_example_that_parses() {
         let root = Cli::command();
         let mut waiting = Vec::from_iter(root.get_subcommands());
         while let Some(command) = waiting.pop() {
             waiting.extend(command.get_subcommands());
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            let has_example = help.contains("Example") && help.contains(&format!(" {}", command.get_name()));
-            assert!(has_example || command.has_subcommands(), "{}", command.get_name());
+            let (name, examples) = (command.get_name(), examples(command));
+            assert!(command.has_subcommands() || examples.iter().flatten().any(|word| word == name), "{name}");
+            for words in examples {
+                <Cli as clap::Parser>::try_parse_from(&words).unwrap_or_else(|error| panic!("{words:?}: {error}"));
+            }
         }
     }
 }

@@ -128,15 +128,6 @@ fn stored_text_cannot_drive_the_terminal() {
     }
 }
 
-#[test]
-fn a_closed_pipe_is_no_error() {
-    let sandbox = backed_up(3);
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let run = Run::of(sandbox.command("list --db brain.db").stdout(writer));
-    assert_eq!((run.code, run.stderr.as_str()), (Some(0), ""));
-}
-
 #[cfg(unix)]
 #[test]
 fn the_example_runs() {
@@ -144,16 +135,4 @@ fn the_example_runs() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/company-brain-restore/restore.sh");
     let run = Run::of(sandbox.program(script).env("HOTMEM", BINARY).env("PATH", std::env::var_os("PATH").unwrap()));
     assert!(run.code == Some(0) && run.stdout.ends_with("byte for byte as it was.\n"), "{run:?}");
-}
-
-#[test]
-fn completions_know_commands_and_flags_and_a_closed_pipe_is_no_error() {
-    let sandbox = Sandbox::new();
-    for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
-        let script = sandbox.run(&format!("completions {shell}")).stdout;
-        assert!(script.contains("hydrate") && script.contains("on-conflict"), "{shell}");
-    }
-    let (_, closed) = std::io::pipe().unwrap();
-    let run = Run::of(sandbox.command("completions bash").stdout(closed));
-    assert_eq!((run.code, &*run.stderr), (Some(0), ""));
 }

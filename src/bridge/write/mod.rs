@@ -84,7 +84,7 @@ impl<'a> Exporter<'a> {
         }
         occupant::check(target, self.format, Some(path.as_path()).filter(|_| !overwrite), control)?;
         for (field, count) in &tally.lost {
-            let message = format!("{} has no place for {field}, which {count} records have", self.format);
+            let message = format!("{} has no place for {field}, which is set in {count} of the records", self.format);
             tally.warnings.push(Finding::new(Reason::FieldNotExported, message));
         }
         Ok(tally)
