@@ -31,7 +31,7 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Okf))?;
     let index = if tree.has(INDEX) { parse(&tree.bytes(INDEX)?, &tree.path(INDEX))?.ok() } else { None };
     let version = index.and_then(|(front, _)| Object::of(&front).get("okf_version").map(python_text));
-    let (mut concepts, mut strangers) = (0, tree.others.len());
+    let (mut concepts, mut strangers, mut undecodable) = (0, tree.others.len(), None);
     for name in tree.names().filter(|name| !RESERVED.contains(&name.rsplit('/').next().unwrap_or(name))) {
         let (file, bytes, id) = (tree.path(name), tree.bytes(name)?, &name[..name.len() - ".md".len()]);
         match parse(&bytes, &file)?.and_then(|(front, body)| concept(id, &front, body, version.as_deref())) {
@@ -45,13 +45,15 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
             }
             Err(why) => {
                 strangers += 1;
+                undecodable = undecodable.or((why == tree::NOT_TEXT).then(|| file.clone()));
                 out.absent(out.key(id), Absence::Unreadable)?;
                 out.leave_out(&file, format!("it is no concept: {why}"))?;
             }
         }
     }
     if concepts == 0 && strangers > 0 && !tree.has(INDEX) {
-        return Err(sniff::mismatch(path, System::Okf));
+        return Err(undecodable
+            .map_or_else(|| sniff::mismatch(path, System::Okf), |file| super::read::damaged(&file, tree::NOT_TEXT)));
     }
     tree.others.iter().try_for_each(|(file, other)| out.leave_out(file, other.why("it is not a .md file")))
 }

@@ -44,6 +44,14 @@ fn pages_and_links_as_editors_write_them() {
 }
 
 #[test]
+fn a_bundle_in_another_encoding_is_not_taken_for_another_format() {
+    let sandbox = Sandbox::new();
+    sandbox.write("kb/a.md", b"---\ntype: T\n---\ncaf\xe9");
+    let error = sandbox.refuses(&command("okf kb"), "damaged_source");
+    assert!(error["message"].as_str().unwrap().contains("not UTF-8"), "{error}");
+}
+
+#[test]
 fn prose_in_an_index_is_kept_and_hermes_entries_are_split() {
     let sandbox = Sandbox::new();
     sandbox.write("m/MEMORY.md", "- [a](a.md)\nAlways ask first.");
