@@ -31,7 +31,9 @@ def main() -> None:
     args = parser.parse_args()
     sizes: list[str] = []
     harness.print_comparison_header()
-    for job, timings in zip(JOBS, compare(Corpus(args.records, args.shape, args.seed), args.rounds, sizes), strict=True):
+    for job, timings in zip(
+        JOBS, compare(Corpus(args.records, args.shape, args.seed), args.rounds, sizes), strict=True
+    ):
         harness.print_comparison(job.name, *timings)
     print(f"\nOur gzip payload is {sizes.pop()} against theirs.")
     if args.no_others:

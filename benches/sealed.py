@@ -34,9 +34,7 @@ def compare(folder: Path, payload: str, records: int, rounds: int) -> None:
     columns = [harness.side_by_side(rounds, *trials) for trials in (snapshots, restores)]
     harness.print_header(f"`{payload}` as", "Snapshot", "Added", "Restore", "Added")
     for row, (name, *_) in enumerate(CONTAINERS):
-        cells = (
-            (str(times[row]), f"{times[row].seconds / times[0].seconds - 1:+.0%}") for times in columns
-        )
+        cells = ((str(times[row]), f"{times[row].seconds / times[0].seconds - 1:+.0%}") for times in columns)
         harness.print_row(name, *(cell for pair in cells for cell in pair))
 
 
