@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -129,8 +129,16 @@ impl Confinement {
         self.allowed.iter().any(|folder| real.starts_with(folder)) && !self.bars(real)
     }
 
+    /// Windows signs in to a share to look at a path on it, so a foreign share is not even looked at.
+    pub(crate) fn may_look_at(&self, path: &Path) -> bool {
+        let share = platform::share_of(path);
+        share.is_none() || self.allowed.iter().any(|folder| platform::share_of(folder) == share)
+    }
+
     fn bars(&self, path: &Path) -> bool {
-        self.barred.iter().any(|barred| path.starts_with(barred) || are_same(barred, path))
+        self.barred
+            .iter()
+            .any(|barred| in_lower_case(path).starts_with(in_lower_case(barred)) || are_same(barred, path))
     }
 
     /// The real path of a reference, after every link.
@@ -140,6 +148,9 @@ impl Confinement {
 
     /// The real path of something that exists. Of a path out of bounds, not even that is told.
     pub(crate) fn follow(&self, path: &Path) -> Result<PathBuf, Problem> {
+        if !self.may_look_at(path) {
+            return Err(Problem::Outside);
+        }
         let nearest = || platform::real_path(path.ancestors().find(|part| fs::symlink_metadata(part).is_ok())?).ok();
         match platform::real_path(path) {
             Ok(real) if self.admits(&real) => Ok(real),
@@ -172,41 +183,55 @@ impl Confinement {
 #[derive(Clone, Debug)]
 pub(crate) struct Span {
     file: Arc<File>,
-    offset: u64,
-    length: u64,
+    start: u64,
+    end: u64,
+    /// Counted from the start of the file.
+    position: u64,
 }
 
 impl Span {
     /// All that the file holds now.
     pub(crate) fn of(file: File) -> io::Result<Self> {
-        Ok(Self { length: file.metadata()?.len(), file: Arc::new(file), offset: 0 })
+        Ok(Self { end: file.metadata()?.len(), file: Arc::new(file), start: 0, position: 0 })
     }
 
     pub(crate) fn part(&self, offset: u64, length: u64) -> Self {
-        Self { file: self.file.clone(), offset: self.offset + offset, length }
+        let start = self.position + offset;
+        Self { file: self.file.clone(), start, end: start + length, position: start }
     }
 
     /// How many bytes have yet to be read.
     pub(crate) fn len(&self) -> u64 {
-        self.length
+        self.end.saturating_sub(self.position)
     }
 }
 
 impl Read for Span {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = match self.length.min(buffer.len() as u64) as usize {
+        let count = match self.len().min(buffer.len() as u64) as usize {
             0 => 0,
-            most => platform::read_at(&self.file, &mut buffer[..most], self.offset)?,
+            most => platform::read_at(&self.file, &mut buffer[..most], self.position)?,
         };
-        self.offset += count as u64;
-        self.length -= count as u64;
+        self.position += count as u64;
         Ok(count)
+    }
+}
+
+impl Seek for Span {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(offset) => self.start.checked_add(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+            SeekFrom::End(offset) => self.end.checked_add_signed(offset),
+        };
+        self.position = position.filter(|&position| position >= self.start).ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position - self.start)
     }
 }
 
 /// The path that a `file://` URI or a plain path names.
 pub(crate) fn local_path(uri: &str) -> Result<&Path, Problem> {
-    let local = uri.strip_prefix("file://").unwrap_or(uri);
+    let local = uri.strip_prefix("file://").map_or(uri, platform::path_in_uri);
     if local.contains("://") { Err(Problem::Remote) } else { Ok(Path::new(local)) }
 }
 
@@ -243,7 +268,7 @@ impl Range {
 /// Opens a plain file: no link, folder, pipe or device.
 pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     let file = platform::open_no_follow(path)?;
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a plain file")) }
+    if platform::is_regular(&file)? { Ok(file) } else { Err(io::Error::other("not a plain file")) }
 }
 
 /// A private file without a name, which no kill can leave behind, and the folder whose disk it is on.
@@ -377,6 +402,16 @@ pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
+}
+
+/// For barring a name that does not exist yet: macOS and Windows would take it in any case.
+pub(crate) fn in_lower_case(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_lowercase().into()
+}
+
+/// A relative path as every system spells it.
+pub(crate) fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// The folder that holds `path`.

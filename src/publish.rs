@@ -26,6 +26,10 @@ pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
     let mut links = 0..MOST_LINKS;
     loop {
         let error = match platform::real_path(&wanted) {
+            // Windows calls a path through a file missing, as if it could be made.
+            Ok(real) if !missing.is_empty() && !real.is_dir() => {
+                return Err(io::Error::from(ErrorKind::NotADirectory)).at(path);
+            }
             Ok(real) => return Ok(missing.iter().rev().fold(real, |path, name| path.join(name))),
             Err(error) => error,
         };
@@ -44,7 +48,8 @@ pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
 pub(crate) struct Staging {
     target: PathBuf,
     folder: PathBuf,
-    _lock: File,
+    /// `None` only while it is dropped.
+    lock: Option<File>,
 }
 
 impl Staging {
@@ -72,7 +77,7 @@ impl Staging {
             control.check()?;
             std::thread::sleep(Duration::from_millis(5));
         };
-        let staging = Self { target: target.to_owned(), folder, _lock: lock };
+        let staging = Self { target: target.to_owned(), folder, lock: Some(lock) };
         staging.clear().at(target)?;
         Ok(staging)
     }
@@ -156,6 +161,8 @@ impl Drop for Staging {
         // What cannot be removed now is cleared by the next run.
         let _ = self.clear();
         let _ = fs::remove_file(self.folder.join(LOCK));
+        // On Windows a removed file can stay in its folder until it is closed.
+        drop(self.lock.take());
         let _ = fs::remove_dir(&self.folder);
     }
 }
@@ -213,7 +220,8 @@ fn try_lock(folder: &Path) -> io::Result<Option<File>> {
         {
             return Err(io::Error::other(format!("{} is in the way and is not ours", folder.display())));
         }
-        let file = File::options().append(true).create(true).open(&path)?;
+        // Windows locks no file that is open only for appending.
+        let file = File::options().write(true).create(true).truncate(false).open(&path)?;
         match file.try_lock() {
             // The last holder may have removed the file between our open and our lock.
             Ok(()) => Ok((FileId::of(&file)? == FileId::at(&path)?).then_some(file)),
@@ -221,5 +229,5 @@ fn try_lock(folder: &Path) -> io::Result<Option<File>> {
             Err(TryLockError::Error(error)) => Err(error),
         }
     };
-    lock().or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
+    platform::patiently(lock).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read};
 use std::path::Path;
 
 use tar::{EntryType, Header};
@@ -35,10 +35,9 @@ pub(super) fn is_archive(head: &[u8]) -> bool {
 
 /// The files of a whole archive, by their names inside the package.
 pub(super) fn index(file: File, path: &Path, control: &Control) -> Result<BTreeMap<String, Span>> {
-    let mut headers = file.try_clone().at(path)?;
-    headers.rewind().at(path)?;
     let mut index = Index { path, whole: Span::of(file).at(path)?, files: BTreeMap::new(), folders: BTreeSet::new() };
-    let (headers, ration) = Rationed::new(headers, limits::HEADER_BYTES);
+    // Not through the file's own position, which on Windows every read of a span moves.
+    let (headers, ration) = Rationed::new(index.whole.clone(), limits::HEADER_BYTES);
     let mut archive = tar::Archive::new(headers);
     let (mut end, mut name_bytes) = (0, 0);
     for (count, member) in archive.entries_with_seek().at(path)?.enumerate() {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::error::At;
 use crate::finding::excerpt;
-use crate::{Error, Reason, Result, files};
+use crate::{Error, Reason, Result, files, platform};
 
 pub(super) fn is_confined(name: &str) -> bool {
     let first = name.split('/').next().unwrap_or_default();
@@ -36,6 +36,9 @@ pub(crate) fn open_listed(folder: &Path, name: &str) -> Result<File> {
     let mut path = folder.to_owned();
     let mut is_file = false;
     for part in name.split('/') {
+        if !platform::is_plain_name(part) {
+            return Err(missing("no file can have this name on this system"));
+        }
         path.push(part);
         let kind = match fs::symlink_metadata(&path) {
             Err(error)

@@ -141,6 +141,8 @@ impl Outlet {
         self.parcel.close(|archive| self.send(archive, control))?;
         if let Some((staging, occupant)) = self.place {
             occupant.check_again(control)?;
+            // Windows replaces no file that is open.
+            drop(occupant);
             control.check()?;
             staging.replace(access)?;
         }

@@ -17,7 +17,7 @@ pub(crate) struct Patient {
 
 impl Patient {
     pub(super) fn new(file: File, control: &Control) -> io::Result<Self> {
-        Ok(Self { is_regular: file.metadata()?.is_file(), file, control: control.clone() })
+        Ok(Self { is_regular: platform::is_regular(&file)?, file, control: control.clone() })
     }
 
     fn wait(&self, to_write: bool) -> io::Result<()> {

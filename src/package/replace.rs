@@ -14,7 +14,7 @@ use super::manifest::{MANIFEST, Manifest};
 use super::signing::SIGNATURE;
 use super::{Container, Format, Prompt, Trust, archive, snapshot_v2};
 use crate::error::At;
-use crate::files::{Attachment, FileReference, is_desktop_litter};
+use crate::files::{Attachment, FileReference, is_desktop_litter, with_slashes};
 use crate::stream::{Discard, Intake, Rules};
 use crate::{Control, Error, Reason, Result};
 
@@ -73,7 +73,7 @@ impl Occupant {
         let Some(old) = self.old.package.as_ref().filter(|_| !records.is_empty()) else { return Vec::new() };
         let mut found = Manifest::read(old).map(|its| its.attachments(old, records).attachments).unwrap_or_default();
         let is_inside =
-            |path: &Path| path.strip_prefix(&self.target).is_ok_and(|name| old.file(&name.to_string_lossy()).is_ok());
+            |path: &Path| path.strip_prefix(&self.target).is_ok_and(|name| old.file(&with_slashes(name)).is_ok());
         found.retain(|attachment| is_inside(&attachment.path));
         found
     }

@@ -248,7 +248,7 @@ pub(super) fn open_writer(path: &Path, control: &Control) -> Result<Connection> 
         Shape::read(&open_reader(path, control)?, path)?;
     }
     let writer = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
-    writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -65536").at(path)?;
+    writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -65536").at(path)?;
     Ok(writer)
 }
 

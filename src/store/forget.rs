@@ -64,7 +64,8 @@ pub(crate) fn forget(
     }
     drop(connection);
     let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
-    let begin = "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -65536; BEGIN IMMEDIATE";
+    let begin = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; \
+                 PRAGMA cache_size = -65536; BEGIN IMMEDIATE";
     connection.execute_batch(begin).at(path)?;
     let shape = Shape::reread(&connection, path)?;
     let remains = select(&connection, &shape, selection, see).at(path)?.checked(selection, path)?;

@@ -38,6 +38,11 @@ pub(crate) fn open_no_follow(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(flags.bits().cast_signed()).open(path)
 }
 
+/// Whether this is a file on a disk, and no pipe or terminal.
+pub(crate) fn is_regular(file: &File) -> io::Result<bool> {
+    Ok(file.metadata()?.is_file())
+}
+
 /// Reads at an offset, so that threads can share a file.
 pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     file.read_at(buffer, offset)

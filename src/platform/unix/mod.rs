@@ -2,12 +2,14 @@
 
 mod access;
 mod files;
+mod paths;
 mod processes;
 mod publishing;
 mod tuning;
 
 pub(crate) use access::*;
 pub(crate) use files::*;
+pub(crate) use paths::*;
 pub(crate) use processes::*;
 pub(crate) use publishing::*;
 pub(crate) use tuning::*;

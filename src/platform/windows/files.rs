@@ -34,6 +34,11 @@ pub(crate) fn open_no_follow(path: &Path) -> io::Result<File> {
     if path.is_symlink() { Err(io::Error::other("this is a symbolic link")) } else { File::open(path) }
 }
 
+/// A pipe has the metadata of a file, and a console has none.
+pub(crate) fn is_regular(file: &File) -> io::Result<bool> {
+    Ok(winapi_util::file::typ(file)?.is_disk() && file.metadata()?.is_file())
+}
+
 /// Also moves the file's own position.
 pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     file.seek_read(buffer, offset)

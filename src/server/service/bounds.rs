@@ -34,6 +34,10 @@ impl Service {
     }
 
     pub(super) fn named_path(&self, path: &Path) -> Answer<Named> {
+        let outside = || out_of_bounds(&path.display().to_string(), &Problem::Outside);
+        if !self.confinement.may_look_at(path) {
+            return Err(outside());
+        }
         let within = |path: &Path| publish::resolve(path).ok().filter(|real| self.admits(real));
         let from_store = self.confinement.base().join(path);
         let named = |real: PathBuf, shown: &Path| Named { real, shown: shown.display().to_string() };
@@ -44,16 +48,17 @@ impl Service {
                 Err(problem @ Problem::Unreadable(_)) if publish::resolve(&from_store).is_err() => {
                     bad_request(format!("{} {problem}", path.display()))
                 }
-                _ => out_of_bounds(&path.display().to_string(), &Problem::Outside),
+                _ => outside(),
             }),
         }
     }
 
     /// The store's attachments are its own files too, and a staging folder is emptied without a look.
     fn admits(&self, real: &Path) -> bool {
+        let folded = files::in_lower_case(real);
         self.confinement.admits(real)
-            && !real.starts_with(store::attachments_folder(&self.db))
-            && !real.iter().any(|part| part.to_string_lossy().ends_with(".hotmem-tmp"))
+            && !folded.starts_with(files::in_lower_case(&store::attachments_folder(&self.db)))
+            && !folded.iter().any(|part| part.to_string_lossy().ends_with(".hotmem-tmp"))
     }
 }
 

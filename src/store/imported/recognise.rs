@@ -61,7 +61,7 @@ impl Arrival<'_> {
     fn place(&self) -> String {
         let shared = self.base.components().zip(self.path.components()).take_while(|(a, b)| a == b).count();
         let up = self.base.components().skip(shared).map(|_| Component::ParentDir);
-        PathBuf::from_iter(up.chain(self.path.components().skip(shared))).to_string_lossy().into_owned()
+        crate::files::with_slashes(&PathBuf::from_iter(up.chain(self.path.components().skip(shared))))
     }
 }
 
