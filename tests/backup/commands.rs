@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::backed_up;
-use crate::support::{BINARY, Run, Sandbox, fact, with};
+use crate::support::{Sandbox, fact, with};
 
 #[test]
 fn summary_lines_have_the_keys_of_the_reference() {
@@ -131,6 +131,8 @@ fn stored_text_cannot_drive_the_terminal() {
 #[cfg(unix)]
 #[test]
 fn the_example_runs() {
+    use crate::support::{BINARY, Run};
+
     let sandbox = Sandbox::new();
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/company-brain-restore/restore.sh");
     let run = Run::of(sandbox.program(script).env("HOTMEM", BINARY).env("PATH", std::env::var_os("PATH").unwrap()));

@@ -6,6 +6,7 @@
 mod support;
 
 mod limits;
+mod open_files;
 mod races;
 mod scenario;
 mod steps;

@@ -14,11 +14,11 @@ fn home() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("src/main.rs", "");
     sandbox.write(".git/HEAD", "");
-    let project = sandbox.path("").canonicalize().unwrap().to_string_lossy().into_owned();
+    let project = sandbox.root();
     let write = |name: &str, hours_ago: u64, lines: &[Value]| {
         let name = format!("../home/{name}");
         sandbox.write_lines(&name, lines);
-        let file = File::options().append(true).open(sandbox.path(&name)).unwrap();
+        let file = File::options().write(true).open(sandbox.path(&name)).unwrap();
         file.set_modified(SystemTime::now() - Duration::from_secs(3600 * hours_ago)).unwrap();
     };
     let codex = |id: &str, hours_ago, more| {

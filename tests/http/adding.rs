@@ -7,7 +7,6 @@ use std::thread;
 use std::time::Duration;
 
 use rusqlite::Connection;
-use rustix::process::Signal;
 use serde_json::json;
 
 use crate::server::{Reply, Server, USUAL, message};
@@ -113,7 +112,7 @@ fn an_acknowledged_add_survives_a_kill() {
         for _ in (0..5000).take_while(|_| acknowledged.lock().unwrap().len() < 300) {
             thread::sleep(Duration::from_millis(5));
         }
-        server.signal(Signal::KILL);
+        server.kill();
     });
     server.wait();
     sandbox.assert_sound("brain.db");
@@ -123,6 +122,7 @@ fn an_acknowledged_add_survives_a_kill() {
     assert_eq!(sandbox.column("brain.db", "SELECT memory_id FROM events").len(), stored.len());
 }
 
+#[cfg(unix)]
 #[test]
 fn sigterm_finishes_what_is_in_flight() {
     let sandbox = Sandbox::new();
@@ -133,7 +133,7 @@ fn sigterm_finishes_what_is_in_flight() {
     let hydrate = message("POST", "/v1/hydrate", USUAL, r#"{"path": "more.jsonl"}"#);
     let mut streams = [start, &add_message("waiting"), &hydrate].map(|message| server.begin(message));
     server.get("/v1/health").ok();
-    server.signal(Signal::TERM);
+    server.terminate();
     thread::sleep(Duration::from_millis(500));
     streams[0].write_all(end.as_bytes()).unwrap();
     drop(other);
@@ -181,6 +181,7 @@ fn a_quiet_server_moves_its_log_into_the_store() {
     assert!((0..300).any(is_in_store));
 }
 
+#[cfg_attr(windows, ignore = "Windows removes no store that is open")]
 #[test]
 fn an_add_never_goes_into_a_store_that_was_removed() {
     let sandbox = Sandbox::new();

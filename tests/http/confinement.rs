@@ -1,6 +1,7 @@
 //! No path in a request leads out of the allowed folders, or into the store's own files.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
@@ -15,28 +16,37 @@ fn with_ways_out() -> (Sandbox, Server, Vec<String>) {
     write_export(&sandbox, "mount/export");
     let server = Server::start(&sandbox, "--mount mount");
     let secret = sandbox.path("mount-private/secret.jsonl").display().to_string();
-    symlink(&secret, sandbox.path("mount/link.jsonl")).unwrap();
-    symlink("../mount-private", sandbox.path("mount/door")).unwrap();
-    symlink("../mount-private/new.jsonl", sandbox.path("mount/dangling.jsonl")).unwrap();
-    symlink("hotmem.sqlite", sandbox.path("mount/alias.jsonl")).unwrap();
+    #[cfg(unix)]
+    for (target, link) in [
+        (&*secret, "link.jsonl"),
+        ("../mount-private", "door"),
+        ("../mount-private/new.jsonl", "dangling.jsonl"),
+        ("hotmem.sqlite", "alias.jsonl"),
+    ] {
+        symlink(target, sandbox.path("mount").join(link)).unwrap();
+    }
     fs::hard_link(sandbox.path("mount/hotmem.sqlite"), sandbox.path("mount/twin.jsonl")).unwrap();
     let relative = [
         "../mount-private/secret.jsonl",
         "../mount-private/absent.jsonl",
         "export/../../mount-private/secret.jsonl",
+        "twin.jsonl",
+        "hotmem.sqlite",
+        "hotmem.sqlite-wal",
+        "hotmem.sqlite-shm",
+        "hotmem.sqlite-journal",
+        "HOTMEM.sqlite-Journal",
+    ];
+    let linked = [
         "link.jsonl",
         "door/secret.jsonl",
         "door/new/deep.jsonl",
         "door/../escaped.jsonl",
         "dangling.jsonl",
         "alias.jsonl",
-        "twin.jsonl",
-        "hotmem.sqlite",
-        "hotmem.sqlite-wal",
-        "hotmem.sqlite-shm",
-        "hotmem.sqlite-journal",
     ];
-    let paths = relative.map(String::from).into_iter().chain([format!("file://{secret}"), secret]).collect();
+    let relative = relative.into_iter().chain(linked.into_iter().filter(|_| cfg!(unix)));
+    let paths = relative.map(String::from).chain([format!("file://{secret}"), secret]).collect();
     (sandbox, server, paths)
 }
 
@@ -103,10 +113,18 @@ fn an_allowed_folder_is_open_and_relative_paths_stay_inside() {
         assert!(sandbox.path(lands).is_file() && sandbox.path(shown["path"].as_str().unwrap()).ends_with(lands));
         assert_eq!(server.post("/v1/hydrate", json!({"path": typed})).ok()["skipped_dupes"], 1);
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_named_pipe_is_not_waited_for() {
+    let sandbox = Sandbox::new();
+    let server = Server::start(&sandbox, "--mount mount");
     assert!(sandbox.program("/usr/bin/mkfifo").arg("mount/pipe.jsonl").status().unwrap().success());
     server.post("/v1/hydrate", json!({"path": "pipe.jsonl"})).refused(400, "unsupported_format");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_link_inside_a_session_folder_is_not_followed_out() {
     let sandbox = Sandbox::new();

@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use crate::server::{Reply, Server, USUAL, message};
-use crate::support::{BINARY, Run, Sandbox};
+use crate::server::{Server, USUAL, message};
+use crate::support::{Run, Sandbox};
 
 fn status(server: &Server, headers: &str) -> u16 {
     server.send(&message("GET", "/v1/health", headers, "")).status
@@ -96,8 +96,12 @@ fn bodies_are_bounded() {
     server.send(&message("POST", "/v1/add", USUAL, &deep)).refused(422, "invalid_request");
 }
 
+#[cfg(unix)]
 #[test]
 fn stalled_clients_do_not_lock_the_others_out() {
+    use crate::server::Reply;
+    use crate::support::BINARY;
+
     let sandbox = Sandbox::new();
     let mut command = sandbox.program("/bin/sh");
     command.args(["-c", "ulimit -n 80 && exec \"$0\" serve --port 0 --db brain.db", BINARY]);

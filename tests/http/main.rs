@@ -1,7 +1,5 @@
 //! `serve`, its clients, promotion and the event log, through the binary and real sockets.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 

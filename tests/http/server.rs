@@ -3,15 +3,15 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::support::Sandbox;
 
 pub struct Server {
-    process: Child,
+    process: Mutex<Child>,
     pub port: u16,
 }
 
@@ -69,9 +69,9 @@ impl Server {
     }
 
     pub fn of(mut command: Command) -> Self {
-        let mut server = Self { process: command.stdout(Stdio::piped()).spawn().unwrap(), port: 0 };
+        let mut server = Self { process: command.stdout(Stdio::piped()).spawn().unwrap().into(), port: 0 };
         let mut line = String::new();
-        BufReader::new(server.process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        BufReader::new(server.process.get_mut().unwrap().stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         let url = line.split_once(',').expect("the server prints its address").0;
         server.port = url.rsplit_once(':').unwrap().1.parse().unwrap();
         server
@@ -121,19 +121,23 @@ impl Server {
         each(&self.post("/v1/search", request).ok()["memories"], "content")
     }
 
-    pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.process), signal).unwrap();
+    pub fn kill(&self) {
+        self.process.lock().unwrap().kill().unwrap();
+    }
+
+    #[cfg(unix)]
+    pub fn terminate(&self) {
+        crate::support::terminate(&self.process.lock().unwrap());
     }
 
     pub fn wait(mut self) -> ExitStatus {
-        self.process.wait().unwrap()
+        self.process.get_mut().unwrap().wait().unwrap()
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        let _ = self.process.get_mut().map(|process| process.kill().and_then(|()| process.wait()));
     }
 }
 

@@ -38,7 +38,12 @@ class OtherSystems(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         scratch = str(self.folder)
-        self.env = {"HOME": scratch, "TMPDIR": scratch, "HOTMEM": HOTMEM, "PATH": os.environ["TOOLS"] + ":/usr/bin:/bin"}
+        self.env = {
+            "HOME": scratch,
+            "TMPDIR": scratch,
+            "HOTMEM": HOTMEM,
+            "PATH": os.environ["TOOLS"] + ":/usr/bin:/bin",
+        }
         noise = random.Random(10)
         with open(self.folder / "brain.jsonl", "w") as file:
             for number in range(RECORDS):
@@ -70,7 +75,9 @@ class OtherSystems(unittest.TestCase):
         env = self.env | {f"AWS_{name}": value for name, value in keys.items()}
         log = self.folder / "weed.log"
         with open(log, "w") as output:
-            weed = subprocess.Popen(["weed", "server", *settings], cwd=self.folder, env=env, stdout=output, stderr=output)
+            weed = subprocess.Popen(
+                ["weed", "server", *settings], cwd=self.folder, env=env, stdout=output, stderr=output
+            )
         try:
             deadline = time.monotonic() + 120
             while self.call("rclone", "mkdir", "s3:backups", "--retries=1", "--low-level-retries=1").returncode:
@@ -98,6 +105,8 @@ class OtherSystems(unittest.TestCase):
             # A failed snapshot leaves the last backup, and a broken download leaves no store.
             self.assertNotEqual(self.call(EXAMPLES / "bucket.sh", "missing.db", backup).returncode, 0)
             self.ok("sh", "-c", f'rclone cat {backup} | "$HOTMEM" verify -')
-            cut = self.call("sh", "-c", f'rclone cat --head {size // 2} {backup} | "$HOTMEM" hydrate --json --file - --db cut.db')
+            cut = self.call(
+                "sh", "-c", f'rclone cat --head {size // 2} {backup} | "$HOTMEM" hydrate --json --file - --db cut.db'
+            )
             self.assertEqual(json.loads(cut.stdout)["error"]["reason"], "corrupt_archive")
             self.assertFalse((self.folder / "cut.db").exists())

@@ -140,11 +140,11 @@ fn calls_sent_just_before_hanging_up_are_answered_and_kept() {
     assert_eq!(sandbox.rows("brain.db").len(), 50);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_ends_an_idle_server() {
     let sandbox = Sandbox::new();
     let mut mcp = serve(&sandbox, "--db brain.db");
-    rustix::process::kill_process(rustix::process::Pid::from_child(&mcp.server), rustix::process::Signal::TERM)
-        .unwrap();
+    support::terminate(&mcp.server);
     assert_eq!(mcp.receive(), None);
 }

@@ -35,10 +35,6 @@ impl Shop {
         shop
     }
 
-    pub fn root(&self) -> String {
-        self.path("").canonicalize().unwrap().display().to_string()
-    }
-
     /// A command that finds git, and the stand-in agents in `../bin`.
     pub fn with_path(&self, mut command: Command) -> Command {
         let git = Run::of(Command::new("sh").args(["-c", "dirname \"$(command -v git)\""])).stdout;

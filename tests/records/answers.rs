@@ -50,7 +50,7 @@ fn an_answer_brings_in_the_decisions_that_govern_the_files_being_edited() {
 fn a_path_is_the_same_from_any_folder() {
     let desk = Desk::project();
     desk.write("src/queue/mod.rs", "");
-    let root = desk.path("").canonicalize().unwrap();
+    let root = desk.path("");
     let whole = format!("{}/src/queue", root.display());
     let scopes =
         format!("--scope queue --scope queue/**/*.rs --scope '{whole}' --scope src --scope /api/v1 --scope jobs");

@@ -53,7 +53,7 @@ impl Desk {
         command
             .args(split(line))
             .args(self.db.iter().flat_map(|db| ["--db", db]))
-            .env("PATH", "/usr/bin:/bin:/usr/local/bin");
+            .env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command
     }
 
@@ -128,7 +128,7 @@ impl Desk {
     #[track_caller]
     pub fn git(&self, line: &str) -> String {
         let mut git = self.program("git");
-        git.env("PATH", "/usr/bin:/bin:/usr/local/bin").args([
+        git.env("PATH", std::env::var_os("PATH").unwrap_or_default()).args([
             "-c",
             "user.name=test",
             "-c",

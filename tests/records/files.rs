@@ -164,14 +164,20 @@ fn a_copied_file_does_not_replace_its_original() {
 }
 
 #[test]
-fn no_link_is_followed_and_no_secret_written() {
+fn no_secret_is_written() {
     let desk = Desk::project();
     let token = format!("ghp_{}", "a1B2c3D4e5".repeat(4));
     let report =
         desk.does(&format!("record add decision 'Use {token}' --rationale 'key {token}' --text 'It is {token}'"));
     assert_eq!(each(&report["warnings"], "reason"), ["secret_redacted"]);
     assert!(!desk.read(&file(report["id"].as_str().unwrap())).contains(&token));
+}
 
+#[cfg(unix)]
+#[test]
+fn no_link_is_followed() {
+    let desk = Desk::project();
+    desk.does("record add note Public");
     desk.write("../private.md", "---\nid: private\nkind: note\ntitle: Private\n---\n");
     std::os::unix::fs::symlink(desk.path("../private.md"), desk.path(".hotmem/records/link.md")).unwrap();
     assert_eq!((desk.titles().len(), desk.faults()), (1, vec!["broken_record".into()]));

@@ -1,7 +1,5 @@
 //! Typed records, entities and `memory`, in a project and on a bare store.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 

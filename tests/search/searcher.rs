@@ -54,6 +54,7 @@ fn any_text_finds_itself_and_a_searcher_agrees_with_a_single_search() {
     TestRunner::new(config).run(&prop::collection::vec(text, 1..30), check).unwrap();
 }
 
+#[cfg_attr(windows, ignore = "Windows removes no store that is open")]
 #[test]
 fn a_store_that_is_restored_in_place_of_the_old_one_is_searched() {
     let sandbox = brain(&[("old", "An otter")], &[]);

@@ -18,7 +18,9 @@ use sha2::{Digest, Sha256};
 pub const BINARY: &str = env!("CARGO_BIN_EXE_hotmem");
 
 pub struct Sandbox {
-    root: tempfile::TempDir,
+    /// A real path, as reports give it. The temporary folder of macOS and Windows often is none.
+    root: PathBuf,
+    _folder: tempfile::TempDir,
 }
 
 #[derive(Debug)]
@@ -45,20 +47,29 @@ impl Sandbox {
     pub fn new() -> Self {
         // `fuzz/run` takes its seeds from the files that the tests write.
         let is_kept = std::env::var_os("HOTMEM_KEEP_SANDBOXES").is_some();
-        let root = tempfile::Builder::new().disable_cleanup(is_kept).tempdir().unwrap();
-        ["work", "home", "tmp"].iter().for_each(|name| fs::create_dir(root.path().join(name)).unwrap());
-        Self { root }
+        let folder = tempfile::Builder::new().disable_cleanup(is_kept).tempdir().unwrap();
+        let root = dunce::canonicalize(&folder).unwrap();
+        ["work", "home", "tmp"].iter().for_each(|name| fs::create_dir(root.join(name)).unwrap());
+        Self { root, _folder: folder }
     }
 
     /// A path in the working folder.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.root.path().join("work").join(name)
+        self.root.join("work").join(name.replace('/', std::path::MAIN_SEPARATOR_STR))
+    }
+
+    /// The working folder, as reports spell it.
+    pub fn root(&self) -> String {
+        self.root.join("work").display().to_string()
     }
 
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.path("")).env_clear();
-        command.env("HOME", self.root.path().join("home")).env("TMPDIR", self.root.path().join("tmp"));
+        let (home, temporary) = if cfg!(windows) { ("USERPROFILE", "TMP") } else { ("HOME", "TMPDIR") };
+        command.env(home, self.root.join("home")).env(temporary, self.root.join("tmp"));
+        // Windows opens no socket without it.
+        command.envs(std::env::var_os("SystemRoot").map(|folder| ("SystemRoot", folder)));
         command
     }
 
@@ -95,7 +106,7 @@ impl Sandbox {
 
     /// Every file and folder, with digests, apart from the empty sidecars that a reader leaves.
     pub fn files(&self) -> BTreeMap<PathBuf, String> {
-        let (mut found, mut folders) = (BTreeMap::new(), vec![self.root.path().to_owned()]);
+        let (mut found, mut folders) = (BTreeMap::new(), vec![self.root.clone()]);
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
                 let (path, metadata) = (entry.path(), entry.metadata().unwrap());
@@ -104,7 +115,7 @@ impl Sandbox {
                     continue;
                 }
                 let digest = if metadata.is_file() { sha256(fs::read(&path).unwrap()) } else { String::new() };
-                found.insert(path.strip_prefix(self.root.path()).unwrap().to_owned(), digest);
+                found.insert(path.strip_prefix(&self.root).unwrap().to_owned(), digest);
                 folders.extend(metadata.is_dir().then_some(path));
             }
         }
@@ -195,6 +206,13 @@ impl Sandbox {
     pub fn assert_sound(&self, db: &str) {
         assert_sound(&self.path(db));
     }
+}
+
+#[cfg(unix)]
+pub fn terminate(child: &std::process::Child) {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    kill_process(Pid::from_child(child), Signal::TERM).unwrap();
 }
 
 fn read_only(db: &Path) -> Connection {

@@ -5,11 +5,14 @@
  *             kill, interrupt, terminate, impatient (two Ctrl-C): a signal
  *             run: the shell runs FAULT_COMMAND first
  * FAULT_PLAIN_RENAME  if set, rename knows no flags, as on NFS
+ * FAULT_BUSY_RENAME   if set, no open file is replaced and no folder with one moves, as on Windows
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -35,6 +38,22 @@ static int fails(int needs_room) {
     return 0;
 }
 
+/* Whether this process has a file open inside `path`, or with `itself` also at it. */
+static int is_open(const char *path, int itself) {
+    size_t length = strlen(path);
+    for (int fd = 3; fd < 256; fd++) {
+        char link[32], file[PATH_MAX] = "";
+        sprintf(link, "/proc/self/fd/%d", fd);
+        if (readlink(link, file, sizeof file - 1) < 0 || strncmp(file, path, length)) continue;
+        if (file[length] == '/' || (itself && !file[length])) return 1;
+    }
+    return 0;
+}
+
+static int is_busy(const char *from, const char *to) {
+    return getenv("FAULT_BUSY_RENAME") && (is_open(from, 0) || is_open(to, 1)) ? (errno = EBUSY) : 0;
+}
+
 __attribute__((constructor)) static void spare_children(void) { unsetenv("LD_PRELOAD"); }
 
 #define WRAP(type, name, parameters, arguments, condition)            \
@@ -52,7 +71,7 @@ WRAP(int, fdatasync, (int fd), (fd), fails(0))
 WRAP(int, unlink, (const char *path), (path), fails(0))
 WRAP(int, unlinkat, (int at, const char *path, int flags), (at, path, flags), fails(0))
 WRAP(int, rmdir, (const char *path), (path), fails(0))
-WRAP(int, rename, (const char *from, const char *to), (from, to), fails(0))
+WRAP(int, rename, (const char *from, const char *to), (from, to), is_busy(from, to) || fails(0))
 WRAP(int, linkat, (int a, const char *from, int b, const char *to, int flags), (a, from, b, to, flags), fails(0))
 WRAP(int, renameat2, (int a, const char *from, int b, const char *to, unsigned flags), (a, from, b, to, flags),
      getenv("FAULT_PLAIN_RENAME") ? (errno = EINVAL) : fails(0))

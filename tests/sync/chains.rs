@@ -10,7 +10,7 @@ fn the_summaries_have_the_keys_of_hotmem_0_2_6() {
     let sandbox = pair();
     sandbox.reword("source.db", 1, "new words");
     sandbox.store("source.db", &[fact("new", "topic/new", "an addition")]);
-    let path = sandbox.path("delta").canonicalize().unwrap_or(sandbox.path("").canonicalize().unwrap().join("delta"));
+    let path = sandbox.path("delta");
     let produced = format!("added=1, changed=1, removed_since_base=0, total_ops=2, path={}", path.display());
     assert_eq!(sandbox.run(PRODUCE).stdout, format!("delta-produce: {produced}\n"));
     let run = sandbox.run(APPLY);
