@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::json;
 
-use super::hydrate::load_records;
-use super::read::confinement;
+use super::bounds::confinement;
+use super::load::create_store;
 use crate::error::At;
 use crate::files::{self, Confinement, FileReference, Problem};
 use crate::record::{Dialect, Record, json};
 use crate::store::Outcome;
 use crate::store::writer::{Addition, Pace, Writer};
-use crate::{Control, Error, Finding, Findings, OnConflict, Reason, Result, limits};
+use crate::{Control, Error, Finding, Findings, Reason, Result, limits};
 
 /// What a memory says.
 #[derive(Clone, Debug)]
@@ -75,16 +75,15 @@ pub struct NewMemory {
 impl NewMemory {
     /// A memory with every other field at its default.
     pub fn new(identifier: impl Into<String>, content: Content) -> Self {
-        let (namespace, source, tags) = Default::default();
         Self {
             identifier: identifier.into(),
             content,
             summary: None,
-            namespace,
-            source,
+            namespace: String::new(),
+            source: String::new(),
             importance: 0.5,
             ttl_seconds: None,
-            tags,
+            tags: Vec::new(),
             metadata: None,
         }
     }
@@ -134,11 +133,6 @@ pub fn add(db: impl AsRef<Path>, memory: &NewMemory, control: &Control) -> Resul
     create_store(db, control)?;
     let outcome = Writer::new(db, Pace::Single, control).change(|change| change.add(&addition))?;
     Ok(AddReport::new(&addition, outcome))
-}
-
-/// Makes an empty store, unless there is something at `db`.
-pub(crate) fn create_store(db: &Path, control: &Control) -> Result<()> {
-    if db.try_exists().at(db)? { Ok(()) } else { load_records(db, Vec::new(), OnConflict::Stop, control).map(drop) }
 }
 
 /// Checks a memory and makes its row, which needs no lock on the store.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::snapshot::check_not_input;
+use super::bounds::check_spares_store;
 use crate::bridge::Exporter;
 use crate::error::At;
 use crate::migration::ExportFormat;
@@ -65,7 +65,7 @@ pub fn export(
     let target = publish::resolve(output)?;
     package::check_plain_name(&target)?;
     drop(Store::open(db, control)?);
-    check_not_input(&publish::resolve(db)?, &target)?;
+    check_spares_store(&publish::resolve(db)?, &target)?;
     let staging = Staging::acquire(&target, control)?;
     let exporter = Exporter::create(&staging, format, control)?;
     let rules =

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use self::feed::{Progress, SourceFeed};
-use super::hydrate::{Feed, load_into};
-use super::snapshot::check_not_input;
+use super::bounds::check_spares_store;
+use super::load::{Feed, load_into};
 use crate::bridge::Source;
-
 use crate::migration::System;
 use crate::package::{Parcel, Writer, check_plain_name, replace};
 use crate::platform::{self, Access};
@@ -192,5 +191,5 @@ fn check_outputs(source: &Source, db: Option<PathBuf>, out: Option<PathBuf>) -> 
             return Err(Error::refuse(Reason::OutputIsInput, output, "this is the source, or one of its files"));
         }
     }
-    db.zip(out).map_or(Ok(()), |(db, out)| check_not_input(&db, &out))
+    db.zip(out).map_or(Ok(()), |(db, out)| check_spares_store(&db, &out))
 }

@@ -1,6 +1,7 @@
 //! The public verbs. Each joins a source to a sink and returns a report.
 
 pub(crate) mod add;
+pub(crate) mod bounds;
 mod by_id;
 pub(crate) mod delta;
 pub(crate) mod diff;
@@ -11,6 +12,7 @@ pub(crate) mod handoff;
 pub(crate) mod hydrate;
 pub(crate) mod import;
 pub(crate) mod inspect;
+pub(crate) mod load;
 pub(crate) mod project;
 pub(crate) mod promotion;
 pub(crate) mod query;

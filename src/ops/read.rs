@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use tempfile::SpooledTempFile;
 
+use super::bounds::confinement;
 use crate::error::At;
-use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder_of};
+use crate::files::{self, Attachment, Confinement, FileReference, Problem};
 use crate::memories::MemoryRow;
 use crate::record::Field;
 use crate::record::identity::Digest;
+use crate::store::Store;
 use crate::store::promotion::unknown_memory;
-use crate::store::{self, Store};
-use crate::{Control, Reason, Result, project, publish};
+use crate::{Control, Reason, Result};
 
 /// Longer ranges wait in a nameless file.
 const IN_MEMORY: usize = 256 << 10;
@@ -46,16 +47,6 @@ pub fn read_memory(db: impl AsRef<Path>, id: &str, allow_paths: &[PathBuf], cont
         let reason = if is_changed { Reason::FileChanged } else { Reason::FileUnreadable };
         FileReference::of(&located.row.0).unwrap_or_default().finding(reason, &problem).into()
     })
-}
-
-/// Where the references of a store may lead. Its own files are out of bounds: besides what they
-/// would give away, closing one of them drops every lock that SQLite holds on it in this process.
-pub(crate) fn confinement(db: &Path, allow_paths: &[PathBuf]) -> Result<Confinement> {
-    let db = publish::resolve(db)?;
-
-    let folder = folder_of(&db);
-    let private = project::PRIVATE.iter().filter(|_| folder.ends_with(project::LOCAL)).map(|name| folder.join(name));
-    Ok(Confinement::new(folder, allow_paths)?.without(store::own_files(&db).into_iter().chain(private)))
 }
 
 /// Why a memory's bytes cannot be had.

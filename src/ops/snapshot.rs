@@ -1,18 +1,20 @@
 //! `snapshot`: a store into a package, a Snapshot v2 or a JSONL file.
 
-use std::collections::HashMap;
+mod attach;
+
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use self::attach::Attacher;
+use super::bounds::{check_spares_store, confinement};
 use crate::error::At;
-use crate::files::{self, Attachment, Confinement, FileReference, Problem};
-use crate::package::replace::Occupant;
-use crate::package::{Outlet, Writer, Written};
+use crate::files::Attachment;
+use crate::package::{Outlet, Writer};
 use crate::platform::Access;
 use crate::publish;
 use crate::sealing::Seal;
-use crate::store::{self, Store};
+use crate::store::Store;
 use crate::stream::{Intake, Rules};
 use crate::{Control, Error, Finding, Findings, Format, Phase, Reason, Result};
 
@@ -80,8 +82,8 @@ pub fn snapshot(
     let (real_db, target) = (publish::resolve(db)?, Outlet::target_of(output, &options.seal)?);
     // Fail on a wrong store before anything is created, and read its state only once it is our turn.
     drop(Store::open(db, control)?);
-    target.iter().try_for_each(|target| check_not_input(&real_db, target))?;
-    let confinement = super::read::confinement(db, &options.allow_paths)?;
+    target.iter().try_for_each(|target| check_spares_store(&real_db, target))?;
+    let confinement = confinement(db, &options.allow_paths)?;
     let outlet = Outlet::open(output, format, &options.seal, &[], control)?;
 
     let access = Access::to(db).at(db)?;
@@ -116,61 +118,6 @@ pub fn snapshot(
     })
 }
 
-/// Copies the bytes of file references into a Snapshot v2.
-struct Attacher<'a> {
-    written: Written,
-    confinement: Confinement,
-    control: &'a Control,
-    /// Who may read everything that the snapshot holds so far.
-    access: Access,
-}
-
-impl Attacher<'_> {
-    /// `restored` are the store's own attachments, and `replaced` the snapshot that this one
-    /// replaces. Where that holds the last copy of a range it is kept, even without `attach_all`.
-    fn run(&mut self, attach_all: bool, restored: &[Attachment], replaced: Option<&Occupant>) -> Result<Findings> {
-        let references = self.written.file_references();
-        let previous = &replaced.map(|old| old.attachments(&references)).unwrap_or_default();
-        let sealed = replaced.filter(|old| old.hides_attachments());
-        let [restored, previous]: [HashMap<_, _>; 2] =
-            [restored, previous].map(|all| all.iter().map(|found| (found.reference.id.as_str(), found)).collect());
-        let mut warnings = Findings::default();
-        for reference in &references {
-            let [own, earlier] = [&restored, &previous].map(|by_id| by_id.get(reference.id.as_str()).copied());
-            let read = match self.confinement.open(reference, own) {
-                _ if !attach_all && earlier.is_none() && sealed.is_none() => continue,
-                Ok(range) if attach_all => self.attach(reference, range)?,
-                Ok(range) => range.copy_to(reference, files::nowhere, self.control)?.map(drop),
-                Err(problem) => Err(problem),
-            };
-            let Err(problem) = read else { continue };
-            if let Some(old) = sealed.filter(|_| !matches!(problem, Problem::Remote | Problem::Outside)) {
-                let lost = crate::finding::excerpt(&reference.uri);
-                return Err(
-                    old.refuse(format!("it is encrypted, and may hold the last copy of {lost}, which {problem}"))
-                );
-            }
-            let is_carried = match earlier.map(|earlier| self.confinement.open(reference, Some(earlier))) {
-                Some(Ok(range)) => self.attach(reference, range)?.is_ok(),
-                _ => false,
-            };
-            let reason = if is_carried { Reason::AttachmentCarriedOver } else { Reason::AttachmentSkipped };
-            let mut warning = reference.finding(reason, &problem);
-            warning.message += if is_carried { "; the previous snapshot's copy was kept" } else { "" };
-            warnings.push(warning);
-        }
-        Ok(warnings)
-    }
-
-    fn attach(&mut self, reference: &FileReference, range: files::Range) -> Result<Result<(), Problem>> {
-        // An archive is the snapshot that is being replaced, whose access the publisher keeps to.
-        if let Some(path) = range.file() {
-            self.access = self.access.and(Access::to(path).at(path)?);
-        }
-        self.written.attach(reference, range, self.control)
-    }
-}
-
 fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bool)> {
     let name = output.to_string_lossy().to_lowercase();
     let chosen = match (options.package, options.gzip) {
@@ -188,18 +135,6 @@ fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bo
         ));
     }
     Ok(chosen)
-}
-
-pub(super) fn check_not_input(db: &Path, target: &Path) -> Result<()> {
-    let is_input = |input: &Path| input.starts_with(target) || target.starts_with(input);
-    if store::own_files(db).iter().any(|file| is_input(file)) || is_input(&store::attachments_folder(db)) {
-        return Err(Error::refuse(
-            Reason::OutputIsInput,
-            target,
-            "the output would replace the store or one of its files",
-        ));
-    }
-    Ok(())
 }
 
 fn left_behind(attachments: &[Attachment], db: &Path) -> Option<Finding> {

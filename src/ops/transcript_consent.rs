@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::handoff::choose;
+use super::handoff::prepare::choose_transcript;
 use crate::handoffs::Agent;
 use crate::projects::{Project, User};
 use crate::{Error, Reason, Result};
@@ -10,7 +10,7 @@ use crate::{Error, Reason, Result};
 /// An export was made to be read. An agent's own transcript needs the consent that its user
 /// recorded for the project, since a statement in a request may be the agent's own.
 pub(crate) fn check(source: &Path, session: Option<&str>, user: &User) -> Result<()> {
-    let transcript = choose(source, session)?;
+    let transcript = choose_transcript(source, session)?;
     if transcript.agent() == Agent::CodexExport {
         return Ok(());
     }

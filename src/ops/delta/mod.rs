@@ -1,6 +1,8 @@
 //! `delta produce` and `delta apply`, which keep a second store in step with the first.
 
 mod apply;
+mod base;
+mod differ;
 mod produce;
 
 use serde::Serialize;

@@ -10,7 +10,7 @@ use super::{ImportOptions, Prune};
 use crate::bridge::{Item, Source};
 use crate::error::At;
 use crate::files::folder_of;
-use crate::ops::hydrate::Feed;
+use crate::ops::load::Feed;
 use crate::package::Writer;
 use crate::package::replace::Occupant;
 use crate::record::identity::HashState;

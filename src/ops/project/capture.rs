@@ -8,7 +8,7 @@ use crate::handoff::inherit::Inheritance;
 use crate::handoff::redact::redact;
 use crate::handoff::write::{Draft, Request, Start};
 use crate::handoffs::{Contract, HandoffMode, Objective};
-use crate::ops::hydrate::load_records;
+use crate::ops::load::load_records;
 use crate::project::capture::{self, Tracked};
 use crate::project::history::{self, Additions, DECISION, OBJECTIVE, TURN};
 use crate::project::revision::{Revision, Thread};

@@ -13,7 +13,7 @@ impl Vault<'_> {
     pub(super) fn choose(&self, options: &SaveOptions, thread: Option<&Thread>) -> Result<Option<Transcript>> {
         let project = self.project;
         if let Some(source) = &options.source {
-            return crate::ops::handoff::choose(source, options.session.as_deref()).map(Some);
+            return crate::ops::handoff::prepare::choose_transcript(source, options.session.as_deref()).map(Some);
         }
         if let Some(id) = options.session.as_deref().map(str::trim) {
             let unknown =

@@ -83,7 +83,7 @@ impl Project {
         let db = project.store()?;
         let _lock = project.lock(control)?;
         if !db.exists() {
-            crate::ops::hydrate::load_records(&db, Vec::new(), crate::OnConflict::Stop, control)?;
+            crate::ops::load::load_records(&db, Vec::new(), crate::OnConflict::Stop, control)?;
         }
         Ok(InitReport { consent: project.record_consent(statement, control)?, project: project.root, db })
     }

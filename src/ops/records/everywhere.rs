@@ -15,7 +15,7 @@ use super::Records;
 use super::governing::{Ruling, Rulings};
 use crate::error::At;
 use crate::handoff::redact;
-use crate::ops::hydrate::load_records;
+use crate::ops::load::load_records;
 use crate::platform::Access;
 use crate::project::vault::entries;
 use crate::projects::{Project, User};

@@ -10,7 +10,7 @@ use std::thread;
 use super::view::Need;
 use super::{Records, View};
 use crate::files::folder_of;
-use crate::ops::hydrate::load_records;
+use crate::ops::load::load_records;
 use crate::project::records::{self, Listed, RECORDS};
 use crate::projects::{Project, User};
 use crate::publish::{self, Staging};

@@ -29,7 +29,7 @@ pub use self::request::{
 };
 use self::view::View;
 pub use self::write::NewRecord;
-use super::hydrate::load_records;
+use super::load::load_records;
 use crate::error::At;
 use crate::files::{folder_of, with_suffix};
 use crate::handoff::{git, redact};
