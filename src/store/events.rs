@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::Store;
+use super::sql::all_of;
 use crate::error::At;
 use crate::record::json::{self, Style};
 use crate::record::{Field, identity};
@@ -97,7 +98,7 @@ impl Store {
         if self.shape.object("events").is_none() {
             return Ok(Vec::new());
         }
-        let (condition, params) = super::lookup::all_of(conditions);
+        let (condition, params) = all_of(conditions);
         let sql = format!(
             "SELECT seq, event_id, memory_id, namespace, event_type, occurred_at, payload_json FROM events
              WHERE {condition} ORDER BY seq {} LIMIT {}",

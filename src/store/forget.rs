@@ -9,7 +9,8 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags, named_params};
 use serde_json::json;
 
-use super::shape::{self, Shape};
+use super::shape::Shape;
+use super::sql::collect;
 use super::sync::images;
 use super::{Store, attachments, connect, events, fulltext};
 use crate::error::At;
@@ -90,7 +91,7 @@ impl Store {
             return Ok(Default::default());
         }
         let sql = format!("SELECT memory_id FROM events WHERE payload_json = '{ERASED}' AND memory_id != ''");
-        shape::collect(&self.connection, &sql, |row| row.get(0)).at(&self.path)
+        collect(&self.connection, &sql, |row| row.get(0)).at(&self.path)
     }
 }
 
@@ -156,7 +157,7 @@ fn select(
     if has(images::TABLE) {
         add(images::TABLE, ["memory_id", "identifier", "namespace"], "AND image IS NOT NULL")?;
     }
-    let texts = |sql: &str| shape::collect(connection, sql, |row| row.get(0));
+    let texts = |sql: &str| collect(connection, sql, |row| row.get(0));
     if has(attachments::TABLE) {
         let of = |which| {
             format!("SELECT sha256 FROM {} WHERE memory_id {which} (SELECT id FROM doomed)", attachments::TABLE)
@@ -209,9 +210,7 @@ fn delete(
         shape.object("events_no_update").unwrap_or_default()
     ))?;
     let gone: Vec<(String, String)> =
-        shape::collect(connection, &format!("SELECT id, {namespace} FROM doomed"), |row| {
-            Ok((row.get(0)?, row.get(1)?))
-        })?;
+        collect(connection, &format!("SELECT id, {namespace} FROM doomed"), |row| Ok((row.get(0)?, row.get(1)?)))?;
     let payload = json!({"forgotten": true});
     gone.iter()
         .try_for_each(|(id, namespace)| events::append(connection, namespace, "memory.forgotten", Some(id), &payload))
@@ -220,7 +219,7 @@ fn delete(
 /// Deletes the attachments, rewrites the file without its free pages, and empties the WAL.
 fn scrub(connection: &Connection, path: &Path) -> Result<()> {
     let digests: Vec<String> =
-        shape::collect(connection, &format!("SELECT attachment FROM {REMINDER}"), |row| row.get(0)).at(path)?;
+        collect(connection, &format!("SELECT attachment FROM {REMINDER}"), |row| row.get(0)).at(path)?;
     for digest in digests.iter().filter_map(|digest| Digest::from_hex(digest)) {
         let file = attachments::folder(path).join(digest.to_string());
         let needed =

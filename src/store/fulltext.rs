@@ -88,7 +88,7 @@ impl Edits {
         self.push(true, rowid, text);
     }
 
-    fn push(&mut self, is_removal: bool, rowid: i64, text: Cell<'_>) {
+    pub(super) fn push(&mut self, is_removal: bool, rowid: i64, text: Cell<'_>) {
         if let Cell::Text(bytes) | Cell::Blob(bytes) = text {
             self.texts.extend_from_slice(bytes);
         }

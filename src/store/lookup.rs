@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::Store;
+use super::sql::all_of;
 use crate::Result;
 use crate::error::At;
 use crate::record::{Cell, Field, Record};
@@ -48,15 +49,6 @@ pub(crate) fn column(record: &Record<'_>, field: Field) -> serde_json::Value {
         Cell::Real(number) => json!(number),
         Cell::Text(bytes) | Cell::Blob(bytes) => json!(String::from_utf8_lossy(bytes)),
     }
-}
-
-/// The condition that joins those that have a value, and its parameters.
-pub(super) fn all_of<C: AsRef<str>>(conditions: impl IntoIterator<Item = (C, Option<Sql>)>) -> (String, Vec<Sql>) {
-    let given = conditions.into_iter().filter_map(|(condition, value)| Some((condition, value?)));
-    given.fold(("1".to_owned(), Vec::new()), |(all, mut params), (condition, value)| {
-        params.push(value);
-        (format!("{all} AND {}", condition.as_ref()), params)
-    })
 }
 
 /// Which rows to read, in the order of their creation.

@@ -2,6 +2,7 @@
 
 mod attachments;
 mod bulk;
+mod connection;
 pub(crate) mod events;
 mod existing;
 mod forget;
@@ -19,21 +20,20 @@ mod scan;
 mod schema;
 mod search;
 mod shape;
+mod sql;
 pub(crate) mod sync;
 pub(crate) mod typed;
 #[cfg(feature = "server")]
 pub(crate) mod wal;
 pub(crate) mod writer;
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
-use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::Connection;
 
 pub(crate) use self::attachments::folder as attachments_folder;
+use self::connection::connect;
+pub(crate) use self::connection::{configure, open_reader};
 pub use self::events::{Event, EventFilter};
 pub(crate) use self::existing::ExistingLoad;
 pub use self::forget::ForgetSelection;
@@ -57,10 +57,6 @@ pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";
 /// What SQLite adds to a store's name for the files that it keeps beside it.
 pub(crate) const SIDECARS: [&str; 3] = ["-wal", "-shm", "-journal"];
 
-/// How long to wait for another writer.
-const PATIENCE: Duration = Duration::from_secs(30);
-const PAUSE: Duration = Duration::from_millis(2);
-
 /// A store opened read-only. It sees one state, whatever other programs write meanwhile.
 pub(crate) struct Store {
     connection: Connection,
@@ -72,7 +68,7 @@ impl Store {
     pub(crate) fn open(path: &Path, control: &Control) -> Result<Self> {
         let connection = open_reader(path, control)?;
         query::define_functions(&connection).and_then(|()| connection.execute_batch("BEGIN")).at(path)?;
-        let shape = Shape::read(&connection, path)?.ok_or_else(|| not_a_store(path, "it has no tables"))?;
+        let shape = Shape::reread(&connection, path)?;
         Ok(Self { connection, path: path.to_owned(), shape })
     }
 
@@ -97,46 +93,4 @@ pub(crate) fn own_files(db: &Path) -> Vec<PathBuf> {
 
 fn not_a_store(path: &Path, why: &str) -> Error {
     Error::refuse(Reason::NotAStore, path, format!("not a HotMem store: {why}"))
-}
-
-/// Opens `path`, which must exist unless `flags` create it.
-fn connect(path: &Path, flags: OpenFlags, control: &Control) -> Result<Connection> {
-    match fs::metadata(path) {
-        Ok(metadata) if !metadata.is_file() => return Err(not_a_store(path, "it is not a file")),
-        Err(error) if error.kind() == ErrorKind::NotFound && !flags.contains(OpenFlags::SQLITE_OPEN_CREATE) => {
-            return Err(Error::refuse(Reason::NotFound, path, "there is no store at this path"));
-        }
-        _ => {}
-    }
-    // An absolute path cannot be mistaken for a URI or for ":memory:".
-    let connection =
-        Connection::open_with_flags(std::path::absolute(path).at(path)?, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX);
-    configure(connection, control).at(path)
-}
-
-pub(crate) fn configure(connection: rusqlite::Result<Connection>, control: &Control) -> rusqlite::Result<Connection> {
-    let (mut connection, cancelled) = (connection?, control.cancel_flag());
-    let waiting = control.clone();
-    connection.busy_handler(Some(move |tries: i32| {
-        std::thread::sleep(PAUSE);
-        waiting.check().is_ok() && PAUSE * tries.unsigned_abs() < PATIENCE
-    }))?;
-    connection.progress_handler(100_000, Some(move || cancelled.load(Ordering::Relaxed)))?;
-    Ok(connection)
-}
-
-/// Opens a database read-only, also in a folder where SQLite cannot create its sidecar files.
-pub(crate) fn open_reader(path: &Path, control: &Control) -> Result<Connection> {
-    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY, control)?;
-    let Err(error) = schema::version(&connection) else { return Ok(connection) };
-    let has_log =
-        ["-wal", "-journal"].iter().any(|log| fs::metadata(with_suffix(path, log)).is_ok_and(|file| file.len() > 0));
-    if has_log || !matches!(error.sqlite_error_code(), Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly)) {
-        return Err(error).at(path);
-    }
-    // Without a log there is no writer, and the file alone is the whole state.
-    let absolute = std::path::absolute(path).at(path)?;
-    let escaped: String = absolute.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    configure(Connection::open_with_flags(format!("file:{escaped}?immutable=1"), flags), control).at(path)
 }

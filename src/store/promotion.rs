@@ -73,7 +73,7 @@ impl Change<'_> {
     pub(crate) fn standing(&self, id: &str) -> Result<(String, String)> {
         let sql =
             "SELECT coalesce(nullif(promotion_state, ''), 'HOT'), coalesce(namespace, '') FROM memories WHERE id = ?1";
-        let found = self.connection().query_one(sql, [id], |row| Ok((row.get(0)?, row.get(1)?)));
+        let found = self.connection.query_one(sql, [id], |row| Ok((row.get(0)?, row.get(1)?)));
         found.optional().at(self.path)?.ok_or_else(|| unknown_memory(id))
     }
 
@@ -87,7 +87,7 @@ impl Change<'_> {
         }
         let now = clock::record_time();
         let sql = "UPDATE memories SET promotion_state = ?2, updated_at = ?3 WHERE id = ?1";
-        self.connection().execute(sql, params![id, to.name(), now]).at(self.path)?;
+        self.connection.execute(sql, params![id, to.name(), now]).at(self.path)?;
         self.log(&namespace, "memory.promotion", Some(id), &noted(json!({"from": from, "to": to}), notes))?;
         Ok(now)
     }
@@ -95,7 +95,7 @@ impl Change<'_> {
     pub(crate) fn mark_candidate(&self, id: &str, candidate: bool, reason: Option<&str>) -> Result<()> {
         let (_, namespace) = self.standing(id)?;
         let sql = "UPDATE memories SET promotion_candidate = ?2 WHERE id = ?1";
-        self.connection().execute(sql, params![id, candidate]).at(self.path)?;
+        self.connection.execute(sql, params![id, candidate]).at(self.path)?;
         let payload = noted(json!({"candidate": candidate}), &[("reason", reason)]);
         self.log(&namespace, "memory.candidate", Some(id), &payload)
     }

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use super::shape::{self, IdentityIndex, Shape};
+use super::shape::{IdentityIndex, Shape};
+use super::sql::{collect, data_version};
 use super::{Store, open_reader};
 use crate::error::At;
 use crate::files::Attachment;
@@ -77,8 +78,7 @@ impl Store {
         if last.unwrap_or(0) < 4 * JOB_ROWS as i64 {
             return Ok((self, Vec::new()));
         }
-        // Outside a transaction, data_version changes with every commit by another connection.
-        let version = || self.connection.pragma_query_value(None, "data_version", |row| row.get::<_, i64>(0)).at(path);
+        let version = || data_version(&self.connection).at(path);
         self.connection.execute_batch("COMMIT").at(path)?;
         let before = version()?;
         let store = Store::open(path, control)?;
@@ -93,8 +93,7 @@ impl Store {
     fn rowids_by_id(&self) -> Result<Vec<i64>> {
         let (connection, path) = (&self.connection, self.path.as_path());
         let rowids: Vec<i64> =
-            shape::collect(connection, "SELECT rowid FROM memories ORDER BY id COLLATE BINARY", |row| row.get(0))
-                .at(path)?;
+            collect(connection, "SELECT rowid FROM memories ORDER BY id COLLATE BINARY", |row| row.get(0)).at(path)?;
         // A damaged index could hide rows. The table is only counted if its rowids have gaps.
         let count = |sql: &str| {
             connection
@@ -192,7 +191,7 @@ impl<S: Sink> Scan<'_, S> {
     /// Of the rows with one identity, the first whose hash was right keeps it.
     fn find_shadowed(&self, reader: &Connection) -> rusqlite::Result<HashSet<i64>> {
         let mut position = 0_u32..;
-        let keys: Vec<_> = shape::collect(reader, &self.shape.select("ORDER BY id"), |row| {
+        let keys: Vec<_> = collect(reader, &self.shape.select("ORDER BY id"), |row| {
             let Ok(mut record) = self.shape.record(row) else { return Ok(None) };
             let hash = identity::hash_state(&record);
             if let HashState::Stale(actual) = hash {

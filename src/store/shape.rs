@@ -10,6 +10,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 
 use super::schema::{self, IDENTITY_COLUMNS, IDENTITY_INDEX};
+use super::sql::collect;
 use super::{not_a_store, rows};
 use crate::Result;
 use crate::error::At;
@@ -175,12 +176,4 @@ fn extra_json(cell: Cell<'_>) -> Option<String> {
         Cell::Text(bytes) if let Ok(text) = str::from_utf8(bytes) => json::quote(text),
         Cell::Text(bytes) | Cell::Blob(bytes) => json::quote(&base64_simd::STANDARD.encode_to_string(bytes)),
     })
-}
-
-pub(super) fn collect<T, C: FromIterator<T>>(
-    connection: &Connection,
-    sql: &str,
-    read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
-) -> rusqlite::Result<C> {
-    connection.prepare(sql)?.query_map([], read)?.collect()
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 
-use super::shape::collect;
+use super::sql::collect;
 use super::{Store, connect, fulltext};
 use crate::error::At;
 use crate::record::Field;

@@ -17,6 +17,7 @@ use super::fulltext::{self, Edits};
 use super::load::{Identities, LoadOptions, Loader, OnConflict, Outcome};
 use super::query::{age_sql, define_functions};
 use super::rows::Rows;
+use super::sql::run;
 use crate::error::At;
 use crate::memories::Searcher;
 use crate::platform::{Access, FileId};
@@ -181,10 +182,6 @@ fn stream(connection: &Connection) -> rusqlite::Result<()> {
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -32768")
 }
 
-fn run(connection: &Connection, sql: &str) -> rusqlite::Result<()> {
-    connection.prepare_cached(sql)?.execute([]).map(drop)
-}
-
 fn schema_cookie(connection: &Connection) -> rusqlite::Result<i64> {
     connection.prepare_cached("PRAGMA schema_version")?.query_one([], |row| row.get(0))
 }
@@ -192,16 +189,12 @@ fn schema_cookie(connection: &Connection) -> rusqlite::Result<i64> {
 /// An open transaction. Its steps remove no row, and change the text and identifier of none.
 pub(crate) struct Change<'a> {
     pub(super) path: &'a Path,
-    connection: &'a Connection,
+    pub(super) connection: &'a Connection,
     loader: &'a mut Loader,
     edits: Vec<Edits>,
 }
 
 impl Change<'_> {
-    pub(super) fn connection(&self) -> &Connection {
-        self.connection
-    }
-
     /// Stores a memory, unless the store already has it.
     pub(crate) fn add(&mut self, addition: &Addition) -> Result<Outcome> {
         let edits = self.loader.load(self.connection, &addition.row);
@@ -225,10 +218,10 @@ impl Change<'_> {
             "UPDATE memories SET ttl_seconds = min({age} + ?2, {}), updated_at = ?3 WHERE id = ?1 AND {age} >= ttl_seconds",
             i64::MAX
         );
-        Ok(self.connection().prepare_cached(&sql)?.execute((id, ttl_seconds, clock::record_time()))? > 0)
+        Ok(self.connection.prepare_cached(&sql)?.execute((id, ttl_seconds, clock::record_time()))? > 0)
     }
 
     pub(crate) fn log(&self, namespace: &str, kind: &str, id: Option<&str>, payload: &serde_json::Value) -> Result<()> {
-        events::append(self.connection(), namespace, kind, id, payload).at(self.path)
+        events::append(self.connection, namespace, kind, id, payload).at(self.path)
     }
 }

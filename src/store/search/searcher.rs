@@ -13,6 +13,7 @@ use crate::error::At;
 use crate::platform::FileId;
 use crate::store::open_reader;
 use crate::store::shape::Shape;
+use crate::store::sql::{self, data_version};
 use crate::{Control, Result};
 
 /// Searches a store as [`search`](crate::search()) does, and keeps its connections and what it has read
@@ -44,10 +45,6 @@ struct State {
     survey: Arc<Survey>,
     /// Whether rows were added after the survey, and nothing else that it depends on has changed.
     has_grown: bool,
-}
-
-fn data_version(connection: &Connection) -> rusqlite::Result<i64> {
-    connection.prepare_cached("PRAGMA data_version")?.query_one([], |row| row.get(0))
 }
 
 impl Searcher {
@@ -114,8 +111,8 @@ impl Reader {
 }
 
 impl Store {
-    fn run(&self, sql: &str) -> Result<()> {
-        self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute([])).map(drop).at(&self.path)
+    fn run(&self, statement: &str) -> Result<()> {
+        sql::run(&self.connection, statement).at(&self.path)
     }
 }
 

@@ -7,7 +7,8 @@ use serde_json::json;
 use super::{Applied, images};
 use crate::package::delta::{Claims, Summary};
 use crate::record::identity::Digest;
-use crate::store::{events, shape};
+use crate::store::events;
+use crate::store::sql::collect;
 use crate::{Finding, Reason, clock};
 
 const TABLE: &str = "sync_bases";
@@ -66,7 +67,7 @@ impl History {
         if !connection.table_exists(None, TABLE)? {
             return Ok(Self::default());
         }
-        let mut all: Vec<_> = shape::collect(connection, "SELECT * FROM sync_bases ORDER BY id DESC", |row| {
+        let mut all: Vec<_> = collect(connection, "SELECT * FROM sync_bases ORDER BY id DESC", |row| {
             let digest = |name| row.get::<_, Option<String>>(name).map(|hex| Digest::from_hex(&hex?));
             Ok(Followed {
                 row: row.get("id")?,

@@ -71,13 +71,24 @@ struct Receiver<'a> {
     connection: Connection,
     path: &'a Path,
     shape: Shape,
-    by_id: String,
-    by_identity: String,
-    insert: String,
+    statements: Statements,
     delta: &'a Summary,
     spool: &'a Spool<'a>,
     options: &'a Options,
     control: &'a Control,
+}
+
+/// The SQL that is run for each row, which depends on the store's shape.
+struct Statements {
+    by_id: String,
+    by_identity: String,
+    insert: String,
+}
+
+impl Statements {
+    fn of(shape: &Shape) -> Self {
+        Self { by_id: shape.select("WHERE id = ?1"), by_identity: shape.select_by_identity(), insert: shape.insert() }
+    }
 }
 
 fn base_missing(why: &str) -> Finding {
@@ -107,17 +118,14 @@ pub(crate) fn apply(
         false => existing::lock(&connection, path, control)?,
     }
     let shape = Shape::read(&connection, path)?.ok_or_else(|| base_missing("the database is empty").in_file(path))?;
-    let (by_id, by_identity, insert) = Default::default();
-    let mut receiver =
-        Receiver { connection, path, shape: shape.clone(), by_id, by_identity, insert, delta, spool, options, control };
-    receiver.adopt(shape);
-    receiver.run(operations)
+    let statements = Statements::of(&shape);
+    Receiver { connection, path, shape, statements, delta, spool, options, control }.run(operations)
 }
 
 impl Receiver<'_> {
     fn adopt(&mut self, shape: Shape) {
-        (self.by_id, self.by_identity) = (shape.select("WHERE id = ?1"), shape.select_by_identity());
-        (self.insert, self.shape) = (shape.insert(), shape);
+        self.statements = Statements::of(&shape);
+        self.shape = shape;
     }
 
     fn run(self, operations: Vec<Operation>) -> Result<Applied> {
@@ -212,7 +220,7 @@ impl Receiver<'_> {
     }
 
     fn find(&self, id: &str) -> Result<Option<Stored>> {
-        self.find_by(&self.by_id, [id])
+        self.find_by(&self.statements.by_id, [id])
     }
 
     fn find_rowid(&self, rowid: i64) -> Result<Option<Stored>> {

@@ -11,7 +11,7 @@ use crate::error::At;
 use crate::finding::excerpt;
 use crate::package::delta::{Operation, Verb};
 use crate::record::embedding::Origin;
-use crate::record::identity::Digest;
+use crate::record::identity::{self, Digest};
 use crate::record::{Dialect, Field, Record};
 use crate::store::rows::{Row, Rows};
 use crate::stream::Sink;
@@ -19,8 +19,6 @@ use crate::{Finding, Findings, Reason, Result};
 
 /// Rowids. Every row of a large store is looked up in these.
 pub(super) type Rowids = HashSet<i64, foldhash::fast::RandomState>;
-
-const IDENTITY: [Field; 3] = [Field::Namespace, Field::ContentHash, Field::Identifier];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
@@ -53,9 +51,18 @@ pub(super) struct Step {
 
 impl Step {
     fn new(operation: Operation, is_undo: bool) -> Self {
-        let (rowid, is_at_base, is_noted, changes_identity, twin, hash, vector) = Default::default();
-        let action = Action::Leave;
-        Self { operation, is_undo, action, rowid, is_at_base, is_noted, changes_identity, twin, hash, vector }
+        Self {
+            operation,
+            is_undo,
+            action: Action::Leave,
+            rowid: None,
+            is_at_base: false,
+            is_noted: false,
+            changes_identity: false,
+            twin: None,
+            hash: None,
+            vector: None,
+        }
     }
 
     fn conflict(&self, reason: Reason, message: impl Into<String>) -> Finding {
@@ -130,8 +137,8 @@ impl Receiver<'_> {
                 continue;
             }
             let line = images::image(&self.connection, base, &record_id).at(self.path)?.unwrap_or_default();
-            let (expected, expected_columns, resulting) = Default::default();
-            let operation = Operation { verb: Verb::Delete, record_id, expected, expected_columns, resulting };
+            let operation =
+                Operation { verb: Verb::Delete, record_id, expected: None, expected_columns: None, resulting: None };
             let mut step = Step::new(operation, true);
             match Record::parse(&line, Dialect::Sealed { schema_version: 1 }, "") {
                 Ok(mut image) => {
@@ -202,10 +209,11 @@ impl Receiver<'_> {
         }
         step.action =
             if is_safe || self.options.settle == Some(Settle::Replace) { Action::Write } else { Action::Leave };
-        step.changes_identity = changes.is_none_or(|fields| IDENTITY.iter().any(|field| fields.contains(field)));
+        step.changes_identity =
+            changes.is_none_or(|fields| identity::FIELDS.iter().any(|field| fields.contains(field)));
         if let Some(row) = row.filter(|_| step.changes_identity) {
-            let identity = IDENTITY.map(|field| row.cell(field));
-            let mut query = self.connection.prepare_cached(&self.by_identity).at(self.path)?;
+            let identity = identity::FIELDS.map(|field| row.cell(field));
+            let mut query = self.connection.prepare_cached(&self.statements.by_identity).at(self.path)?;
             step.twin = query.query_row(identity, |twin| self.shape.rowid(twin)).optional().at(self.path)?;
         }
         Ok(())

@@ -38,7 +38,7 @@ impl Texts {
         let (mut waiting, mut sorted) = (std::mem::take(self).edits, Edits::default());
         waiting.sort_by_key(|&(rowid, ..)| rowid);
         for (rowid, is_removal, text) in &waiting {
-            (if *is_removal { Edits::remove } else { Edits::add })(&mut sorted, *rowid, Cell::Text(text));
+            sorted.push(*is_removal, *rowid, Cell::Text(text));
         }
         sorted
     }
@@ -150,7 +150,7 @@ impl Receiver<'_> {
                 self.update(stored, row, &stored.record.changed_fields(&target), texts)
             }
             (None, Some((row, _))) => {
-                self.execute(&self.insert, &row.cells)?;
+                self.execute(&self.statements.insert, &row.cells)?;
                 texts.push(self.connection.last_insert_rowid(), false, text_of(row));
                 Ok(())
             }
