@@ -1,4 +1,4 @@
-//! The cases in `conformance/`: which there are, which are wanted, and their files on disk.
+//! The cases in `conformance/`: which there are, and their files on disk.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry, include_dir};
 use serde::{Deserialize, Serialize};
-use wildmatch::WildMatch;
 
 use super::spec;
 use crate::error::At;
-use crate::{Error, Result, platform};
+use crate::{Result, platform};
 
 static PACKAGES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/conformance/cases");
 static EXPORTS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/conformance/exporter");
@@ -145,54 +144,4 @@ fn append(path: &Path, base64: &str, times: u64) -> io::Result<()> {
     let mut file = BufWriter::with_capacity(1 << 20, File::options().append(true).create(true).open(path)?);
     (0..times).try_for_each(|_| file.write_all(&bytes))?;
     file.flush()
-}
-
-/// Which cases or rules count. A pattern has `*` and `?` as wildcards, and matches a rule's
-/// number, a case's name, or any run of the parts of that name.
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    /// Take only what matches one of these, or everything if there is none.
-    pub only: Vec<String>,
-    /// Leave out what matches one of these.
-    pub skip: Vec<String>,
-    /// Leave out the rules that HotMem's own contract lacks.
-    pub skip_additions: bool,
-}
-
-/// What a [`Filter`] looks at.
-pub(super) struct Labels<'a> {
-    pub(super) name: &'a str,
-    pub(super) rule: &'a str,
-    pub(super) addition: bool,
-}
-
-impl Labels<'_> {
-    fn match_pattern(&self, pattern: &str) -> bool {
-        let pattern = WildMatch::new(pattern.trim_end_matches('/'));
-        let parts = Vec::from_iter(self.name.split('/'));
-        let mut runs = (1..=parts.len()).flat_map(|length| parts.windows(length));
-        pattern.matches(self.rule) || runs.any(|run| pattern.matches(&run.join("/")))
-    }
-}
-
-impl Filter {
-    /// The wanted cases. It is an error if there is none, or if a pattern matches nothing.
-    pub fn cases(&self, cases: Vec<Case>) -> Result<Vec<Case>> {
-        self.select(cases, |case| Labels { name: &case.name, rule: &case.rule, addition: case.addition })
-    }
-
-    pub(super) fn select<T>(&self, mut items: Vec<T>, labels: impl Fn(&T) -> Labels<'_>) -> Result<Vec<T>> {
-        if let Some(idle) =
-            self.only.iter().chain(&self.skip).find(|pattern| !items.iter().any(|i| labels(i).match_pattern(pattern)))
-        {
-            return Err(Error::usage(format!("no case or rule matches {idle:?}")));
-        }
-        items.retain(|item| {
-            let labels = labels(item);
-            let matches = |patterns: &[String]| patterns.iter().any(|pattern| labels.match_pattern(pattern));
-            let is_skipped = matches(&self.skip) || self.skip_additions && labels.addition;
-            (self.only.is_empty() || matches(&self.only)) && !is_skipped
-        });
-        if items.is_empty() { Err(Error::usage("the filters leave nothing to test")) } else { Ok(items) }
-    }
 }

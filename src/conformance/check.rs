@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use super::cases::Labels;
+use super::filter::Labels;
 use super::{Filter, Level, Problem, Report, Rule, Status, Verdict, rules};
 use crate::error::At;
 use crate::package::examine::{Depth, Examination, examine};

@@ -10,12 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::net::TcpStream;
 
-use super::SearchRequest;
+use super::{SearchRequest, VERSION_HEADER, cancelled};
 use crate::finding::excerpt;
 use crate::{Control, Error, Finding, Hit, Reason, Result, Selection};
-
-/// Every reply of ours has this header.
-pub(super) const VERSION_HEADER: &str = "x-hotmem-version";
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const LARGEST_REPLY: usize = 1 << 30;
@@ -145,12 +142,5 @@ impl Client {
 
     fn refused(&self, what: &str) -> Error {
         Finding::new(Reason::ServerRefused, format!("{} {what}", self.url)).into()
-    }
-}
-
-/// Ends once `control` is cancelled.
-pub(super) async fn cancelled(control: &Control) {
-    while control.check().is_ok() {
-        tokio::time::sleep(Duration::from_millis(50)).await;
     }
 }

@@ -17,8 +17,7 @@ use serde_json::json;
 
 use self::tools::{TOOLS, Tool};
 pub use self::workspace::McpServer;
-use super::client::cancelled;
-use super::{Answer, Refusal};
+use super::{Answer, Refusal, cancelled};
 use crate::error::At;
 use crate::{Control, Finding, Reason, Result, finding};
 
@@ -70,7 +69,7 @@ impl McpServer {
             || Refusal::new(404, "unknown_tool", format!("unknown tool: {}", finding::excerpt(&request.name)));
         let tool = TOOLS.iter().find(|tool| tool.name == request.name).ok_or_else(unknown)?;
         if !self.offers(tool) {
-            return Err(Finding::new(Reason::ReadOnly, "this server is read-only").into());
+            return Err(Refusal::read_only());
         }
         let _running = self.begin_call();
         (tool.call)(self, request.arguments.unwrap_or_default())

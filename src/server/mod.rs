@@ -8,9 +8,23 @@ mod reply;
 mod request;
 mod service;
 
+use std::time::Duration;
+
 pub use client::{Client, Status};
 pub use http::{HttpOptions, HttpServer, openapi, read_token};
 pub use mcp::McpServer;
 use reply::{Answer, Refusal, Reply};
 use request::*;
 pub use service::{Location, Service, ServiceOptions};
+
+use crate::Control;
+
+/// Every reply of ours has this header.
+const VERSION_HEADER: &str = "x-hotmem-version";
+
+/// Ends once `control` is cancelled.
+async fn cancelled(control: &Control) {
+    while control.check().is_ok() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}

@@ -8,17 +8,22 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::clock::milliseconds_since;
 use crate::record::json;
 use crate::{Error, Finding, Reason};
 
 /// The result of a call.
 pub(crate) type Answer<T = Reply> = Result<T, Refusal>;
 
-/// A JSON object, kept as text so that no number in a memory is rounded. It displays as that text.
+/// A JSON object, kept as text so that no number in a memory is rounded.
 #[derive(Clone, Debug)]
 pub(crate) struct Reply(String);
 
 impl Reply {
+    pub(super) fn empty() -> Self {
+        Self("{}".into())
+    }
+
     /// `object` serialises as a JSON object.
     pub(super) fn of(object: &impl Serialize) -> Self {
         Self(serde_json::to_string(object).unwrap_or_else(|_| "{}".into()))
@@ -26,7 +31,7 @@ impl Reply {
 
     /// `{NAME: items, "count": N}`
     pub(super) fn listing(name: &str, items: &[impl Serialize]) -> Self {
-        Self("{}".into()).with(name, &items).with("count", &items.len())
+        Self::empty().with(name, &items).with("count", &items.len())
     }
 
     /// Adds a key that the object does not have yet.
@@ -48,19 +53,9 @@ impl Reply {
     }
 }
 
-pub(super) fn milliseconds_since(started: Instant) -> f64 {
-    (started.elapsed().as_secs_f64() * 1e5).round() / 100.0
-}
-
 impl From<Reply> for String {
     fn from(reply: Reply) -> Self {
         reply.0
-    }
-}
-
-impl fmt::Display for Reply {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 
@@ -104,6 +99,10 @@ impl Refusal {
         let failure = failure(package, &error);
         let refusal = Self { status: 409, ..error.into() }.with("error", name);
         ["file", "expected", "actual"].into_iter().fold(refusal, |refusal, key| refusal.with(key, &failure[key]))
+    }
+
+    pub(super) fn read_only() -> Self {
+        Finding::new(Reason::ReadOnly, "this server is read-only").into()
     }
 
     pub(super) fn unknown_memory(id: &str) -> Self {
@@ -163,8 +162,6 @@ impl fmt::Display for Refusal {
         f.write_str(self.body["message"].as_str().unwrap_or_default())
     }
 }
-
-impl std::error::Error for Refusal {}
 
 impl Serialize for Refusal {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -5,6 +5,7 @@ mod bounds;
 mod committer;
 mod handoff;
 mod lifecycle;
+mod mount;
 mod reading;
 mod transfer;
 
@@ -16,23 +17,21 @@ use std::time::Instant;
 use serde_json::json;
 
 use self::committer::Committer;
-use self::transfer::load_swap;
+use self::mount::{MOUNTED_STORE, SWAP, mount};
 use super::{Answer, ListRequest, Refusal, Reply, SearchRequest};
 use crate::error::At;
-use crate::files::{self, Confinement};
+use crate::files::Confinement;
 use crate::memories::Searcher;
 use crate::ops::bounds::confinement;
 use crate::ops::load::create_store;
-use crate::package::MANIFEST;
 use crate::projects::{Project, User};
 use crate::record::embedding::{HASH_DIM, HASH_MODEL};
 use crate::store::Store;
-use crate::{Control, Finding, Findings, HydrateOptions, OnConflict, Reason, Result, Selection, clock, publish};
+use crate::{Control, Findings, Reason, Result, Selection, publish};
 
-const MOUNTED_STORE: &str = "hotmem.sqlite";
-const SWAP: &str = "swap.jsonl";
-/// The most items in one page of a listing, and how many there are by default.
-const PAGE: (u32, u32) = (1000, 100);
+/// How many items one page of a listing has.
+const LARGEST_PAGE: u32 = 1000;
+const DEFAULT_PAGE: u32 = 100;
 
 /// The store that a [`Service`] is for.
 #[derive(Clone, Debug)]
@@ -151,8 +150,12 @@ impl Service {
     pub(crate) fn list(&self, request: ListRequest) -> Answer {
         let started = Instant::now();
         let limit = page_size(request.limit.map(|limit| limit.try_into().unwrap_or(i64::MAX)))?;
-        let mut selection = Selection { limit: Some(limit.into()), ..Selection::default() };
-        (selection.namespaces, selection.identifier) = (request.namespace, request.identifier);
+        let selection = Selection {
+            namespaces: request.namespace,
+            identifier: request.identifier,
+            limit: Some(limit.into()),
+            ..Selection::default()
+        };
         self.follow_record_files()?;
         Ok(Reply::listing("memories", &crate::list(&self.db, &selection, &self.control)?).timed(started))
     }
@@ -167,35 +170,13 @@ impl Service {
     }
 
     fn committer(&self) -> Answer<&Committer> {
-        self.committer.as_ref().ok_or_else(|| Finding::new(Reason::ReadOnly, "this server is read-only").into())
+        self.committer.as_ref().ok_or_else(Refusal::read_only)
     }
-}
-
-/// Makes the folder a mount, and loads its swap file. The store is newer than that, so its rows win.
-fn mount(folder: &Path, control: &Control) -> Result<Findings> {
-    fs::create_dir_all(folder).at(folder)?;
-    let (swap, manifest) = (folder.join(SWAP), folder.join(MANIFEST));
-    let mut warnings = Findings::default();
-    if swap.try_exists().at(&swap)? {
-        let options = HydrateOptions { on_conflict: OnConflict::Keep, ..HydrateOptions::default() };
-        warnings = load_swap(&swap, &folder.join(MOUNTED_STORE), &options, control)?.warnings;
-        // A memory that has moved on since the last snapshot is no news.
-        warnings.retain(|reason| reason != Reason::Differs);
-    }
-    if fs::symlink_metadata(&manifest).is_err() {
-        let facts = json!({
-            "hotmem_version": crate::VERSION,
-            "created_at": clock::manifest_time(),
-            "mount_path": publish::resolve(folder)?.to_string_lossy(),
-        });
-        files::write_synced(&manifest, format!("{facts:#}\n").as_bytes()).at(&manifest)?;
-    }
-    Ok(warnings)
 }
 
 fn page_size(limit: Option<i64>) -> Answer<u32> {
-    let size = limit.map_or(Ok(PAGE.1), u32::try_from).ok().filter(|size| (1..=PAGE.0).contains(size));
-    size.ok_or_else(|| bad_request(format!("limit must be between 1 and {}", PAGE.0)))
+    let size = limit.map_or(Ok(DEFAULT_PAGE), u32::try_from).ok().filter(|size| (1..=LARGEST_PAGE).contains(size));
+    size.ok_or_else(|| bad_request(format!("limit must be between 1 and {LARGEST_PAGE}")))
 }
 
 fn is_descending(order: Option<&str>) -> Answer<bool> {

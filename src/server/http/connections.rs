@@ -25,7 +25,7 @@ use tokio::time::{sleep, timeout};
 use super::body;
 use super::guard::Guard;
 use crate::record::identity;
-use crate::server::client::{VERSION_HEADER, cancelled};
+use crate::server::{VERSION_HEADER, cancelled};
 use crate::{Control, platform};
 
 const MOST_CONNECTIONS: u64 = 1024;
@@ -131,8 +131,11 @@ async fn converse(stream: TcpStream, site: Arc<Site>, waiting: Waiting, mut stop
 impl Site {
     async fn answer(&self, request: Request<Incoming>, waiting: &Waiting) -> Response {
         let (head, mut incoming) = request.into_parts();
-        let admitted = self.guard.check(&head.uri, &head.headers);
-        let (bytes, _room) = match async { admitted.map(|()| body::read(&mut incoming))?.await }.await {
+        let read = match self.guard.check(&head.uri, &head.headers) {
+            Ok(()) => body::read(&mut incoming).await,
+            Err(refusal) => Err(refusal),
+        };
+        let (bytes, _room) = match read {
             Ok(read) => read,
             Err(refusal) => {
                 // Such a client has not begun to send, and would take a read as the sign to.

@@ -16,7 +16,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use super::body::{SMALL, Streamed};
 use super::call::Call;
-use crate::server::reply::milliseconds_since;
+use crate::clock::milliseconds_since;
 use crate::server::{AddRequest, Answer, HydrateOneRequest, Refusal, Reply, Service};
 use crate::stream::parallel;
 

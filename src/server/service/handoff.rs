@@ -10,7 +10,7 @@ use super::bounds::out_of_bounds;
 use super::transfer::is_verdict;
 use super::{Service, bad_request};
 use crate::files::{Problem, folder_of};
-use crate::handoffs::{HandoffMode, PrepareOptions};
+use crate::handoffs::{HandoffMode, PrepareOptions, hydrate_handoff, inspect_handoff, prepare_handoff, verify_handoff};
 use crate::ops::transcript_consent;
 use crate::project::{LOCAL, vault::CAPTURED};
 use crate::sealing::Trust;
@@ -40,9 +40,9 @@ impl Service {
             }
             transcript_consent::check(&source, options.session.as_deref(), &self.options.user).map_err(bad_source)?;
         }
-        let report = self.in_background(|| crate::handoffs::prepare_handoff(&source, &output, &options, &self.control));
+        let report = self.in_background(|| prepare_handoff(&source, &output, &options, &self.control));
         let report = report.map_err(bad_source)?;
-        let written = crate::handoffs::inspect_handoff(&output, None, &Trust::default(), &self.control)?.manifest;
+        let written = inspect_handoff(&output, None, &Trust::default(), &self.control)?.manifest;
         let counts = ["omitted_count", "redacted_count", "recoverable_count"];
         let coverage = serde_json::Map::from_iter(counts.map(|key| (key.to_owned(), written["coverage"][key].clone())));
         Ok(Reply::of(&report).with("coverage", &coverage).with("timings_ms", &json!({"total_ms": report.total_ms})))
@@ -51,18 +51,14 @@ impl Service {
     /// Checks a handoff, and fails if it is not valid.
     pub(crate) fn handoff_verify(&self, request: HandoffPackageRequest) -> Answer {
         let package = self.package(&request)?;
-        Ok(Reply::of(
-            &self
-                .in_background(|| crate::handoffs::verify_handoff(&package, &Trust::default(), &self.control))
-                .map_err(|error| invalid(&package, error))?,
-        ))
+        let report = self.in_background(|| verify_handoff(&package, &Trust::default(), &self.control));
+        Ok(Reply::of(&report.map_err(|error| invalid(&package, error))?))
     }
 
     /// Reads a handoff. For one that is not valid, the reply has `valid: false` and a `failure`.
     pub(crate) fn handoff_inspect(&self, request: HandoffPackageRequest) -> Answer {
         let package = self.package(&request)?;
-        match self.in_background(|| crate::handoffs::inspect_handoff(&package, None, &Trust::default(), &self.control))
-        {
+        match self.in_background(|| inspect_handoff(&package, None, &Trust::default(), &self.control)) {
             Err(error) if is_invalid(&error) => {
                 Ok(Reply::of(&json!({"path": request.package, "valid": false, "failure": failure(&package, &error)})))
             }
@@ -73,7 +69,7 @@ impl Service {
     /// Stores a handoff's memories and its brief, once.
     pub(crate) fn handoff_hydrate(&self, request: HandoffPackageRequest) -> Answer {
         let (committer, package) = (self.committer()?, self.package(&request)?);
-        let restore = || crate::handoffs::hydrate_handoff(&package, &self.db, false, &Trust::default(), &self.control);
+        let restore = || hydrate_handoff(&package, &self.db, false, &Trust::default(), &self.control);
         let report = committer.pause(|| self.in_background(restore));
         Ok(Reply::of(&report.map_err(|error| invalid(&package, error))?))
     }

@@ -1,5 +1,6 @@
 //! The calls that read rows, and the bytes behind them.
 
+use std::collections::HashMap;
 use std::fs;
 use std::io::Read;
 use std::ops::ControlFlow;
@@ -9,7 +10,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::bounds::out_of_bounds;
-use super::{PAGE, Service, is_descending, page_size};
+use super::{LARGEST_PAGE, Service, is_descending, page_size};
 use crate::error::At;
 use crate::files::{Attachment, Problem};
 use crate::ops::read::{Located, MemoryBytes, Unavailable};
@@ -35,7 +36,8 @@ impl Service {
         let shown = self.rows(&lookup, page_size(request.limit)? as usize, |record| {
             let life = record.integer(TtlSeconds).zip(clock::parse(record.text(CreatedAt)));
             let fields = [Id, Identifier, FactText, Importance, Metadata, Source, CreatedAt];
-            life.is_none_or(|(ttl, born)| now - born.as_second() < ttl).then(|| columns(empty(), record, &fields))
+            life.is_none_or(|(ttl, born)| now - born.as_second() < ttl)
+                .then(|| columns(Reply::empty(), record, &fields))
         })?;
         Ok(Reply::listing("memories", &shown).timed(started))
     }
@@ -49,7 +51,7 @@ impl Service {
             [Id, Identifier, MemoryType, FactText, FactSummary, EmbeddingDim, EmbeddingModel, Source, Importance];
         let file = [ContentHash, SourceUri, ByteOffset, ByteLength, SourceChecksum, SourceFormat];
         let rest = [CreatedAt, Namespace, TtlSeconds, PromotionState];
-        let reply = columns(empty(), &row, &[&text[..], &file, &rest].concat());
+        let reply = columns(Reply::empty(), &row, &[&text[..], &file, &rest].concat());
         Ok([Metadata, Provenance, Tags].into_iter().fold(reply, |reply, field| nested(reply, &row, field)))
     }
 
@@ -79,8 +81,8 @@ impl Service {
     /// The `results` of [`Service::hydrate_one`] for several memories.
     pub(crate) fn hydrate_batch(&self, request: HydrateBatchRequest) -> Answer {
         let (started, store, mut room) = (Instant::now(), self.store()?, limits::INLINED_FILE_BYTES);
-        if !(1..=PAGE.0 as usize).contains(&request.memory_ids.len()) {
-            let message = format!("must hold between 1 and {} ids", PAGE.0);
+        if !(1..=LARGEST_PAGE as usize).contains(&request.memory_ids.len()) {
+            let message = format!("must hold between 1 and {LARGEST_PAGE} ids");
             return Err(Refusal::invalid("value_error", &["body", "memory_ids"], &message));
         }
         let results = request.memory_ids.iter().map(|id| match Located::find(&store, id)? {
@@ -95,8 +97,7 @@ impl Service {
         use Field::*;
 
         let (started, attachments) = (Instant::now(), self.store()?.attachments()?);
-        let attachments =
-            std::collections::HashMap::<_, _>::from_iter(attachments.iter().map(|a| (&*a.reference.id, a)));
+        let attachments = HashMap::<_, _>::from_iter(attachments.iter().map(|found| (&*found.reference.id, found)));
         let equal = &[(MemoryType, Some("file")), (Identifier, request.identifier.as_deref())];
         let shown = self.rows(&Lookup { equal, ..Lookup::default() }, usize::MAX, |record| {
             let size = self.file_size(record, attachments.get(record.id()).copied()).ok();
@@ -176,7 +177,10 @@ impl Service {
             reply = nested(reply, record, Provenance);
         }
         reply = columns(reply, record, &given(record, &[FactSummary])).with("verified", &verified);
-        Ok(warning.into_iter().fold(reply, |reply, warning| reply.with("warnings", &[warning])))
+        Ok(match warning {
+            Some(warning) => reply.with("warnings", &[warning]),
+            None => reply,
+        })
     }
 }
 
@@ -196,13 +200,9 @@ fn describe(uri: &str, problem: &Problem) -> String {
     }
 }
 
-fn empty() -> Reply {
-    Reply::of(&json!({}))
-}
-
 /// The start of a reply that calls the id `memory_id`.
 pub(super) fn renamed_id(record: &Record<'_>) -> Reply {
-    empty().with("memory_id", &record.id())
+    Reply::empty().with("memory_id", &record.id())
 }
 
 /// Adds columns under their own names.

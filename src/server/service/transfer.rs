@@ -7,17 +7,16 @@ use serde_json::json;
 
 use super::Service;
 use super::bounds::Named;
+use super::mount::load_swap;
 use crate::error::At;
 use crate::files;
-use crate::ops::hydrate::hydrate_except;
 use crate::package::MANIFEST;
 use crate::record::json;
 use crate::server::{Answer, ConflictChoice, HydrateRequest, Refusal, Reply, SnapshotRequest, VerifyRequest};
-use crate::store::Store;
 use crate::stream::parallel;
 use crate::{
-    Control, Error, Format, HydrateOptions, HydrateReport, OnConflict, Reason, Result, SnapshotOptions, VerifyOptions,
-    limits, platform,
+    Error, Format, HydrateOptions, HydrateReport, OnConflict, Reason, Result, SnapshotOptions, VerifyOptions, limits,
+    platform,
 };
 
 impl Service {
@@ -80,8 +79,8 @@ impl Service {
 
     /// Checks a package or a JSONL file, and changes nothing.
     pub(crate) fn verify(&self, request: VerifyRequest) -> Answer {
-        let (source, mut options) = (self.named(&request.path)?.readable()?.real, VerifyOptions::default());
-        options.strict = request.strict;
+        let source = self.named(&request.path)?.readable()?.real;
+        let options = VerifyOptions { strict: request.strict, ..VerifyOptions::default() };
         let report = self.in_background(|| crate::verify(&source, &options, &self.control));
         Ok(Reply::of(&report.map_err(|error| refuse_source(&source, error).with("valid", false))?))
     }
@@ -100,12 +99,6 @@ impl Service {
             parallel::join(thread.at(&self.db)?)
         })
     }
-}
-
-/// A swap file is loaded without anyone naming it, so it must not bring back what was forgotten since it was written.
-pub(super) fn load_swap(swap: &Path, db: &Path, options: &HydrateOptions, control: &Control) -> Result<HydrateReport> {
-    let forgotten = db.exists().then(|| Store::open(db, control)?.forgotten_ids()).transpose()?;
-    hydrate_except(swap, db, forgotten.unwrap_or_default(), options, control)
 }
 
 /// A new store has no swap file yet, and clients ask for it all the same when they start.
