@@ -21,15 +21,16 @@ impl State {
 }
 
 struct Entry<T> {
-    /// Where its id starts, and the lengths of that and of its note.
+    /// Where its id starts. Its note follows that.
     start: usize,
-    lengths: [u32; 2],
+    id_length: u32,
+    note_length: u32,
     value: T,
 }
 
 impl<T> Entry<T> {
     fn id(&self) -> Range<usize> {
-        self.start..self.start + self.lengths[0] as usize
+        self.start..self.start + self.id_length as usize
     }
 }
 
@@ -48,14 +49,19 @@ impl<T> Default for ById<T> {
 impl<T> ById<T> {
     /// Both texts come from one line or row, which is far below 4 GB.
     pub(super) fn push(&mut self, id: &str, note: &str, value: T) {
-        self.entries.push(Entry { start: self.text.len(), lengths: [id.len() as u32, note.len() as u32], value });
+        self.entries.push(Entry {
+            start: self.text.len(),
+            id_length: id.len() as u32,
+            note_length: note.len() as u32,
+            value,
+        });
         self.text.extend([id, note]);
     }
 
     /// Moves everything out of `next`, through `adjust`.
     pub(super) fn absorb(&mut self, next: &mut Self, adjust: impl Fn(T) -> T) {
         let moved =
-            |Entry { start, lengths, value }| Entry { start: start + self.text.len(), lengths, value: adjust(value) };
+            |entry: Entry<T>| Entry { start: entry.start + self.text.len(), value: adjust(entry.value), ..entry };
         self.entries.extend(next.entries.drain(..).map(moved));
         self.text.push_str(&next.text);
         next.text.clear();
@@ -84,7 +90,7 @@ impl<T> ById<T> {
 
     pub(super) fn note(&self, position: usize) -> &str {
         let entry = &self.entries[position];
-        &self.text[entry.id().end..][..entry.lengths[1] as usize]
+        &self.text[entry.id().end..][..entry.note_length as usize]
     }
 
     pub(super) fn value(&self, position: usize) -> &T {

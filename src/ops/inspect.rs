@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::source::{Kind, Source};
 use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder_of};
+use crate::memories::PromotionState;
 use crate::record::{Field, Record, embedding};
 use crate::sealing::{Signature, SignatureState, Trust};
 use crate::stream::{Rules, Sink};
@@ -263,7 +264,7 @@ impl Sink for Census {
             counts.expired +=
                 u64::from(record.integer(Field::TtlSeconds).is_some_and(|ttl| self.now - time.as_second() >= ttl));
         }
-        counts.archived += u64::from(record.text(Field::PromotionState) == "ARCHIVED");
+        counts.archived += u64::from(record.text(Field::PromotionState) == PromotionState::Archived.name());
         counts.files.extend(FileReference::of(record));
         Ok(())
     }

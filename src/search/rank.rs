@@ -18,7 +18,8 @@ const IMPORTANCE: f32 = 0.06;
 /// The most that shortness and importance raise the relevance of a row.
 const HEADROOM: f32 = (K1 + 1.0) / (1.0 + K1 * (1.0 - B)) * (1.0 + IMPORTANCE / 2.0);
 /// A row is noise if it has neither this share of the question, nor this share of a unique word's weight.
-const NOISE: (f32, f32) = (0.15, 0.4);
+const NOISE_OF_QUESTION: f32 = 0.15;
+const NOISE_OF_UNIQUE_WORD: f32 = 0.4;
 /// The share of the question that a row needs if it has only commonplace words of it.
 const COMMONPLACE: f32 = 0.45;
 
@@ -92,7 +93,7 @@ impl Ranking {
     }
 
     fn noise_floor(&self) -> f32 {
-        (NOISE.0 * self.asked).min(NOISE.1 * self.rarity(1.0))
+        (NOISE_OF_QUESTION * self.asked).min(NOISE_OF_UNIQUE_WORD * self.rarity(1.0))
     }
 
     pub(crate) fn is_noise(&self, row: i64) -> bool {
@@ -100,7 +101,8 @@ impl Ranking {
             self.features.iter().filter(|feature| feature.role > Role::Minor && feature.postings.count(row) > 0.0);
         let (weight, role) =
             met.fold((0.0, Role::Minor), |(sum, role), feature| (sum + feature.weight, feature.role.max(role)));
-        weight == 0.0 || weight < if role == Role::Subject { self.noise_floor() } else { COMMONPLACE * self.asked }
+        let needed = if role == Role::Subject { self.noise_floor() } else { COMMONPLACE * self.asked };
+        weight == 0.0 || weight < needed
     }
 
     /// `relative_length` is that of the row's text beside the average.

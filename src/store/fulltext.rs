@@ -117,13 +117,14 @@ pub(super) struct SideIndex {
 
 impl SideIndex {
     /// The queue holds this many messages, each of which stands for this much text at most.
-    const QUEUE: (usize, usize) = (256, 64 << 10);
+    const QUEUED_MESSAGES: usize = 256;
+    const MESSAGE_BYTES: usize = 64 << 10;
 
     /// `shown_as` names the store in errors.
     pub(super) fn start(path: PathBuf, shown_as: &Path, control: &Control) -> Result<Self> {
         let connection =
             super::connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE, control)?;
-        let (edits, queue) = sync_channel::<Edits>(Self::QUEUE.0);
+        let (edits, queue) = sync_channel::<Edits>(Self::QUEUED_MESSAGES);
         let cancelled = control.cancel_flag();
         let build = move || {
             connection.execute_batch("PRAGMA page_size = 16384")?;
@@ -143,7 +144,7 @@ impl SideIndex {
 
     /// Waits while the builder is far behind.
     pub(super) fn send(&mut self, edits: Edits, shown_as: &Path) -> Result<()> {
-        let placeholders = (0..edits.texts.len() / Self::QUEUE.1).map(|_| Edits::default());
+        let placeholders = (0..edits.texts.len() / Self::MESSAGE_BYTES).map(|_| Edits::default());
         let queue = self.edits.as_ref().ok_or(Error::Interrupted)?;
         match [edits].into_iter().chain(placeholders).try_for_each(|edits| queue.send(edits)) {
             Ok(()) => Ok(()),

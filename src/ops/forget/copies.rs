@@ -21,8 +21,10 @@ use crate::{Control, Result};
 
 /// How long the files beside the store are read. The rest are named as unchecked.
 const PATIENCE: Duration = Duration::from_secs(20);
-/// So many texts, of at least so many bytes, are also looked for inside longer ones.
-const QUOTED: (usize, usize) = (32, 8);
+/// So many texts are also looked for inside longer ones.
+const MOST_QUOTED: usize = 32;
+/// A shorter text would turn up by chance.
+const LEAST_QUOTED_BYTES: usize = 8;
 const ARCHIVES: [&str; 6] = [".jsonl", ".jsonl.gz", ".tar", ".tar.gz", ".tgz", ".age"];
 const DATABASES: [&str; 3] = [".db", ".sqlite", ".sqlite3"];
 
@@ -81,8 +83,12 @@ impl Traces {
     pub(super) fn add(&mut self, record: &Record<'_>) {
         self.ids.insert(record.id().to_owned());
         let text = record.content();
-        self.texts.extend((!text.is_empty()).then(|| xxh3_128(text.as_bytes())));
-        self.quotable.extend((self.quotable.len() < QUOTED.0 && text.len() >= QUOTED.1).then(|| text.to_owned()));
+        if !text.is_empty() {
+            self.texts.insert(xxh3_128(text.as_bytes()));
+        }
+        if self.quotable.len() < MOST_QUOTED && text.len() >= LEAST_QUOTED_BYTES {
+            self.quotable.push(text.to_owned());
+        }
         self.files.extend(Some(record.text(Field::SourceUri).to_owned()).filter(|uri| !uri.is_empty()));
     }
 

@@ -20,7 +20,8 @@ use crate::stream::{Batch, Intake, Rules, Sink, Verified, parallel};
 use crate::{Control, Error, Findings, Phase, Reason, Result};
 
 /// Items per job, and the bytes at which a job is handed over early.
-const JOB: (usize, usize) = (256, 1 << 20);
+const JOB_ITEMS: usize = 256;
+const JOB_BYTES: usize = 1 << 20;
 
 /// What the feed learns that the loader does not.
 #[derive(Default)]
@@ -144,7 +145,7 @@ fn stream<S: Sink>(
 ) -> Result<u64> {
     let (sender, receiver) = sync_channel(2 * parallel::threads());
     let read = move || {
-        let (mut job, mut bytes, mut invalid) = (Vec::with_capacity(JOB.0), 0, 0);
+        let (mut job, mut bytes, mut invalid) = (Vec::with_capacity(JOB_ITEMS), 0, 0);
         source.read(intake.control, &mut |item| {
             match item {
                 Item::Memory(_, key, digest) if import.meet(key, digest) && skips_known => progress.duplicates += 1,
@@ -158,9 +159,11 @@ fn stream<S: Sink>(
                     job.push(item);
                 }
             }
-            if job.len() == JOB.0 || bytes >= JOB.1 {
+            if job.len() == JOB_ITEMS || bytes >= JOB_BYTES {
                 bytes = 0;
-                sender.send(std::mem::replace(&mut job, Vec::with_capacity(JOB.0))).map_err(|_| Error::Interrupted)?;
+                sender
+                    .send(std::mem::replace(&mut job, Vec::with_capacity(JOB_ITEMS)))
+                    .map_err(|_| Error::Interrupted)?;
             }
             Ok(())
         })?;

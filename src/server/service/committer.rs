@@ -22,7 +22,9 @@ const LINGER: Duration = Duration::from_millis(1);
 /// How long a commit waits for others to share its sync.
 const SYNC_DELAY: Duration = Duration::from_millis(100);
 /// The log goes into the store after this much quiet, this much time, or this many pages.
-const CHECKPOINT_AFTER: (Duration, Duration, i64) = (Duration::from_secs(1), Duration::from_secs(10), 16_000);
+const CHECKPOINT_QUIET: Duration = Duration::from_secs(1);
+const CHECKPOINT_TIME: Duration = Duration::from_secs(10);
+const CHECKPOINT_PAGES: i64 = 16_000;
 
 /// An add that waits for its commit.
 pub(super) struct Pending {
@@ -139,7 +141,6 @@ impl Pen {
 
 /// What fails here is tried again after the next write, and a disk that stays broken fails that write.
 fn sync_all(writer: &Mutex<Writer>, db: &Path, writes: &Receiver<()>) {
-    let (quiet, time, growth) = CHECKPOINT_AFTER;
     // What a long reader kept in the log at the last checkpoint.
     let mut left = 0;
     let mut is_busy = false;
@@ -147,8 +148,9 @@ fn sync_all(writer: &Mutex<Writer>, db: &Path, writes: &Receiver<()>) {
         let started = Instant::now();
         loop {
             thread::sleep(SYNC_DELAY);
-            let is_due = wal::sync(db).is_ok_and(|pages| pages > left + growth) || started.elapsed() > time;
-            is_busy = writes.recv_timeout(quiet).is_ok();
+            let is_due =
+                wal::sync(db).is_ok_and(|pages| pages > left + CHECKPOINT_PAGES) || started.elapsed() > CHECKPOINT_TIME;
+            is_busy = writes.recv_timeout(CHECKPOINT_QUIET).is_ok();
             if is_due || !is_busy {
                 break;
             }

@@ -65,7 +65,9 @@ impl<'a> Index<'a> {
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
             let Some(stem) = stems.get_mut(row.get::<_, u32>(0)? as usize) else { continue };
-            stem.extend((!stem.is_empty()).then_some(' '));
+            if !stem.is_empty() {
+                stem.push(' ');
+            }
             stem.push_str(&String::from_utf8_lossy(row.get_ref(1)?.as_bytes().unwrap_or_default()));
         }
         Ok(stems)

@@ -16,12 +16,15 @@ use crate::search::{lexicon, spelling, words};
 
 /// A term in more rows than this is common: where it stands in them, and how often, is not read.
 const COMMON: usize = 4096;
-/// A question with more terms than this is long, and may do without words that one row in so many has.
-const LONG: (usize, u64) = (12, 5);
+/// A question with more terms than this is long.
+const LONG_QUESTION: usize = 12;
+/// A long question may do without words that one row in so many has.
+const FILLER_ONE_IN: u64 = 5;
 /// For how many unknown words of a question a typo is considered.
 const MOST_GUESSES: usize = 6;
 /// How many terms of the index are looked at for one word, and how many of them are taken.
-const NEIGHBOURS: (usize, usize) = (20_000, 50);
+const NEIGHBOURS_READ: usize = 20_000;
+const NEIGHBOURS_TAKEN: usize = 50;
 /// The bonuses for two terms near each other, for a phrase, and for an identifier that is named.
 const NEAR: f32 = 0.15;
 const PHRASE: f32 = 0.5;
@@ -46,8 +49,8 @@ pub(super) struct Lookup<'a> {
 /// Reads a query. Words that fill a large store are its grammar: they add next to nothing to a long question,
 /// and their rows would be most of what it reads.
 pub(super) fn question(connection: &Connection, survey: &Survey, query: &str) -> Result<Question> {
-    let (question, most_rows) = (Question::new(query, &[]), survey.row_count / LONG.1);
-    if question.terms.len() <= LONG.0 || most_rows <= COMMON as u64 {
+    let (question, most_rows) = (Question::new(query, &[]), survey.row_count / FILLER_ONE_IN);
+    if question.terms.len() <= LONG_QUESTION || most_rows <= COMMON as u64 {
         return Ok(question);
     }
     let (index, mut fillers, mut telling) = (Index::new(connection, survey.is_index_complete), Vec::new(), 0);
@@ -58,7 +61,7 @@ pub(super) fn question(connection: &Connection, survey: &Survey, query: &str) ->
             telling += usize::from(index.has_more_than(&term.text, 0)?);
         }
     }
-    Ok(if telling > LONG.0 / 2 { Question::new(query, &fillers) } else { question })
+    Ok(if telling > LONG_QUESTION / 2 { Question::new(query, &fillers) } else { question })
 }
 
 impl Lookup<'_> {
@@ -239,10 +242,10 @@ impl Lookup<'_> {
         let Some(prefix) = spelling::neighbourhood(stem, is_known) else { return Ok(postings) };
         // The stem's own rows can be many, and reading the terms counts them.
         let low = if prefix == stem { format!("{stem} ") } else { prefix.to_owned() };
-        let neighbours = index.terms(prefix, &low, NEIGHBOURS.0)?;
+        let neighbours = index.terms(prefix, &low, NEIGHBOURS_READ)?;
         let others = neighbours.iter().filter(|term| *term != stem && !words::is_beyond_index(term));
         let kin = others.filter_map(|term| Some((term, spelling::kinship(stem, term, is_known)?)));
-        for (term, strength) in kin.take(NEIGHBOURS.1) {
+        for (term, strength) in kin.take(NEIGHBOURS_TAKEN) {
             postings.include(&index.occurrences(term)?.worth(strength));
         }
         Ok(postings)
