@@ -1,7 +1,6 @@
 //! `export`: a store into the format of another memory system.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -75,7 +74,7 @@ pub fn export(
     control.begin(Phase::Finishing, 0);
     let mut tally = exporter.finish(&verified, options.overwrite, control)?;
     control.check()?;
-    staging.replace(Access::of(&fs::metadata(db).at(db)?))?;
+    staging.replace(Access::to(db).at(db)?)?;
 
     let mut log = verified.into_log();
     let (not_exported, invalid) = (tally.left_out.total(), log.invalid.total());

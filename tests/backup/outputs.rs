@@ -171,6 +171,18 @@ mod unix {
     }
 
     #[test]
+    fn s6_an_export_of_a_store_in_a_private_folder_is_private() {
+        let sandbox = Sandbox::new();
+        std::fs::create_dir(sandbox.path("private")).unwrap();
+        sandbox.store("private/brain.db", &facts(1));
+        for (path, bits) in [("..", 0o755), ("private", 0o700), ("private/brain.db", 0o644)] {
+            set_permissions(sandbox.path(path), Permissions::from_mode(bits)).unwrap();
+        }
+        sandbox.ok("export --to mcp-memory --db private/brain.db --out graph");
+        assert_eq!(mode(&sandbox, "graph") & 0o077, 0);
+    }
+
+    #[test]
     fn a_replaced_backup_stays_as_private_as_it_was() {
         let sandbox = backed_up(1);
         set_permissions(sandbox.path("package"), Permissions::from_mode(0o700)).unwrap();
