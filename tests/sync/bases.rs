@@ -29,6 +29,19 @@ fn y3_a_store_without_the_base_is_refused_whoever_produced_the_delta() {
 }
 
 #[test]
+fn the_largest_counts_that_a_manifest_can_hold_do_not_overflow() {
+    let sandbox = pair();
+    sandbox.reword("source.db", 1, "new words");
+    sandbox.ok(PRODUCE);
+    sandbox.edit_manifest("delta", |manifest| {
+        manifest["base"]["record_count"] = json!(u64::MAX);
+        manifest["counts"]["removed_since_base"] = json!(u64::MAX);
+    });
+    let report = sandbox.ok(APPLY);
+    assert_eq!((&report["applied"], &report["in_step"]), (&json!(1), &json!(false)));
+}
+
+#[test]
 fn a_store_that_was_emptied_has_lost_its_base() {
     let sandbox = pair();
     sandbox.sync();

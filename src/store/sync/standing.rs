@@ -103,7 +103,7 @@ impl Receiver<'_> {
         unnamed: u64,
     ) -> Result<bool> {
         let claims = &self.delta.claims;
-        let named = claims.counts.changed + claims.counts.removed_since_base;
+        let named = claims.counts.changed.saturating_add(claims.counts.removed_since_base);
         let lasting = claims.base.record_count.saturating_sub(named).saturating_sub(unnamed);
         let is_emptied = survey.rows.saturating_mul(2) < lasting;
         if acquaintance == Acquaintance::Held {
