@@ -13,7 +13,7 @@ JOBS = jobs.BACKUP + jobs.THEIR_GZIP + jobs.QUERIES
 
 def compare(corpus: Corpus, rounds: int, gzip_sizes: list[str]) -> Iterator[list[harness.Timing]]:
     with harness.scratch() as folder:
-        homes = jobs.prepare(folder, corpus)
+        homes = jobs.prepare(folder, corpus, JOBS)
         programs = list(zip((harness.program("REFERENCE"), harness.program("HOTMEM")), homes, strict=True))
         for job in JOBS:
             yield harness.side_by_side(rounds, *(job.trial(program, home, corpus) for program, home in programs))

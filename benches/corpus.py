@@ -46,26 +46,29 @@ class Corpus:
 
     def write(self, path: Path) -> None:
         if self.twin or self.records > MOST_GENERATED:
-            records = self.repeated()
+            lines = self.repeated()
         elif self.shape == "huge":
-            records = self.joined()
+            lines = self.joined()
         else:
             tool = Path(harness.program("SHARED"), "tools", "make-corpus")
             options = ["--shape", self.shape, "--seed", str(self.seed)]
             subprocess.run([sys.executable, str(tool), str(self.records), str(path), *options], check=True)
             return
         with path.open("w", encoding="utf-8") as out:
-            out.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+            out.writelines(lines)
 
-    def repeated(self) -> Iterator[dict[str, Any]]:
+    def repeated(self) -> Iterator[str]:
+        def parts(record: dict[str, Any]) -> tuple[str, str]:
+            del record["id"]
+            return json.dumps(record.pop("identifier"))[:-1], json.dumps(record, ensure_ascii=False)[1:]
+
         original = replace(self, records=min(self.records, MOST_GENERATED), twin=0)
-        endless = itertools.chain.from_iterable(original.read() for _ in itertools.count())
-        for number, record in enumerate(itertools.islice(endless, self.records)):
-            record["id"] = hashlib.md5(f"{self.seed} {self.twin} {number}".encode()).hexdigest()
-            record["identifier"] += f"-{self.twin}-{number // original.records}"
-            yield record
+        for number, (name, rest) in zip(range(self.records), itertools.cycle(map(parts, original.read()))):
+            id = hashlib.md5(f"{self.seed} {self.twin} {number}".encode()).hexdigest()
+            yield f'{{"id": "{id}", "identifier": {name}-{self.twin}-{number // original.records}", {rest}\n'
 
-    def joined(self) -> Iterator[dict[str, Any]]:
+    def joined(self) -> Iterator[str]:
         notes = Corpus(self.records * NOTES_PER_MEGABYTE, "notes", self.seed).read()
         while some := list(itertools.islice(notes, NOTES_PER_MEGABYTE)):
-            yield some[0] | {"fact_text": "\n\n".join(note["fact_text"] for note in some)}
+            text = "\n\n".join(note["fact_text"] for note in some)
+            yield json.dumps(some[0] | {"fact_text": text}, ensure_ascii=False) + "\n"

@@ -16,7 +16,7 @@ from pathlib import Path
 Command = Sequence[str | Path]
 
 # A trial that has used this many seconds is not repeated.
-PATIENCE = 5
+PATIENCE = 3
 
 
 @dataclass(frozen=True)

@@ -72,10 +72,11 @@ OTHERS = [
 ]
 
 
-def prepare(folder: Path, corpus: Corpus) -> tuple[Path, Path]:
+def prepare(folder: Path, corpus: Corpus, jobs: list[Job]) -> tuple[Path, Path]:
     """Returns the folders of HotMem 0.2.6 and of hotmem."""
     corpus.place(folder)
-    Corpus(corpus.records, corpus.shape, corpus.seed, twin=1).place(folder, "twin.jsonl")
+    if any("twin.jsonl" in job.arguments for job in jobs):
+        Corpus(corpus.records, corpus.shape, corpus.seed, twin=1).place(folder, "twin.jsonl")
     (folder / "theirs").mkdir()
     (folder / "ours").mkdir()
     return folder / "theirs", folder / "ours"

@@ -1,4 +1,4 @@
-"""How time and memory grow: each command on a store, alone, at two sizes of each shape."""
+"""How time and memory grow: each command on a store, alone, at three sizes of each shape."""
 
 import argparse
 
@@ -7,12 +7,13 @@ import jobs
 from corpus import Corpus
 
 JOBS = jobs.BACKUP + jobs.QUERIES + jobs.OTHERS
+MAIN_JOB = ["hydrate JSONL without vectors", "snapshot", "verify", "hydrate into a new store"]
 
 
-def measure(corpus: Corpus, rounds: int) -> list[harness.Timing]:
+def measure(chosen: list[jobs.Job], corpus: Corpus, rounds: int) -> list[harness.Timing]:
     with harness.scratch() as folder:
-        _, home = jobs.prepare(folder, corpus)
-        return [harness.side_by_side(rounds, job.trial(harness.program("HOTMEM"), home, corpus))[0] for job in JOBS]
+        _, home = jobs.prepare(folder, corpus, chosen)
+        return [harness.side_by_side(rounds, job.trial(harness.program("HOTMEM"), home, corpus))[0] for job in chosen]
 
 
 def main() -> None:
@@ -21,11 +22,13 @@ def main() -> None:
     parser.add_argument("--shape", nargs="+", default=["facts", "world"])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--main-job", action="store_true", help="only load, snapshot, verify and restore")
     args = parser.parse_args()
+    chosen = [job for job in JOBS if job.name in MAIN_JOB or not args.main_job]
     for shape in args.shape:
-        columns = [measure(Corpus(records, shape, args.seed), args.rounds) for records in args.records]
+        columns = [measure(chosen, Corpus(records, shape, args.seed), args.rounds) for records in args.records]
         harness.print_header(f"`{shape}`", *(f"{records:,}" for records in args.records), "Peak MB")
-        for job, *timings in zip(JOBS, *columns, strict=True):
+        for job, *timings in zip(chosen, *columns, strict=True):
             harness.print_row(job.name, *map(str, timings), f"{timings[-1].peak_mb:.0f}")
 
 
