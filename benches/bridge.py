@@ -83,7 +83,7 @@ def measure(corpus: Corpus, rounds: int) -> dict[str, harness.Timing]:
         def time_import(system: str, source: str) -> None:
             arguments = f"import --from {system} --db {source} --target new.db"
             time(Job(f"import `{system}`", arguments, "invalid=0", "new.db"))
-            harness.run([harness.program("HOTMEM"), "inspect", "new.db"], folder, str(corpus.records))
+            harness.run([harness.program("HOTMEM"), "inspect", "new.db"], folder, f"record_count={corpus.records}\n")
             harness.remove(folder / source)
 
         def is_wanted(system: str) -> bool:
@@ -93,7 +93,9 @@ def measure(corpus: Corpus, rounds: int) -> dict[str, harness.Timing]:
         harness.run([harness.program("HOTMEM"), *"hydrate --file corpus.jsonl --db brain.db".split()], folder)
         for system, path in EXPORTED.items():
             if is_wanted(system):
-                time(Job(f"export `{system}`", f"export --to {system} --db brain.db --out {path}", "={n}", path))
+                time(
+                    Job(f"export `{system}`", f"export --to {system} --db brain.db --out {path}", "exported={n},", path)
+                )
                 time_import(system, path)
         for writer in WRITERS:
             if is_wanted(writer.__name__):

@@ -71,14 +71,14 @@ def http(folder: Path) -> Iterator[Caller]:
 
 
 def compare(folder: Path, corpus: Corpus, callers: list[Caller], rounds: int) -> None:
-    rng, numbers = random.Random(corpus.seed), itertools.count()
+    numbers = itertools.count()
     texts = [" ".join(record["fact_text"].split()) for record in itertools.islice(corpus.read(), 100)]
-    calls: list[tuple[str, str, Callable[[], Arguments]]] = [
-        ("snapshot", "snapshot", lambda: {"file": "plain", "package": True}),
-        ("verify", "verify", lambda: {"path": "plain"}),
-        ("hydrate again", "hydrate", lambda: {"file": "plain"}),
-        ("search", "search", lambda: {"query": " ".join(rng.sample(rng.choice(texts).split(), 4))}),
-        ("add", "add", lambda: {"fact": f"{rng.choice(texts)} {next(numbers)}", "identifier": "bench"}),
+    calls: list[tuple[str, str, Callable[[random.Random], Arguments]]] = [
+        ("snapshot", "snapshot", lambda _: {"file": "plain", "package": True}),
+        ("verify", "verify", lambda _: {"path": "plain"}),
+        ("hydrate again", "hydrate", lambda _: {"file": "plain"}),
+        ("search", "search", lambda rng: {"query": " ".join(rng.sample(rng.choice(texts).split(), 4))}),
+        ("add", "add", lambda rng: {"fact": f"{rng.choice(texts)} {next(numbers)}", "identifier": "bench"}),
     ]
 
     def trial(caller: Caller, verb: str, arguments: Callable[[], Arguments]) -> harness.Timing:
@@ -87,7 +87,9 @@ def compare(folder: Path, corpus: Corpus, callers: list[Caller], rounds: int) ->
         return harness.Timing(caller(verb, arguments()), 0)
 
     for name, verb, arguments in calls:
-        timings = harness.side_by_side(rounds, *(partial(trial, caller, verb, arguments) for caller in callers))
+        # Each interface draws the same arguments.
+        trials = (partial(trial, caller, verb, partial(arguments, random.Random(corpus.seed))) for caller in callers)
+        timings = harness.side_by_side(rounds, *trials)
         harness.print_row(f"{name}, {corpus}", *map(str, timings))
 
 

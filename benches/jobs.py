@@ -1,7 +1,9 @@
 """The commands on a store, in an order in which each finds what it needs."""
 
 import shutil
+import sqlite3
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +19,8 @@ class Job:
     # What the job writes, which is removed before each run, or made a copy of `start`.
     output: str | None = None
     start: str | None = None
+    # What is then changed in that copy.
+    sql: str = ""
 
     def trial(self, program: str, folder: Path, corpus: Corpus) -> Callable[[], harness.Timing]:
         first = next(corpus.read())
@@ -27,6 +31,9 @@ class Job:
                 harness.remove(folder / self.output)
             if self.output and self.start:
                 shutil.copyfile(folder / self.start, folder / self.output)
+            if self.output and self.sql:
+                with closing(sqlite3.connect(folder / self.output)) as store, store:
+                    store.execute(self.sql)
             arguments = [argument.format_map(values) for argument in self.arguments.split()]
             return harness.run([program, *arguments], folder, self.expect.format_map(values))
 
@@ -54,20 +61,21 @@ THEIR_GZIP = [
     Job("hydrate their gzip", "hydrate --file ../theirs/packed --db more.db", LOADED, "more.db"),
 ]
 
+FLAG_CANDIDATES = "UPDATE memories SET promotion_candidate = 1 WHERE rowid % 100 = 1"
 QUERIES = [
     Job("search", "search --db brain.db -- {word}", "1."),
-    Job("inspect a JSONL file", "inspect plain/memories.jsonl", "{n}"),
-    Job("candidates", "candidates --db brain.db", ""),
     Job("promote", "promote --memory-id {id} --to READY --db more.db", "READY", "more.db", "brain.db"),
+    Job("candidates, 1% of all", "candidates --db more.db", "{id}", "more.db", "brain.db", FLAG_CANDIDATES),
 ]
 
-# What HotMem 0.2.6 does not have.
+# What HotMem 0.2.6 does not have, or does only for a sample of the records.
 OTHERS = [
+    Job("inspect", "inspect plain", "record_count={n}\n"),
     Job("verify `--strict`", "verify --strict plain", VERIFIED),
     Job("`conformance check`", "conformance check plain", "ass"),
     Job("diff of package and store", "diff plain brain.db", "changed=0"),
     Job("list", "list --db brain.db --limit 10", "/"),
-    Job("add", "add --db new.db --identifier bench --fact one", "id="),
+    Job("add", "add --db more.db --identifier bench --fact one", "created=True", "more.db", "brain.db"),
     Job("forget", "forget --db more.db {id}", "forgotten=1,", "more.db", "brain.db"),
 ]
 
