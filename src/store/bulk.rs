@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, Row};
 
 use super::fulltext;
 use super::schema::{IDENTITY_COLUMNS, IDENTITY_INDEX};
@@ -38,7 +38,14 @@ pub(super) fn begin(
 /// Builds the indexes again, as `shape` had them.
 pub(super) fn end(connection: &Connection, shape: &Shape) -> rusqlite::Result<()> {
     connection.execute_batch(SORTING)?;
-    INDEXES.iter().filter_map(|name| shape.object(name)).try_for_each(|sql| connection.execute_batch(sql))
+    for (name, sql) in INDEXES.iter().filter_map(|name| Some((name, shape.object(name)?))) {
+        connection.execute_batch(sql)?;
+        // Dropping an index also dropped what the owner's ANALYZE had found.
+        if shape.object("sqlite_stat1").is_some() {
+            connection.execute_batch(&format!("ANALYZE {name}"))?;
+        }
+    }
+    Ok(())
 }
 
 /// Each of the sorter's threads takes as much memory as the cache.
@@ -49,13 +56,18 @@ fn identities(connection: &Connection, room: u64) -> rusqlite::Result<HashMap<u6
         connection.prepare(&format!("SELECT {IDENTITY_COLUMNS}, rowid FROM memories WHERE content_hash != ''"))?;
     let (mut rows, mut rowids) = (query.query([])?, HashMap::with_capacity(room as usize));
     while let Some(row) = rows.next()? {
-        let mut record = Record::default();
-        for (index, field) in identity::FIELDS.into_iter().enumerate() {
-            record.set(field, row.get_ref(index)?.as_str().unwrap_or_default());
-        }
-        if let Some(key) = identity::key(&record) {
+        if let Some(key) = key(row) {
             super::load::remember(&mut rowids, key as u64, row.get(identity::FIELDS.len())?);
         }
     }
     Ok(rowids)
+}
+
+/// `None` if a cell is not text, which no record's would equal.
+fn key(row: &Row<'_>) -> Option<u128> {
+    let mut record = Record::default();
+    for (index, field) in identity::FIELDS.into_iter().enumerate() {
+        record.set(field, row.get_ref(index).ok()?.as_str().ok()?);
+    }
+    identity::key(&record)
 }

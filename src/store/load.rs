@@ -86,7 +86,8 @@ impl Outcome {
 pub(super) enum Identities {
     /// Through the store's index.
     Indexed(String),
-    /// Through a map from short keys to rowids, while the store has no index.
+    /// Through a map from short keys to rowids, while the store has no index. It only grows,
+    /// so each row that it names is checked.
     Remembered(HashMap<u64, i64>),
 }
 
@@ -212,6 +213,7 @@ impl Pass<'_> {
                 // Another row has the identity, so this one keeps the hash that it has.
                 let mut row = row.clone();
                 row.cells[Field::ContentHash as usize] = same.record.cell(Field::ContentHash);
+                row.key = identity::key(&same.record).map(|key| key as u64);
                 self.duplicate(&row, &record, &same, None)
             }
             (Some(same), ..) => self.duplicate(row, &record, &same, None),
@@ -282,6 +284,10 @@ impl Pass<'_> {
         let Some(mut key) = row.key else { return Ok(None) };
         match &self.loader.identities {
             Identities::Indexed(sql) => self.find_by(sql, identity::FIELDS.map(|field| row.cell(field))),
+            // As in SQL, a NULL equals nothing.
+            Identities::Remembered(_) if identity::FIELDS.iter().any(|&field| row.cell(field) == Cell::Null) => {
+                Ok(None)
+            }
             Identities::Remembered(rowids) => {
                 while let Some(rowid) = rowids.get(&key) {
                     let stored = self.find("WHERE rowid = ?1", [rowid])?;
@@ -325,12 +331,6 @@ impl Pass<'_> {
 
     /// For a row that is deleted or about to hold something else.
     fn forget(&mut self, stored: &Stored) {
-        if let (Identities::Remembered(rowids), Some(key)) =
-            (&mut self.loader.identities, identity::key(&stored.record))
-            && rowids.get(&(key as u64)) == Some(&stored.rowid)
-        {
-            rowids.remove(&(key as u64));
-        }
         self.edits.remove(stored.rowid, Cell::Text(&stored.text));
     }
 

@@ -144,6 +144,33 @@ fn a_row_with_a_stale_hash_does_not_hide_the_record_that_owns_it() {
     assert_eq!(texts(&sandbox, "brain.db"), ["edited", "right"]);
 }
 
+#[test]
+fn a_replaced_row_with_a_stale_hash_still_gives_way_to_its_owner() {
+    let sandbox = Sandbox::new();
+    sandbox.store("brain.db", &[fact("1", "a", "one"), fact("2", "a", "two")]);
+    sandbox.sql("brain.db", "UPDATE memories SET fact_text = 'one' WHERE id = '2'; ANALYZE");
+    let analysed = || sandbox.column("brain.db", "SELECT idx FROM sqlite_stat1 WHERE tbl = 'memories' ORDER BY 1");
+    let before = analysed();
+    sandbox.write_lines("in.jsonl", &[with(fact("2", "a", "one"), json!({"importance": 0.9})), fact("3", "a", "two")]);
+    assert_eq!(sandbox.ok("hydrate --file in.jsonl --db brain.db --on-conflict replace")["loaded"], 2);
+    assert_eq!(texts(&sandbox, "brain.db"), ["one", "one", "two"]);
+    assert_eq!(analysed(), before);
+}
+
+#[test]
+fn rows_with_a_null_namespace_are_never_one_memory() {
+    let sandbox = Sandbox::new();
+    for (db, id) in [("brain.db", "1"), ("other.db", "9")] {
+        sandbox.store(db, &[fact(id, "a", "one")]);
+        sandbox.sql(db, "UPDATE memories SET namespace = NULL");
+    }
+    sandbox.ok("snapshot --db other.db --file other --package");
+    sandbox.ok("hydrate --file other --db brain.db --on-conflict replace");
+    sandbox.ok("snapshot --db brain.db --file both --package");
+    sandbox.ok("hydrate --file both --db new.db");
+    assert_eq!(sandbox.column("new.db", "SELECT id FROM memories ORDER BY 1"), ["1", "9"]);
+}
+
 fn vector(values: &[f32]) -> String {
     base64_simd::STANDARD.encode_to_string(values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>())
 }

@@ -164,14 +164,16 @@ proptest! {
     /// A trigger of the owner's keeps a load from setting the indexes aside.
     #[test]
     fn a_load_ends_the_same_with_and_without_indexes(
-        stored in prop::collection::vec((0..9_u8, 0..6_u8, 0..6_u8, any::<bool>()), 0..8),
-        incoming in prop::collection::vec((0..12_u8, 0..6_u8, 0..2_u8), 6..12),
+        stored in prop::collection::vec((0..9_u8, 0..4_u8, 0..4_u8, any::<bool>(), 0..6_u8), 0..8),
+        incoming in prop::collection::vec((0..12_u8, 0..4_u8, 0..2_u8), 6..12),
     ) {
         let sandbox = Sandbox::new();
-        let rows = stored.iter().map(|&(id, text, hashed, is_stale)| {
+        let rows = stored.iter().map(|&(id, text, hashed, is_stale, oddity)| {
             let hash = sha256(format!("a:text {}", if is_stale { hashed } else { text }));
             let cells = [("id", id.to_string()), ("identifier", "a".into()), ("fact_text", format!("text {text}")), ("content_hash", hash), ("created_at", "2026".into())];
-            Row::from(cells.map(|(column, cell)| (column, cell.into())))
+            let mut row = Row::from(cells.map(|(column, cell)| (column, cell.into())));
+            row.extend([Sql::Null, Sql::Blob(Vec::new())].get(usize::from(oddity)).map(|odd| ("namespace", odd.clone())));
+            row
         });
         fill(&sandbox, "brain.db", &Vec::from_iter(rows));
         let records = incoming.iter().map(|(id, text, importance)| {
