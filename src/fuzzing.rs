@@ -130,3 +130,19 @@ pub(crate) fn readable_line(record: &Record<'_>, layout: Layout) -> String {
 pub(crate) fn dialect_of(layout: Layout) -> Dialect {
     if layout == Layout::Loose { Dialect::Loose } else { Dialect::Sealed { schema_version: layout.schema_version() } }
 }
+
+#[cfg(test)]
+mod tests {
+    /// Each file under `fuzz/findings/TARGET/` once made its target fail.
+    #[test]
+    fn no_finding_comes_back() {
+        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/findings");
+        let files = Vec::from_iter(walkdir::WalkDir::new(folder).min_depth(2).into_iter().map(Result::unwrap));
+        assert!(!files.is_empty());
+        for file in files.iter().map(walkdir::DirEntry::path) {
+            let target = file.parent().and_then(|folder| folder.file_name()?.to_str()).unwrap();
+            println!("{}", file.display());
+            super::run(target, &std::fs::read(file).unwrap());
+        }
+    }
+}

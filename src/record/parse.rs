@@ -134,7 +134,11 @@ fn malformed(line: &str, error: &serde_json::Error) -> Fault {
         0 | 1 => format!("{} (column {})", syntax::cause(line, error), error.column()),
         below => format!("{} (column {} of the record's line {below})", syntax::cause(line, error), error.column()),
     };
-    fault(Reason::MalformedRecord, message)
+    match line.lines().count() {
+        ..2 => fault(Reason::MalformedRecord, message),
+        // A lost bracket joins records, and all of them are then left out.
+        lines => fault(Reason::MalformedRecord, format!("{message}; this leaves {lines} lines unread")),
+    }
 }
 
 fn wrong_type(field: Field, json: &str) -> Fault {
