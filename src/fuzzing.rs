@@ -101,6 +101,8 @@ pub(crate) fn unless_refused<T>(result: Result<T>) -> Option<T> {
     match result {
         Ok(value) => Some(value),
         Err(Error::Refused { .. }) => None,
+        // The error names the folder that lies where a file belongs.
+        Err(Error::Io { path, .. }) if path.is_dir() => None,
         Err(error) => panic!("this is no refusal: {error:?}"),
     }
 }
