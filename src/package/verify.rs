@@ -130,7 +130,8 @@ impl Package {
         read: impl FnOnce(&mut Blocks<'_>) -> Result<(Summary, T)>,
     ) -> Result<(Summary, T, Findings)> {
         intake.note(self.manifest.warnings.iter().cloned());
-        intake.control.begin(Phase::Reading, self.manifest.files.values().map(|entry| entry.size).sum());
+        let declared_sizes = self.manifest.files.values().map(|entry| entry.size);
+        intake.control.begin(Phase::Reading, declared_sizes.fold(0, u64::saturating_add));
         let path = self.payload_path();
         let mut blocks = Blocks::new(&path, Box::new(self.payload.clone()), is_gzip(self.payload_name), true);
         let (summary, content) = read(&mut blocks)?;

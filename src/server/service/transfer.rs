@@ -139,7 +139,7 @@ pub(super) fn is_verdict(error: &Error) -> bool {
 }
 
 fn refuse_source(source: &Path, error: Error) -> Refusal {
-    let name = source.to_string_lossy().to_lowercase();
+    let name = source.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     if !is_verdict(&error) || source.is_file() && !name.contains(".tar") {
         return error.into();
     }
