@@ -128,13 +128,7 @@ fn load(source: &Source, options: &ImportOptions, control: &Control) -> Result<I
         SourceFeed { source, options, control, file: writer.zip(occupant), import: None, progress: &mut progress };
     let (log, mut outcome) = match &options.target {
         Some(db) => {
-            let load = LoadOptions {
-                on_conflict: OnConflict::Both,
-                rebuild_foreign: false,
-                dry_run: options.dry_run,
-                source: source.path.clone(),
-                access: Access::OWNER_ONLY,
-            };
+            let load = LoadOptions { dry_run: options.dry_run, ..LoadOptions::private(&source.path, OnConflict::Both) };
             load_into(db, feed, load, control)?
         }
         None => {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use crate::error::At;
 use crate::files::folder_of;
-use crate::platform::Access;
 use crate::publish::{self, Staging};
 use crate::record::Record;
 use crate::store::imported::Reimport;
@@ -47,13 +46,7 @@ pub(super) fn load_records(
     on_conflict: OnConflict,
     control: &Control,
 ) -> Result<Outcome> {
-    let options = LoadOptions {
-        on_conflict,
-        rebuild_foreign: false,
-        dry_run: false,
-        source: db.to_owned(),
-        access: Access::OWNER_ONLY,
-    };
+    let options = LoadOptions::private(db, on_conflict);
     Ok(load_into(db, InMemory { records, db, control }, options, control)?.1)
 }
 

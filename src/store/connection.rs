@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use super::shape::Shape;
 use super::{not_a_store, schema};
 use crate::error::At;
 use crate::files::with_suffix;
@@ -57,4 +58,29 @@ pub(crate) fn open_reader(path: &Path, control: &Control) -> Result<Connection> 
     let escaped: String = absolute.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     configure(Connection::open_with_flags(format!("file:{escaped}?immutable=1"), flags), control).at(path)
+}
+
+pub(super) fn open_writer(path: &Path, control: &Control) -> Result<Connection> {
+    // Even closing a read-write connection can change a file, so a foreign one never gets one.
+    if !with_suffix(path, "-journal").exists() {
+        Shape::read(&open_reader(path, control)?, path)?;
+    }
+    let writer = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
+    writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -65536").at(path)?;
+    Ok(writer)
+}
+
+pub(super) fn lock(writer: &Connection, path: &Path, control: &Control) -> Result<()> {
+    let locked = writer.execute_batch("BEGIN IMMEDIATE").at(path);
+    control.check().and(locked)
+}
+
+/// Brings the schema up to date, and returns the shape that it then has.
+pub(super) fn prepare(writer: &Connection, path: &Path) -> Result<Shape> {
+    let shape = match Shape::read(writer, path)? {
+        Some(shape) => shape,
+        None => schema::create_memories(writer).at(path).and_then(|()| Shape::reread(writer, path))?,
+    };
+    schema::upgrade(writer, &shape).at(path)?;
+    Shape::reread(writer, path)
 }

@@ -10,13 +10,14 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Statement};
+use rusqlite::{Connection, OptionalExtension, Statement};
 
+use super::connection::{lock, open_reader, open_writer, prepare};
 use super::imported::Reimport;
 use super::load::{Identities, Load, LoadOptions, Loader, OnConflict, Outcome};
 use super::rows::{self, Rows};
 use super::shape::{IdentityIndex, Shape};
-use super::{attachments, bulk, connect, fulltext, handoff, open_reader, schema};
+use super::{attachments, bulk, fulltext, handoff};
 use crate::error::At;
 use crate::files::folder_of;
 use crate::publish::Staging;
@@ -240,29 +241,4 @@ impl Load for ExistingLoad<'_> {
         }
         Ok(outcome)
     }
-}
-
-pub(super) fn open_writer(path: &Path, control: &Control) -> Result<Connection> {
-    // Even closing a read-write connection can change a file, so a foreign one never gets one.
-    if !crate::files::with_suffix(path, "-journal").exists() {
-        Shape::read(&open_reader(path, control)?, path)?;
-    }
-    let writer = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
-    writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -65536").at(path)?;
-    Ok(writer)
-}
-
-pub(super) fn lock(writer: &Connection, path: &Path, control: &Control) -> Result<()> {
-    let locked = writer.execute_batch("BEGIN IMMEDIATE").at(path);
-    control.check().and(locked)
-}
-
-/// Brings the schema up to date, and returns the shape that it then has.
-pub(super) fn prepare(writer: &Connection, path: &Path) -> Result<Shape> {
-    let shape = match Shape::read(writer, path)? {
-        Some(shape) => shape,
-        None => schema::create_memories(writer).at(path).and_then(|()| Shape::reread(writer, path))?,
-    };
-    schema::upgrade(writer, &shape).at(path)?;
-    Shape::reread(writer, path)
 }

@@ -48,6 +48,13 @@ pub(crate) struct LoadOptions {
     pub(crate) access: Access,
 }
 
+impl LoadOptions {
+    /// For a load whose new store only its owner may read.
+    pub(crate) fn private(source: impl Into<PathBuf>, on_conflict: OnConflict) -> Self {
+        Self { on_conflict, rebuild_foreign: false, dry_run: false, source: source.into(), access: Access::OWNER_ONLY }
+    }
+}
+
 /// A sink that ends in a store.
 pub(crate) trait Load: Sink {
     /// Makes this load an import. Called before any record is staged.

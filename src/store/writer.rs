@@ -11,8 +11,8 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use serde_json::json;
 
+use super::connection::{lock, open_writer, prepare};
 use super::events::{self, rising_id};
-use super::existing::{lock, open_writer, prepare};
 use super::fulltext::{self, Edits};
 use super::load::{Identities, LoadOptions, Loader, OnConflict, Outcome};
 use super::query::{age_sql, define_functions};
@@ -20,7 +20,7 @@ use super::rows::Rows;
 use super::sql::run;
 use crate::error::At;
 use crate::memories::Searcher;
-use crate::platform::{Access, FileId};
+use crate::platform::FileId;
 use crate::publish::{self, Staging};
 use crate::record::{Cell, Field, Record};
 use crate::{Control, Error, Reason, Result, clock};
@@ -160,13 +160,7 @@ impl Writer {
         };
         let settled: rusqlite::Result<_> = settle();
         let (indexes_by_hand, schema_cookie) = settled.at(path)?;
-        let options = LoadOptions {
-            on_conflict: OnConflict::Stop,
-            rebuild_foreign: false,
-            dry_run: false,
-            source: path.to_owned(),
-            access: Access::OWNER_ONLY,
-        };
+        let options = LoadOptions::private(path, OnConflict::Stop);
         let identities = Identities::Indexed(shape.select_by_identity());
         let loader = Loader::new(path, shape, identities, options);
         Ok(Session { connection, loader, file, schema_cookie, indexes_by_hand, is_new: true })

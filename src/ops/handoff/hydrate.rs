@@ -8,7 +8,6 @@ use crate::handoff::redact::redact;
 use crate::handoff::verify::Handoff;
 use crate::ops::load::{Feed, load_into};
 use crate::package::{Container, PAYLOAD};
-use crate::platform::Access;
 use crate::record::embedding::Origin;
 use crate::sealing::{Signature, Trust};
 use crate::store::LoadOptions;
@@ -59,11 +58,8 @@ pub fn hydrate_handoff(
 ) -> Result<HandoffHydrateReport> {
     let (package, mut receipt) = (package.as_ref(), None);
     let options = LoadOptions {
-        on_conflict: OnConflict::Stop,
         rebuild_foreign: rebuild_foreign_embeddings,
-        dry_run: false,
-        source: package.join(PAYLOAD),
-        access: Access::OWNER_ONLY,
+        ..LoadOptions::private(package.join(PAYLOAD), OnConflict::Stop)
     };
     let container = Container::open(package, trust, control)?;
     let signature = container.signature().clone();

@@ -20,10 +20,11 @@ use self::history::History;
 use self::plan::{Action, Plan};
 pub(crate) use self::spool::Spool;
 use self::standing::Survey;
+use super::connection::{lock, open_reader, open_writer};
+use super::fulltext;
 use super::load::Stored;
 use super::rows::Row;
 use super::shape::Shape;
-use super::{existing, fulltext, open_reader};
 use crate::error::At;
 use crate::package::delta::{Operation, Summary, Verb};
 use crate::record::{Field, Record};
@@ -112,10 +113,10 @@ pub(crate) fn apply(
     options: &Options,
     control: &Control,
 ) -> Result<Applied> {
-    let connection = if options.dry_run { open_reader(path, control)? } else { existing::open_writer(path, control)? };
+    let connection = if options.dry_run { open_reader(path, control)? } else { open_writer(path, control)? };
     match options.dry_run {
         true => connection.execute_batch("BEGIN").at(path)?,
-        false => existing::lock(&connection, path, control)?,
+        false => lock(&connection, path, control)?,
     }
     let shape = Shape::read(&connection, path)?.ok_or_else(|| base_missing("the database is empty").in_file(path))?;
     let statements = Statements::of(&shape);
