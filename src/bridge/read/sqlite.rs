@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, Params, Row};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 use tempfile::TempDir;
 
 use super::damaged;
@@ -77,11 +77,12 @@ impl Database {
     }
 
     fn explain<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
-        result.at(&self.path).map_err(|error| match error {
-            Error::Store { reason: Reason::CorruptStore | Reason::NotAStore, message, .. } => {
-                damaged(&self.path, message)
+        result.or_else(|error| match error.sqlite_error_code() {
+            // The last two are how SQLite says that a table or a column is missing.
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) | None => {
+                Err(damaged(&self.path, error.to_string()))
             }
-            error => error,
+            _ => Err(error).at(&self.path),
         })
     }
 
