@@ -88,7 +88,8 @@ fn in_toml(file: &SettingsFile, program: Option<&str>) -> Result<String> {
         (None, Some(command)) if is_ours(command) => drop(servers.remove(NAME)),
         _ => return Ok(before.to_owned()),
     }
-    // The editor ends every line with LF.
-    let after = document.to_string();
-    Ok(if before.contains("\r\n") { after.replace("\r\n", "\n").replace('\n', "\r\n") } else { after })
+    // The editor ends every line with LF. In a file with both endings, a bare LF may be part of a string.
+    let (after, line_count) = (document.to_string(), before.matches('\n').count());
+    let is_all_crlf = line_count > 0 && before.matches("\r\n").count() == line_count;
+    Ok(if is_all_crlf { after.replace("\r\n", "\n").replace('\n', "\r\n") } else { after })
 }

@@ -182,7 +182,8 @@ fn read_pair(Entry { head, details, .. }: &mut Entry, pair: &Pair<'_>) -> Result
                 if let Some(meant) = resembled_key(key) {
                     return Err((pair.line, format!("{} is no key of a record; {meant} is", pair.key)));
                 }
-                details.extra.insert(pair.key.to_owned(), pair.text());
+                // As with a record's own keys, an empty one is absent.
+                details.extra.extend(Some((pair.key.to_owned(), pair.text())).filter(|(_, text)| !text.is_empty()));
             }
         },
     }
