@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::path::Path;
 
-use jiff::Timestamp;
-
 use super::read::object::Object;
 use super::read::page::{self, Schema, python_text};
 use super::read::sniff;
@@ -15,7 +13,8 @@ use super::{Draft, Out, System};
 use crate::record::identity::Digest;
 use crate::record::{Field, json};
 use crate::store::imported::Absence;
-use crate::{Reason, Result, clock};
+use crate::store::query::okf_lapse;
+use crate::{Reason, Result};
 
 pub(super) const INDEX: &str = "index.md";
 
@@ -37,8 +36,9 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
         match parse(&bytes, &file)?.and_then(|(front, body)| concept(id, &front, body, version.as_deref())) {
             Ok(draft) => {
                 concepts += 1;
-                if let Some(state) = lapse(&draft) {
-                    out.warn(Reason::RetiredPage, &file, format!("the page is {state}, but search will find it"))?;
+                if let Some(state) = okf_lapse(&draft.metadata).filter(|_| !draft.is_retired && draft.expires.is_none())
+                {
+                    out.warn(Reason::RetiredPage, &file, format!("the page is {state}, and search will say so"))?;
                 }
                 let file_facts = Some((name.to_owned(), page::checksum(&bytes)));
                 out.memory(&file, Draft { namespace: tree.name.clone(), file: file_facts, ..draft })?;
@@ -56,16 +56,6 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
             .map_or_else(|| sniff::mismatch(path, System::Okf), |file| super::read::damaged(&file, tree::NOT_TEXT)));
     }
     tree.others.iter().try_for_each(|(file, other)| out.leave_out(file, other.why("it is not a .md file")))
-}
-
-/// How a page has ceased to be current, where only its metadata says so.
-fn lapse(draft: &Draft) -> Option<&'static str> {
-    let okf = Object::of(&draft.metadata).object("okf");
-    match okf.text("stale_after").and_then(|time| clock::parse(&time)) {
-        _ if draft.is_retired || draft.expires.is_some() => None,
-        _ if okf.text("status").as_deref() == Some("deprecated") => Some("deprecated"),
-        end => end.filter(|&end| end <= Timestamp::now()).map(|_| "stale"),
-    }
 }
 
 /// Every line break that Python knows, as LF.

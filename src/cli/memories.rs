@@ -175,7 +175,8 @@ impl Search {
             None => hotmem::search(store(db)?, &self.query, &selection, control)?,
         };
         let lines = (1..).zip(&hits).map(|(rank, hit)| {
-            format!("{rank}. [{:.4}] {}: {}", hit.score, Inert(&hit.identifier), Inert(&hit.content))
+            let place = if hit.namespace.is_empty() { String::new() } else { format!(" [{}]", Inert(&hit.namespace)) };
+            format!("{rank}. [{:.4}] {}{place}: {}", hit.score, Inert(&hit.identifier), Inert(&hit.content))
         });
         output.report(&hits, lines.chain(hits.is_empty().then(|| NOTHING.to_owned())))
     }

@@ -281,6 +281,9 @@ pub(super) struct Ask {
 
 /// Whether a passage holds, where that is known.
 fn standing(passage: &Passage) -> Option<String> {
+    if passage.status.is_none() && passage.current == Some(false) {
+        return Some("not current".into());
+    }
     Some(match (passage.current?, passage.status?) {
         (true, _) => "current".to_owned(),
         (_, RecordStatus::Active | RecordStatus::RefreshDue) => "not current: expired".to_owned(),
@@ -303,6 +306,7 @@ impl Ask {
         let lines = (1..).zip(&passages).map(|(rank, passage)| {
             let day: String = passage.date.chars().take(10).collect();
             let mut parts = vec![passage.kind.to_owned(), passage.agent.clone(), day, passage.source.clone()];
+            parts.extend(passage.namespace.iter().filter(|name| !name.is_empty()).map(|name| format!("in {name}")));
             parts.extend(passage.project.clone().into_iter().chain(standing(passage)));
             parts.extend(
                 (!passage.governs.is_empty()).then(|| format!("governs {}", gist(&passage.governs.join(", "), 120))),

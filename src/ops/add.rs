@@ -10,6 +10,7 @@ use super::bounds::confinement;
 use super::load::create_store;
 use crate::error::At;
 use crate::files::{self, Confinement, FileReference, Problem};
+use crate::record::identity::Digest;
 use crate::record::{Dialect, Record, json};
 use crate::store::Outcome;
 use crate::store::writer::{Addition, Pace, Writer};
@@ -91,17 +92,14 @@ impl NewMemory {
     /// A failure is the field at fault, and what is wrong with it.
     pub(crate) fn check(&self) -> Result<(), (&'static str, &'static str)> {
         let is_object = |text: &String| text.trim_start().starts_with('{') && json::check_text(text).is_ok();
-        match &self.content {
-            _ if self.identifier.trim().is_empty() => Err(("identifier", "the identifier is empty")),
-            Content::Fact(text) if text.trim().is_empty() => Err(("fact", "the text is empty")),
-            _ if !(0.0..=1.0).contains(&self.importance) => Err(("importance", "importance must lie between 0 and 1")),
-            _ if self.ttl_seconds == Some(0) => Err(("ttl_seconds", "the TTL must be at least 1 second")),
-            _ if self.ttl_seconds > Some(i64::MAX as u64) => Err(("ttl_seconds", "the TTL is too long")),
-            _ if !self.metadata.as_ref().is_none_or(is_object) => {
-                Err(("metadata", "the metadata must be a JSON object"))
-            }
-            _ => Ok(()),
-        }
+        let faults = [
+            (self.identifier.trim().is_empty(), "identifier", "the identifier is empty"),
+            (!(0.0..=1.0).contains(&self.importance), "importance", "importance must lie between 0 and 1"),
+            (self.ttl_seconds == Some(0), "ttl_seconds", "the TTL must be at least 1 second"),
+            (self.ttl_seconds > Some(i64::MAX as u64), "ttl_seconds", "the TTL is too long"),
+            (!self.metadata.as_ref().is_none_or(is_object), "metadata", "the metadata must be a JSON object"),
+        ];
+        faults.into_iter().try_for_each(|(is_wrong, field, why)| if is_wrong { Err((field, why)) } else { Ok(()) })
     }
 }
 
@@ -129,6 +127,9 @@ impl AddReport {
 /// Adds a memory to the store at `db`, which is created for its owner alone if need be.
 pub fn add(db: impl AsRef<Path>, memory: &NewMemory, control: &Control) -> Result<AddReport> {
     let db = db.as_ref();
+    if matches!(&memory.content, Content::Fact(text) if text.trim().is_empty()) {
+        return Err(Error::usage("the text is empty"));
+    }
     let addition = prepare(db, memory, control)?;
     create_store(db, control)?;
     let outcome = Writer::new(db, Pace::Single, control).change(|change| change.add(&addition))?;
@@ -139,6 +140,12 @@ pub fn add(db: impl AsRef<Path>, memory: &NewMemory, control: &Control) -> Resul
 pub(crate) fn prepare(db: &Path, memory: &NewMemory, control: &Control) -> Result<Addition> {
     memory.check().map_err(|(_, message)| Finding::new(Reason::Usage, message))?;
     let mut fields = match &memory.content {
+        // Over HTTP a chat turn may have no words. A record without any is valid only with its id and hash.
+        Content::Fact(text) if text.is_empty() && memory.summary.as_ref().is_none_or(String::is_empty) => json!({
+            "fact_text": "",
+            "id": uuid::Uuid::new_v4().simple().to_string(),
+            "content_hash": Digest::of_joined(&[&memory.identifier, ""]).to_string(),
+        }),
         Content::Fact(text) => json!({"fact_text": text}),
         Content::File { uri, offset, length, allow_paths } => {
             describe_file(uri, *offset, *length, &confinement(db, allow_paths)?, control)?

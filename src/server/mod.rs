@@ -7,6 +7,7 @@ mod mcp;
 mod reply;
 mod request;
 mod service;
+mod unknown_key;
 
 use std::time::Duration;
 

@@ -1,4 +1,5 @@
 //! The arguments of each call. Their comments are the descriptions that clients and models read.
+//! Each type refuses a key that it does not know, since a filter that is ignored widens the call.
 
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error as _};
@@ -8,8 +9,14 @@ use serde_json::{Map, Value};
 
 use crate::record::json;
 
+/// The arguments of a call that has none.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Nothing {}
+
 /// One memory: a fact, or a reference to a byte range of a file.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct AddRequest {
     /// What the memory is about, such as billing/refunds.
     pub(crate) identifier: String,
@@ -51,6 +58,7 @@ pub(crate) struct AddRequest {
 
 /// Words or a question to find memories for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct SearchRequest {
     /// Words or a whole question. It is only ever text.
     pub(crate) query: String,
@@ -62,13 +70,15 @@ pub(crate) struct SearchRequest {
     #[serde(default, deserialize_with = "scalar")]
     pub(crate) max_chars: Option<i64>,
     /// Only these namespaces.
-    #[serde(default, alias = "namespaces", deserialize_with = "names")]
+    #[serde(default, alias = "namespaces", deserialize_with = "some_names", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1))]
     pub(crate) namespace: Vec<String>,
     /// Only memories with all of these tags.
     #[serde(default, alias = "tags", deserialize_with = "names")]
     pub(crate) tag: Vec<String>,
     /// Only these kinds: fact, file, or the kind of a typed record.
-    #[serde(default, alias = "kinds", deserialize_with = "names")]
+    #[serde(default, alias = "kinds", deserialize_with = "some_names", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1))]
     pub(crate) kind: Vec<String>,
     /// Only this identifier.
     pub(crate) identifier: Option<String>,
@@ -76,11 +86,13 @@ pub(crate) struct SearchRequest {
 
 /// Which memories to list, newest first.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct ListRequest {
     /// Only this identifier.
     pub(crate) identifier: Option<String>,
     /// Only these namespaces.
-    #[serde(default, deserialize_with = "names")]
+    #[serde(default, deserialize_with = "some_names", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1))]
     pub(crate) namespace: Vec<String>,
     /// At most this many; the default is 100.
     #[serde(default, deserialize_with = "scalar")]
@@ -90,6 +102,7 @@ pub(crate) struct ListRequest {
 
 /// The memories of one identifier that have not expired, by the time of their creation.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct MemoriesRequest {
     /// What the memories are about.
     pub(crate) identifier: String,
@@ -104,6 +117,7 @@ pub(crate) struct MemoriesRequest {
 
 /// Where and how to export the store.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct SnapshotRequest {
     /// A .jsonl or .jsonl.gz file, or else a folder. The default is swap.jsonl.
     pub(crate) path: Option<String>,
@@ -119,12 +133,14 @@ pub(crate) struct SnapshotRequest {
     #[serde(default, deserialize_with = "scalar")]
     pub(crate) copy_attachments: bool,
     /// Export only these namespaces.
-    #[serde(default, deserialize_with = "names")]
+    #[serde(default, deserialize_with = "some_names", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1))]
     pub(crate) namespace: Vec<String>,
 }
 
 /// What to restore into the store, all or nothing.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct HydrateRequest {
     /// A package, a JSONL file, a Markdown bundle or another store. The default is swap.jsonl.
     pub(crate) path: Option<String>,
@@ -139,7 +155,8 @@ pub(crate) struct HydrateRequest {
     /// What to do when an id is in use for other content. The default is to stop.
     pub(crate) on_conflict: Option<ConflictChoice>,
     /// Restore only these namespaces.
-    #[serde(default, deserialize_with = "names")]
+    #[serde(default, deserialize_with = "some_names", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1))]
     pub(crate) namespace: Vec<String>,
 }
 
@@ -156,6 +173,7 @@ pub(crate) enum ConflictChoice {
 
 /// A package or JSONL file to check.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct VerifyRequest {
     /// The package or file.
     pub(crate) path: String,
@@ -166,6 +184,7 @@ pub(crate) struct VerifyRequest {
 
 /// A session to write a handoff from.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct HandoffPrepareRequest {
     /// A codex-export-v1 folder, or an agent's transcript of a project with recorded consent.
     pub(crate) source: String,
@@ -181,6 +200,7 @@ pub(crate) struct HandoffPrepareRequest {
 
 /// A handoff to read.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct HandoffPackageRequest {
     /// The path of the hotmem-handoff-v1 package.
     pub(crate) package: String,
@@ -202,6 +222,7 @@ pub(crate) enum Profile {
 
 /// How to return a memory as JSON.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct HydrateOneRequest {
     /// How much of it to return.
     #[serde(default)]
@@ -213,17 +234,22 @@ pub(crate) struct HydrateOneRequest {
 
 /// Several memories to return as JSON.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct HydrateBatchRequest {
     /// Their ids.
     #[schemars(length(min = 1, max = 1000))]
     pub(crate) memory_ids: Vec<String>,
-    /// How to return each.
-    #[serde(flatten)]
-    pub(crate) each: HydrateOneRequest,
+    /// How much of each to return.
+    #[serde(default)]
+    pub(crate) profile: Profile,
+    /// With false, return the bytes of a file even if they no longer match their checksum.
+    #[serde(default, deserialize_with = "scalar")]
+    pub(crate) verify: Option<bool>,
 }
 
 /// Which file references to list.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct FilesRequest {
     /// Only this identifier.
     pub(crate) identifier: Option<String>,
@@ -231,6 +257,7 @@ pub(crate) struct FilesRequest {
 
 /// Which events to list.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct EventsRequest {
     /// Only those about this memory.
     pub(crate) memory_id: Option<String>,
@@ -255,6 +282,7 @@ pub(crate) struct EventsRequest {
 
 /// One step along HOT, READY, PROMOTED, ARCHIVED.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct PromoteRequest {
     /// The state after the memory's own.
     pub(crate) to_state: String,
@@ -266,6 +294,7 @@ pub(crate) struct PromoteRequest {
 
 /// Whether a memory is a candidate for promotion.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct CandidateRequest {
     /// With false, clear the flag.
     #[serde(default, deserialize_with = "scalar")]
@@ -276,6 +305,7 @@ pub(crate) struct CandidateRequest {
 
 /// Which candidates to list.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct CandidatesRequest {
     /// Only this namespace.
     pub(crate) namespace: Option<String>,
@@ -285,6 +315,7 @@ pub(crate) struct CandidatesRequest {
 
 /// The memories in one promotion state.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct ByStateRequest {
     /// HOT, READY, PROMOTED or ARCHIVED.
     pub(crate) state: String,
@@ -309,5 +340,15 @@ fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::E
         Value::Null => Ok(Vec::new()),
         Value::String(name) => Ok(vec![name]),
         list => Vec::deserialize(list).map_err(D::Error::custom),
+    }
+}
+
+/// The names that a call is limited to. An empty list must not stand for all of them.
+fn some_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::Array(list) if list.is_empty() => {
+            Err(D::Error::custom("the list is empty; name at least one, or leave the key out for all"))
+        }
+        value => names(value).map_err(D::Error::custom),
     }
 }

@@ -4,6 +4,7 @@ mod adding;
 mod bounds;
 mod committer;
 mod handoff;
+mod hermes;
 mod lifecycle;
 mod mount;
 mod reading;

@@ -13,7 +13,7 @@ pub(crate) mod imported;
 mod load;
 pub(crate) mod lookup;
 pub(crate) mod promotion;
-mod query;
+pub(crate) mod query;
 mod remove;
 mod rows;
 mod scan;

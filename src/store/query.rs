@@ -80,6 +80,16 @@ impl Memory {
     }
 }
 
+/// How an imported OKF page has ceased to be current. As in HotMem 0.2.6, only its metadata says so.
+pub(crate) fn okf_lapse(metadata: &str) -> Option<&'static str> {
+    let okf = json::member(metadata, "okf")?;
+    let text = |key| json::string(json::member(okf, key)?);
+    if text("status").is_some_and(|status| status.eq_ignore_ascii_case("deprecated")) {
+        return Some("deprecated");
+    }
+    (clock::parse(&text("stale_after")?)? <= jiff::Timestamp::now()).then_some("stale")
+}
+
 impl Store {
     /// The selected memories, newest first. Expired and archived ones are included.
     pub(crate) fn list(&self, selection: &Selection) -> Result<Vec<Memory>> {

@@ -185,14 +185,17 @@ fn a_read_only_server_writes_nothing() {
     sandbox.store("brain.db", &facts(2));
     let before = sandbox.files();
     let server = Server::start(&sandbox, "--db brain.db --read-only");
-    let everything =
-        json!({"identifier": "a", "fact": "b", "source": "s", "output": "o", "consent": "c", "to_state": "READY"});
-    for route in
-        ["add", "snapshot", "hydrate", "handoff/prepare", "memory/id-000000/promote", "memory/id-000000/candidate"]
-    {
-        server.post(&format!("/v1/{route}"), everything.clone()).refused(403, "read_only");
+    for (route, request) in [
+        ("add", json!({"identifier": "a", "fact": "b"})),
+        ("snapshot", json!({})),
+        ("hydrate", json!({})),
+        ("handoff/prepare", json!({"source": "s", "output": "o", "consent": "c"})),
+        ("handoff/hydrate", json!({"package": "p"})),
+        ("memory/id-000000/promote", json!({"to_state": "READY"})),
+        ("memory/id-000000/candidate", json!({})),
+    ] {
+        server.post(&format!("/v1/{route}"), request).refused(403, "read_only");
     }
-    server.post("/v1/handoff/hydrate", json!({"package": "p"})).refused(403, "read_only");
     assert_eq!(server.search(json!({"query": "brain"})).len(), 2);
     assert_eq!(sandbox.files(), before);
 }

@@ -3,7 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod adapters;
 mod adding;
+mod arguments;
 mod confinement;
 mod files;
 mod guards;

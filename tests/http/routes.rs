@@ -60,7 +60,6 @@ fn a_bad_request_names_its_fault() {
     for (more, named) in [
         (json!({"identifier": 5}), "identifier"),
         (json!({"identifier": " "}), "identifier"),
-        (json!({"fact": ""}), "text"),
         (json!({"fact": null}), "fact"),
         (json!({"file_uri": "x"}), "file_uri"),
         (json!({"fact": null, "file_uri": "x"}), "byte_length"),
@@ -85,7 +84,7 @@ fn a_bad_request_names_its_fault() {
     server.post("/v1/search", json!({"query": "a", "top_k": 101})).refused(422, "invalid_request");
     assert_eq!(server.get("/v1/health").ok()["memory_count"], 0);
 
-    let loose = with(good, json!({"importance": "0.25", "ttl_seconds": 60.0, "source": null, "unknown": 1}));
+    let loose = with(good, json!({"importance": "0.25", "ttl_seconds": 60.0, "source": null}));
     server.send(&message("POST", "/v1/add", USUAL, &format!("\u{feff}{loose}\r\n"))).ok();
     assert_eq!(sandbox.column("brain.db", "SELECT importance || ' ' || ttl_seconds FROM memories"), ["0.25 60"]);
 }

@@ -148,3 +148,64 @@ fn a_signal_ends_an_idle_server() {
     support::terminate(&mcp.server);
     assert_eq!(mcp.receive(), None);
 }
+
+/// For each object that a schema has with fixed keys, a value that has an unknown key there.
+fn with_unknown_keys(schema: &Value) -> Vec<Value> {
+    let mut values = Vec::new();
+    if let Some(properties) = schema["properties"].as_object() {
+        values.push(json!({"surprise": 1}));
+        for (key, property) in properties {
+            values.extend(with_unknown_keys(property).into_iter().map(|value| json!({key: value})));
+        }
+    }
+    if schema["items"].is_object() {
+        values.extend(with_unknown_keys(&schema["items"]).into_iter().map(|value| json!([value])));
+    }
+    values
+}
+
+#[test]
+fn every_tool_refuses_an_unknown_key_at_every_depth() {
+    let sandbox = Sandbox::new();
+    let mut mcp = serve(&sandbox, "--db brain.db");
+    for tool in mcp.tools() {
+        for arguments in with_unknown_keys(&tool["inputSchema"]) {
+            let sentence = mcp.refuses(tool["name"].as_str().unwrap(), arguments, "invalid_request");
+            assert!(sentence.contains("unknown key \"surprise\""), "{}: {sentence}", tool["name"]);
+        }
+    }
+    let sentence = mcp.refuses("record_add", json!({"kind": "note", "details": {"rational": "x"}}), "invalid_request");
+    assert!(sentence.contains("did you mean \"rationale\"?"), "{sentence}");
+    for nested in
+        [json!({"entity_ref": {"reference_id": "a", "x": 1}}), json!({"basis": {"kind": "project_current", "x": 1}})]
+    {
+        mcp.refuses("memory_recall", support::with(json!({"query": "a"}), nested), "invalid_request");
+    }
+}
+
+#[test]
+fn no_wrong_argument_reaches_another_namespace_and_every_hit_names_its_own() {
+    let sandbox = Sandbox::new();
+    let mut mcp = serve(&sandbox, "--db brain.db");
+    for name in ["alice", "bob"] {
+        mcp.ok("add_memory", json!({"identifier": "pay", "fact": "The salary", "namespace": name}));
+    }
+    let sentence = mcp.refuses("search_memories", json!({"query": "salary", "user_id": "bob"}), "invalid_request");
+    assert!(sentence.contains("did you mean \"namespace\"?"), "{sentence}");
+    for tool in ["list_memories", "snapshot", "hydrate"] {
+        assert!(mcp.refuses(tool, json!({"namespace": []}), "invalid_request").contains("empty"));
+    }
+    mcp.refuses("record_list", json!({"kinds": []}), "invalid_request");
+    mcp.refuses("add_memory", json!({"identifier": "pay", "fact": " "}), "invalid_request");
+    for (tool, list) in [("search_memories", "memories"), ("ask", "passages")] {
+        let hits = mcp.ok(tool, json!({"query": "salary"}))[list].take();
+        let mut names = Vec::from_iter(hits.as_array().unwrap().iter().map(|hit| hit["namespace"].as_str().unwrap()));
+        names.sort();
+        assert_eq!(names, ["alice", "bob"]);
+    }
+    // A model is not led to the one value that is refused.
+    for tool in mcp.tools() {
+        let properties = &tool["inputSchema"]["properties"];
+        assert!(["namespace", "kind", "kinds"].iter().all(|key| properties[key]["default"] != json!([])), "{tool}");
+    }
+}

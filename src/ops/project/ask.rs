@@ -12,6 +12,7 @@ use crate::project::revision::Thread;
 use crate::records::{RecordStatus, Standing};
 use crate::search::passage::best_stretch;
 use crate::store::Store;
+use crate::store::query::okf_lapse;
 use crate::{Control, Findings, Memory, Result, Selection};
 
 /// How many of each store's best matches are weighed against each other.
@@ -33,6 +34,8 @@ pub struct Passage {
     pub source: String,
     /// The thread of work. A memory has none.
     pub thread: Option<String>,
+    /// A memory's namespace. What was said in a session has none.
+    pub namespace: Option<String>,
     /// How well it fits, from 0 to 1.
     pub score: f64,
     /// A typed record's status. A decision from a session is only ever proposed.
@@ -164,9 +167,20 @@ fn said(memory: Memory, score: f64) -> Option<Passage> {
 
 fn remembered(memory: Memory, score: f64) -> Passage {
     let standing = Standing::of(&memory.id, memory.metadata.get());
+    let (namespace, current) = (Some(memory.namespace.clone()), okf_lapse(memory.metadata.get()).map(|_| false));
     let Memory { id, fact_text, fact_summary, source: agent, created_at: date, identifier: source, .. } = memory;
     let text = if fact_text.is_empty() { fact_summary } else { fact_text };
-    let passage = Passage { kind: "memory", text: one_line(&text), agent, date, source, score, ..Passage::default() };
+    let passage = Passage {
+        kind: "memory",
+        text: one_line(&text),
+        agent,
+        date,
+        source,
+        namespace,
+        current,
+        score,
+        ..Passage::default()
+    };
     let Some(Standing { kind, status, current }) = standing else { return passage };
     Passage { kind: kind.name(), status: Some(status), current: Some(current), id: Some(id), ..passage }
 }
@@ -190,7 +204,7 @@ impl Passage {
 
     /// A decision or an objective is part of the turn that it was taken from.
     fn repeats(&self, other: &Self) -> bool {
-        (&self.source, &self.project) == (&other.source, &other.project)
+        (&self.source, &self.namespace, &self.project) == (&other.source, &other.namespace, &other.project)
             && other.text.contains(self.text.trim_matches(['.', '…']))
     }
 }

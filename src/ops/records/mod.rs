@@ -1,6 +1,7 @@
 //! Typed records, entities and the questions that agents ask of them: the methods of [`Records`].
 
 mod adopt;
+mod arguments;
 mod check;
 mod code;
 mod entity;

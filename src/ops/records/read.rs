@@ -108,6 +108,7 @@ pub struct RecordReport {
 #[serde(default, deny_unknown_fields)]
 pub struct RecordFilter {
     /// Only these kinds.
+    #[serde(deserialize_with = "super::arguments::some_kinds", skip_serializing_if = "Vec::is_empty")]
     pub kinds: Vec<RecordKind>,
     /// Only those with this status.
     pub status: Option<RecordStatus>,

@@ -36,6 +36,7 @@ pub struct NewRecord {
     /// When to review it, in the same spellings.
     pub revisit_on: String,
     /// What its kind says. A code link's `digest` is taken here, and is not to be given.
+    #[serde(deserialize_with = "super::arguments::known_details")]
     pub details: Details,
 }
 

@@ -5,8 +5,10 @@ use axum::extract::Query;
 use axum::http::{HeaderMap, Uri, header};
 use serde::de::DeserializeOwned;
 
+use super::routes::Input;
 use crate::finding::excerpt;
-use crate::server::{Answer, Refusal};
+use crate::server::unknown_key::UnknownKey;
+use crate::server::{Answer, Nothing, Refusal};
 
 /// A request that has been read whole.
 pub(super) struct Call {
@@ -22,6 +24,26 @@ impl Call {
         let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
         let is_json = kind.is_some_and(|kind| kind.trim().to_ascii_lowercase().ends_with("json"));
         Self { id, uri, is_json, body }
+    }
+
+    pub(super) fn has_body(&self) -> bool {
+        !matches!(self.body.trim_ascii(), b"" | b"null")
+    }
+
+    /// Refuses arguments in a part of the request that its route does not read.
+    pub(super) fn check_unread_parts(&self, input: &Input) -> Answer<()> {
+        let misplaced = |part, message| Err(Refusal::invalid("extra_forbidden", &[part], message));
+        let has_query = self.uri.query().is_some_and(|query| !query.is_empty());
+        match input {
+            Input::Json(_) | Input::JsonOrNothing(_) if has_query => {
+                misplaced("query", "a POST takes its arguments in the JSON body, and none in the query string")
+            }
+            Input::Nothing | Input::Query(_) if self.has_body() && self.json::<Nothing>().is_err() => {
+                misplaced("body", "a GET takes its arguments in the query string, and none in a body")
+            }
+            Input::Nothing => self.query::<Nothing>().map(drop),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn query<R: DeserializeOwned>(&self) -> Answer<R> {
@@ -57,6 +79,10 @@ impl Call {
 
 /// `field` and `message` are as serde words them.
 fn invalid(part: &str, field: &str, message: &str) -> Refusal {
+    if let Some(unknown) = UnknownKey::in_message(message) {
+        let place = [part, &excerpt(unknown.key)];
+        return Refusal::invalid("extra_forbidden", &place, &unknown.advice()).with("message", unknown.advice());
+    }
     match message.strip_prefix("missing field `").and_then(|rest| rest.split_once('`')) {
         Some((field, _)) => Refusal::invalid("missing", &[part, field], "Field required"),
         None if field == "." => Refusal::invalid("value_error", &[part], &excerpt(message)),

@@ -21,6 +21,7 @@ use crate::server::{AddRequest, Answer, HydrateOneRequest, Refusal, Reply, Servi
 use crate::stream::parallel;
 
 /// How a route takes its arguments, and their schema.
+#[derive(Clone, Copy)]
 pub(super) enum Input {
     Nothing,
     Query(fn(&mut SchemaGenerator) -> Schema),
@@ -72,7 +73,7 @@ pub(super) fn table() -> Vec<Route> {
         ),
         post("/v1/memory/hydrate-batch", "Read several memories as JSON", Read, |s, _, r| s.hydrate_batch(r)),
         get("/v1/files", "List the file references", Read, Service::files),
-        post("/v1/snapshot", "Export the store", Bulk, |s, _, r| s.snapshot(r)),
+        post("/v1/snapshot", "Export the store", Bulk, |s, _, r| s.snapshot_for_client(r)),
         post("/v1/hydrate", "Restore into the store, all or nothing", Bulk, |s, _, r| s.hydrate(r)),
         post("/v1/verify", "Check a package or a JSONL file", Bulk, |s, _, r| s.verify(r)),
         post("/v1/handoff/prepare", "Write a handoff from a session", Bulk, |s, _, r| s.handoff_prepare(r)),
@@ -126,8 +127,13 @@ impl Route {
         F: Future<Output: IntoResponse> + Send + 'static,
     {
         let handler: Handler = Arc::new(move |app, call| {
-            let answer = handle(app, call);
-            Box::pin(async { answer.await.into_response() })
+            let answer = call.check_unread_parts(&input).map(|()| handle(app, call));
+            Box::pin(async {
+                match answer {
+                    Ok(answer) => answer.await.into_response(),
+                    Err(refusal) => refusal.into_response(),
+                }
+            })
         });
         Self { path, summary, input, handler }
     }
@@ -184,7 +190,7 @@ impl App {
     }
 
     async fn read(self: Arc<Self>, call: Call) -> Answer<Response> {
-        if !matches!(call.body.trim_ascii(), b"" | b"null") {
+        if call.has_body() {
             return Ok(self
                 .run(Lane::Read, move |service| service.hydrate_one(&call.id, call.json()?))
                 .await

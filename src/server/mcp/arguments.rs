@@ -6,9 +6,6 @@ use serde::Deserialize;
 use crate::ops::records::NewRecord;
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Nothing {}
-
-#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Question {
     /// The question, in plain words.

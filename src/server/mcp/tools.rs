@@ -9,12 +9,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::McpServer;
-use super::arguments::{Moment, NewLink, Nothing, Question, RecordId, Succession, Thread};
+use super::arguments::{Moment, NewLink, Question, RecordId, Succession, Thread};
 use crate::ops::records::{AliasChange, MemoryAction, MemoryRequest, NewEntity, NewRecord, RecordFilter};
 use crate::records::{Actor, Link, Records};
+use crate::server::unknown_key::UnknownKey;
 use crate::server::{
-    AddRequest, Answer, HandoffPackageRequest, HandoffPrepareRequest, HydrateRequest, ListRequest, Refusal, Reply,
-    SearchRequest, SnapshotRequest, VerifyRequest,
+    AddRequest, Answer, HandoffPackageRequest, HandoffPrepareRequest, HydrateRequest, ListRequest, Nothing, Refusal,
+    Reply, SearchRequest, SnapshotRequest, VerifyRequest,
 };
 use crate::{Control, Result};
 
@@ -134,11 +135,21 @@ fn schema<T: JsonSchema>() -> JsonObject {
 fn parse<T: DeserializeOwned>(mut arguments: JsonObject) -> Answer<T> {
     // Models send null for an argument that they mean to leave out.
     arguments.retain(|_, value| !value.is_null());
-    serde_path_to_error::deserialize(serde_json::Value::Object(arguments))
-        .map_err(|error| Refusal::new(422, "invalid_request", format!("invalid arguments: {error}")))
+    serde_path_to_error::deserialize(serde_json::Value::Object(arguments)).map_err(|error| {
+        let cause = error.inner().to_string();
+        let problem = match UnknownKey::in_message(&cause) {
+            Some(unknown) if error.path().iter().len() > 1 => format!("{}: {}", error.path(), unknown.advice()),
+            Some(unknown) => unknown.advice(),
+            None => error.to_string(),
+        };
+        Refusal::new(422, "invalid_request", format!("invalid arguments: {problem}"))
+    })
 }
 
 fn add(server: &McpServer, mut request: AddRequest) -> Answer {
+    if request.fact.as_ref().is_some_and(|fact| fact.trim().is_empty()) {
+        return Err(Refusal::invalid("value_error", &["body", "fact"], "the text is empty"));
+    }
     request.source.get_or_insert_with(|| "mcp".into());
     server.service()?.add(request)
 }

@@ -35,7 +35,7 @@ impl Service {
         let lookup = Lookup { equal, newest_first: is_descending(request.order.as_deref())?, ..Lookup::default() };
         let shown = self.rows(&lookup, page_size(request.limit)? as usize, |record| {
             let life = record.integer(TtlSeconds).zip(clock::parse(record.text(CreatedAt)));
-            let fields = [Id, Identifier, FactText, Importance, Metadata, Source, CreatedAt];
+            let fields = [Id, Identifier, Namespace, FactText, Importance, Metadata, Source, CreatedAt];
             life.is_none_or(|(ttl, born)| now - born.as_second() < ttl)
                 .then(|| columns(Reply::empty(), record, &fields))
         })?;
@@ -85,8 +85,9 @@ impl Service {
             let message = format!("must hold between 1 and {LARGEST_PAGE} ids");
             return Err(Refusal::invalid("value_error", &["body", "memory_ids"], &message));
         }
+        let each = HydrateOneRequest { profile: request.profile, verify: request.verify };
         let results = request.memory_ids.iter().map(|id| match Located::find(&store, id)? {
-            Some(located) => self.profiled(&located, &request.each, &mut room),
+            Some(located) => self.profiled(&located, &each, &mut room),
             None => Ok(Reply::of(&json!({"memory_id": id, "error": "not_found"}))),
         });
         Ok(Reply::listing("results", &results.collect::<Result<Vec<_>>>()?).timed(started))
@@ -101,10 +102,13 @@ impl Service {
         let equal = &[(MemoryType, Some("file")), (Identifier, request.identifier.as_deref())];
         let shown = self.rows(&Lookup { equal, ..Lookup::default() }, usize::MAX, |record| {
             let size = self.file_size(record, attachments.get(record.id()).copied()).ok();
-            let reply =
-                columns(renamed_id(record), record, &[Identifier, SourceUri, ByteOffset, ByteLength, SourceFormat])
-                    .with("source_checksum", &Some(record.text(SourceChecksum)).filter(|checksum| !checksum.is_empty()))
-                    .with("exists", &size.is_some());
+            let reply = columns(
+                renamed_id(record),
+                record,
+                &[Identifier, Namespace, SourceUri, ByteOffset, ByteLength, SourceFormat],
+            )
+            .with("source_checksum", &Some(record.text(SourceChecksum)).filter(|checksum| !checksum.is_empty()))
+            .with("exists", &size.is_some());
             Some(reply.with("size", &size.map_or_else(|| lookup::column(record, ByteLength), |size| json!(size))))
         })?;
         Ok(Reply::listing("files", &shown).timed(started))
@@ -138,7 +142,8 @@ impl Service {
 
         let (record, profile) = (&located.row.0, request.profile);
         let uri = record.text(SourceUri);
-        let mut reply = columns(renamed_id(record), record, &[Identifier, MemoryType]).with("profile", &profile);
+        let mut reply =
+            columns(renamed_id(record), record, &[Identifier, Namespace, MemoryType]).with("profile", &profile);
         let (mut content, mut verified, mut warning) = (None, false, None);
         if record.is_file_backed() {
             let size = self.file_size(record, located.attachment.as_ref());

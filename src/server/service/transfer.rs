@@ -23,7 +23,18 @@ impl Service {
     /// Exports one state of the store, while adds go on: `exported`, `path` and the rest of the report.
     pub(crate) fn snapshot(&self, request: SnapshotRequest) -> Answer {
         self.check_writable()?;
-        let output = self.named_or_swap(request.path.or(request.file).as_deref())?;
+        self.snapshot_to(self.named_or_swap(one_path(&request.path, &request.file)?)?, request)
+    }
+
+    /// The same for an HTTP client, which may be HotMem's Hermes adapter.
+    pub(crate) fn snapshot_for_client(&self, request: SnapshotRequest) -> Answer {
+        self.check_writable()?;
+        let typed = one_path(&request.path, &request.file)?;
+        let hermes_swap = || self.hermes_swap(typed.filter(|_| !request.package)?);
+        self.snapshot_to(self.named_or_swap(typed).or_else(|refusal| hermes_swap().ok_or(refusal))?, request)
+    }
+
+    fn snapshot_to(&self, output: Named, request: SnapshotRequest) -> Answer {
         let options = SnapshotOptions {
             package: request.package,
             gzip: request.gz,
@@ -43,8 +54,8 @@ impl Service {
     /// Adds wait meanwhile.
     pub(crate) fn hydrate(&self, request: HydrateRequest) -> Answer {
         let committer = self.committer()?;
-        let typed = request.path.or(request.file).filter(|typed| !typed.is_empty());
-        let source = self.named_or_swap(typed.as_deref())?.readable()?;
+        let typed = one_path(&request.path, &request.file)?;
+        let source = self.named_or_swap(typed)?.readable()?;
         if typed.is_none() && !source.real.exists() {
             return Ok(nothing_to_load(&source));
         }
@@ -86,7 +97,7 @@ impl Service {
     }
 
     fn named_or_swap(&self, typed: Option<&str>) -> Answer<Named> {
-        typed.filter(|typed| !typed.is_empty()).map_or_else(|| self.named_path(&self.swap), |typed| self.named(typed))
+        typed.map_or_else(|| self.named_path(&self.swap), |typed| self.named(typed))
     }
 
     /// Runs work that keeps every core busy on threads that give way to searches.
@@ -98,6 +109,16 @@ impl Service {
             });
             parallel::join(thread.at(&self.db)?)
         })
+    }
+}
+
+/// `path` and `file` are two names of one argument. An empty one is not given.
+fn one_path<'a>(path: &'a Option<String>, file: &'a Option<String>) -> Answer<Option<&'a str>> {
+    match [path, file].map(|typed| typed.as_deref().filter(|typed| !typed.is_empty())) {
+        [Some(path), Some(file)] if path != file => {
+            Err(Refusal::invalid("value_error", &["body"], "path and file name two places; give one of them"))
+        }
+        [path, file] => Ok(path.or(file)),
     }
 }
 

@@ -17,7 +17,7 @@ use self::lookup::Lookup;
 pub use self::searcher::Searcher;
 use self::survey::Survey;
 use super::Store;
-use super::query::{Memory, Selection};
+use super::query::{Memory, Selection, okf_lapse};
 use crate::error::At;
 use crate::record::Field;
 use crate::records::Standing;
@@ -44,6 +44,9 @@ pub struct Hit {
     pub memory_id: String,
     /// The memory's identifier.
     pub identifier: String,
+    /// Whose memory it is. HotMem 0.2.6 does not say.
+    #[serde(default)]
+    pub namespace: String,
     /// Relevance from 0 to 1. A memory that has each word of the query once scores about 0.8.
     pub score: f64,
     /// When the memory was made.
@@ -65,16 +68,28 @@ impl Matches {
         let mut room = max_chars.and_then(|most| usize::try_from(most).ok()).unwrap_or(usize::MAX);
         let hit = |(memory, score): (Memory, f64)| {
             let standing = Standing::of(&memory.id, memory.metadata.get());
+            let lapse = okf_lapse(memory.metadata.get());
             let mut content = if memory.fact_text.is_empty() { memory.fact_summary } else { memory.fact_text };
             // Many clients show a model nothing but the content.
             if let Some(standing) = standing.filter(|standing| !standing.current) {
                 content.insert_str(0, &format!("[{} {}] ", standing.word(), standing.kind));
+            } else if let Some(lapse) = lapse {
+                content.insert_str(0, &format!("[{lapse} page] "));
             }
             content.truncate(content.char_indices().nth(room).map_or(content.len(), |(end, _)| end));
             let had_room = room > 0;
             room -= content.chars().count();
-            let Memory { id: memory_id, identifier, created_at, .. } = memory;
-            had_room.then(|| Hit { role: "system".into(), content, memory_id, identifier, score, created_at, standing })
+            let Memory { id: memory_id, identifier, namespace, created_at, .. } = memory;
+            had_room.then(|| Hit {
+                role: "system".into(),
+                content,
+                memory_id,
+                identifier,
+                namespace,
+                score,
+                created_at,
+                standing,
+            })
         };
         self.memories.into_iter().map_while(hit).collect()
     }
