@@ -1,6 +1,7 @@
 //! Cognee's COGX archives. Every record's two hashes and the manifest's counts are checked.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::draft::is_random_uuid;
@@ -23,8 +24,44 @@ const FILES: [(&str, &str); 7] = [
     ("episodes.jsonl", "episode"),
     ("entities.jsonl", "entity"),
     ("facts.jsonl", "fact"),
-    ("nodes.jsonl", "raw_node"),
+    (NODES, "raw_node"),
 ];
+const NODES: &str = "nodes.jsonl";
+
+/// What the records of an archive need to know of each other.
+#[derive(Default)]
+struct Graph<'a> {
+    /// The line of each raw node, by its id.
+    nodes: HashMap<String, &'a str>,
+    /// The names of the entities so far, by id.
+    names: HashMap<String, String>,
+    /// The raw nodes that came as documents already.
+    chunks: HashSet<&'a str>,
+}
+
+impl<'a> Graph<'a> {
+    fn of(nodes: &'a str) -> Self {
+        let lines = object::values(nodes).filter_map(|(_, line)| line.ok());
+        Self { nodes: lines.filter_map(|line| Some((Object::of(line).text("id")?, line))).collect(), ..Self::default() }
+    }
+
+    /// What a fact calls one of its ends.
+    fn name(&self, id: String) -> String {
+        let of_node = || Object::of(self.nodes.get(&id)?).text("name").filter(|name| !name.is_empty());
+        self.names.get(&id).cloned().or_else(of_node).unwrap_or(id)
+    }
+
+    /// Cognee writes each chunk of text twice: as a document, and as a raw node with its other properties.
+    fn merge_chunk(&mut self, document: &mut Draft) {
+        let Some(&line) = self.nodes.get(&document.id) else { return };
+        let Ok(mut properties) = Object::checked(line) else { return };
+        if properties.take_text("text").as_ref() == Some(&document.text) {
+            properties.take("id");
+            document.keep("node", &json::object(properties.rest()));
+            self.chunks.insert(line);
+        }
+    }
+}
 
 pub(super) fn fits(manifest: &Object<'_>) -> bool {
     manifest.has("cogx_version")
@@ -36,17 +73,18 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Cogx))?;
     let manifest = read_manifest(&tree, path)?;
     let counts = Object::of(&manifest).object("counts");
-    let mut names = HashMap::new();
+    let nodes = text_of(&tree, NODES)?;
+    let mut graph = Graph::of(&nodes);
     for (name, kind) in FILES {
         let (file, mut count) = (tree.path(name), 0_u64);
-        let bytes = if tree.has(name) { tree.bytes(name)? } else { Vec::new().into() };
-        let text = tree::decode(&bytes).ok_or_else(|| damaged(&file, tree::NOT_TEXT))?;
+        let text = if name == NODES { Cow::from(&nodes) } else { text_of(&tree, name)?.into() };
         for (line, value) in object::values(&text) {
             count += 1;
             match value {
                 Err(fault) => out.invalid(fault.in_file(&file))?,
-                Ok(value) if kind == "raw_node" => out.entry(&file, line, node(value))?,
-                Ok(value) => out.entry(&file, line, record(value, kind, &mut names))?,
+                Ok(value) if name == NODES && graph.chunks.contains(value) => out.repeat()?,
+                Ok(value) if name == NODES => out.entry(&file, line, node(value))?,
+                Ok(value) => out.entry(&file, line, record(value, kind, &mut graph))?,
             }
         }
         let declared = counts.text(kind).unwrap_or_else(|| "0".into());
@@ -67,6 +105,12 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     tree.others
         .iter()
         .try_for_each(|(file, other)| out.leave_out(file, other.why("it holds no memories, and was not read")))
+}
+
+/// A kind with no records has no file.
+fn text_of(tree: &Tree, name: &str) -> Result<String> {
+    let bytes = if tree.has(name) { tree.bytes(name)? } else { Vec::new().into() };
+    tree::decode(&bytes).map(Cow::into_owned).ok_or_else(|| damaged(&tree.path(name), tree::NOT_TEXT))
 }
 
 fn read_manifest(tree: &Tree, path: &Path) -> Result<String> {
@@ -93,10 +137,11 @@ fn read_manifest(tree: &Tree, path: &Path) -> Result<String> {
 }
 
 fn check_hash(key: &str, declared: Option<String>, covered: &str) -> Result<(), String> {
-    let actual = format!("sha256:{}", Digest::of(covered));
+    let actual = Digest::of(covered).to_string();
     match declared {
-        Some(declared) if !declared.eq_ignore_ascii_case(&actual) => {
-            Err(format!("{key} is {}, but the record hashes to {actual}", excerpt(&declared)))
+        // That of a chunk comes from Cognee's graph, which has no prefix.
+        Some(declared) if declared.to_lowercase().trim_start_matches("sha256:") != actual => {
+            Err(format!("{key} is {}, but the record hashes to sha256:{actual}", excerpt(&declared)))
         }
         _ => Ok(()),
     }
@@ -113,8 +158,7 @@ fn without_checksum(line: &str, value: &str) -> String {
     }
 }
 
-/// `names` are those of the entities so far, by id.
-fn record(line: &str, kind: &str, names: &mut HashMap<String, String>) -> Result<Draft, String> {
+fn record(line: &str, kind: &str, graph: &mut Graph<'_>) -> Result<Draft, String> {
     let mut fields = Object::checked(line)?;
     if let Some(value) = fields.take("checksum") {
         check_hash("checksum", object::text(value), &without_checksum(line, value))?;
@@ -131,7 +175,7 @@ fn record(line: &str, kind: &str, names: &mut HashMap<String, String>) -> Result
         }
         "entity" => {
             let name = required(&fields, "name")?;
-            names.insert(id.clone(), name.clone());
+            graph.names.insert(id.clone(), name.clone());
             fields
                 .take_text("description")
                 .filter(|text| !text.is_empty())
@@ -144,7 +188,7 @@ fn record(line: &str, kind: &str, names: &mut HashMap<String, String>) -> Result
 
     let mut draft = Draft { is_global: is_random_uuid(&id), ..Draft::new(System::Cogx, id, text) };
     if kind == "fact" && draft.text.is_empty() {
-        let name = |key| required(&fields, key).map(|name| names.get(&name).cloned().unwrap_or(name));
+        let name = |key| required(&fields, key).map(|id| graph.name(id));
         draft.text = format!("{} {} {}", name("subject_ref")?, required(&fields, "predicate")?, name("object_ref")?);
     }
     let scope = Object::of(fields.take("scope").unwrap_or_default());
@@ -159,6 +203,9 @@ fn record(line: &str, kind: &str, names: &mut HashMap<String, String>) -> Result
     draft.expire(["valid_to", "invalid_at"].iter().filter_map(|key| fields.text(key)));
     draft.is_retired = fields.get("invalidated_by").is_some() && draft.expires.is_none();
     draft.keep_rest(fields);
+    if kind == "document" {
+        graph.merge_chunk(&mut draft);
+    }
     Ok(draft)
 }
 
@@ -173,6 +220,11 @@ fn node(line: &str) -> Result<Draft, String> {
     let mut draft = Draft::new(System::Cogx, id, text.unwrap_or_default());
     draft.key = Some(format!("raw_node,{}", draft.id));
     draft.keep_text("kind", "raw_node");
+    (draft.created_at, draft.updated_at) = (fields.text("created_at"), fields.text("updated_at"));
+    draft.expire(fields.text("valid_to"));
+    let has_successor =
+        ["invalidated_by", "superseded_by"].iter().filter_map(|key| fields.text(key)).any(|id| !id.is_empty());
+    draft.is_retired = has_successor && draft.expires.is_none();
     draft.metadata = json::object(fields.rest());
     Ok(draft)
 }

@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::System;
 use super::read::object::Object;
+use super::read::time;
 use crate::finding::excerpt;
 use crate::record::{Fault, Field, Record, Value, annotations, fault, json};
 use crate::store::imported::{Absence, Key, Mark};
@@ -91,7 +92,7 @@ impl Draft {
     /// Lets the memory end at the earliest of `times`.
     pub(super) fn expire(&mut self, times: impl IntoIterator<Item = String>) {
         for text in times.into_iter().filter(|text| !text.is_empty()) {
-            match clock::parse(&text) {
+            match time::parse(&text) {
                 Some(time) => self.expires = Some(self.expires.map_or(time, |earlier| earlier.min(time))),
                 None => self.unread_expiry = Some(text),
             }
@@ -120,12 +121,14 @@ impl Draft {
         hasher.digest()
     }
 
-    /// Spells JSON one way, so that saving a source in another layout changes no record.
+    /// Spells JSON and times one way, so that saving a source in another layout changes no record.
     fn settle(&mut self) -> Result<(), Fault> {
         let respell = |name: &str, text: &str| {
             json::check_text(text).map_err(|flaw| flaw.in_field(name))?;
             Ok::<_, Fault>(json::spell(text, json::Style::CANONICAL))
         };
+        self.created_at = self.created_at.take().map(time::in_iso);
+        self.updated_at = self.updated_at.take().map(time::in_iso);
         self.metadata = match self.metadata.as_str() {
             "" | "{}" => "{}".to_owned(),
             metadata => respell("the metadata", &json::wrap_object(&respell("the metadata", metadata)?))?,
@@ -238,6 +241,8 @@ pub(crate) enum Item {
     Warning(Finding),
     /// The source is only a part of what its system holds.
     Incomplete,
+    /// The source leaves out the memories that have expired, though its system still holds them.
+    HidesExpired,
 }
 
 /// Where a reader sends what it finds.
@@ -311,6 +316,14 @@ impl<'a> Out<'a> {
 
     pub(super) fn warn(&mut self, reason: Reason, file: &Path, message: impl Into<String>) -> Result<()> {
         (self.send)(Item::Warning(Finding::new(reason, message).in_file(file)))
+    }
+
+    pub(super) fn repeat(&mut self) -> Result<()> {
+        (self.send)(Item::Repeat)
+    }
+
+    pub(super) fn hides_expired(&mut self) -> Result<()> {
+        (self.send)(Item::HidesExpired)
     }
 
     /// Warns that the source is only a part of what its system holds.

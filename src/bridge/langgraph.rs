@@ -6,7 +6,7 @@ use rusqlite::Row;
 
 use super::read::object::Object;
 use super::read::sniff;
-use super::read::sqlite::{Database, is_database, text};
+use super::read::sqlite::{Database, is_database, text, time};
 use super::{Draft, Out, System};
 use crate::Result;
 use crate::finding::excerpt;
@@ -40,10 +40,10 @@ fn to_draft(row: &Row<'_>) -> Result<Draft, String> {
     prefix.clone_into(&mut draft.namespace);
     draft.keep_text("prefix", prefix);
     value.clone_into(&mut draft.metadata);
-    [draft.created_at, draft.updated_at] = [3, 4].map(|index| text(row, index).map(str::to_owned));
-    if let Some(time) = text(row, 5) {
-        draft.keep_text("expires_at", time);
-        draft.expire([time.to_owned()]);
+    [draft.created_at, draft.updated_at] = [3, 4].map(|index| time(row, index));
+    if let Some(end) = time(row, 5) {
+        draft.keep_text("expires_at", &end);
+        draft.expire([end]);
     }
     Ok(draft)
 }

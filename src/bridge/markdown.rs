@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::read::object::Object;
+use super::read::object::{self, Object};
 use super::read::page::{self, OUR_KEY, Schema};
 use super::read::sniff;
 use super::read::tree::{self, Tree, Wanted};
@@ -118,25 +118,33 @@ fn links_of_index(name: &str, text: &str, tree: &Tree) -> Option<Vec<(String, St
 pub(super) const INDEX_TITLE: &str = "# Memory index";
 
 fn read_front_matter(note: &mut Draft, text: &str, file: &Path, out: &mut Out<'_>) -> Result<()> {
-    let Some((yaml, body)) = page::split(text) else { return Ok(()) };
-    let json = match page::front_matter(yaml, Schema::Json, file)? {
+    let Some((yaml, mut body)) = page::split(text) else { return Ok(()) };
+    let mut json = match page::front_matter(yaml, Schema::Json, file)? {
         // To YAML, a heading between two rules is only a comment.
         Ok(json) if json == "{}" && !yaml.trim().is_empty() => return Ok(()),
         Ok(json) => json,
         Err(why) => return out.warn(Reason::IrregularSource, file, format!("{why}; it stays part of the text")),
     };
+    // Sync tools put their own front matter before a note's. After ours, everything is text.
+    if json::member(&json, OUR_KEY).is_none()
+        && let Some((second, rest)) = page::split(body)
+        && let Ok(second) = page::front_matter(second, Schema::Json, file)?
+        && find(&second, &["name", "title", "description", "type", "tags"]).is_some()
+    {
+        (json, body) = (json::object(json::members(&json).chain(json::members(&second))), rest);
+    }
     let mut front = Object::of(&json);
-    note.summary = front.text("description");
+    let nested = front.get("metadata").unwrap_or_default();
+    let time = |keys| find(nested, keys).or_else(|| find(&json, keys)).and_then(object::text);
+    note.summary = find(&json, &["description"]).and_then(object::text);
     note.text = match page::exact_text(&json, as_body(body), as_body) {
         // A note that is nothing but front matter still says something.
         body if body.is_empty() => note.summary.clone().unwrap_or_else(|| as_body(yaml)),
         body => body,
     };
-    note.updated_at = front.object("metadata").text("modified").or_else(|| front.text("modified"));
-    note.tags = match front.text("tags") {
-        Some(tags) => tags.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(str::to_owned).collect(),
-        None => Object::of(&json).take_texts("tags"),
-    };
+    note.created_at = time(&["created", "created_at"]);
+    note.updated_at = time(&["modified", "updated", "updated_at"]);
+    note.tags = find(&json, &["tags"]).or_else(|| find(nested, &["tags"])).map(tags).unwrap_or_default();
     if let Some(mut ours) = front.get(OUR_KEY).filter(|ours| ours.starts_with('{')).map(Object::of) {
         front.take(OUR_KEY);
         note.identifier = ours.take_text("identifier").unwrap_or_else(|| note.identifier.clone());
@@ -144,7 +152,7 @@ fn read_front_matter(note: &mut Draft, text: &str, file: &Path, out: &mut Out<'_
             note.keep_text("user_id", &namespace);
             note.namespace = namespace;
         }
-        note.created_at = ours.take_text("created_at");
+        note.created_at = ours.take_text("created_at").or(note.created_at.take());
         note.updated_at = ours.take_text("updated_at").or(note.updated_at.take());
         note.take_state(&ours);
         if let Some(metadata) = ours.get("metadata") {
@@ -154,6 +162,28 @@ fn read_front_matter(note: &mut Draft, text: &str, file: &Path, out: &mut Out<'_
     }
     note.metadata = json::object(front.rest());
     Ok(())
+}
+
+/// The value of the first of `keys` that an object has, in any case.
+fn find<'a>(object: &'a str, keys: &[&str]) -> Option<&'a str> {
+    keys.iter().find_map(|key| {
+        let in_other_case =
+            || json::members(object).find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value);
+        json::member(object, key).or_else(in_other_case).filter(|&value| value != "null")
+    })
+}
+
+/// A list, or a text such as `a, b`, `["a", "b"]` or `#a #b`.
+fn tags(value: &str) -> Vec<String> {
+    let Some(text) = object::text(value) else { return json::items(value).filter_map(object::text).collect() };
+    let text = text.trim();
+    if text.starts_with('[') && json::check_text(text).is_ok() {
+        return tags(text);
+    }
+    let (is_list, has_hashes) = (text.starts_with('['), text.trim_start_matches('[').starts_with('#'));
+    let is_mark = |character: char| is_list && "[]'\"".contains(character) || has_hashes && character == '#';
+    let parts = text.split(|character: char| character == ',' || has_hashes && character.is_whitespace());
+    parts.map(|tag| tag.trim().trim_matches(is_mark).to_owned()).filter(|tag| !tag.is_empty()).collect()
 }
 
 /// A memory as a note. One that was a note gets its own front matter back.

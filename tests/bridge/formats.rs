@@ -132,6 +132,33 @@ fn a_damaged_cogx_archive_is_refused() {
 }
 
 #[test]
+fn a_chunk_that_cognee_wrote_twice_is_one_memory() {
+    let sandbox = Sandbox::new();
+    let write = |hash: String| {
+        let document =
+            json!({"external_system": "cognee", "external_id": "c1", "content": "tea", "content_hash": hash});
+        sandbox.write_lines("c/documents.jsonl", &[document]);
+    };
+    let chunk = json!({"id": "c1", "name": "", "type": "DocumentChunk", "text": "tea", "document_name": "menu"});
+    let kind = json!({"id": "t1", "type": "EntityType", "name": "drink", "created_at": 1_700_000_000_000_u64});
+    let old = json!({"id": "s1", "type": "TextSummary", "text": "old", "superseded_by": "s2"});
+    sandbox.write_lines("c/nodes.jsonl", &[chunk, kind, old]);
+    sandbox.write_lines(
+        "c/facts.jsonl",
+        &[json!({"external_id": "f", "subject_ref": "Tea", "predicate": "is_a", "object_ref": "t1"})],
+    );
+    sandbox.write("c/manifest.json", r#"{"cogx_version": "0.2", "counts": {"document": 1, "fact": 1, "raw_node": 3}}"#);
+    write(sha256("rum"));
+    sandbox.refuses(&command("cogx c"), "invalid_record");
+    write(sha256("tea"));
+    assert_eq!(import(&sandbox, "cogx c"), "imported=4 skipped_dupes=1");
+    assert_eq!(texts(&sandbox, "t.db"), ["Tea is_a drink", "drink", "old", "tea"]);
+    assert_eq!(cell(&sandbox, "tea", "provenance_json ->> '$.origin.node.document_name'"), "menu");
+    assert_eq!(cell(&sandbox, "drink", "created_at"), "2023-11-14T22:13:20Z");
+    assert_eq!(cell(&sandbox, "old", "promotion_state"), "ARCHIVED");
+}
+
+#[test]
 fn a_tar_bomb_is_refused_unread() {
     let sandbox = Sandbox::new();
     let mut header = tar::Header::new_gnu();

@@ -6,9 +6,12 @@ mod support;
 mod bad_input;
 mod export;
 mod formats;
+mod front_matter;
 mod mem0;
+mod mem0_lists;
 mod notes;
 mod reimport;
+mod times;
 
 use serde_json::Value;
 use support::Sandbox;

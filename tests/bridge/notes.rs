@@ -10,7 +10,7 @@ fn a_claude_code_folder() {
     let front =
         "name: Tea\ndescription: no\nbig: 123456789012345678901234567890\nmetadata:\n  modified: 2026-02-03T04:05:06Z";
     sandbox.write("m/my tea.md", format!("\u{feff}---\n{front}\n---\n\n  Green,\nnot black.\n").replace('\n', "\r\n"));
-    sandbox.write("m/broken.MD", "---\ndescription: a: b\n---\nbody");
+    sandbox.write("m/broken.MD", "---\ndescription: a\nstray\n---\nbody");
     sandbox.write("m/rules.md", "---\n# Heading\n---\nbody");
     ["m/CLAUDE.md", "m/.obsidian/x.md", "m/photo.png", "m/.DS_Store"]
         .iter()
@@ -21,7 +21,7 @@ fn a_claude_code_folder() {
         ("imported=3 not_imported=4".into(), vec!["irregular_source"])
     );
     let tea = "  Green,\nnot black.";
-    assert_eq!(texts(&sandbox, "t.db"), [tea, "---\n# Heading\n---\nbody", "---\ndescription: a: b\n---\nbody"]);
+    assert_eq!(texts(&sandbox, "t.db"), [tea, "---\n# Heading\n---\nbody", "---\ndescription: a\nstray\n---\nbody"]);
     let fields = "concat_ws('|', identifier, fact_summary, updated_at, provenance_json ->> '$.origin.hint', metadata_json -> '$.big')";
     assert_eq!(
         cell(&sandbox, tea, fields),
@@ -81,6 +81,9 @@ fn a_retired_page_does_not_pass_for_current_unnoticed() {
         sandbox.write(&format!("kb/{name}.md"), format!("---\ntype: T\n{state}\n---\n{name}"));
     }
     assert_eq!(reasons(&sandbox.ok("import --from okf --db kb --target first.db")), ["retired_page"; 2]);
+    let hits = ["a", "b", "c"]
+        .map(|name| sandbox.ok(&format!("search {name} --identifier {name} --db first.db"))[0]["content"].take());
+    assert_eq!(hits, ["[deprecated page] a", "[stale page] b", "c"]);
     sandbox.sql(
         "first.db",
         "UPDATE memories SET promotion_state = 'ARCHIVED' WHERE fact_text = 'c';

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::prose::{bullets, labelled, paths, section, sections, structured_data};
 use super::{Found, keep, new_entry, plain_id, set_status, set_validity};
-use crate::clock;
+use crate::bridge::read::time;
 use crate::finding::excerpt;
 use crate::records::{Approach, Link, RecordKind, Relation};
 use crate::typed::entry::Entry;
@@ -80,8 +80,10 @@ fn read_pair(entry: &mut Entry, pair: &Pair<'_>) -> Result<(), Mistake> {
         ("id" | "status", _) => {}
         ("title", title) => entry.head.title = title,
         ("context", context) => entry.head.about.extend(Some(context).filter(|context| !context.is_empty())),
-        ("created_at" | "created" | "date", time) if clock::parse(&time).is_some() => entry.head.created_at = time,
-        ("valid_until", until) => set_validity(entry, until),
+        ("created_at" | "created" | "date", text) if time::parse(&text).is_some() => {
+            entry.head.created_at = time::in_iso(text);
+        }
+        ("valid_until", until) => set_validity(entry, time::in_iso(until)),
         ("links", _) => {
             for map in pair.maps(|_| true)? {
                 let Link { relation, to } = read_link(map)?;

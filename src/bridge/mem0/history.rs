@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::memory;
 use crate::bridge::Draft;
 use crate::bridge::read::damaged;
-use crate::bridge::read::sqlite::{Database, cell, is_database, text};
+use crate::bridge::read::sqlite::{Database, cell, is_database, text, time};
 use crate::finding::excerpt;
 use crate::{Control, Result};
 
@@ -102,7 +102,7 @@ impl History {
         let (Layout { table, columns }, mut births) = (&self.layout, HashMap::new());
         self.database.each(&format!("SELECT {MEMORY_ID}, {} FROM {table} ORDER BY rowid", columns[3]), [], |row| {
             let id = xxh3_128(text(row, 0).unwrap_or_default().as_bytes());
-            births.entry(id).or_insert_with(|| text(row, 1).map(str::to_owned));
+            births.entry(id).or_insert_with(|| time(row, 1));
             Ok(())
         })?;
         Ok(births)
@@ -121,7 +121,7 @@ fn last_state(id: &str, row: &Row<'_>) -> Option<Result<Draft, String>> {
     let Some(words) = text(row, 2) else { return Some(Err("there is no UTF-8 text".into())) };
     let mut draft = memory::draft(id.to_owned(), words.to_owned());
     draft.is_partial = true;
-    [draft.created_at, draft.updated_at] = [5, 6].map(|index| text(row, index).map(str::to_owned));
+    [draft.created_at, draft.updated_at] = [5, 6].map(|index| time(row, index));
     for (key, index) in [("actor_id", 7), ("role", 8)] {
         if let Some(value) = text(row, index) {
             draft.keep_text(key, value);

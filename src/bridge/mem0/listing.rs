@@ -6,15 +6,13 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::value::RawValue;
 
 use super::memory::{self, OWN_KEYS};
+use super::pages::Chain;
 use crate::Result;
 use crate::bridge::read::object::{self, Lines, Object};
 use crate::bridge::read::sniff;
 use crate::bridge::write::Memory;
 use crate::bridge::{Draft, Out, System, mif, pam};
 use crate::record::{Field, json};
-
-/// How many memories `get_all` returns unless it is told otherwise, in one version or another.
-const DEFAULT_LIMITS: [usize; 2] = [20, 100];
 
 /// The memories of one JSON value: a page, an array, or a memory on its own.
 fn memories(value: &str) -> Option<Vec<&str>> {
@@ -38,41 +36,40 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     let values = values.map_err(|error| object::not_json(path, System::Mem0, &text, &error))?;
     let mut pages = Vec::from_iter(values.into_iter().map(RawValue::get));
     if let [only] = pages[..]
-        && json::items(only).next().is_some_and(|first| Object::of(first).has_list("results"))
+        && json::items(only).next().is_some_and(|first| !Object::of(first).has("memory") && fits(first))
     {
         pages = json::items(only).collect();
     }
     if !pages.first().is_some_and(|first| fits(first)) {
         return Err(sniff::mismatch(path, System::Mem0));
     }
-    let (mut lines, mut count, mut at_limit) = (Lines::new(&text), 0, None);
+    let (mut lines, mut chains, now) = (Lines::new(&text), Vec::<Chain>::new(), Timestamp::now());
     for &page in &pages {
         let (items, top) = (memories(page).unwrap_or_else(|| vec![page]), Object::of(page));
-        if DEFAULT_LIMITS.contains(&items.len()) && !top.has("count") && !top.has("next") {
-            at_limit = Some(items.len());
-        }
+        let mut chain = chains.pop_if(|chain| chain.goes_on_with(&top)).unwrap_or_else(|| Chain::starting_at(&top));
+        let mut ids = Vec::new();
         for item in items {
-            out.entry(path, lines.of(item), to_draft(item))?;
-            count += 1;
+            let draft = to_draft(item);
+            if let Ok(draft) = &draft {
+                ids.push(draft.id.clone());
+                chain.shows_expired |= draft.expires.is_some_and(|end| end <= now);
+            }
+            out.entry(path, lines.of(item), draft)?;
         }
+        chain.add(&top, ids);
+        chains.push(chain);
         if top.items("relations").next().is_some() {
             out.leave_out(path, "the relations of Mem0's graph memory are not imported")?;
         }
     }
-    let last = Object::of(pages.last().copied().unwrap_or_default());
-    match last.text("count").and_then(|total| total.parse::<usize>().ok()) {
-        Some(total) if total > count => out.incomplete(path, format!("it holds {count} of {total} memories")),
-        _ if last.get("next").is_some() => out.incomplete(path, "it is one page of several: \"next\" is set"),
-        _ if let Some(limit) = at_limit => out.incomplete(
-            path,
-            format!("a list in it has exactly {limit} memories, a default limit of get_all, so it may be cut"),
-        ),
-        _ => Ok(()),
+    if !chains.iter().all(|chain| chain.shows_expired) {
+        out.hides_expired()?;
     }
+    chains.iter().filter_map(Chain::gap).try_for_each(|gap| out.incomplete(path, gap))
 }
 
 fn to_draft(item: &str) -> Result<Draft, String> {
-    let mut item = Object::checked(item)?;
+    let mut item = Object::checked(item)?.in_snake_case();
     let mut draft = memory::draft(item.require("id")?, item.require("memory")?);
     // The platform also gives instants.
     let instant = item.text("expiration_date");
@@ -81,7 +78,7 @@ fn to_draft(item: &str) -> Result<Draft, String> {
     draft.tags = item.take_texts("categories");
     item.take("metadata").unwrap_or_default().clone_into(&mut draft.metadata);
     item.take("score");
-    draft.is_retired = item.text("replaced_by").is_some_and(|id| !id.is_empty());
+    draft.is_retired = item.get("replaced_by").is_some_and(|ids| !matches!(ids, "\"\"" | "[]" | "false"));
     draft.keep_rest(item);
     Ok(draft)
 }

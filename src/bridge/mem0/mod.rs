@@ -3,6 +3,7 @@
 mod history;
 mod listing;
 mod memory;
+mod pages;
 mod pickle;
 mod vectors;
 

@@ -2,8 +2,10 @@
 
 pub(super) mod object;
 pub(super) mod page;
+mod prose;
 pub(super) mod sniff;
 pub(super) mod sqlite;
+pub(super) mod time;
 pub(super) mod tree;
 mod yaml;
 

@@ -1,6 +1,7 @@
 //! JSON from another system. Values stay text, so that no number is rounded.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::value::RawValue;
@@ -25,6 +26,23 @@ impl<'a> Object<'a> {
     pub(crate) fn checked(json: &'a str) -> Result<Self, String> {
         json::check(json).map_err(|flaw| flaw.in_field("the entry").message)?;
         if json.starts_with('{') { Ok(Self::of(json)) } else { Err("the entry is not a JSON object".into()) }
+    }
+
+    /// Spells `replacedBy` as `replaced_by`, unless that has a value too.
+    pub(crate) fn in_snake_case(mut self) -> Self {
+        self.0.retain(|(_, value)| *value != "null");
+        let given = HashSet::<String>::from_iter(self.0.iter().map(|(key, _)| key.to_string()));
+        for (key, _) in &mut self.0 {
+            let mut snake = String::new();
+            for character in key.chars() {
+                snake.extend((character.is_ascii_uppercase() && !snake.is_empty()).then_some('_'));
+                snake.push(character.to_ascii_lowercase());
+            }
+            if key.starts_with(|first: char| first.is_ascii_lowercase()) && !given.contains(&snake) {
+                *key = snake.into();
+            }
+        }
+        self
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&'a str> {

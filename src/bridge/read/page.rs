@@ -4,6 +4,7 @@ use std::path::Path;
 
 use sha2::{Digest as _, Sha256};
 
+use super::prose::{self, Value};
 use super::yaml::{self, Problem};
 pub(crate) use super::yaml::{Schema, python_text};
 use crate::record::identity::Digest;
@@ -40,7 +41,7 @@ pub(crate) fn front_matter(yaml: &str, schema: Schema, path: &Path) -> Result<Re
     if yaml.len() > limits::FRONT_MATTER_BYTES {
         return too_large(format!("is larger than {} bytes", limits::FRONT_MATTER_BYTES));
     }
-    match yaml::to_json(yaml, schema) {
+    match as_meant(yaml, schema) {
         Ok(json) if json == "null" => Ok(Ok("{}".into())),
         Ok(json) if json.starts_with('{') => Ok(Ok(json)),
         Ok(_) => Ok(Err("the front matter is not a mapping".into())),
@@ -48,6 +49,22 @@ pub(crate) fn front_matter(yaml: &str, schema: Schema, path: &Path) -> Result<Re
         Err(Problem::TooDeep) => too_large(format!("has more than {} levels of nesting", limits::NESTING)),
         Err(Problem::TooLarge) => too_large("grows out of all proportion through its aliases".into()),
     }
+}
+
+/// Reads YAML in which a sentence needs no quotes.
+fn as_meant(text: &str, schema: Schema) -> Result<String, Problem> {
+    let is_no_yaml = |result: &Result<String, Problem>| matches!(result, Err(Problem::Syntax(_)));
+    let uncut = yaml::to_json(&prose::quoted(text, |value| value.would_be_cut()), schema);
+    if !is_no_yaml(&uncut) {
+        return uncut;
+    }
+    // OKF gives its other keys a meaning, which a guess could change.
+    let is_broken = |value: &Value<'_>| {
+        (schema == Schema::Json || value.is_prose())
+            && is_no_yaml(&yaml::to_json(&format!("k: {}", value.written), schema))
+    };
+    let mended = yaml::to_json(&prose::quoted(text, |value| value.would_be_cut() || is_broken(value)), schema);
+    if is_no_yaml(&mended) { yaml::to_json(text, schema) } else { mended }
 }
 
 /// The exact text that an export noted because the body cannot spell it, unless the body was

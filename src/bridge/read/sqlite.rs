@@ -127,6 +127,15 @@ pub(crate) fn text<'r>(row: &'r Row<'_>, index: usize) -> Option<&'r str> {
     simdutf8::basic::from_utf8(cell(row, index).as_bytes().ok()?).ok()
 }
 
+/// A time, which is text or a number.
+pub(crate) fn time(row: &Row<'_>, index: usize) -> Option<String> {
+    match cell(row, index) {
+        ValueRef::Integer(number) => Some(number.to_string()),
+        ValueRef::Real(number) => Some(number.to_string()),
+        _ => text(row, index).map(str::to_owned),
+    }
+}
+
 fn page_size(header: &[u8]) -> Option<u64> {
     let size = u16::from_be_bytes(*header.get(16..)?.first_chunk()?);
     if size == 1 { Some(1 << 16) } else { size.is_power_of_two().then_some(size.into()) }

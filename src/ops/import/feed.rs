@@ -31,6 +31,7 @@ pub(super) struct Progress {
     pub(super) duplicates: u64,
     pub(super) left_out: Findings,
     is_incomplete: bool,
+    hides_expired: bool,
 }
 
 pub(super) struct SourceFeed<'a> {
@@ -104,6 +105,9 @@ impl Feed for SourceFeed<'_> {
         if self.progress.is_incomplete && self.options.prune != Prune::All {
             import.set_incomplete();
         }
+        if self.progress.hides_expired && self.options.prune != Prune::All {
+            import.spare_expired();
+        }
         self.check_pruning(&import, invalid)?;
         if invalid > 0 {
             import.set_incomplete();
@@ -151,6 +155,7 @@ fn stream<S: Sink>(
                 Item::Memory(_, key, digest) if import.meet(key, digest) && skips_known => progress.duplicates += 1,
                 Item::Repeat => progress.duplicates += 1,
                 Item::Incomplete => progress.is_incomplete = true,
+                Item::HidesExpired => progress.hides_expired = true,
                 Item::LeftOut(finding) => progress.left_out.push(finding),
                 Item::Absent(key, absence) => import.miss(key, absence),
                 item => {

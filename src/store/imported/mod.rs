@@ -36,6 +36,8 @@ pub(crate) enum Absence {
     Deleted = 1,
     /// The log has it, but the store has not.
     OnlyLogged,
+    /// It has expired, and the source does not show such memories.
+    Hidden,
     /// It is there, but cannot be read.
     Unreadable,
 }
@@ -67,6 +69,7 @@ struct Known {
     name: u64,
     is_global: bool,
     is_partial: bool,
+    is_expired: bool,
     tie: Tie,
     /// What this import has said of it so far.
     state: AtomicU8,
@@ -107,8 +110,10 @@ impl Survey {
             let entries = ledger::read(connection, system)?;
             self.sources.extend(entries.into_iter().map(|(id, entry)| Earlier { id, entry: Some(entry) }));
         }
-        let provenance = shape.sql(Field::Provenance);
-        let sql = format!("SELECT rowid, identifier, {provenance} FROM memories");
+        let [provenance, born, ttl] =
+            [Field::Provenance, Field::CreatedAt, Field::TtlSeconds].map(|field| shape.sql(field));
+        let is_expired = format!("({ttl} IS NOT NULL AND unixepoch({born}) + {ttl} <= unixepoch()) IS 1");
+        let sql = format!("SELECT rowid, identifier, {provenance}, {is_expired} FROM memories");
         let mut query = connection.prepare(&sql)?;
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
@@ -120,8 +125,8 @@ impl Survey {
                 continue;
             };
             let (source, name, state) = (self.index_of(&source), name_hash(text(1)?), AtomicU8::new(UNMENTIONED));
-            let (rowid, tie) = (row.get(0)?, Tie::Other);
-            self.rows.push(Known { rowid, source, key, digest, name, is_global, is_partial, tie, state });
+            let (rowid, is_expired, tie) = (row.get(0)?, row.get(3)?, Tie::Other);
+            self.rows.push(Known { rowid, source, key, digest, name, is_global, is_partial, is_expired, tie, state });
         }
         self.rows.sort_unstable_by_key(|row| (row.key, row.rowid));
         for (index, row) in self.rows.iter().enumerate() {
@@ -197,6 +202,12 @@ impl Reimport {
     /// Notes that the source is only a part of itself, so that silence about a row means nothing.
     pub(crate) fn set_incomplete(&self) {
         self.is_incomplete.store(true, Relaxed);
+    }
+
+    /// Notes that silence about a row that has expired means nothing.
+    pub(crate) fn spare_expired(&self) {
+        let hidden = self.survey.rows.iter().filter(|row| row.is_expired && row.state.load(Relaxed) == UNMENTIONED);
+        hidden.for_each(|row| row.state.store(Absence::Hidden as u8, Relaxed));
     }
 
     pub(super) fn knows_rows(&self) -> bool {
