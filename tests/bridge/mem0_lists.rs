@@ -62,6 +62,22 @@ fn no_list_with_a_gap_is_pruned_by() {
 }
 
 #[test]
+fn a_users_list_that_ends_at_the_default_limit_is_noticed_among_others() {
+    let sandbox = Sandbox::new();
+    let list = |user: &str, count| Vec::from_iter((0..count).map(|number| item(user, number)));
+    sandbox.write_lines("all.json", &[json!([list("ann", 25), list("bo", 3)].concat())]);
+    import(&sandbox, "mem0 all.json");
+    let (ann, bo) = (list("ann", 20), list("bo", 3));
+    let joined = [ann.clone(), bo.clone()].concat();
+    for file in [vec![json!(ann), json!(bo)], vec![json!([ann, bo])], vec![json!({"results": joined})], joined] {
+        sandbox.write_lines("all.json", &file);
+        sandbox.refuses(&command("mem0 all.json --prune"), "prune_refused");
+    }
+    sandbox.write_lines("all.json", &[list("ann", 21), bo].concat());
+    assert_eq!(import(&sandbox, "mem0 all.json --prune"), "skipped_dupes=24 pruned=4");
+}
+
+#[test]
 fn an_expired_memory_that_get_all_hides_is_not_gone() {
     let sandbox = Sandbox::new();
     let until = |number, day: &str| with(item("ann", number), json!({"expiration_date": day}));

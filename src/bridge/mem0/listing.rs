@@ -43,20 +43,14 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     if !pages.first().is_some_and(|first| fits(first)) {
         return Err(sniff::mismatch(path, System::Mem0));
     }
-    let (mut lines, mut chains, now) = (Lines::new(&text), Vec::<Chain>::new(), Timestamp::now());
+    let (mut lines, mut chains) = (Lines::new(&text), Vec::<Chain>::new());
     for &page in &pages {
         let (items, top) = (memories(page).unwrap_or_else(|| vec![page]), Object::of(page));
         let mut chain = chains.pop_if(|chain| chain.goes_on_with(&top)).unwrap_or_else(|| Chain::starting_at(&top));
-        let mut ids = Vec::new();
         for item in items {
-            let draft = to_draft(item);
-            if let Ok(draft) = &draft {
-                ids.push(draft.id.clone());
-                chain.shows_expired |= draft.expires.is_some_and(|end| end <= now);
-            }
-            out.entry(path, lines.of(item), draft)?;
+            out.entry(path, lines.of(item), to_draft(item).inspect(|draft| chain.add_memory(draft)))?;
         }
-        chain.add(&top, ids);
+        chain.add_page(&top);
         chains.push(chain);
         if top.items("relations").next().is_some() {
             out.leave_out(path, "the relations of Mem0's graph memory are not imported")?;

@@ -3,6 +3,9 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
+
+use crate::bridge::Draft;
 use crate::bridge::read::object::Object;
 
 /// How many memories `get_all` returns unless it is told otherwise, in one version or another.
@@ -15,6 +18,8 @@ pub(super) struct Chain {
     count: Option<usize>,
     /// Pages overlap when the list changes between two requests.
     ids: HashSet<String>,
+    /// The owner of each item, in order.
+    owners: Vec<String>,
     pages: usize,
     /// Whether the pages link to each other at all.
     has_links: bool,
@@ -40,11 +45,20 @@ impl Chain {
     pub(super) fn goes_on_with(&self, page: &Object<'_>) -> bool {
         let is_short = self.count.is_some_and(|count| self.ids.len() < count);
         let is_first = page.has("previous") && !links(page, "previous");
+        if page.has("memory") {
+            // A list may be saved with one memory on each line.
+            return self.count.is_none() && !self.has_links;
+        }
         (self.lacks_end || is_short && !self.has_links) && !is_first && count(page) == self.count
     }
 
-    pub(super) fn add(&mut self, page: &Object<'_>, ids: impl IntoIterator<Item = String>) {
-        self.ids.extend(ids);
+    pub(super) fn add_memory(&mut self, draft: &Draft) {
+        self.ids.insert(draft.id.clone());
+        self.owners.push(draft.namespace.clone());
+        self.shows_expired |= draft.expires.is_some_and(|end| end <= Timestamp::now());
+    }
+
+    pub(super) fn add_page(&mut self, page: &Object<'_>) {
         self.pages += 1;
         self.has_links |= page.has("next");
         self.lacks_end = links(page, "next");
@@ -60,8 +74,11 @@ impl Chain {
             }
             _ if self.lacks_end => Some("a list in it lacks its last page: \"next\" is set".into()),
             _ if self.lacks_start => Some("a list in it lacks its first page: \"previous\" is set".into()),
-            None if !self.has_links && DEFAULT_LIMITS.contains(&held) => {
-                Some(format!("a list in it has exactly {held} memories, a default limit of get_all, so it may be cut"))
+            None if !self.has_links => {
+                // The lists of several users may have been joined into one.
+                let mut lengths = self.owners.chunk_by(|a, b| a == b).map(<[_]>::len).chain([self.owners.len()]);
+                let limit = lengths.find(|length| DEFAULT_LIMITS.contains(length))?;
+                Some(format!("a list in it has exactly {limit} memories, a default limit of get_all, so it may be cut"))
             }
             _ => None,
         }
