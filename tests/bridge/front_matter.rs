@@ -23,6 +23,7 @@ fn an_unquoted_description_comes_over_whole() {
     let sentences = [
         "PR #412 moved the check",
         "Issue # 412",
+        "# 1 on the list",
         "#412 broke the build",
         "Press\t#, then 2 #",
         "Order: migrate, then restart (see #7)",
@@ -55,6 +56,10 @@ fn free_text_is_whole_under_any_key_and_a_comment_stays_one() {
         ("a: |\n  b: c #1\n\n  d: e: f\ng: h: i", json!({"a": "b: c #1\n\nd: e: f\n", "g": "h: i"})),
         ("# top\n#a: 1\nn: 3 # three\ntype: user #old", json!({"n": 3, "type": "user"})),
         ("a: 'x #1' # why\nb: [x, y] #1\nc: x#1", json!({"a": "x #1", "b": ["x", "y"], "c": "x#1"})),
+        (
+            "a: #old\n  b: 1\nc: #old\n- 2\nd: # none\ne:\n- #1\n- #2",
+            json!({"a": {"b": 1}, "c": [2], "d": null, "e": ["#1", "#2"]}),
+        ),
         ("at: 2026-01-02 10:00 # local", json!({"at": "2026-01-02 10:00"})),
         ("a: &x\n  b: see #1\nc: *x", json!({"a": {"b": "see #1"}, "c": {"b": "see #1"}})),
     ];

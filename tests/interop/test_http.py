@@ -160,6 +160,18 @@ class Http(PeerTest):
         self.assertEqual([status for status, _ in ours], [200, 422, 200, 200, 200, 200])
         self.assert_covers(ours, theirs, "fetch")
 
+    def test_an_empty_chat_turn_is_stored_alike_and_its_package_is_read(self) -> None:
+        hashes = []
+        for program, name in ((OURS, "ours"), (THEIRS, "theirs")):
+            port = self.serve(program, name)
+            self.ask(port, "add", {"identifier": "chat", "fact": "Is it raining?"})
+            hashes.append(self.ask(port, "add", {"identifier": "chat", "fact": ""})[1]["content_hash"])
+        self.assertEqual(hashes[0], hashes[1])
+        self.call(OURS, "snapshot --db ours/hotmem.sqlite --file package --package")
+        self.call(THEIRS, "verify package")
+        self.call(THEIRS, "hydrate --db back.db --file package")
+        self.assertIn({"fact_text": "Is it raining?"}, self.query("back.db", "SELECT fact_text FROM memories"))
+
     def tour(self, program: str, name: str) -> list[Any]:
         """The replies of the routes that the clients do not call."""
         port, home, replies = self.serve(program, name), self.folder / name, []

@@ -27,8 +27,8 @@ impl Value<'_> {
 
     /// On one line, without the lines that are only a comment.
     fn text(&self) -> String {
-        let lines = self.written.lines().map(str::trim).filter(|line| !line.is_empty() && !is_comment(line));
-        Vec::from_iter(lines).join(" ")
+        let mut lines = self.written.lines().map(str::trim).filter(|line| !line.is_empty());
+        Vec::from_iter(lines.next().into_iter().chain(lines.filter(|line| !is_comment(line)))).join(" ")
     }
 
     /// Whether YAML would drop words of it in silence, as a comment or as a tag.
@@ -80,8 +80,11 @@ pub(super) fn quoted(yaml: &str, is_text: impl Fn(&Value<'_>) -> bool) -> String
         let start = &line[..line.len() - rest.len()];
         // After an anchor or a tag alone, the value is on the next lines.
         let is_marker = rest.starts_with(['&', '!']) && !rest.trim_end().contains(' ');
-        let is_comment_line = start.trim().is_empty() && rest.starts_with('#');
-        if rest.is_empty() || is_marker || is_comment_line || is_comment(rest) || least_indent == 0 {
+        let has_more = lines.peek().is_some_and(|next| {
+            indent(next) >= least_indent || next.trim_start().starts_with("- ") && !start.contains("- ")
+        });
+        let is_only_comment = rest.starts_with('#') && (start.trim().is_empty() || has_more);
+        if rest.is_empty() || is_marker || is_only_comment || least_indent == 0 {
             result.push_str(line);
             continue;
         }
