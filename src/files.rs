@@ -1,9 +1,11 @@
 //! Opens, reads and copies plain files, within limits.
 
 mod confinement;
+mod local;
 mod paths;
 mod reference;
 mod span;
+mod stamp;
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -15,11 +17,13 @@ use sha2::{Digest as _, Sha256};
 pub(crate) use self::confinement::Confinement;
 #[cfg(feature = "server")]
 pub(crate) use self::confinement::local_path;
+pub use self::local::check_local_path;
 pub(crate) use self::paths::{
     are_same, folder_of, has_extension, in_lower_case, is_desktop_litter, with_slashes, with_suffix,
 };
 pub(crate) use self::reference::{Attachment, FileReference, Problem, Range};
 pub(crate) use self::span::Span;
+pub(crate) use self::stamp::{FINE_TICK, Stamp, unsettled_for};
 use crate::error::At;
 use crate::record::identity::Digest;
 use crate::{Control, Error, Reason, Result, platform};
@@ -34,6 +38,12 @@ pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
 pub(crate) fn nameless() -> Result<(File, PathBuf)> {
     let folder = std::env::temp_dir();
     Ok((tempfile::tempfile_in(&folder).at(&folder)?, folder))
+}
+
+/// A temporary folder for its owner alone.
+pub(crate) fn private_folder() -> Result<tempfile::TempDir> {
+    let folder = tempfile::Builder::new().prefix("hotmem-").tempdir().at(&std::env::temp_dir())?;
+    platform::Access::OWNER_ONLY.restrict(folder.path()).at(folder.path()).map(|()| folder)
 }
 
 /// Hands all of `from` to `write`.
@@ -97,6 +107,7 @@ pub(crate) fn read_text(path: &Path, limit: usize, undecodable: Reason) -> Resul
 
 /// The same for a file that the user named, which may be a link.
 pub(crate) fn read_named_text(path: &Path, limit: usize, undecodable: Reason) -> Result<String> {
+    check_local_path(path)?;
     read_text(&platform::real_path(path).at(path)?, limit, undecodable)
 }
 

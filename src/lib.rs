@@ -85,6 +85,7 @@ mod typed;
 pub use api::{handoffs, memories, migration, projects, records, sealing, sync};
 pub use control::{Control, Observer, Phase};
 pub use error::{Error, Result};
+pub use files::check_local_path;
 pub use finding::{Finding, Findings};
 pub use ops::add::{AddReport, Content, NewMemory, add};
 pub use ops::hydrate::{HydrateOptions, HydrateReport, hydrate};

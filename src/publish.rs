@@ -9,18 +9,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::At;
-use crate::files::folder_of;
+use crate::files::{check_local_path, folder_of};
 use crate::platform::{self, Access, FileId};
 use crate::{Control, Error, Phase, Reason, Result};
 
+const ENDING: &str = ".hotmem-tmp";
 const LOCK: &str = "lock";
 const NEW: &str = "new";
 /// Where the old output waits during a swap that takes two renames.
 const OLD: &str = "old";
 
-/// The absolute path that writing to `path` would change, after every link.
+/// The absolute path that writing to `path` would change, after every link. An address is refused.
 pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
     const MOST_LINKS: usize = 40;
+    check_local_path(path)?;
     let mut wanted = std::path::absolute(path).at(path)?;
     let mut missing = Vec::new();
     let mut links = 0..MOST_LINKS;
@@ -61,8 +63,8 @@ impl Staging {
         };
         let name = name.to_string_lossy();
         let folder = match name.len() {
-            ..200 => parent.join(format!(".{name}.hotmem-tmp")),
-            _ => parent.join(format!(".{:x}.hotmem-tmp", xxhash_rust::xxh3::xxh3_128(name.as_bytes()))),
+            ..200 => parent.join(format!(".{name}{ENDING}")),
+            _ => parent.join(format!(".{:x}{ENDING}", xxhash_rust::xxh3::xxh3_128(name.as_bytes()))),
         };
         let lock = loop {
             match try_lock(&folder) {
@@ -79,7 +81,29 @@ impl Staging {
         };
         let staging = Self { target: target.to_owned(), folder, lock: Some(lock) };
         staging.clear().at(target)?;
+        staging.clear_neighbours();
         Ok(staging)
+    }
+
+    /// Removes what killed runs left for other targets in this folder. A dated name is never used again, and
+    /// what was half built holds memories in plain text.
+    fn clear_neighbours(&self) {
+        const MOST_ENTRIES: usize = 10_000;
+        let entries = fs::read_dir(folder_of(&self.folder)).into_iter().flatten().take(MOST_ENTRIES).flatten();
+        let is_staging = |name: &str| name.starts_with('.') && name.ends_with(ENDING);
+        for folder in
+            entries.filter(|entry| entry.file_name().to_str().is_some_and(is_staging)).map(|entry| entry.path())
+        {
+            if folder == self.folder || !folder.join(LOCK).exists() {
+                continue;
+            }
+            // An old output is put back by the next run on its own target, whose name is not known here.
+            if let Ok(Some(lock)) = try_lock(&folder)
+                && !folder.join(OLD).exists()
+            {
+                drop(Self { target: folder.clone(), folder, lock: Some(lock) });
+            }
+        }
     }
 
     pub(crate) fn target(&self) -> &Path {

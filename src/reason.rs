@@ -40,6 +40,7 @@ const SETTLE_CONFLICT: &str = "Pass --on-conflict replace to take the source's r
 reasons! {
     Usage "usage" "See --help.";
     NotFound "not_found" "Check the path.";
+    NotLocal "not_local" "Name a file on this machine, and copy it with another program. For a local name like this one, put ./ before it.";
     Io "io_error" "Check the path, its permissions and the free disk space, then run the command again.";
     Interrupted "interrupted" "Nothing was changed. Run the command again.";
     LimitExceeded "limit_exceeded" "Split the data into smaller records or packages.";

@@ -24,10 +24,11 @@ mod serve;
 mod service;
 mod sessions;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, FromArgMatches, Parser, Subcommand};
 use hotmem::Control;
 
 use self::output::{Failure, Output};
@@ -136,12 +137,20 @@ impl Command {
     }
 }
 
+/// Checks every argument that is a path, of whatever command.
+fn check_paths(matches: &ArgMatches) -> hotmem::Result<()> {
+    let paths = matches.ids().filter_map(|id| matches.try_get_many::<PathBuf>(id.as_str()).ok().flatten());
+    paths.flatten().try_for_each(|path| hotmem::check_local_path(path))?;
+    matches.subcommand().map_or(Ok(()), |(_, matches)| check_paths(matches))
+}
+
 pub(crate) fn main() -> ExitCode {
-    let cli = match help::command().try_get_matches().and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
-        Ok(cli) => cli,
+    let parse = |matches: ArgMatches| Ok((Cli::from_arg_matches(&matches)?, check_paths(&matches)));
+    let (cli, checked) = match help::command().try_get_matches().and_then(parse) {
+        Ok(parsed) => parsed,
         // Status 2 would block the agent that runs the hook.
         Err(error) if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|name| name == "hook") => {
-            Cli { json: false, command: Command::Hook }
+            (Cli { json: false, command: Command::Hook }, Ok(()))
         }
         Err(error) => return output::usage_error(&error, std::env::args_os().any(|argument| argument == "--json")),
     };
@@ -152,6 +161,6 @@ pub(crate) fn main() -> ExitCode {
         platform::cancel_on_signals(&control);
     }
     let output = Output::new(cli.json, progress);
-    let outcome = cli.command.run(&control, &output);
+    let outcome = checked.map_err(Failure::from).and_then(|()| cli.command.run(&control, &output));
     output.finish(outcome)
 }

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hotmem::projects::User;
+use hotmem::projects::{Project, User};
 use hotmem::server::{Client, Location, Service, ServiceOptions};
 use hotmem::{Control, Reason};
 
 use super::backup::Embedder;
 use super::output::{Failure, Output};
-use super::project::store;
+use super::project::needing_db;
 
 #[derive(Args)]
 pub(super) struct ServiceFlags {
@@ -46,7 +46,8 @@ impl ServiceFlags {
     /// Warnings go to stderr.
     pub(super) fn open(self, control: &Control, output: &Output) -> Result<Service, Failure> {
         let (location, options) = self.settle()?;
-        let location = location.map_or_else(|| store(None).map(Location::Db), Ok)?;
+        let projects_store = || Ok(Location::Db(Project::find(".", options.user.clone())?.records()?.db().to_owned()));
+        let location = needing_db(location.map_or_else(projects_store, Ok))?;
         let service = Service::open(&location, options, control)?;
         output.warn(service.warnings());
         Ok(service)

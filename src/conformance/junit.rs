@@ -82,6 +82,7 @@ impl Report {
 
     /// Writes [`Report::junit`] to a path that is free, or holds an earlier JUnit report.
     pub fn write_junit(&self, path: &Path) -> Result<()> {
+        files::check_local_path(path)?;
         Self::check_junit_path(path)?;
         fs::create_dir_all(files::folder_of(path)).and_then(|()| fs::write(path, self.junit())).at(path)
     }

@@ -58,6 +58,7 @@ pub(super) fn run(
     let cases = options.filter.cases(cases)?;
     // The command may change its working folder.
     let root = options.keep.clone().unwrap_or_else(std::env::temp_dir);
+    crate::check_local_path(&root)?;
     let root = fs::create_dir_all(&root).and_then(|()| std::path::absolute(&root)).at(&root)?;
     let run_case = |case: &Case| {
         let start = Instant::now();

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::local::is_remote;
 use super::{Attachment, FileReference, Problem, Range, Span, are_same, in_lower_case, open_regular};
 use crate::error::At;
 use crate::{Result, platform};
@@ -19,7 +20,7 @@ pub(crate) struct Confinement {
 
 impl Confinement {
     pub(crate) fn new(base: &Path, allowed: &[PathBuf]) -> Result<Self> {
-        let resolve = |path: &Path| platform::real_path(path).at(path);
+        let resolve = |path: &Path| super::check_local_path(path).and_then(|()| platform::real_path(path).at(path));
         let base = resolve(base)?;
         let allowed = allowed.iter().map(|path| resolve(path)).chain([Ok(base.clone())]);
         Ok(Self { allowed: allowed.collect::<Result<_>>()?, base, barred: Vec::new() })
@@ -98,5 +99,5 @@ impl Confinement {
 /// The path that a `file://` URI or a plain path names.
 pub(crate) fn local_path(uri: &str) -> Result<&Path, Problem> {
     let local = uri.strip_prefix("file://").map_or(uri, platform::path_in_uri);
-    if local.contains("://") { Err(Problem::Remote) } else { Ok(Path::new(local)) }
+    if local.contains("://") || is_remote(local) { Err(Problem::Remote) } else { Ok(Path::new(local)) }
 }

@@ -8,5 +8,5 @@ use crate::{Control, Result};
 
 /// Reads the log of the store at `db`: adds, promotions, handoffs, and restores through a server.
 pub fn events(db: impl AsRef<Path>, filter: &EventFilter, control: &Control) -> Result<Vec<Event>> {
-    Store::open(db.as_ref(), control)?.events(filter)
+    Store::reading(db.as_ref(), control, |store| store.events(filter))
 }

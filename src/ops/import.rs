@@ -99,6 +99,7 @@ pub fn import(
     control: &Control,
 ) -> Result<ImportReport> {
     options.check(system)?;
+    options.vector_store.as_deref().into_iter().chain([source.as_ref()]).try_for_each(files::check_local_path)?;
     let mut source =
         Source::locate(system, source.as_ref(), options.vector_store.as_deref(), options.include_history, control)?;
     match options.target.as_ref().filter(|_| system == System::Haft) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::error::At;
 use crate::files::folder_of;
+use crate::platform::Access;
 use crate::publish::{self, Staging};
 use crate::record::Record;
 use crate::store::imported::Reimport;
@@ -83,6 +84,8 @@ pub(super) fn load_into(
     if target.try_exists().at(db)? {
         run(ExistingLoad::begin(&staging, options, control)?, records, &target)
     } else {
+        // What is added later may be more secret than the source.
+        let options = LoadOptions { access: Access::OWNER_ONLY, ..options };
         run(FreshLoad::begin(&staging, options, control)?, records, &target)
     }
 }

@@ -67,15 +67,14 @@ pub fn candidates(
     control: &Control,
 ) -> Result<Vec<MemoryRow>> {
     let equal = &[(Field::Namespace, namespace), (Field::PromotionState, state.map(stored_name))];
-    let mut found = Vec::new();
-    Store::open(db.as_ref(), control)?.each(
-        &Lookup { equal, only_candidates: true, newest_first: false },
-        |record| {
+    Store::reading(db.as_ref(), control, |store| {
+        let mut found = Vec::new();
+        store.each(&Lookup { equal, only_candidates: true, newest_first: false }, |record| {
             found.push(MemoryRow(record.into_owned()));
             ControlFlow::Continue(())
-        },
-    )?;
-    Ok(found)
+        })?;
+        Ok(found)
+    })
 }
 
 /// A state in any case. A restored row may hold one that we do not know, so any name is looked up.

@@ -41,7 +41,7 @@ impl Read for MemoryBytes {
 /// attachment, or else from its file, which must lie in the store's folder or in `allow_paths`.
 pub fn read_memory(db: impl AsRef<Path>, id: &str, allow_paths: &[PathBuf], control: &Control) -> Result<MemoryBytes> {
     let db = db.as_ref();
-    let located = Located::find(&Store::open(db, control)?, id)?.ok_or_else(|| unknown_memory(id))?;
+    let located = Store::reading(db, control, |store| Located::find(&store, id))?.ok_or_else(|| unknown_memory(id))?;
     located.read(&confinement(db, allow_paths)?, true, control)?.map_err(|Unavailable { problem, .. }| {
         let is_changed = matches!(problem, Problem::Changed | Problem::Short);
         let reason = if is_changed { Reason::FileChanged } else { Reason::FileUnreadable };

@@ -53,6 +53,7 @@ impl Input {
             let file = LooseFile::of(platform::duplicate(io::stdin()).at(path)?, control).at(path)?;
             return Opening { path, is_pipe: true, is_decrypted: false, control }.open(file, trust);
         }
+        files::check_local_path(path)?;
         let metadata = match fs::metadata(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Err(Error::refuse(Reason::NotFound, path, "there is no such file or folder"));

@@ -9,7 +9,7 @@ mod access;
 mod system;
 
 use std::path::Path;
-use std::{fs, io};
+use std::{fmt, fs, io};
 
 pub(crate) use access::Access;
 /// The absolute path after every link. On Windows it starts with `\\?\` only if it has to.
@@ -21,6 +21,12 @@ pub(crate) use system::*;
 pub(crate) struct FileId {
     device: u64,
     number: u64,
+}
+
+impl fmt::Display for FileId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.device, self.number)
+    }
 }
 
 /// Renames, and replaces a file that has the new name.

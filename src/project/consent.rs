@@ -68,7 +68,7 @@ impl Project {
     fn grant(&self) -> Result<Option<(PathBuf, Grant)>> {
         let Some((path, time)) = self.grant_path()? else { return Ok(None) };
         let is_copy_of = |root: &str| {
-            let original = Self { root: root.into(), user: self.user.clone() };
+            let original = Self::at(root.into(), self.user.clone());
             let folders = FileId::at(root.as_ref()).ok().zip(FileId::at(&self.root).ok());
             original.root != self.root
                 && folders.is_some_and(|(theirs, own)| theirs != own)

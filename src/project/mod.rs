@@ -64,9 +64,15 @@ impl User {
 pub struct Project {
     pub(crate) root: PathBuf,
     pub(crate) user: User,
+    /// Whether reading it must leave its files as they are.
+    pub(crate) is_read_only: bool,
 }
 
 impl Project {
+    pub(crate) fn at(root: PathBuf, user: User) -> Self {
+        Self { root, user, is_read_only: false }
+    }
+
     /// The project that `folder` lies in. A repository or worktree inside another is its own project.
     pub fn find(folder: impl AsRef<Path>, user: User) -> Result<Self> {
         let project = Self::around(folder.as_ref(), user)?;
@@ -83,13 +89,13 @@ impl Project {
     /// The project that `folder` lies in or would get: its repository, else the folder itself.
     pub(crate) fn around(folder: &Path, user: User) -> Result<Self> {
         let folder = platform::real_path(folder).at(folder)?;
-        Ok(Self { root: boundary(&folder).unwrap_or(&folder).to_owned(), user })
+        Ok(Self::at(boundary(&folder).unwrap_or(&folder).to_owned(), user))
     }
 
     /// The project whose own store lies at the real path `db`.
     pub(crate) fn of_store(db: &Path, user: User) -> Option<Self> {
         let root = db.ancestors().nth(3).filter(|root| root.join(LOCAL).join(STORE) == db)?;
-        Some(Self { root: root.to_owned(), user })
+        Some(Self::at(root.to_owned(), user))
     }
 
     /// The project's folder.

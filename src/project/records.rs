@@ -9,15 +9,12 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::Project;
 use crate::error::At;
 use crate::files::{self, folder_of, if_present};
+use crate::files::{FINE_TICK, unsettled_for};
 use crate::publish::Staging;
 use crate::typed::file::is_item;
 use crate::{Result, platform};
 
 pub(crate) const RECORDS: &str = ".hotmem/records";
-
-/// The longest tick of a file system's clock, where it has fractions of a second and where it has none.
-const FINE_TICK: Duration = Duration::from_millis(16);
-const COARSE_TICK: Duration = Duration::from_secs(2);
 
 /// A file that is meant to hold a record or an act.
 pub(crate) struct Listed {
@@ -26,15 +23,6 @@ pub(crate) struct Listed {
     /// Differs after any change, unless that falls into the same tick as the one before.
     pub(crate) stamp: i64,
     changed: Duration,
-}
-
-impl Listed {
-    /// How much longer a change could leave the stamp as it is.
-    fn unsettled_for(&self, now: Duration) -> Duration {
-        let tick = if self.changed.subsec_nanos().is_multiple_of(10_000_000) { COARSE_TICK } else { FINE_TICK };
-        // A time far ahead is that of another machine's clock, which no waiting reaches.
-        if self.changed > now + tick { Duration::ZERO } else { (self.changed + tick).saturating_sub(now) }
-    }
 }
 
 /// Changes with any file's stamp, and when one comes or goes.
@@ -47,7 +35,7 @@ pub(crate) fn digest(listing: &[Listed]) -> i64 {
 pub(crate) fn settle(listing: &mut [Listed]) {
     let (now, mut pause) = (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), Duration::ZERO);
     for file in listing {
-        match file.unsettled_for(now) {
+        match unsettled_for(file.changed, now) {
             short if short <= 2 * FINE_TICK => pause = pause.max(short),
             _ => file.stamp = 0,
         }

@@ -8,7 +8,9 @@ mod hermes;
 mod lifecycle;
 mod mount;
 mod reading;
+mod start_up;
 mod transfer;
+mod writing;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,17 +20,17 @@ use std::time::Instant;
 use serde_json::json;
 
 use self::committer::Committer;
-use self::mount::{MOUNTED_STORE, SWAP, mount};
+use self::mount::{MOUNTED_STORE, SWAP};
+use self::start_up::StartUp;
 use super::{Answer, ListRequest, Refusal, Reply, SearchRequest};
 use crate::error::At;
-use crate::files::Confinement;
+use crate::files::{Confinement, check_local_path, folder_of};
 use crate::memories::Searcher;
 use crate::ops::bounds::confinement;
-use crate::ops::load::create_store;
 use crate::projects::{Project, User};
 use crate::record::embedding::{HASH_DIM, HASH_MODEL};
-use crate::store::Store;
-use crate::{Control, Findings, Reason, Result, Selection, publish};
+use crate::store::{self, Store};
+use crate::{Control, Finding, Findings, Reason, Result, Selection, publish};
 
 /// How many items one page of a listing has.
 const LARGEST_PAGE: u32 = 1000;
@@ -75,26 +77,39 @@ pub struct Service {
 impl Service {
     /// Opens the store, which is created for its owner alone if need be. `control` is for this step only.
     pub fn open(location: &Location, options: ServiceOptions, control: &Control) -> Result<Self> {
-        options.allow_paths.iter().try_for_each(|folder| fs::metadata(folder).at(folder).map(drop))?;
-        let mut warnings = Findings::default();
-        let (db, swap) = match location {
-            Location::Db(db) => (db.clone(), PathBuf::from(SWAP)),
+        for folder in &options.allow_paths {
+            check_local_path(folder).and_then(|()| fs::metadata(folder).at(folder))?;
+        }
+        let (db, swap, mounted) = match location {
+            Location::Db(db) => (publish::resolve(db)?, PathBuf::from(SWAP), None),
             Location::Mount(folder) => {
-                if !options.read_only {
-                    warnings = mount(folder, control)?;
-                }
-                (folder.join(MOUNTED_STORE), std::path::absolute(folder.join(SWAP)).at(folder)?)
+                let folder = publish::resolve(folder)?;
+                (publish::resolve(&folder.join(MOUNTED_STORE))?, folder.join(SWAP), Some(folder))
             }
         };
-        if options.read_only {
-            drop(Store::open(&db, control)?);
-        } else {
-            create_store(&db, control)?;
+        let project = Project::of_store(&db, options.user.clone());
+        let (searcher, mut warnings) = (Arc::new(Searcher::new(&db)), Findings::default());
+        let mut committer = None;
+        if !options.read_only {
+            let (start_up, mut overdue) = (StartUp { db: db.clone(), mounted, project: project.clone() }, None);
+            if store::is_locked(&db, control)? {
+                let message = "another program holds the write lock, so writes and a mount's swap file wait for it";
+                warnings.push(Finding::new(Reason::StoreBusy, message).in_file(&db));
+                overdue = Some(start_up);
+            } else {
+                warnings = start_up.run(control)?;
+            }
+            committer = Some(Committer::start(&db, searcher.clone(), overdue)?);
         }
-        let (db, control) = (publish::resolve(&db)?, Control::default());
-        let confinement = confinement(&db, &options.allow_paths)?;
-        let searcher = Arc::new(Searcher::new(&db));
-        let committer = (!options.read_only).then(|| Committer::start(&db, searcher.clone())).transpose()?;
+        let confinement = match project {
+            // A fresh clone, which is served from its record files alone.
+            Some(project) if !folder_of(&db).exists() => {
+                Confinement::new(project.root(), &options.allow_paths)?.without_base()
+            }
+            Some(_) => confinement(&db, &options.allow_paths)?,
+            None => Store::open(&db, control).and_then(|_| confinement(&db, &options.allow_paths))?,
+        };
+        let control = Control::default();
         Ok(Self { db, swap, options, confinement, searcher, control, committer, started: Instant::now(), warnings })
     }
 
@@ -105,7 +120,8 @@ impl Service {
 
     /// The project whose own store this is.
     pub(crate) fn project(&self) -> Option<Project> {
-        Project::of_store(&self.db, self.options.user.clone())
+        let project = Project::of_store(&self.db, self.options.user.clone())?;
+        Some(Project { is_read_only: self.options.read_only, ..project })
     }
 
     /// Fails if the service is read-only.
@@ -121,7 +137,7 @@ impl Service {
     /// `status`, `memory_count`, `db_path`, `uptime_s` and `embedding`.
     pub(crate) fn health(&self) -> Answer {
         Ok(Reply::of(&json!({"status": "ok"}))
-            .with("memory_count", &self.store()?.memory_count()?)
+            .with("memory_count", &self.read(|store| store.memory_count())?)
             .with("db_path", &self.db.to_string_lossy())
             .with("uptime_s", &((self.started.elapsed().as_secs_f64() * 10.0).round() / 10.0))
             .with("embedding", &json!({"model": HASH_MODEL, "dim": HASH_DIM})))
@@ -142,8 +158,10 @@ impl Service {
             limit: Some(top_k),
             max_chars: request.max_chars.map(|budget| budget.try_into().unwrap_or(0)),
         };
-        self.follow_record_files()?;
-        let hits = self.searcher.search(&request.query, &selection)?;
+        let hits = self.with_current_store(|db| match db == self.db {
+            true => self.searcher.search(&request.query, &selection),
+            false => crate::search(db, &request.query, &selection, &self.control),
+        })?;
         Ok(Reply::listing("memories", &hits).timed(started))
     }
 
@@ -157,17 +175,20 @@ impl Service {
             limit: Some(limit.into()),
             ..Selection::default()
         };
-        self.follow_record_files()?;
-        Ok(Reply::listing("memories", &crate::list(&self.db, &selection, &self.control)?).timed(started))
+        Ok(Reply::listing("memories", &self.read(|store| store.list(&selection))?).timed(started))
     }
 
     /// A project's store is the index of its record files, which a pull or an editor may have changed.
-    fn follow_record_files(&self) -> Result<()> {
-        self.project().map_or(Ok(()), |project| project.records()?.refresh(&self.control).map(drop))
+    fn with_current_store<T>(&self, read: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        match self.project() {
+            Some(project) => project.records()?.with_current_store(&self.control, read),
+            None => read(&self.db),
+        }
     }
 
-    fn store(&self) -> Result<Store> {
-        Store::open(&self.db, &self.control)
+    /// What `read` makes of one state of the store.
+    fn read<T>(&self, read: impl FnMut(Store) -> Result<T>) -> Result<T> {
+        self.with_current_store(|db| Store::reading(db, &self.control, read))
     }
 
     fn committer(&self) -> Answer<&Committer> {

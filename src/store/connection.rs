@@ -2,35 +2,43 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
+use super::guest::{self, Unlocked};
 use super::shape::Shape;
-use super::{not_a_store, schema};
+use super::{not_a_store, schema, served};
 use crate::error::At;
 use crate::files::with_suffix;
-use crate::{Control, Error, Reason, Result};
+use crate::{Control, Error, Reason, Result, platform, publish};
 
 /// How long to wait for another writer.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(2);
+
+/// The real path of a store, beside which SQLite keeps its log.
+fn locate(path: &Path, may_be_missing: bool) -> Result<PathBuf> {
+    let real = publish::resolve(path)?;
+    match fs::metadata(&real) {
+        Ok(metadata) if !metadata.is_file() => Err(not_a_store(path, "it is not a file")),
+        Err(error) if error.kind() == ErrorKind::NotFound && !may_be_missing => {
+            Err(Error::refuse(Reason::NotFound, path, "there is no store at this path"))
+        }
+        _ => Ok(real),
+    }
+}
 
 /// Opens `path`, which must exist unless `flags` create it.
 pub(super) fn connect(path: &Path, flags: OpenFlags, control: &Control) -> Result<Connection> {
-    match fs::metadata(path) {
-        Ok(metadata) if !metadata.is_file() => return Err(not_a_store(path, "it is not a file")),
-        Err(error) if error.kind() == ErrorKind::NotFound && !flags.contains(OpenFlags::SQLITE_OPEN_CREATE) => {
-            return Err(Error::refuse(Reason::NotFound, path, "there is no store at this path"));
-        }
-        _ => {}
-    }
     // An absolute path cannot be mistaken for a URI or for ":memory:".
-    let connection =
-        Connection::open_with_flags(std::path::absolute(path).at(path)?, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX);
-    configure(connection, control).at(path)
+    let real = locate(path, flags.contains(OpenFlags::SQLITE_OPEN_CREATE))?;
+    let connection = Connection::open_with_flags(&real, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX).at(path)?;
+    // SQLite now has the store open, and opens its log at the first read.
+    served::remove_orphaned_log(&real, control)?;
+    configure(Ok(connection), control).at(path)
 }
 
 pub(crate) fn configure(connection: rusqlite::Result<Connection>, control: &Control) -> rusqlite::Result<Connection> {
@@ -44,39 +52,89 @@ pub(crate) fn configure(connection: rusqlite::Result<Connection>, control: &Cont
     Ok(connection)
 }
 
-/// Opens a database read-only, also in a folder where SQLite cannot create its sidecar files.
+/// Opens a database read-only. It may have no locks, so use a [`Store`](super::Store) unless one is open beside it.
 pub(crate) fn open_reader(path: &Path, control: &Control) -> Result<Connection> {
-    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY, control)?;
-    let Err(error) = schema::version(&connection) else { return Ok(connection) };
-    let has_log =
-        ["-wal", "-journal"].iter().any(|log| fs::metadata(with_suffix(path, log)).is_ok_and(|file| file.len() > 0));
-    if has_log || !matches!(error.sqlite_error_code(), Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly)) {
-        return Err(error).at(path);
+    Ok(open_watched(path, control)?.0)
+}
+
+/// The same, with what must be checked after reading if the connection has no locks.
+pub(super) fn open_watched(path: &Path, control: &Control) -> Result<(Connection, Option<Unlocked>)> {
+    let real = locate(path, false)?;
+    if platform::is_guest(&real) {
+        return guest::open(&real, control);
     }
-    // Without a log there is no writer, and the file alone is the whole state.
-    let absolute = std::path::absolute(path).at(path)?;
-    let escaped: String = absolute.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    configure(Connection::open_with_flags(format!("file:{escaped}?immutable=1"), flags), control).at(path)
+    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY, control)?;
+    let Err(error) = schema::version(&connection) else { return Ok((connection, None)) };
+    if error.sqlite_error().is_some_and(|error| error.extended_code.get() == ffi::SQLITE_READONLY_ROLLBACK) {
+        // A killed writer left its journal, which SQLite rolls back at the first read of a connection that may write.
+        schema::version(&connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?).at(path)?;
+        return Ok((connection, None));
+    }
+    match error.sqlite_error_code() {
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) => guest::open(&real, control),
+        _ => Err(error).at(path),
+    }
 }
 
 pub(super) fn open_writer(path: &Path, control: &Control) -> Result<Connection> {
-    // Even closing a read-write connection can change a file, so a foreign one never gets one.
-    if !with_suffix(path, "-journal").exists() {
-        Shape::read(&open_reader(path, control)?, path)?;
+    // Even closing a read-write connection can change a file, so a foreign or newer one never gets one.
+    // A guest cannot read a store that has a journal to roll back, but may be able to write it.
+    if !with_suffix(&locate(path, false)?, "-journal").exists() {
+        let reader = open_reader(path, control)?;
+        Shape::read(&reader, path)?;
+        check_version(&reader, path)?;
     }
     let writer = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
+    // SQLite falls back to reading, and would then leave its files behind as a reader does.
+    if writer.is_readonly("main").at(path)? {
+        return Err(Error::refuse(Reason::Io, path, "the store is read-only for this user"));
+    }
     writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -65536").at(path)?;
     Ok(writer)
 }
 
+/// A newer version may have rules for its rows that this one would break.
+pub(super) fn check_version(connection: &Connection, path: &Path) -> Result<()> {
+    match schema::version(connection).at(path)? {
+        ..=schema::VERSION => Ok(()),
+        version => {
+            let message =
+                format!("the store has version {version}, and this hotmem writes none after {}", schema::VERSION);
+            Err(Error::refuse(Reason::UnsupportedSchema, path, message))
+        }
+    }
+}
+
 pub(super) fn lock(writer: &Connection, path: &Path, control: &Control) -> Result<()> {
     let locked = writer.execute_batch("BEGIN IMMEDIATE").at(path);
-    control.check().and(locked)
+    control.check().and(locked)?;
+    // Another program may have upgraded the store since it was opened.
+    check_version(writer, path).inspect_err(|_| _ = writer.execute_batch("ROLLBACK"))
+}
+
+/// Whether a write would have to wait for another program. Not if there is no store.
+pub(crate) fn is_locked(path: &Path, control: &Control) -> Result<bool> {
+    if !path.exists() {
+        return Ok(false);
+    }
+    let writer = open_writer(path, control)?;
+    // Long enough for another hotmem's add.
+    writer.busy_timeout(Duration::from_millis(50)).at(path)?;
+    // Without a log, a writer also waits for readers.
+    match writer.execute_batch("BEGIN EXCLUSIVE; ROLLBACK").at(path) {
+        Err(error) if error.reason() == Reason::StoreBusy => Ok(true),
+        free => free.map(|()| false),
+    }
+}
+
+/// Writes one state of a store to a new file.
+pub(crate) fn copy(path: &Path, to: &Path, control: &Control) -> Result<()> {
+    open_reader(path, control)?.execute("VACUUM INTO ?1", [to.to_string_lossy()]).at(path).map(drop)
 }
 
 /// Brings the schema up to date, and returns the shape that it then has.
 pub(super) fn prepare(writer: &Connection, path: &Path) -> Result<Shape> {
+    check_version(writer, path)?;
     let shape = match Shape::read(writer, path)? {
         Some(shape) => shape,
         None => schema::create_memories(writer).at(path).and_then(|()| Shape::reread(writer, path))?,

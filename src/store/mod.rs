@@ -8,6 +8,7 @@ mod existing;
 mod forget;
 mod fresh;
 mod fulltext;
+mod guest;
 mod handoff;
 pub(crate) mod imported;
 mod load;
@@ -19,6 +20,7 @@ mod rows;
 mod scan;
 mod schema;
 mod search;
+mod served;
 mod shape;
 mod sql;
 pub(crate) mod sync;
@@ -33,7 +35,7 @@ use rusqlite::Connection;
 
 pub(crate) use self::attachments::folder as attachments_folder;
 use self::connection::connect;
-pub(crate) use self::connection::{configure, open_reader};
+pub(crate) use self::connection::{configure, copy, is_locked, open_reader};
 pub use self::events::{Event, EventFilter};
 pub(crate) use self::existing::ExistingLoad;
 pub use self::forget::ForgetSelection;
@@ -58,18 +60,20 @@ pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";
 pub(crate) const SIDECARS: [&str; 3] = ["-wal", "-shm", "-journal"];
 
 /// A store opened read-only. It sees one state, whatever other programs write meanwhile.
+/// For a user who cannot lock it, that holds inside [`Store::reading`] and [`Store::confirmed`].
 pub(crate) struct Store {
     connection: Connection,
     path: PathBuf,
     shape: Shape,
+    unlocked: Option<guest::Unlocked>,
 }
 
 impl Store {
     pub(crate) fn open(path: &Path, control: &Control) -> Result<Self> {
-        let connection = open_reader(path, control)?;
+        let (connection, unlocked) = connection::open_watched(path, control)?;
         query::define_functions(&connection).and_then(|()| connection.execute_batch("BEGIN")).at(path)?;
         let shape = Shape::reread(&connection, path)?;
-        Ok(Self { connection, path: path.to_owned(), shape })
+        Ok(Self { connection, path: path.to_owned(), shape, unlocked })
     }
 
     /// `None` if there is nothing at `path`.
@@ -88,7 +92,7 @@ impl Store {
 
 /// The paths of a store's sidecars, and last its own.
 pub(crate) fn own_files(db: &Path) -> Vec<PathBuf> {
-    SIDECARS.iter().map(|suffix| with_suffix(db, suffix)).chain([db.to_owned()]).collect()
+    SIDECARS.iter().chain([&served::NOTE]).map(|suffix| with_suffix(db, suffix)).chain([db.to_owned()]).collect()
 }
 
 fn not_a_store(path: &Path, why: &str) -> Error {

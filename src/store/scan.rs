@@ -26,6 +26,10 @@ const JOB_BYTES: usize = 8 << 20;
 impl Store {
     /// Streams the store into `intake`.
     pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<Verified> {
+        self.confirmed(|store| store.read_all(intake))
+    }
+
+    fn read_all<S: Sink>(self, intake: Intake<'_, S>) -> Result<Verified> {
         let (path, control) = (self.path.clone(), intake.control);
         let (store, helpers) = self.with_helpers(control)?;
         let is_usable = |found: &Attachment| {
@@ -87,7 +91,9 @@ impl Store {
             helper.execute_batch("BEGIN; SELECT 1 FROM sqlite_schema WHERE 0").at(path).map(|()| helper)
         };
         let helpers = (1..parallel::threads()).map(open).collect::<Result<_>>()?;
-        Ok((store, if version()? == before { helpers } else { Vec::new() }))
+        // Without locks, a connection's version never changes.
+        let is_newest = self.unlocked.as_ref().is_none_or(|unlocked| unlocked.is_newest());
+        Ok((store, if is_newest && version()? == before { helpers } else { Vec::new() }))
     }
 
     fn rowids_by_id(&self) -> Result<Vec<i64>> {

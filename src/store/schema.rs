@@ -5,7 +5,7 @@ use rusqlite::{Connection, Result};
 use super::shape::{IdentityIndex, Shape};
 use crate::record::{Field, Kind, Value};
 
-const VERSION: i64 = 5;
+pub(super) const VERSION: i64 = 5;
 const NOW: &str = "(strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))";
 
 /// HotMem 0.2.6 adds a unique index on `content_hash` alone unless one of this name exists.

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
+use super::connection::{lock, open_writer};
 use super::sql::collect;
-use super::{Store, connect, fulltext};
+use super::{Store, fulltext};
 use crate::error::At;
 use crate::record::Field;
 use crate::records::RecordStatus;
@@ -178,8 +179,9 @@ pub(crate) struct Upkeep<'a> {
 
 impl<'a> Upkeep<'a> {
     pub(crate) fn begin(path: &'a Path, control: &Control) -> Result<Self> {
-        let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
-        connection.execute_batch("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE").at(path)?;
+        let connection = open_writer(path, control)?;
+        connection.execute_batch("PRAGMA synchronous = NORMAL").at(path)?;
+        lock(&connection, path, control)?;
         Ok(Self { connection, path })
     }
 

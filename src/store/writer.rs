@@ -28,9 +28,9 @@ use crate::{Control, Error, Reason, Result, clock};
 /// How many changes a [`Writer`] is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pace {
-    /// One. Its commit is synced.
+    /// One.
     Single,
-    /// Many. A commit outlives the process at once, and a power cut once the caller has synced the log.
+    /// Many. The caller moves the log into the store.
     Stream,
 }
 
@@ -119,7 +119,7 @@ impl Writer {
         let is_there = |session: &Session| FileId::at(&self.path).is_ok_and(|file| file == session.file);
         if let Some(session) = self.session.take().filter(is_there) {
             let connection = &session.connection;
-            run(connection, "BEGIN IMMEDIATE").at(&self.path)?;
+            lock(connection, &self.path, &self.control)?;
             if schema_cookie(connection).at(&self.path)? == session.schema_cookie {
                 return Ok(session);
             }
@@ -167,13 +167,13 @@ impl Writer {
     }
 }
 
-/// Lets readers work beside the writer, and a commit end without waiting for the disk.
+/// Lets readers work beside the writer, and leaves checkpoints to the caller.
 fn stream(connection: &Connection) -> rusqlite::Result<()> {
     let mode: String = connection.query_one("PRAGMA journal_mode = WAL", [], |row| row.get(0))?;
     if mode != "wal" {
         return Ok(());
     }
-    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -32768")
+    connection.execute_batch("PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -32768")
 }
 
 fn schema_cookie(connection: &Connection) -> rusqlite::Result<i64> {

@@ -55,7 +55,7 @@ impl Database {
             if has_no_log && header.get(18..) != Some(&[2, 2]) {
                 return Self::connect(&real, path, None, control);
             }
-            let folder = private_folder().at(&std::env::temp_dir())?;
+            let folder = crate::files::private_folder()?;
             let copy = folder.path().join("copy");
             if copy_one_state(&real, &copy).at(path)? {
                 return Self::connect(&copy, path, Some(folder), control);
@@ -139,11 +139,6 @@ pub(crate) fn time(row: &Row<'_>, index: usize) -> Option<String> {
 fn page_size(header: &[u8]) -> Option<u64> {
     let size = u16::from_be_bytes(*header.get(16..)?.first_chunk()?);
     if size == 1 { Some(1 << 16) } else { size.is_power_of_two().then_some(size.into()) }
-}
-
-fn private_folder() -> io::Result<TempDir> {
-    let folder = tempfile::Builder::new().prefix("hotmem-").tempdir()?;
-    crate::platform::Access::OWNER_ONLY.restrict(folder.path()).map(|()| folder)
 }
 
 /// Copies a database with its logs. False if a writer got in the way.

@@ -77,6 +77,7 @@ pub fn prepare_handoff(
             Finding::new(Reason::ConsentRequired, "the statement of consent is blank, so nothing was read").into()
         );
     }
+    crate::check_local_path(source)?;
     let project = options.project.as_deref().map(|project| platform::real_path(project).at(project)).transpose()?;
     let transcript = choose_transcript(source, options.session.as_deref())?;
     let outlet = Outlet::open(out.as_ref(), Format::Handoff, &options.seal, &[source, &transcript.path], control)?;

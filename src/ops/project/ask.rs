@@ -87,10 +87,8 @@ impl Project {
                 found.extend(passages(&history, query, &selection, said)?);
             }
         }
-        let db = self.local(crate::project::STORE)?;
-        if db.exists() {
-            found.extend(from_store(&db, query, limit, control)?);
-        }
+        let search = |db: &Path| if db.exists() { from_store(db, query, limit, control) } else { Ok(Vec::new()) };
+        found.extend(self.records()?.with_current_store(control, search)?);
         Ok(rank(found, limit))
     }
 }
@@ -105,7 +103,9 @@ fn candidates(limit: usize) -> Selection {
 }
 
 fn from_store(db: &Path, query: &str, limit: usize, control: &Control) -> Result<Vec<Passage>> {
-    passages(&Store::open(db, control)?, query, &candidates(limit), |memory, score| Some(remembered(memory, score)))
+    Store::reading(db, control, |store| {
+        passages(&store, query, &candidates(limit), |memory, score| Some(remembered(memory, score)))
+    })
 }
 
 /// The best stretch of each memory that answers `query`.

@@ -53,7 +53,7 @@ impl Project {
     pub fn init_scope(folder: impl AsRef<Path>, statement: &str, user: User, control: &Control) -> Result<InitReport> {
         let root = platform::real_path(&folder).at(folder.as_ref())?;
         fs::read_dir(&root).at(folder.as_ref())?;
-        Self { root, user }.begin(folder.as_ref(), statement, control)
+        Self::at(root, user).begin(folder.as_ref(), statement, control)
     }
 
     /// The folders that a new project around `folder` could cover, if that is in doubt: a

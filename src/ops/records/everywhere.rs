@@ -36,7 +36,7 @@ impl Records {
         let Some((folder, root)) = state.map(|state| state.join(PROJECTS)).zip(self.root.to_str()) else { return };
         let path = folder.join(Digest::of(root).short(32));
         let is_noted = fs::metadata(&path).is_ok_and(|file| file.len() == root.len() as u64);
-        if has_records && !is_noted {
+        if has_records && !is_noted && !self.is_read_only() {
             let _ = fs::create_dir_all(&folder)
                 .and_then(|()| Access::OWNER_ONLY.restrict(&folder))
                 .and_then(|()| fs::write(path, root));
@@ -63,7 +63,7 @@ fn summary(root: &str, Ruling { record, text, .. }: Ruling) -> Record<'static> {
 /// The summaries of the project that `note` names. One that is gone is forgotten.
 fn summaries(note: &Path, user: &User, control: &Control) -> Result<Vec<Record<'static>>> {
     let root = files::read_text(note, 1 << 16, Reason::Io)?;
-    let project = Project { root: PathBuf::from(&root), user: user.clone() };
+    let project = Project::at(PathBuf::from(&root), user.clone());
     if !project.local("")?.is_dir() && !project.record_path("")?.is_dir() {
         return fs::remove_file(note).at(note).map(|()| Vec::new());
     }

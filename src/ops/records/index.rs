@@ -26,21 +26,23 @@ impl Records {
     /// Brings a project's store up to date with its record files, for those who read the store
     /// itself. Returns the files that cannot be read.
     pub fn refresh(&self, control: &Control) -> Result<Findings> {
-        let Some(project) = &self.project else { return Ok(Findings::default()) };
+        self.problems_if_current(control)?.map_or_else(|| Ok(self.view(control)?.warnings), Ok)
+    }
+
+    /// The files that cannot be read. `None` if the store is behind the files.
+    pub(super) fn problems_if_current(&self, control: &Control) -> Result<Option<Findings>> {
+        let Some(project) = &self.project else { return Ok(Some(Findings::default())) };
         let listing = project.list_records()?;
         let store = Store::open_if_present(&self.db, control)?;
         match store.as_ref().map_or(Ok(None), Store::indexed)? {
             Some(indexed) if indexed.files == records::digest(&listing) => {
                 self.announce(!listing.is_empty());
-                Ok(findings(&indexed.problems))
+                Ok(Some(findings(&indexed.problems)))
             }
             None if listing.is_empty() && store.as_ref().map_or(Ok(HashMap::new()), Store::filed)?.is_empty() => {
-                Ok(Findings::default())
+                Ok(Some(Findings::default()))
             }
-            _ => {
-                drop(store);
-                Ok(self.view(control)?.warnings)
-            }
+            _ => Ok(None),
         }
     }
 
@@ -58,6 +60,7 @@ impl Records {
         };
         let view = match self.look(project, need, control)? {
             (view, None) => view,
+            _ if project.is_read_only => self.view_of_copy(control)?,
             stale => {
                 drop(stale);
                 self.view_under(&self.lock(control)?, control)?

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod arguments;
+mod aside;
 mod check;
 mod code;
 mod entity;
@@ -126,7 +127,7 @@ impl Records {
 
     /// The right to change the records, or their index.
     fn lock(&self, control: &Control) -> Result<Staging> {
-        self.project.iter().try_for_each(Project::make_local)?;
+        self.project.iter().filter(|project| !project.is_read_only).try_for_each(Project::make_local)?;
         if !folder_of(&self.db).is_dir() {
             return Err(Error::refuse(
                 Reason::NotFound,

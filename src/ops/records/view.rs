@@ -24,6 +24,8 @@ pub(super) struct View {
     /// The files and rows that cannot be read.
     pub(super) warnings: Findings,
     pub(super) now: Timestamp,
+    /// The folder of `store`, if that is a temporary copy. It is dropped last.
+    pub(super) copy: Option<tempfile::TempDir>,
 }
 
 /// How much of the records a reader needs.
@@ -62,7 +64,7 @@ impl View {
             })?;
         }
         let revision = (sum >> 16).cast_signed();
-        Ok(Self { store, graph: Graph::new(nodes, acts), revision, warnings, now: Timestamp::now() })
+        Ok(Self { store, graph: Graph::new(nodes, acts), revision, warnings, now: Timestamp::now(), copy: None })
     }
 
     pub(super) fn has_rows(&self) -> Result<bool> {

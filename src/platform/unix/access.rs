@@ -46,6 +46,17 @@ pub(crate) fn may_be_planted(folder: &Metadata, parent: &Metadata) -> bool {
     shared && folder.uid() != rustix::process::geteuid().as_raw()
 }
 
+/// Whether this user cannot make files beside the real path `file` that its owner can write.
+/// SQLite gives its files the store's mode, and as root also its owner.
+pub(crate) fn is_guest(file: &Path) -> bool {
+    use rustix::fs::{Access, AtFlags, CWD, accessat};
+
+    let user = rustix::process::geteuid();
+    let is_owner = user.is_root() || fs::metadata(file).is_ok_and(|file| file.uid() == user.as_raw());
+    let can_write = |path: &Path| accessat(CWD, path, Access::WRITE_OK, AtFlags::EACCESS).is_ok();
+    !(is_owner && can_write(file) && file.parent().is_some_and(can_write))
+}
+
 pub(crate) fn is_executable(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }

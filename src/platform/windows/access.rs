@@ -24,6 +24,10 @@ pub(crate) fn may_be_planted(_: &Metadata, _: &Metadata) -> bool {
     false
 }
 
+pub(crate) fn is_guest(_: &Path) -> bool {
+    false
+}
+
 pub(crate) fn is_executable(path: &Path) -> bool {
     path.is_file()
 }

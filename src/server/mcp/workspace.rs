@@ -54,18 +54,24 @@ impl McpServer {
         if let Some(open) = &*service {
             return Ok(open.clone());
         }
-        let db = Project::find(&self.folder, self.options.user.clone())?.store()?;
+        let db = Project::find(&self.folder, self.options.user.clone())?.records()?.db().to_owned();
         let open = Service::open(&Location::Db(db), self.options.clone(), &Control::default())?;
         Ok(service.insert(Arc::new(open)).clone())
     }
 
     /// The project whose store is served, else the one that the agent works in.
     pub(super) fn project(&self) -> Result<Project> {
-        self.service()?.project().map_or_else(|| Project::find(&self.folder, self.options.user.clone()), Ok)
+        let project =
+            self.service()?.project().map_or_else(|| Project::find(&self.folder, self.options.user.clone()), Ok);
+        Ok(Project { is_read_only: self.options.read_only, ..project? })
     }
 
     pub(super) fn records(&self) -> Result<Records> {
-        Records::at(self.service()?.db(), &self.folder, self.options.user.clone())
+        let service = self.service()?;
+        match service.project() {
+            Some(project) => project.records(),
+            None => Records::at(service.db(), &self.folder, self.options.user.clone()),
+        }
     }
 
     pub(super) fn begin_call(&self) -> RwLockReadGuard<'_, ()> {

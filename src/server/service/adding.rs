@@ -12,7 +12,7 @@ use crate::{Content, Error, NewMemory};
 
 impl Service {
     /// Stores a memory: `memory_id`, `content_hash`, and `created`, which is false for a known one.
-    /// Once this returns, the memory outlives the process.
+    /// Once this returns, the memory is on disk.
     pub(crate) fn add(&self, request: AddRequest) -> Answer {
         let (sender, answer) = mpsc::sync_channel(1);
         self.begin_add(request, move |answer| drop(sender.send(answer)))?;

@@ -46,7 +46,7 @@ impl Service {
     pub(crate) fn memory(&self, id: &str) -> Answer {
         use Field::*;
 
-        let row = self.store()?.memory(id)?.ok_or_else(|| Refusal::unknown_memory(id))?.0;
+        let row = self.read(|store| store.memory(id))?.ok_or_else(|| Refusal::unknown_memory(id))?.0;
         let text =
             [Id, Identifier, MemoryType, FactText, FactSummary, EmbeddingDim, EmbeddingModel, Source, Importance];
         let file = [ContentHash, SourceUri, ByteOffset, ByteLength, SourceChecksum, SourceFormat];
@@ -57,7 +57,7 @@ impl Service {
 
     /// One memory's bytes. Those of a file are checked against their checksum before any is returned.
     pub(crate) fn memory_bytes(&self, id: &str) -> Answer<MemoryBytes> {
-        let located = Located::find(&self.store()?, id)?.ok_or_else(|| Refusal::unknown_memory(id))?;
+        let located = self.read(|store| Located::find(&store, id))?.ok_or_else(|| Refusal::unknown_memory(id))?;
         located.read(&self.confinement, true, &self.control)?.map_err(|Unavailable { problem, actual }| {
             let [uri, checksum] = [Field::SourceUri, Field::SourceChecksum].map(|field| located.row.0.text(field));
             let refusal = match problem {
@@ -74,19 +74,21 @@ impl Service {
     /// One memory as JSON. What is wrong with its file is in `warnings`.
     pub(crate) fn hydrate_one(&self, id: &str, request: HydrateOneRequest) -> Answer {
         let (started, mut room) = (Instant::now(), limits::INLINED_FILE_BYTES);
-        let located = Located::find(&self.store()?, id)?.ok_or_else(|| Refusal::unknown_memory(id))?;
+        let located = self.read(|store| Located::find(&store, id))?.ok_or_else(|| Refusal::unknown_memory(id))?;
         Ok(self.profiled(&located, &request, &mut room)?.timed(started))
     }
 
     /// The `results` of [`Service::hydrate_one`] for several memories.
     pub(crate) fn hydrate_batch(&self, request: HydrateBatchRequest) -> Answer {
-        let (started, store, mut room) = (Instant::now(), self.store()?, limits::INLINED_FILE_BYTES);
+        let (started, mut room) = (Instant::now(), limits::INLINED_FILE_BYTES);
         if !(1..=LARGEST_PAGE as usize).contains(&request.memory_ids.len()) {
             let message = format!("must hold between 1 and {LARGEST_PAGE} ids");
             return Err(Refusal::invalid("value_error", &["body", "memory_ids"], &message));
         }
         let each = HydrateOneRequest { profile: request.profile, verify: request.verify };
-        let results = request.memory_ids.iter().map(|id| match Located::find(&store, id)? {
+        let found: Vec<_> =
+            self.read(|store| request.memory_ids.iter().map(|id| Located::find(&store, id)).collect())?;
+        let results = request.memory_ids.iter().zip(found).map(|(id, located)| match located {
             Some(located) => self.profiled(&located, &each, &mut room),
             None => Ok(Reply::of(&json!({"memory_id": id, "error": "not_found"}))),
         });
@@ -97,7 +99,7 @@ impl Service {
     pub(crate) fn files(&self, request: FilesRequest) -> Answer {
         use Field::*;
 
-        let (started, attachments) = (Instant::now(), self.store()?.attachments()?);
+        let (started, attachments) = (Instant::now(), self.read(|store| store.attachments())?);
         let attachments = HashMap::<_, _>::from_iter(attachments.iter().map(|found| (&*found.reference.id, found)));
         let equal = &[(MemoryType, Some("file")), (Identifier, request.identifier.as_deref())];
         let shown = self.rows(&Lookup { equal, ..Lookup::default() }, usize::MAX, |record| {
@@ -121,12 +123,14 @@ impl Service {
         most: usize,
         show: impl Fn(&Record<'_>) -> Option<Reply>,
     ) -> Result<Vec<Reply>> {
-        let mut shown = Vec::new();
-        self.store()?.each(lookup, |record| {
-            shown.extend(show(&record));
-            if shown.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        })?;
-        Ok(shown)
+        self.read(|store| {
+            let mut shown = Vec::new();
+            store.each(lookup, |record| {
+                shown.extend(show(&record));
+                if shown.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })?;
+            Ok(shown)
+        })
     }
 
     fn file_size(&self, record: &Record<'_>, attachment: Option<&Attachment>) -> Result<u64, Problem> {

@@ -35,6 +35,10 @@ impl Service {
     }
 
     fn snapshot_to(&self, output: Named, request: SnapshotRequest) -> Answer {
+        // It must not replace a swap file that is still to be loaded.
+        if files::are_same(&output.real, &self.swap) {
+            self.committer()?.catch_up()?;
+        }
         let options = SnapshotOptions {
             package: request.package,
             gzip: request.gz,

@@ -11,7 +11,8 @@ use super::survey::Survey;
 use super::{Hit, Selection, Store};
 use crate::error::At;
 use crate::platform::FileId;
-use crate::store::open_reader;
+use crate::store::connection::open_watched;
+use crate::store::guest::{Unlocked, kept_changing};
 use crate::store::shape::Shape;
 use crate::store::sql::{self, data_version};
 use crate::{Control, Result};
@@ -28,6 +29,7 @@ struct Watch {
     file: FileId,
     /// SQLite's data versions can be compared only on one connection.
     connection: Connection,
+    unlocked: Option<Unlocked>,
     idle: Arc<Mutex<Vec<Reader>>>,
     latest: Option<State>,
 }
@@ -55,15 +57,35 @@ impl Searcher {
 
     /// The live memories that best answer `query`.
     pub fn search(&self, query: &str, selection: &Selection) -> Result<Vec<Hit>> {
+        const ATTEMPTS: usize = 3;
+        for _ in 0..ATTEMPTS {
+            let mut unlocked = None;
+            let hits = self.attempt(query, selection, &mut unlocked);
+            if unlocked.is_none_or(|unlocked| unlocked.is_newest()) {
+                return hits;
+            }
+            self.close();
+        }
+        Err(kept_changing(&self.path))
+    }
+
+    /// Lets go of the store until the next search.
+    pub(crate) fn close(&self) {
+        *self.watch.lock() = None;
+    }
+
+    /// Sets `unlocked` if the store is read without locks.
+    fn attempt(&self, query: &str, selection: &Selection, unlocked: &mut Option<Unlocked>) -> Result<Vec<Hit>> {
         let (path, mut guard) = (&self.path, self.watch.lock());
         let file = FileId::at(path).at(path);
         let watch = match guard.take().filter(|watch| file.as_ref().is_ok_and(|file| *file == watch.file)) {
             Some(watch) => guard.insert(watch),
             None => {
-                let connection = open_reader(path, &Control::default())?;
-                guard.insert(Watch { connection, file: file?, idle: Arc::default(), latest: None })
+                let (connection, unlocked) = open_watched(path, &Control::default())?;
+                guard.insert(Watch { connection, unlocked, file: file?, idle: Arc::default(), latest: None })
             }
         };
+        unlocked.clone_from(&watch.unlocked);
         let idle = watch.idle.clone();
         let waiting = idle.lock().pop();
         let mut reader = waiting.map_or_else(|| Reader::open(path), Ok)?;

@@ -1,0 +1,97 @@
+//! A server's connections for writing. They follow the store's name to whatever file has it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::start_up::StartUp;
+use crate::memories::Searcher;
+use crate::store::wal::{self, Log};
+use crate::store::writer::{Change, Pace, Writer};
+use crate::{Control, Result, store};
+
+/// The log goes into the store after this much quiet, or this many pages.
+const CHECKPOINT_QUIET: Duration = Duration::from_secs(1);
+const CHECKPOINT_PAGES: i64 = 16_000;
+
+pub(super) struct Writing {
+    db: PathBuf,
+    writer: Writer,
+    searcher: Arc<Searcher>,
+    /// Closed last, since only a connection that may write removes the log.
+    log: Option<Log>,
+    /// The pages that a long reader kept in the log at the last checkpoint.
+    kept_pages: i64,
+    /// `None` once the log has been emptied.
+    last_write: Option<Instant>,
+    overdue: Option<StartUp>,
+    /// Whether `overdue` has failed, and is left for the next write to report.
+    has_failed: bool,
+}
+
+fn new_writer(db: &Path, searcher: &Arc<Searcher>) -> Writer {
+    Writer::new(db, Pace::Stream, &Control::default()).beside(searcher.clone())
+}
+
+impl Writing {
+    /// Brings the store up to date, unless the start-up is overdue.
+    pub(super) fn start(db: &Path, searcher: Arc<Searcher>, overdue: Option<StartUp>) -> Result<Self> {
+        let (writer, log) = (new_writer(db, &searcher), Some(Log::open(db)?));
+        let db = db.to_owned();
+        let mut writing =
+            Self { db, writer, searcher, log, kept_pages: 0, last_write: None, overdue, has_failed: false };
+        if writing.overdue.is_none() {
+            writing.change(|_| Ok(()))?;
+        }
+        Ok(writing)
+    }
+
+    pub(super) fn catch_up(&mut self) -> Result<()> {
+        self.overdue.as_ref().map(|start_up| start_up.run(&Control::default())).transpose()?;
+        self.overdue = None;
+        Ok(())
+    }
+
+    /// Runs `steps` in one transaction, which is on disk and in the named store if this succeeds.
+    pub(super) fn change<T>(&mut self, steps: impl FnOnce(&mut Change<'_>) -> Result<T>) -> Result<T> {
+        self.follow()?;
+        self.catch_up()?;
+        let outcome = self.writer.change(steps)?;
+        self.last_write = Some(Instant::now());
+        let Some(log) = self.log.as_mut().filter(|log| !log.is_detached()) else { return Err(wal::replaced(&self.db)) };
+        // The commit stands whatever becomes of the checkpoint, which the next write tries again.
+        if log.grown().is_ok_and(|pages| pages > self.kept_pages + CHECKPOINT_PAGES) {
+            self.kept_pages = log.restart().unwrap_or(0);
+        }
+        Ok(outcome)
+    }
+
+    /// Closes every connection to files that are no longer the store's, and opens the log of those that are.
+    fn follow(&mut self) -> Result<()> {
+        if self.log.as_ref().is_none_or(Log::is_outdated) {
+            self.writer = new_writer(&self.db, &self.searcher);
+            self.searcher.close();
+            (self.log, self.kept_pages) = (None, 0);
+            self.log = Some(Log::open(&self.db)?);
+        }
+        Ok(())
+    }
+
+    /// The work of an idle server. What fails here fails the next write too, which reports it.
+    pub(super) fn tidy(&mut self) {
+        if self.log.is_some() {
+            let _ = self.follow();
+        }
+        if self.overdue.is_some()
+            && !self.has_failed
+            && matches!(store::is_locked(&self.db, &Control::default()), Ok(false))
+        {
+            self.has_failed = self.change(|_| Ok(())).is_err();
+        }
+        if let Some(log) = &mut self.log
+            && self.last_write.take_if(|time| time.elapsed() > CHECKPOINT_QUIET).is_some()
+        {
+            self.kept_pages = log.empty().unwrap_or(0);
+        }
+    }
+}
