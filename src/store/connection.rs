@@ -129,7 +129,8 @@ pub(crate) fn is_locked(path: &Path, control: &Control) -> Result<bool> {
 
 /// Writes one state of a store to a new file.
 pub(crate) fn copy(path: &Path, to: &Path, control: &Control) -> Result<()> {
-    open_reader(path, control)?.execute("VACUUM INTO ?1", [to.to_string_lossy()]).at(path).map(drop)
+    open_reader(path, control)?.execute("VACUUM INTO ?1", [to.to_string_lossy()]).at(path)?;
+    connect(to, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?.execute_batch("PRAGMA journal_mode = WAL").at(to)
 }
 
 /// Brings the schema up to date, and returns the shape that it then has.
