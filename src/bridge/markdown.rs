@@ -85,6 +85,7 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
             out.memory(&file, note)?;
         }
     }
+    tree.irregular_names().try_for_each(|name| out.absent(out.key(&name), Absence::Unreadable))?;
     tree.others.iter().try_for_each(|(file, other)| out.leave_out(file, other.why("it is not Markdown")))
 }
 

@@ -55,6 +55,9 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
         return Err(undecodable
             .map_or_else(|| sniff::mismatch(path, System::Okf), |file| super::read::damaged(&file, tree::NOT_TEXT)));
     }
+    for name in tree.irregular_names().filter(|name| is_page(name)) {
+        out.absent(out.key(&name[..name.len() - ".md".len()]), Absence::Unreadable)?;
+    }
     tree.others.iter().try_for_each(|(file, other)| out.leave_out(file, other.why("it is not a .md file")))
 }
 

@@ -109,6 +109,19 @@ fn no_link_is_followed_out_of_a_folder() {
     assert_eq!([import(&sandbox, "markdown named"), import(&sandbox, "okf named")], ["imported=1 not_imported=2"; 2]);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_note_that_became_a_link_is_not_gone() {
+    let sandbox = Sandbox::new();
+    ["m/a.md", "m/sub/b.md"].iter().for_each(|name| sandbox.write(name, format!("---\ntype: T\n---\n{name}")));
+    ["markdown m", "okf m"].iter().for_each(|source| _ = import(&sandbox, source));
+    std::fs::rename(sandbox.path("m/sub/b.md"), sandbox.path("b.md")).unwrap();
+    std::os::unix::fs::symlink("../../b.md", sandbox.path("m/sub/b.md")).unwrap();
+    for source in ["markdown m --prune", "okf m --prune"] {
+        assert_eq!(import(&sandbox, source), "skipped_dupes=1 not_imported=1");
+    }
+}
+
 #[test]
 fn an_okf_bundle_as_a_folder_or_an_archive() {
     let sandbox = Sandbox::new();

@@ -199,6 +199,13 @@ impl Tree {
         self.files.keys().map(String::as_str)
     }
 
+    /// The names of the links and other entries that are there, but are not read.
+    pub(crate) fn irregular_names(&self) -> impl Iterator<Item = String> {
+        let paths = self.others.iter().filter(|(_, other)| *other == Other::Irregular);
+        let names = paths.filter_map(|(path, _)| path.strip_prefix(&self.root).ok()?.to_str());
+        names.map(|name| name.replace(std::path::MAIN_SEPARATOR, "/"))
+    }
+
     pub(crate) fn has(&self, name: &str) -> bool {
         self.files.contains_key(name)
     }
