@@ -58,3 +58,6 @@ pub const REQUEST_BYTES: usize = 16 * MIB;
 
 /// The most bytes of files that one JSON reply carries. The raw route has no limit.
 pub const INLINED_FILE_BYTES: u64 = 64 * MIB as u64;
+
+/// The longest line of a package's `tombstones.jsonl`, with its end.
+pub const TOMBSTONE_BYTES: u64 = 4096;

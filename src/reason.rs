@@ -63,6 +63,7 @@ reasons! {
     LogicalIdMismatch "logical_id_mismatch" "The records are not those that the manifest describes. Export the package again.";
     SnapshotIdMismatch "snapshot_id_mismatch" "The records are not those that the manifest describes. Export the package again.";
     ReferenceMismatch "reference_mismatch" MEND_MANIFEST;
+    MalformedTombstone "malformed_tombstone" COPY_AGAIN;
     DuplicateId "duplicate_id" "Give every record its own id.";
 
     CorruptArchive "corrupt_archive" COPY_AGAIN;
@@ -152,6 +153,8 @@ reasons! {
     FileChanged "file_changed" "Put the original file back, or add the reference again.";
     FileUnreadable "file_unreadable" "Put the file back, or name its folder with --allow-path.";
     NotScrubbed "not_scrubbed" "Run the same command again to finish.";
+    Forgotten "forgotten" "No action is needed. To bring them back, pass --revive.";
+    ForgottenAtSource "forgotten_at_source" "A load deletes nothing. Run hotmem forget with that id to erase it here too.";
     UnknownMemory "unknown_memory" "Run hotmem list to see the ids.";
     InvalidTransition "invalid_transition" "A memory moves one step at a time: HOT, READY, PROMOTED, ARCHIVED.";
     PathNotAllowed "path_not_allowed" "Name a path in the store's folder, or start the server with --allow-path.";
@@ -201,7 +204,6 @@ reasons! {
     SecretRedacted "secret_redacted" "Record files are meant for git. If it was no secret, write it into the file by hand.";
     RecordsIgnored "records_ignored" "Take .hotmem out of your ignore rules: .hotmem/local ignores itself.";
     InvalidRequest "invalid_request" "Mend the request. {\"query\": \"NAME\"} is the shortest one.";
-    StaleStatus "stale_status" "Search may show a typed record's former status. The next change to the records mends that.";
     AmbiguousScope "ambiguous_scope" "Pass --scope with one of the folders, or with the repository's own to cover them all.";
     NoProject "no_project" "Run hotmem init --consent TEXT in the project's folder.";
     NoConsent "no_consent" "Run hotmem init --consent TEXT.";

@@ -116,6 +116,9 @@ pub(super) struct Hydrate {
     /// What to do when an id is in use for other content [default: stop]
     #[arg(long, value_name = "CHOICE")]
     on_conflict: Option<Choice>,
+    /// Also load the memories that the store has forgotten
+    #[arg(long)]
+    revive: bool,
     /// Leave out invalid records, and list them
     #[arg(long)]
     skip_invalid: bool,
@@ -171,6 +174,7 @@ impl Hydrate {
                 Some(Choice::Replace) => OnConflict::Replace,
                 Some(Choice::Both) => OnConflict::Both,
             },
+            revive: self.revive,
             skip_invalid: self.skip_invalid,
             rehash: self.rehash,
             rebuild_foreign_embeddings: self.embedder.is_given()?,
@@ -192,6 +196,7 @@ impl Hydrate {
             ("annotation_conflicts", report.annotation_conflicts),
         ];
         let summary = Summary::new("hydrate").with_counts(&always).with_any(&[
+            ("forgotten", report.forgotten),
             ("differs", report.differs),
             ("conflicts", report.conflicts),
             ("replaced", report.replaced),

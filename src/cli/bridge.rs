@@ -45,6 +45,9 @@ pub(super) struct Import {
     /// Like --prune, even if the source seems cut or has none of its earlier memories
     #[arg(long)]
     prune_all: bool,
+    /// Also import the memories that the store has forgotten
+    #[arg(long)]
+    revive: bool,
     /// Leave out invalid entries, and list them
     #[arg(long)]
     skip_invalid: bool,
@@ -73,12 +76,23 @@ impl Import {
             (true, _) => Prune::Gone,
             _ => Prune::No,
         };
-        let Self { from, db, target, out, dry_run, skip_invalid, source_id, vector_store, include_history, .. } = self;
+        let Self {
+            from, db, target, out, dry_run, revive, skip_invalid, source_id, vector_store, include_history, ..
+        } = self;
         let is_for_project = from == System::Haft && target.is_none() && out.is_none();
         let project = if is_for_project { here().ok() } else { None };
         let target = project.map(|project| project.store()).transpose()?.or(target);
-        let options =
-            ImportOptions { target, out, dry_run, prune, skip_invalid, source_id, vector_store, include_history };
+        let options = ImportOptions {
+            target,
+            out,
+            dry_run,
+            prune,
+            revive,
+            skip_invalid,
+            source_id,
+            vector_store,
+            include_history,
+        };
         let report = hotmem::migration::import(from, db, &options, control)?;
         if is_for_project && !dry_run {
             output.warn(&here()?.records()?.refresh(control)?);
@@ -95,6 +109,7 @@ impl Import {
             .with("target", report.target.display())
             .with_any(&[
                 ("updated", report.updated),
+                ("forgotten", report.forgotten),
                 ("gone", report.gone),
                 ("pruned", report.pruned),
                 ("not_imported", report.not_imported),

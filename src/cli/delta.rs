@@ -101,6 +101,9 @@ pub(super) struct Apply {
     /// Delete more than half of the base, also if the delta was produced without this flag
     #[arg(long)]
     allow_mass_delete: bool,
+    /// Also write the memories that the store has forgotten
+    #[arg(long)]
+    revive: bool,
     /// Take a delta that is older than the last one applied
     #[arg(long)]
     allow_older: bool,
@@ -163,6 +166,7 @@ impl Apply {
                 Choice::Replace => Settle::Replace,
             }),
             allow_mass_delete: self.allow_mass_delete,
+            revive: self.revive,
             allow_older: self.allow_older,
             assume_base: self.assume_base,
             full_check: self.full_check,
@@ -188,7 +192,11 @@ impl Apply {
             ("embedding_failed", report.embedding_failed),
         ];
         let summary = Summary::new("delta-apply").with_counts(&always);
-        let summary = summary.with_any(&[("deleted", report.deleted), ("undone", report.undone)]);
+        let summary = summary.with_any(&[
+            ("deleted", report.deleted),
+            ("undone", report.undone),
+            ("forgotten", report.forgotten),
+        ]);
         let summary = if report.in_step { summary } else { summary.with_flag("in_step", false) };
         let summary = if report.dry_run { summary.with_flag("dry_run", true) } else { summary };
         output.report(&report, [summary.with_signature(&report.signature)])

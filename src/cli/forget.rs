@@ -77,7 +77,7 @@ fn describe(RemainingCopy { kind, path, ids, .. }: &RemainingCopy) -> String {
         }
         CopyKind::Backup => format!("A copy remains in {path}"),
         CopyKind::SourceFile => format!("The file {path} was not touched"),
-        CopyKind::ImportSource => format!("Importing {path} again may bring it back"),
+        CopyKind::ImportSource => format!("The source {path} was not touched"),
         _ => format!("A copy may remain in {path}, which was not read"),
     }
 }

@@ -188,6 +188,7 @@ impl Hydrate {
             .with("handoff_id", &report.handoff_id)
             .with("package_id", short(&report.package_id))
             .with_counts(&[("loaded", report.loaded), ("skipped", report.skipped), ("invalid", report.invalid)])
+            .with_any(&[("forgotten", report.forgotten)])
             .with_flag("already_applied", report.already_applied)
             .with("brief", report.brief.as_deref().unwrap_or("None"))
             .with_counts(&[

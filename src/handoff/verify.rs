@@ -15,7 +15,8 @@ use crate::package::{Container, MANIFEST, PAYLOAD};
 use crate::record::identity::{self, Digest, HashState};
 use crate::record::json::{self, Style};
 use crate::record::{Dialect, Field, Record};
-use crate::stream::{Batch, Intake, Receipt, Rules, Sink, Verified};
+use crate::store::handoff::Receipt;
+use crate::stream::{Batch, Intake, Rules, Sink, Verified};
 use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 /// A handoff whose manifest is sound.
@@ -31,6 +32,7 @@ pub(crate) struct Contents {
     pub(crate) manifest: Value,
     pub(crate) contract: Option<Contract>,
     pub(crate) brief: Option<String>,
+    pub(crate) receipt: Receipt,
 }
 
 #[derive(Default)]
@@ -137,10 +139,9 @@ impl Handoff {
         let mismatches = claims.faults.into_iter().map(in_manifest).collect();
         let mut damage = self.folder.finish(control)?;
         damage.append(&mut tally.faults);
-        let mut verified = intake.finish(damage, mismatches, Vec::new())?;
-        verified.receipt = Some(receipt);
+        let verified = intake.finish(damage, mismatches, Vec::new())?;
         let (contract, brief) = (tally.contract.map(|(contract, _)| contract), brief.map(|(text, _)| text));
-        Ok((verified, Contents { manifest: self.manifest, contract, brief }))
+        Ok((verified, Contents { manifest: self.manifest, contract, brief, receipt }))
     }
 
     fn read_entries(&mut self, tally: &Mutex<Tally>, control: &Control) -> Result<()> {
@@ -272,7 +273,7 @@ impl Handoff {
         flaws
     }
 
-    fn receipt(&self) -> Receipt {
+    pub(crate) fn receipt(&self) -> Receipt {
         let [package_id, handoff_id, mode] =
             ["package_id", "handoff_id", "mode"].map(|key| filled(&self.manifest[key]).unwrap_or_default().to_owned());
         Receipt { package_id, handoff_id, mode, brief: None }

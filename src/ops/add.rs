@@ -111,7 +111,7 @@ pub struct AddReport {
     pub memory_id: String,
     /// The row's content hash.
     pub content_hash: String,
-    /// False if the store already held the memory. Its row is then kept, and renewed if it had expired.
+    /// False if the store already held the memory. Its row is then kept, gets the given expiry, and leaves the archive.
     pub created: bool,
     /// How a known memory differs from the one given.
     pub warnings: Findings,

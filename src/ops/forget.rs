@@ -15,6 +15,7 @@ use crate::memories::ForgetSelection;
 use crate::projects::{Project, User};
 use crate::publish::{self, Staging};
 use crate::record::{Field, Record};
+use crate::store::Remains;
 use crate::{Control, Error, Result, store};
 
 /// Options of [`forget`].
@@ -79,37 +80,51 @@ pub fn forget(
         memories.push(Forgotten { id, identifier, namespace });
         traces.add(record);
     };
+    let (project, mut files_deleted) = (Project::of_store(db, options.user.clone()), Vec::new());
+    let delete_files = |remains: &Remains| match project.as_ref().filter(|_| !remains.record_files.is_empty()) {
+        Some(project) => delete_record_files(project, remains, options, control).map(|files| files_deleted = files),
+        None => Ok(()),
+    };
     // A restore must not bring an attachment back while it is being deleted.
     let lock = (!dry_run && db.exists()).then(|| Staging::acquire(db, control)).transpose()?;
-    let remains = store::forget(db, selection, dry_run, see, control)?;
+    let remains = store::forget(db, selection, dry_run, see, delete_files, control)?;
     drop(lock);
     let mut copies = traces.find_copies(db, &remains.import_sources, control);
-    let mut files_deleted = Vec::new();
-    if let Some(project) = Project::of_store(db, options.user.clone()).filter(|_| !remains.record_files.is_empty()) {
-        // The names come from the store, so only those that the folder really has are followed.
-        for listed in project.list_records()?.iter().filter(|listed| remains.record_files.contains(&listed.name)) {
-            let path = project.record_path(&listed.name)?;
-            if !dry_run {
-                fs::remove_file(&path).at(&path)?;
-            }
-            files_deleted.push(path.display().to_string());
-        }
-        if !dry_run {
-            discard_decision_index(&options.user, control)?;
-        }
-        let git = project.root().join(".git");
-        copies.extend(git.exists().then(|| RemainingCopy::new(CopyKind::Unchecked, &git, Vec::new())));
-    }
-    if !dry_run && memories.iter().any(|memory| memory.identifier.starts_with(crate::typed::row::PREFIX)) {
-        super::records::restate(db);
+    if let Some(git) = project.map(|project| project.root().join(".git"))
+        && !remains.record_files.is_empty()
+        && git.exists()
+    {
+        copies.push(RemainingCopy::new(CopyKind::Unchecked, &git, Vec::new()));
     }
     Ok(ForgetReport {
         forgotten: memories.len() as u64,
         memories,
         events_erased: remains.events,
-        attachments_deleted: remains.attachments.len() as u64,
+        attachments_deleted: remains.attachments,
         files_deleted,
         dry_run,
         copies,
     })
+}
+
+/// Returns their paths.
+fn delete_record_files(
+    project: &Project,
+    remains: &Remains,
+    options: &ForgetOptions,
+    control: &Control,
+) -> Result<Vec<String>> {
+    let mut paths = Vec::new();
+    // The names come from the store, so only those that the folder really has are followed.
+    for listed in project.list_records()?.iter().filter(|listed| remains.record_files.contains(&listed.name)) {
+        let path = project.record_path(&listed.name)?;
+        if !options.dry_run {
+            fs::remove_file(&path).at(&path)?;
+        }
+        paths.push(path.display().to_string());
+    }
+    if !options.dry_run {
+        discard_decision_index(&options.user, control)?;
+    }
+    Ok(paths)
 }

@@ -1,7 +1,7 @@
 //! `hydrate`: any source into a store, all or nothing.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -10,9 +10,13 @@ use super::source::Source;
 use crate::files::are_same;
 use crate::record::embedding::Origin;
 use crate::sealing::{Signature, Trust};
-use crate::store::{LoadOptions, Outcome};
+use crate::store::statuses::RenewStatuses;
+use crate::store::{LoadOptions, LoadPolicy, Outcome, Revive};
 use crate::stream::{Log, Rules, Sink, Verified};
 use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result};
+
+/// The file that is loaded when none is named.
+pub(crate) const SWAP: &str = "swap.jsonl";
 
 /// Options of [`hydrate`].
 #[derive(Clone, Debug, Default)]
@@ -21,6 +25,8 @@ pub struct HydrateOptions {
     pub dry_run: bool,
     /// What to do when an id is in use for other content.
     pub on_conflict: OnConflict,
+    /// Also load the memories that the store has forgotten.
+    pub revive: bool,
     /// Leave invalid records out and list them, instead of failing.
     pub skip_invalid: bool,
     /// Recompute a package's wrong content hashes, instead of failing.
@@ -41,6 +47,8 @@ pub struct HydrateReport {
     pub loaded: u64,
     /// Records that the store already held.
     pub skipped_dupes: u64,
+    /// Records that were left out, because the store has forgotten them or, for a swap file, removed them.
+    pub forgotten: u64,
     /// Invalid records that were left out.
     pub invalid: u64,
     /// Loaded rows that kept their vector.
@@ -91,17 +99,15 @@ pub fn hydrate(
     options: &HydrateOptions,
     control: &Control,
 ) -> Result<HydrateReport> {
-    hydrate_except(source.as_ref(), db.as_ref(), HashSet::new(), options, control)
-}
-
-/// [`hydrate`] for all but the records with the ids in `left_out`, which count as filtered.
-pub(crate) fn hydrate_except(
-    source: &Path,
-    db: &Path,
-    left_out: HashSet<String>,
-    options: &HydrateOptions,
-    control: &Control,
-) -> Result<HydrateReport> {
+    let (source, db) = (source.as_ref(), db.as_ref());
+    let revive = if options.revive {
+        Revive::Forgotten
+    } else if source.ends_with(SWAP) {
+        // It is loaded again and again, and is older than what a delta or a prune has removed.
+        Revive::Nothing
+    } else {
+        Revive::Removed
+    };
     if are_same(source, db) {
         return Err(Error::refuse(Reason::OutputIsInput, db, "the source and the store are the same file"));
     }
@@ -113,21 +119,16 @@ pub(crate) fn hydrate_except(
         strict: false,
         copies_attachments: true,
         namespaces: options.namespaces.clone(),
-        left_out,
     };
     let load = LoadOptions {
         on_conflict: options.on_conflict,
+        revive,
         rebuild_foreign: options.rebuild_foreign_embeddings,
         dry_run: options.dry_run,
         source: source.file.clone(),
         access: source.access,
     };
-    // A new store is a faithful copy. In one that has typed records, those that come can end them.
-    let is_merge = !options.dry_run && db.exists();
-    let (mut log, outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
-    if is_merge {
-        log.warnings.append(&mut super::records::restate(db));
-    }
+    let (log, outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
     Ok(HydrateReport::new(log, outcome, format, signature, db, options.dry_run))
 }
 
@@ -138,6 +139,11 @@ struct FromPath<'a> {
 }
 
 impl Feed for FromPath<'_> {
+    /// A new store is a faithful copy.
+    fn policy(&mut self, db: &Path) -> Result<Option<Arc<dyn LoadPolicy>>> {
+        Ok(if db.exists() { Some(Arc::new(RenewStatuses)) } else { None })
+    }
+
     fn feed(self, sink: &impl Sink) -> Result<Verified> {
         Ok(self.source.read(sink, &self.rules, self.control)?.0)
     }
@@ -150,6 +156,7 @@ impl HydrateReport {
         Self {
             loaded: outcome.loaded,
             skipped_dupes: outcome.duplicates,
+            forgotten: outcome.forgotten,
             invalid: invalid.total(),
             embedding_reused: outcome.vectors(Origin::Reused),
             embedding_rebuilt: outcome.vectors(Origin::Rebuilt),

@@ -16,7 +16,7 @@ use crate::platform::{self, Access};
 use crate::projects::User;
 use crate::publish::{self, Staging};
 use crate::records::Records;
-use crate::store::{self, LoadOptions, Outcome};
+use crate::store::{self, LoadOptions, Outcome, Revive};
 use crate::stream::Discard;
 use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result, files};
 
@@ -43,6 +43,8 @@ pub struct ImportOptions {
     pub dry_run: bool,
     /// What to do with rows whose memories are gone from the source.
     pub prune: Prune,
+    /// Also import the memories that the store has forgotten.
+    pub revive: bool,
     /// Leave invalid entries out and list them, instead of failing.
     pub skip_invalid: bool,
     /// Which source this is: the id of an earlier one, or a new name. Without it, that is told
@@ -64,6 +66,8 @@ pub struct ImportReport {
     pub imported: u64,
     /// Memories that the store already held, or that the source repeats.
     pub skipped_dupes: u64,
+    /// Memories that were left out, because the store has forgotten them.
+    pub forgotten: u64,
     /// Invalid entries that were left out.
     pub invalid: u64,
     /// The store, or else the JSONL file.
@@ -129,7 +133,12 @@ fn load(source: &Source, options: &ImportOptions, control: &Control) -> Result<I
         SourceFeed { source, options, control, file: writer.zip(occupant), import: None, progress: &mut progress };
     let (log, mut outcome) = match &options.target {
         Some(db) => {
-            let load = LoadOptions { dry_run: options.dry_run, ..LoadOptions::private(&source.path, OnConflict::Both) };
+            let revive = if options.revive { Revive::Forgotten } else { Revive::Removed };
+            let load = LoadOptions {
+                dry_run: options.dry_run,
+                revive,
+                ..LoadOptions::private(&source.path, OnConflict::Both)
+            };
             load_into(db, feed, load, control)?
         }
         None => {
@@ -149,6 +158,7 @@ fn load(source: &Source, options: &ImportOptions, control: &Control) -> Result<I
         source: source.system,
         imported: outcome.loaded,
         skipped_dupes: outcome.duplicates + progress.duplicates,
+        forgotten: outcome.forgotten,
         invalid,
         target: shown_target.to_owned(),
         updated: outcome.replaced,

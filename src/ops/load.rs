@@ -8,16 +8,14 @@ use crate::files::folder_of;
 use crate::platform::Access;
 use crate::publish::{self, Staging};
 use crate::record::Record;
-use crate::store::imported::Reimport;
-use crate::store::{ExistingLoad, FreshLoad, Load, LoadOptions, Outcome};
+use crate::store::{ExistingLoad, FreshLoad, Load, LoadOptions, LoadPolicy, Outcome};
 use crate::stream::{Batch, Intake, Log, Rules, Sink, Verified};
 use crate::{Control, Error, Findings, OnConflict, Reason, Result};
 
 /// Something that can stream its records into either kind of load.
 pub(super) trait Feed {
     /// Runs first, while nothing else can change the store at `db`, which may not exist yet.
-    /// An import says here which rows it may update and remove.
-    fn survey(&mut self, _db: &Path) -> Result<Option<Arc<Reimport>>> {
+    fn policy(&mut self, _db: &Path) -> Result<Option<Arc<dyn LoadPolicy>>> {
         Ok(None)
     }
 
@@ -64,8 +62,8 @@ pub(super) fn load_into(
     control: &Control,
 ) -> Result<(Log, Outcome)> {
     fn run(mut load: impl Load, mut records: impl Feed, db: &Path) -> Result<(Log, Outcome)> {
-        if let Some(import) = records.survey(db)? {
-            load.follow(import);
+        if let Some(policy) = records.policy(db)? {
+            load.set_policy(policy);
         }
         let verified = records.feed(&load)?;
         let outcome = load.finish(&verified)?;

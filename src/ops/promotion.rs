@@ -36,7 +36,7 @@ pub struct PromoteReport {
 }
 
 impl Promotion {
-    pub(crate) fn apply(&self, change: &Change<'_>, id: &str) -> Result<PromoteReport> {
+    pub(crate) fn apply(&self, change: &mut Change<'_>, id: &str) -> Result<PromoteReport> {
         let notes = [("reason", self.reason.as_deref()), ("actor", self.actor.as_deref())];
         let updated_at = change.promote(id, self.to, &notes)?;
         Ok(PromoteReport { memory_id: id.to_owned(), promotion_state: self.to, updated_at })

@@ -90,7 +90,9 @@ pub fn snapshot(
     let writer = Writer::create(outlet.parcel(), format, gzip)?;
     let rules =
         Rules { skip_invalid: options.skip_invalid, namespaces: options.namespaces.clone(), ..Rules::default() };
-    let verified = Store::open(db, control)?.read(Intake::new(db, &writer, &rules, control))?;
+    let store = Store::open(db, control)?;
+    let store_id = store.id()?;
+    let verified = store.read(Intake::new(db, &writer, &rules, control))?;
 
     control.begin(Phase::Finishing, 0);
     let mut attacher = Attacher { written: writer.finish(&verified)?, confinement, control, access };
@@ -98,7 +100,7 @@ pub fn snapshot(
     warnings.extend(left_behind(verified.attachments(), db).filter(|_| !options.attach));
     let Attacher { written, access, .. } = attacher;
     let attachments = written.attachments();
-    let logical_id = written.describe(&options.namespaces)?.to_string();
+    let logical_id = written.describe(store_id.as_deref(), &options.namespaces)?.to_string();
     let target = outlet.publish(access, control)?;
 
     let mut log = verified.into_log();

@@ -35,6 +35,7 @@ mod signing;
 mod slips;
 mod snapshot_v2;
 mod tally;
+mod tombstones;
 mod values;
 mod verify;
 mod write;

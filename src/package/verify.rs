@@ -10,7 +10,7 @@ use super::lines::Summary;
 use super::manifest::{FileEntry, MANIFEST, Manifest};
 use super::snapshot_v2::Matched;
 use super::tally::Tally;
-use super::{Container, Format, PAYLOAD, PAYLOAD_GZ, checkout, delta, payload};
+use super::{Container, Format, PAYLOAD, PAYLOAD_GZ, checkout, delta, payload, tombstones};
 use crate::files::{self, Attachment, Span};
 use crate::record::Layout;
 use crate::record::identity::Digest;
@@ -145,8 +145,11 @@ impl Package {
             _ => (Layout::Interchange, "interchange"),
         };
         let path = self.payload_path();
-        let (summary, mut tally, damage) =
+        let (summary, mut tally, mut damage) =
             self.read_payload(intake, |blocks| payload::read(blocks, layout, source, intake))?;
+        if damage.is_empty() {
+            damage.extend(self.read_tombstones(intake)?);
+        }
         let mut mismatches: Findings = tally.repeated_ids().map(|finding| finding.in_file(&path)).collect();
         let logical_id = tally.logical_id();
         intake.note(tally.repeated_identities().map(|finding| finding.in_file(&path)));
@@ -175,6 +178,23 @@ impl Package {
             intake.note([self.in_manifest(Finding::new(Reason::UncheckedLogicalId, message))]);
         }
         Ok(Scan { damage, mismatches, attachments, logical_id, text: summary.digest, depth })
+    }
+
+    /// Hands the tombstones to `intake`, or returns what is wrong with their file.
+    fn read_tombstones<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<Option<Finding>> {
+        if !self.side_files.iter().any(|name| name == tombstones::FILE) {
+            return Ok(None);
+        }
+        let path = self.container.path().join(tombstones::FILE);
+        let (found, digest) = match tombstones::read(self.container.file(tombstones::FILE)?, &path, intake.control)? {
+            Ok(read) => read,
+            Err(fault) => return Ok(Some(fault)),
+        };
+        intake.offer_tombstones(found);
+        // The file may have changed since its digest was checked.
+        let (reason, declared) =
+            (in_words_of(self.format(), Reason::DigestMismatch), &self.manifest.files[tombstones::FILE].sha256);
+        Ok(wrong_digest(&path, reason, "SHA-256", declared, digest))
     }
 
     fn in_manifest(&self, finding: Finding) -> Finding {

@@ -11,7 +11,7 @@ use super::gzip::Packer;
 use super::manifest::{self, Files};
 use super::snapshot_v2::{self, ATTACHMENTS};
 use super::tally::Tally;
-use super::{Format, PAYLOAD, PAYLOAD_GZ, Parcel, Part, interchange};
+use super::{Format, PAYLOAD, PAYLOAD_GZ, Parcel, Part, interchange, tombstones};
 use crate::files::{FileReference, Problem, Range};
 use crate::record::identity::Digest;
 use crate::record::{Layout, Record};
@@ -53,7 +53,7 @@ impl Writer {
     }
 
     /// Ends the payload. That is all of a JSONL file.
-    pub(crate) fn finish(self, _: &Verified) -> Result<Written> {
+    pub(crate) fn finish(self, verified: &Verified) -> Result<Written> {
         if self.gzip {
             // Without a manifest, only this empty last member shows that the file was not cut.
             let mut empty = Lines::default();
@@ -65,7 +65,10 @@ impl Writer {
         let name = if self.gzip { PAYLOAD_GZ } else { PAYLOAD };
         let mut entry = payload.finish(name)?;
         entry.decompressed_sha256 = self.gzip.then(|| Digest::from(text_hasher).to_string());
-        let files = Files::from([(name.to_owned(), entry)]);
+        let mut files = Files::from([(name.to_owned(), entry)]);
+        if self.layout != Layout::Loose && !verified.tombstones().is_empty() {
+            files.insert(tombstones::FILE.to_owned(), tombstones::write(&self.parcel, verified.tombstones())?);
+        }
         Ok(Written { parcel: self.parcel, layout: self.layout, tally, files, attached: HashMap::new() })
     }
 }
@@ -111,7 +114,7 @@ impl Written {
     }
 
     /// Writes the manifest, and returns the `logical_id`.
-    pub(crate) fn describe(self, namespaces: &[String]) -> Result<Digest> {
+    pub(crate) fn describe(self, store_id: Option<&str>, namespaces: &[String]) -> Result<Digest> {
         let Self { parcel, layout, mut tally, files, attached } = self;
         let (logical_id, created_at) = (tally.logical_id(), clock::manifest_time());
         let spell = |mut content: serde_json::Value| {
@@ -129,6 +132,9 @@ impl Written {
         };
         content["schema_version"] = json!(layout.schema_version());
         content["files"] = json!(files);
+        if let Some(store_id) = store_id {
+            content["store_id"] = json!(store_id);
+        }
         if !namespaces.is_empty() {
             content["namespace_filter"] = json!(BTreeSet::from_iter(namespaces));
         }

@@ -119,7 +119,7 @@ impl Project {
         let name = thread.revision(number);
         let read = || {
             let path = self.captured(&name)?;
-            let (_, Contents { manifest, contract, brief }) =
+            let (_, Contents { manifest, contract, brief, .. }) =
                 Handoff::open(Container::in_folder(&path)?, control)?.without_warnings().read(&Discard, control)?;
             let incomplete = || Error::refuse(Reason::MissingFile, &path, "it has no contract or no brief");
             let (contract, brief) = contract.zip(brief).ok_or_else(incomplete)?;

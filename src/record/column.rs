@@ -23,6 +23,12 @@ pub(crate) enum Cell<'a> {
     Blob(&'a [u8]),
 }
 
+impl<'a> From<&'a str> for Cell<'a> {
+    fn from(text: &'a str) -> Self {
+        Cell::Text(text.as_bytes())
+    }
+}
+
 /// What a column really held: NULL, or text that the column's affinity turns back into it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RawColumn<'a> {

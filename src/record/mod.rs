@@ -13,6 +13,7 @@ pub(crate) mod json;
 mod members;
 mod parse;
 pub(crate) mod syntax;
+pub(crate) mod tombstone;
 
 use std::borrow::Cow;
 

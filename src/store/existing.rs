@@ -12,12 +12,12 @@ use parking_lot::Mutex;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, Statement};
 
-use super::connection::{lock, open_reader, open_writer, prepare};
-use super::imported::Reimport;
-use super::load::{Identities, Load, LoadOptions, Loader, OnConflict, Outcome};
+use super::connection::{lock, open_reader, open_writer};
+use super::load::{Load, LoadOptions, LoadPolicy, Loader, OnConflict, Outcome, PlainLoad};
 use super::rows::{self, Rows};
 use super::shape::{IdentityIndex, Shape};
-use super::{attachments, bulk, fulltext, handoff};
+use super::transaction::Transaction;
+use super::{attachments, fulltext};
 use crate::error::At;
 use crate::files::folder_of;
 use crate::publish::Staging;
@@ -32,7 +32,7 @@ pub(crate) struct ExistingLoad<'a> {
     /// `None` for an empty database.
     shape: Option<Shape>,
     lookups: Option<Lookups>,
-    import: Option<Arc<Reimport>>,
+    policy: Arc<dyn LoadPolicy>,
     now: String,
     pending: Mutex<Pending>,
 }
@@ -112,7 +112,7 @@ impl<'a> ExistingLoad<'a> {
             options,
             shape,
             lookups,
-            import: None,
+            policy: Arc::new(PlainLoad),
             now: clock::record_time(),
             pending: Mutex::new(pending),
         })
@@ -167,78 +167,62 @@ impl Sink for ExistingLoad<'_> {
 }
 
 impl Load for ExistingLoad<'_> {
-    fn follow(&mut self, import: Arc<Reimport>) {
-        self.import = Some(import);
+    fn set_policy(&mut self, policy: Arc<dyn LoadPolicy>) {
+        self.policy = policy;
     }
 
     fn finish(self, verified: &Verified) -> Result<Outcome> {
-        let Self { staging, control, options, shape, import, pending, .. } = self;
+        let Self { staging, control, options, shape, policy, pending, .. } = self;
         let (path, Pending { writer, mut spool, batches, spooled_rows, unchanged, last_id }) =
             (staging.target(), pending.into_inner());
-        if handoff::is_applied(&writer, verified).at(path)? {
-            return Ok(Outcome { already_applied: true, ..Outcome::default() });
-        }
-        let was_empty = shape.is_none();
-        let is_indexed = shape.as_ref().map_or(Ok(false), |shape| fulltext::is_complete(&writer, shape)).at(path)?;
-        let is_idle = batches.is_empty() && import.as_ref().is_none_or(|import| import.is_settled());
-        if is_idle && verified.attachments().is_empty() && verified.receipt.is_none() && is_indexed {
-            return Ok(Outcome { duplicates: unchanged, last_id, ..Outcome::default() });
+        let outcome = Outcome { duplicates: unchanged, last_id, ..Outcome::default() };
+        let has_extras = policy.has_work() || !verified.attachments().is_empty() || !verified.tombstones().is_empty();
+        if let Some(shape) = &shape
+            && batches.is_empty()
+            && !has_extras
+            && fulltext::is_complete(&writer, shape).at(path)?
+        {
+            return Ok(outcome);
         }
 
         control.begin(Phase::Writing, batches.iter().sum::<usize>() as u64);
         if options.dry_run {
             lock(&writer, path, control)?;
         }
-        let shape = prepare(&writer, path)?;
-        let remembered = bulk::begin(&writer, &shape, spooled_rows).at(path)?;
-        let is_bulk = remembered.is_some();
-        let identities =
-            remembered.map_or_else(|| Identities::Indexed(shape.select_by_identity()), Identities::Remembered);
-        fulltext::drop_triggers(&writer).at(path)?;
-        let mut loader = Loader::new(path, shape.clone(), identities, options.clone());
-        loader.outcome = Outcome { duplicates: unchanged, last_id, ..Outcome::default() };
-        loader.import = import;
+        let mut transaction = Transaction::on_locked(writer, path, control)?;
+        transaction.expect_rows(spooled_rows)?;
+        if options.dry_run {
+            // A trial never commits, so this spares it all work on the index.
+            transaction.rebuild_fulltext()?;
+        }
+        let mut loader = Loader::new(transaction, options.clone());
+        (loader.outcome, loader.policy) = (outcome, policy);
         spool.rewind().at(path)?;
         let (mut spool, mut rows) = (BufReader::new(spool), Rows::default());
         for size in batches {
             rows.bytes.resize(size, 0);
             spool.read_exact(&mut rows.bytes).at(path)?;
-            let edits = loader.load(&writer, &rows)?;
-            if is_indexed && !options.dry_run {
-                edits.apply(&writer).at(path)?;
-            }
+            loader.load_all(&rows)?;
             control.advance(size as u64)?;
-        }
-        loader.check_conflicts()?;
-        let removals = loader.end_import(&writer)?;
-        if is_indexed && !options.dry_run {
-            removals.apply(&writer).at(path)?;
         }
 
         control.begin(Phase::Finishing, 0);
-        let mut outcome = loader.into_outcome();
-        if is_bulk {
-            bulk::end(&writer, &shape).at(path)?;
-        }
-        let restored = attachments::restore(&writer, staging, verified.attachments(), &options, control)?;
+        loader.finish()?;
+        let new_tombstones = loader.add_tombstones(verified.tombstones())?;
+        loader.note_rows_under(&new_tombstones.into_iter().collect())?;
+        let Loader { transaction, mut outcome, .. } = loader;
+        let restored =
+            attachments::restore(transaction.connection(), staging, verified.attachments(), &options, control)?;
         outcome.attachments = restored.count;
-        handoff::record(&writer, verified, &outcome).at(path)?;
         // A load that changed no row leaves the schema as it was, too.
-        if options.dry_run || is_indexed && writer.total_changes() == 0 {
-            restored.keep_if(!options.dry_run);
-            return Ok(outcome);
+        if !options.dry_run && transaction.has_changes() {
+            let connection = transaction.commit()?;
+            if shape.is_none() {
+                // The load is committed, and works in either mode.
+                let _ = connection.execute_batch("PRAGMA journal_mode = WAL");
+            }
         }
-        if !is_indexed {
-            fulltext::rebuild(&writer).at(path)?;
-        }
-        fulltext::create_triggers(&writer, &shape).at(path)?;
-        control.check()?;
-        writer.execute_batch("COMMIT").at(path)?;
-        restored.keep_if(true);
-        if was_empty {
-            // The load is committed, and works in either mode.
-            let _ = writer.execute_batch("PRAGMA journal_mode = WAL");
-        }
+        restored.keep_if(!options.dry_run);
         Ok(outcome)
     }
 }

@@ -3,25 +3,28 @@
 //! One transaction deletes them. Their bytes then lie in free pages and in the WAL until the file is
 //! rewritten, so that transaction leaves a table as a reminder, and the next run finishes what a killed one began.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
-use rusqlite::{Connection, OpenFlags, named_params};
+use rusqlite::{Connection, named_params};
 use serde_json::json;
 
 use super::shape::Shape;
 use super::sql::collect;
 use super::sync::images;
-use super::{Store, attachments, connect, events, fulltext};
+use super::tombstones::{self, ERASED_PAYLOAD, Gone};
+use super::transaction::Transaction;
+use super::{Store, attachments, statuses};
 use crate::error::At;
 use crate::files::if_present;
 use crate::record::identity::Digest;
-use crate::record::{Field, Record};
+use crate::record::tombstone::{ShortHash, Tombstone, Tombstones};
+use crate::record::{Dialect, Field, Record};
 use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
 
-/// It lists the attachments to delete.
+/// While this table is there, the last run has not finished.
 const REMINDER: &str = "forget_pending";
-const ERASED: &str = r#"{"forgotten": true}"#;
 
 /// Which memories to forget: those that meet every condition that is given.
 #[derive(Clone, Debug, Default)]
@@ -37,11 +40,11 @@ pub struct ForgetSelection {
 /// What there is to forget, besides the memories' rows.
 #[derive(Default)]
 pub(crate) struct Remains {
-    /// Those of the memories, and those that only the log or the images of a delta's base still know.
+    /// Those of the memories, and those that only the log, a tombstone or an undo image still knows.
     pub(crate) ids: Vec<String>,
     pub(crate) events: u64,
-    /// The digests of the attachments that no other memory has.
-    pub(crate) attachments: Vec<String>,
+    /// How many attachments no other memory has.
+    pub(crate) attachments: u64,
     /// Where the sources lie that the memories' systems were imported from.
     pub(crate) import_sources: Vec<String>,
     /// The names of the files that typed records among them are indexed from.
@@ -50,49 +53,38 @@ pub(crate) struct Remains {
     is_unfinished: bool,
 }
 
-/// Forgets the selected memories, each of which `see` is shown first.
+/// Forgets the selected memories, each of which `see` is shown first. `erase_elsewhere` runs once they
+/// are deleted, and again in the next run if this one is cut short.
 pub(crate) fn forget(
     path: &Path,
     selection: &ForgetSelection,
     dry_run: bool,
     see: impl FnMut(&Record<'_>),
+    erase_elsewhere: impl FnOnce(&Remains) -> Result<()>,
     control: &Control,
 ) -> Result<Remains> {
-    // A foreign database never gets a read-write connection.
     let Store { connection, shape, .. } = Store::open(path, control)?;
     if dry_run {
-        return select(&connection, &shape, selection, see).at(path)?.checked(selection, path);
+        let remains = select(&connection, &shape, selection, see).at(path)?.checked(selection, path)?;
+        return erase_elsewhere(&remains).map(|()| remains);
     }
     drop(connection);
-    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?;
-    let begin = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; \
-                 PRAGMA cache_size = -65536; BEGIN IMMEDIATE";
-    connection.execute_batch(begin).at(path)?;
-    let shape = Shape::reread(&connection, path)?;
-    let remains = select(&connection, &shape, selection, see).at(path)?.checked(selection, path)?;
+    let mut transaction = Transaction::begin(path, control)?;
+    transaction.connection().execute_batch("PRAGMA secure_delete = ON").at(path)?;
+    let remains =
+        select(transaction.connection(), transaction.shape(), selection, see).at(path)?.checked(selection, path)?;
     control.begin(Phase::Writing, 0);
-    delete(&connection, &shape, selection, &remains).at(path)?;
-    control.check()?;
-    connection.execute_batch("COMMIT").at(path)?;
+    delete(&mut transaction, selection)?;
+    erase_side_tables(&transaction, selection, &remains).at(path)?;
+    statuses::renew(&mut transaction)?;
+    let connection = transaction.commit()?;
 
     control.begin(Phase::Finishing, 0);
-    scrub(&connection, path).map_err(|error| {
+    erase_elsewhere(&remains).and_then(|()| scrub(&connection, path)).map_err(|error| {
         let message = format!("the memories are deleted, but their bytes may still be in the file: {error}");
         Error::refuse(Reason::NotScrubbed, path, message)
     })?;
     Ok(remains)
-}
-
-impl Store {
-    /// The ids that the log knows as forgotten.
-    #[cfg(feature = "server")]
-    pub(crate) fn forgotten_ids(&self) -> Result<std::collections::HashSet<String>> {
-        if self.shape.object("events").is_none() {
-            return Ok(Default::default());
-        }
-        let sql = format!("SELECT memory_id FROM events WHERE payload_json = '{ERASED}' AND memory_id != ''");
-        collect(&self.connection, &sql, |row| row.get(0)).at(&self.path)
-    }
 }
 
 impl Remains {
@@ -108,7 +100,7 @@ impl Remains {
     }
 }
 
-/// Fills `temp.forgotten` with the ids to forget.
+/// Fills `temp.forgotten` with the ids to forget, and `temp.doomed` with the rows that have them.
 fn select(
     connection: &Connection,
     shape: &Shape,
@@ -119,7 +111,8 @@ fn select(
     let [ids, namespaces] = [&selection.ids, &selection.namespaces].map(|list| json!(list).to_string());
     let add = |table: &str, [id, identifier, namespace]: [&str; 3], also: &str| {
         let sql = format!(
-            "INSERT OR IGNORE INTO forgotten SELECT {id} FROM {table} WHERE {id} IS NOT NULL AND (
+            "INSERT OR IGNORE INTO forgotten SELECT {id}, {identifier}, coalesce({namespace}, '') FROM {table}
+             WHERE {id} IS NOT NULL AND (
                 (:ids = '[]' OR {id} IN (SELECT value FROM json_each(:ids)))
                 AND (:identifier IS NULL OR {identifier} = :identifier)
                 AND (:namespaces = '[]' OR coalesce({namespace}, '') IN (SELECT value FROM json_each(:namespaces)))
@@ -128,12 +121,13 @@ fn select(
         connection
             .execute(&sql, named_params! {":ids": ids, ":identifier": selection.identifier, ":namespaces": namespaces})
     };
-    connection.execute_batch("CREATE TEMP TABLE forgotten (id TEXT PRIMARY KEY) WITHOUT ROWID")?;
+    connection
+        .execute_batch("CREATE TEMP TABLE forgotten (id TEXT PRIMARY KEY, identifier, namespace) WITHOUT ROWID")?;
     let namespace = shape.sql(Field::Namespace);
     add("memories", ["id", "identifier", &namespace], "")?;
     connection.execute_batch(&format!(
         "CREATE TEMP TABLE doomed AS SELECT rowid AS row, id, coalesce({namespace}, '') AS namespace, content_hash
-         FROM memories WHERE id IN forgotten"
+         FROM memories WHERE id IN (SELECT id FROM forgotten)"
     ))?;
     let mut rows = connection.prepare(&shape.select("WHERE rowid IN (SELECT row FROM doomed)"))?;
     let mut rows = rows.query([])?;
@@ -141,29 +135,38 @@ fn select(
         see(&shape.legible_record(row));
     }
 
-    let mut remains = Remains { is_unfinished: has(REMINDER), ..Remains::default() };
-    if has("events") {
-        // HotMem 0.2.6 logs whole rows, and gives a fact a new id when it is added again.
-        let member = |key| format!("iif(json_valid(payload_json), payload_json ->> '{key}', NULL)");
-        let twin = format!(
-            "AND payload_json IS NOT '{ERASED}' OR (coalesce(namespace, ''), {}) IN
-                (SELECT namespace, content_hash FROM doomed WHERE content_hash != '')",
-            member("content_hash")
-        );
-        add("events", ["memory_id", &member("identifier"), "namespace"], &twin)?;
-        let count = "SELECT count(*) FROM events WHERE memory_id IN forgotten";
-        remains.events = connection.query_one(count, [], |row| row.get::<_, i64>(0))?.unsigned_abs();
+    if has(tombstones::TABLE) {
+        add(tombstones::TABLE, ["memory_id", "identifier", "namespace"], "")?;
     }
     if has(images::TABLE) {
         add(images::TABLE, ["memory_id", "identifier", "namespace"], "AND image IS NOT NULL")?;
     }
+    let removed = "SELECT id, identifier, namespace FROM forgotten WHERE id NOT IN (SELECT id FROM memories)";
+    let removed: Vec<[String; 3]> = collect(connection, removed, |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?]))?;
+    for names in removed {
+        let mut record = Record::default();
+        for (field, name) in [Field::Id, Field::Identifier, Field::Namespace].into_iter().zip(names) {
+            record.set(field, name);
+        }
+        see(&record);
+    }
+
+    let count = |sql: &str| connection.query_one(sql, [], |row| row.get(0)).map(i64::unsigned_abs);
     let texts = |sql: &str| collect(connection, sql, |row| row.get(0));
+    let mut remains = Remains { is_unfinished: has(REMINDER), ..Remains::default() };
+    if has("events") {
+        // HotMem 0.2.6 logs whole rows, and gives a fact a new id when it is added again.
+        let twin = format!(
+            "AND payload_json IS NOT '{ERASED_PAYLOAD}' OR (coalesce(namespace, ''), {}) IN
+                (SELECT namespace, content_hash FROM doomed WHERE content_hash != '')",
+            logged("content_hash")
+        );
+        add("events", ["memory_id", &logged("identifier"), "namespace"], &twin)?;
+        remains.events = count("SELECT count(*) FROM events WHERE memory_id IN (SELECT id FROM forgotten)")?;
+    }
     if has(attachments::TABLE) {
-        let of = |which| {
-            format!("SELECT sha256 FROM {} WHERE memory_id {which} (SELECT id FROM doomed)", attachments::TABLE)
-        };
-        remains.attachments =
-            texts(&format!("{} EXCEPT {} AND memory_id IN (SELECT id FROM memories)", of("IN"), of("NOT IN")))?;
+        let of = |which| format!("SELECT sha256 FROM {} WHERE {which} ({LOSES_ATTACHMENT})", attachments::TABLE);
+        remains.attachments = count(&format!("SELECT count(*) FROM ({} EXCEPT {})", of(""), of("NOT")))?;
     }
     if has("import_ledger") {
         remains.import_sources = texts(
@@ -173,59 +176,112 @@ fn select(
         )?;
     }
     if has("record_files") {
-        remains.record_files = texts("SELECT name FROM record_files WHERE id IN forgotten")?;
+        // The file of a forgotten record may have come back with a checkout.
+        add("record_files", ["id", "NULL", "NULL"], "AND :ids != '[]' AND problem IS NOT NULL")?;
+        remains.record_files = texts("SELECT name FROM record_files WHERE id IN (SELECT id FROM forgotten)")?;
+        if remains.is_unfinished {
+            remains.record_files.extend(files_of_forgotten_records(connection, shape)?);
+        }
     }
     remains.ids = texts("SELECT id FROM forgotten ORDER BY id")?;
     Ok(remains)
 }
 
-fn delete(
-    connection: &Connection,
-    shape: &Shape,
+/// A member of an event's payload.
+fn logged(key: &str) -> String {
+    format!("iif(json_valid(payload_json), payload_json ->> '{key}', NULL)")
+}
+
+/// The condition that an attachment's memory is forgotten, and has no row that stays.
+const LOSES_ATTACHMENT: &str = "memory_id IN (SELECT id FROM doomed)
+    OR memory_id IN (SELECT id FROM forgotten) AND NOT EXISTS (SELECT 1 FROM memories WHERE id = memory_id)";
+
+fn files_of_forgotten_records(connection: &Connection, shape: &Shape) -> rusqlite::Result<Vec<String>> {
+    let tombstones = Tombstones::from_iter(tombstones::forgotten(connection, shape)?);
+    let sql = "SELECT name, id FROM record_files WHERE id NOT IN (SELECT id FROM memories) AND id IS NOT NULL";
+    let files: Vec<(String, String)> = collect(connection, sql, |row| Ok((row.get(0)?, row.get(1)?)))?;
+    Ok(files.into_iter().filter(|(_, id)| tombstones.covers_id(id)).map(|(name, _)| name).collect())
+}
+
+/// Deletes the rows, and leaves a tombstone for each version of their memories that the store knows.
+fn delete(transaction: &mut Transaction, selection: &ForgetSelection) -> Result<()> {
+    // Deleting from the index only adds to it.
+    transaction.rebuild_fulltext()?;
+    transaction.for_each("rowid IN (SELECT row FROM doomed)", [], |transaction, row| {
+        transaction.delete(row, Some(Gone::Forgotten))?;
+        // A namespace is often a person's name.
+        let namespace = if selection.namespaces.is_empty() { row.record.text(Field::Namespace) } else { "" };
+        transaction.log(namespace, "memory.forgotten", Some(row.record.id()), &json!({"forgotten": true}))
+    })?;
+    for tombstone in earlier_versions(transaction).at(transaction.path())? {
+        transaction.add_tombstone(&tombstone)?;
+    }
+    let ids: Vec<(String, String)> =
+        collect(transaction.connection(), "SELECT id, namespace FROM forgotten", |row| Ok((row.get(0)?, row.get(1)?)))
+            .at(transaction.path())?;
+    ids.iter().try_for_each(|(id, namespace)| transaction.forget_id(id, namespace))
+}
+
+/// The versions that the log and the undo images have.
+fn earlier_versions(transaction: &Transaction) -> rusqlite::Result<Vec<Tombstone>> {
+    let sql = format!(
+        "SELECT memory_id, coalesce(namespace, ''), {} AS hash, {} AS name FROM events
+         WHERE memory_id IN (SELECT id FROM forgotten) AND typeof(hash) = 'text' AND typeof(name) = 'text'",
+        logged("content_hash"),
+        logged("identifier")
+    );
+    let mut versions: Vec<_> = collect(transaction.connection(), &sql, |row| {
+        let [id, namespace, hash, identifier]: [String; 4] = [row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?];
+        let identity = ShortHash::of_identity(&namespace, &hash, &identifier, "");
+        Ok(Tombstone { identity, ..Tombstone::of_id(&id, &namespace) })
+    })?;
+    if transaction.shape().object(images::TABLE).is_some() {
+        let sql = format!(
+            "SELECT image FROM {} WHERE memory_id IN (SELECT id FROM forgotten) AND image != ''",
+            images::TABLE
+        );
+        for line in collect::<String, Vec<_>>(transaction.connection(), &sql, |row| row.get(0))? {
+            let image = Record::parse(&line, Dialect::Sealed { schema_version: 1 }, "");
+            versions.extend(image.iter().map(Tombstone::of));
+        }
+    }
+    Ok(versions)
+}
+
+fn erase_side_tables(
+    transaction: &Transaction,
     selection: &ForgetSelection,
     remains: &Remains,
 ) -> rusqlite::Result<()> {
+    let (connection, shape) = (transaction.connection(), transaction.shape());
     connection.execute_batch(&format!("CREATE TABLE IF NOT EXISTS {REMINDER} (attachment TEXT)"))?;
-    let remind = format!("INSERT INTO {REMINDER} SELECT value FROM json_each(?)");
-    connection.execute(&remind, [json!(remains.attachments).to_string()])?;
-    // Deleting from the index only adds to it, so it is built anew.
-    fulltext::drop_triggers(connection)?;
-    connection.execute_batch("DELETE FROM memories WHERE rowid IN (SELECT row FROM doomed)")?;
-    fulltext::rebuild(connection)?;
-    fulltext::create_triggers(connection, shape)?;
     if shape.object(attachments::TABLE).is_some() {
-        connection
-            .execute_batch(&format!("DELETE FROM {} WHERE memory_id IN (SELECT id FROM doomed)", attachments::TABLE))?;
+        connection.execute_batch(&format!("DELETE FROM {} WHERE {LOSES_ATTACHMENT}", attachments::TABLE))?;
     }
     images::erase(connection, &remains.ids)?;
-    if shape.object("events").is_none() {
-        return Ok(());
-    }
-    // A namespace is often a person's name.
     let namespace = if selection.namespaces.is_empty() { "namespace" } else { "''" };
     connection.execute_batch(&format!(
         "DROP TRIGGER IF EXISTS events_no_update;
-         UPDATE events SET payload_json = '{ERASED}', namespace = {namespace} WHERE memory_id IN forgotten;
+         UPDATE events SET payload_json = '{ERASED_PAYLOAD}', namespace = {namespace}
+         WHERE memory_id IN (SELECT id FROM forgotten);
          {}",
         shape.object("events_no_update").unwrap_or_default()
-    ))?;
-    let gone: Vec<(String, String)> =
-        collect(connection, &format!("SELECT id, {namespace} FROM doomed"), |row| Ok((row.get(0)?, row.get(1)?)))?;
-    let payload = json!({"forgotten": true});
-    gone.iter()
-        .try_for_each(|(id, namespace)| events::append(connection, namespace, "memory.forgotten", Some(id), &payload))
+    ))
 }
 
-/// Deletes the attachments, rewrites the file without its free pages, and empties the WAL.
+/// Deletes the attachments that no memory has, rewrites the file without its free pages, and empties the WAL.
 fn scrub(connection: &Connection, path: &Path) -> Result<()> {
-    let digests: Vec<String> =
-        collect(connection, &format!("SELECT attachment FROM {REMINDER}"), |row| row.get(0)).at(path)?;
-    for digest in digests.iter().filter_map(|digest| Digest::from_hex(digest)) {
-        let file = attachments::folder(path).join(digest.to_string());
-        let needed =
-            format!("SELECT 1 FROM {} WHERE sha256 = ? AND memory_id IN (SELECT id FROM memories)", attachments::TABLE);
-        if !connection.prepare(&needed).and_then(|mut query| query.exists([digest.to_string()])).at(path)? {
-            if_present(fs::remove_file(&file)).at(&file)?;
+    let folder = attachments::folder(path);
+    if connection.table_exists(None, attachments::TABLE).at(path)?
+        && let Some(files) = if_present(fs::read_dir(&folder)).at(&folder)?
+    {
+        let sql = format!("SELECT sha256 FROM {}", attachments::TABLE);
+        let needed: HashSet<String> = collect(connection, &sql, |row| row.get(0)).at(path)?;
+        for file in files {
+            let name = file.at(&folder)?.file_name().to_string_lossy().into_owned();
+            if Digest::from_hex(&name).is_some() && !needed.contains(&name) {
+                fs::remove_file(folder.join(name)).at(&folder)?;
+            }
         }
     }
     connection.execute_batch("VACUUM").at(path)?;

@@ -1,20 +1,18 @@
 //! Loads a new store: built unjournaled beside its path, indexed at the end, then moved in.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::OpenFlags;
 
-use super::fulltext::{self, SideIndex};
-use super::imported::Reimport;
-use super::load::{Identities, Load, LoadOptions, Loader, Outcome};
+use super::fulltext::SideIndex;
+use super::load::{Load, LoadOptions, LoadPolicy, Loader, Outcome};
 use super::rows::Rows;
-use super::shape::Shape;
-use super::{SIDECARS, attachments, bulk, connect, handoff, schema};
+use super::transaction::Transaction;
+use super::{SIDECARS, attachments, connect};
 use crate::error::At;
 use crate::files::with_suffix;
 use crate::publish::Staging;
@@ -30,10 +28,9 @@ pub(crate) struct FreshLoad<'a> {
     staging: &'a Staging,
     control: &'a Control,
     options: LoadOptions,
-    shape: Shape,
     now: String,
     has_large_cache: AtomicBool,
-    building: Mutex<(Loader, Connection, SideIndex)>,
+    loader: Mutex<Loader>,
 }
 
 impl<'a> FreshLoad<'a> {
@@ -41,20 +38,18 @@ impl<'a> FreshLoad<'a> {
         let path = staging.target();
         let connection =
             connect(&staging.output(), OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE, control)?;
-        let create = || {
-            // Larger pages load faster, but slow the scattered reads of a snapshot.
-            connection.execute_batch("PRAGMA page_size = 8192")?;
-            connection.execute_batch(UNJOURNALED)?;
-            connection.execute_batch("PRAGMA cache_size = -2048; BEGIN")?;
-            schema::create_memories(&connection)?;
-            fulltext::create(&connection)
-        };
-        create().at(path)?;
-        let shape = Shape::reread(&connection, path)?;
-        let loader = Loader::new(path, shape.clone(), Identities::Remembered(HashMap::new()), options.clone());
+        // Larger pages load faster, but slow the scattered reads of a snapshot.
+        connection
+            .execute_batch(&format!("PRAGMA page_size = 8192; {UNJOURNALED}; PRAGMA cache_size = -2048"))
+            .at(path)?;
         let index = SideIndex::start(staging.scratch("index"), path, control)?;
-        let (now, building) = (clock::record_time(), Mutex::new((loader, connection, index)));
-        Ok(Self { staging, control, options, shape, now, has_large_cache: AtomicBool::new(false), building })
+        let mut transaction = Transaction::on_new(connection, index, path, control)?;
+        if options.dry_run {
+            // A trial never commits, so this spares it all work on the index.
+            transaction.rebuild_fulltext()?;
+        }
+        let (now, loader) = (clock::record_time(), Mutex::new(Loader::new(transaction, options.clone())));
+        Ok(Self { staging, control, options, now, has_large_cache: AtomicBool::new(false), loader })
     }
 }
 
@@ -67,52 +62,43 @@ impl Sink for FreshLoad<'_> {
     }
 
     fn commit(&self, rows: &mut Rows) -> Result<()> {
-        let (loader, connection, index) = &mut *self.building.lock();
+        let loader = &mut *self.loader.lock();
         // Ids in order only ever touch the last page of their index. Others need all of it cached.
         if !self.has_large_cache.load(Ordering::Relaxed) && !rows.has_rising_ids() {
             self.has_large_cache.store(true, Ordering::Relaxed);
-            connection.execute_batch("PRAGMA cache_size = -81920").at(self.staging.target())?;
+            loader.transaction.connection().execute_batch("PRAGMA cache_size = -81920").at(self.staging.target())?;
         }
-        let edits = loader.load(connection, rows)?;
+        loader.load_all(rows)?;
         rows.bytes.clear();
-        if self.options.dry_run { Ok(()) } else { index.send(edits, self.staging.target()) }
+        Ok(())
     }
 }
 
 impl Load for FreshLoad<'_> {
-    fn follow(&mut self, import: Arc<Reimport>) {
-        self.building.get_mut().0.import = Some(import);
+    fn set_policy(&mut self, policy: Arc<dyn LoadPolicy>) {
+        self.loader.get_mut().policy = policy;
     }
 
     fn finish(self, verified: &Verified) -> Result<Outcome> {
-        let Self { staging, control, options, shape, building, .. } = self;
-        let (path, (mut loader, connection, mut index)) = (staging.target(), building.into_inner());
-        index.close();
-        loader.check_conflicts()?;
-        // A new store has no row to remove, so the full-text index has nothing to follow.
-        loader.end_import(&connection)?;
-        let mut outcome = loader.into_outcome();
-
+        let Self { staging, control, options, loader, .. } = self;
+        let (path, mut loader) = (staging.target(), loader.into_inner());
         control.begin(Phase::Finishing, 0);
         let file = File::options().write(true).open(staging.output()).at(path)?;
-        connection.cache_flush().at(path)?;
-        connection.execute_batch(bulk::SORTING).at(path)?;
-        std::thread::scope(|scope| {
-            // The rows go to disk while the indexes are built.
-            let sync = || if options.dry_run { Ok(()) } else { platform::sync_data(&file) };
-            let syncing = std::thread::Builder::new().spawn_scoped(scope, sync).at(path)?;
-            schema::upgrade(&connection, &shape).at(path)?;
-            parallel::join(syncing).at(path)
-        })?;
-        let restored = attachments::restore(&connection, staging, verified.attachments(), &options, control)?;
+        loader.transaction.connection().cache_flush().at(path)?;
+        // The rows go to disk while the indexes are built.
+        let sync = || if options.dry_run { Ok(()) } else { platform::sync_data(&file) };
+        let (synced, finished) = parallel::beside(sync, || loader.finish()).at(path)?;
+        finished.and(synced.at(path))?;
+        loader.add_tombstones(verified.tombstones())?;
+        let Loader { transaction, mut outcome, .. } = loader;
+        let restored =
+            attachments::restore(transaction.connection(), staging, verified.attachments(), &options, control)?;
         outcome.attachments = restored.count;
-        handoff::record(&connection, verified, &outcome).at(path)?;
         if options.dry_run {
             return Ok(outcome);
         }
-        fulltext::create_triggers(&connection, &shape).at(path)?;
-        index.move_into(&connection, path, control)?;
-        connection.execute_batch("COMMIT; DETACH side; PRAGMA journal_mode = WAL").at(path)?;
+        let connection = transaction.commit()?;
+        connection.execute_batch("DETACH side; PRAGMA journal_mode = WAL").at(path)?;
         connection.close().map_err(|(_, error)| error).at(path)?;
         platform::sync(&file).at(path)?;
         drop(file);

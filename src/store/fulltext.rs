@@ -3,6 +3,7 @@
 //! The store's triggers would do that too, but FTS5 flushes after each triggered statement,
 //! which makes a load many times slower. So a load runs without them and reports its edits here.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::JoinHandle;
@@ -36,11 +37,6 @@ pub(super) fn rebuild(connection: &Connection) -> rusqlite::Result<()> {
     connection.execute_batch("INSERT INTO memories_fts(memories_fts) VALUES ('rebuild')")
 }
 
-/// Writes out the terms that would wait in memory until the commit.
-pub(super) fn flush(connection: &Connection) -> rusqlite::Result<()> {
-    connection.execute_batch("INSERT INTO memories_fts(memories_fts) VALUES ('flush')")
-}
-
 pub(super) fn drop_triggers(connection: &Connection) -> rusqlite::Result<()> {
     TRIGGERS.iter().try_for_each(|(name, ..)| connection.execute_batch(&format!("DROP TRIGGER IF EXISTS {name}")))
 }
@@ -71,38 +67,53 @@ pub(super) fn is_complete(connection: &Connection, shape: &Shape) -> rusqlite::R
     connection.query_one(&format!("SELECT {} AND {}", same("max(rowid)"), same("count(*)")), [], |row| row.get(0))
 }
 
-/// Changes to the text of rows, in order.
+/// Changes to the text of rows.
 #[derive(Default)]
 pub(super) struct Edits {
     texts: Vec<u8>,
-    /// Whether it is a removal, the rowid, and where its text ends.
-    steps: Vec<(bool, i64, usize)>,
+    edits: Vec<Edit>,
+}
+
+struct Edit {
+    rowid: i64,
+    is_removal: bool,
+    text: Range<usize>,
 }
 
 impl Edits {
+    /// How much waits in memory before it goes into the index.
+    pub(super) const MOST_BYTES: usize = 8 << 20;
+
     pub(super) fn add(&mut self, rowid: i64, text: Cell<'_>) {
-        self.push(false, rowid, text);
-    }
-
-    pub(super) fn remove(&mut self, rowid: i64, text: Cell<'_>) {
-        self.push(true, rowid, text);
-    }
-
-    pub(super) fn push(&mut self, is_removal: bool, rowid: i64, text: Cell<'_>) {
-        if let Cell::Text(bytes) | Cell::Blob(bytes) = text {
-            self.texts.extend_from_slice(bytes);
+        match text {
+            Cell::Text(bytes) | Cell::Blob(bytes) => self.push(rowid, false, bytes),
+            _ => self.push(rowid, false, &[]),
         }
-        self.steps.push((is_removal, rowid, self.texts.len()));
     }
 
-    pub(super) fn apply(&self, connection: &Connection) -> rusqlite::Result<()> {
+    pub(super) fn remove(&mut self, rowid: i64, text: &[u8]) {
+        self.push(rowid, true, text);
+    }
+
+    fn push(&mut self, rowid: i64, is_removal: bool, text: &[u8]) {
+        let start = self.texts.len();
+        self.texts.extend_from_slice(text);
+        self.edits.push(Edit { rowid, is_removal, text: start..self.texts.len() });
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.texts.len() + self.edits.len() * size_of::<Edit>()
+    }
+
+    pub(super) fn apply(mut self, connection: &Connection) -> rusqlite::Result<()> {
+        // FTS5 writes a segment whenever rowids fall.
+        self.edits.sort_by_key(|edit| edit.rowid);
         let mut add = connection.prepare_cached("INSERT INTO memories_fts(rowid, fact_text) VALUES (?1, ?2)")?;
         let mut remove = connection
             .prepare_cached("INSERT INTO memories_fts(memories_fts, rowid, fact_text) VALUES ('delete', ?1, ?2)")?;
-        let mut start = 0;
-        for &(is_removal, rowid, end) in &self.steps {
-            let text = Cell::Text(&self.texts[std::mem::replace(&mut start, end)..end]);
-            if is_removal { &mut remove } else { &mut add }.execute(params![rowid, text])?;
+        for Edit { rowid, is_removal, text } in self.edits {
+            let statement = if is_removal { &mut remove } else { &mut add };
+            statement.execute(params![rowid, Cell::Text(&self.texts[text])])?;
         }
         Ok(())
     }
@@ -118,7 +129,7 @@ pub(super) struct SideIndex {
 impl SideIndex {
     /// The queue holds this many messages, each of which stands for this much text at most.
     const QUEUED_MESSAGES: usize = 256;
-    const MESSAGE_BYTES: usize = 64 << 10;
+    pub(super) const MESSAGE_BYTES: usize = 64 << 10;
 
     /// `shown_as` names the store in errors.
     pub(super) fn start(path: PathBuf, shown_as: &Path, control: &Control) -> Result<Self> {
@@ -144,12 +155,16 @@ impl SideIndex {
 
     /// Waits while the builder is far behind.
     pub(super) fn send(&mut self, edits: Edits, shown_as: &Path) -> Result<()> {
-        let placeholders = (0..edits.texts.len() / Self::MESSAGE_BYTES).map(|_| Edits::default());
+        let placeholders = (1..edits.size() / Self::MESSAGE_BYTES).map(|_| Edits::default());
         let queue = self.edits.as_ref().ok_or(Error::Interrupted)?;
         match [edits].into_iter().chain(placeholders).try_for_each(|edits| queue.send(edits)) {
             Ok(()) => Ok(()),
             Err(_) => self.join(shown_as).and(Err(Error::Interrupted)),
         }
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.edits.is_some()
     }
 
     /// Tells the builder that nothing more will come.

@@ -9,13 +9,12 @@ mod forget;
 mod fresh;
 mod fulltext;
 mod guest;
-mod handoff;
+pub(crate) mod handoff;
 pub(crate) mod imported;
 mod load;
 pub(crate) mod lookup;
 pub(crate) mod promotion;
 pub(crate) mod query;
-mod remove;
 mod rows;
 mod scan;
 mod schema;
@@ -23,7 +22,10 @@ mod search;
 mod served;
 mod shape;
 mod sql;
+pub(crate) mod statuses;
 pub(crate) mod sync;
+pub(crate) mod tombstones;
+pub(crate) mod transaction;
 pub(crate) mod typed;
 #[cfg(feature = "server")]
 pub(crate) mod wal;
@@ -39,16 +41,16 @@ pub(crate) use self::connection::{configure, copy, is_locked, open_reader};
 pub use self::events::{Event, EventFilter};
 pub(crate) use self::existing::ExistingLoad;
 pub use self::forget::ForgetSelection;
-pub(crate) use self::forget::forget;
+pub(crate) use self::forget::{Remains, forget};
 pub(crate) use self::fresh::FreshLoad;
 pub use self::load::OnConflict;
-pub(crate) use self::load::{Load, LoadOptions, Outcome};
+pub(crate) use self::load::{Load, LoadOptions, LoadPolicy, Outcome, Revive};
 pub use self::lookup::MemoryRow;
 pub use self::promotion::PromotionState;
 pub use self::query::{Memory, Selection};
-pub(crate) use self::remove::remove;
 pub use self::search::{Hit, Searcher};
 use self::shape::Shape;
+pub(crate) use self::transaction::remove;
 use crate::error::At;
 use crate::files::with_suffix;
 use crate::{Control, Error, Reason, Result};
@@ -83,6 +85,10 @@ impl Store {
 
     pub(crate) fn schema_version(&self) -> Result<i64> {
         schema::version(&self.connection).at(&self.path)
+    }
+
+    pub(crate) fn id(&self) -> Result<Option<String>> {
+        schema::store_id(&self.connection, &self.shape).at(&self.path)
     }
 
     pub(crate) fn has_complete_fulltext(&self) -> Result<bool> {

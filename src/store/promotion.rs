@@ -3,13 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use rusqlite::{OptionalExtension, params};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use super::shape::StoredRow;
 use super::writer::Change;
-use crate::error::At;
 use crate::finding::excerpt;
+use crate::record::{Cell, Field};
 use crate::{Error, Finding, Reason, Result, clock};
 
 /// Where a memory stands. It moves through these in order, one step at a time.
@@ -69,35 +69,43 @@ pub(crate) fn unknown_memory(id: &str) -> Error {
 }
 
 impl Change<'_> {
-    /// The state and the namespace of a memory.
-    pub(crate) fn standing(&self, id: &str) -> Result<(String, String)> {
-        let sql =
-            "SELECT coalesce(nullif(promotion_state, ''), 'HOT'), coalesce(namespace, '') FROM memories WHERE id = ?1";
-        let found = self.connection.query_one(sql, [id], |row| Ok((row.get(0)?, row.get(1)?)));
-        found.optional().at(self.path)?.ok_or_else(|| unknown_memory(id))
+    fn require(&self, id: &str) -> Result<StoredRow> {
+        self.transaction().find_by_id(id)?.ok_or_else(|| unknown_memory(id))
+    }
+
+    /// The name of a memory's state. A restored row may hold any.
+    pub(crate) fn state_of(&self, id: &str) -> Result<String> {
+        self.require(id).map(|stored| state_name(&stored).to_owned())
     }
 
     /// Takes one step, and returns its time. `notes` go into the event.
-    pub(crate) fn promote(&self, id: &str, to: PromotionState, notes: &[(&str, Option<&str>)]) -> Result<String> {
-        let (from, namespace) = self.standing(id)?;
+    pub(crate) fn promote(&mut self, id: &str, to: PromotionState, notes: &[(&str, Option<&str>)]) -> Result<String> {
+        let stored = self.require(id)?;
+        let from = state_name(&stored);
         if from.parse().ok().and_then(PromotionState::next) != Some(to) {
-            let message =
-                format!("invalid promotion transition for memory {}: {} -> {to}", excerpt(id), excerpt(&from));
+            let message = format!("invalid promotion transition for memory {}: {} -> {to}", excerpt(id), excerpt(from));
             return Err(Finding::new(Reason::InvalidTransition, message).into());
         }
         let now = clock::record_time();
-        let sql = "UPDATE memories SET promotion_state = ?2, updated_at = ?3 WHERE id = ?1";
-        self.connection.execute(sql, params![id, to.name(), now]).at(self.path)?;
-        self.log(&namespace, "memory.promotion", Some(id), &noted(json!({"from": from, "to": to}), notes))?;
+        let changes = [(Field::PromotionState, Cell::from(to.name())), (Field::UpdatedAt, Cell::from(&*now))];
+        self.transaction_mut().update(&stored, &changes)?;
+        let payload = noted(json!({"from": from, "to": to}), notes);
+        self.log(stored.record.text(Field::Namespace), "memory.promotion", Some(id), &payload)?;
         Ok(now)
     }
 
-    pub(crate) fn mark_candidate(&self, id: &str, candidate: bool, reason: Option<&str>) -> Result<()> {
-        let (_, namespace) = self.standing(id)?;
-        let sql = "UPDATE memories SET promotion_candidate = ?2 WHERE id = ?1";
-        self.connection.execute(sql, params![id, candidate]).at(self.path)?;
+    pub(crate) fn mark_candidate(&mut self, id: &str, candidate: bool, reason: Option<&str>) -> Result<()> {
+        let stored = self.require(id)?;
+        self.transaction_mut().update(&stored, &[(Field::PromotionCandidate, Cell::Integer(candidate.into()))])?;
         let payload = noted(json!({"candidate": candidate}), &[("reason", reason)]);
-        self.log(&namespace, "memory.candidate", Some(id), &payload)
+        self.log(stored.record.text(Field::Namespace), "memory.candidate", Some(id), &payload)
+    }
+}
+
+fn state_name(stored: &StoredRow) -> &str {
+    match stored.record.text(Field::PromotionState) {
+        "" => PromotionState::Hot.name(),
+        name => name,
     }
 }
 

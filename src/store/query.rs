@@ -176,6 +176,6 @@ pub(super) fn define_functions(connection: &Connection) -> rusqlite::Result<()> 
 }
 
 /// How many seconds have passed since the time in `column`.
-pub(super) fn age_sql(column: &str) -> String {
+fn age_sql(column: &str) -> String {
     format!("(unixepoch() - {SECONDS}({column}))")
 }

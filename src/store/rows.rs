@@ -31,7 +31,7 @@ impl rusqlite::ToSql for Cell<'_> {
 
 /// One incoming row.
 #[derive(Clone)]
-pub(super) struct Row<'a> {
+pub(crate) struct Row<'a> {
     pub(super) line: u64,
     /// A short stand-in for the row's identity, if it has one.
     pub(super) key: Option<u64>,
@@ -45,6 +45,13 @@ pub(super) struct Row<'a> {
 impl<'a> Row<'a> {
     pub(super) fn cell(&self, field: Field) -> Cell<'a> {
         self.cells[field as usize]
+    }
+
+    pub(super) fn id(&self) -> &'a str {
+        match self.cell(Field::Id) {
+            Cell::Text(id) => str::from_utf8(id).unwrap_or_default(),
+            _ => "",
+        }
     }
 }
 
@@ -117,7 +124,7 @@ impl Rows {
     }
 
     pub(super) fn has_rising_ids(&self) -> bool {
-        self.iter().map(|row| if let Cell::Text(id) = row.cell(Field::Id) { id } else { &[] }).is_sorted()
+        self.iter().map(|row| row.id()).is_sorted()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = Row<'_>> {

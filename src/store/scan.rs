@@ -39,6 +39,7 @@ impl Store {
         intake.note(gone.iter().map(|Attachment { reference, path, .. }| {
             Finding::new(Reason::FileUnreadable, "the attachment is gone or damaged").about(&reference.id).in_file(path)
         }));
+        intake.offer_tombstones(super::tombstones::forgotten(&store.connection, &store.shape).at(&path)?);
         let rowids = store.rowids_by_id()?;
         control.begin(Phase::Reading, rowids.len() as u64);
         let Store { connection, shape, .. } = store;

@@ -1,9 +1,10 @@
 //! The objects of a store at version 5, and the upgrade of any older one.
 
-use rusqlite::{Connection, Result};
+use rusqlite::{Connection, OptionalExtension, Result};
 
 use super::shape::{IdentityIndex, Shape};
-use crate::record::{Field, Kind, Value};
+use super::tombstones;
+use crate::record::{Field, Kind, Value, identity};
 
 pub(super) const VERSION: i64 = 5;
 const NOW: &str = "(strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))";
@@ -46,7 +47,6 @@ fn column_sql(field: Field, in_new_table: bool) -> String {
     format!("{} {kind}{constraint}", field.column())
 }
 
-/// Creates the `memories` table alone. Its indexes are quicker to build once it is full.
 pub(super) fn create_memories(connection: &Connection) -> Result<()> {
     let columns = Field::ALL.map(|field| column_sql(field, true)).join(",\n    ");
     connection.execute_batch(&format!("CREATE TABLE memories (\n    {columns}\n)"))
@@ -57,17 +57,32 @@ pub(super) fn upgrade(connection: &Connection, shape: &Shape) -> Result<()> {
     for &field in &shape.missing {
         connection.execute_batch(&format!("ALTER TABLE memories ADD COLUMN {}", column_sql(field, false)))?;
     }
-    if shape.identity_index != IdentityIndex::Ours {
+    if shape.identity_index == IdentityIndex::Missing {
         create_identity_index(connection)?;
     }
     connection.execute_batch(&include_str!("schema.sql").replace("{now}", NOW))?;
+    if shape.object(tombstones::TABLE).is_none() {
+        tombstones::create(connection, shape)?;
+    }
+    if shape.object("store_identity").is_none() {
+        connection.execute_batch("CREATE TABLE store_identity (id TEXT NOT NULL)")?;
+        connection.execute("INSERT INTO store_identity VALUES (?1)", [identity::random_id()])?;
+    }
     if version(connection)? < VERSION {
         connection.pragma_update(None, "user_version", VERSION)?;
     }
     Ok(())
 }
 
-fn create_identity_index(connection: &Connection) -> Result<()> {
+/// The store's own random id. It gets one when hotmem first writes to it.
+pub(super) fn store_id(connection: &Connection, shape: &Shape) -> Result<Option<String>> {
+    if shape.object("store_identity").is_none() {
+        return Ok(None);
+    }
+    connection.query_row("SELECT id FROM store_identity", [], |row| row.get(0)).optional()
+}
+
+pub(super) fn create_identity_index(connection: &Connection) -> Result<()> {
     connection.execute_batch(&format!("DROP INDEX IF EXISTS {IDENTITY_INDEX}"))?;
     let create =
         format!("CREATE UNIQUE INDEX {IDENTITY_INDEX} ON memories({IDENTITY_COLUMNS}) WHERE content_hash != ''");

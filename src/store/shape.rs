@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Row};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::schema::{self, IDENTITY_COLUMNS, IDENTITY_INDEX};
 use super::sql::collect;
@@ -28,7 +28,7 @@ pub(super) enum IdentityIndex {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     pub(super) missing: Vec<Field>,
     /// Columns that a user or a newer version added.
     pub(super) extra: Vec<String>,
@@ -39,6 +39,14 @@ pub(super) struct Shape {
     objects: BTreeMap<String, String>,
     /// `SELECT` of every field, the extra columns and the rowid.
     select: String,
+}
+
+/// A row of the store.
+pub(crate) struct StoredRow {
+    pub(crate) rowid: i64,
+    pub(crate) record: Record<'static>,
+    /// The bytes that the full-text index was given.
+    pub(super) text: Vec<u8>,
 }
 
 impl Shape {
@@ -112,12 +120,6 @@ impl Shape {
         if field == Field::FactText && self.text_is_required { "coalesce(?, '')" } else { "?" }
     }
 
-    /// The statement that adds a row, given its cells.
-    pub(super) fn insert(&self) -> String {
-        let (columns, values) = (Field::ALL.map(Field::column), Field::ALL.map(|field| self.parameter(field)));
-        format!("INSERT INTO memories ({}) VALUES ({})", columns.join(", "), values.join(", "))
-    }
-
     /// A query whose rows [`Shape::record`] reads.
     pub(super) fn select(&self, rest: &str) -> String {
         format!("{} FROM memories {rest}", self.select)
@@ -136,6 +138,20 @@ impl Shape {
         self.select(&format!(
             "WHERE {namespace} = ?1 AND content_hash = ?2 AND {hint}identifier = ?3 AND content_hash != ''"
         ))
+    }
+
+    /// The first row of a query from [`Shape::select`].
+    pub(super) fn find(
+        &self,
+        connection: &Connection,
+        sql: &str,
+        params: impl Params,
+    ) -> rusqlite::Result<Option<StoredRow>> {
+        let read = |row: &Row<'_>| {
+            let text = row.get_ref(Field::FactText as usize)?.as_bytes().unwrap_or_default().to_vec();
+            Ok(StoredRow { rowid: self.rowid(row)?, record: self.legible_record(row).into_owned(), text })
+        };
+        connection.prepare_cached(sql)?.query_row(params, read).optional()
     }
 
     pub(super) fn rowid(&self, row: &Row<'_>) -> rusqlite::Result<i64> {

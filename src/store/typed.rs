@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{OptionalExtension, params};
 
 use super::connection::{lock, open_writer};
 use super::sql::collect;
+use super::statuses::{self, is_typed};
+use super::tombstones::Gone;
+use super::transaction::Transaction;
 use super::{Store, fulltext};
 use crate::error::At;
 use crate::record::Field;
@@ -52,11 +55,6 @@ pub(crate) struct Broken {
     /// The records that it still plainly supersedes.
     #[serde(default)]
     pub(crate) supersedes: Vec<String>,
-}
-
-/// The condition that a row is typed, in a form that the index on identifiers serves.
-fn is_typed() -> String {
-    format!("identifier >= '{PREFIX}' AND identifier < '{PREFIX}~'")
 }
 
 impl Store {
@@ -171,27 +169,26 @@ impl Store {
     }
 }
 
-/// One transaction on what is derived from records. All of it can be derived again, so it is not synced.
-pub(crate) struct Upkeep<'a> {
-    connection: Connection,
-    path: &'a Path,
-}
+/// One transaction on what is derived from records.
+pub(crate) struct Upkeep(Transaction);
 
-impl<'a> Upkeep<'a> {
-    pub(crate) fn begin(path: &'a Path, control: &Control) -> Result<Self> {
+impl Upkeep {
+    pub(crate) fn begin(path: &Path, control: &Control) -> Result<Self> {
         let connection = open_writer(path, control)?;
+        // All of it can be derived again, so the commit need not wait for the disk.
         connection.execute_batch("PRAGMA synchronous = NORMAL").at(path)?;
         lock(&connection, path, control)?;
-        Ok(Self { connection, path })
+        Transaction::on_locked(connection, path, control).map(Self)
     }
 
     fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<()> {
-        self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params)).at(self.path).map(drop)
+        let statement = self.0.connection().prepare_cached(sql);
+        statement.and_then(|mut statement| statement.execute(params)).at(self.0.path()).map(drop)
     }
 
     /// Says that files and rows do not agree until [`Upkeep::agree`].
     pub(crate) fn doubt(&self) -> Result<()> {
-        self.connection.execute_batch(&format!("{LEDGER}; DELETE FROM record_index")).at(self.path)
+        self.0.connection().execute_batch(&format!("{LEDGER}; DELETE FROM record_index")).at(self.0.path())
     }
 
     pub(crate) fn agree(&self, Indexed { files, revision, problems }: &Indexed) -> Result<()> {
@@ -212,22 +209,26 @@ impl<'a> Upkeep<'a> {
         }
     }
 
-    pub(crate) fn remove_row(&self, id: &str) -> Result<()> {
-        self.execute("DELETE FROM memories WHERE id = ?1 AND instr(identifier, ?2) = 1", [id, PREFIX])
+    pub(crate) fn remove_row(&mut self, id: &str) -> Result<()> {
+        match self.0.find_by_id(id)? {
+            Some(row) if row.record.text(Field::Identifier).starts_with(PREFIX) => {
+                self.0.delete(&row, Some(Gone::Removed))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn create_typed_index(&self) -> Result<()> {
         let create = format!("CREATE INDEX IF NOT EXISTS {INDEX} ON memories(identifier, id, metadata_json)");
-        self.connection.execute_batch(&format!("{create} WHERE {}", is_typed())).at(self.path)
+        self.0.connection().execute_batch(&format!("{create} WHERE {}", is_typed())).at(self.0.path())
     }
 
     /// Shows a record's status to readers of its row alone.
-    pub(crate) fn restate(&self, id: &str, status: RecordStatus) -> Result<()> {
-        let sql = "UPDATE memories SET metadata_json = json_set(metadata_json, '$.typed.status', ?2) WHERE id = ?1";
-        self.execute(sql, [id, status.name()])
+    pub(crate) fn restate(&mut self, id: &str, status: RecordStatus) -> Result<()> {
+        statuses::set(&mut self.0, id, status)
     }
 
     pub(crate) fn commit(self) -> Result<()> {
-        self.connection.execute_batch("COMMIT").at(self.path)
+        self.0.commit().map(drop)
     }
 }

@@ -1,18 +1,17 @@
 //! The stream of records from any source to any sink, and the checks on the way.
 
 pub(crate) mod parallel;
-mod receipt;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use parking_lot::Mutex;
 
 use self::parallel::Ticket;
-pub(crate) use self::receipt::Receipt;
 use crate::files::Attachment;
 use crate::record::embedding::{self, Health};
 use crate::record::identity::{self, HashState};
+use crate::record::tombstone::{ShortHash, Tombstone};
 use crate::record::{Field, Record};
 use crate::{Control, Error, Finding, Findings, Reason, Result, limits};
 
@@ -59,8 +58,6 @@ pub(crate) struct Rules {
     pub(crate) copies_attachments: bool,
     /// Pass on only these namespaces, or all if there is none.
     pub(crate) namespaces: Vec<String>,
-    /// Pass on no record with one of these ids.
-    pub(crate) left_out: HashSet<String>,
 }
 
 /// What the checks saw.
@@ -91,13 +88,17 @@ impl Log {
 pub(crate) struct Verified {
     log: Log,
     attachments: Vec<Attachment>,
-    /// What the store notes of a handoff, along with its records.
-    pub(crate) receipt: Option<Receipt>,
+    tombstones: Vec<Tombstone>,
 }
 
 impl Verified {
     pub(crate) fn attachments(&self) -> &[Attachment] {
         &self.attachments
+    }
+
+    /// Those of the memories that the source has forgotten.
+    pub(crate) fn tombstones(&self) -> &[Tombstone] {
+        &self.tombstones
     }
 
     pub(crate) fn into_log(self) -> Log {
@@ -122,11 +123,12 @@ pub(crate) struct Intake<'a, S> {
     /// Whether a manifest vouches for the records' hashes.
     sealed: bool,
     log: Mutex<Log>,
+    tombstones: Mutex<Vec<Tombstone>>,
 }
 
 impl<'a, S: Sink> Intake<'a, S> {
     pub(crate) fn new(file: &'a Path, sink: &'a S, rules: &'a Rules, control: &'a Control) -> Self {
-        Self { rules, control, sink, file, sealed: false, log: Mutex::default() }
+        Self { rules, control, sink, file, sealed: false, log: Mutex::default(), tombstones: Mutex::default() }
     }
 
     pub(crate) fn sealed(self) -> Self {
@@ -185,7 +187,14 @@ impl<'a, S: Sink> Intake<'a, S> {
     fn wants(&self, batch: &mut Batch<S::Batch>, record: &Record<'_>) -> bool {
         let wanted = self.rules.namespaces.iter().position(|name| name == record.text(Field::Namespace));
         batch.log.matched.extend(wanted);
-        (wanted.is_some() || self.rules.namespaces.is_empty()) && !self.rules.left_out.contains(record.id())
+        wanted.is_some() || self.rules.namespaces.is_empty()
+    }
+
+    /// Passes on the tombstones of the wanted namespaces.
+    pub(crate) fn offer_tombstones(&self, mut tombstones: Vec<Tombstone>) {
+        let wanted = Vec::from_iter(self.rules.namespaces.iter().map(|name| ShortHash::of_namespace(name)));
+        tombstones.retain(|tombstone| wanted.is_empty() || wanted.contains(&tombstone.namespace));
+        *self.tombstones.lock() = tombstones;
     }
 
     pub(crate) fn reject(&self, batch: &mut Batch<S::Batch>, line: u64, fault: Finding) {
@@ -260,6 +269,6 @@ impl<'a, S: Sink> Intake<'a, S> {
                 format!("no record is in the namespace {name:?}"),
             ));
         }
-        Ok(Verified { log, attachments, receipt: None })
+        Ok(Verified { log, attachments, tombstones: self.tombstones.into_inner() })
     }
 }

@@ -59,9 +59,9 @@ fn an_expired_fact_that_is_added_again_is_found_again() {
     assert_eq!(server.search(json!({"query": "gate"})).len(), 3);
     let kept = "SELECT id FROM memories WHERE importance = 0.9 AND CASE id WHEN 'lasting' THEN ttl_seconds IS NULL
         WHEN 'brief' THEN unixepoch(created_at) + ttl_seconds - unixepoch() BETWEEN 500 AND 600
-        ELSE ttl_seconds = 1 << 40 END ORDER BY id";
+        ELSE ttl_seconds IS NULL END ORDER BY id";
     assert_eq!(sandbox.column("brain.db", kept), ["brief", "lasting", "live"]);
-    assert_eq!(server.get("/v1/events?event_type=memory.renewed").ok()["count"], 2);
+    assert_eq!(server.get("/v1/events?event_type=memory.renewed").ok()["count"], 3);
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn a_swap_file_does_not_bring_back_what_was_forgotten() {
     drop(server);
 
     let server = Server::start(&sandbox, "--mount mount");
-    assert_eq!(server.post("/v1/hydrate", json!({})).ok()["filtered"], 1);
+    assert_eq!(server.post("/v1/hydrate", json!({})).ok()["forgotten"], 1);
     assert_eq!(server.search(json!({"query": "code"})), ["The code is 5678"]);
-    assert_eq!(server.post("/v1/hydrate", json!({"path": "swap.jsonl"})).ok()["loaded"], 1);
+    assert_eq!(server.post("/v1/hydrate", json!({"path": "swap.jsonl"})).ok()["loaded"], 0);
 }

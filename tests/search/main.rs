@@ -7,6 +7,7 @@ mod questions;
 mod searcher;
 #[path = "../support/mod.rs"]
 mod support;
+mod tombstones;
 
 use serde_json::Value;
 use support::{Run, Sandbox, fact};

@@ -231,3 +231,38 @@ fn a_base_without_times_or_vectors_still_leads_to_equal_stores() {
     sandbox.sync();
     sandbox.assert_in_step();
 }
+
+#[test]
+fn two_sources_stay_apart_whatever_the_receiver_has_forgotten() {
+    for are_named in [true, false] {
+        let sandbox = pair();
+        ["a", "b", "c"].iter().for_each(|id| add(&sandbox, "second.db", id));
+        sandbox.ok("snapshot --db second.db --file second --package");
+        sandbox.ok("hydrate --file second --db replica.db");
+        sandbox.reword("source.db", 1, "edited");
+        sandbox.sync();
+        sandbox.ok(&format!("forget --db replica.db {}", id(9)));
+        sandbox.ok("delta produce --base second --db second.db --out of-second");
+        let store_id = sandbox.read_json("second/manifest.json")["store_id"].take();
+        assert_eq!(sandbox.read_json("of-second/manifest.json")["store_id"], store_id);
+        assert_ne!(sandbox.read_json("delta/manifest.json")["store_id"], store_id);
+        if !are_named {
+            sandbox.edit_manifest("of-second", |manifest| manifest["store_id"] = json!(null));
+        }
+        sandbox.ok("delta apply --delta of-second --db replica.db");
+        sandbox.reword("source.db", 1, "fact number 1 of the brain");
+        assert_eq!(sandbox.sync()["undone"], 1);
+    }
+}
+
+#[test]
+fn a_second_source_with_the_same_base_undoes_nothing_of_the_first() {
+    let sandbox = pair();
+    sandbox.ok("hydrate --file base --db second.db");
+    add(&sandbox, "source.db", "of-first");
+    add(&sandbox, "second.db", "of-second");
+    sandbox.sync();
+    sandbox.ok("delta produce --base base --db second.db --out of-second");
+    assert_eq!(counts(&sandbox.ok("delta apply --delta of-second --db replica.db"), ["applied", "undone"]), [1, 0]);
+    assert_eq!(sandbox.rows("replica.db").len(), 12);
+}

@@ -21,6 +21,8 @@ pub struct ApplyOptions {
     pub on_conflict: Option<Settle>,
     /// Take a delta that deletes more than half of its base, though its producer did not allow that.
     pub allow_mass_delete: bool,
+    /// Also write the memories that the store has forgotten.
+    pub revive: bool,
     /// Take a delta that is older than the last one.
     pub allow_older: bool,
     /// Take the caller's word that the store was given the base.
@@ -43,6 +45,8 @@ pub struct ApplyReport {
     pub applied: u64,
     /// Operations whose row stayed as it was.
     pub skipped: u64,
+    /// Operations that were left out, because the store has forgotten their memories.
+    pub forgotten: u64,
     /// Conflicts that [`Settle`] settled.
     pub conflicts: u64,
     /// Written rows that kept their vector.
@@ -91,18 +95,16 @@ pub fn apply_delta(
         return Err(refusal.in_file(payload).into());
     }
 
-    let &ApplyOptions { dry_run, on_conflict: settle, allow_older, assume_base, full_check, .. } = options;
-    let options = sync::Options { settle, dry_run, allow_older, assume_base, full_check };
+    let &ApplyOptions { dry_run, on_conflict: settle, allow_older, assume_base, full_check, revive, .. } = options;
+    let options = sync::Options { settle, dry_run, allow_older, assume_base, full_check, revive };
     let mut outcome = sync::apply(db, (&summary, operations), (&spool, &verified), &options, control)?;
     let (mut warnings, conflicts) = (verified.into_log().warnings, outcome.conflicts.total());
     warnings.append(&mut outcome.conflicts);
     warnings.extend(outcome.difference(&summary).map(|warning| warning.in_file(db)));
-    if !dry_run {
-        warnings.append(&mut crate::ops::records::restate(db));
-    }
     Ok(ApplyReport {
         applied: outcome.applied,
         skipped: outcome.skipped,
+        forgotten: outcome.forgotten,
         conflicts,
         embedding_reused: outcome.vectors[Origin::Reused as usize],
         embedding_rebuilt: outcome.vectors[Origin::Rebuilt as usize],

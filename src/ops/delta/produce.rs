@@ -62,7 +62,7 @@ pub fn produce_delta(
     control: &Control,
 ) -> Result<ProduceReport> {
     let (base_path, db, output) = (base.as_ref(), db.as_ref(), output.as_ref());
-    drop(Store::open(db, control)?);
+    let store_id = Store::open(db, control)?.id()?;
     let target = Outlet::target_of(output, &options.seal)?;
     target.as_ref().map_or(Ok(()), |target| check_spares_store(&publish::resolve(db)?, target))?;
     let source = Source::open(base_path, &options.trust, control)?;
@@ -83,6 +83,7 @@ pub fn produce_delta(
     let index = index.finish();
     let base = Base { logical_id, record_count: index.len() as u64, state_fingerprint: None, id: None };
     let mut claims = Claims {
+        store_id,
         base,
         counts: Counts::default(),
         created_at: time_after(target.as_deref(), control),

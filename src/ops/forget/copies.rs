@@ -39,7 +39,7 @@ pub enum CopyKind {
     Backup,
     /// The memory referred to this file.
     SourceFile,
-    /// Another import of this source may bring the memory back.
+    /// The memory may have been imported from this source, which then still has it.
     ImportSource,
     /// It looks like a copy of the store, and was not read.
     Unchecked,

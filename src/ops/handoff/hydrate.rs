@@ -1,6 +1,7 @@
 //! `handoff hydrate`: a handoff's memories and brief into a store, once.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -10,8 +11,9 @@ use crate::ops::load::{Feed, load_into};
 use crate::package::{Container, PAYLOAD};
 use crate::record::embedding::Origin;
 use crate::sealing::{Signature, Trust};
-use crate::store::LoadOptions;
-use crate::stream::{Receipt, Sink, Verified};
+use crate::store::handoff::Ledger;
+use crate::store::{LoadOptions, LoadPolicy, Store};
+use crate::stream::{Discard, Sink, Verified};
 use crate::{Control, Findings, OnConflict, Reason, Result};
 
 /// What [`hydrate_handoff`] did.
@@ -26,6 +28,8 @@ pub struct HandoffHydrateReport {
     pub loaded: u64,
     /// Records that the store already held.
     pub skipped: u64,
+    /// Records that were left out, because the store has forgotten them.
+    pub forgotten: u64,
     /// Always 0: an invalid record fails the run.
     pub invalid: u64,
     /// Whether the store had taken this package in before, so that nothing changed.
@@ -56,25 +60,27 @@ pub fn hydrate_handoff(
     trust: &Trust,
     control: &Control,
 ) -> Result<HandoffHydrateReport> {
-    let (package, mut receipt) = (package.as_ref(), None);
+    let (package, ledger, mut already_applied) = (package.as_ref(), Arc::<Ledger>::default(), false);
     let options = LoadOptions {
         rebuild_foreign: rebuild_foreign_embeddings,
         ..LoadOptions::private(package.join(PAYLOAD), OnConflict::Stop)
     };
     let container = Container::open(package, trust, control)?;
     let signature = container.signature().clone();
-    let feed = FromHandoff { handoff: Handoff::open(container, control)?, receipt: &mut receipt, control };
+    let handoff = Handoff::open(container, control)?;
+    let feed = FromHandoff { handoff, ledger: &ledger, already_applied: &mut already_applied, control };
     let (mut log, outcome) = load_into(db.as_ref(), feed, options, control)?;
     // A memory that an earlier handoff brought differs in its id and provenance, which is no news.
     log.warnings.extend(outcome.notes.named().iter().filter(|note| note.reason != Reason::Differs).cloned());
-    let receipt = receipt.unwrap_or_default();
+    let receipt = ledger.0.get().cloned().unwrap_or_default();
     Ok(HandoffHydrateReport {
         handoff_id: redact(&receipt.handoff_id).into_owned(),
         package_id: receipt.package_id,
         loaded: outcome.loaded,
         skipped: outcome.duplicates,
+        forgotten: outcome.forgotten,
         invalid: 0,
-        already_applied: outcome.already_applied,
+        already_applied,
         brief: receipt.brief.map(|(identifier, _)| {
             let (label, name) = identifier.rsplit_once('/').unwrap_or_default();
             format!("{}/{name}", redact(label))
@@ -90,15 +96,28 @@ pub fn hydrate_handoff(
 
 struct FromHandoff<'a> {
     handoff: Handoff,
-    /// Gets a copy for the report, since the load uses up its own.
-    receipt: &'a mut Option<Receipt>,
+    ledger: &'a Arc<Ledger>,
+    already_applied: &'a mut bool,
     control: &'a Control,
 }
 
 impl Feed for FromHandoff<'_> {
+    fn policy(&mut self, db: &Path) -> Result<Option<Arc<dyn LoadPolicy>>> {
+        // An empty database is no store yet, and has no ledger.
+        *self.already_applied = match Store::open(db, self.control) {
+            Err(error) if matches!(error.reason(), Reason::NotFound | Reason::NotAStore) => false,
+            store => store?.has_handoff(&self.handoff.receipt().package_id)?,
+        };
+        Ok(if *self.already_applied { None } else { Some(self.ledger.clone()) })
+    }
+
     fn feed(self, sink: &impl Sink) -> Result<Verified> {
-        let (verified, _) = self.handoff.read(sink, self.control)?;
-        self.receipt.clone_from(&verified.receipt);
+        let (verified, contents) = if *self.already_applied {
+            self.handoff.read(&Discard, self.control)?
+        } else {
+            self.handoff.read(sink, self.control)?
+        };
+        self.ledger.0.get_or_init(|| contents.receipt);
         Ok(verified)
     }
 }

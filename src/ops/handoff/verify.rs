@@ -67,7 +67,7 @@ pub fn inspect_handoff(
     trust: &Trust,
     control: &Control,
 ) -> Result<HandoffInspectReport> {
-    let (verified, Contents { mut manifest, contract, brief }) = check(package.as_ref(), trust, control)?;
+    let (verified, Contents { mut manifest, contract, brief, .. }) = check(package.as_ref(), trust, control)?;
     let mut brief = brief.map(|text| redact(&text).into_owned());
     let mut contract = contract.and_then(|contract| {
         let mut value = json!(contract);

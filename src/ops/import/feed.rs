@@ -15,6 +15,7 @@ use crate::package::Writer;
 use crate::package::replace::Occupant;
 use crate::record::identity::HashState;
 use crate::record::{Field, Record};
+use crate::store::LoadPolicy;
 use crate::store::imported::{Arrival, Glimpse, Key, Reimport, Survey, name_hash};
 use crate::stream::{Batch, Intake, Rules, Sink, Verified, parallel};
 use crate::{Control, Error, Findings, Phase, Reason, Result};
@@ -77,10 +78,11 @@ impl SourceFeed<'_> {
 }
 
 impl Feed for SourceFeed<'_> {
-    fn survey(&mut self, db: &Path) -> Result<Option<Arc<Reimport>>> {
+    fn policy(&mut self, db: &Path) -> Result<Option<Arc<dyn LoadPolicy>>> {
         self.control.begin(Phase::Reading, 0);
-        self.import = Some(self.recognise(Survey::of(db, self.source.system.name(), self.control)?, folder_of(db))?);
-        Ok(self.import.clone())
+        let import = self.recognise(Survey::of(db, self.source.system.name(), self.control)?, folder_of(db))?;
+        self.import = Some(Arc::clone(&import));
+        Ok(Some(import))
     }
 
     fn feed(mut self, sink: &impl Sink) -> Result<Verified> {

@@ -6,8 +6,9 @@ use super::{Records, View};
 use crate::bridge::haft::{CHECKSUM, Taken};
 use crate::migration::{ImportOptions, ImportReport, Prune};
 use crate::project::records::RECORDS;
+use crate::store::transaction::Transaction;
 use crate::typed::act::Item;
-use crate::typed::file;
+use crate::typed::{file, row};
 use crate::{Control, Error, Finding, Reason, Result};
 
 impl View {
@@ -54,6 +55,12 @@ impl Records {
                 items.push(entry.into());
             }
         }
+        let tombstones = own.tombstones()?;
+        let forgotten = Vec::from_iter(items.iter().map(row::to_record).filter(|record| tombstones.covers(record)));
+        if !options.revive {
+            items.retain(|item| !tombstones.covers(&row::to_record(item)));
+            report.forgotten = forgotten.len() as u64;
+        }
         for item in &items {
             let name = file::name_of(item);
             let (path, held) = (format!("{RECORDS}/{name}"), own.file_of(item.id())?);
@@ -73,11 +80,16 @@ impl Records {
                 );
             }
         }
-        report.skipped_dupes += report.imported.saturating_sub(items.len() as u64);
+        report.skipped_dupes += report.imported.saturating_sub(items.len() as u64 + report.forgotten);
         (report.imported, report.target, report.dry_run) =
             (items.len() as u64, project.record_path("")?, options.dry_run);
         drop((own, theirs));
         if !options.dry_run {
+            if options.revive && !forgotten.is_empty() {
+                let mut transaction = Transaction::begin(&self.db, control)?;
+                forgotten.iter().try_for_each(|record| transaction.revive(record))?;
+                transaction.commit()?;
+            }
             report.warnings.append(&mut self.put(items, true, &lock, control)?);
             self.view_under(&lock, &Control::default())?;
         }

@@ -9,11 +9,11 @@ use std::thread;
 
 use super::view::Need;
 use super::{Records, View};
-use crate::files::folder_of;
 use crate::ops::load::load_records;
 use crate::project::records::{self, Listed, RECORDS};
-use crate::projects::{Project, User};
-use crate::publish::{self, Staging};
+use crate::projects::Project;
+use crate::publish::Staging;
+use crate::record::tombstone::Tombstones;
 use crate::records::RecordStatus;
 use crate::store::Store;
 use crate::store::typed::{Broken, Filed, Indexed, Upkeep};
@@ -80,9 +80,10 @@ impl Records {
         let known = view.store.as_ref().map_or(Ok(HashMap::new()), Store::filed)?;
         // Where something else has changed the rows, the files put them right.
         let is_sound = view.indexed()?.is_some_and(|indexed| indexed.revision == view.revision);
+        let forgotten = view.tombstones()?;
         drop(view);
         records::settle(&mut listing);
-        let mut changes = Changes::find(project, &listing, &known, is_sound, control)?;
+        let mut changes = Changes::find(project, &listing, &known, is_sound, &forgotten, control)?;
         let problems = changes.problems();
         self.apply(changes, control)?;
 
@@ -115,7 +116,7 @@ impl Records {
         if !self.db.exists() {
             load_records(&self.db, Vec::new(), OnConflict::Stop, control)?;
         }
-        let upkeep = Upkeep::begin(&self.db, control)?;
+        let mut upkeep = Upkeep::begin(&self.db, control)?;
         upkeep.doubt()?;
         changes.touched.iter().try_for_each(|name| upkeep.file(name, changes.ledger.get(name)))?;
         changes.gone.iter().try_for_each(|id| upkeep.remove_row(id))?;
@@ -136,27 +137,12 @@ impl Records {
         }
         let statuses = Vec::from_iter(behind.map(|node| (node.head.id.clone(), node.status)));
         drop(view);
-        let upkeep = Upkeep::begin(&self.db, control)?;
+        let mut upkeep = Upkeep::begin(&self.db, control)?;
         upkeep.create_typed_index()?;
         statuses.iter().try_for_each(|(id, status)| upkeep.restate(id, *status))?;
         upkeep.commit()?;
         Ok(View::open(&self.db, control)?.beside(problems))
     }
-}
-
-/// Makes each typed row of the store at `db` show its status again, after rows have come or gone.
-/// That change is made and stays, so a failure here is only a warning.
-pub(in crate::ops) fn restate(db: &Path) -> Findings {
-    let restate = || {
-        let (db, control) = (publish::resolve(db)?, &Control::default());
-        if Store::open(&db, control)?.has_typed_rows()? {
-            let records = Records::at(&db, folder_of(&db), User::default())?;
-            records.view_under(&records.lock(control)?, control)?;
-        }
-        Ok(())
-    };
-    let warning = |error: Error| Finding::new(Reason::StaleStatus, error.to_string()).in_file(db);
-    restate().err().map(warning).into_iter().collect()
 }
 
 impl View {
@@ -198,6 +184,7 @@ impl Changes {
         listing: &[Listed],
         known: &HashMap<String, Filed>,
         is_sound: bool,
+        forgotten: &Tombstones,
         control: &Control,
     ) -> Result<Self> {
         let (folder, mut changes, mut read) = (project.record_path("")?, Self::default(), Vec::new());
@@ -217,6 +204,11 @@ impl Changes {
                         .inspect_err(|_| _ = changes.superseded.insert(name.clone(), file::superseded_by(&text)))
                 };
                 match text.map_err(unreadable).and_then(parse) {
+                    Ok((item, line)) if !forgotten.is_empty() && forgotten.covers(&row::to_record(&item)) => {
+                        let problem = "it was forgotten; delete the file, or give it a new id to bring it back";
+                        let (id, problem) = (Some(item.id().to_owned()), Some(problem.to_owned()));
+                        Filed { stamp: *stamp, id, line: line.cast_signed(), problem }
+                    }
                     Ok((item, line)) => {
                         let id = Some(item.id().to_owned());
                         read.push((name, item));

@@ -23,7 +23,6 @@ pub use self::check::CheckRecordsReport;
 pub use self::entity::{AliasChange, EntityReport, NewEntity};
 pub(super) use self::everywhere::{decision_index, discard_decision_index};
 pub(super) use self::governing::Ruling;
-pub(super) use self::index::restate;
 pub use self::model::ModelReport;
 pub use self::read::{AddedLink, LinkView, RecordFilter, RecordList, RecordReport, RecordSummary};
 pub use self::request::{

@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::finding::excerpt;
 use crate::project::records::RECORDS;
+use crate::record::tombstone::Tombstones;
 use crate::store::Store;
 use crate::store::typed::Indexed;
 use crate::typed::entities::composed;
@@ -69,6 +70,10 @@ impl View {
 
     pub(super) fn has_rows(&self) -> Result<bool> {
         self.store.as_ref().map_or(Ok(false), Store::has_typed_rows)
+    }
+
+    pub(super) fn tombstones(&self) -> Result<Tombstones> {
+        self.store.as_ref().map_or(Ok(Tombstones::default()), Store::tombstones)
     }
 
     pub(super) fn indexed(&self) -> Result<Option<Indexed>> {

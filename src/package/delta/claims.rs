@@ -14,6 +14,9 @@ pub(super) const FINGERPRINT_VERSION: u64 = 1;
 /// What a delta says about itself, its base and its source.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Claims {
+    /// The id of the source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) store_id: Option<String>,
     pub(crate) base: Base,
     pub(crate) counts: Counts,
     /// The order of deltas.

@@ -27,7 +27,7 @@ impl Service {
         let to = request.to_state.parse().map_err(unknown)?;
         let (promotion, mut from) = (Promotion { to, reason: request.reason, actor: request.actor }, String::new());
         let moved = self.committer()?.change(|change| {
-            (from, _) = change.standing(id)?;
+            from = change.state_of(id)?;
             promotion.apply(change, id)
         });
         match moved {

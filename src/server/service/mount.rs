@@ -6,13 +6,11 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::error::At;
-use crate::ops::hydrate::hydrate_except;
+pub(super) use crate::ops::hydrate::SWAP;
 use crate::package::MANIFEST;
-use crate::store::Store;
-use crate::{Control, Findings, HydrateOptions, HydrateReport, OnConflict, Reason, Result, clock, files, publish};
+use crate::{Control, Findings, HydrateOptions, OnConflict, Reason, Result, clock, files, publish};
 
 pub(super) const MOUNTED_STORE: &str = "hotmem.sqlite";
-pub(super) const SWAP: &str = "swap.jsonl";
 
 /// Makes the folder a mount, and loads its swap file. The store is newer than that, so its rows win.
 pub(super) fn mount(folder: &Path, control: &Control) -> Result<Findings> {
@@ -21,9 +19,9 @@ pub(super) fn mount(folder: &Path, control: &Control) -> Result<Findings> {
     let mut warnings = Findings::default();
     if swap.try_exists().at(&swap)? {
         let options = HydrateOptions { on_conflict: OnConflict::Keep, ..HydrateOptions::default() };
-        warnings = load_swap(&swap, &folder.join(MOUNTED_STORE), &options, control)?.warnings;
+        warnings = crate::hydrate(&swap, &folder.join(MOUNTED_STORE), &options, control)?.warnings;
         // A memory that has moved on since the last snapshot is no news.
-        warnings.retain(|reason| reason != Reason::Differs);
+        warnings.retain(|reason| !matches!(reason, Reason::Differs | Reason::Forgotten));
     }
     if fs::symlink_metadata(&manifest).is_err() {
         let facts = json!({
@@ -34,10 +32,4 @@ pub(super) fn mount(folder: &Path, control: &Control) -> Result<Findings> {
         files::write_synced(&manifest, format!("{facts:#}\n").as_bytes()).at(&manifest)?;
     }
     Ok(warnings)
-}
-
-/// A swap file is loaded without anyone naming it, so it must not bring back what was forgotten since it was written.
-pub(super) fn load_swap(swap: &Path, db: &Path, options: &HydrateOptions, control: &Control) -> Result<HydrateReport> {
-    let forgotten = db.exists().then(|| Store::open(db, control)?.forgotten_ids()).transpose()?;
-    hydrate_except(swap, db, forgotten.unwrap_or_default(), options, control)
 }

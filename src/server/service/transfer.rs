@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::Service;
 use super::bounds::Named;
-use super::mount::load_swap;
 use crate::error::At;
 use crate::files;
 use crate::package::MANIFEST;
@@ -75,10 +74,7 @@ impl Service {
             namespaces: request.namespace,
             ..HydrateOptions::default()
         };
-        let restore = || match typed {
-            Some(_) => crate::hydrate(&source.real, &self.db, &options, &self.control),
-            None => load_swap(&source.real, &self.db, &options, &self.control),
-        };
+        let restore = || crate::hydrate(&source.real, &self.db, &options, &self.control);
         let report = committer.pause(|| self.in_background(restore));
         let mut report = report.map_err(|error| refuse_source(&source.real, error))?;
         report.path = source.shown.into();

@@ -3,6 +3,7 @@
 mod ledger;
 mod mark;
 mod recognise;
+mod revise;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};

@@ -1,5 +1,7 @@
 //! The bases that a store follows, and the last delta that it took from each.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 use serde_json::json;
@@ -21,7 +23,8 @@ const CREATE: &str = "CREATE TABLE IF NOT EXISTS sync_bases (
     delta_digest TEXT NOT NULL,
     source_count INTEGER NOT NULL,
     source_fingerprint TEXT
-)";
+);
+CREATE TABLE IF NOT EXISTS sync_sources (base INTEGER PRIMARY KEY, store_id TEXT NOT NULL)";
 
 struct Followed {
     row: i64,
@@ -30,7 +33,8 @@ struct Followed {
     namespace_filter: String,
     created_at: Timestamp,
     delta_digest: String,
-    source_count: u64,
+    /// The id of the store that the deltas come from, if they name it.
+    store_id: Option<String>,
     source_fingerprint: Option<Digest>,
 }
 
@@ -58,14 +62,14 @@ fn filter_json(claims: &Claims) -> String {
 }
 
 impl History {
-    /// `count` gives the number of rows in the delta's namespaces.
-    pub(super) fn read(
-        connection: &Connection,
-        claims: &Claims,
-        count: impl FnOnce() -> rusqlite::Result<u64>,
-    ) -> rusqlite::Result<Self> {
+    pub(super) fn read(connection: &Connection, claims: &Claims) -> rusqlite::Result<Self> {
         if !connection.table_exists(None, TABLE)? {
             return Ok(Self::default());
+        }
+        let mut sources = HashMap::<i64, String>::new();
+        if connection.table_exists(None, "sync_sources")? {
+            sources =
+                collect(connection, "SELECT base, store_id FROM sync_sources", |row| Ok((row.get(0)?, row.get(1)?)))?;
         }
         let mut all: Vec<_> = collect(connection, "SELECT * FROM sync_bases ORDER BY id DESC", |row| {
             let digest = |name| row.get::<_, Option<String>>(name).map(|hex| Digest::from_hex(&hex?));
@@ -76,10 +80,13 @@ impl History {
                 namespace_filter: row.get("namespace_filter")?,
                 created_at: clock::parse(&row.get::<_, String>("delta_created_at")?).unwrap_or_default(),
                 delta_digest: row.get("delta_digest")?,
-                source_count: row.get::<_, i64>("source_count")?.unsigned_abs(),
+                store_id: sources.remove(&row.get("id")?),
                 source_fingerprint: digest("source_fingerprint")?,
             })
         })?;
+        // `None` if either does not name its source.
+        let is_same_source = |other: &Followed| Some(other.store_id.as_ref()? == claims.store_id.as_ref()?);
+        all.retain(|other| is_same_source(other) != Some(false));
         let has_same_texts = |other: &Followed| other.logical_id == Some(claims.base.logical_id);
         let is_own = |other: &Followed| {
             has_same_texts(other) && other.base_id.zip(claims.base.id).is_none_or(|(known, given)| known == given)
@@ -87,11 +94,9 @@ impl History {
         if let Some(index) = all.iter().position(is_own) {
             return Ok(Self { own: Some(all.swap_remove(index)), rivals: Vec::new() });
         }
-        // Sources are not named. Two bases are of one source if the store is too small to hold them apart.
-        let rows = count()?;
         all.retain(|other| {
-            let overlaps = other.source_count.saturating_add(claims.base.record_count.max(1)) > rows;
-            other.namespace_filter == filter_json(claims) && (overlaps || has_same_texts(other) || other.led_to(claims))
+            let is_related = is_same_source(other).is_some() || has_same_texts(other) || other.led_to(claims);
+            is_related && other.namespace_filter == filter_json(claims)
         });
         Ok(Self { own: None, rivals: all })
     }
@@ -133,6 +138,7 @@ impl History {
         connection.execute_batch(&[CREATE, images::CREATE].join(";"))?;
         for rival in &self.rivals {
             connection.execute("DELETE FROM sync_base_images WHERE base = ?1", [rival.row])?;
+            connection.execute("DELETE FROM sync_sources WHERE base = ?1", [rival.row])?;
             connection.execute("DELETE FROM sync_bases WHERE id = ?1", [rival.row])?;
         }
         let (claims, hex) = (&delta.claims, |digest: Option<Digest>| digest.map(|digest| digest.to_string()));
@@ -149,7 +155,11 @@ impl History {
                 hex(claims.resulting_state_fingerprint),
             ],
         )?;
-        Ok(connection.last_insert_rowid())
+        let base = connection.last_insert_rowid();
+        if let Some(store_id) = &claims.store_id {
+            connection.execute("INSERT OR REPLACE INTO sync_sources VALUES (?1, ?2)", params![base, store_id])?;
+        }
+        Ok(base)
     }
 }
 

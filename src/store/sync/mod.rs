@@ -6,7 +6,6 @@
 
 mod history;
 pub(crate) mod images;
-mod log;
 mod plan;
 mod spool;
 mod standing;
@@ -21,15 +20,16 @@ use self::plan::{Action, Plan};
 pub(crate) use self::spool::Spool;
 use self::standing::Survey;
 use super::connection::{lock, open_reader, open_writer};
-use super::fulltext;
-use super::load::Stored;
 use super::rows::Row;
-use super::shape::Shape;
+use super::shape::{Shape, StoredRow};
+use super::transaction::Transaction;
+use super::{statuses, tombstones};
 use crate::error::At;
 use crate::package::delta::{Operation, Summary, Verb};
+use crate::record::tombstone::Tombstones;
 use crate::record::{Field, Record};
 use crate::stream::{Verified, parallel};
-use crate::{Control, Error, Finding, Findings, Reason, Result};
+use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// Up to this many rows, comparing all of them with the source takes no time that a person notices.
 const SMALL_STORE: u64 = 10_000;
@@ -50,6 +50,7 @@ pub(crate) struct Options {
     pub(crate) allow_older: bool,
     pub(crate) assume_base: bool,
     pub(crate) full_check: bool,
+    pub(crate) revive: bool,
 }
 
 /// What a delta did.
@@ -60,6 +61,8 @@ pub(crate) struct Applied {
     pub(crate) skipped: u64,
     pub(crate) deleted: u64,
     pub(crate) undone: u64,
+    /// Records that a tombstone kept out.
+    pub(crate) forgotten: u64,
     /// The vectors of the written rows, by [`crate::record::embedding::Origin`].
     pub(crate) vectors: [u64; 3],
     /// The conflicts that were settled.
@@ -73,6 +76,7 @@ struct Receiver<'a> {
     path: &'a Path,
     shape: Shape,
     statements: Statements,
+    tombstones: Tombstones,
     delta: &'a Summary,
     spool: &'a Spool<'a>,
     options: &'a Options,
@@ -83,12 +87,11 @@ struct Receiver<'a> {
 struct Statements {
     by_id: String,
     by_identity: String,
-    insert: String,
 }
 
 impl Statements {
     fn of(shape: &Shape) -> Self {
-        Self { by_id: shape.select("WHERE id = ?1"), by_identity: shape.select_by_identity(), insert: shape.insert() }
+        Self { by_id: shape.select("WHERE id = ?1"), by_identity: shape.select_by_identity() }
     }
 }
 
@@ -120,18 +123,14 @@ pub(crate) fn apply(
     }
     let shape = Shape::read(&connection, path)?.ok_or_else(|| base_missing("the database is empty").in_file(path))?;
     let statements = Statements::of(&shape);
-    Receiver { connection, path, shape, statements, delta, spool, options, control }.run(operations)
+    let tombstones = tombstones::forgotten(&connection, &shape).at(path)?.into_iter().collect();
+    Receiver { connection, path, shape, statements, tombstones, delta, spool, options, control }.run(operations)
 }
 
 impl Receiver<'_> {
-    fn adopt(&mut self, shape: Shape) {
-        self.statements = Statements::of(&shape);
-        self.shape = shape;
-    }
-
     fn run(self, operations: Vec<Operation>) -> Result<Applied> {
         let (path, claims) = (self.path, &self.delta.claims);
-        let mut history = History::read(&self.connection, claims, || self.scope().count(&self.connection)).at(path)?;
+        let mut history = History::read(&self.connection, claims).at(path)?;
         if let Some(stale) = history.staleness(self.delta).filter(|_| !self.options.allow_older) {
             return Err(stale.in_file(path).into());
         }
@@ -164,31 +163,37 @@ impl Receiver<'_> {
         }
         let outcome = self.foresee(&mut plan, &survey)?;
         if !self.options.dry_run {
-            let log = self.log(&plan, survey.rows);
-            drop(survey.hashes);
-            self.write(plan, &history, &outcome, survey.is_indexed, log.as_ref())?;
+            drop(survey);
+            self.write(plan, &history, &outcome)?;
         }
         Ok(outcome)
     }
 
+    fn write(self, mut plan: Plan, history: &History, outcome: &Applied) -> Result<()> {
+        let Self { connection, path, delta, spool, control, .. } = self;
+        control.begin(Phase::Writing, plan.steps.len() as u64);
+        let mut transaction = Transaction::on_locked(connection, path, control)?;
+        let base = history.advance(transaction.connection(), delta).at(path)?;
+        write::write(&mut transaction, &mut plan, spool, base, control)?;
+        control.begin(Phase::Finishing, 0);
+        history::log(transaction.connection(), delta, outcome).at(path)?;
+        statuses::renew(&mut transaction)?;
+        transaction.commit().map(drop)
+    }
+
     /// Under the write lock other connections see the same state, so they can look at the whole store meanwhile.
     fn plan_and_survey(&self, operations: Vec<Operation>, base: Option<i64>) -> Result<(Plan, Survey)> {
-        let (path, control, scope, shape) = (self.path, self.control, self.scope(), &self.shape);
-        let hashes = |reader: &Connection| scope.hashes(reader).at(path);
-        let totals = |reader: &Connection| {
-            Ok::<_, Error>((scope.count(reader).at(path)?, fulltext::is_complete(reader, shape).at(path)?))
+        let (path, control, scope) = (self.path, self.control, self.scope());
+        let survey = |reader: &Connection| {
+            Ok::<_, Error>(Survey { hashes: scope.hashes(reader).at(path)?, rows: scope.count(reader).at(path)? })
         };
         let plan = || self.plan(operations, base);
-        let (hashes, (totals, plan)) = match self.options.dry_run {
-            true => (hashes(&self.connection), (totals(&self.connection), plan())),
-            false => {
-                let rest = || parallel::beside(|| totals(&open_reader(path, control)?), plan);
-                let (hashes, rest) = parallel::beside(|| hashes(&open_reader(path, control)?), rest).at(path)?;
-                (hashes, rest.at(path)?)
-            }
+        let (survey, plan) = if self.options.dry_run {
+            (survey(&self.connection), plan())
+        } else {
+            parallel::beside(|| survey(&open_reader(path, control)?), plan).at(path)?
         };
-        let (plan, (rows, is_indexed)) = (plan?, totals?);
-        Ok((plan, Survey { hashes: hashes?, rows, is_indexed }))
+        Ok((plan?, survey?))
     }
 
     fn base_missing(&self, rows: u64) -> Finding {
@@ -205,7 +210,8 @@ impl Receiver<'_> {
         for step in &plan.steps {
             let is_written = step.action == Action::Write;
             outcome.applied += u64::from(is_written);
-            outcome.skipped += u64::from(!is_written && !step.is_undo);
+            outcome.forgotten += u64::from(step.is_forgotten);
+            outcome.skipped += u64::from(!is_written && !step.is_undo && !step.is_forgotten);
             outcome.undone += u64::from(is_written && step.is_undo);
             outcome.deleted += u64::from(is_written && step.operation.verb == Verb::Delete);
             step.vector.filter(|_| is_written).inspect(|&origin| outcome.vectors[origin as usize] += 1);
@@ -220,26 +226,26 @@ impl Receiver<'_> {
         Ok(outcome)
     }
 
-    fn find(&self, id: &str) -> Result<Option<Stored>> {
+    fn find(&self, id: &str) -> Result<Option<StoredRow>> {
         self.find_by(&self.statements.by_id, [id])
     }
 
-    fn find_rowid(&self, rowid: i64) -> Result<Option<Stored>> {
+    fn find_rowid(&self, rowid: i64) -> Result<Option<StoredRow>> {
         self.find_by(&self.shape.select("WHERE rowid = ?1"), [rowid])
     }
 
-    fn find_by(&self, sql: &str, params: impl Params) -> Result<Option<Stored>> {
-        Stored::find(&self.connection, &self.shape, sql, params).at(self.path)
+    fn find_by(&self, sql: &str, params: impl Params) -> Result<Option<StoredRow>> {
+        self.shape.find(&self.connection, sql, params).at(self.path)
     }
+}
 
-    /// What a row of the spool makes of `stored`. A record without a time leaves the row's.
-    fn record<'r>(&self, row: &Row<'r>, stored: Option<&Record<'r>>) -> Result<Record<'r>> {
-        let mut record = Record::from_cells(|field| row.cell(field)).map_err(|fault| Error::from(*fault))?;
-        if let Some(stored) = stored.filter(|stored| !row.has_time && !stored.get(Field::CreatedAt).is_null()) {
-            record.set(Field::CreatedAt, stored.get(Field::CreatedAt).clone());
-        }
-        Ok(record)
+/// What a row of the spool makes of `stored`. A record without a time leaves the row's.
+fn target_record<'r>(row: &Row<'r>, stored: Option<&Record<'r>>) -> Result<Record<'r>> {
+    let mut record = Record::from_cells(|field| row.cell(field)).map_err(|fault| Error::from(*fault))?;
+    if let Some(stored) = stored.filter(|stored| !row.has_time && !stored.get(Field::CreatedAt).is_null()) {
+        record.set(Field::CreatedAt, stored.get(Field::CreatedAt).clone());
     }
+    Ok(record)
 }
 
 impl Applied {
@@ -247,6 +253,10 @@ impl Applied {
     pub(crate) fn difference(&self, delta: &Summary) -> Option<Finding> {
         let message = match delta.claims.unsent_deletes() {
             _ if self.in_step => return None,
+            _ if self.forgotten > 0 => {
+                let message = format!("{} records were left out, because they were deleted here", self.forgotten);
+                return Some(Finding::new(Reason::Forgotten, message));
+            }
             0 => "the store differs from the source: it has rows or changes of its own".to_owned(),
             count => {
                 format!("the store differs from the source, which removed {count} records that the delta does not name")

@@ -6,7 +6,7 @@ use rusqlite::OptionalExtension;
 
 use super::images::{self, Note};
 use super::spool::Spool;
-use super::{Receiver, Settle};
+use super::{Receiver, Settle, target_record};
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::package::delta::{Operation, Verb};
@@ -35,6 +35,8 @@ pub(super) struct Step {
     /// Whether an earlier delta changed the row and this one does not, so that it returns to the base.
     pub(super) is_undo: bool,
     pub(super) action: Action,
+    /// Whether it is left because it would bring back what the store has forgotten.
+    pub(super) is_forgotten: bool,
     /// The row with this id.
     pub(super) rowid: Option<i64>,
     /// Whether that row is the base's record.
@@ -55,6 +57,7 @@ impl Step {
             operation,
             is_undo,
             action: Action::Leave,
+            is_forgotten: false,
             rowid: None,
             is_at_base: false,
             is_noted: false,
@@ -178,7 +181,7 @@ impl Receiver<'_> {
         let (id, expected) = (step.operation.record_id.as_str(), step.operation.expected);
         let found = self.find(id)?;
         let stored = found.as_ref().map(|found| &found.record);
-        let target = row.map(|row| self.record(row, stored)).transpose()?;
+        let target = row.map(|row| target_record(row, stored)).transpose()?;
         let note = base.map_or(Ok(None), |base| images::note(&self.connection, base, id)).at(self.path)?;
 
         step.rowid = found.as_ref().map(|found| found.rowid);
@@ -193,13 +196,22 @@ impl Receiver<'_> {
             return Ok(());
         }
 
+        let is_forgotten = target.as_ref().is_some_and(|target| match stored {
+            None => self.tombstones.covers(target),
+            Some(stored) => self.tombstones.covers_identity(target) && !identity::same_content(stored, target),
+        });
+        if is_forgotten && !self.options.revive {
+            step.is_forgotten = true;
+            return Ok(());
+        }
+
         step.is_at_base = stored.zip(expected).is_some_and(|(stored, expected)| {
             let before = step.operation.expected_columns.as_deref().unwrap_or("{}");
             let after = target.as_ref().map(Record::extra_columns);
             stored.was_restored_from(expected)
                 && stored.has_extra_columns_of(&[before, after.as_deref().unwrap_or(before)])
         });
-        let is_new = stored.is_none() && expected.is_none() && note.is_none();
+        let is_new = stored.is_none() && (is_forgotten || expected.is_none() && note.is_none());
         let is_safe = step.is_at_base
             || is_new
             || note.is_some_and(|note| note.wrote(stored))

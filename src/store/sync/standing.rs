@@ -22,8 +22,6 @@ pub(super) struct Survey {
     pub(super) hashes: Hashes,
     /// How many rows are in the delta's namespaces.
     pub(super) rows: u64,
-    /// Whether the full-text index is complete.
-    pub(super) is_indexed: bool,
 }
 
 /// The content hashes in the delta's namespaces.

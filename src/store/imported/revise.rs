@@ -1,14 +1,13 @@
-//! The loader's part in an import: it updates and removes the rows of that source, and no others.
+//! An import's part in a load: it updates and removes the rows of that source, and no others.
 
-use rusqlite::Connection;
-
-use super::{Loader, Pass, Stored};
+use super::{Coverage, Mark, Reimport};
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::record::{Cell, Field, Record, Value, annotations, identity, json};
-use crate::store::fulltext::Edits;
-use crate::store::imported::{Coverage, Mark, Reimport};
+use crate::store::load::{LoadPolicy, Loader};
 use crate::store::rows::Row;
+use crate::store::shape::StoredRow;
+use crate::store::tombstones::Gone;
 use crate::{Reason, Result, clock};
 
 /// What a log of texts can change.
@@ -26,76 +25,79 @@ const SOURCE_FIELDS: [Field; 8] = [
     Field::SourceChecksum,
 ];
 
-impl Loader {
-    /// Names or removes the rows that are gone from the source, and notes where it lies.
-    pub(in crate::store) fn end_import(&mut self, connection: &Connection) -> Result<Edits> {
-        let Some(import) = self.import.take() else { return Ok(Edits::default()) };
-        let mut pass = self.pass(connection)?;
-        for rowid in import.gone_rowids() {
-            let Some(Stored { record, .. }) = pass.find("WHERE rowid = ?1", [rowid])? else { continue };
-            let what = format!("{} ({:?})", excerpt(record.text(Field::Identifier)), excerpt(record.content()));
-            if import.prunes() {
-                pass.execute("DELETE FROM memories WHERE rowid = ?1", [rowid])?;
-                pass.edits.remove(rowid, record.cell(Field::FactText));
-            }
-            pass.loader.outcome.notes.push(match import.prunes() {
-                true => record.finding(Reason::Pruned, format!("{what} is gone from the source, so its row goes too")),
-                false => record.finding(Reason::GoneFromSource, format!("{what} is gone from the source")),
-            });
-        }
-        import.update_ledger(connection).at(&pass.loader.path)?;
-        Ok(pass.edits)
-    }
-}
-
-impl Pass<'_> {
-    pub(super) fn load_imported(&mut self, row: &Row<'_>, import: &Reimport) -> Result<()> {
+impl LoadPolicy for Reimport {
+    fn load(&self, loader: &mut Loader, row: &Row<'_>) -> Result<()> {
         let mark = match row.cell(Field::Provenance) {
-            Cell::Text(bytes) if import.knows_rows() => str::from_utf8(bytes).ok().and_then(Mark::read),
+            Cell::Text(bytes) if self.knows_rows() => str::from_utf8(bytes).ok().and_then(Mark::read),
             _ => None,
         };
-        if let Some(rowid) = mark.and_then(|mark| import.changed_row(mark.key))
-            && let Some(stored) = self.find("WHERE rowid = ?1", [rowid])?
+        if let Some(rowid) = mark.and_then(|mark| self.changed_row(mark.key))
+            && let Some(stored) = loader.transaction.find_by_rowid(rowid)?
         {
-            return self.revise(row, &stored, import);
+            return self.revise(loader, row, &stored);
         }
-        let Some(twin) = self.twin(row)? else { return if self.insert(row)? { Ok(()) } else { self.load(row) } };
-        let mut record = self.record(row)?;
+        let Some(twin) = loader.transaction.find_by_identity(row)? else { return loader.load_new(row) };
+        let mut record = loader.record(row)?;
         match Mark::read(twin.record.text(Field::Provenance)) {
-            _ if !identity::same_content(&twin.record, &record) => self.load(row),
-            Some(mark) if import.reclaim(mark.key, twin.rowid) => self.revise(row, &twin, import),
+            _ if !identity::same_content(&twin.record, &record) => loader.load(row),
+            Some(mark) if self.reclaim(mark.key, twin.rowid) => self.revise(loader, row, &twin),
             // Sharing a row would let one source change or remove what the other still has.
             Some(mark) if mark.system == record.text(Field::Source) => {
                 let id = identity::alternative_id(&record);
                 if twin.record.id() == record.id() {
                     record.set(Field::Id, id);
                 }
-                set_apart(&mut record, import);
-                self.with_row(row, &mut record, Self::load)
+                set_apart(&mut record, self);
+                loader.with_row(row.line, &mut record, Loader::load)
             }
             _ => {
-                self.loader.outcome.duplicates += 1;
-                self.merge_annotations(row, &record, &twin)
+                loader.outcome.duplicates += 1;
+                loader.merge_annotations(row, &record, &twin)
             }
         }
     }
 
-    fn revise(&mut self, row: &Row<'_>, stored: &Stored, import: &Reimport) -> Result<()> {
-        let incoming = self.record(row)?;
-        let Some(mut record) = revised(&stored.record, &incoming, import.coverage()) else {
-            self.loader.outcome.duplicates += 1;
+    fn has_work(&self) -> bool {
+        !self.is_settled()
+    }
+
+    /// Names or removes the rows that are gone from the source, and notes where it lies.
+    fn finish(&self, loader: &mut Loader) -> Result<()> {
+        let Loader { transaction, outcome, .. } = loader;
+        for rowid in self.gone_rowids() {
+            let Some(stored) = transaction.find_by_rowid(rowid)? else { continue };
+            let record = &stored.record;
+            let what = format!("{} ({:?})", excerpt(record.text(Field::Identifier)), excerpt(record.content()));
+            if self.prunes() {
+                transaction.delete(&stored, Some(Gone::Removed))?;
+                let message = format!("{what} is gone from the source, so its row goes too");
+                outcome.notes.push(record.finding(Reason::Pruned, message));
+            } else {
+                outcome.notes.push(record.finding(Reason::GoneFromSource, format!("{what} is gone from the source")));
+            }
+        }
+        self.update_ledger(transaction.connection()).at(transaction.path())
+    }
+}
+
+impl Reimport {
+    fn revise(&self, loader: &mut Loader, row: &Row<'_>, stored: &StoredRow) -> Result<()> {
+        let incoming = loader.record(row)?;
+        let Some(mut record) = revised(&stored.record, &incoming, self.coverage()) else {
+            loader.outcome.duplicates += 1;
             if stored.record.content() != incoming.content() {
                 let name = excerpt(incoming.text(Field::Identifier));
                 let message = format!("{name} keeps the later text that another source gave it");
-                self.note(row, stored.record.finding(Reason::OtherSource, message));
+                loader.note(row, stored.record.finding(Reason::OtherSource, message));
             }
             return Ok(());
         };
         record.rehash();
-        if self.with_row(row, &mut record, |pass, row| pass.twin(row))?.is_some_and(|twin| twin.rowid != stored.rowid) {
-            set_apart(&mut record, import);
+        let twin = loader.with_row(row.line, &mut record, |loader, row| loader.transaction.find_by_identity(row))?;
+        if twin.is_some_and(|twin| twin.rowid != stored.rowid) {
+            set_apart(&mut record, self);
         }
-        self.with_row(row, &mut record, |pass, row| pass.overwrite(row, stored))
+        loader.with_row(row.line, &mut record, |loader, row| loader.overwrite(row, stored))
     }
 }
 

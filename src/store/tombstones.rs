@@ -1,0 +1,139 @@
+//! The table of tombstones. A *forgotten* memory is kept out of every load, and a *removed* one, which a
+//! delta or a prune deleted, only out of a swap file's.
+
+use rusqlite::{Connection, OptionalExtension, Result, params};
+
+use super::Store;
+use super::shape::Shape;
+use super::sql::collect;
+use crate::error::At;
+use crate::record::tombstone::{ShortHash, Tombstone, Tombstones};
+use crate::record::{Field, Record};
+
+pub(crate) const TABLE: &str = "tombstones";
+
+/// The last three columns let `forget` select a removed memory. They are NULL for a forgotten one.
+const CREATE: &str = "CREATE TABLE tombstones (
+    id_hash BLOB NOT NULL,
+    identity_hash BLOB NOT NULL,
+    namespace_hash BLOB NOT NULL,
+    memory_id TEXT,
+    identifier TEXT,
+    namespace TEXT,
+    PRIMARY KEY (id_hash, identity_hash)
+) WITHOUT ROWID;
+CREATE INDEX idx_tombstones_identity ON tombstones(identity_hash)";
+
+/// The payload of an event about a forgotten memory.
+pub(crate) const ERASED_PAYLOAD: &str = r#"{"forgotten": true}"#;
+
+/// Why a memory is gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Gone {
+    Removed,
+    Forgotten,
+}
+
+/// Creates the table. A store of hotmem 0.3.0 has the ids of what is gone in its log and its undo images.
+pub(super) fn create(connection: &Connection, shape: &Shape) -> Result<()> {
+    connection.execute_batch(CREATE)?;
+    for tombstone in forgotten_before_the_table(connection, shape)? {
+        add_forgotten(connection, &tombstone)?;
+    }
+    if shape.object("sync_base_images").is_some() {
+        let sql = "SELECT memory_id, identifier, namespace FROM sync_base_images WHERE written IS NULL AND image != ''";
+        let deleted: Vec<[String; 3]> = collect(connection, sql, |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?]))?;
+        for [id, identifier, namespace] in &deleted {
+            insert_removed(connection, &Tombstone::of_id(id, namespace), [id, identifier, namespace])?;
+        }
+    }
+    Ok(())
+}
+
+fn forgotten_before_the_table(connection: &Connection, shape: &Shape) -> Result<Vec<Tombstone>> {
+    let logged = format!(
+        "SELECT DISTINCT memory_id, coalesce(namespace, '') FROM events
+         WHERE EXISTS (SELECT 1 FROM events WHERE event_type = 'memory.forgotten')
+           AND payload_json = '{ERASED_PAYLOAD}' AND memory_id != ''"
+    );
+    let blanked = "SELECT memory_id, '' FROM sync_base_images WHERE written = ''";
+    let mut tombstones = Vec::new();
+    for (table, sql) in [("events", logged.as_str()), ("sync_base_images", blanked)] {
+        if shape.object(table).is_some() {
+            let ids: Vec<(String, String)> = collect(connection, sql, |row| Ok((row.get(0)?, row.get(1)?)))?;
+            tombstones.extend(ids.iter().map(|(id, namespace)| Tombstone::of_id(id, namespace)));
+        }
+    }
+    Ok(tombstones)
+}
+
+/// The tombstones of forgotten memories, in a store of any age.
+pub(crate) fn forgotten(connection: &Connection, shape: &Shape) -> Result<Vec<Tombstone>> {
+    if shape.object(TABLE).is_none() {
+        return forgotten_before_the_table(connection, shape);
+    }
+    let sql = "SELECT id_hash, identity_hash, namespace_hash FROM tombstones WHERE memory_id IS NULL ORDER BY 1, 2";
+    collect(connection, sql, |row| {
+        let hash = |index| row.get(index).map(ShortHash);
+        Ok(Tombstone { id: hash(0)?, identity: hash(1)?, namespace: hash(2)? })
+    })
+}
+
+pub(super) fn exist(connection: &Connection) -> Result<bool> {
+    connection.prepare_cached("SELECT 1 FROM tombstones")?.exists([])
+}
+
+/// False if it was there already.
+pub(super) fn add_forgotten(connection: &Connection, tombstone: &Tombstone) -> Result<bool> {
+    let sql = "INSERT INTO tombstones (id_hash, identity_hash, namespace_hash) VALUES (?1, ?2, ?3)
+               ON CONFLICT DO UPDATE SET (memory_id, identifier, namespace) = (NULL, NULL, NULL)
+               WHERE memory_id IS NOT NULL";
+    let Tombstone { id, identity, namespace } = tombstone;
+    Ok(connection.prepare_cached(sql)?.execute([id.0, identity.0, namespace.0])? > 0)
+}
+
+/// Makes every tombstone with this id that of a forgotten memory, and leaves one if there is none.
+pub(super) fn forget_id(connection: &Connection, id: &str, namespace: &str) -> Result<()> {
+    let sql = "UPDATE tombstones SET (memory_id, identifier, namespace) = (NULL, NULL, NULL) WHERE id_hash = ?1";
+    if connection.prepare_cached(sql)?.execute([ShortHash::of_id(id).0])? == 0 {
+        add_forgotten(connection, &Tombstone::of_id(id, namespace))?;
+    }
+    Ok(())
+}
+
+pub(super) fn add_removed(connection: &Connection, record: &Record<'_>) -> Result<()> {
+    let names = [Field::Id, Field::Identifier, Field::Namespace].map(|field| record.text(field));
+    insert_removed(connection, &Tombstone::of(record), names)
+}
+
+fn insert_removed(connection: &Connection, tombstone: &Tombstone, names: [&str; 3]) -> Result<()> {
+    let Tombstone { id, identity, namespace } = tombstone;
+    connection
+        .prepare_cached("INSERT OR IGNORE INTO tombstones VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?
+        .execute(params![id.0, identity.0, namespace.0, names[0], names[1], names[2]])
+        .map(drop)
+}
+
+/// What the store knows of a record that it lacks. An id that another program has put to use again counts for nothing.
+pub(super) fn find(connection: &Connection, record: &Record<'_>) -> Result<Option<Gone>> {
+    let sql = "SELECT memory_id IS NULL FROM tombstones
+               WHERE identity_hash = ?2 OR id_hash = ?1 AND NOT EXISTS (SELECT 1 FROM memories WHERE id = ?3)
+               ORDER BY 1 DESC";
+    let values = params![ShortHash::of_id(record.id()).0, ShortHash::of_record(record).0, record.id()];
+    let is_forgotten = connection.prepare_cached(sql)?.query_row(values, |row| row.get(0)).optional()?;
+    Ok(is_forgotten.map(|is_forgotten| if is_forgotten { Gone::Forgotten } else { Gone::Removed }))
+}
+
+pub(super) fn remove(connection: &Connection, record: &Record<'_>) -> Result<()> {
+    connection
+        .prepare_cached("DELETE FROM tombstones WHERE id_hash = ?1 OR identity_hash = ?2")?
+        .execute([ShortHash::of_id(record.id()).0, ShortHash::of_record(record).0])
+        .map(drop)
+}
+
+impl Store {
+    /// The tombstones of forgotten memories.
+    pub(crate) fn tombstones(&self) -> crate::Result<Tombstones> {
+        forgotten(&self.connection, &self.shape).map(Tombstones::from_iter).at(&self.path)
+    }
+}
