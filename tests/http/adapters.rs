@@ -57,6 +57,27 @@ fn langchain_stores_a_turn_that_is_only_a_tool_call() {
 }
 
 #[test]
+fn hermes_removes_a_memory_by_adding_it_with_a_second_to_live() {
+    let sandbox = Sandbox::new();
+    let server = Server::start(&sandbox, "--db brain.db");
+    let (identifier, fact) = ("hermes:user", "Prefers green tea");
+    let write =
+        json!({"source": "hermes:memory_write", "importance": 0.9, "metadata": {"target": "user", "action": "add"}});
+    add(&server, identifier, fact, write.clone());
+    assert_eq!(recall(&server, "tea"), [fact]);
+
+    add(&server, identifier, fact, json!({"importance": 0.9, "ttl_seconds": 1, "metadata": {"action": "removed"}}));
+    // Two seconds pass.
+    sandbox.sql("brain.db", "UPDATE memories SET created_at = strftime('%FT%TZ', created_at, '-2 seconds')");
+    assert_eq!(recall(&server, "tea").len(), 0);
+    assert_eq!(server.get("/v1/memories?identifier=hermes:user").ok()["count"], 0);
+
+    add(&server, identifier, fact, write);
+    assert_eq!(recall(&server, "tea"), [fact]);
+    assert_eq!(sandbox.column("brain.db", "SELECT ttl_seconds FROM memories"), ["NULL"]);
+}
+
+#[test]
 fn hermes_writes_its_swap_file_at_the_end_of_a_session_and_nothing_else() {
     let sandbox = Sandbox::new();
     for folder in ["user/.hermes/profiles/work", "user/.hermes/skills", "moved", "other/.hermes"] {
