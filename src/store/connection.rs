@@ -64,7 +64,10 @@ pub(super) fn open_watched(path: &Path, control: &Control) -> Result<(Connection
         return guest::open(&real, control);
     }
     let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY, control)?;
-    let Err(error) = schema::version(&connection) else { return Ok((connection, None)) };
+    let Err(error) = schema::version(&connection) else {
+        share_log(&real);
+        return Ok((connection, None));
+    };
     if error.sqlite_error().is_some_and(|error| error.extended_code.get() == ffi::SQLITE_READONLY_ROLLBACK) {
         // A killed writer left its journal, which SQLite rolls back at the first read of a connection that may write.
         schema::version(&connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, control)?).at(path)?;
@@ -79,7 +82,8 @@ pub(super) fn open_watched(path: &Path, control: &Control) -> Result<(Connection
 pub(super) fn open_writer(path: &Path, control: &Control) -> Result<Connection> {
     // Even closing a read-write connection can change a file, so a foreign or newer one never gets one.
     // A guest cannot read a store that has a journal to roll back, but may be able to write it.
-    if !with_suffix(&locate(path, false)?, "-journal").exists() {
+    let real = locate(path, false)?;
+    if !with_suffix(&real, "-journal").exists() {
         let reader = open_reader(path, control)?;
         Shape::read(&reader, path)?;
         check_version(&reader, path)?;
@@ -90,7 +94,15 @@ pub(super) fn open_writer(path: &Path, control: &Control) -> Result<Connection> 
         return Err(Error::refuse(Reason::Io, path, "the store is read-only for this user"));
     }
     writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -65536").at(path)?;
+    check_version(&writer, path)?;
+    share_log(&real);
     Ok(writer)
+}
+
+/// Gives the log that a first read has made the store's group, as SQLite does only for root.
+/// With its maker's group, it would lock out the others who share the store.
+fn share_log(real: &Path) {
+    platform::copy_group(real, &["-wal", "-shm"].map(|suffix| with_suffix(real, suffix)));
 }
 
 /// A newer version may have rules for its rows that this one would break.

@@ -32,7 +32,11 @@ impl Unlocked {
         Stamp::of(&self.db).is_ok_and(|stamp| stamp == self.stamp)
     }
 
-    /// Whether it is also the newest state.
+    fn confirm(&self) -> Result<()> {
+        if self.is_intact() { Ok(()) } else { Err(kept_changing(&self.db)) }
+    }
+
+    /// Whether the state is intact and also the newest.
     pub(super) fn is_newest(&self) -> bool {
         // In this order, because a checkpoint changes the store before it empties the log.
         !has_log(&self.db) && self.is_intact()
@@ -76,6 +80,8 @@ pub(super) fn open(db: &Path, control: &Control) -> Result<(Connection, Option<U
         if unlocked.is_newest() {
             return Ok((connection, Some(unlocked)));
         }
+        // The lock would keep a log that this user cannot read from ever being removed.
+        drop(unlocked);
         std::thread::sleep(Duration::from_millis(20));
     }
     Err(failure)
@@ -108,6 +114,11 @@ fn hold_shared_lock(db: &Path, control: &Control) -> Result<Option<Arc<Mutex<Con
 }
 
 impl Store {
+    /// Fails if what was read so far may be parts of two states.
+    pub(crate) fn confirm(&self) -> Result<()> {
+        self.unlocked.as_ref().map_or(Ok(()), Unlocked::confirm)
+    }
+
     /// What `read` makes of one state of the store at `path`.
     pub(crate) fn reading<T>(path: &Path, control: &Control, mut read: impl FnMut(Self) -> Result<T>) -> Result<T> {
         let store = Self::open(path, control)?;
@@ -124,9 +135,6 @@ impl Store {
     pub(crate) fn confirmed<T>(self, read: impl FnOnce(Self) -> Result<T>) -> Result<T> {
         let unlocked = self.unlocked.clone();
         let outcome = read(self);
-        match unlocked {
-            Some(unlocked) if !unlocked.is_intact() => Err(kept_changing(&unlocked.db)),
-            _ => outcome,
-        }
+        unlocked.as_ref().map_or(Ok(()), Unlocked::confirm).and(outcome)
     }
 }

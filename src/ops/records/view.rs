@@ -63,6 +63,7 @@ impl View {
                     Err(why) => warnings.push(Finding::new(Reason::BrokenRecord, why).about(id)),
                 }
             })?;
+            store.confirm()?;
         }
         let revision = (sum >> 16).cast_signed();
         Ok(Self { store, graph: Graph::new(nodes, acts), revision, warnings, now: Timestamp::now(), copy: None })

@@ -3,7 +3,7 @@
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::platform::access::{Access, EVERYONE};
 
@@ -55,6 +55,17 @@ pub(crate) fn is_guest(file: &Path) -> bool {
     let is_owner = user.is_root() || fs::metadata(file).is_ok_and(|file| file.uid() == user.as_raw());
     let can_write = |path: &Path| accessat(CWD, path, Access::WRITE_OK, AtFlags::EACCESS).is_ok();
     !(is_owner && can_write(file) && file.parent().is_some_and(can_write))
+}
+
+/// Gives files the group of `model`, if that is shared with its group. Only a member who owns them can.
+pub(crate) fn copy_group(model: &Path, files: &[PathBuf]) {
+    let Some(group) = fs::metadata(model).ok().filter(|model| model.mode() & 0o060 != 0).map(|model| model.gid())
+    else {
+        return;
+    };
+    for file in files.iter().filter(|file| fs::symlink_metadata(file).is_ok_and(|file| file.gid() != group)) {
+        let _ = std::os::unix::fs::lchown(file, None, Some(group));
+    }
 }
 
 pub(crate) fn is_executable(path: &Path) -> bool {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, Metadata};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::platform::Access;
 
@@ -27,6 +27,8 @@ pub(crate) fn may_be_planted(_: &Metadata, _: &Metadata) -> bool {
 pub(crate) fn is_guest(_: &Path) -> bool {
     false
 }
+
+pub(crate) fn copy_group(_: &Path, _: &[PathBuf]) {}
 
 pub(crate) fn is_executable(path: &Path) -> bool {
     path.is_file()
