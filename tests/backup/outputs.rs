@@ -160,13 +160,18 @@ mod unix {
             sandbox.write("open/notes/metadata.json", "{}");
             set_permissions(sandbox.path(".."), Permissions::from_mode(0o755)).unwrap();
             set_permissions(sandbox.path(private), Permissions::from_mode(0o700)).unwrap();
+            sandbox.ok("hydrate --file open/notes --db private.db");
+            assert_eq!(mode(&sandbox, "private.db"), 0o600);
+            sandbox.store("brain.db", &facts(1));
+            sandbox.set_mode("brain.db", 0o644);
             sandbox.ok("hydrate --file open/notes --db brain.db");
+            let attachment = format!("brain.db.attachments/{}", crate::support::sha256("text"));
             // The temporary folder may itself be private, or the umask strict.
             let shared = sandbox
                 .path("")
                 .ancestors()
                 .fold(0o044, |all, up| all & metadata(up).unwrap().permissions().mode() << 2);
-            assert_eq!(mode(&sandbox, "brain.db") & 0o044, wanted & shared, "{private}");
+            assert_eq!(mode(&sandbox, &attachment) & 0o044, wanted & shared, "{private}");
         }
     }
 

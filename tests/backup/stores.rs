@@ -128,7 +128,7 @@ fn an_old_store_is_read_as_it_is_and_upgraded_by_a_load() {
     let later_columns =
         "ALTER TABLE memories ADD COLUMN tags TEXT DEFAULT '[]'; ALTER TABLE memories ADD COLUMN ttl_seconds INTEGER;";
     let empty_index = "CREATE VIRTUAL TABLE memories_fts USING fts5(fact_text, content='memories', content_rowid='rowid', tokenize='porter unicode61');";
-    for (version, more) in [(0, ""), (2, later_columns), (4, global_index), (7, empty_index)] {
+    for (version, more) in [(0, ""), (2, later_columns), (4, global_index), (5, empty_index)] {
         let sandbox = Sandbox::new();
         sandbox.sql(
             "brain.db",
@@ -150,10 +150,7 @@ fn an_old_store_is_read_as_it_is_and_upgraded_by_a_load() {
         let summary_only = json!({"id": "3", "identifier": "b", "fact_text": null, "fact_summary": "short"});
         let records = [with(fact("2", "a", "ancient wisdom"), json!({"namespace": "other"})), summary_only];
         assert_eq!(sandbox.store("brain.db", &records)["loaded"], 2);
-        assert_eq!(
-            sandbox.ok("inspect brain.db")["store"],
-            json!({"schema_version": version.max(5), "fulltext_complete": true})
-        );
+        assert_eq!(sandbox.ok("inspect brain.db")["store"], json!({"schema_version": 5, "fulltext_complete": true}));
         sandbox.assert_sound("brain.db");
     }
 }

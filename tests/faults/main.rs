@@ -5,7 +5,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod addresses;
 mod limits;
+mod live;
 mod open_files;
 mod races;
 mod scenario;

@@ -79,7 +79,11 @@ fn run_at_once(sandbox: &Sandbox, commands: impl Iterator<Item = String>) {
 fn runs_on_one_target_take_turns() {
     for job in JOBS {
         let scenario = Scenario::new(job, 2000);
-        run_at_once(&scenario.sandbox, (0..3).map(|_| job.command.to_owned()));
+        std::thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| scenario.assert_finished(&scenario.sandbox.run(&format!("--json {}", job.command))));
+            }
+        });
         assert_eq!((scenario.state(), scenario.leftovers()), (State::New, Vec::new()));
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Run, Sandbox, facts, shim};
 
@@ -13,23 +13,55 @@ pub struct Job {
     pub command: &'static str,
     /// The one thing in `out/` that the command changes.
     pub target: &'static str,
-    /// What puts an older target there.
-    pub before: Option<&'static str>,
+    /// The commands that put an older target there, and make the command's input.
+    pub before: &'static [&'static str],
 }
 
-const fn job(command: &'static str, target: &'static str, before: Option<&'static str>) -> Job {
+impl Job {
+    /// Such a job goes on after its commit, to scrub the store's files.
+    pub fn erases(&self) -> bool {
+        self.command.starts_with("forget")
+    }
+}
+
+const fn job(command: &'static str, target: &'static str, before: &'static [&'static str]) -> Job {
     Job { command, target, before }
 }
 
-const OLD_STORE: Option<&str> = Some("hydrate --file old.db --db out/store.db");
-pub const NEW_STORE: Job = job("hydrate --file v2 --db out/store.db", "store.db", None);
-pub const EXISTING_STORE: Job = job("hydrate --file v2 --db out/store.db", "store.db", OLD_STORE);
-pub const NEW_PACKAGE: Job = job("snapshot --db brain.db --file out/backup --gz", "backup", None);
+const OLD_STORE: &str = "hydrate --file old.db --db out/store.db";
+pub const NEW_STORE: Job = job("hydrate --file v2 --db out/store.db", "store.db", &[]);
+pub const EXISTING_STORE: Job = job("hydrate --file v2 --db out/store.db", "store.db", &[OLD_STORE]);
+pub const NEW_PACKAGE: Job = job("snapshot --db brain.db --file out/backup --gz", "backup", &[]);
 pub const REPLACED_FOLDER: Job =
-    job("snapshot --db brain.db --file out/backup --attach", "backup", Some("snapshot --db old.db --file out/backup"));
+    job("snapshot --db brain.db --file out/backup --attach", "backup", &["snapshot --db old.db --file out/backup"]);
 pub const REPLACED_FILE: Job =
-    job("snapshot --db brain.db --file out/b.jsonl", "b.jsonl", Some("snapshot --db old.db --file out/b.jsonl"));
-pub const JOBS: [Job; 5] = [NEW_STORE, EXISTING_STORE, NEW_PACKAGE, REPLACED_FOLDER, REPLACED_FILE];
+    job("snapshot --db brain.db --file out/b.jsonl", "b.jsonl", &["snapshot --db old.db --file out/b.jsonl"]);
+const DELTA: Job = job(
+    "delta apply --delta delta --db out/store.db",
+    "store.db",
+    &[
+        "snapshot --db old.db --file base --package",
+        "hydrate --file base --db out/store.db",
+        "delta produce --base base --db changed.db --out delta",
+    ],
+);
+const IMPORT: &str = "import --from mem0 --db mem0.json --source-id app --target out/store.db --prune";
+const FIRST_IMPORT: Job = job(IMPORT, "store.db", &[]);
+const SECOND_IMPORT: Job =
+    job(IMPORT, "store.db", &["import --from mem0 --db mem0-old.json --source-id app --target out/store.db"]);
+const FORGET: Job =
+    job("forget --db out/store.db file id-000003", "store.db", &["hydrate --file v2 --db out/store.db"]);
+pub const JOBS: [Job; 9] = [
+    NEW_STORE,
+    EXISTING_STORE,
+    NEW_PACKAGE,
+    REPLACED_FOLDER,
+    REPLACED_FILE,
+    DELTA,
+    FIRST_IMPORT,
+    SECOND_IMPORT,
+    FORGET,
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
@@ -52,9 +84,17 @@ impl Scenario {
         let file = json!({"id": "file", "identifier": "notes", "memory_type": "file", "source_uri": "notes.txt", "byte_length": 14});
         sandbox.store("brain.db", &[facts(count), vec![file]].concat());
         sandbox.store("old.db", &facts(count / 4));
+        // Against the old store and the old list, one record is gone, one is edited and the rest are new.
+        let mut changed = facts(count).split_off(1);
+        changed[0]["fact_text"] = json!("an edited fact");
+        if job.command.starts_with("delta") {
+            sandbox.store("changed.db", &changed);
+        }
+        sandbox.write("mem0-old.json", mem0_list(&facts(count / 4)));
+        sandbox.write("mem0.json", mem0_list(&changed));
         sandbox.ok("snapshot --db brain.db --file v2 --attach");
         fs::create_dir(sandbox.path("out")).unwrap();
-        job.before.map(|command| sandbox.ok(command));
+        job.before.iter().for_each(|command| drop(sandbox.ok(command)));
         copy_folder(&sandbox.path("out"), &sandbox.path("pristine"));
 
         let mut scenario = Self { sandbox, job, old: None, new: None };
@@ -119,16 +159,40 @@ impl Scenario {
             .map(|entry| entry.unwrap().file_name().into_string().unwrap());
         let belongs = |name: &str| {
             let suffix = name.strip_prefix(self.job.target);
-            matches!(suffix, Some("" | "-wal" | "-shm")) || suffix == Some(".attachments") && self.state() == State::New
+            let has_attachments = || self.job.erases() || self.state() == State::New;
+            matches!(suffix, Some("" | "-wal" | "-shm")) || suffix == Some(".attachments") && has_attachments()
         };
         names.filter(|name| !belongs(name)).collect()
     }
 
     #[track_caller]
     pub fn assert_next_run_recovers(&self) {
-        self.sandbox.ok(self.job.command);
+        let run = self.sandbox.run(&format!("--json {}", self.job.command));
+        self.assert_finished(&run);
         assert_eq!((self.state(), self.leftovers()), (State::New, Vec::new()));
+        if self.job.erases() {
+            for file in walkdir::WalkDir::new(self.sandbox.path("out")).into_iter().map(Result::unwrap) {
+                let bytes = fs::read(file.path()).unwrap_or_default();
+                let holds = |text: &str| memchr::memmem::find(&bytes, text.as_bytes()).is_some();
+                assert!(!holds("fact number 3 of") && !holds("attached bytes"), "{file:?}");
+            }
+        }
     }
+
+    /// A repeated `forget` may say that there is nothing left to forget.
+    #[track_caller]
+    pub fn assert_finished(&self, run: &Run) {
+        assert!(
+            run.code == Some(0) || self.job.erases() && run.json()["error"]["reason"] == "unknown_memory",
+            "{run:?}"
+        );
+    }
+}
+
+/// What Mem0's `get_all` would return for these facts.
+fn mem0_list(facts: &[Value]) -> String {
+    let memory = |fact: &Value| json!({"id": fact["id"], "memory": fact["fact_text"], "user_id": "ann", "created_at": fact["created_at"]});
+    json!({"results": Vec::from_iter(facts.iter().map(memory))}).to_string()
 }
 
 pub fn copy_folder(from: &Path, to: &Path) {

@@ -25,6 +25,18 @@ fn everywhere(kind: &str, check: impl Fn(&Scenario, &Run, State)) {
     }
 }
 
+/// The exit code tells the state, unless a `forget` says that it has still to scrub.
+#[track_caller]
+fn assert_ended_cleanly(scenario: &Scenario, run: &Run, state: State) {
+    if scenario.job.erases() && run.stderr.contains(hotmem::Reason::NotScrubbed.remedy()) {
+        assert_eq!((run.code, state), (Some(1), State::New));
+        scenario.assert_next_run_recovers();
+    } else {
+        assert_eq!(run.code, Some(if state == State::New { 0 } else { 1 }));
+        assert_eq!(scenario.leftovers(), [""; 0]);
+    }
+}
+
 #[test]
 fn d4_d6_a_kill_at_any_step_tears_nothing() {
     everywhere("kill", |scenario, run, _| {
@@ -44,18 +56,16 @@ fn an_error_at_any_step_tears_nothing() {
 #[test]
 fn a_disk_that_fills_at_any_step_changes_nothing() {
     everywhere("full", |scenario, run, state| {
-        assert_eq!(run.code, Some(if state == State::New { 0 } else { 1 }));
         assert!(state == State::New || run.stderr.contains("free disk space"));
-        assert_eq!(scenario.leftovers(), [""; 0]);
+        assert_ended_cleanly(scenario, run, state);
     });
 }
 
 #[test]
 fn ctrl_c_at_any_step_leaves_nothing_behind() {
     everywhere("interrupt", |scenario, run, state| {
-        assert_eq!(run.code, Some(if state == State::New { 0 } else { 1 }));
         assert!(state == State::New || run.stderr.contains("Error: interrupted"));
-        assert_eq!(scenario.leftovers(), [""; 0]);
+        assert_ended_cleanly(scenario, run, state);
     });
 }
 
@@ -79,7 +89,7 @@ fn without_an_atomic_exchange_the_next_run_puts_the_old_folder_back() {
             command
         };
         scenario.at_every_step(command, |_| {
-            if job.before.is_some() && !scenario.sandbox.path("out/backup").exists() {
+            if !job.before.is_empty() && !scenario.sandbox.path("out/backup").exists() {
                 gaps += 1;
                 assert_eq!(scenario.sandbox.run(&format!("{} --namespace none", job.command)).code, Some(1));
                 assert_eq!(scenario.state(), State::Old);
@@ -87,7 +97,7 @@ fn without_an_atomic_exchange_the_next_run_puts_the_old_folder_back() {
             scenario.state();
             scenario.assert_next_run_recovers();
         });
-        assert_eq!(gaps, usize::from(job.before.is_some()));
+        assert_eq!(gaps, usize::from(!job.before.is_empty()));
     }
 }
 

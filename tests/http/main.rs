@@ -10,5 +10,7 @@ mod confinement;
 mod files;
 mod guards;
 mod lifecycle;
+#[cfg(unix)]
+mod live;
 mod routes;
 mod server;

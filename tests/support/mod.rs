@@ -4,6 +4,8 @@
 
 pub mod mcp;
 pub mod shim;
+#[cfg(unix)]
+pub mod user;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -6,6 +6,7 @@
  *             run: the shell runs FAULT_COMMAND first
  * FAULT_PLAIN_RENAME  if set, rename knows no flags, as on NFS
  * FAULT_BUSY_RENAME   if set, no open file is replaced and no folder with one moves, as on Windows
+ * FAULT_NO_SYNC       a path: while it exists, every sync fails
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -54,6 +55,11 @@ static int is_busy(const char *from, const char *to) {
     return getenv("FAULT_BUSY_RENAME") && (is_open(from, 0) || is_open(to, 1)) ? (errno = EBUSY) : 0;
 }
 
+static int cannot_sync(void) {
+    const char *path = getenv("FAULT_NO_SYNC");
+    return path && access(path, F_OK) == 0 ? (errno = EIO) : 0;
+}
+
 __attribute__((constructor)) static void spare_children(void) { unsetenv("LD_PRELOAD"); }
 
 #define WRAP(type, name, parameters, arguments, condition)            \
@@ -66,8 +72,8 @@ WRAP(ssize_t, write, (int fd, const void *data, size_t n), (fd, data, n), fd > 2
 WRAP(ssize_t, pwrite64, (int fd, const void *data, size_t n, off64_t at), (fd, data, n, at), fails(1))
 WRAP(int, mkdir, (const char *path, mode_t mode), (path, mode), fails(1))
 WRAP(int, ftruncate64, (int fd, off64_t size), (fd, size), fails(0))
-WRAP(int, fsync, (int fd), (fd), fails(0))
-WRAP(int, fdatasync, (int fd), (fd), fails(0))
+WRAP(int, fsync, (int fd), (fd), cannot_sync() || fails(0))
+WRAP(int, fdatasync, (int fd), (fd), cannot_sync() || fails(0))
 WRAP(int, unlink, (const char *path), (path), fails(0))
 WRAP(int, unlinkat, (int at, const char *path, int flags), (at, path, flags), fails(0))
 WRAP(int, rmdir, (const char *path), (path), fails(0))

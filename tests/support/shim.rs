@@ -13,7 +13,7 @@ pub fn faulty(mut command: Command, kind: &str, step: usize) -> Command {
     command
 }
 
-static SHIM: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static SHIM: LazyLock<PathBuf> = LazyLock::new(|| {
     let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fault-shim.so");
     // Built aside, because a test runner may start several processes.
     let aside = library.with_extension(std::process::id().to_string());
