@@ -71,10 +71,17 @@ impl Listener for Recorder {
             _ => place,
         };
         let recording = &mut self.recording;
+        // Sentences are picked out of what is said, away from the words that would mark them as secret.
+        let clean;
+        let mut redacted = event;
+        if let Event::Prompt { text, .. } | Event::Reply { text, .. } | Event::Summary(text) = &mut redacted {
+            clean = redact::redact(text);
+            *text = &clean;
+        }
         let decided = recording.task.decided;
-        recording.task.hear(place, event);
+        recording.task.hear(place, redacted);
         if let Some(chronicle) = &mut recording.chronicle {
-            chronicle.note(place, event, &recording.task, decided);
+            chronicle.note(place, redacted, &recording.task, decided);
         }
         if matches!(event, Event::Prompt { .. }) && !recording.task.is_parting {
             recording.last_prompt = place.to_string();

@@ -2,14 +2,24 @@
 
 use std::borrow::Cow;
 
+use regex_automata::MatchKind;
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 
 /// Classes and word boundaries are ASCII, which keeps every search on the fast engine.
 pub(crate) fn compile(patterns: &[impl AsRef<str>]) -> Regex {
+    build(patterns, MatchKind::LeftmostFirst)
+}
+
+/// For asking which of the patterns match. The usual kind of search stops at the first that does.
+pub(crate) fn compile_set(patterns: &[impl AsRef<str>]) -> Regex {
+    build(patterns, MatchKind::All)
+}
+
+fn build(patterns: &[impl AsRef<str>], kind: MatchKind) -> Regex {
     Regex::builder()
         .syntax(syntax::Config::new().unicode(false).utf8(false).multi_line(true).crlf(true))
-        .configure(Regex::config().utf8_empty(false).hybrid_cache_capacity(8 << 20))
+        .configure(Regex::config().match_kind(kind).utf8_empty(false).hybrid_cache_capacity(8 << 20))
         .build_many(patterns)
         .expect("the patterns are constants")
 }

@@ -69,11 +69,12 @@ impl Act {
 
     /// All that a person wrote freely.
     pub(crate) fn prose_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let name = match &mut self.deed {
-            Deed::Entity { label: name, .. } | Deed::Alias { alias: name, .. } => Some(name),
-            _ => None,
+        let names = match &mut self.deed {
+            Deed::Entity { label, context, .. } => vec![label, context],
+            Deed::Alias { alias, .. } => vec![alias],
+            _ => Vec::new(),
         };
-        name.into_iter().chain([&mut self.reason])
+        names.into_iter().chain([&mut self.reason])
     }
 
     pub(crate) fn describe(&self) -> String {

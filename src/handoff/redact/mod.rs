@@ -1,8 +1,13 @@
 //! Replaces secrets with `[REDACTED:kind]`, in time linear in the text. It is best effort.
 
+mod calls;
+mod cards;
 pub(crate) mod format_scan;
 mod named;
+pub(crate) mod private;
+mod prose;
 mod syntax;
+mod value;
 mod vendors;
 
 use std::borrow::Cow;
@@ -17,19 +22,23 @@ use crate::session::pattern::{head, tail, without_colour};
 
 const CUT: &str = " …[truncated]… ";
 
+/// How far back into a match the search goes on, since a value can run into the name of the next.
+const OVERLAP: usize = 200;
+
 /// Part of a text that must not travel.
 #[derive(Clone, Debug)]
 pub(crate) struct Secret {
-    range: Range<usize>,
+    pub(crate) range: Range<usize>,
     pub(crate) kind: &'static str,
 }
 
 /// The secrets of a text, in order and apart from each other.
 pub(crate) fn find(text: &str) -> Vec<Secret> {
-    let mut found = Vec::new();
-    vendors::find(text, &mut found);
-    syntax::find(text, &mut found);
-    named::find(text, &mut found);
+    let mut found = Vec::from_iter(private::passages(text).into_iter().map(|range| Secret { range, kind: "private" }));
+    // Each finder reads the whole text, so that none hides anything from another.
+    for finder in [vendors::find, syntax::find, named::find, prose::find, calls::find, cards::find] {
+        finder(text, &mut found);
+    }
     found.retain(|secret| !is_kind_in_mask(text, &secret.range));
     merged(found)
 }

@@ -4,7 +4,7 @@
 
 use regex_automata::{Anchored, Input};
 
-use super::{Secret, has_digit, is_generated, is_placeholder, is_random};
+use super::{OVERLAP, Secret, has_digit, is_generated, is_placeholder, is_random};
 use crate::session::pattern::{among, head, pattern, tail};
 
 /// How far a name or a value is read in order to judge it. This keeps the scan linear.
@@ -14,7 +14,7 @@ const SIGHT: usize = 200;
 const NEARBY: usize = 40;
 
 /// Values that are types, keywords or the next word of a sentence.
-const ORDINARY: &str = "null nil none undefined true false yes no on off str string bytes int number bool boolean any \
+pub(super) const ORDINARY: &str = "null nil none undefined true false yes no on off str string bytes int number bool boolean any \
     text varchar optional required secretstr self this await new async function lambda typeof not is the a an and or \
     to in if for of be was must should can will with from your my it that empty missing invalid incorrect wrong \
     expired unset set hidden redacted env write read inherit include omit same-origin";
@@ -109,6 +109,9 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
         from = hit.end() + bytes[hit.end()..].iter().take_while(|byte| is_name_byte(byte)).count();
         let sight = Input::new(text).range(from..text.len().min(from + SIGHT)).anchored(Anchored::Yes);
         let (name, before) = (tail(&text[start..from], SIGHT), &text[..start]);
+        if before.ends_with("[REDACTED:") {
+            continue;
+        }
         found.extend(generated_after(name, text, from));
         found.extend(value_before(name, before));
         let Some(joint) = links.find(sight) else { continue };
@@ -132,8 +135,9 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
         let class = if is_setting && link == Link::Assigned { Name::Credential } else { class };
         let setting = Setting { name, class, link, before, joint: joint_text };
         if let Some(range) = setting.secret_in(rest) {
-            from = joint.end() + range.end;
-            found.push(Secret { range: joint.end() + range.start..from, kind: class.kind() });
+            let range = joint.end() + range.start..joint.end() + range.end;
+            from = from.max(text.floor_char_boundary(range.end.saturating_sub(OVERLAP)));
+            found.push(Secret { range, kind: class.kind() });
         }
     }
 }
@@ -257,7 +261,7 @@ impl Setting<'_> {
             Some('<') if !seen[path.len()..].starts_with("</") => Some('>'),
             _ => None,
         };
-        let is_closed = |closing| seen[path.len()..].contains(closing) || word.len() == path.len() + 1;
+        let is_closed = |closing| is_balanced(&seen[path.len()..], closing) || word.len() == path.len() + 1;
 
         let is_call = closing.is_some_and(is_closed) && !(has_digit(word) && self.is_shouted()) && !is_random(path);
         let is_structure = word.starts_with(['[', '{', '(']) && !has_digit(word);
@@ -284,7 +288,10 @@ impl Setting<'_> {
             _ if is_reference || word.len() < 3 || among(&word.to_lowercase(), ORDINARY) => false,
             // As in `DB_PASSWORD_READONLY=`. Settings such as `PASSWORD_MIN_LENGTH=` have plainer values.
             (Name::Suggestive, _) => {
-                is_variable && self.name.contains("PASSW") && !self.name.contains("HASH") && is_password_like(word)
+                self.joint == "="
+                    && self.name.contains("PASSW")
+                    && !self.name.contains("HASH")
+                    && is_password_like(word)
             }
             (_, Link::Loose) => is_password_like(word),
             (Name::Password, _) => true,
@@ -300,6 +307,15 @@ impl Setting<'_> {
     fn is_shouted(&self) -> bool {
         is_shouted(self.name)
     }
+}
+
+/// Whether the bracket that starts a text is closed in it. Later pairs of brackets do not close it.
+fn is_balanced(text: &str, closing: char) -> bool {
+    let (opening, mut depth) = (text.chars().next(), 0);
+    text.chars().any(|c| {
+        depth += i32::from(Some(c) == opening) - i32::from(c == closing);
+        depth == 0
+    })
 }
 
 /// Whether a word would be out of place in a sentence.

@@ -2,11 +2,13 @@
 
 use std::sync::LazyLock;
 
+use regex_automata::Input;
 use regex_automata::meta::Regex;
 
-use super::named::is_password_like;
-use super::{Secret, has_digit, is_generated, is_placeholder, is_random};
-use crate::session::pattern::{among, compile, head, pattern};
+use super::named::{ORDINARY, is_password_like};
+use super::value::{Likeness, likeness};
+use super::{OVERLAP, Secret, has_digit, is_generated, is_placeholder, is_random};
+use crate::session::pattern::{among, compile, compile_set, head, pattern, tail};
 
 /// A kind, a pattern whose group is the secret, and a test of that value.
 type Rule = (&'static str, &'static str, fn(&str) -> bool);
@@ -70,7 +72,36 @@ const RULES: &[Rule] = &[
     ("api_key", r#"\s-u +["']?([\w-]{16,}):["']?(?:\s|$)"#, is_random),
     // A generated value in an environment variable, whatever its name.
     ("api_key", r#"[A-Z_]{3}=["']?(\w[\w+/-]{19,}=*)"#, is_generated),
-    // Sentences and tables, and the word in other languages.
+    // A user and a password, with or without a word that says so.
+    ("password", r"\b[a-z][\w.@+-]* / ([!-~]*[\w!#$%&*@])", |value| likeness(value) == Likeness::Striking),
+    (
+        "password",
+        r#"(?i)\b(?:log ?[io]n|sign[ -]?in|credentials?|creds|user(?:name)? ?/ ?pass(?:word)?)(?: (?:for|to|on)(?: [\w.-]+){1,3})?(?: ?[:=]| is| are| with| as| using) +["'`]?[\w.@+-]+["'`]? +/ +["'`]?([^\s"'`]*[^\s"'`.,;])"#,
+        |value| !among(&value.to_lowercase(), "password pass pw token secret"),
+    ),
+    (
+        "password",
+        r#"(?i)\b(?:log ?[io]n|sign[ -]?in|credentials?|creds|user|account)\b[^\n/:]{0,40}(?:: *)?\b[\w.@+-]+ ?[/:] ?([^\s"'`]*[^\s"'`.,;])"#,
+        |value| {
+            likeness(value) >= Likeness::Possible && pattern!(r"\A[A-Za-z]{4,}(?:\d\d|\d?[!@#$%&*])").is_match(value)
+        },
+    ),
+    (
+        "password",
+        r#"(?:\bpass ?[:=] *|\s-[pPwW] +|/user:\S+ +|\s-U +[\w.-]+%|\b(?:admin|root)[/:])["']?([^\s"']*[^\s"'.,;])"#,
+        |value| likeness(value) == Likeness::Striking,
+    ),
+    ("password", r#"\b[a-z][\w.-]*:([^\s/:"'@]+)@\w"#, |value| likeness(value) >= Likeness::Likely),
+    (
+        "password",
+        r#"(?i)\b(?:password|passphrase|pw)(?: for(?: [\w.@-]+){1,4})? (?:is|was|as|to):? ("[^"\n]{4,}"|'[^'\n]{4,}')"#,
+        |value| !among(&value.to_lowercase(), ORDINARY),
+    ),
+    ("api_key", r#"(?i)\b(?:secret|token|(?:api|access|license) key) is +["'`]?([\w!@#$%^&*-]{8,})"#, |value| {
+        likeness(value) >= Likeness::Possible
+    }),
+    ("card_code", r"(?i)\b(?:cvv2?|cvc2?)\W{1,4}(?:is )?(\d{3,4})\b", |_| true),
+    // Sentences and tables.
     (
         "password",
         r#"(?i)\bpassword(?: for(?: [\w@.-]+){1,3}(?: is|:) +| *\| *|:\r?\n[ \t]*)["'`]?([^\s"'`|()]+)"#,
@@ -88,7 +119,7 @@ const RULES: &[Rule] = &[
     ),
     // A line of `.pgpass`, and the settings of Redis.
     ("password", r#"(?:^|[\s"'])[\w.*-]+:(?:\*|\d?[56]43\d):[\w*-]+:[\w*.@-]+:([^\s"']+)"#, |_| true),
-    ("password", r#"(?:^[ \t]*|--|(?i:config set) )(?:requirepass|masterauth) +["']?([^\s"']+)"#, |_| true),
+    ("password", r#"(?:(?:^|[;&|,])[ \t]*|--|(?i:config set) )(?:requirepass|masterauth) +["']?([^\s"']+)"#, |_| true),
     ("password", r#"-pass(?:in|out)? +pass:([^\s"']+)"#, |_| true),
     ("image", r"data:[\w/.+-]+;base64,([\w+/=]{64,})", |_| true),
     ("image", r"((?:iVBORw0KGgo|/9j/4)[\w+/=]{64,})", |_| true),
@@ -97,21 +128,48 @@ const RULES: &[Rule] = &[
 ];
 
 /// One pass tells which rules apply at all. Few do, and each then runs alone, so that none hides another.
-static ANY: LazyLock<Regex> = LazyLock::new(|| compile(&Vec::from_iter(RULES.iter().map(|rule| rule.1))));
+static ANY: LazyLock<Regex> = LazyLock::new(|| compile_set(&Vec::from_iter(RULES.iter().map(|rule| rule.1))));
 static EACH: [std::sync::OnceLock<Regex>; RULES.len()] = [const { std::sync::OnceLock::new() }; RULES.len()];
 
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     private_keys(text, found);
+    named_hex(text, found);
     let mut applying = regex_automata::PatternSet::new(RULES.len());
     ANY.which_overlapping_matches(&text.into(), &mut applying);
     for index in applying.iter().map(|rule| rule.as_usize()) {
         let (kind, shape, is_secret) = RULES[index];
         let regex = EACH[index].get_or_init(|| compile(&[shape]));
-        for range in regex.captures_iter(text).filter_map(|groups| Some(groups.get_group(1)?.range())) {
+        let (mut groups, mut from) = (regex.create_captures(), 0);
+        loop {
+            regex.captures(Input::new(text).range(from..), &mut groups);
+            let (Some(whole), Some(value)) = (groups.get_match(), groups.get_group(1)) else { break };
+            from = whole.end().saturating_sub(OVERLAP).max(whole.start() + 1);
+            let range = value.range();
             let value = text.get(range.clone()).unwrap_or_default().trim_matches(['"', '\'']);
             if !is_placeholder(value) && is_secret(value) {
                 found.push(Secret { range, kind });
             }
+        }
+    }
+}
+
+/// Long hex under any name, unless the name says that it is a hash or an id.
+fn named_hex(text: &str, found: &mut Vec<Secret>) {
+    let setting = pattern!(r#"(?:\A|[^\w./-])([\w-]{1,64})\\?["']?[ \t]?[:=][ \t]?\\?["']?\z"#);
+    let public = pattern!(
+        r"(?i)sha|hash|digest|sum|md5|blake|crc|commit|rev|etag|fingerprint|thumbprint|seal|version|trace|span|addr",
+        r"(?i)(?:\A|[_-])(?:\w?\w?ids?|ref|head|base|tree|parent|blob|tag|build|image|container|tx|pub|public|cache|session|expected|actual|left|right|old|new|before|after|from|to)(?:\z|[_-])",
+        r"[a-z](?:Id|ID|Ref)s?\z",
+    );
+    let mut groups = setting.create_captures();
+    for hex in pattern!(r"\b[[:xdigit:]]{32,}\b").find_iter(text) {
+        let before = tail(&text[..hex.start()], 80);
+        setting.captures(before, &mut groups);
+        let Some(name) = groups.get_group(1).map(|name| &before[name.range()]) else { continue };
+        // Forty digits are a commit, unless they are in an environment variable.
+        let is_commit = hex.len() == 40 && name.contains(char::is_lowercase);
+        if !is_commit && !public.is_match(name) && name.contains(char::is_alphabetic) && is_random(&text[hex.range()]) {
+            found.push(Secret { range: hex.range(), kind: "api_key" });
         }
     }
 }
