@@ -55,6 +55,8 @@ pub(crate) struct Broken {
     /// The records that it still plainly supersedes.
     #[serde(default)]
     pub(crate) supersedes: Vec<String>,
+    /// The retirements that it still plainly is.
+    pub(crate) retirements: Vec<crate::typed::act::Act>,
 }
 
 impl Store {
@@ -140,12 +142,14 @@ impl Store {
             return Ok(None);
         }
         let read = |row: &rusqlite::Row<'_>| {
-            let problems = serde_json::from_str(&row.get::<_, String>(2)?).unwrap_or_default();
-            Ok(Indexed { files: row.get(0)?, revision: row.get(1)?, problems })
+            // Problems that an earlier release noted say too little, so the files are read again.
+            let Ok(problems) = serde_json::from_str(&row.get::<_, String>(2)?) else { return Ok(None) };
+            Ok(Some(Indexed { files: row.get(0)?, revision: row.get(1)?, problems }))
         };
         self.connection
             .query_row("SELECT files, revision, problems FROM record_index", [], read)
             .optional()
+            .map(Option::flatten)
             .at(&self.path)
     }
 

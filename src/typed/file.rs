@@ -42,6 +42,10 @@ pub(crate) fn name_of(item: &Item) -> String {
     }
 }
 
+pub(crate) fn is_act(name: &str) -> bool {
+    extension_is(name, &["yaml", "yml"])
+}
+
 fn extension_is(name: &str, wanted: &[&str]) -> bool {
     name.rsplit_once('.').is_some_and(|(_, own)| wanted.iter().any(|wanted| own.eq_ignore_ascii_case(wanted)))
 }
@@ -66,7 +70,7 @@ pub(crate) fn as_body(text: &str) -> String {
 pub(crate) fn read(name: &str, text: &str) -> Result<(Item, u64), Mistake> {
     let text = with_lf(text);
     header::refuse_conflicts(&text)?;
-    let is_act = extension_is(name, &["yaml", "yml"]);
+    let is_act = is_act(name);
     let (lines, first, body) = match text.strip_prefix("---\n") {
         Some(rest) if is_act => (rest.strip_suffix("...\n").unwrap_or(rest), 2, ""),
         None if is_act => (text.as_str(), 1, ""),
@@ -98,19 +102,6 @@ fn refuse_repeats(pairs: &[Pair<'_>]) -> Result<(), Mistake> {
     let mut own = pairs.iter().map(|pair| (pair.line, pair.key.to_lowercase())).filter(|(_, key)| is_own_key(key));
     own.find(|(_, key)| !seen.insert(key.clone()))
         .map_or(Ok(()), |(line, key)| Err((line, format!("{key} is given twice"))))
-}
-
-/// The ids that a file which cannot be read still plainly supersedes. A decision that may be no
-/// person's supersedes nothing.
-pub(crate) fn superseded_by(text: &str) -> Vec<String> {
-    let lines =
-        || text.lines().map(str::trim).skip_while(|line| line.is_empty()).skip(1).take_while(|line| *line != "---");
-    let says = |start: &str| lines().any(|line| line.starts_with(start));
-    let is_other_kind =
-        RecordKind::ALL.iter().any(|&kind| kind != RecordKind::Decision && says(&format!("kind: {kind}")));
-    let is_binding = (says("by: person") || says("by: import")) && !says("status: proposed") && !says("status: draft");
-    let ids = lines().filter_map(|line| line.strip_prefix("- supersedes:")).map(header::word);
-    ids.filter(|id| is_binding || is_other_kind && !id.starts_with(RecordKind::Decision.prefix())).collect()
 }
 
 fn read_act<'a>(pairs: &[Pair<'a>]) -> Result<Act, (&'a str, String)> {

@@ -13,7 +13,10 @@ use crate::record::Layout;
 use crate::records::{MemoryAction, MemoryRequest, Records};
 
 pub(crate) fn typed(text: &str) {
-    file::superseded_by(text);
+    for name in ["a.md", "retire-a.yaml"] {
+        super::salvage::superseded(name, text);
+        super::salvage::retirements(name, text);
+    }
     for (item, _) in ["record.md", "act.yaml"].into_iter().flat_map(|name| file::read(name, text)) {
         round_trip(item);
     }

@@ -3,7 +3,8 @@
 //! Files can be edited and branches merged, so the rules that refuse a command are applied here
 //! again: what breaks one has no effect.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use hashbrown::HashTable;
 use jiff::Timestamp;
@@ -88,6 +89,7 @@ pub(crate) struct Graph {
     pub(crate) undone: HashMap<usize, usize>,
     /// The index of each node, by the hash of its id.
     ids: HashTable<usize>,
+    heirs: OnceLock<Vec<Vec<usize>>>,
 }
 
 impl Graph {
@@ -98,7 +100,7 @@ impl Graph {
         for index in 0..nodes.len() {
             ids.insert_unique(hash(&index), index, hash);
         }
-        let mut graph = Self { undone: undone(&acts), nodes, acts, ids };
+        let mut graph = Self { undone: undone(&acts), nodes, acts, ids, heirs: OnceLock::new() };
         graph.apply_acts();
         graph.join();
         graph.settle();
@@ -190,15 +192,38 @@ impl Graph {
     }
 
     /// The ends of the line of succession that starts at a record: itself, if it has no successor.
-    pub(crate) fn heirs(&self, index: usize) -> Vec<usize> {
-        let (mut seen, mut waiting, mut heirs) = (HashSet::from([index]), vec![index], Vec::new());
-        while let Some(next) = waiting.pop() {
-            if self.successors(next).next().is_none() {
-                heirs.push(next);
+    /// Of very many, those that hold are kept.
+    pub(crate) fn heirs(&self, index: usize) -> &[usize] {
+        &self.heirs.get_or_init(|| self.find_heirs())[index]
+    }
+
+    /// Walks back from each end. No record takes more than so many, which keeps the walks linear in all.
+    fn find_heirs(&self) -> Vec<Vec<usize>> {
+        const MOST_HEIRS: usize = 16;
+        let (mut earlier, mut ends) = (vec![Vec::new(); self.nodes.len()], Vec::new());
+        for index in 0..self.nodes.len() {
+            self.successors(index).for_each(|successor| earlier[successor].push(index));
+            ends.extend(self.successors(index).next().is_none().then_some(index));
+        }
+        self.sort(&mut ends);
+        ends.sort_by_key(|&end| (!self.nodes[end].status.holds(), self.nodes[end].status.is_retired()));
+        let mut heirs = vec![Vec::new(); self.nodes.len()];
+        for end in ends {
+            let mut waiting = vec![end];
+            while let Some(next) = waiting.pop() {
+                if heirs[next].len() < MOST_HEIRS && heirs[next].last() != Some(&end) {
+                    heirs[next].push(end);
+                    waiting.extend(&earlier[next]);
+                }
             }
-            waiting.extend(self.successors(next).filter(|&later| seen.insert(later)));
         }
         heirs
+    }
+
+    /// The graph with more acts.
+    pub(crate) fn with_acts(self, more: Vec<Act>) -> Self {
+        let nodes = self.nodes.into_iter().map(|node| Node::new(node.head, node.row));
+        Self::new(nodes.collect(), [self.acts, more].concat())
     }
 
     /// Newest first.
@@ -226,4 +251,22 @@ fn undone(acts: &[Act]) -> HashMap<usize, usize> {
         _ => None,
     };
     acts.iter().enumerate().filter_map(undoing).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A walk from each record to the end would take twenty billion steps.
+    #[test]
+    fn the_heirs_of_a_long_chain_are_found_in_one_walk() {
+        const LENGTH: usize = 200_000;
+        let node = |index: usize| {
+            let mut head = Head::new(index.to_string(), RecordKind::Note, Author::Person, 2);
+            head.links.extend(index.checked_sub(1).map(|last| Link::new(Relation::Supersedes, last.to_string())));
+            Node::new(head, 0)
+        };
+        let graph = Graph::new((0..LENGTH).map(node).collect(), Vec::new());
+        assert!((0..LENGTH).all(|index| graph.heirs(index) == [LENGTH - 1]));
+    }
 }

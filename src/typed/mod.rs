@@ -13,6 +13,7 @@ pub(crate) mod graph;
 pub(crate) mod header;
 pub(crate) mod model;
 pub(crate) mod row;
+pub(crate) mod salvage;
 pub(crate) mod scope;
 pub(crate) mod symbol;
 pub(crate) mod time;

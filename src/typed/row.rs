@@ -22,7 +22,7 @@ pub struct Standing {
     pub kind: RecordKind,
     /// Its status.
     pub status: RecordStatus,
-    /// Whether it holds now: it is active and has not expired.
+    /// Whether it holds now: it is active and has not expired, and a code link's code has not changed.
     pub current: bool,
 }
 
@@ -41,10 +41,11 @@ impl Standing {
         }
     }
 
-    /// One word for people: `current`, `expired` or its status.
+    /// One word for people: `current`, `expired`, `stale` for a code link, or its status.
     pub fn word(self) -> &'static str {
         match (self.current, self.status.holds()) {
             (true, _) => "current",
+            (false, true) if self.kind == RecordKind::CodeLink => "stale",
             (false, true) => "expired",
             (false, false) => self.status.name(),
         }

@@ -147,6 +147,27 @@ fn a_slip_in_a_successor_does_not_bring_back_the_old_decision() {
 }
 
 #[test]
+fn a_slip_in_an_act_does_not_bring_back_what_it_ended() {
+    let slips = [
+        ("by: person", "by person"),
+        ("target:", "taget:"),
+        ("act: retire", "act: retier"),
+        ("id:", "<<<<<<< HEAD\nid:"),
+    ];
+    for (from, to) in slips {
+        let desk = Desk::project();
+        let [retired, old, new] = ["SQS", "JSON", "XML"].map(|title| desk.add(&format!("decision {title}")));
+        desk.does(&format!("record retire {retired}"));
+        desk.does(&format!("record supersede {old} {new}"));
+        for act in fs::read_dir(desk.path(".hotmem/records/acts")).unwrap().map(|entry| entry.unwrap().path()) {
+            fs::write(&act, fs::read_to_string(&act).unwrap().replacen(from, to, 1)).unwrap();
+        }
+        assert!(desk.faults().contains(&"broken_record".to_owned()));
+        assert_eq!([desk.status(&retired), desk.status(&old)], ["deprecated", "superseded"], "{to}");
+    }
+}
+
+#[test]
 fn a_copied_file_does_not_replace_its_original() {
     let desk = Desk::project();
     let id = desk.add("note Original");

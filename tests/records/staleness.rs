@@ -46,6 +46,9 @@ fn code_drift_is_found() {
 
         desk.edit("src/queue.py", "pass", "return 1");
         assert_eq!(each(&desk.check(""), "id"), [whole.as_str()]);
+        assert_eq!([desk.show(&whole)["current"].take(), desk.show(&part)["current"].take()], [false, true]);
+        let listed = desk.does("record list");
+        assert!(listed.as_array().unwrap().iter().all(|record| record["current"] == (record["id"] == part)));
         desk.does(&format!("record retire {whole}"));
         desk.edit("src/queue.py", "send(job)", "drop(job)");
         assert_eq!(desk.faults(), ["code_changed"]);

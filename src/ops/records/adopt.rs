@@ -27,7 +27,7 @@ impl Records {
     ) -> Result<ImportReport> {
         let lock = self.lock(control)?;
         let Some(project) = &self.project else {
-            let taken = View::open(&self.db, control)?.taken();
+            let taken = View::open(self, control)?.taken();
             let report = import(options, taken)?;
             return if options.dry_run {
                 Ok(report)
@@ -41,7 +41,7 @@ impl Records {
         let (own, scratch) = (self.view_under(&lock, control)?, lock.scratch("import.sqlite"));
         let mut report =
             import(&ImportOptions { target: Some(scratch.clone()), dry_run: false, ..options.clone() }, own.taken())?;
-        let theirs = View::open(&scratch, control)?;
+        let theirs = View::open(&Records { db: scratch.clone(), ..self.clone() }, control)?;
 
         let known = HashSet::<&String>::from_iter(own.graph.acts.iter().map(|act| &act.id));
         let mut items =

@@ -1,11 +1,11 @@
 //! `record check`: what no longer holds, for a person or for CI.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{ModelReport, Records, View, code};
-use crate::records::{Author, Details, RecordKind, RecordStatus};
+use super::{ModelReport, Records, View};
+use crate::records::{Author, RecordKind, RecordStatus};
 use crate::typed::act::Deed;
 use crate::typed::entry::listed;
 use crate::typed::{model, time};
@@ -27,9 +27,6 @@ pub struct CheckRecordsReport {
     pub model: ModelReport,
 }
 
-/// The digests of code by path and symbol, or why there is none.
-type Digests = HashMap<(String, String), Result<String, String>>;
-
 impl Records {
     /// Looks for expired evidence, due revisits, changed or missing code, dangling or illegal
     /// links and broken files. With `as_of`, a date or days such as `30d`, as they will be then.
@@ -41,7 +38,11 @@ impl Records {
                 .ok_or_else(|| Error::usage(format!("{text:?} is no date such as 2027-03-31, or days such as 30d")))?;
         }
         let entities = HashSet::from_iter(view.graph.entities().into_iter().map(|entity| entity.id));
-        let (mut findings, mut digests, mut live) = (view.warnings.clone(), Digests::new(), Vec::new());
+        let confirmed = HashSet::from_iter(view.graph.live_acts().filter_map(|act| match &act.deed {
+            Deed::Confirm { target, .. } => Some(target.as_str()),
+            _ => None,
+        }));
+        let (mut findings, mut live) = (view.warnings.clone(), Vec::new());
         let mut order = Vec::from_iter(0..view.graph.nodes.len());
         view.graph.sort(&mut order);
         for (index, node) in order.into_iter().map(|index| (index, view.node(index))) {
@@ -49,8 +50,8 @@ impl Records {
             let mut faults = Vec::from_iter(succession_fault(&view, index));
             if !node.status.is_retired() {
                 live.push(index);
-                faults.extend(time_faults(&view, index).chain(link_faults(&view, index, &entities)));
-                faults.extend(self.content_fault(&view, index, &mut digests)?);
+                faults.extend(time_faults(&view, index).chain(link_faults(&view, index, &entities, &confirmed)));
+                faults.extend(content_fault(&view, index)?);
             }
             for (reason, message) in faults {
                 findings.push(view.finding(reason, &node.head.id, message)?);
@@ -69,28 +70,16 @@ impl Records {
             model: view.model()?,
         })
     }
+}
 
-    fn content_fault(&self, view: &View, index: usize, digests: &mut Digests) -> Result<Option<(Reason, String)>> {
-        let head = &view.node(index).head;
-        if head.kind != RecordKind::CodeLink {
-            let entry = model::has_rules(head.model, head.kind).then(|| view.entry(index)).transpose()?;
-            let demand = entry.and_then(|entry| model::unmet(head.model, &entry));
-            return Ok(demand.map(|demand| (Reason::IncompleteRecord, demand.to_owned())));
-        }
-        let Details { path, symbol, digest, .. } = view.entry(index)?.details;
-        let place = (path.clone(), symbol.clone());
-        if !digests.contains_key(&place) {
-            digests.insert(place.clone(), code::digest(&self.root, &path, &symbol)?);
-        }
-        Ok(match &digests[&place] {
-            Ok(now) if *now == digest => None,
-            Ok(_) if symbol.is_empty() => {
-                Some((Reason::CodeChanged, format!("{path} has changed since it was linked")))
-            }
-            Ok(_) => Some((Reason::CodeChanged, format!("{symbol} in {path} has changed since it was linked"))),
-            Err(why) => Some((Reason::CodeMissing, format!("the code is missing: {why}"))),
-        })
+fn content_fault(view: &View, index: usize) -> Result<Option<(Reason, String)>> {
+    let head = &view.node(index).head;
+    if head.kind == RecordKind::CodeLink {
+        return view.code_fault(index);
     }
+    let entry = model::has_rules(head.model, head.kind).then(|| view.entry(index)).transpose()?;
+    let demand = entry.and_then(|entry| model::unmet(head.model, &entry));
+    Ok(demand.map(|demand| (Reason::IncompleteRecord, demand.to_owned())))
 }
 
 /// Two branches can each supersede one record, or each supersede the other's.
@@ -131,7 +120,12 @@ fn time_faults(view: &View, index: usize) -> impl Iterator<Item = (Reason, Strin
     expired.flatten().into_iter().chain(due.map(|message| (Reason::RevisitDue, message)))
 }
 
-fn link_faults(view: &View, index: usize, entities: &HashSet<String>) -> Vec<(Reason, String)> {
+fn link_faults(
+    view: &View,
+    index: usize,
+    entities: &HashSet<String>,
+    confirmed: &HashSet<&str>,
+) -> Vec<(Reason, String)> {
     let node = view.node(index);
     let links = node.links().filter_map(|link| match view.graph.find(&link.to) {
         None => Some((
@@ -147,13 +141,8 @@ fn link_faults(view: &View, index: usize, entities: &HashSet<String>) -> Vec<(Re
         unknown.map(|entity| (Reason::DanglingLink, format!("it is about {entity}, and there is no such entity"))),
     ));
     if node.status == RecordStatus::Proposed {
-        let was_confirmed = || {
-            view.graph
-                .live_acts()
-                .any(|act| matches!(&act.deed, Deed::Confirm { target, .. } if *target == node.head.id))
-        };
         let why = match node.head.stated {
-            RecordStatus::Proposed if was_confirmed() => {
+            RecordStatus::Proposed if confirmed.contains(&*node.head.id) => {
                 Some("it was changed after it was confirmed, and is proposed again")
             }
             RecordStatus::Proposed => None,

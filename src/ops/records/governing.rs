@@ -91,7 +91,7 @@ impl Rulings {
 
     /// A code link that was renewed goes on in its successor, which what governed it does not name.
     fn is_kept(&self, index: usize) -> bool {
-        self.0.graph.heirs(index).into_iter().any(|heir| !self.0.node(heir).status.is_retired())
+        self.0.graph.heirs(index).iter().any(|&heir| !self.0.node(heir).status.is_retired())
     }
 
     /// The decisions over a code link, directly or through a specification, or their successors.
@@ -102,6 +102,10 @@ impl Rulings {
         let is_specification = |index| self.0.node(index).head.kind == RecordKind::Specification;
         let through =
             |index| if is_specification(index) { over(index, Relation::BasedOn).collect() } else { vec![index] };
-        over(code, Relation::Implements).flat_map(through).flat_map(|decision| self.0.graph.heirs(decision)).collect()
+        over(code, Relation::Implements)
+            .flat_map(through)
+            .flat_map(|decision| self.0.graph.heirs(decision))
+            .copied()
+            .collect()
     }
 }

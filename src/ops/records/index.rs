@@ -19,7 +19,7 @@ use crate::store::Store;
 use crate::store::typed::{Broken, Filed, Indexed, Upkeep};
 use crate::stream::parallel;
 use crate::typed::act::Item;
-use crate::typed::{file, row};
+use crate::typed::{file, row, salvage};
 use crate::{Control, Error, Finding, Findings, OnConflict, Reason, Result, files, limits};
 
 impl Records {
@@ -54,7 +54,7 @@ impl Records {
     pub(super) fn view_for(&self, need: Need<'_>, control: &Control) -> Result<View> {
         let Some(project) = &self.project else {
             return match self.db.exists() {
-                true => View::open_for(need, &self.db, control),
+                true => View::open_for(need, self, control),
                 false => Err(Error::refuse(Reason::NotFound, &self.db, "there is no store at this path")),
             };
         };
@@ -98,7 +98,7 @@ impl Records {
     fn look(&self, project: &Project, need: Need<'_>, control: &Control) -> Result<(View, Option<Vec<Listed>>)> {
         let (listing, view) = thread::scope(|scope| {
             let lister = thread::Builder::new().spawn_scoped(scope, || project.list_records());
-            let view = View::open_for(need, &self.db, control);
+            let view = View::open_for(need, self, control);
             (lister.map_or_else(|_| project.list_records(), parallel::join), view)
         });
         let (listing, view) = (listing?, view?);
@@ -129,7 +129,7 @@ impl Records {
 
     /// Reads the store, after making each row show its status.
     fn restated(&self, problems: &[Broken], control: &Control) -> Result<View> {
-        let view = View::open(&self.db, control)?.beside(problems);
+        let view = View::open(self, control)?.beside(problems);
         let mut behind = view.graph.nodes.iter().filter(|node| node.status != node.head.status).peekable();
         let is_indexed = view.graph.nodes.is_empty() || view.store.as_ref().is_none_or(Store::has_typed_index);
         if behind.peek().is_none() && is_indexed {
@@ -141,13 +141,17 @@ impl Records {
         upkeep.create_typed_index()?;
         statuses.iter().try_for_each(|(id, status)| upkeep.restate(id, *status))?;
         upkeep.commit()?;
-        Ok(View::open(&self.db, control)?.beside(problems))
+        Ok(View::open(self, control)?.beside(problems))
     }
 }
 
 impl View {
-    /// A slip in a successor's file must not bring back what it has replaced.
+    /// A slip in a file must not bring back what it has replaced or retired.
     fn beside(mut self, problems: &[Broken]) -> Self {
+        let retirements = Vec::from_iter(problems.iter().flat_map(|file| &file.retirements).cloned());
+        if !retirements.is_empty() {
+            self.graph = self.graph.with_acts(retirements);
+        }
         for id in problems.iter().flat_map(|file| &file.supersedes) {
             if let Some(index) = self.graph.find(id) {
                 self.graph.nodes[index].status = RecordStatus::Superseded;
@@ -165,6 +169,12 @@ fn findings(problems: &[Broken]) -> Findings {
     problems.iter().map(finding).collect()
 }
 
+/// What can be made out of a file that may be too large, or no valid text.
+fn start_of(path: &Path) -> String {
+    let bytes = path.is_file().then(|| files::read_start(path, 64 << 10).ok()).flatten();
+    encoding_rs::UTF_8.decode(&bytes.unwrap_or_default()).0.into_owned()
+}
+
 #[derive(Default)]
 struct Changes {
     /// Every file as it is now.
@@ -174,8 +184,8 @@ struct Changes {
     /// The ids that no file gives any longer.
     gone: Vec<String>,
     items: Vec<Item>,
-    /// What each file that cannot be read says that it supersedes.
-    superseded: HashMap<String, Vec<String>>,
+    /// The start of each file that cannot be read.
+    remains: HashMap<String, String>,
 }
 
 impl Changes {
@@ -199,11 +209,7 @@ impl Changes {
                 let text = files::read_text(&folder.join(name), limits::TYPED_RECORD_BYTES, Reason::BrokenRecord);
                 let unreadable =
                     |error: Error| (1, error.findings().named().iter().map(|finding| &*finding.message).collect());
-                let parse = |text: String| {
-                    file::read(name, &text)
-                        .inspect_err(|_| _ = changes.superseded.insert(name.clone(), file::superseded_by(&text)))
-                };
-                match text.map_err(unreadable).and_then(parse) {
+                match text.map_err(unreadable).and_then(|text| file::read(name, &text)) {
                     Ok((item, line)) if !forgotten.is_empty() && forgotten.covers(&row::to_record(&item)) => {
                         let problem = "it was forgotten; delete the file, or give it a new id to bring it back";
                         let (id, problem) = (Some(item.id().to_owned()), Some(problem.to_owned()));
@@ -214,7 +220,10 @@ impl Changes {
                         read.push((name, item));
                         Filed { stamp: *stamp, id, line: line.cast_signed(), problem: None }
                     }
-                    Err((line, why)) => Filed { stamp: *stamp, id: None, line: line.cast_signed(), problem: Some(why) },
+                    Err((line, why)) => {
+                        changes.remains.insert(name.clone(), start_of(&folder.join(name)));
+                        Filed { stamp: *stamp, id: None, line: line.cast_signed(), problem: Some(why) }
+                    }
                 }
             });
             changes.ledger.insert(name.clone(), filed);
@@ -254,12 +263,13 @@ impl Changes {
 
     fn problems(&mut self) -> Vec<Broken> {
         let problem = |(name, filed): (&String, &Filed)| {
-            let supersedes = self.superseded.remove(name).unwrap_or_default();
+            let text = self.remains.remove(name).unwrap_or_default();
             Some(Broken {
                 name: name.clone(),
                 line: filed.line.cast_unsigned(),
                 why: filed.problem.clone()?,
-                supersedes,
+                supersedes: salvage::superseded(name, &text),
+                retirements: salvage::retirements(name, &text),
             })
         };
         self.ledger.iter().filter_map(problem).collect()

@@ -77,8 +77,7 @@ impl View {
         ranked: impl Iterator<Item = (usize, R)>,
         count: usize,
     ) -> (Vec<(usize, R)>, usize) {
-        let mut all =
-            Vec::from_iter(ranked.map(|(index, rank)| (index, rank, !self.node(index).standing(self.now).current)));
+        let mut all = Vec::from_iter(ranked.map(|(index, rank)| (index, rank, !self.standing(index).current)));
         let age = |index| std::cmp::Reverse((&self.node(index).head.created_at, &self.node(index).head.id));
         let order = |a: &(usize, R, bool), b: &(usize, R, bool)| {
             (a.1, a.2)
@@ -97,7 +96,7 @@ impl View {
 
     fn item(&self, index: usize, request: &MemoryRequest) -> Result<Value> {
         let (node, budget) = (self.node(index), request.read_budget);
-        let (mut item, longest) = (json!(node.standing(self.now)), budget.max_carrier_excerpt_characters.get());
+        let (mut item, longest) = (json!(self.standing(index)), budget.max_carrier_excerpt_characters.get());
         item["id"] = json!(node.head.id);
         item["title"] = json!(excerpt(&node.head.title));
         item["by"] = json!(node.head.by);
@@ -153,7 +152,7 @@ impl View {
             facets.push(json!({"facet": facet, "coverage": coverage, "items": items}));
         }
         let boundary = |&(index, _): &(usize, u8)| {
-            let mut shown = json!(self.node(index).standing(self.now));
+            let mut shown = json!(self.standing(index));
             (shown["id"], shown["about"]) = (json!(self.node(index).head.id), json!(self.node(index).head.about));
             shown
         };

@@ -138,7 +138,7 @@ impl View {
         let head = node.head.clone();
         RecordSummary {
             id: head.id,
-            standing: node.standing(self.now),
+            standing: self.standing(index),
             title: head.title,
             by: head.by,
             created_at: head.created_at,
@@ -159,7 +159,7 @@ impl View {
                 relation: self.graph.name_of(index, edge).to_owned(),
                 outgoing: edge.is_outgoing,
                 id: other.head.id.clone(),
-                standing: other.standing(self.now),
+                standing: self.standing(edge.other),
                 title: other.head.title.clone(),
             }
         })

@@ -1,10 +1,10 @@
 //! One consistent reading of all records.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Records;
+use super::code::Code;
 use crate::finding::excerpt;
 use crate::project::records::RECORDS;
 use crate::record::tombstone::Tombstones;
@@ -25,6 +25,7 @@ pub(super) struct View {
     /// The files and rows that cannot be read.
     pub(super) warnings: Findings,
     pub(super) now: Timestamp,
+    pub(super) code: Code,
     /// The folder of `store`, if that is a temporary copy. It is dropped last.
     pub(super) copy: Option<tempfile::TempDir>,
 }
@@ -38,13 +39,13 @@ pub(super) enum Need<'a> {
 }
 
 impl View {
-    /// Empty if there is no store at `db`.
-    pub(super) fn open(db: &Path, control: &Control) -> Result<Self> {
-        Self::open_for(Need::All, db, control)
+    /// Empty if there is no store.
+    pub(super) fn open(records: &Records, control: &Control) -> Result<Self> {
+        Self::open_for(Need::All, records, control)
     }
 
-    pub(super) fn open_for(need: Need<'_>, db: &Path, control: &Control) -> Result<Self> {
-        let store = Store::open_if_present(db, control)?;
+    pub(super) fn open_for(need: Need<'_>, records: &Records, control: &Control) -> Result<Self> {
+        let store = Store::open_if_present(&records.db, control)?;
         let (mut nodes, mut acts, mut sum, mut warnings) = (Vec::new(), Vec::new(), 0_u64, Findings::default());
         if let Some(store) = &store {
             let needs_records = match need {
@@ -66,7 +67,8 @@ impl View {
             store.confirm()?;
         }
         let revision = (sum >> 16).cast_signed();
-        Ok(Self { store, graph: Graph::new(nodes, acts), revision, warnings, now: Timestamp::now(), copy: None })
+        let (graph, code) = (Graph::new(nodes, acts), Code::at(&records.root));
+        Ok(Self { store, graph, revision, warnings, now: Timestamp::now(), code, copy: None })
     }
 
     pub(super) fn has_rows(&self) -> Result<bool> {
