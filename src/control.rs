@@ -54,6 +54,12 @@ impl Control {
         Self { deadline: Instant::now().checked_add(limit), ..self.clone() }
     }
 
+    /// A control for a step that may hang, which leaves half of the time to what follows.
+    pub(crate) fn half(&self) -> Self {
+        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        left.map_or_else(|| self.clone(), |left| self.within(left / 2))
+    }
+
     pub(crate) fn unobserved(&self) -> Self {
         Self { observer: None, ..self.clone() }
     }

@@ -185,8 +185,18 @@ fn with_drift(brief: &str, drift: &Drift) -> String {
     if !drift.files.is_empty() {
         note += &format!("- {} file(s) changed: {}\n", drift.files.len(), quoted(&drift.files.join(", "), 250));
     }
+    before_state(brief, &note)
+}
+
+/// Says in a contract and its brief that there may be drift.
+pub(crate) fn note_unknown_drift(contract: &mut Contract, brief: &str) -> String {
+    contract.readiness.doubt("git did not answer in time");
+    before_state(brief, "\n## Drift\nGit did not answer in time. The repository may have changed since this brief.\n")
+}
+
+fn before_state(brief: &str, note: &str) -> String {
     let at = brief.find("\n## State\n").unwrap_or(brief.len());
-    [&brief[..at], &note, &brief[at..]].concat()
+    [&brief[..at], note, &brief[at..]].concat()
 }
 
 /// A typed record as an item of a brief. Its file may have come from anybody.

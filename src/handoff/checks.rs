@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::echo::{Echo, echoes};
+use super::exit_status::{Fate, fate};
+use super::rerun::selectors;
 use super::shell::{self, Joint, Simple};
-use crate::session::pattern::among;
+use crate::session::pattern::{among, pattern};
 
 /// What a check looks at, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -46,7 +48,7 @@ const INERT: &str = "git gh glab jj echo printf cat ls cd pushd mkdir rmdir rm c
 /// The checks of a command line.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Recognised {
-    /// Each check's class, and its words from the program on, without options.
+    /// Each check's class, its program, and the arguments that say what it looks at.
     pub(super) checks: Vec<(Class, Vec<String>)>,
     /// Whether the line's exit status may not be that of its checks.
     pub(super) is_masked: bool,
@@ -54,29 +56,34 @@ pub(super) struct Recognised {
     pub(super) is_filtered: bool,
     /// Whether a command that is no check comes after them, and may be what failed.
     pub(super) has_sequel: bool,
-    /// After how many lines `head` cuts the output.
+    /// After how many lines `head` cuts the output. 0 if a search may have dropped any failure.
     pub(super) most_lines: Option<usize>,
     pub(super) echoes: Vec<Echo>,
-    /// The files that the line plainly rewrites. A patch's are not known, and it has one empty name.
+    /// The files that the line plainly rewrites. Those of a patch or script are not known, and it has one empty name.
     pub(super) edited: Vec<String>,
 }
 
 pub(super) fn recognise(line: &str) -> Recognised {
     let mut found = Recognised::default();
     add_line(line, 0, &mut found);
+    let writes_files = pattern!(
+        r#"\b(?:python[\d.]*|node) +(?:-|<<)(?s:.)*(?:\.write_text\(|writeFileSync\(|open\([^()\n]*, *["'][wa]b?["'])"#
+    );
+    if writes_files.is_match(line) && !line.contains("/tmp") {
+        found.edited.push(String::new());
+    }
     found
 }
 
 fn add_line(line: &str, depth: usize, found: &mut Recognised) {
     let commands = shell::split(line);
-    let sets =
-        |wanted: fn(&String) -> bool| commands.iter().any(|c| program(&c.words) == "set" && c.words.iter().any(wanted));
-    let stops_on_error = sets(|word| word.starts_with('-') && word.contains('e'));
-    let has_pipefail = sets(|word| word == "pipefail");
     let (mut has_check, mut is_piped_from_check) = (false, false);
     for (index, command) in commands.iter().enumerate() {
         found.edited.extend(edited_files(command));
-        let script = command.words.array_windows().find(|[flag, _]| matches!(flag.as_str(), "-c" | "-lc" | "-ec"));
+        if !has_check && program(&command.words) == "tee" {
+            found.edited.extend(command.words[1..].iter().filter(|word| is_project_path(word)).cloned());
+        }
+        let script = command.words.array_windows().find(|[flag, _]| pattern!(r"\A-[a-z]{0,4}c\z").is_match(flag));
         let known = found.checks.len();
         match script.filter(|_| depth < 2 && command.words.iter().any(|word| among(base_name(word), "bash sh zsh"))) {
             Some([_, script]) => add_line(script, depth + 1, found),
@@ -85,26 +92,36 @@ fn add_line(line: &str, depth: usize, found: &mut Recognised) {
         let is_check = found.checks.len() > known;
         has_check |= is_check;
         found.has_sequel = has_check && !is_check && !among(program(&command.words), "echo exit tail head tee cat");
-        if is_check && found.echoes.len() < 16 {
-            found.echoes.extend(echoes(&commands[index..]));
+        if is_check {
+            // Each check reads the whole line, so only so many are followed.
+            let fate = if known < 16 { fate(&commands, index) } else { Fate::Hidden };
+            found.is_masked |= fate != Fate::Reported || command.words.iter().any(|word| word == "--exit-zero");
+            found.is_filtered |= fate == Fate::Lost;
+            found.echoes.extend(echoes(&commands[index..]).into_iter().filter(|_| known < 16 && fate != Fate::Lost));
+        } else if is_piped_from_check && drops_failures(&command.words) {
+            found.most_lines = Some(0);
         } else if is_piped_from_check && program(&command.words) == "head" {
             let count = command.words.last().and_then(|word| word.trim_start_matches(['-', 'n']).parse().ok());
-            found.most_lines = count.or(Some(10)).filter(|_| index + 1 == commands.len() && found.checks.len() == 1);
+            found.most_lines = count
+                .or(Some(10))
+                .filter(|_| index + 1 == commands.len() && found.checks.len() == 1)
+                .or(found.most_lines);
         }
         is_piped_from_check = (is_check || is_piped_from_check) && command.joint == Joint::Pipe;
         let next = commands.get(index + 1).map(|next| program(&next.words));
-        found.is_masked |= has_check
-            && match command.joint {
-                Joint::And => false,
-                Joint::Or => next != Some("exit"),
-                Joint::Pipe => !has_pipefail,
-                Joint::Background => true,
-                Joint::Then => next.is_some() && !stops_on_error,
-            };
         let is_piped_on = command.joint == Joint::Pipe && !next.is_some_and(|next| among(next, "tail head cat tee"));
         found.is_filtered |=
             has_check && (is_piped_on || command.joint == Joint::Background || !command.writes.is_empty());
     }
+}
+
+/// Whether a command is a search that lets a pass through, and may not let a failure.
+fn drops_failures(words: &[String]) -> bool {
+    let arguments = words.get(1..).unwrap_or_default().join(" ");
+    let names_failure = pattern!(r"(?i)fail|error").is_match(&arguments);
+    let is_inverted = pattern!(r"(?:^| )-\w*v").is_match(&arguments);
+    among(program(words), "grep egrep rg")
+        && if is_inverted { names_failure } else { !names_failure && pattern!(r"(?i)\bok\b|pass").is_match(&arguments) }
 }
 
 fn base_name(word: &str) -> &str {
@@ -130,7 +147,11 @@ fn edited_files(command: &Simple) -> Vec<String> {
         "patch" => return vec![String::new()],
         _ => &[],
     };
-    paths.iter().filter(|path| !path.starts_with(['$', '~']) && !is_scratch(path)).cloned().collect()
+    paths.iter().filter(|path| is_project_path(path)).cloned().collect()
+}
+
+fn is_project_path(word: &str) -> bool {
+    !word.starts_with(['$', '~', '-']) && !is_scratch(word)
 }
 
 /// Whether a path lies in one of the system's temporary folders, or is a device.
@@ -257,7 +278,7 @@ fn direct(words: &[String], is_program: bool) -> Option<(Class, Vec<String>)> {
             class_of_name(subcommand.map_or(name, String::as_str))?
         }
     };
-    Some((class, [name].into_iter().chain(operands().map(String::as_str)).map(str::to_owned).collect()))
+    Some((class, [name].into_iter().chain(selectors(arguments)).map(str::to_owned).collect()))
 }
 
 fn known_tool(name: &str) -> Option<Class> {
@@ -323,10 +344,47 @@ mod tests {
 
     #[test]
     fn an_exit_status_counts_only_if_it_is_the_checks_own() {
-        let own =
-            ["pytest 2>&1", "ls | head; pytest && echo ok", "set -o pipefail; pytest | tail", "set -e\npytest\nls"];
+        let own = [
+            "pytest 2>&1",
+            "ls | head; pytest && echo ok",
+            "set -o pipefail; pytest | tail",
+            "set -e\npytest\nls",
+            "set -euo pipefail; pytest | tail; ls",
+            "pytest || exit 1; ls",
+            "pytest; exit $?",
+            "(cd a && pytest)",
+        ];
         own.iter().for_each(|line| assert!(!recognise(line).is_masked, "{line}"));
-        let masked = ["pytest | tail", "pytest || true", "pytest; ls", "(cd a; pytest) | head", "pytest &"];
+        let masked = [
+            "pytest | tail",
+            "pytest || true",
+            "pytest; ls",
+            "(cd a; pytest) | head",
+            "pytest &",
+            "pytest || exit 0",
+            "pytest || exit 256",
+            "pytest; exit 0",
+            "(pytest || exit 1); ls",
+            "set -e; set +e; pytest; echo x",
+            "set -o errexit; set +o errexit; pytest; ls",
+            "set +o pipefail; pytest | tail",
+            "pytest | tail; set -o pipefail",
+            "pytest; set -e; ls",
+            "(set -e); pytest; ls",
+            "set -e; pytest && echo ok; ls",
+            "! pytest",
+            "! (pytest)",
+            "if pytest; then echo ok; fi",
+            "set -e; if pytest; then ls; fi",
+            "for t in a b; do pytest $t; done",
+            "until pytest; do sleep 1; done",
+            "echo $(pytest)",
+            "echo `pytest`",
+            "true || pytest",
+            "trap 'exit 0' EXIT; pytest",
+            "bash -xc 'pytest; true'",
+            "ruff check --exit-zero",
+        ];
         masked.iter().for_each(|line| assert!(recognise(line).is_masked, "{line}"));
     }
 }

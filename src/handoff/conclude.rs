@@ -249,7 +249,7 @@ impl Contract {
             (task.goal.is_none(), "the session states no objective"),
             (task.is_goal_provisional, "the goal comes from a summary or a follow-up, not from the user's request"),
             (self.verification == Verification::Failed, "a check failed"),
-            (task.runs.left_failing().is_some(), "an earlier check failed, and none has run since"),
+            (task.runs.left_failing().is_some(), "an earlier check failed, and has not passed since"),
             (self.verification == Verification::Stale && has_edits, "no check has passed since the last edit"),
             (self.verification == Verification::Unknown, "no check has a clear verdict"),
             (self.verification == Verification::NotRun && has_edits, "files were edited and no check was run"),

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::checks::{self, Class, Recognised};
 use super::contract::{CheckOutcome, Verification};
-use super::signal::{Signal, signal};
+use super::signal::{Signal, broke_off, never_started, signal};
 use super::task::push_bounded;
+use super::{redact, rerun};
 use crate::session::pattern::head;
 use crate::session::{Ending, Place};
 
@@ -24,8 +25,9 @@ pub(super) struct Run {
     signal: Signal,
     /// Whether the command line itself printed that its checks passed.
     echoed: Option<bool>,
-    /// Whether `head` dropped the end of the output.
+    /// Whether part of the output is missing, so that a pass in it proves nothing.
     is_cut: bool,
+    never_started: bool,
     /// How many edits came before it, and how many of those were to code.
     edits: Edits,
     turn: u64,
@@ -49,6 +51,11 @@ impl Run {
     pub(super) fn outcome(&self) -> CheckOutcome {
         let Recognised { is_masked, is_filtered, has_sequel, .. } = self.recognised;
         match (self.ending, self.signal) {
+            // A script may only be printing what it has read.
+            (Some(Ending::Exit(0)), Signal::Failed) if !is_masked && self.class() == Class::Trial => {
+                CheckOutcome::Unknown
+            }
+            (_, Signal::Failed) => CheckOutcome::Failed,
             (Some(Ending::Exit(0)), _) if !is_masked => CheckOutcome::Passed,
             (Some(Ending::Exit(_)), Signal::Passed)
                 if !is_masked && has_sequel && self.recognised.checks.len() == 1 =>
@@ -57,7 +64,8 @@ impl Run {
             }
             (Some(Ending::Exit(_) | Ending::Failed), _) if !is_masked => CheckOutcome::Failed,
             _ if self.echoed == Some(true) => CheckOutcome::Passed,
-            (_, signal) if signal == Signal::Failed || self.echoed == Some(false) => CheckOutcome::Failed,
+            _ if self.echoed == Some(false) => CheckOutcome::Failed,
+            (Some(Ending::Exit(1..)), _) if !is_filtered && !has_sequel => CheckOutcome::Failed,
             (None | Some(Ending::Running | Ending::Cancelled), _) => CheckOutcome::Unknown,
             (_, Signal::Passed | Signal::Nothing) if self.is_cut => CheckOutcome::Unknown,
             (_, Signal::Passed) => CheckOutcome::Passed,
@@ -67,25 +75,6 @@ impl Run {
             _ if is_filtered || self.class() == Class::Test => CheckOutcome::Unknown,
             _ => CheckOutcome::Passed,
         }
-    }
-
-    /// Whether this later run makes up for a failed one: it ran as much, or it ran after a fix.
-    fn supersedes(&self, failed: &Run) -> bool {
-        let mut pairs = self
-            .recognised
-            .checks
-            .iter()
-            .flat_map(|ours| failed.recognised.checks.iter().map(move |theirs| (ours, theirs)))
-            .filter(|(_, (class, _))| *class == failed.class());
-        pairs.any(|((class, words), (failed_class, failed_words))| {
-            let covers = words.iter().all(|word| failed_words.contains(word) || matches!(word.as_str(), "." | "./..."));
-            let is_retry =
-                self.edits != failed.edits || words.first() != failed_words.first() || failed.signal != Signal::Failed;
-            // A tool that did not even start may well be replaced by another.
-            let is_other = failed.signal != Signal::Errors && checks::are_unrelated(&words[0], &failed_words[0]);
-            class == failed_class && !is_other && (covers || is_retry)
-                || *failed_class == Class::Build && *class == Class::Test
-        })
     }
 }
 
@@ -100,7 +89,7 @@ pub(super) struct Runs {
     edits: Edits,
     turn: u64,
     has_earlier: bool,
-    /// The command and place of a check that an earlier objective left failing, if none has run since.
+    /// The command and place of a check that an earlier objective left failing.
     left_failing: Option<(String, String)>,
     /// The last runs of earlier objectives. One whose result is collected later counts again.
     earlier: Vec<Run>,
@@ -110,10 +99,9 @@ pub(super) struct Runs {
 
 impl Runs {
     pub(super) fn start_objective(&mut self) {
-        if self.deciding().is_some() {
-            let failed = self.failures().into_iter().rfind(|run| run.class() > Class::Trial);
-            self.left_failing = failed.map(|run| (run.command.clone(), run.source.clone()));
-        }
+        let failed = self.failures().into_iter().rfind(|run| run.class() > Class::Trial);
+        self.left_failing =
+            failed.map(|run| (run.command.clone(), run.source.clone())).or(self.left_failing().cloned());
         self.has_earlier |= self.runs.iter().any(|run| run.class() > Class::Trial);
         self.earlier.drain(..self.earlier.len().saturating_sub(16));
         (self.suspended, self.has_edited) = (self.runs.len(), false);
@@ -149,10 +137,19 @@ impl Runs {
             self.editing.truncate(16);
         }
         if !recognised.checks.is_empty() {
+            // A word on its own could no longer be known for a secret.
+            let secrets =
+                Vec::from_iter(redact::find(command).into_iter().filter_map(|secret| command.get(secret.range)));
+            for word in recognised.checks.iter_mut().flat_map(|(_, words)| words.iter_mut().skip(1)) {
+                if secrets.iter().any(|secret| secret.contains(&**word) || word.contains(secret)) {
+                    *word = "[REDACTED]".into();
+                }
+            }
             let (id, command, source) = (id.to_owned(), command.to_owned(), place.to_string());
             let (signal, edits, turn) = (Signal::Nothing, self.edits, self.turn);
-            let (ending, echoed, is_cut) = (None, None, false);
-            let run = Run { id, command, source, recognised, ending, signal, echoed, is_cut, edits, turn };
+            let (ending, echoed, is_cut, never_started) = (None, None, false, false);
+            let run =
+                Run { id, command, source, recognised, ending, signal, echoed, is_cut, never_started, edits, turn };
             push_bounded(&mut self.runs, run, MOST_RUNS);
         }
     }
@@ -172,14 +169,16 @@ impl Runs {
         if run.exit_code().is_none() || matches!(ending, Ending::Exit(_)) {
             run.ending = Some(ending);
         }
+        run.signal = run.signal.max(signal(output));
         if run.recognised.is_masked || run.ending != Some(Ending::Exit(0)) {
-            run.signal = run.signal.max(signal(output));
+            run.never_started = never_started(output);
             let Recognised { checks, echoes, most_lines, .. } = &run.recognised;
             let verdicts = Vec::from_iter(echoes.iter().filter_map(|echo| echo.verdict(output)));
             if verdicts.contains(&false) || verdicts.len() >= checks.len() {
                 run.echoed = Some(!verdicts.contains(&false));
             }
-            run.is_cut |= most_lines.is_some_and(|most| output.lines().count() >= most);
+            run.is_cut |= broke_off(output) && run.signal == Signal::Passed
+                || most_lines.is_some_and(|most| output.lines().count() >= most);
         }
     }
 
@@ -194,14 +193,14 @@ impl Runs {
     /// The failed runs that nothing has made up for. A trial counts only as the very last run.
     pub(super) fn failures(&self) -> Vec<&Run> {
         let stands = |(index, run): &(usize, &Run)| {
-            let mut later = self.runs.iter().skip(index + 1);
-            run.outcome() == CheckOutcome::Failed
-                && !later.any(|next| {
-                    let is_repeat = next.command == run.command && next.outcome() == CheckOutcome::Failed;
-                    run.class() == Class::Trial
-                        || is_repeat
-                        || next.outcome() == CheckOutcome::Passed && next.supersedes(run)
-                })
+            let later = || self.runs.iter().skip(index + 1);
+            if run.outcome() != CheckOutcome::Failed || run.class() == Class::Trial {
+                return run.outcome() == CheckOutcome::Failed && later().next().is_none();
+            }
+            let passes = later().filter(|next| next.outcome() == CheckOutcome::Passed);
+            let passed = Vec::from_iter(passes.flat_map(|next| &next.recognised.checks));
+            let is_repeated = later().any(|next| next.command == run.command && next.outcome() == CheckOutcome::Failed);
+            !is_repeated && !rerun::make_up_for(&passed, &run.recognised.checks, run.never_started)
         };
         self.runs.iter().enumerate().filter(stands).map(|(_, run)| run).collect()
     }
@@ -212,7 +211,11 @@ impl Runs {
     }
 
     pub(super) fn left_failing(&self) -> Option<&(String, String)> {
-        self.left_failing.as_ref().filter(|_| self.deciding().is_none())
+        self.left_failing.as_ref().filter(|(command, _)| {
+            let passed = self.runs.iter().filter(|run| run.outcome() == CheckOutcome::Passed);
+            self.failures().iter().all(|run| run.command != *command)
+                && !rerun::commands_make_up_for(passed.map(|run| &*run.command), command)
+        })
     }
 
     /// The pass of this turn after which code was edited and nothing was run.

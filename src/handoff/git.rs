@@ -5,14 +5,16 @@
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use super::contract::{Drift, GitState};
 use super::redact::{self, redact};
 use crate::package::names;
-use crate::platform;
 use crate::record::identity::Digest;
 use crate::session::Session;
+use crate::{Control, Result, platform};
 
 const MOST_FILES: usize = 200;
 const FINGERPRINTED_BYTES: u64 = 1 << 20;
@@ -25,10 +27,12 @@ struct Repository {
     /// The way from the root to the folder that was opened.
     prefix: String,
     settings: Vec<(String, &'static str)>,
+    /// When it interrupts, git is ended and gives no answer.
+    control: Control,
 }
 
 impl Repository {
-    fn open(folder: &Path) -> Option<Self> {
+    fn open(folder: &Path, control: &Control) -> Option<Self> {
         let fixed = [
             ("core.fsmonitor", ""),
             ("core.hooksPath", "/dev/null"),
@@ -36,7 +40,8 @@ impl Repository {
             (PROBE, "false"),
         ];
         let settings = fixed.map(|(key, value)| (key.to_owned(), value)).to_vec();
-        let mut repository = Self { root: folder.to_owned(), prefix: String::new(), settings };
+        let mut repository =
+            Self { root: folder.to_owned(), prefix: String::new(), settings, control: control.clone() };
         let places = repository.run(&["rev-parse", "--show-toplevel", "--show-prefix"], "")?;
         let (root, prefix) = places.strip_suffix('\n')?.split_once('\n')?;
         (repository.root, repository.prefix) = (root.into(), prefix.to_owned());
@@ -44,6 +49,7 @@ impl Repository {
     }
 
     fn run(&self, arguments: &[&'static str], input: &str) -> Option<String> {
+        self.control.check().ok()?;
         let mut git = Command::new("git");
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_")) {
             git.env_remove(name);
@@ -61,10 +67,36 @@ impl Repository {
         git.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
         git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
         git.args(["--no-pager", "--no-optional-locks"]).args(arguments).current_dir(&self.root);
-        let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+        let mut child =
+            platform::spawn_group(git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null())).ok()?;
         let written = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
-        let output = child.wait_with_output().ok().filter(|output| output.status.success())?;
-        written?.ok().map(|()| String::from_utf8_lossy(&output.stdout).into_owned())
+        let output = self.await_output(&mut child);
+        if output.is_none() {
+            platform::kill_group(&mut child);
+        }
+        child.wait().ok().filter(|status| status.success())?;
+        written?.ok().and(output).map(|output| String::from_utf8_lossy(&output).into_owned())
+    }
+
+    /// All that git prints, once it has ended. A thread reads, since a pipe cannot be read with a time limit.
+    fn await_output(&self, child: &mut Child) -> Option<Vec<u8>> {
+        let (mut stdout, (sender, receiver)) = (child.stdout.take()?, mpsc::channel());
+        let read = move || {
+            let mut output = Vec::new();
+            let _ = stdout.read_to_end(&mut output).map(|_| sender.send(output));
+        };
+        std::thread::Builder::new().spawn(read).ok()?;
+        let output = loop {
+            match receiver.recv_timeout(Duration::from_millis(10)) {
+                Err(RecvTimeoutError::Timeout) => self.control.check().ok()?,
+                received => break received.ok()?,
+            }
+        };
+        while !platform::has_ended(child).ok()? {
+            self.control.check().ok()?;
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        Some(output)
     }
 
     fn line(&self, arguments: &[&'static str]) -> Option<String> {
@@ -103,6 +135,7 @@ impl Repository {
 
     /// Taken after redaction, so that it cannot be used to test guesses at a secret.
     fn fingerprint(&self, name: &str) -> Option<String> {
+        self.control.check().ok()?;
         let (file, mut bytes) = (names::open_listed(&self.root, name).ok()?, Vec::new());
         let beyond = file.metadata().ok()?.len().saturating_sub(FINGERPRINTED_BYTES);
         file.take(FINGERPRINTED_BYTES).read_to_end(&mut bytes).ok()?;
@@ -119,9 +152,15 @@ fn clean(text: &str) -> String {
     redact::within(text, 600)
 }
 
-/// The state of the session's repository if it is on this machine, else what the transcript says.
+/// The state of the session's repository if it is on this machine and answers in time, else what the transcript says.
 /// `project` stands in for the folder that the transcript names.
-pub(crate) fn record(session: &Session, project: Option<&Path>, files_edited: &[String], output: &Path) -> GitState {
+pub(crate) fn record(
+    session: &Session,
+    project: Option<&Path>,
+    files_edited: &[String],
+    output: &Path,
+    control: &Control,
+) -> GitState {
     let named = session.project.as_deref().map(Path::new).filter(|folder| folder.is_absolute());
     let mut state = GitState {
         head: session.head.clone().filter(|head| is_commit(head)),
@@ -129,7 +168,10 @@ pub(crate) fn record(session: &Session, project: Option<&Path>, files_edited: &[
         project: project.or(named).map(|folder| clean(&folder.to_string_lossy())),
         ..GitState::default()
     };
-    let Some(mut repository) = project.or(named).and_then(Repository::open) else { return state };
+    let (control, unobserved) = (&control.half(), state.clone());
+    let Some(mut repository) = project.or(named).and_then(|folder| Repository::open(folder, control)) else {
+        return state;
+    };
     (state.observed, state.head, state.branch) = (true, repository.head(), repository.branch());
     state.changed_files = repository.changed_files().unwrap_or_default();
     state
@@ -141,7 +183,7 @@ pub(crate) fn record(session: &Session, project: Option<&Path>, files_edited: &[
     let changed = state.changed_files.iter().filter(|file| !file.ends_with('/')).cloned();
     state.fingerprints =
         edited.chain(changed).take(MOST_FILES).map(|file| (file.clone(), repository.fingerprint(&file))).collect();
-    state
+    if control.check().is_ok() { state } else { unobserved }
 }
 
 /// Whether git tracks anything in a project's private folder.
@@ -156,19 +198,25 @@ pub(crate) fn ignores_records(project: &Path) -> bool {
 
 /// Runs git so that paths start from a project's folder, and not from the root of its repository.
 fn run_in(project: &Path, arguments: &[&'static str]) -> Option<String> {
-    Repository { root: project.to_owned(), ..Repository::open(project)? }.run(arguments, "")
+    Repository { root: project.to_owned(), ..Repository::open(project, &Control::default())? }.run(arguments, "")
 }
 
 /// The paths in a project that are not as they were committed. A new folder ends in a slash.
-pub(crate) fn uncommitted(project: &Path) -> Vec<String> {
-    let Some(mut repository) = Repository::open(project) else { return Vec::new() };
+pub(crate) fn uncommitted(project: &Path, control: &Control) -> Vec<String> {
+    let Some(mut repository) = Repository::open(project, &control.half()) else { return Vec::new() };
     let changed = repository.changed_files().unwrap_or_default();
     changed.iter().filter_map(|file| file.strip_prefix(&repository.prefix)).map(str::to_owned).collect()
 }
 
-/// `None` unless `folder` lies in the recorded repository or in a clone of it.
-pub(crate) fn drift(recorded: &GitState, folder: &Path) -> Option<Drift> {
-    let repository = Repository::open(folder)?;
+/// `None` unless `folder` lies in the recorded repository or in a clone of it. It fails if git does not answer in time.
+pub(crate) fn drift(recorded: &GitState, folder: &Path, control: &Control) -> Result<Option<Drift>> {
+    let control = control.half();
+    let drift = compare(recorded, folder, &control);
+    control.check().map(|()| drift)
+}
+
+fn compare(recorded: &GitState, folder: &Path, control: &Control) -> Option<Drift> {
+    let repository = Repository::open(folder, control)?;
     let project = recorded.project.as_ref().and_then(|project| platform::real_path(project).ok());
     let is_same_place = project.is_some_and(|project| project == repository.root.join(&recorded.prefix));
     if !is_same_place && !recorded.head.as_ref().is_some_and(|head| repository.has_commit(head)) {

@@ -6,10 +6,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::conclude::STEER;
-use super::contract::{Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification};
+use super::contract::{
+    Check, CheckOutcome, Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification,
+};
 use super::task::{MOST_STEERS, Task};
-use super::wording;
 use super::write::Draft;
+use super::{rerun, wording};
 use crate::record::identity::Digest;
 
 const MOST_STATEMENTS: usize = 30;
@@ -66,6 +68,9 @@ impl Inheritance {
             contract.risks.splice(..0, earlier.risks.iter().filter(|risk| risk.evidence == Evidence::Command).cloned());
             earlier.readiness.reasons.iter().filter(|_| !has_edits).for_each(|reason| contract.readiness.doubt(reason));
         }
+        if has_checks && !earlier.is_confirmed() {
+            self.keep_failures(contract);
+        }
         // Talk alone finishes nothing but a question, and edits finish nothing while a check is known to fail.
         let has_acted = contract.done.iter().any(|done| done.evidence != Evidence::AgentClaim);
         let is_unmoved = !has_checks && (!has_acted || earlier.verification == Verification::Failed);
@@ -97,6 +102,32 @@ impl Inheritance {
         contract.files_edited.extend(earlier.files_edited.iter().cloned());
         contract.files_edited.sort();
         contract.files_edited.dedup();
+    }
+
+    /// A failure of an earlier session stands until this one runs as much again.
+    fn keep_failures(&self, contract: &mut Contract) {
+        let passed =
+            Vec::from_iter(contract.checks.iter().filter(|check| check.outcome == CheckOutcome::Passed).cloned());
+        for risk in self.0.risks.iter().filter(|risk| risk.evidence == Evidence::Command) {
+            let is_meant = |check: &&Check| check.source == risk.source && check.outcome == CheckOutcome::Failed;
+            let Some(failed) = self.0.checks.iter().find(is_meant) else { continue };
+            let has_failed_again = |check: &Check| check.command == failed.command && check.outcome == failed.outcome;
+            if contract.checks.iter().any(has_failed_again)
+                || rerun::commands_make_up_for(passed.iter().map(|check| &*check.command), &failed.command)
+            {
+                continue;
+            }
+            contract.checks.insert(0, failed.clone());
+            contract.risks.insert(0, risk.clone());
+            if contract.verification != Verification::Failed {
+                contract.verification = Verification::Failed;
+                contract.readiness.doubt("a check failed");
+            }
+            if contract.status == TaskStatus::Completed && self.0.status != TaskStatus::Completed {
+                contract.status = TaskStatus::InProgress;
+                contract.next_action = Some(format!("Find out why this check fails, and fix it: {}", failed.command));
+            }
+        }
     }
 }
 

@@ -10,6 +10,7 @@ pub(crate) mod coverage;
 mod echo;
 mod entry;
 mod evidence;
+mod exit_status;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 pub(crate) mod git;
@@ -17,6 +18,8 @@ pub(crate) mod inherit;
 pub(crate) mod opening;
 pub(crate) mod recorder;
 pub(crate) mod redact;
+pub(crate) mod reredact;
+mod rerun;
 mod scan;
 mod shell;
 mod signal;

@@ -17,6 +17,8 @@ pub(super) struct Simple {
     /// The files that its output is sent to.
     pub(super) writes: Vec<String>,
     pub(super) joint: Joint,
+    /// How many round brackets or backticks are open around it.
+    pub(super) depth: usize,
 }
 
 #[derive(Default)]
@@ -25,6 +27,8 @@ struct Splitter {
     words: Vec<String>,
     writes: Vec<String>,
     word: String,
+    depth: usize,
+    in_backticks: bool,
     /// The operator that the next word belongs to.
     redirect: Option<&'static str>,
     /// The words that end the here-documents of this line.
@@ -53,7 +57,7 @@ impl Splitter {
             Some(last) if words.is_empty() || only_closes => {
                 last.joint = if last.joint == Joint::Then { joint } else { last.joint };
             }
-            _ => self.commands.push(Simple { words, writes, joint }),
+            _ => self.commands.push(Simple { words, writes, joint, depth: self.depth }),
         }
     }
 }
@@ -97,7 +101,15 @@ pub(super) fn split(line: &str) -> Vec<Simple> {
             }
             '|' => splitter.end_command(Joint::Pipe),
             '&' => splitter.end_command(Joint::Background),
-            ';' | '(' | ')' => splitter.end_command(Joint::Then),
+            ';' => splitter.end_command(Joint::Then),
+            '(' | ')' | '`' => {
+                splitter.in_backticks ^= first == '`';
+                let opens = first == '(' || first == '`' && splitter.in_backticks;
+                // A backtick is read as `$(`.
+                splitter.word.extend((opens && first == '`').then_some('$'));
+                splitter.end_command(Joint::Then);
+                splitter.depth = if opens { splitter.depth + 1 } else { splitter.depth.saturating_sub(1) };
+            }
             '\n' => {
                 splitter.end_command(Joint::Then);
                 for terminator in splitter.terminators.drain(..) {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::session::pattern::{head, pattern, tail, without_colour};
+use crate::session::pattern::{pattern, without_colour};
 
 /// What output says of a run, weakest first. Passing tests often log errors, so a summary outweighs those.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -14,17 +14,9 @@ pub(super) enum Signal {
 }
 
 pub(super) fn signal(output: &str) -> Signal {
-    let joined;
-    let output = match output.len() {
-        ..32_000 => output,
-        _ => {
-            joined = [head(output, 8000), tail(output, 24_000)].join("\n");
-            &joined
-        }
-    };
     let text = without_colour(output);
     let failed = pattern!(
-        r"(?i)(?:^|[^\w.:/-])[1-9]\d* (?:(?:tests?|specs?|examples?|suites?|checks?) )?(?:failed|failing|failures?|fail)(?:[ \t]*$|[,;.|)]| in | \(| \|| \d| out of|  )",
+        r"(?i)(?:^|[^\w.:/-])[1-9]\d* (?:(?:tests?|specs?|examples?|suites?|checks?) )?(?:failed|failing|failures?|fail)(?:[ \t]*$|[,;.:|)!]| in | and | [-=(|\d]| out of| (?:test|spec|check)s?\b|  )",
         r"(?i)(?:found |[(,] ?|^[ \t]*|=+ |with )[1-9]\d* errors?(?:[ \t]*$|[,.)(]| in | and | generated)",
         r"(?i)\b(?:failures?|failed|errors)(?:=|: +)[1-9]\d*(?:[,)]|[ \t]*$| \w+[=:])|^(?:#|ℹ) fail [1-9]",
         r"^[ \t]*(?:--- FAIL|FAIL(?:ED|URES?)?\b|not ok \d|\(fail\)|Failed!|panic: |[1-9]\d* issues?:)",
@@ -71,6 +63,23 @@ pub(super) fn signal(output: &str) -> Signal {
         .into_iter()
         .find_map(|(regex, signal)| regex.is_match(&*text).then_some(signal))
         .unwrap_or(Signal::Nothing)
+}
+
+/// Whether a check did not get as far as checking anything: its program, an option or a path was wrong.
+pub(super) fn never_started(output: &str) -> bool {
+    let mistake = pattern!(
+        r"command not found|: not found$|is not recognized as|No module named|No such file or directory|Permission denied",
+        r"(?i)(?:unrecognized|unknown|unexpected|invalid) (?:argument|option|flag|command)|^usage:|error: usage:|no such command",
+    );
+    let found_nothing = pattern!(
+        r"(?i)no tests (?:ran|found)|no test files found|missing script|no rule to make target|no test target"
+    );
+    found_nothing.is_match(output) || mistake.is_match(output) && signal(output) <= Signal::Errors
+}
+
+/// Whether some command did not start or did not end, so that a pass in the output is not the whole story.
+pub(super) fn broke_off(output: &str) -> bool {
+    pattern!(r"command not found|: not found$|^(?:Terminated|Killed)\b|KeyboardInterrupt").is_match(output)
 }
 
 #[cfg(test)]

@@ -206,7 +206,7 @@ impl Draft {
     pub(crate) fn finish(self, request: &Request<'_>, control: &Control) -> Result<(Value, Contract)> {
         let Self { mut contract, recording, mut session, parcel, mode, origin, mut lines, mut redactor, .. } = self;
         control.begin(Phase::Finishing, 0);
-        contract.git = git::record(&session, request.project, &contract.files_edited, request.target);
+        contract.git = git::record(&session, request.project, &contract.files_edited, request.target, control);
         let project_name =
             session.project.as_deref().and_then(|path| path.rsplit(['/', '\\']).find(|name| !name.is_empty()));
         let mut labels = [request.label, session.label.as_deref(), project_name].into_iter().flatten();

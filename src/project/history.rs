@@ -63,11 +63,11 @@ impl HistoryEntry {
         })
     }
 
-    fn record(self, kind: &'static str, thread: &Thread) -> Record<'static> {
+    pub(crate) fn record(self, kind: &str, thread: &str) -> Record<'static> {
         let mut record = Record::default();
-        record.set(Field::Identifier, kind);
+        record.set(Field::Identifier, kind.to_owned());
         record.set(Field::FactText, self.text);
-        record.set(Field::Namespace, thread.to_string());
+        record.set(Field::Namespace, thread.to_owned());
         record.set(Field::Source, format!("session:{}", self.origin.agent));
         record.set(Field::Metadata, json!(self.origin).to_string());
         record.set(Field::CreatedAt, clock::parse(&self.date).map_or(Value::Null, |time| format!("{time:.3}").into()));
@@ -120,7 +120,7 @@ impl Additions<'_> {
                 *origin = Origin { status, repeated, ..stated.clone() };
             }
         }
-        Ok(entries.into_iter().map(|(kind, entry)| entry.record(kind, self.thread)).collect())
+        Ok(entries.into_iter().map(|(kind, entry)| entry.record(kind, self.thread.as_str())).collect())
     }
 }
 

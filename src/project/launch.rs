@@ -1,19 +1,19 @@
 //! The record of an agent that `switch` started, which outlives a crash of either.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::Project;
 use super::revision::Thread;
-use super::vault::{Vault, read_json};
+use super::vault::{CAPTURED, Vault, read_json};
+use super::{LOCAL, Project};
 use crate::error::At;
 use crate::handoff::inherit::Inheritance;
 use crate::handoffs::Agent;
-use crate::session::Transcript;
-use crate::{Result, clock, files};
+use crate::session::{BRIEF_END, BRIEF_START, Transcript};
+use crate::{Reason, Result, clock, files};
 
 const FOLDER: &str = "launches";
 const KEPT: usize = 20;
@@ -38,8 +38,22 @@ impl Launch {
         self.agent != Agent::Codex
     }
 
-    /// The line of the prompt that marks the session.
-    pub(crate) fn mark(&self) -> String {
+    /// Every user of the machine can see a program's arguments, so the prompt only says where the brief is.
+    /// It is framed as a brief, so that it is not taken for a request.
+    pub(crate) fn prompt(&self, brief: &Path) -> String {
+        let place = match self.agent {
+            // Claude Code attaches a file that is mentioned like this.
+            Agent::ClaudeCode => format!("@{LOCAL}/{CAPTURED}/{}", self.file("md")),
+            _ => brief.display().to_string(),
+        };
+        format!(
+            "{BRIEF_START}in {place} (read that file first, unless you were given its text). {} {BRIEF_END} Continue.",
+            self.mark()
+        )
+    }
+
+    /// The words of the prompt that mark the session.
+    fn mark(&self) -> String {
         format!("Started by hotmem as {}.", self.id)
     }
 
@@ -82,6 +96,10 @@ impl Project {
         Ok(recent.filter(|found| launch.started(found)).min_by_key(|found| found.session.started_at.clone()))
     }
 
+    pub(crate) fn brief_of(&self, launch: &Launch) -> Result<String> {
+        files::read_text(&self.captured(&launch.file("md"))?, 1 << 20, Reason::Io)
+    }
+
     /// Whether the `switch` that made the launch is still waiting for its agent.
     pub(crate) fn is_running(&self, launch: &Launch) -> bool {
         let file = self.captured(&launch.file("md")).ok().and_then(|path| File::open(path).ok());
@@ -90,9 +108,9 @@ impl Project {
 }
 
 impl Vault<'_> {
-    /// Returns the file that holds the prompt. Whoever waits for the agent keeps it locked.
-    pub(crate) fn record_launch(&self, launch: &Launch, prompt: &str) -> Result<PathBuf> {
-        let path = self.write(&launch.file("md"), prompt.as_bytes(), false)?;
+    /// Returns the file that holds the brief. Whoever waits for the agent keeps it locked.
+    pub(crate) fn record_launch(&self, launch: &Launch, brief: &str) -> Result<PathBuf> {
+        let path = self.write(&launch.file("md"), brief.as_bytes(), false)?;
         self.write_json(&launch.file("json"), launch, true)?;
         self.keep_newest(FOLDER, 2 * KEPT).map(|()| path)
     }

@@ -73,9 +73,9 @@ impl Project {
         Self { root, user, is_read_only: false }
     }
 
-    /// The project that `folder` lies in. A repository or worktree inside another is its own project.
-    pub fn find(folder: impl AsRef<Path>, user: User) -> Result<Self> {
-        let project = Self::around(folder.as_ref(), user)?;
+    /// The project that `folder` lies in, as it is on disk.
+    pub(crate) fn locate(folder: &Path, user: User) -> Result<Self> {
+        let project = Self::around(folder, user)?;
         if has(&project.root, FOLDER) {
             return Ok(project);
         }

@@ -1,5 +1,6 @@
 //! Threads of work, and the numbered handoff packages that record each.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -107,6 +108,14 @@ impl Project {
             Vec::from_iter(folders.iter().filter_map(|path| path.file_name()?.to_str()?.parse::<u64>().ok()));
         numbers.sort_by(|a, b| b.cmp(a));
         Ok(numbers)
+    }
+
+    /// The number and path of each revision, and of any that a killed run was replacing.
+    pub(crate) fn revision_places(&self, thread: &Thread) -> Result<BTreeMap<u64, PathBuf>> {
+        let folders = vault::entries(&self.captured(&thread.folder())?)?;
+        let number = |path: &PathBuf| path.file_name()?.to_str()?.split('.').find_map(|part| part.parse().ok());
+        let numbers = folders.iter().filter(|path| !path.is_symlink() && path.is_dir()).filter_map(number);
+        numbers.map(|number| Ok((number, self.captured(&thread.revision(number))?))).collect()
     }
 
     /// The inner error says why the revision is damaged.

@@ -1,11 +1,12 @@
 //! `captured/`: everything that was read from sessions, and the lock under which it changes.
 //!
 //! ```text
-//! threads/NAME/000001/   revisions, which are handoff packages and never change
+//! threads/NAME/000001/   revisions, which are handoff packages
 //! history.sqlite         decisions, objectives and turns, as a store
 //! sessions/ID.json       what is known of each recent session
 //! bookmarks/ID.json      where the reading of a session ended
 //! launches/ID.json       agents that `switch` started
+//! redacted-2             all of this has passed the second edition of the redaction rules
 //! ```
 
 use std::cmp::Reverse;
@@ -25,6 +26,8 @@ use crate::publish::Staging;
 use crate::{Control, Reason, Result, limits};
 
 pub(crate) const CAPTURED: &str = "captured";
+/// A new name makes every project redact its captures again, so change it when the rules find more.
+pub(crate) const REDACTION_MARK: &str = "redacted-2";
 
 /// `None` if the file is missing or unreadable. Each such file can be made again.
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
@@ -80,8 +83,13 @@ impl Vault<'_> {
 
     /// The path of a name in `captured/`, whose folder now exists.
     pub(crate) fn make_room(&self, name: &str) -> Result<PathBuf> {
-        let path = self.project.captured(name)?;
-        fs::create_dir_all(folder_of(&path)).at(&path).map(|()| path)
+        let (path, mark) = (self.project.captured(name)?, self.project.captured(REDACTION_MARK)?);
+        let is_first = !folder_of(&mark).exists();
+        fs::create_dir_all(folder_of(&path)).at(&path)?;
+        if is_first {
+            fs::write(&mark, "").and_then(|()| Access::OWNER_ONLY.restrict(&mark)).at(&mark)?;
+        }
+        Ok(path)
     }
 
     /// Moves the folder that was built at [`Vault::draft`] to a new name.

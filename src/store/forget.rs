@@ -284,9 +284,6 @@ fn scrub(connection: &Connection, path: &Path) -> Result<()> {
             }
         }
     }
-    connection.execute_batch("VACUUM").at(path)?;
-    if connection.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).at(path)? {
-        return Err(Error::refuse(Reason::StoreBusy, path, "another program is still reading the old state"));
-    }
+    super::wipe::rewrite(connection, path)?;
     connection.execute_batch(&format!("DROP TABLE {REMINDER}")).at(path)
 }

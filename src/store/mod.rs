@@ -29,6 +29,7 @@ pub(crate) mod transaction;
 pub(crate) mod typed;
 #[cfg(feature = "server")]
 pub(crate) mod wal;
+mod wipe;
 pub(crate) mod writer;
 
 use std::path::{Path, PathBuf};
@@ -51,6 +52,7 @@ pub use self::query::{Memory, Selection};
 pub use self::search::{Hit, Searcher};
 use self::shape::Shape;
 pub(crate) use self::transaction::remove;
+pub(crate) use self::wipe::wipe_removed;
 use crate::error::At;
 use crate::files::with_suffix;
 use crate::{Control, Error, Reason, Result};

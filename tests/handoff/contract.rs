@@ -79,12 +79,75 @@ fn only_a_like_run_makes_up_for_a_failure() {
 }
 
 #[test]
+fn a_failure_in_the_output_is_never_a_pass() {
+    for command in [
+        "pytest || exit 0",
+        "set -e; set +e; pytest; echo x",
+        "set +o pipefail; pytest | tail",
+        "! pytest",
+        "make test",
+        "pytest && echo fine",
+        "if pytest; then echo fine; fi",
+    ] {
+        let output = format!("{0}3 failed, 4 passed in 1s\n{0}fine", "a line of the log\n".repeat(2000));
+        let contract = judge(fixing().runs(command, 0, &output).says("Done."), "in_progress", "failed");
+        assert_ne!(contract["readiness"]["level"], "ready", "{command}");
+    }
+}
+
+#[test]
+fn a_status_that_is_not_the_checks_own_proves_no_pass() {
+    for (command, code, output) in [
+        ("! ruff check -q", 0, ""),
+        ("pytest -q >log || exit 0", 0, ""),
+        ("export OUT=$(mypy .)", 0, ""),
+        ("! pytest -q; echo $?", 0, "0"),
+        ("cargo test | grep ok", 0, "test result: ok. 3 passed"),
+        ("pytest; mypy .", 1, "3 passed\nsomething is amiss"),
+        ("pytest; jest | tail", 0, "3 passed\nsh: jest: command not found"),
+    ] {
+        assert_ne!(fixing().runs(command, code, output).contract()["verification"], "passed", "{command}");
+    }
+}
+
+#[test]
+fn a_narrower_pass_does_not_make_up_for_a_failure_even_after_a_fix() {
+    for (failed, passed, verification) in [
+        ("pytest", "pytest tests/a.py::test_total", "failed"),
+        ("pytest", "pytest -k total", "failed"),
+        ("pytest", "pytest --deselect=tests/a.py", "failed"),
+        ("pytest a.py b.py", "pytest a.py", "failed"),
+        ("cargo test", "cargo test --lib", "failed"),
+        ("go test ./...", "go test ./cart", "failed"),
+        ("npm test", "npm run test:unit", "failed"),
+        ("make test", "pytest tests/a.py", "failed"),
+        ("pytest && npm test", "pytest", "failed"),
+        ("pytest tests/a.py::test_total", "pytest tests/a.py tests/b.py", "passed"),
+        ("pytest -x", "uv run pytest -n 4 --tb short", "passed"),
+        ("pytest -k total", "make test", "passed"),
+    ] {
+        let session = fixing().runs(failed, 1, "3 failed").edits("cart.py").runs(passed, 0, "1 passed");
+        assert_eq!(session.says("Done.").contract()["verification"], verification, "{failed}, then {passed}");
+    }
+    let mistyped = fixing().runs("pytest test/a.py", 4, "no tests ran").runs("pytest tests/a.py", 0, "");
+    judge(mistyped.says("Done."), "completed", "passed");
+    let later = fixing().runs("pytest", 1, "").says("Stuck.").user("Write a changelog for version 2");
+    assert_ne!(later.runs("ruff check", 0, "").says("Done.").contract()["readiness"]["level"], "ready");
+}
+
+#[test]
 fn edits_make_a_pass_stale_and_edits_to_code_reopen_the_work() {
     let passed = || fixing().runs("pytest", 0, "");
     assert_eq!(judge(passed().edits("cart.py").says("Done."), "in_progress", "stale")["checks"][0]["stale"], true);
     judge(passed().edits("README.md").says("Done."), "completed", "stale");
     judge(passed().runs("sed -i s/a/b/ cart.py", 0, "").says("Done."), "in_progress", "stale");
     judge(passed().runs("cat > /srv/shop/cart.py <<END\nx\nEND", 0, "").says("Done."), "in_progress", "stale");
+    judge(passed().runs("echo x | tee cart.py", 0, "").says("Done."), "in_progress", "stale");
+    judge(
+        passed().runs("python3 - <<E\nopen('cart.py', 'w').write('')\nE", 0, "").says("Done."),
+        "in_progress",
+        "stale",
+    );
     judge(passed().runs("echo x >> NEWS.md", 0, "").says("Done."), "completed", "stale");
     judge(passed().runs("echo x > /tmp/try.py", 0, "").says("Done."), "completed", "passed");
     let unchecked = Claude::asked("Fix the cart total").runs("sed -i s/a/b/ cart.py", 0, "").says("Done.");

@@ -19,7 +19,9 @@ class RealClients(ClientTest):
     def briefs(self) -> list[str]:
         """The briefs in the last request that had any."""
         found = [request.split("# Resume brief — ")[1:] for request in self.requests()]
-        return [text.split("End of the resume brief.")[0] for text in next(filter(None, reversed(found)), [])]
+        texts = [text.split("End of the resume brief.")[0] for text in next(filter(None, reversed(found)), [])]
+        # The prompt of a switch is framed as a brief, and only names the file.
+        return [text for text in texts if "## Goal" in text]
 
     def write(self, client: str, name: str, text: str) -> dict[str, Any]:
         if client == "claude":
@@ -89,11 +91,14 @@ class RealClients(ClientTest):
             self.hotmem("setup", "--yes")
         self.session(first, GOAL, self.half(first))
         # The runner takes the prompt first, and the client's options after it.
-        runner = shlex.join(self.runner(second, self.rest(second)))
+        # Without hooks, Codex has to read the file that the prompt names.
+        reading = [{"shell": "cat .hotmem/local/captured/launches/*.md"}] if second == "codex" and not hooks else []
+        runner = shlex.join(self.runner(second, reading + self.rest(second)))
         wrapper = self.folder / "bin" / second
         wrapper.write_text(f'#!/bin/bash\nexec {runner} "${{@: -1}}" "${{@:1:$#-2}}"\n')
         wrapper.chmod(0o755)
         report = self.hotmem("switch", second, "--", *TRUST[second])
+        self.assertNotIn(GOAL, " ".join(report["argv"]))
         self.assert_got_open_task()
         self.assert_finished()
         (transcript,) = (self.home / f".{second}").glob("[ps]*/**/*.jsonl")

@@ -249,3 +249,18 @@ fn a_long_goal_that_lists_its_steps_as_follow_ups_can_be_steered_in_the_next_ses
     assert!(goal.starts_with("Rework the checkout form.\n\nThen: step 0 ") && goal.ends_with(&steer), "{goal}");
     assert!(goal.chars().count() <= 2000);
 }
+
+#[test]
+fn a_failure_outlasts_a_session_that_passes_less() {
+    for (command, verification) in [("ruff check", "failed"), ("pytest tests/a.py", "failed"), ("pytest -q", "passed")]
+    {
+        let shop = Shop::new();
+        shop.claude("s1", &shop.half_done());
+        shop.ok("save");
+        shop.claude("s2", &shop.asked("continue").edits("form.py").runs(command, 0, "").says("Done."));
+        shop.ok("save --session s2");
+        let contract = shop.contract();
+        assert_eq!(contract["verification"], verification, "{command}");
+        assert_eq!(contract["status"] == "completed", verification == "passed", "{command}");
+    }
+}

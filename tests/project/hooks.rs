@@ -156,3 +156,22 @@ fn a_failing_hook_is_silent_and_doctor_tells() {
     shop.hook("Stop", "s1");
     assert_eq!((shop.ok("doctor")["problems"].take(), shop.revisions()), (json!(0), 1));
 }
+
+#[test]
+fn a_git_that_hangs_costs_neither_the_brief_nor_the_save() {
+    let shop = Shop::new();
+    let transcript = shop.claude("s1", &shop.half_done());
+    // It marks that it was waited for to its end.
+    shop.agent("git", "sleep 100; touch \"$HOME/waited\"");
+    let call = |event: &str, id: &str| {
+        let input =
+            json!({"hook_event_name": event, "session_id": id, "transcript_path": transcript, "source": "startup"});
+        shop.write("../tmp/call", input.to_string());
+        let mut hook = shop.with_path(shop.command("hook"));
+        crate::support::Run::of(hook.stdin(std::fs::File::open(shop.path("../tmp/call")).unwrap())).stdout
+    };
+    call("Stop", "s1");
+    let brief = call("SessionStart", "s2");
+    assert!(brief.contains(GOAL) && brief.contains("Git did not answer in time"), "{brief}");
+    assert!(!shop.path("../home/waited").exists());
+}

@@ -18,6 +18,7 @@ mod setup;
 mod shop;
 mod switching;
 mod tools;
+mod upgrade;
 
 use serde_json::Value;
 

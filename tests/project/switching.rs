@@ -34,11 +34,18 @@ fn the_agent_gets_the_brief_and_exactly_its_session_is_saved_afterwards() {
         shop.path("../tmp/decoy"),
     )
     .unwrap();
-    install_claude(&shop, &format!("cp ../tmp/decoy {}", shop.claude_file("decoy")));
+    install_claude(
+        &shop,
+        &format!(
+            "cp ../tmp/decoy {}\ncp \"$(echo \"$4\" | sed 's/.* @//; s/ .*//')\" ../tmp/brief",
+            shop.claude_file("decoy")
+        ),
+    );
     let report = shop.run_in("", "switch claude --json -- --model fast").json();
     let given = arguments(&shop);
     assert_eq!(given[..5], ["--model", "fast", "--session-id", report["session_id"].as_str().unwrap(), "--"]);
-    assert!(given[5].contains(GOAL) && given.len() == 6);
+    assert!(!given[5].contains(GOAL) && given.len() == 6);
+    assert!(shop.read("../tmp/brief").contains(GOAL));
     assert_eq!((&report["saved"], &report["after"]["session_id"]), (&json!(true), &report["session_id"]));
     assert_eq!((&report["after"]["goal"], &report["after"]["status"]), (&json!(GOAL), &json!("completed")));
 }
@@ -51,7 +58,7 @@ fn a_codex_session_is_known_by_the_mark_in_its_prompt() {
         ("ours", format!("# Resume brief — x\n{mark}\nEnd of the resume brief.\nContinue.")),
         ("decoy", "Write the release notes for version two".into()),
     ];
-    let mut script = "id=$(printf %s \"$2\" | sed -n 's/^Started by hotmem as \\(.*\\)\\.$/\\1/p')\n".to_owned();
+    let mut script = "id=$(printf %s \"$2\" | sed -n 's/.*Started by hotmem as \\([^.]*\\).*/\\1/p')\n".to_owned();
     for (id, prompt) in files {
         let path = shop.codex(id, &[(&prompt, "Looking.")]);
         std::fs::rename(&path, shop.path(&format!("../tmp/{id}"))).unwrap();
@@ -68,6 +75,18 @@ fn the_session_start_hook_does_not_repeat_the_brief() {
     let id = shop.ok("switch claude --no-launch")["session_id"].take();
     assert_eq!(shop.hook("SessionStart", id.as_str().unwrap()), None);
     assert!(shop.hook("SessionStart", "another").is_some());
+}
+
+#[test]
+fn no_argument_holds_the_brief_and_the_prompt_is_no_request() {
+    for agent in ["claude", "codex", "grok"] {
+        let shop = half_done();
+        let report = shop.ok(&format!("switch {agent} --no-launch"));
+        assert!(!format!("{} {}", report["argv"], report["command"]).contains("discount"));
+        let prompt = report["argv"].as_array().unwrap().last().unwrap().as_str().unwrap();
+        shop.claude("next", &shop.asked(prompt).says("Looking."));
+        assert_eq!(shop.ok("save --session next")["goal"], GOAL);
+    }
 }
 
 #[test]
@@ -99,7 +118,7 @@ fn no_launch_prints_a_command_in_which_text_stays_text() {
     assert!(!shop.path("../bin/arguments").exists() && printed.stdout.lines().count() == 1);
     assert_eq!(Run::of(shop.with_path(shop.program("/bin/sh")).args(["-c", &printed.stdout])).code, Some(0));
     let given = arguments(&shop);
-    assert!(given[0] == "it's; touch pwned" && given[4].contains("$(touch pwned)") && !shop.path("pwned").exists());
+    assert!(given[0] == "it's; touch pwned" && !given[4].contains("pwned") && !shop.path("pwned").exists());
 }
 
 #[test]

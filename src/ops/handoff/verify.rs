@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::HandoffSummary;
-use crate::handoff::redact::{self, redact};
+use crate::handoff::redact;
+use crate::handoff::reredact::Cleaner;
 use crate::handoff::verify::{Contents, Handoff};
 use crate::handoff::{brief, git};
 use crate::handoffs::Contract;
@@ -68,14 +69,14 @@ pub fn inspect_handoff(
     control: &Control,
 ) -> Result<HandoffInspectReport> {
     let (verified, Contents { mut manifest, contract, brief, .. }) = check(package.as_ref(), trust, control)?;
-    let mut brief = brief.map(|text| redact(&text).into_owned());
+    let mut brief = brief.map(|text| Cleaner::default().lines(&text));
     let mut contract = contract.and_then(|contract| {
         let mut value = json!(contract);
         redact::strings(&mut value, usize::MAX);
         Contract::deserialize(value).ok()
     });
     if let Some(contract) = &mut contract {
-        let drift = project.and_then(|project| git::drift(&contract.git, project));
+        let drift = project.map_or(Ok(None), |project| git::drift(&contract.git, project, control))?;
         brief = brief.map(|text| brief::note_drift(contract, drift, text));
     }
     redact::strings(&mut manifest, usize::MAX);

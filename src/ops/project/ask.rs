@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::handoff::redact::redact;
 use crate::handoffs::Evidence;
 use crate::project::Project;
 use crate::project::history::{DECISION, HistoryEntry, OBJECTIVE};
@@ -153,7 +154,8 @@ fn said(memory: Memory, score: f64) -> Option<Passage> {
     };
     Some(Passage {
         kind,
-        text: one_line(&text),
+        // A history that could not be rewritten is as an earlier release left it.
+        text: one_line(&redact(&text)),
         agent: origin.agent,
         date,
         source: format!("{}/{}", origin.session_id, origin.source),

@@ -5,9 +5,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::hook::LAST_FAILURE;
-use crate::handoff::git;
+use crate::handoff::{git, redact};
 use crate::handoffs::Agent;
 use crate::project::hooks::{self, EVENTS, Settings};
+use crate::project::records::RECORDS;
 use crate::project::{LOCAL, Project, STORE, history, shell};
 use crate::projects::User;
 use crate::{Control, Error, Reason, Result, files, limits};
@@ -66,7 +67,7 @@ impl DoctorReport {
     }
 }
 
-/// Checks the project around `folder`, and the user's hooks. Nothing is changed.
+/// Checks the project around `folder`, and the user's hooks. Nothing is changed, but for what [`Project::find`] does.
 pub fn doctor(folder: impl AsRef<Path>, user: User, control: &Control) -> Result<DoctorReport> {
     let (mut report, settings) = (DoctorReport::default(), hooks::settings_files(&user.homes));
     match Project::find(folder, user) {
@@ -107,6 +108,7 @@ impl Project {
         }
         report.judge("consent", self.require_consent().map(|consent| format!("given {}", consent.at)))?;
         self.examine_git(report)?;
+        self.examine_secrets(report, control)?;
         self.examine_stores(report, control)?;
         self.examine_threads(report, control)?;
         for launch in self.launches()?.iter().filter(|launch| !self.is_running(launch)) {
@@ -146,6 +148,31 @@ impl Project {
         }
         if self.record_path("").is_ok_and(|folder| folder.exists()) && git::ignores_records(&self.root) {
             report.add("git", Health::Problem, "git ignores the project's records", Reason::RecordsIgnored.remedy());
+        }
+        Ok(())
+    }
+
+    /// Record files are the user's, and may be in git already, so they are named and not changed.
+    fn examine_secrets(&self, report: &mut DoctorReport, control: &Control) -> Result<()> {
+        if let Err(error) = self.redact_again(control) {
+            let message = format!("what an earlier release captured could not be redacted again: {error}");
+            report.add("secrets", Health::Problem, message, "Mend that cause, or run hotmem withdraw --delete.");
+        }
+        let mut names = Vec::from_iter(self.list_records().into_iter().flatten().map(|file| file.name));
+        names.sort();
+        for name in names {
+            control.check()?;
+            let read = |path: std::path::PathBuf| files::read_text(&path, limits::TYPED_RECORD_BYTES, Reason::Io);
+            let Ok(text) = self.record_path(&name).and_then(read) else { continue };
+            if let Some(secret) = redact::find(&text).first() {
+                let line = 1 + text.bytes().take(secret.range.start).filter(|&byte| byte == b'\n').count();
+                report.add(
+                    "secrets",
+                    Health::Problem,
+                    format!("{RECORDS}/{name}, line {line}, holds a secret ({})", secret.kind),
+                    "Take it out of the file. If the file was ever committed, change the secret too.",
+                );
+            }
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use crate::handoff::redact::redact;
 use crate::handoffs::Agent;
 use crate::project::Project;
 use crate::project::capture::Tracked;
+use crate::project::launch::Launch;
 use crate::project::revision::Revision;
 use crate::projects::User;
 use crate::session::{Transcript, discovery};
@@ -19,6 +20,8 @@ pub(super) const LAST_FAILURE: &str = "hook-failure.txt";
 /// How long a session's start may wait for a save. It then gets the brief that there is.
 const START_PATIENCE: Duration = Duration::from_secs(2);
 const SAVE_PATIENCE: Duration = Duration::from_secs(25);
+/// Agents end a hook sooner when they are about to exit.
+const END_PATIENCE: Duration = Duration::from_millis(2700);
 
 /// An agent's call. Grok spells its keys in camel case, and its events in snake case.
 struct Call {
@@ -55,18 +58,20 @@ impl Call {
 /// kept for [`doctor`](crate::projects::doctor).
 pub fn hook(input: &[u8], user: User, control: &Control) -> Option<Value> {
     let call = Call::read(input)?;
-    let project = Project::find(call.folder.as_deref().unwrap_or(Path::new(".")), user).ok()?;
+    let project = Project::locate(call.folder.as_deref().unwrap_or(Path::new(".")), user).ok()?;
     project.require_consent().ok()?;
     let report = |error: &Error| project.note_failure(&call.event, error, control);
     match call.event.as_str() {
         "sessionstart" => {
+            project.try_redacting_again(&control.within(START_PATIENCE));
             let _ = project.begin_session(&call, &control.within(START_PATIENCE)).inspect_err(report);
-            let revision = project.revision_for(&call, control).inspect_err(report).ok()??;
-            let brief = project.current(revision, &control.within(START_PATIENCE)).brief;
+            let brief = project.brief_for(&call, control).inspect_err(report).ok()??;
             Some(json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": brief}}))
         }
         "stop" | "stopfailure" | "precompact" | "sessionend" => {
-            let _ = project.checkpoint(&call, &control.within(SAVE_PATIENCE)).inspect_err(report);
+            let control = &control.within(if call.event == "sessionend" { END_PATIENCE } else { SAVE_PATIENCE });
+            project.try_redacting_again(&control.half());
+            let _ = project.checkpoint(&call, control).inspect_err(report);
             None
         }
         _ => None,
@@ -118,12 +123,20 @@ impl Project {
         vault.track(&Tracked { transcript: call.transcript.clone(), ..joining }, None)
     }
 
-    /// The revision whose brief a starting session lacks.
+    /// The brief that a starting session lacks.
+    fn brief_for(&self, call: &Call, control: &Control) -> Result<Option<String>> {
+        if call.source == "startup"
+            && let Some(launch) = self.launch_of(call)?
+        {
+            // Claude Code has read the file already, because its prompt mentions it.
+            return (launch.agent != Agent::ClaudeCode).then(|| self.brief_of(&launch)).transpose();
+        }
+        let revision = self.revision_for(call, control)?;
+        Ok(revision.map(|revision| self.current(revision, &control.within(START_PATIENCE)).brief))
+    }
+
     fn revision_for(&self, call: &Call, control: &Control) -> Result<Option<Revision>> {
         let session = self.tracked(&call.session_id)?.unwrap_or_default();
-        if call.source == "startup" && self.was_given_brief(call)? {
-            return Ok(None);
-        }
         // Another project's session would take this one's task for its own.
         if call.source != "startup" && self.transcript_of(call)?.is_some_and(|found| self.is_foreign(&found)) {
             return Ok(None);
@@ -140,8 +153,8 @@ impl Project {
         Ok(head.filter(|head| !is_known(head) && head.contract.goal_source.is_some()))
     }
 
-    /// Whether `switch` put the brief into the session's first prompt.
-    fn was_given_brief(&self, call: &Call) -> Result<bool> {
+    /// The launch by `switch` that started the session.
+    fn launch_of(&self, call: &Call) -> Result<Option<Launch>> {
         const STARTING: Duration = Duration::from_secs(120);
         let is_codex = call
             .transcript
@@ -157,9 +170,9 @@ impl Project {
                     && self.is_running(&launch)
                     && self.session_of(&launch)?.is_none_or(|found| found.session.id == call.session_id)
             {
-                return Ok(true);
+                return Ok(Some(launch));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 }

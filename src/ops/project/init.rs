@@ -80,6 +80,7 @@ impl Project {
             return Err(Error::refuse(Reason::NoProject, &project.root, message));
         }
         project.refuse_tracked_files()?;
+        project.try_redacting_again(control);
         let db = project.store()?;
         let _lock = project.lock(control)?;
         if !db.exists() {

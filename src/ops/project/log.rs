@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::handoff::{brief, git};
+use crate::handoff::reredact::Cleaner;
+use crate::handoff::{brief, git, redact};
 use crate::handoffs::{Contract, TaskStatus, Verification};
 use crate::project::Project;
 use crate::project::history::{self, DECISION, OBJECTIVE};
@@ -83,7 +84,7 @@ impl RevisionSummary {
 }
 
 impl Project {
-    /// Reads a thread, `main` by default. Nothing is captured or changed.
+    /// Reads a thread, `main` by default. Nothing is captured.
     pub fn log(&self, name: Option<&str>, control: &Control) -> Result<LogReport> {
         let (thread, mut warnings) = (Thread::named(name)?.unwrap_or_default(), Findings::default());
         let (mut current, mut revisions) = (None, Vec::new());
@@ -111,18 +112,26 @@ impl Project {
         })
     }
 
-    /// Where a thread stands, `main` by default. Nothing is captured or changed.
+    /// Where a thread stands, `main` by default. Nothing is captured.
     pub fn brief(&self, name: Option<&str>, control: &Control) -> Result<Current> {
+        self.try_redacting_again(control);
         let head = self.require_head(&Thread::named(name)?.unwrap_or_default(), &mut Findings::default(), control)?;
         Ok(self.current(head, control))
     }
 
     pub(super) fn current(&self, revision: Revision, control: &Control) -> Current {
-        let Revision { number, mut contract, brief, .. } = revision;
+        let Revision { number, mut contract, mut brief, .. } = revision;
+        if !self.is_redacted().unwrap_or(false) {
+            let mut stored = serde_json::json!(contract);
+            redact::strings(&mut stored, usize::MAX);
+            (contract, brief) = (serde_json::from_value(stored).unwrap_or(contract), Cleaner::default().lines(&brief));
+        }
         // The project may have moved, and is still the repository that was recorded.
         contract.git.project = Some(self.root.display().to_string());
-        let drift = git::drift(&contract.git, &self.root);
-        let brief = brief::note_drift(&mut contract, drift, brief);
+        let brief = match git::drift(&contract.git, &self.root, control) {
+            Ok(drift) => brief::note_drift(&mut contract, drift, brief),
+            Err(_) => brief::note_unknown_drift(&mut contract, &brief),
+        };
         Current { revision: number, brief: self.with_decisions(&contract, brief, control), contract }
     }
 }

@@ -7,6 +7,7 @@ mod doctor;
 mod hook;
 mod init;
 mod log;
+mod reredact;
 mod save;
 mod setup;
 mod standing;

@@ -68,6 +68,7 @@ impl Project {
     /// [`Reason::AmbiguousSession`], with a further finding for each whose `id` is the session's.
     pub fn save(&self, options: &SaveOptions, control: &Control) -> Result<SaveReport> {
         let thread = Thread::named(options.name.as_deref())?;
+        self.try_redacting_again(control);
         let vault = self.vault(control)?;
         let nothing = |message| Error::refuse(Reason::NothingSaved, &self.root, message);
         let transcript =

@@ -52,6 +52,7 @@ impl Project {
     /// The passages that best answer a question, from the thread `name` or from all, and after
     /// them the decisions that govern the files being edited. No model is called.
     pub fn ask(&self, question: &str, name: Option<&str>, limit: usize, control: &Control) -> Result<Vec<Passage>> {
+        self.try_redacting_again(control);
         let records = self.records()?;
         let rulings = records.rulings(control)?;
         let mut found = self.best_passages(question, name, limit, control)?;
@@ -72,7 +73,7 @@ impl Project {
             let thread = Thread::named(name).ok().flatten().unwrap_or_default();
             let head = self.head(&thread, &mut Findings::default(), control).ok().flatten();
             let named = paths_in(question).map(|path| records.scope_of(path, &self.root));
-            named.chain(self.files_in_hand(head.as_ref().map(|head| &head.contract))).collect()
+            named.chain(self.files_in_hand(head.as_ref().map(|head| &head.contract), control)).collect()
         };
         for ruling in rulings.governing(files, MOST_DECISIONS)?.0 {
             match found.iter_mut().find(|passage| passage.id.as_ref() == Some(&ruling.record.id)) {
@@ -84,10 +85,10 @@ impl Project {
     }
 
     /// The files that are not committed, and those that an open task has edited.
-    fn files_in_hand(&self, contract: Option<&Contract>) -> Vec<String> {
+    fn files_in_hand(&self, contract: Option<&Contract>, control: &Control) -> Vec<String> {
         let open = contract.filter(|contract| contract.status != TaskStatus::Completed);
         let mut files = BTreeSet::from_iter(open.into_iter().flat_map(|contract| contract.files_edited.clone()));
-        for path in git::uncommitted(&self.root).into_iter().filter(|path| !path.starts_with(".hotmem/")) {
+        for path in git::uncommitted(&self.root, control).into_iter().filter(|path| !path.starts_with(".hotmem/")) {
             if !path.ends_with('/') {
                 files.insert(path);
                 continue;
@@ -109,7 +110,7 @@ impl Project {
     pub(super) fn with_decisions(&self, contract: &Contract, text: String, control: &Control) -> String {
         let lines = || {
             let rulings = self.records()?.rulings(control)?;
-            let files = || [self.files_in_hand(None), contract.files_edited.clone()].concat();
+            let files = || [self.files_in_hand(None, control), contract.files_edited.clone()].concat();
             let (mut listed, omitted) = rulings.governing(files, MOST_DECISIONS)?;
             let mut others = rulings.latest(MOST_DECISIONS)?;
             others.retain(|other| listed.iter().all(|known| known.record.id != other.record.id));

@@ -14,7 +14,7 @@ use crate::handoffs::{Agent, ReadinessLevel, TaskStatus};
 use crate::project::launch::Launch;
 use crate::project::revision::Thread;
 use crate::project::{Project, shell};
-use crate::session::{BRIEF_END, CURRENT_SESSION_VARIABLES};
+use crate::session::CURRENT_SESSION_VARIABLES;
 use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 /// Options of [`Project::switch`].
@@ -106,28 +106,25 @@ impl Project {
         }
 
         let launch = Launch { id: uuid::Uuid::new_v4().to_string(), agent, thread, at: SystemTime::now(), inherited };
-        let prompt =
-            switch.report.current.brief.replace(BRIEF_END, &format!("{}\n{BRIEF_END}", launch.mark())) + "\nContinue.";
-        let file = vault.record_launch(&launch, &prompt)?;
+        let file = vault.record_launch(&launch, &switch.report.current.brief)?;
         let held = File::open(&file).and_then(|held| held.lock().map(|()| held)).at(&file)?;
 
         switch.report.spell_command(name, &options.arguments, &launch, &self.root, &file);
-        switch.report.argv.push(prompt);
         switch.launch = Some((launch, held));
         Ok(switch)
     }
 }
 
 impl SwitchReport {
-    /// `prompt_file` stands in for the last argument, which is too long to paste into a shell.
-    fn spell_command(&mut self, program: &str, arguments: &[String], launch: &Launch, root: &Path, prompt_file: &Path) {
+    fn spell_command(&mut self, program: &str, arguments: &[String], launch: &Launch, root: &Path, brief: &Path) {
         self.session_id = launch.chooses_session_id().then(|| launch.id.clone());
         let binding = self.session_id.iter().flat_map(|id| ["--session-id", id]);
         let words = [program].into_iter().chain(arguments.iter().map(String::as_str)).chain(binding).chain(["--"]);
         self.argv = words.map(str::to_owned).collect();
-        let [root, file] = [root, prompt_file].map(|path| shell::quote(&path.to_string_lossy()));
+        self.argv.push(launch.prompt(brief));
+        let root = shell::quote(&root.to_string_lossy());
         let quoted = Vec::from_iter(self.argv.iter().map(|word| shell::quote(word))).join(" ");
-        self.command = Some(format!("cd {root} && {quoted} \"$(cat {file})\""));
+        self.command = Some(format!("cd {root} && {quoted}"));
     }
 }
 

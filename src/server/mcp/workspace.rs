@@ -54,7 +54,7 @@ impl McpServer {
         if let Some(open) = &*service {
             return Ok(open.clone());
         }
-        let db = Project::find(&self.folder, self.options.user.clone())?.records()?.db().to_owned();
+        let db = Project::locate(&self.folder, self.options.user.clone())?.records()?.db().to_owned();
         let open = Service::open(&Location::Db(db), self.options.clone(), &Control::default())?;
         Ok(service.insert(Arc::new(open)).clone())
     }
@@ -62,7 +62,7 @@ impl McpServer {
     /// The project whose store is served, else the one that the agent works in.
     pub(super) fn project(&self) -> Result<Project> {
         let project =
-            self.service()?.project().map_or_else(|| Project::find(&self.folder, self.options.user.clone()), Ok);
+            self.service()?.project().map_or_else(|| Project::locate(&self.folder, self.options.user.clone()), Ok);
         Ok(Project { is_read_only: self.options.read_only, ..project? })
     }
 
