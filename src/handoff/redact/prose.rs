@@ -114,7 +114,7 @@ fn values_after(topic: Topic, words: &[Word<'_>]) -> Vec<Range<usize>> {
             _ if is_placeholder(text) => false,
             Topic::Password if is_announced => looks >= Likeness::Possible || is_jumble(text) || is_number && index < 2,
             Topic::Password => looks >= Likeness::Likely,
-            Topic::Login => looks == Likeness::Striking && (word.is_linked && index > 0 || pair.is_some()),
+            Topic::Login => looks >= Likeness::Likely && (word.is_linked && index > 0 || pair.is_some()),
             Topic::Key => is_announced && index < 6 && (is_token(text) || looks == Likeness::Striking),
         };
         is_secret.then(|| word.range.end - text.len()..word.range.end)
@@ -130,7 +130,7 @@ fn is_token(word: &str) -> bool {
 fn is_jumble(word: &str) -> bool {
     pattern!(r"\w[!@#%^&*]").is_match(word)
         && has_digit(word)
-        && !word.contains(['.', '(', '{', '"'])
+        && !word.contains(['.', '(', '{', '"', '?'])
         && word.len() >= 8
 }
 

@@ -88,7 +88,7 @@ const RULES: &[Rule] = &[
     ),
     (
         "password",
-        r#"(?:\bpass ?[:=] *|\s-[pPwW] +|/user:\S+ +|\s-U +[\w.-]+%|\b(?:admin|root)[/:])["']?([^\s"']*[^\s"'.,;])"#,
+        r#"(?:\s-[pPwW] +|/user:\S+ +|\s-U +[\w.-]+%|\b(?:admin|root)[/:])["']?([^\s"']*[^\s"'.,;])"#,
         |value| likeness(value) == Likeness::Striking,
     ),
     ("password", r#"\b[a-z][\w.-]*:([^\s/:"'@]+)@\w"#, |value| likeness(value) >= Likeness::Likely),
@@ -100,6 +100,7 @@ const RULES: &[Rule] = &[
     ("api_key", r#"(?i)\b(?:secret|token|(?:api|access|license) key) is +["'`]?([\w!@#$%^&*-]{8,})"#, |value| {
         likeness(value) >= Likeness::Possible
     }),
+    ("password", r#"\bpass ?[:=] *["']?([^\s"']*[^\s"'.,;])"#, |value| likeness(value) >= Likeness::Likely),
     ("card_code", r"(?i)\b(?:cvv2?|cvc2?)\W{1,4}(?:is )?(\d{3,4})\b", |_| true),
     // Sentences and tables.
     (
