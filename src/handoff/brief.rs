@@ -143,9 +143,9 @@ pub(super) fn render(contract: &Contract, context: &Context<'_>, redactor: &mut 
         text += &format!("\n{BRIEF_END}\n");
         let mut size = text.len();
         if size <= BRIEF_BYTES - DRIFT_BYTES {
-            // Joining lines can bring a name and its value together.
+            // Joining lines can bring a name and its value together. No secret runs past its own quotation.
             let mut found = Redactor::default();
-            let readable = found.redact(&text, &"brief").into_owned();
+            let readable = Vec::from_iter(text.split('\n').map(|line| found.redact(line, &"brief"))).join("\n");
             let text = found.conform(&readable, &"brief").into_owned();
             size = text.len().max(readable.len());
             if size <= BRIEF_BYTES - DRIFT_BYTES {

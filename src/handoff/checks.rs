@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::echo::{Echo, echoes};
 use super::exit_status::{Fate, fate};
-use super::rerun::selectors;
+use super::rerun::{FOLDER, selectors};
 use super::shell::{self, Joint, Simple};
 use crate::session::pattern::{among, pattern};
 
@@ -77,7 +77,7 @@ pub(super) fn recognise(line: &str) -> Recognised {
 
 fn add_line(line: &str, depth: usize, found: &mut Recognised) {
     let commands = shell::split(line);
-    let (mut has_check, mut is_piped_from_check) = (false, false);
+    let (mut has_check, mut is_piped_from_check, mut folder) = (false, false, None);
     for (index, command) in commands.iter().enumerate() {
         found.edited.extend(edited_files(command));
         if !has_check && program(&command.words) == "tee" {
@@ -92,7 +92,15 @@ fn add_line(line: &str, depth: usize, found: &mut Recognised) {
         let is_check = found.checks.len() > known;
         has_check |= is_check;
         found.has_sequel = has_check && !is_check && !among(program(&command.words), "echo exit tail head tee cat");
+        if let [cd, to] = &command.words[..]
+            && cd == "cd"
+        {
+            folder = to.trim_end_matches('/').rsplit('/').next().filter(|name| !name.contains(['$', '.', '~']));
+        }
         if is_check {
+            for (_, words) in &mut found.checks[known..] {
+                words.extend(folder.map(|name| format!("{FOLDER}{name}")));
+            }
             // Each check reads the whole line, so only so many are followed.
             let fate = if known < 16 { fate(&commands, index) } else { Fate::Hidden };
             found.is_masked |= fate != Fate::Reported || command.words.iter().any(|word| word == "--exit-zero");

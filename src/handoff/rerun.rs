@@ -11,6 +11,9 @@ const NARROWING: &str = "-k -m -t -g -p -run -skip -short --ignore --ignore-glob
 const MANNERS: &str = "-n -j -o -W -c --tb --color --reporter --format --output-format --timeout --maxfail --jobs \
     --config --durations --cov-report --log-level --profile --test-threads";
 
+/// Starts the selector that names the folder which the line had changed to.
+pub(super) const FOLDER: &str = "--in ";
+
 /// The arguments that say what a check looks at.
 pub(super) fn selectors(arguments: &[String]) -> impl Iterator<Item = &str> {
     arguments.iter().enumerate().filter_map(|(at, word)| {
@@ -49,6 +52,14 @@ fn covers(later: &[String], earlier: &[String]) -> bool {
     else {
         return false;
     };
+    let is_selector = |word: &&String| !word.starts_with(FOLDER);
+    // A shell may stay where an earlier line left it, so only two named folders can differ.
+    let folders = [selectors, earlier_selectors].map(|words| words.iter().find(|word| !is_selector(word)));
+    if matches!(folders, [Some(one), Some(other)] if one != other) {
+        return false;
+    }
+    let [selectors, earlier_selectors] =
+        [selectors, earlier_selectors].map(|words| Vec::from_iter(words.iter().filter(is_selector).cloned()));
     // With another program, the name of its task selects nothing.
     let is_whole = |word: &str| {
         among(word, ". ./ ./... run discover")

@@ -122,6 +122,8 @@ fn a_narrower_pass_does_not_make_up_for_a_failure_even_after_a_fix() {
         ("npm test", "npm run test:unit", "failed"),
         ("make test", "pytest tests/a.py", "failed"),
         ("pytest && npm test", "pytest", "failed"),
+        ("cd api && npm test", "cd web && npm test", "failed"),
+        ("cd api && npm test", "cd /srv/shop/api && npm test", "passed"),
         ("pytest tests/a.py::test_total", "pytest tests/a.py tests/b.py", "passed"),
         ("pytest -x", "uv run pytest -n 4 --tb short", "passed"),
         ("pytest -k total", "make test", "passed"),

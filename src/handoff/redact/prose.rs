@@ -89,6 +89,8 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
         // A line that ends in a colon goes on in the next.
         let sentence = pattern!(r"\A(?:[^\n]*:[ \t]*\r?\n\s*(?:```\w*\s+)?)?[^\n]*").find(head(after, SIGHT));
         let seen = &after[..sentence.map_or(0, |sentence| sentence.end())];
+        // In a brief, the citation after a quotation is no part of it.
+        let seen = seen.split("” [").next().unwrap_or(seen);
         let following = words(text, hit.end()..hit.end() + seen.len());
         let kind = if topic == Topic::Key { "api_key" } else { "password" };
         let mut ranges = values_after(topic, &following);

@@ -300,6 +300,7 @@ const ORDINARY_TEXTS: &[&str] = &[
     "\"requestId\": \"9f86d081884c7d659a2feaa0c55ad015\"",
     "at 1700000000000 the order 4111111111111112 cost 0.4111111111111111",
     "println!(\"Your password is {}\", password);",
+    "- “Rotate the token” [decision, id: dec-20270104-5b1dffab4938]",
     "we pin 0017 and then 0018",
     "key.NewBinding(key.WithKeys(\"q\", \"ctrl+c\"))",
     "text inside `<private>` is left out",
