@@ -23,6 +23,7 @@
 //! | [`snapshot`] | Export a store as a package or as JSONL |
 //! | [`verify`], [`inspect`] | Check every record of a package, and say what it holds |
 //! | [`hydrate`] | Restore a package into a store, wholly or not at all |
+//! | [`repair`] | Rebuild the damaged indexes of a store |
 //!
 //! Each [module](#modules) adds one job to these.
 //!
@@ -91,6 +92,8 @@ pub use ops::add::{AddReport, Content, NewMemory, add};
 pub use ops::hydrate::{HydrateOptions, HydrateReport, hydrate};
 pub use ops::inspect::{EmbeddingSpace, FileReferences, InspectOptions, InspectReport, StoreFacts, inspect};
 pub use ops::query::{list, search};
+pub use ops::repair::{RepairReport, repair};
+pub use ops::salvage::Salvage;
 pub use ops::snapshot::{SnapshotOptions, SnapshotReport, snapshot};
 pub use ops::verify::{VerifyOptions, VerifyReport, verify};
 pub use package::Format;

@@ -30,7 +30,7 @@ macro_rules! reasons {
     };
 }
 
-const COPY_AGAIN: &str = "The package is damaged. Copy it again, or take a new snapshot.";
+const COPY_AGAIN: &str = "The package is damaged. Copy it again, or take a new snapshot. hydrate --salvage rescues the intact records of a last copy.";
 const MEND_RECORD: &str = "Mend the record, or pass --skip-invalid to go on without it.";
 const MEND_MANIFEST: &str = "Mend the manifest, or export the package again.";
 const PREPARE_AGAIN: &str = "The handoff is damaged or was edited. Copy it again, or prepare it again.";
@@ -57,7 +57,7 @@ reasons! {
     DigestMismatch "digest_mismatch" COPY_AGAIN;
     Mismatch "mismatch" COPY_AGAIN;
     MissingDecompressedDigest "missing_decompressed_digest" MEND_MANIFEST;
-    CorruptCompression "corrupt_compression" "The gzip data is cut or damaged. Copy it again, or take a new snapshot.";
+    CorruptCompression "corrupt_compression" "The gzip data is cut or damaged. Copy it again, or take a new snapshot. hydrate --salvage rescues the intact records of a last copy.";
     DecompressedDigestMismatch "decompressed_digest_mismatch" COPY_AGAIN;
     RecordCountMismatch "record_count_mismatch" "Records were added or lost after the manifest was written. Export the package again.";
     LogicalIdMismatch "logical_id_mismatch" "The records are not those that the manifest describes. Export the package again.";
@@ -93,7 +93,7 @@ reasons! {
 
     EmptyContentHash "empty_content_hash" "Set content_hash, so that the text can be checked.";
     RedactedContentHash "redacted_content_hash" "Hash the text after redacting or cutting it.";
-    StaleContentHash "stale_content_hash" "No action is needed: the hash was recomputed from the text.";
+    StaleContentHash "stale_content_hash" "The hash was recomputed. If nobody edited the text, it is damaged: compare it with a backup.";
     BrokenEmbedding "broken_embedding" "Write a sound vector or leave it out. A restore rebuilds it.";
     DuplicateIdentity "duplicate_identity" "Export each memory once. A restore keeps the first.";
     IncompleteManifest "incomplete_manifest" "Write the missing manifest key.";
@@ -138,7 +138,7 @@ reasons! {
 
     NotAStore "not_a_store" "Name a HotMem store.";
     StoreBusy "store_busy" "Another program is writing to the store. Run the command again when it has finished.";
-    CorruptStore "corrupt_store" "Restore the store from a snapshot into a new path.";
+    CorruptStore "corrupt_store" "hotmem repair rebuilds damaged indexes. If rows are damaged, restore a snapshot into a new path, or rescue the rest with snapshot --salvage.";
     StoreAppeared "store_appeared" "Run the command again to load into that store.";
     OrphanedJournal "orphaned_journal" "Delete that file unless you still need the database that it belonged to.";
     IdConflict "id_conflict" "Pass --on-conflict keep, replace or both.";
@@ -148,8 +148,13 @@ reasons! {
     UnsupportedEmbedder "unsupported_embedder" "Leave the option out to keep the stored vectors, or pass --embedder hash.";
     OutputIsInput "output_is_input" "Choose another output path.";
     OutputOccupied "output_occupied" "Choose another output path, or remove what is there.";
+    WorseBackup "worse_backup" "Check the store and the options, or choose another output path. To replace it all the same, run hotmem snapshot with --overwrite.";
+    NotRescued "not_rescued" "Take what is missing from another backup.";
+    Salvaged "salvaged" "Compare the result with another backup, if there is one: hotmem diff names what differs.";
+    DamagedIndex "damaged_index" "Every row was read without it. Run hotmem repair to rebuild it.";
+    UncheckedStore "unchecked_store" "Run PRAGMA integrity_check in the program that made the index.";
     AttachmentSkipped "attachment_skipped" "Put the file back, or name its folder with --allow-path.";
-    AttachmentsLeftBehind "attachments_left_behind" "Take a Snapshot v2 with --attach to carry them.";
+    AttachmentsLeftBehind "attachments_left_behind" "Back the files up too, or take a Snapshot v2 with --attach to carry their bytes.";
     FileChanged "file_changed" "Put the original file back, or add the reference again.";
     FileUnreadable "file_unreadable" "Put the file back, or name its folder with --allow-path.";
     NotScrubbed "not_scrubbed" "Run the same command again to finish.";

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use hotmem::{Control, HydrateOptions, OnConflict, Reason, SnapshotOptions, VerifyOptions};
+use hotmem::{Control, HydrateOptions, OnConflict, Reason, Salvage, SnapshotOptions, VerifyOptions};
 
 use super::output::{Failure, Output, Summary};
 use super::project::store;
@@ -37,13 +37,20 @@ pub(super) struct Snapshot {
     /// Leave out rows that are no valid record, and list them
     #[arg(long)]
     skip_invalid: bool,
+    /// Rescue the intact rows of a damaged store, and list the others
+    #[arg(long)]
+    salvage: bool,
+    /// Replace the snapshot at --file even if the new one is worse
+    #[arg(long)]
+    overwrite: bool,
     #[command(flatten)]
     seal: SealFlags,
 }
 
 impl Snapshot {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let Self { db, file, package, gz, attach, allow_path, namespace, skip_invalid, seal } = self;
+        let Self { db, file, package, gz, attach, allow_path, namespace, skip_invalid, salvage, overwrite, seal } =
+            self;
         let seal = seal.options(&file, output);
         let options = SnapshotOptions {
             package,
@@ -51,6 +58,8 @@ impl Snapshot {
             attach,
             allow_paths: allow_path,
             skip_invalid,
+            salvage,
+            overwrite,
             namespaces: namespace,
             seal,
         };
@@ -64,8 +73,17 @@ impl Snapshot {
                 ("filtered", report.filtered),
                 ("attachments", report.attachments),
                 ("attachments_skipped", report.attachments_skipped),
+                ("files_left_behind", report.files_left_behind),
             ]);
-        output.report(&report, [summary])
+        output.report(&report, [summary.with_salvage(report.salvage.as_ref())])
+    }
+}
+
+impl Summary {
+    fn with_salvage(self, salvage: Option<&Salvage>) -> Self {
+        let Some(salvage) = salvage else { return self };
+        let missing = salvage.missing.map_or("unknown".to_owned(), |count| count.to_string());
+        self.with("missing", missing).with_flag("verified", salvage.verified)
     }
 }
 
@@ -122,6 +140,9 @@ pub(super) struct Hydrate {
     /// Leave out invalid records, and list them
     #[arg(long)]
     skip_invalid: bool,
+    /// Rescue the intact records of a damaged source, unverified, and list what is missing
+    #[arg(long)]
+    salvage: bool,
     /// Recompute a package's wrong content hashes from the text
     #[arg(long)]
     rehash: bool,
@@ -176,6 +197,7 @@ impl Hydrate {
             },
             revive: self.revive,
             skip_invalid: self.skip_invalid,
+            salvage: self.salvage,
             rehash: self.rehash,
             rebuild_foreign_embeddings: self.embedder.is_given()?,
             namespaces: self.namespace,
@@ -204,7 +226,7 @@ impl Hydrate {
             ("filtered", report.filtered),
             ("attachments", report.attachments),
         ]);
-        let summary = summary.with_signature(&report.signature);
+        let summary = summary.with_salvage(report.salvage.as_ref()).with_signature(&report.signature);
         output.report(&report, [if report.dry_run { summary.with_flag("dry_run", true) } else { summary }])
     }
 }

@@ -10,7 +10,7 @@ use super::output::{Failure, Output};
 
 /// Every command, under the job that it is for.
 const JOBS: [(&str, &str); 8] = [
-    ("Back up and restore", "snapshot verify hydrate inspect diff delta"),
+    ("Back up and restore", "snapshot verify hydrate inspect repair diff delta"),
     ("Use a store", "add list search forget promote candidates"),
     ("Serve agents and programs", "mcp serve status openapi"),
     ("Move in and out", "import export conformance"),

@@ -1,4 +1,4 @@
-//! `inspect`.
+//! `inspect` and `repair`.
 
 use std::path::PathBuf;
 
@@ -6,6 +6,7 @@ use clap::Args;
 use hotmem::{Control, InspectOptions, InspectReport};
 
 use super::output::{Failure, Inert, Output, Summary};
+use super::project::store;
 use super::sealing::TrustFlags;
 
 /// Say what a package, JSONL file, bundle or store holds
@@ -43,6 +44,24 @@ impl Inspect {
                 .into_iter()
                 .chain(details.map(|(name, value)| format!("  {name:<12}{}", Inert(value)))),
         )
+    }
+}
+
+/// Check a store, and rebuild its indexes from its rows if any is damaged or stale
+#[derive(Args)]
+#[command(after_help = "Example: hotmem repair --db brain.db")]
+pub(super) struct Repair {
+    /// The store [default: the project's]
+    #[arg(long, value_name = "PATH")]
+    db: Option<PathBuf>,
+}
+
+impl Repair {
+    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let report = hotmem::repair(store(self.db)?, control)?;
+        let summary = Summary::new("repair").with_flag("rebuilt", report.rebuilt).with("path", report.path.display());
+        let mended = report.mended.named().iter().map(|fault| format!("  mended: {}", Inert(&fault.message)));
+        output.report(&report, [summary.to_string()].into_iter().chain(mended))
     }
 }
 

@@ -52,6 +52,7 @@ enum Command {
     Verify(backup::Verify),
     Hydrate(backup::Hydrate),
     Inspect(inspect::Inspect),
+    Repair(inspect::Repair),
     Diff(diff::Diff),
     #[command(subcommand)]
     Delta(delta::Delta),
@@ -99,6 +100,7 @@ impl Command {
             Command::Verify(command) => command.run(control, output),
             Command::Hydrate(command) => command.run(control, output),
             Command::Inspect(command) => command.run(control, output),
+            Command::Repair(command) => command.run(control, output),
             Command::Diff(command) => command.run(control, output),
             Command::Delta(command) => command.run(control, output),
             Command::Add(command) => command.run(control, output),

@@ -13,6 +13,7 @@ use crate::files::{self, Confinement, FileReference, Problem};
 use crate::record::identity::Digest;
 use crate::record::{Dialect, Record, json};
 use crate::store::Outcome;
+use crate::store::mending;
 use crate::store::writer::{Addition, Pace, Writer};
 use crate::{Control, Error, Finding, Findings, Reason, Result, limits};
 
@@ -132,7 +133,8 @@ pub fn add(db: impl AsRef<Path>, memory: &NewMemory, control: &Control) -> Resul
     }
     let addition = prepare(db, memory, control)?;
     create_store(db, control)?;
-    let outcome = Writer::new(db, Pace::Single, control).change(|change| change.add(&addition))?;
+    let outcome =
+        mending(db, control, || Writer::new(db, Pace::Single, control).change(|change| change.add(&addition)))?;
     Ok(AddReport::new(&addition, outcome))
 }
 

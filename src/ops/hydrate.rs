@@ -6,12 +6,13 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::load::{Feed, load_into};
+use super::salvage::Salvage;
 use super::source::Source;
 use crate::files::are_same;
 use crate::record::embedding::Origin;
 use crate::sealing::{Signature, Trust};
 use crate::store::statuses::RenewStatuses;
-use crate::store::{LoadOptions, LoadPolicy, Outcome, Revive};
+use crate::store::{LoadOptions, LoadPolicy, Outcome, Revive, mending};
 use crate::stream::{Log, Rules, Sink, Verified};
 use crate::{Control, Error, Findings, Format, OnConflict, Reason, Result};
 
@@ -29,6 +30,9 @@ pub struct HydrateOptions {
     pub revive: bool,
     /// Leave invalid records out and list them, instead of failing.
     pub skip_invalid: bool,
+    /// Rescue the intact records of a damaged source and list what is missing, instead of failing.
+    /// Nothing is verified then, so it cannot go with signers.
+    pub salvage: bool,
     /// Recompute a package's wrong content hashes, instead of failing.
     pub rehash: bool,
     /// Replace the vectors of other models with `hotmem-hash-v1`.
@@ -82,6 +86,9 @@ pub struct HydrateReport {
     /// Who signed it.
     #[serde(flatten)]
     pub signature: Signature,
+    /// What a salvage did not rescue.
+    #[serde(flatten)]
+    pub salvage: Option<Salvage>,
     /// The store.
     #[serde(serialize_with = "super::lossy")]
     pub path: PathBuf,
@@ -100,6 +107,13 @@ pub fn hydrate(
     control: &Control,
 ) -> Result<HydrateReport> {
     let (source, db) = (source.as_ref(), db.as_ref());
+    let load = || hydrate_once(source, db, options, control);
+    // A pipe cannot be read a second time, and a trial writes nothing.
+    let can_repeat = !options.dry_run && (source.is_file() || source.is_dir()) && source != Path::new("-");
+    if can_repeat { mending(db, control, load) } else { load() }
+}
+
+fn hydrate_once(source: &Path, db: &Path, options: &HydrateOptions, control: &Control) -> Result<HydrateReport> {
     let revive = if options.revive {
         Revive::Forgotten
     } else if source.ends_with(SWAP) {
@@ -111,11 +125,13 @@ pub fn hydrate(
     if are_same(source, db) {
         return Err(Error::refuse(Reason::OutputIsInput, db, "the source and the store are the same file"));
     }
-    let source = Source::open(source, &options.trust, control)?;
+    let open = if options.salvage { Source::open_damaged } else { Source::open };
+    let source = open(source, &options.trust, control)?;
     let (format, signature) = (source.format(), source.signature.clone());
     let rules = Rules {
         rehash: options.rehash,
-        skip_invalid: options.skip_invalid,
+        skip_invalid: options.skip_invalid || options.salvage,
+        salvage: options.salvage,
         strict: false,
         copies_attachments: true,
         namespaces: options.namespaces.clone(),
@@ -129,7 +145,8 @@ pub fn hydrate(
         access: source.access,
     };
     let (log, outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
-    Ok(HydrateReport::new(log, outcome, format, signature, db, options.dry_run))
+    let salvage = options.salvage.then(|| Salvage::of(&log));
+    Ok(HydrateReport { salvage, ..HydrateReport::new(log, outcome, format, signature, db, options.dry_run) })
 }
 
 struct FromPath<'a> {
@@ -173,6 +190,7 @@ impl HydrateReport {
             dry_run,
             format,
             signature,
+            salvage: None,
             path: db.to_owned(),
             skipped: invalid,
             warnings,

@@ -130,10 +130,13 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
         ),
         _ => (None, None),
     };
+    let mut warnings = Findings::default();
+    if let Kind::Store(store) = &source.kind {
+        warnings = store.check()?;
+    }
     let census = Census { now: Timestamp::now().as_second(), total: Mutex::default() };
     let (verified, logical_id) = source.read(&census, &Rules::default(), control)?;
     let counts = census.total.into_inner();
-    let mut warnings = Findings::default();
     let file_references =
         check_references(&counts.files, verified.attachments(), &confinement, &mut warnings, control)?;
     let mut log = verified.into_log();

@@ -18,6 +18,8 @@ pub(crate) mod promotion;
 pub(crate) mod query;
 pub(crate) mod read;
 pub(crate) mod records;
+pub(crate) mod repair;
+pub(crate) mod salvage;
 pub(crate) mod sessions;
 pub(crate) mod snapshot;
 mod source;

@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use self::attach::Attacher;
 use super::bounds::{check_spares_store, confinement};
+use super::salvage::Salvage;
 use crate::error::At;
-use crate::files::Attachment;
-use crate::package::{Outlet, Writer};
+use crate::package::guard::{Noting, Successor};
+use crate::package::{Outlet, Outline, Writer};
 use crate::platform::Access;
 use crate::publish;
 use crate::sealing::Seal;
@@ -35,6 +36,10 @@ pub struct SnapshotOptions {
     pub allow_paths: Vec<PathBuf>,
     /// Leave out rows that are no valid record and list them, instead of failing.
     pub skip_invalid: bool,
+    /// Rescue the intact rows of a damaged store and list the others, instead of failing. It cannot be signed.
+    pub salvage: bool,
+    /// Replace a snapshot at the output even if the new one is worse.
+    pub overwrite: bool,
     /// Export only these namespaces, or all if there is none. Each must match a record.
     pub namespaces: Vec<String>,
     /// How to sign and encrypt it.
@@ -64,6 +69,11 @@ pub struct SnapshotReport {
     pub attachments: u64,
     /// File-backed records whose bytes could not be copied. `warnings` names each.
     pub attachments_skipped: u64,
+    /// File-backed records whose bytes are not in the snapshot, for any reason.
+    pub files_left_behind: u64,
+    /// What a salvage did not rescue.
+    #[serde(flatten)]
+    pub salvage: Option<Salvage>,
     /// The invalid rows.
     pub skipped: Findings,
     /// Each record that a user should know of.
@@ -71,6 +81,9 @@ pub struct SnapshotReport {
 }
 
 /// Exports one consistent state of the store at `db`. On any error `output` is as it was.
+///
+/// Without `overwrite` it fails with [`Reason::WorseBackup`] if it lacks more than half of the records of the
+/// snapshot that it would replace, drops its signature, or has a damaged text that is intact there.
 pub fn snapshot(
     db: impl AsRef<Path>,
     output: impl AsRef<Path>,
@@ -79,29 +92,43 @@ pub fn snapshot(
 ) -> Result<SnapshotReport> {
     let (db, output) = (db.as_ref(), output.as_ref());
     let (format, gzip) = choose_format(output, options)?;
+    if options.salvage && options.seal.sign_key.is_some() {
+        return Err(Error::usage("what is salvaged is not verified, and cannot be signed"));
+    }
     let (real_db, target) = (publish::resolve(db)?, Outlet::target_of(output, &options.seal)?);
     // Fail on a wrong store before anything is created, and read its state only once it is our turn.
-    drop(Store::open(db, control)?);
+    let open_store = || if options.salvage { Store::open_damaged(db, control) } else { Store::open(db, control) };
+    drop(open_store()?);
     target.iter().try_for_each(|target| check_spares_store(&real_db, target))?;
     let confinement = confinement(db, &options.allow_paths)?;
     let outlet = Outlet::open(output, format, &options.seal, &[], control)?;
 
     let access = Access::to(db).at(db)?;
     let writer = Writer::create(outlet.parcel(), format, gzip)?;
-    let rules =
-        Rules { skip_invalid: options.skip_invalid, namespaces: options.namespaces.clone(), ..Rules::default() };
-    let store = Store::open(db, control)?;
-    let store_id = store.id()?;
-    let verified = store.read(Intake::new(db, &writer, &rules, control))?;
+    let (salvage, namespaces) = (options.salvage, options.namespaces.clone());
+    let rules = Rules { skip_invalid: options.skip_invalid || salvage, salvage, namespaces, ..Rules::default() };
+    let noting = Noting::new(&writer, outlet.occupant());
+    let store = open_store()?;
+    let store_id = if salvage { store.id().unwrap_or_default() } else { store.id()? };
+    let verified = store.read(Intake::new(db, &noting, &rules, control))?;
+    let contents = noting.into_contents();
+    let (file_backed, log) = (contents.file_backed, verified.log());
 
     control.begin(Phase::Finishing, 0);
-    let mut attacher = Attacher { written: writer.finish(&verified)?, confinement, control, access };
-    let mut warnings = attacher.run(options.attach, verified.attachments(), outlet.occupant())?;
-    warnings.extend(left_behind(verified.attachments(), db).filter(|_| !options.attach));
+    let mut attacher = Attacher { written: writer.finish(&verified)?, confinement, control, access, options };
+    let mut warnings = attacher.run(verified.attachments(), outlet.occupant())?;
     let Attacher { written, access, .. } = attacher;
     let attachments = written.attachments();
-    let logical_id = written.describe(store_id.as_deref(), &options.namespaces)?.to_string();
-    let target = outlet.publish(access, control)?;
+    let files_left_behind = file_backed - attachments;
+    warnings.extend(left_behind(files_left_behind, db).filter(|_| !options.attach));
+    let logical_id = written.describe(store_id.as_deref(), &options.namespaces, salvage)?.to_string();
+    let outline = Outline::new(&verified, &options.seal, options.attach);
+    if let Some(old) = outlet.occupant().filter(|_| !options.overwrite) {
+        let (outline, size) = (outline.clone(), outlet.parcel().archive_size());
+        let forgotten = verified.tombstones().iter().copied().collect();
+        Successor { contents, outline, log, size, forgotten }.check(old, control)?;
+    }
+    let target = outlet.with_outline(outline).publish(access, control)?;
 
     let mut log = verified.into_log();
     warnings.append(&mut log.warnings);
@@ -115,6 +142,8 @@ pub fn snapshot(
         filtered: log.filtered,
         attachments,
         attachments_skipped: warnings.count(Reason::AttachmentSkipped),
+        files_left_behind,
+        salvage: salvage.then(|| Salvage::of(&log)),
         skipped: log.invalid,
         warnings,
     })
@@ -139,7 +168,7 @@ fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bo
     Ok(chosen)
 }
 
-fn left_behind(attachments: &[Attachment], db: &Path) -> Option<Finding> {
-    let message = format!("the attachments of {} records are not in this snapshot", attachments.len());
-    (!attachments.is_empty()).then(|| Finding::new(Reason::AttachmentsLeftBehind, message).in_file(db))
+fn left_behind(count: u64, db: &Path) -> Option<Finding> {
+    let message = format!("the snapshot names the files of {count} file-backed records, and does not hold their bytes");
+    (count > 0).then(|| Finding::new(Reason::AttachmentsLeftBehind, message).in_file(db))
 }

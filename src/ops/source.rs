@@ -6,6 +6,7 @@ use crate::error::At;
 use crate::package::bundle::Bundle;
 use crate::package::delta::Delta;
 use crate::package::loose::LooseFile;
+use crate::package::salvage::Remains;
 use crate::package::{Container, Input, Package};
 use crate::platform::Access;
 use crate::record::identity::Digest;
@@ -21,6 +22,8 @@ pub(super) enum Kind {
     Loose(LooseFile),
     Store(Box<Store>),
     Bundle(Bundle),
+    /// What is left of a package or a JSONL file.
+    Remains(Box<Remains>),
 }
 
 pub(super) struct Source {
@@ -46,6 +49,21 @@ impl Source {
             }
             input => Self::of(input, path, control),
         }
+    }
+
+    /// For a salvage: opens whatever is left.
+    pub(super) fn open_damaged(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
+        if trust.signers.is_some() {
+            return Err(Error::usage("what is salvaged is not verified, so --salvage cannot go with --signers"));
+        }
+        if path.is_file() && files::read_start(path, store::MAGIC.len() as u64).at(path)? == store::MAGIC {
+            let (kind, access) =
+                (Kind::Store(Box::new(Store::open_damaged(path, control)?)), Access::to(path).at(path)?);
+            return Ok(Self { kind, file: path.to_owned(), access, signature: Signature::default() });
+        }
+        let Some(remains) = Remains::open(path, trust, control)? else { return Self::open(path, trust, control) };
+        let (file, access, signature) = (remains.file.clone(), remains.access, remains.signature.clone());
+        Ok(Self { kind: Kind::Remains(Box::new(remains)), file, access, signature })
     }
 
     pub(super) fn delta_facts(&self) -> Option<DeltaFacts> {
@@ -88,6 +106,7 @@ impl Source {
             Kind::Loose(_) => Format::Jsonl,
             Kind::Store(_) => Format::Store,
             Kind::Bundle(_) => Format::Bundle,
+            Kind::Remains(remains) => remains.format,
         }
     }
 
@@ -100,6 +119,7 @@ impl Source {
             Kind::Loose(file) => file.read(&self.file, intake)?,
             Kind::Store(store) => store.read(intake)?,
             Kind::Bundle(bundle) => bundle.read(intake)?,
+            Kind::Remains(remains) => remains.read(intake)?,
         };
         Ok((verified, None))
     }

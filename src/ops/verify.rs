@@ -56,7 +56,7 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions, control: &Control
     let payload = match &source.kind {
         Kind::Package(package) => package.payload_name().to_owned(),
         Kind::Delta(delta) => delta.package.payload_name().to_owned(),
-        Kind::Loose(_) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        Kind::Loose(_) | Kind::Remains(_) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         Kind::Store(_) | Kind::Bundle(_) => {
             let message = format!("a {format} has no manifest to verify it against; hotmem inspect checks its records");
             let reason = if format == Format::Bundle { Reason::MissingManifest } else { Reason::UnsupportedFormat };

@@ -104,6 +104,11 @@ impl<'a> Blocks<'a> {
         Self { path, state: Some(state), needs_end_mark: !hash_packed, reported: 0, expanded: 0 }
     }
 
+    /// For a reader that does not ask whether the file is whole.
+    pub(super) fn without_end_mark(self) -> Self {
+        Self { needs_end_mark: false, ..self }
+    }
+
     pub(super) fn path(&self) -> &'a Path {
         self.path
     }

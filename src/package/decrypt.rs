@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use age::armor::ArmoredReader;
+use age::stream::StreamReader;
 use age::{DecryptError, Decryptor, Identity, IdentityFile};
 
 use super::key_file;
@@ -12,6 +13,7 @@ use super::options::{Prompt, Trust};
 use super::rationed::Rationed;
 use super::relay::{self, Append};
 use crate::error::At;
+use crate::files::Span;
 use crate::{Control, Error, Finding, Reason, Result, limits};
 
 const MAGIC: &[u8] = b"age-encryption.org/";
@@ -24,9 +26,9 @@ pub(super) fn is_encrypted(head: &[u8]) -> bool {
 }
 
 /// An age file whose header has been read.
-pub(super) struct Encrypted<'a> {
+pub(super) struct Encrypted<'a, R = Box<dyn BufRead + Send + 'a>> {
     path: &'a Path,
-    decryptor: Decryptor<Box<dyn BufRead + Send + 'a>>,
+    decryptor: Decryptor<R>,
 }
 
 impl<'a> Encrypted<'a> {
@@ -40,7 +42,19 @@ impl<'a> Encrypted<'a> {
         ration.set(u64::MAX);
         Ok(Self { path, decryptor })
     }
+}
 
+impl<'a> Encrypted<'a, ArmoredReader<BufReader<Span>>> {
+    /// For a reader that seeks in the plaintext.
+    pub(super) fn open_seekable(bytes: Span, path: &'a Path) -> Result<Self> {
+        // This one keeps to the limit on a header.
+        Encrypted::open(bytes.clone(), path)?;
+        let decryptor = Decryptor::new_buffered(ArmoredReader::new(bytes)).map_err(|error| refusal(error, path))?;
+        Ok(Self { path, decryptor })
+    }
+}
+
+impl<R: BufRead + Send> Encrypted<'_, R> {
     pub(super) fn needs_passphrase(&self) -> bool {
         self.decryptor.is_scrypt()
     }
@@ -51,6 +65,14 @@ impl<'a> Encrypted<'a> {
 
     /// Hands the plaintext to `write`. Only success says that it was whole.
     pub(super) fn decrypt(self, trust: &Trust, write: Append<'_>, control: &Control) -> Result<()> {
+        let path = self.path;
+        relay::copy(self.plaintext(trust, control)?, path, write, control).map_err(|error| match error {
+            Error::Io { path: file, source } if file == path => refusal(DecryptError::Io(source), path),
+            error => error,
+        })
+    }
+
+    pub(super) fn plaintext(self, trust: &Trust, control: &Control) -> Result<StreamReader<R>> {
         let (path, needs_passphrase) = (self.path, self.needs_passphrase());
         let keys = if needs_passphrase {
             let mut identity = age::scrypt::Identity::new(Prompt::unlock(trust.prompt.as_ref(), path)?);
@@ -63,15 +85,11 @@ impl<'a> Encrypted<'a> {
             files.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect()
         };
         let ring = KeyRing { keys, prompt: trust.prompt.as_ref(), failure: Cell::new(None) };
-        let plaintext = self.decryptor.decrypt([&ring as _].into_iter()).map_err(|error| match error {
+        self.decryptor.decrypt([&ring as _].into_iter()).map_err(|error| match error {
             DecryptError::DecryptionFailed if needs_passphrase => {
                 Error::refuse(Reason::WrongKey, path, "the passphrase is wrong")
             }
             error => ring.failure.take().unwrap_or_else(|| refusal(error, path)),
-        })?;
-        relay::copy(plaintext, path, write, control).map_err(|error| match error {
-            Error::Io { path: file, source } if file == path => refusal(DecryptError::Io(source), path),
-            error => error,
         })
     }
 }

@@ -9,14 +9,16 @@ use crate::limits;
 pub(super) const MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// Deflate, FEXTRA, no time, unknown system, and one subfield of 4 bytes: the member's size.
-const HEADER_START: [u8; 16] = [0x1f, 0x8b, 8, 4, 0, 0, 0, 0, 0, 0xff, 8, 0, b'H', b'M', 4, 0];
+pub(super) const HEADER_START: [u8; 16] = [0x1f, 0x8b, 8, 4, 0, 0, 0, 0, 0, 0xff, 8, 0, b'H', b'M', 4, 0];
 pub(super) const HEADER_BYTES: usize = HEADER_START.len() + 4;
 const TRAILER_BYTES: usize = 8;
+/// A stored deflate block without text.
+pub(super) const EMPTY_BLOCK: [u8; 5] = [0, 0, 0, 0xff, 0xff];
 
 /// How much text goes into one member.
 const MEMBER_TEXT: usize = 1 << 20;
 /// The largest member, packed or not, that is read in one piece.
-const LARGEST_MEMBER: usize = 8 << 20;
+pub(super) const LARGEST_MEMBER: usize = 8 << 20;
 /// Within 5% of the size of `gzip -9`. The next level saves 2% more, and takes a sixth longer.
 const LEVEL: i32 = 4;
 
@@ -46,7 +48,6 @@ impl Packer {
         out.resize(body + self.compressor.deflate_compress_bound(text.len()), 0);
         let packed = self.compressor.deflate_compress(text, &mut out[body..]).expect("the bound is large enough");
         out.truncate(body + packed);
-        const EMPTY_BLOCK: [u8; 5] = [0, 0, 0, 0xff, 0xff];
         let shortfall = (text.len() / limits::EXPANSION_RATIO as usize).saturating_sub(packed);
         if shortfall > 0 {
             out.splice(body..body, EMPTY_BLOCK.repeat(shortfall.div_ceil(EMPTY_BLOCK.len())));

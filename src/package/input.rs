@@ -16,7 +16,7 @@ use super::options::{PIPE, Trust};
 use super::relay::{self, Append};
 use super::signers::Signers;
 use super::signing::SIGNATURE;
-use super::{MANIFEST, PAYLOAD, PAYLOAD_GZ, archive, gzip, pipe};
+use super::{MANIFEST, PAYLOAD, PAYLOAD_GZ, archive, gzip, pipe, tar_gz};
 use crate::error::At;
 use crate::platform::{self, Access};
 use crate::stream::parallel;
@@ -110,8 +110,10 @@ impl Opening<'_> {
         let archive = if !is_gzip && !self.is_pipe && file.rest.is_regular {
             file.rest.file
         } else {
+            let has_pieces = tar_gz::has_pieces(&file.head);
             let bytes = Cursor::new(file.head).chain(file.rest);
             spool(|write| match is_gzip {
+                true if has_pieces => tar_gz::unpack(bytes, path, write, control),
                 true => unpack(Blocks::new(path, Box::new(bytes), true, false), write, control),
                 false => relay::copy(bytes, path, write, control),
             })?
@@ -143,7 +145,7 @@ fn unpacked_start(file: &mut LooseFile) -> io::Result<Vec<u8>> {
 }
 
 /// A nameless file of what `fill` writes.
-fn spool(fill: impl FnOnce(Append<'_>) -> Result<()>) -> Result<File> {
+pub(super) fn spool(fill: impl FnOnce(Append<'_>) -> Result<()>) -> Result<File> {
     let (mut file, folder) = files::nameless()?;
     fill(&mut |bytes| file.write_all(bytes).at(&folder))?;
     file.rewind().at(&folder).map(|()| file)
@@ -163,7 +165,7 @@ fn unpack(mut blocks: Blocks<'_>, write: Append<'_>, control: &Control) -> Resul
 }
 
 /// A mount has a manifest too, which lists no files.
-fn has_package_manifest(folder: &Path) -> bool {
+pub(super) fn has_package_manifest(folder: &Path) -> bool {
     #[derive(serde::Deserialize)]
     struct Keys {
         mount_path: Option<serde::de::IgnoredAny>,

@@ -13,6 +13,8 @@ use crate::record::{Layout, json};
 use crate::{Error, Finding, Reason, Result, limits};
 
 pub(crate) const MANIFEST: &str = "manifest.json";
+/// The key that marks a snapshot of what a salvage rescued.
+pub(super) const SALVAGED: &str = "salvaged";
 
 /// The size and digests of one listed file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -87,6 +89,10 @@ impl Manifest {
         let mut manifest: Manifest = read(&text).map_err(|finding: Box<Finding>| finding.in_file(&path))?;
         if version.is_none() {
             manifest.warnings.push(incomplete("schema_version is missing"));
+        }
+        if json::member(&text, SALVAGED) == Some("true") {
+            let message = "it was salvaged from a damaged store, and may lack records or hold damaged ones";
+            manifest.warnings.push(Finding::new(Reason::Salvaged, message));
         }
         manifest.warnings = manifest.warnings.into_iter().map(|warning| warning.in_file(&path)).collect();
         Ok((manifest, text))

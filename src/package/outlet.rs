@@ -4,21 +4,17 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use parking_lot::Mutex;
-
 use super::encrypt::{self, Audience};
-use super::gzip::Packer;
 use super::options::{PIPE, Seal};
 use super::parcel::{Archive, Parcel};
 use super::pipe::{self, Patient};
 use super::relay::{self, Append};
 use super::replace::{self, Occupant};
 use super::signing::SigningKey;
-use super::{Format, archive};
+use super::{Format, Outline, archive, tar_gz};
 use crate::error::At;
 use crate::platform::{self, Access};
 use crate::publish::{self, Flushing, Staging};
-use crate::stream::parallel;
 use crate::{Control, Error, Reason, Result, files};
 
 /// What an output is, as its name says.
@@ -79,6 +75,7 @@ pub(crate) struct Outlet {
     format: Format,
     shape: Shape,
     audience: Option<Audience>,
+    outline: Option<Outline>,
     /// `None` for standard output.
     place: Option<(Staging, Occupant)>,
 }
@@ -124,7 +121,7 @@ impl Outlet {
             // Plaintext gets no name, and does not touch the target's disk. A pipe gets nothing until all is there.
             _ => Parcel::archive(files::nameless()?.0, false, shown, key),
         };
-        Ok(Self { parcel, format, shape, audience, place })
+        Ok(Self { parcel, format, shape, audience, outline: None, place })
     }
 
     pub(crate) fn parcel(&self) -> Parcel {
@@ -134,6 +131,11 @@ impl Outlet {
     /// What the output will replace.
     pub(crate) fn occupant(&self) -> Option<&Occupant> {
         self.place.as_ref().map(|(_, occupant)| occupant)
+    }
+
+    /// Gives the header of an encrypted snapshot what the next one needs to know of it.
+    pub(crate) fn with_outline(self, outline: Outline) -> Self {
+        Self { outline: Some(outline), ..self }
     }
 
     /// Puts the finished package in place, for at most `access` to read. Returns its absolute path, or `-`.
@@ -171,10 +173,11 @@ impl Outlet {
         let shown = self.parcel.shown();
         if let Some(audience) = &self.audience {
             let attachments = archive.has_attachments.then(|| encrypt::ATTACHMENTS_MARK.to_owned());
-            let marks = [encrypt::format_mark(self.format)].into_iter().chain(attachments).collect();
+            let outline = self.outline.as_ref().map(Outline::mark);
+            let marks = [encrypt::format_mark(self.format)].into_iter().chain(attachments).chain(outline).collect();
             audience.encrypt(&archive.file, marks, shown, write, control)
         } else if self.shape == Shape::TarGz {
-            compress(&archive.file, shown, write, control)
+            tar_gz::compress(&archive.file, shown, write, control)
         } else {
             relay::copy(&archive.file, shown, write, control)
         }
@@ -191,24 +194,4 @@ fn check_not_input(target: &Path, inputs: &[&Path], seal: &Seal) -> Result<()> {
         }
         None => Ok(()),
     }
-}
-
-/// Gzip on all cores, with the empty last member that marks the end.
-fn compress(mut from: &File, shown: &Path, write: Append<'_>, control: &Control) -> Result<()> {
-    let write = Mutex::new(write);
-    parallel::run(
-        parallel::threads(),
-        |(text, ..): &mut (Vec<u8>, Vec<u8>, Packer)| relay::read_block(&mut from, text, shown),
-        |(text, packed, packer), ticket| {
-            packer.pack(text, packed);
-            ticket.take_turn()?;
-            write.lock()(packed)?;
-            text.clear();
-            packed.clear();
-            control.check()
-        },
-    )?;
-    let mut end = Vec::new();
-    Packer::default().pack_member(b"", &mut end);
-    write.into_inner()(&end)
 }

@@ -79,6 +79,11 @@ impl Parcel {
         &self.0.shown
     }
 
+    /// How many bytes an archive has so far. Anything else has 0.
+    pub(crate) fn archive_size(&self) -> u64 {
+        if let Body::Archive(archive) = &self.0.body { archive.lock().end } else { 0 }
+    }
+
     /// Starts a file. It gets its name when it is finished.
     pub(crate) fn create(&self) -> Result<Part> {
         let (file, place) = match &self.0.body {

@@ -12,11 +12,13 @@ use super::encrypt::{self, Audience};
 use super::loose::LooseFile;
 use super::manifest::{MANIFEST, Manifest};
 use super::signing::SIGNATURE;
-use super::{Container, Format, Prompt, Trust, archive, snapshot_v2};
+use super::{
+    Container, Format, Outline, PAYLOAD, PAYLOAD_GZ, Prompt, SignatureState, Trust, archive, gzip, snapshot_v2,
+};
 use crate::error::At;
-use crate::files::{Attachment, FileReference, is_desktop_litter, with_slashes};
+use crate::files::{self, Attachment, FileReference, Span, is_desktop_litter, with_slashes};
 use crate::stream::{Discard, Intake, Rules};
-use crate::{Control, Error, Reason, Result};
+use crate::{Control, Error, Reason, Result, limits};
 
 /// What was at an output's path when it was found fit to replace.
 pub(crate) struct Occupant {
@@ -38,8 +40,46 @@ enum Output {
 #[derive(Default)]
 struct Old {
     package: Option<Container>,
-    /// Whether it is encrypted to others, and says that it holds attachments.
-    hides_attachments: bool,
+    backup: Option<Backup>,
+}
+
+/// The old snapshot, as far as a new one can be compared with it.
+pub(super) enum Backup {
+    Readable {
+        payload: Span,
+        is_gzip: bool,
+        count: u64,
+        is_signed: bool,
+    },
+    /// Encrypted to others. A file that hotmem 0.3.0 wrote has no outline.
+    Encrypted {
+        outline: Option<Outline>,
+        size: u64,
+        has_attachments: bool,
+    },
+}
+
+impl Backup {
+    pub(super) fn is_signed(&self) -> bool {
+        match self {
+            Self::Readable { is_signed, .. } => *is_signed,
+            Self::Encrypted { outline, .. } => outline.as_ref().is_some_and(|outline| outline.is_signed),
+        }
+    }
+}
+
+impl Old {
+    fn of_package((package, manifest): (Container, Manifest)) -> Self {
+        let is_signed = package.signature().signature != SignatureState::Unsigned;
+        let name = [PAYLOAD, PAYLOAD_GZ].into_iter().find(|&name| manifest.files.contains_key(name));
+        let backup = name.and_then(|name| package.file(name).ok()).map(|payload| Backup::Readable {
+            payload,
+            is_gzip: name == Some(PAYLOAD_GZ),
+            count: manifest.record_count,
+            is_signed,
+        });
+        Self { package: Some(package), backup }
+    }
 }
 
 /// Fails unless `target` is absent, an empty folder, or an artifact of `format` and nothing else.
@@ -80,7 +120,15 @@ impl Occupant {
 
     /// Whether the old snapshot has attachments that cannot be looked at.
     pub(crate) fn hides_attachments(&self) -> bool {
-        self.old.hides_attachments
+        matches!(self.old.backup, Some(Backup::Encrypted { has_attachments: true, .. }))
+    }
+
+    pub(super) fn backup(&self) -> Option<&Backup> {
+        self.old.backup.as_ref()
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.target
     }
 
     /// For just before the swap: someone may have put something there meanwhile.
@@ -103,21 +151,30 @@ impl Occupant {
             Output::Bare if self.format != Format::Jsonl => self.look_in_folder(&metadata),
             _ if !metadata.is_file() => Err(self.refuse("it is not a plain file")),
             _ if metadata.len() == 0 => Ok(Old::default()),
-            Output::Bare => {
-                let (file, rules) = (LooseFile::open(target, control).at(target)?, Rules::default());
-                match file.read(target, Intake::new(target, &Discard, &rules, control)) {
-                    Err(Error::Refused { .. }) => Err(self.refuse("it does not read as memory records")),
-                    read => read.map(|_| Old::default()),
-                }
-            }
+            Output::Bare => self.look_in_jsonl(control),
             Output::Archive => self.look_in_archive(None, control),
             Output::Encrypted(passphrase) => match Encrypted::open(File::open(target).at(target)?, target) {
                 Ok(old) if old.has_mark(&encrypt::format_mark(self.format)) => {
-                    Ok(Old { package: None, hides_attachments: old.has_mark(encrypt::ATTACHMENTS_MARK) })
+                    let outline = Outline::in_header(&files::read_start(target, limits::HEADER_BYTES).at(target)?);
+                    let has_attachments = old.has_mark(encrypt::ATTACHMENTS_MARK);
+                    let backup = Backup::Encrypted { outline, size: metadata.len(), has_attachments };
+                    Ok(Old { package: None, backup: Some(backup) })
                 }
                 _ => self.look_in_archive(passphrase.clone(), control),
             },
         }
+    }
+
+    fn look_in_jsonl(&self, control: &Control) -> Result<Old> {
+        let (target, rules) = (self.target.as_path(), Rules::default());
+        let file = LooseFile::open(target, control).at(target)?;
+        let is_gzip = file.head.starts_with(&gzip::MAGIC);
+        let count = match file.read(target, Intake::new(target, &Discard, &rules, control)) {
+            Err(Error::Refused { .. }) => return Err(self.refuse("it does not read as memory records")),
+            read => read?.log().accepted,
+        };
+        let payload = File::open(target).and_then(Span::of).at(target)?;
+        Ok(Old { package: None, backup: Some(Backup::Readable { payload, is_gzip, count, is_signed: false }) })
     }
 
     fn look_in_folder(&self, metadata: &fs::Metadata) -> Result<Old> {
@@ -133,7 +190,7 @@ impl Occupant {
         };
         let is_ours = |name: &str| old.as_ref().is_some_and(|(_, manifest)| is_part(manifest, name));
         self.refuse_stranger(first_stranger(&self.target, "", &is_ours)?.as_deref())?;
-        Ok(Old { package: old.map(|(package, _)| package), hides_attachments: false })
+        Ok(old.map(Old::of_package).unwrap_or_default())
     }
 
     fn look_in_archive(&self, passphrase: Option<SecretString>, control: &Control) -> Result<Old> {
@@ -155,7 +212,7 @@ impl Occupant {
         self.refuse_stranger(
             names.find(|name| !is_part(&manifest, name) && !archive::is_litter(name)).map(String::as_str),
         )?;
-        Ok(Old { package: Some(package), hides_attachments: false })
+        Ok(Old::of_package((package, manifest)))
     }
 
     fn of_same_format(&self, opened: Result<Container>) -> Result<(Container, Manifest)> {

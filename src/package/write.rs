@@ -35,7 +35,7 @@ struct Output {
 
 #[derive(Default)]
 pub(crate) struct Lines {
-    text: Vec<u8>,
+    pub(super) text: Vec<u8>,
     packed: Vec<u8>,
     packer: Option<Packer>,
     tally: Tally,
@@ -114,7 +114,7 @@ impl Written {
     }
 
     /// Writes the manifest, and returns the `logical_id`.
-    pub(crate) fn describe(self, store_id: Option<&str>, namespaces: &[String]) -> Result<Digest> {
+    pub(crate) fn describe(self, store_id: Option<&str>, namespaces: &[String], is_salvaged: bool) -> Result<Digest> {
         let Self { parcel, layout, mut tally, files, attached } = self;
         let (logical_id, created_at) = (tally.logical_id(), clock::manifest_time());
         let spell = |mut content: serde_json::Value| {
@@ -134,6 +134,9 @@ impl Written {
         content["files"] = json!(files);
         if let Some(store_id) = store_id {
             content["store_id"] = json!(store_id);
+        }
+        if is_salvaged {
+            content[manifest::SALVAGED] = json!(true);
         }
         if !namespaces.is_empty() {
             content["namespace_filter"] = json!(BTreeSet::from_iter(namespaces));

@@ -137,7 +137,7 @@ impl From<Error> for Refusal {
         let status = match reason {
             Reason::PathNotAllowed | Reason::ReadOnly | Reason::NoConsent => 403,
             Reason::NotFound | Reason::UnknownMemory => 404,
-            Reason::IdConflict | Reason::InvalidTransition | Reason::OutputOccupied => 409,
+            Reason::IdConflict | Reason::InvalidTransition | Reason::OutputOccupied | Reason::WorseBackup => 409,
             Reason::StoreBusy | Reason::Interrupted => 503,
             Reason::Io | Reason::CorruptStore => 500,
             _ => 400,

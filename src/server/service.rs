@@ -158,9 +158,16 @@ impl Service {
             limit: Some(top_k),
             max_chars: request.max_chars.map(|budget| budget.try_into().unwrap_or(0)),
         };
-        let hits = self.with_current_store(|db| match db == self.db {
-            true => self.searcher.search(&request.query, &selection),
-            false => crate::search(db, &request.query, &selection, &self.control),
+        let hits = self.with_current_store(|db| {
+            let search_once = || crate::search(db, &request.query, &selection, &self.control);
+            if db != self.db {
+                return search_once();
+            }
+            match self.searcher.search(&request.query, &selection) {
+                // A single search can do without the indexes.
+                Err(error) if error.reason() == Reason::CorruptStore => search_once(),
+                hits => hits,
+            }
         })?;
         Ok(Reply::listing("memories", &hits).timed(started))
     }

@@ -149,14 +149,19 @@ fn copy(
 impl Store {
     /// The attachments of the store's rows. Their files may be gone.
     pub(crate) fn attachments(&self) -> Result<Vec<Attachment>> {
-        self.attachments_where("", [])
+        self.attachments_where(&format!("JOIN {TABLE}"), "", [])
+    }
+
+    /// The same by a scan of both tables, which trusts no index.
+    pub(super) fn attachments_without_indexes(&self) -> Result<Vec<Attachment>> {
+        self.attachments_where(&format!("NOT INDEXED CROSS JOIN (SELECT * FROM {TABLE} NOT INDEXED LIMIT -1)"), "", [])
     }
 
     pub(crate) fn attachment_of(&self, id: &str) -> Result<Option<Attachment>> {
-        Ok(self.attachments_where("WHERE a.memory_id = ?1", [id])?.pop())
+        Ok(self.attachments_where(&format!("JOIN {TABLE}"), "WHERE a.memory_id = ?1", [id])?.pop())
     }
 
-    fn attachments_where(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Attachment>> {
+    fn attachments_where(&self, join: &str, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Attachment>> {
         if self.shape.object(TABLE).is_none() {
             return Ok(Vec::new());
         }
@@ -164,7 +169,7 @@ impl Store {
         let same_range = "(a.source_uri, a.byte_offset, a.byte_length) = (memories.source_uri, coalesce(memories.byte_offset, 0), memories.byte_length)";
         let sql = self.shape.select_with(
             "a.sha256",
-            &format!("JOIN {TABLE} AS a ON a.memory_id = {} AND {same_range} {condition}", self.shape.sql(Field::Id)),
+            &format!("{join} AS a ON a.memory_id = {} AND {same_range} {condition}", self.shape.sql(Field::Id)),
         );
         let read = |row: &rusqlite::Row<'_>| {
             let digest = Digest::from_hex(&row.get::<_, String>("sha256")?);

@@ -2,6 +2,7 @@
 
 mod attachments;
 mod bulk;
+mod check;
 mod connection;
 pub(crate) mod events;
 mod existing;
@@ -15,7 +16,9 @@ mod load;
 pub(crate) mod lookup;
 pub(crate) mod promotion;
 pub(crate) mod query;
+mod repair;
 mod rows;
+mod salvage;
 mod scan;
 mod schema;
 mod search;
@@ -49,6 +52,7 @@ pub(crate) use self::load::{Load, LoadOptions, LoadPolicy, Outcome, Revive};
 pub use self::lookup::MemoryRow;
 pub use self::promotion::PromotionState;
 pub use self::query::{Memory, Selection};
+pub(crate) use self::repair::{mending, rebuild_indexes};
 pub use self::search::{Hit, Searcher};
 use self::shape::Shape;
 pub(crate) use self::transaction::remove;

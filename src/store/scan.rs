@@ -6,7 +6,9 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
+use xxhash_rust::xxh3::xxh3_64;
 
+use super::check::unless_damaged;
 use super::shape::{IdentityIndex, Shape};
 use super::sql::{collect, data_version};
 use super::{Store, open_reader};
@@ -31,16 +33,18 @@ impl Store {
 
     fn read_all<S: Sink>(self, intake: Intake<'_, S>) -> Result<Verified> {
         let (path, control) = (self.path.clone(), intake.control);
-        let (store, helpers) = self.with_helpers(control)?;
+        let (store, helpers) = if intake.rules.salvage { (self, Vec::new()) } else { self.with_helpers(control)? };
+        let (store, Inventory { rowids, attachments, count }) = match intake.rules.salvage {
+            true => store.rescue(&intake)?,
+            false => store.inventory(&intake).map(|inventory| (store, inventory))?,
+        };
         let is_usable = |found: &Attachment| {
             if intake.rules.copies_attachments { found.is_intact(control) } else { found.path.exists() }
         };
-        let (attachments, gone): (Vec<_>, Vec<_>) = store.attachments()?.into_iter().partition(is_usable);
+        let (attachments, gone): (Vec<_>, Vec<_>) = attachments.into_iter().partition(is_usable);
         intake.note(gone.iter().map(|Attachment { reference, path, .. }| {
             Finding::new(Reason::FileUnreadable, "the attachment is gone or damaged").about(&reference.id).in_file(path)
         }));
-        intake.offer_tombstones(super::tombstones::forgotten(&store.connection, &store.shape).at(&path)?);
-        let rowids = store.rowids_by_id()?;
         control.begin(Phase::Reading, rowids.len() as u64);
         let Store { connection, shape, .. } = store;
         if !shape.extra.is_empty() {
@@ -57,6 +61,7 @@ impl Store {
             path: &path,
             select: shape.select("WHERE rowid = ?1"),
             shape,
+            rowids: &rowids,
             intake: &intake,
             shadowed: OnceLock::new(),
         };
@@ -71,6 +76,9 @@ impl Store {
                 scan.read_rows(reader.as_ref().ok_or(Error::Interrupted)?, job, batch, ticket)
             },
         )?;
+        if intake.rules.salvage {
+            return intake.finish_salvage(count, attachments);
+        }
         intake.finish(Findings::default(), Findings::default(), attachments)
     }
 
@@ -97,29 +105,60 @@ impl Store {
         Ok((store, if is_newest && version()? == before { helpers } else { Vec::new() }))
     }
 
-    fn rowids_by_id(&self) -> Result<Vec<i64>> {
+    /// What there is to read. A damaged index only makes that slower to find.
+    fn inventory<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<Inventory> {
+        intake.offer_tombstones(super::tombstones::forgotten(&self.connection, &self.shape).at(&self.path)?);
+        if let Some(rowids) = unless_damaged(self.rowids_from_index())?.flatten()
+            && let Some(attachments) = unless_damaged(self.attachments())?
+        {
+            return Ok(Inventory { rowids, attachments, count: None });
+        }
+        let from_table = "SELECT rowid FROM memories NOT INDEXED ORDER BY id COLLATE BINARY";
+        let rowids = collect(&self.connection, from_table, |row| row.get(0)).at(&self.path)?;
+        intake.note([Finding::new(Reason::DamagedIndex, "an index of the store is damaged")]);
+        Ok(Inventory { rowids, attachments: self.attachments_without_indexes()?, count: None })
+    }
+
+    /// `None` if the index on id does not name exactly the rows of the table.
+    fn rowids_from_index(&self) -> Result<Option<Vec<i64>>> {
         let (connection, path) = (&self.connection, self.path.as_path());
         let rowids: Vec<i64> =
             collect(connection, "SELECT rowid FROM memories ORDER BY id COLLATE BINARY", |row| row.get(0)).at(path)?;
-        // A damaged index could hide rows. The table is only counted if its rowids have gaps.
-        let count = |sql: &str| {
-            connection
-                .query_one(sql, [], |row| row.get::<_, Option<i64>>(0))
-                .map(|n| n == Some(rowids.len() as i64))
-                .at(path)
+        let ends =
+            "SELECT coalesce((SELECT min(rowid) FROM memories), 1), coalesce((SELECT max(rowid) FROM memories), 0)";
+        let (first, last): (i64, i64) =
+            connection.query_one(ends, [], |row| Ok((row.get(0)?, row.get(1)?))).at(path)?;
+        // The table is only read if its rowids have gaps.
+        let in_table = match last.checked_sub(first) == Some(rowids.len() as i64 - 1) {
+            true => checksum(first..=last),
+            false => {
+                let all =
+                    collect::<i64, Vec<_>>(connection, "SELECT rowid FROM memories NOT INDEXED", |row| row.get(0));
+                checksum(all.at(path)?)
+            }
         };
-        let span = "SELECT (SELECT max(rowid) FROM memories) - (SELECT min(rowid) FROM memories) + 1";
-        if count(span).unwrap_or(false) || count("SELECT count(*) FROM memories NOT INDEXED")? {
-            return Ok(rowids);
-        }
-        Err(Error::refuse(Reason::CorruptStore, path, "the index on id does not cover every row; REINDEX mends that"))
+        Ok((in_table == checksum(rowids.iter().copied())).then_some(rowids))
     }
+}
+
+/// The same for the same rowids in any order.
+fn checksum(rowids: impl IntoIterator<Item = i64>) -> u64 {
+    rowids.into_iter().fold(0, |sum, rowid| sum.wrapping_add(xxh3_64(&rowid.to_le_bytes())))
+}
+
+pub(super) struct Inventory {
+    /// The rows that can be read, in the order of their ids.
+    pub(super) rowids: Vec<i64>,
+    pub(super) attachments: Vec<Attachment>,
+    /// How many rows a damaged store had, if that is known.
+    pub(super) count: Option<u64>,
 }
 
 struct Scan<'a, S> {
     path: &'a Path,
     shape: Shape,
     select: String,
+    rowids: &'a [i64],
     intake: &'a Intake<'a, S>,
     /// Rows that have the identity of another once stale hashes are recomputed.
     shadowed: OnceLock<Option<HashSet<i64>>>,
@@ -197,17 +236,18 @@ impl<S: Sink> Scan<'_, S> {
 
     /// Of the rows with one identity, the first whose hash was right keeps it.
     fn find_shadowed(&self, reader: &Connection) -> rusqlite::Result<HashSet<i64>> {
-        let mut position = 0_u32..;
-        let keys: Vec<_> = collect(reader, &self.shape.select("ORDER BY id"), |row| {
-            let Ok(mut record) = self.shape.record(row) else { return Ok(None) };
-            let hash = identity::hash_state(&record);
-            if let HashState::Stale(actual) = hash {
-                record.set(Field::ContentHash, actual.to_string());
-            }
-            let (is_stale, rowid) = (matches!(hash, HashState::Stale(_)), self.shape.rowid(row)?);
-            Ok(identity::key(&record).map(|key| (key.to_le_bytes(), is_stale, position.next(), rowid)))
-        })?;
-        let mut keys: Vec<_> = keys.into_iter().flatten().collect();
+        let (mut query, mut keys) = (reader.prepare(&self.select)?, Vec::new());
+        for (position, &rowid) in (0_u32..).zip(self.rowids) {
+            keys.extend(query.query_row([rowid], |row| {
+                let Ok(mut record) = self.shape.record(row) else { return Ok(None) };
+                let hash = identity::hash_state(&record);
+                if let HashState::Stale(actual) = hash {
+                    record.set(Field::ContentHash, actual.to_string());
+                }
+                let is_stale = matches!(hash, HashState::Stale(_));
+                Ok(identity::key(&record).map(|key| (key.to_le_bytes(), is_stale, position, rowid)))
+            })?);
+        }
         keys.sort_unstable();
         Ok(keys.array_windows().filter(|[a, b]| a.0 == b.0).map(|[_, later]| later.3).collect())
     }

@@ -110,6 +110,12 @@ impl Shape {
         self.objects.get(name).map(String::as_str)
     }
 
+    /// The shape as if a table were not there.
+    pub(super) fn without(mut self, name: &str) -> Self {
+        self.objects.remove(name);
+        self
+    }
+
     /// A field in a query: its column, or its default where the store has no such column.
     pub(super) fn sql(&self, field: Field) -> String {
         if self.missing.contains(&field) { schema::default_sql(field) } else { format!("memories.{}", field.column()) }

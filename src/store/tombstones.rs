@@ -51,10 +51,12 @@ pub(super) fn create(connection: &Connection, shape: &Shape) -> Result<()> {
 }
 
 fn forgotten_before_the_table(connection: &Connection, shape: &Shape) -> Result<Vec<Tombstone>> {
+    // The index only spares most stores the scan. If it is damaged, the log still tells.
+    let any = "SELECT 1 FROM events WHERE event_type = 'memory.forgotten'";
+    let may_have_any = connection.prepare(any).and_then(|mut any| any.exists([])).unwrap_or(true);
     let logged = format!(
-        "SELECT DISTINCT memory_id, coalesce(namespace, '') FROM events
-         WHERE EXISTS (SELECT 1 FROM events WHERE event_type = 'memory.forgotten')
-           AND payload_json = '{ERASED_PAYLOAD}' AND memory_id != ''"
+        "SELECT DISTINCT memory_id, coalesce(namespace, '') FROM events NOT INDEXED
+         WHERE {may_have_any} AND payload_json = '{ERASED_PAYLOAD}' AND memory_id != ''"
     );
     let blanked = "SELECT memory_id, '' FROM sync_base_images WHERE written = ''";
     let mut tombstones = Vec::new();

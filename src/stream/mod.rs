@@ -52,6 +52,8 @@ pub(crate) struct Rules {
     /// Recompute a package's wrong content hashes. Other sources always do.
     pub(crate) rehash: bool,
     pub(crate) skip_invalid: bool,
+    /// Go on past damage, and pass on only what is intact.
+    pub(crate) salvage: bool,
     /// Demand canonical bytes and order, and fail on warnings.
     pub(crate) strict: bool,
     /// The sink will copy a store's attachments, so each is checked against its digest.
@@ -67,6 +69,8 @@ pub(crate) struct Log {
     pub(crate) accepted: u64,
     /// Valid records outside the wanted namespaces.
     pub(crate) filtered: u64,
+    /// How many records a salvage did not rescue, if the source tells. `invalid` says which.
+    pub(crate) missing: Option<u64>,
     pub(crate) invalid: Findings,
     pub(crate) warnings: Findings,
     /// Which of the wanted namespaces were met.
@@ -99,6 +103,10 @@ impl Verified {
     /// Those of the memories that the source has forgotten.
     pub(crate) fn tombstones(&self) -> &[Tombstone] {
         &self.tombstones
+    }
+
+    pub(crate) fn log(&self) -> &Log {
+        &self.log
     }
 
     pub(crate) fn into_log(self) -> Log {
@@ -148,7 +156,7 @@ impl<'a, S: Sink> Intake<'a, S> {
         record: &mut Record<'_>,
     ) -> Result<()> {
         if let HashState::Stale(actual) = hash
-            && self.sealed
+            && (self.sealed || self.rules.salvage)
             && !self.rules.rehash
         {
             let fault = record.finding(Reason::ContentHashMismatch, "content_hash is not the hash of the text");
@@ -197,7 +205,10 @@ impl<'a, S: Sink> Intake<'a, S> {
         *self.tombstones.lock() = tombstones;
     }
 
-    pub(crate) fn reject(&self, batch: &mut Batch<S::Batch>, line: u64, fault: Finding) {
+    pub(crate) fn reject(&self, batch: &mut Batch<S::Batch>, line: u64, mut fault: Finding) {
+        if self.rules.salvage {
+            fault.reason = Reason::NotRescued;
+        }
         batch.log.invalid.push(self.place(fault, line));
     }
 
@@ -208,6 +219,14 @@ impl<'a, S: Sink> Intake<'a, S> {
     /// Adds warnings that are about the source as a whole.
     pub(crate) fn note(&self, warnings: impl IntoIterator<Item = Finding>) {
         self.log.lock().warnings.extend(warnings.into_iter().map(|warning| self.place(warning, 0)));
+    }
+
+    /// Ends a salvage of a source that held `count` records, if that is known.
+    pub(crate) fn finish_salvage(self, count: Option<u64>, attachments: Vec<Attachment>) -> Result<Verified> {
+        let mut verified = self.finish(Findings::default(), Findings::default(), attachments)?;
+        let log = &mut verified.log;
+        log.missing = count.map(|count| count.saturating_sub(log.accepted + log.filtered));
+        Ok(verified)
     }
 
     fn place(&self, finding: Finding, line: u64) -> Finding {

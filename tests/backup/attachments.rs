@@ -75,11 +75,12 @@ fn a_store_whose_attachments_are_gone_or_damaged_can_still_be_copied() {
 
 #[test]
 fn a_new_snapshot_keeps_the_last_copy_of_an_attachment() {
-    for (flags, attachments) in [("--attach", 2), ("", 1)] {
+    for (flags, attachments) in [("--attach", 2), ("", 2), ("--overwrite", 1)] {
         let (sandbox, _) = attached();
         std::fs::remove_file(sandbox.path("old/small.txt")).unwrap();
         let report = sandbox.ok(&format!("snapshot --db old/brain.db --file v2 {flags}"));
-        assert_eq!((&report["attachments"], warnings(&report)), (&json!(attachments), vec!["attachment_carried_over"]));
+        assert_eq!((&report["attachments"], warnings(&report)[0]), (&json!(attachments), "attachment_carried_over"));
+        assert_eq!(report["files_left_behind"], 2 - attachments);
         sandbox.ok("verify v2 --strict");
         assert_eq!(sandbox.read(&format!("v2/attachments/{}", sha256("world"))), "world");
     }

@@ -9,10 +9,13 @@ mod support;
 mod attachments;
 mod bundles;
 mod commands;
+mod damaged_stores;
 mod identity;
 mod loose_files;
 mod outputs;
 mod properties;
+mod replacing;
+mod salvage;
 mod spelling;
 mod stores;
 mod verification;
@@ -37,4 +40,8 @@ fn warnings(report: &serde_json::Value) -> Vec<&str> {
 #[track_caller]
 fn assert_mentions(value: &serde_json::Value, text: &str) {
     assert!(value.to_string().contains(text), "no {text} in {value}");
+}
+
+fn holds(bytes: &[u8], text: &str) -> bool {
+    memchr::memmem::find(bytes, text.as_bytes()).is_some()
 }

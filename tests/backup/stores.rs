@@ -81,7 +81,7 @@ fn a_row_that_is_no_record_is_named_and_fails_the_snapshot() {
     for mention in ["id-000000", "topic/1 has no id", "id-000002"] {
         assert_mentions(&error, mention);
     }
-    let report = sandbox.ok("snapshot --db brain.db --file package --package --skip-invalid");
+    let report = sandbox.ok("snapshot --db brain.db --file package --package --skip-invalid --overwrite");
     assert_eq!((&report["exported"], &report["invalid"]), (&json!(1), &json!(3)));
 }
 

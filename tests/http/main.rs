@@ -7,6 +7,7 @@ mod adapters;
 mod adding;
 mod arguments;
 mod confinement;
+mod damage;
 mod files;
 mod guards;
 mod lifecycle;

@@ -5,6 +5,7 @@ import os
 import pty
 import select
 import signal
+import tarfile
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -80,6 +81,15 @@ class Sealed(PeerTest):
             self.assertIn("valid=True", self.call(THEIRS, "verify out"))
             self.assertIn("loaded=1500", self.call(THEIRS, f"hydrate --file out --db {file}.db"))
         self.sh("hotmem snapshot --db brain.db --file - | tar -tf - manifest.json")
+
+    def test_python_streams_our_tar_gz(self) -> None:
+        self.sh("hotmem snapshot --db brain.db --file b.tar.gz --package; gzip -t b.tar.gz")
+        self.sh("hotmem snapshot --db brain.db --file folder --package")
+        with tarfile.open(self.folder / "b.tar.gz", mode="r|gz") as archive:
+            members = {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
+        self.assertEqual(list(members), ["memories.jsonl", "manifest.json"])
+        self.assertGreater(len(members["memories.jsonl"]), 1 << 20, "too small to be packed in several pieces")
+        self.assertEqual(members["memories.jsonl"], (self.folder / "folder/memories.jsonl").read_bytes())
 
     def test_the_reference_restores_signed_folders(self) -> None:
         self.make_key()

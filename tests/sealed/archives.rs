@@ -202,3 +202,20 @@ fn other_kinds_of_archive_are_named_and_not_mistaken_for_records_or_folders() {
         sandbox.refuses(&format!("hydrate --file {name} --db new.db --skip-invalid"), "unsupported_format");
     }
 }
+
+/// Python's `tarfile` in its stream mode reads only the first member, and no extra field.
+#[test]
+fn a_tar_gz_is_one_gzip_member_with_a_plain_header() {
+    use std::io::Read;
+
+    let sandbox = office();
+    sandbox.store("large.db", &crate::support::facts(2000));
+    sandbox.ok("snapshot --db large.db --file a.tar.gz");
+    let (packed, mut archive) = (bytes(&sandbox, "a.tar.gz"), Vec::new());
+    let mut decoder = flate2::bufread::GzDecoder::new(packed.as_slice());
+    decoder.read_to_end(&mut archive).unwrap();
+    assert_eq!((packed[3], decoder.into_inner().len()), (0, 0), "flags, and bytes after the first member");
+    assert!(archive.len() > 1 << 20);
+    assert_eq!(members(&archive).last().unwrap().0, "manifest.json");
+    assert_eq!(sandbox.ok("verify a.tar.gz")["record_count"], 2000);
+}

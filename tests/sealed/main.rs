@@ -9,6 +9,8 @@ mod damage;
 mod encryption;
 #[cfg(target_os = "linux")]
 mod kills;
+mod replacing;
+mod salvage;
 mod signing;
 
 use std::fs;

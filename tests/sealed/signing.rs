@@ -72,7 +72,7 @@ fn replacing_a_signed_folder_leaves_no_stale_signature() {
     sandbox.ok("snapshot --db brain.db --file b --sign-key eve");
     sandbox.ok("snapshot --db brain.db --file b --sign-key alice");
     sandbox.ok("verify b --signers signers");
-    sandbox.ok("snapshot --db brain.db --file b");
+    sandbox.ok("snapshot --db brain.db --file b --overwrite");
     assert!(!sandbox.path("b/manifest.json.sig").exists());
     assert_eq!(sandbox.ok("verify b")["signature"], "unsigned");
 }

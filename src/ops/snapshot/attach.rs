@@ -8,25 +8,22 @@ use crate::finding::excerpt;
 use crate::package::Written;
 use crate::package::replace::Occupant;
 use crate::platform::Access;
-use crate::{Control, Findings, Reason, Result};
+use crate::{Control, Findings, Reason, Result, SnapshotOptions};
 
 pub(super) struct Attacher<'a> {
     pub(super) written: Written,
     pub(super) confinement: Confinement,
+    pub(super) options: &'a SnapshotOptions,
     pub(super) control: &'a Control,
     /// Who may read everything that the snapshot holds so far.
     pub(super) access: Access,
 }
 
 impl Attacher<'_> {
-    /// `restored` are the store's own attachments, and `replaced` the snapshot that this one
-    /// replaces. Where that holds the last copy of a range it is kept, even without `attach_all`.
-    pub(super) fn run(
-        &mut self,
-        attach_all: bool,
-        restored: &[Attachment],
-        replaced: Option<&Occupant>,
-    ) -> Result<Findings> {
+    /// `restored` are the store's own attachments, and `replaced` the snapshot that this one replaces.
+    /// A range that it holds stays attached, unless the user overwrites it and the file is still there.
+    pub(super) fn run(&mut self, restored: &[Attachment], replaced: Option<&Occupant>) -> Result<Findings> {
+        let SnapshotOptions { attach: attach_all, overwrite, .. } = *self.options;
         let references = self.written.file_references();
         let previous = &replaced.map(|old| old.attachments(&references)).unwrap_or_default();
         let sealed = replaced.filter(|old| old.hides_attachments());
@@ -37,7 +34,7 @@ impl Attacher<'_> {
             let [own, earlier] = [&restored, &previous].map(|by_id| by_id.get(reference.id.as_str()).copied());
             let read = match self.confinement.open(reference, own) {
                 _ if !attach_all && earlier.is_none() && sealed.is_none() => continue,
-                Ok(range) if attach_all => self.attach(reference, range)?,
+                Ok(range) if attach_all || earlier.is_some() && !overwrite => self.attach(reference, range)?,
                 Ok(range) => range.copy_to(reference, files::nowhere, self.control)?.map(drop),
                 Err(problem) => Err(problem),
             };
