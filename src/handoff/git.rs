@@ -140,7 +140,9 @@ impl Repository {
         let beyond = file.metadata().ok()?.len().saturating_sub(FINGERPRINTED_BYTES);
         file.take(FINGERPRINTED_BYTES).read_to_end(&mut bytes).ok()?;
         let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-        Some(Digest::of_joined(&[&redact(&text), &beyond.to_string()]).short(16))
+        // A private passage may be most of a file, so its length counts.
+        let hidden = redact::private::passages(&text).iter().map(|passage| passage.len() as u64).sum::<u64>();
+        Some(Digest::of_joined(&[&redact(&text), &(beyond + hidden).to_string()]).short(16))
     }
 }
 

@@ -168,6 +168,20 @@ fn a_slip_in_an_act_does_not_bring_back_what_it_ended() {
 }
 
 #[test]
+fn an_emptied_retirement_holds_until_its_file_is_deleted() {
+    let desk = Desk::project();
+    let id = desk.add("decision SQS");
+    desk.does(&format!("record retire {id}"));
+    let act = fs::read_dir(desk.path(".hotmem/records/acts")).unwrap().next().unwrap().unwrap().path();
+    fs::write(&act, "").unwrap();
+    assert_eq!(desk.status(&id), "deprecated");
+    desk.add("note Later");
+    assert_eq!(desk.status(&id), "deprecated");
+    fs::remove_file(act).unwrap();
+    assert_eq!(desk.status(&id), "active");
+}
+
+#[test]
 fn a_copied_file_does_not_replace_its_original() {
     let desk = Desk::project();
     let id = desk.add("note Original");

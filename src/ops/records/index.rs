@@ -18,7 +18,7 @@ use crate::records::RecordStatus;
 use crate::store::Store;
 use crate::store::typed::{Broken, Filed, Indexed, Upkeep};
 use crate::stream::parallel;
-use crate::typed::act::Item;
+use crate::typed::act::{Act, Deed, Item};
 use crate::typed::{file, row, salvage};
 use crate::{Control, Error, Finding, Findings, OnConflict, Reason, Result, files, limits};
 
@@ -81,10 +81,15 @@ impl Records {
         // Where something else has changed the rows, the files put them right.
         let is_sound = view.indexed()?.is_some_and(|indexed| indexed.revision == view.revision);
         let forgotten = view.tombstones()?;
+        let mut retirements = view.retirements_by_file(&known)?;
         drop(view);
         records::settle(&mut listing);
         let mut changes = Changes::find(project, &listing, &known, is_sound, &forgotten, control)?;
-        let problems = changes.problems();
+        let mut problems = changes.problems();
+        // A file of which nothing is left still ends what it ended when it was last read.
+        for file in problems.iter_mut().filter(|file| file.retirements.is_empty()) {
+            file.retirements = retirements.remove(&file.name).unwrap_or_default();
+        }
         self.apply(changes, control)?;
 
         let view = self.restated(&problems, control)?;
@@ -146,6 +151,15 @@ impl Records {
 }
 
 impl View {
+    fn retirements_by_file(&self, known: &HashMap<String, Filed>) -> Result<HashMap<String, Vec<Act>>> {
+        let retirements = self.graph.acts.iter().filter(|act| matches!(act.deed, Deed::Retire { .. }));
+        let by_id: HashMap<_, _> = retirements.map(|act| (&act.id, act)).collect();
+        let retirement = |filed: &Filed| Some(vec![(*by_id.get(filed.id.as_ref()?)?).clone()]);
+        let whole = known.iter().filter_map(|(name, filed)| Some((name.clone(), retirement(filed)?)));
+        let broken = self.indexed()?.into_iter().flat_map(|indexed| indexed.problems);
+        Ok(whole.chain(broken.map(|file| (file.name, file.retirements))).collect())
+    }
+
     /// A slip in a file must not bring back what it has replaced or retired.
     fn beside(mut self, problems: &[Broken]) -> Self {
         let retirements = Vec::from_iter(problems.iter().flat_map(|file| &file.retirements).cloned());
