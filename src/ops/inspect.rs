@@ -12,6 +12,7 @@ use crate::files::{self, Attachment, Confinement, FileReference, Problem, folder
 use crate::memories::PromotionState;
 use crate::record::{Field, Record, embedding};
 use crate::sealing::{Signature, SignatureState, Trust};
+use crate::store::Store;
 use crate::stream::{Rules, Sink};
 use crate::sync::DeltaFacts;
 use crate::{Control, Findings, Format, Reason, Result, clock, publish};
@@ -130,10 +131,10 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
         ),
         _ => (None, None),
     };
-    let mut warnings = Findings::default();
-    if let Kind::Store(store) = &source.kind {
-        warnings = store.check()?;
-    }
+    let mut warnings = match format {
+        Format::Store => Store::reading(path, control, |store| store.check())?,
+        _ => Findings::default(),
+    };
     let census = Census { now: Timestamp::now().as_second(), total: Mutex::default() };
     let (verified, logical_id) = source.read(&census, &Rules::default(), control)?;
     let counts = census.total.into_inner();

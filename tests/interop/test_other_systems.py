@@ -110,3 +110,9 @@ class OtherSystems(unittest.TestCase):
             )
             self.assertEqual(json.loads(cut.stdout)["error"]["reason"], "corrupt_archive")
             self.assertFalse((self.folder / "cut.db").exists())
+
+            # A backup of the wrong store does not take the last one away.
+            self.ok("sh", "-c", '"$HOTMEM" add --db wrong.db --identifier only --fact one')
+            self.ok(EXAMPLES / "bucket.sh", "wrong.db", backup)
+            kept = json.loads(self.ok("rclone", "lsjson", "--include", "*.before-*", "s3:backups"))
+            self.assertEqual([each["Size"] for each in kept], [size])

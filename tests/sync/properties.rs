@@ -86,8 +86,14 @@ fn statement(event: &Event) -> String {
 fn play(events: Vec<Event>) {
     let (sandbox, control) = (Sandbox::new(), Control::default());
     let [source, replica, base] = ["source.db", "replica.db", "base"].map(|name| sandbox.path(name));
-    let rebase =
-        || hotmem::snapshot(&source, &base, &SnapshotOptions { package: true, ..Default::default() }, &control);
+    let rebase = || {
+        hotmem::snapshot(
+            &source,
+            &base,
+            &SnapshotOptions { overwrite: true, package: true, ..Default::default() },
+            &control,
+        )
+    };
     sandbox.write_lines("start.jsonl", &Vec::from_iter((0..4).map(|row| fact(&id(row), "t", &format!("text {row}")))));
     hotmem::hydrate(sandbox.path("start.jsonl"), &source, &Default::default(), &control).unwrap();
     sandbox.sql("source.db", "UPDATE memories SET embedding = x'0000803f', embedding_dim = 1, embedding_model = 'm'");
