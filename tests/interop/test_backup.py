@@ -185,7 +185,7 @@ class BothDirections(PeerTest):
             self.call(THEIRS, f"hydrate --file corpus.jsonl --db {old}", PYTHONPATH=str(release))
             versions.add(self.query(old, "PRAGMA user_version")[0]["user_version"])
             shutil.copy(self.folder / old, self.folder / migrated)
-            self.call(OURS, f"snapshot --db {old} --file ours --package")
+            self.call(OURS, f"snapshot --db {old} --file ours --package --overwrite")
             self.call(THEIRS, f"snapshot --db {migrated} --file theirs --package")
             self.assert_same(self.payload("ours/memories.jsonl"), self.payload("theirs/memories.jsonl"))
             self.call(OURS, f"hydrate --file ours --db {restored}")
