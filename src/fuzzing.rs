@@ -7,28 +7,29 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::record::{Dialect, Layout, Record};
-use crate::{Control, Error, Result, bridge, handoff, hydrate, package, project, record, search, session, typed};
+use crate::backup::hydrate::hydrate;
+use crate::format::record::{Dialect, Layout, Record, fuzzing};
+use crate::{Control, Error, Result};
 
 /// Runs the target of that name on one input.
 pub fn run(target: &str, input: &[u8]) {
     let text = &String::from_utf8_lossy(input);
     match target {
-        "record" => record::fuzzing::record(text),
-        "container" => package::fuzzing::container(input),
-        "package" => package::fuzzing::package(input),
+        "record" => fuzzing::record(text),
+        "container" => crate::format::fuzzing::container(input),
+        "package" => crate::format::fuzzing::package(input),
         "document" => {
-            bridge::fuzzing::front_matter(text);
-            bridge::fuzzing::pickle(input);
-            project::fuzzing::settings(text);
+            crate::migration::fuzzing::front_matter(text);
+            crate::migration::fuzzing::pickle(input);
+            crate::projects::fuzzing::settings(text);
         }
-        "importer" => bridge::fuzzing::importer(input),
-        "typed" => typed::fuzzing::typed(text),
-        "transcript" => session::fuzzing::transcript(input),
+        "importer" => crate::migration::fuzzing::importer(input),
+        "typed" => crate::format::typed::fuzzing::typed(text),
+        "transcript" => crate::agents::fuzzing::transcript(input),
         "text" => {
-            handoff::fuzzing::text(text);
-            session::fuzzing::text(text);
-            search::fuzzing::question(text);
+            crate::handoffs::fuzzing::text(text);
+            crate::agents::fuzzing::text(text);
+            crate::search::fuzzing::question(text);
         }
         _ => panic!("there is no target {target}"),
     }

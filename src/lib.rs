@@ -55,50 +55,51 @@
 //! | `server` | The module `server`: MCP and HTTP |
 //! | `cli` (default) | The `hotmem` command, and `server` |
 
-mod api;
-mod bridge;
+mod agents;
+mod backup;
 mod clock;
 pub mod conformance;
 mod control;
 mod error;
-mod files;
 mod finding;
+mod format;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-mod handoff;
+pub mod handoffs;
+mod io;
 pub mod limits;
+pub mod memories;
+pub mod migration;
 mod named;
-mod ops;
-mod package;
 mod platform;
-mod project;
-mod publish;
+pub mod projects;
 mod reason;
-mod record;
+pub mod records;
+mod redact;
+pub mod sealing;
 mod search;
 #[cfg(feature = "server")]
 pub mod server;
-mod session;
 mod store;
-mod stream;
-mod typed;
+pub mod sync;
+mod workspace;
 
-pub use api::{handoffs, memories, migration, projects, records, sealing, sync};
+pub use backup::hydrate::{HydrateOptions, HydrateReport, hydrate};
+pub use backup::inspect::{EmbeddingSpace, FileReferences, InspectOptions, InspectReport, StoreFacts, inspect};
+pub use backup::repair::{RepairReport, repair};
+pub use backup::salvage::Salvage;
+pub use backup::snapshot::{SnapshotOptions, SnapshotReport, snapshot};
+pub use backup::verify::{VerifyOptions, VerifyReport, verify};
 pub use control::{Control, Observer, Phase};
 pub use error::{Error, Result};
-pub use files::check_local_path;
 pub use finding::{Finding, Findings};
-pub use ops::add::{AddReport, Content, NewMemory, add};
-pub use ops::hydrate::{HydrateOptions, HydrateReport, hydrate};
-pub use ops::inspect::{EmbeddingSpace, FileReferences, InspectOptions, InspectReport, StoreFacts, inspect};
-pub use ops::query::{list, search};
-pub use ops::repair::{RepairReport, repair};
-pub use ops::salvage::Salvage;
-pub use ops::snapshot::{SnapshotOptions, SnapshotReport, snapshot};
-pub use ops::verify::{VerifyOptions, VerifyReport, verify};
-pub use package::Format;
+pub use format::Format;
+pub use io::files::check_local_path;
+pub use memories::add::{AddReport, Content, NewMemory, add};
+pub use memories::list::list;
 pub use reason::Reason;
-pub use store::{Hit, Memory, OnConflict, Selection};
+pub use search::find::{Hit, search};
+pub use store::{Memory, OnConflict, Selection};
 
 /// The version of this library, as manifests record it.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -19,7 +19,9 @@ def lines(*values: object) -> bytes:
     return "".join(f"{canonical(value)}\n" for value in values).encode()
 
 
-def hydration(name: str, rule: str, description: str, before: Package, package: Package, after: Sequence[Json]) -> Files:
+def hydration(
+    name: str, rule: str, description: str, before: Package, package: Package, after: Sequence[Json]
+) -> Files:
     about = {"rule": rule, "description": description, "reason": None, "memories": after}
     yield f"hydration/{name}/case.json", pretty(about)
     yield from before.write(f"hydration/{name}/before")

@@ -4,8 +4,9 @@
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 if [ -z "${HOTMEM:-}" ]; then
-  cargo build --release --locked --manifest-path "$here/../../Cargo.toml" --target-dir "$here/../../target"
-  HOTMEM="$here/../../target/release/hotmem"
+  # With --examples, the dependencies are built as `cargo test` needs them, so that it can reuse them.
+  cargo build --locked --bins --examples --manifest-path "$here/../../Cargo.toml" --target-dir "$here/../../target"
+  HOTMEM="$here/../../target/debug/hotmem"
 fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -110,7 +110,7 @@ impl Case {
     /// Writes a reader's case into an empty folder, where its package is then `package`.
     /// False if it needs a symbolic link or a named pipe, and this system makes none.
     pub fn write_to(&self, folder: &Path) -> Result<bool> {
-        crate::check_local_path(folder)?;
+        crate::io::files::check_local_path(folder)?;
         self.copy(self.folder, folder).at(folder)?;
         for step in &self.setup {
             match step {

@@ -7,10 +7,11 @@ use std::time::Duration;
 use super::filter::Labels;
 use super::{Filter, Level, Problem, Report, Rule, Status, Verdict, rules};
 use crate::error::At;
-use crate::package::examine::{Depth, Examination, examine};
+use crate::format::Format;
+use crate::format::examine::{Depth, Examination, examine};
+use crate::format::pipeline::{Discard, Sink};
 use crate::sealing::Trust;
-use crate::stream::{Discard, Sink};
-use crate::{Control, Error, Finding, Format, Reason, Result};
+use crate::{Control, Error, Finding, Reason, Result};
 
 /// The formats of the pages on how a package travels.
 const CONTAINERS: [&str; 3] = ["archive-v1", "signed-v1", "encrypted-v1"];

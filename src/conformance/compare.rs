@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Problem;
 use crate::finding::excerpt;
-use crate::record::embedding::{self, HASH_MODEL, Health};
-use crate::record::json::{self, Style};
-use crate::record::{Dialect, Field, Record, Value};
+use crate::format::record::embedding::{self, HASH_MODEL, Health};
+use crate::format::record::json::{self, Style};
+use crate::format::record::{Dialect, Field, Record, Value};
 use crate::{Finding, Reason};
 
 /// A record of a payload.

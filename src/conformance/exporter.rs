@@ -12,11 +12,11 @@ use super::process::Template;
 use super::suite::{self, Content};
 use super::{Case, Problem, Report, SuiteOptions, exporter_cases};
 use crate::error::At;
-use crate::package::examine::Depth;
-use crate::record::Record;
-use crate::record::identity::Digest;
+use crate::format::examine::Depth;
+use crate::format::pipeline::Sink;
+use crate::format::record::Record;
+use crate::io::digest::Digest;
 use crate::sealing::Trust;
-use crate::stream::Sink;
 use crate::{Control, Finding, Reason, Result};
 
 /// Runs `command` on each case. It is to read the JSONL file `{input}`, and make a package at
@@ -81,7 +81,7 @@ impl Exporter<'_> {
             self.options.timeout,
             &self.control.unobserved(),
         ) {
-            Ok(Ok(seen)) if seen.format == Some(crate::Format::Delta) => {
+            Ok(Ok(seen)) if seen.format == Some(crate::format::Format::Delta) => {
                 return Ok(Some(Finding::new(Reason::UnsupportedFormat, "it wrote a delta, and not a snapshot")));
             }
             Ok(Ok(seen)) => seen,

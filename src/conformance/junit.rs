@@ -6,7 +6,8 @@ use std::path::Path;
 
 use super::{Report, Status};
 use crate::error::At;
-use crate::{Error, Reason, Result, files};
+use crate::io::files;
+use crate::{Error, Reason, Result};
 
 /// Any text as XML character data or an attribute's value.
 struct Escaped<'a>(&'a str);

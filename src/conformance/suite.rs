@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 
 use super::{Case, Filter, Problem, Report, Status, Verdict};
 use crate::error::At;
-use crate::record::identity::Digest;
-use crate::{Control, Error, Phase, Result, files};
+use crate::io::digest::Digest;
+use crate::io::files;
+use crate::{Control, Error, Phase, Result};
 
 /// How much of a failing command's output a report keeps, in bytes.
 const OUTPUT_KEPT: usize = 2000;
@@ -58,7 +59,7 @@ pub(super) fn run(
     let cases = options.filter.cases(cases)?;
     // The command may change its working folder.
     let root = options.keep.clone().unwrap_or_else(std::env::temp_dir);
-    crate::check_local_path(&root)?;
+    crate::io::files::check_local_path(&root)?;
     let root = fs::create_dir_all(&root).and_then(|()| std::path::absolute(&root)).at(&root)?;
     let run_case = |case: &Case| {
         let start = Instant::now();

@@ -3,9 +3,10 @@
 use super::passage::{self, Cue};
 use super::question::Question;
 use super::{spelling, words};
+use crate::Control;
+use crate::format::record::{Dialect, Record};
 use crate::fuzzing::{Scratch, is_one_in};
-use crate::record::{Dialect, Record};
-use crate::{Control, Selection};
+use crate::store::Selection;
 
 const MEMORIES: [&str; 2] = [
     r#"{"identifier": "billing/refunds", "fact_text": "Refunds take five days, says getUserById (ERR-4021)."}"#,
@@ -33,6 +34,6 @@ pub(crate) fn question(text: &str) {
     }
     // No question is an error, and so none is taken for the syntax of the full-text index.
     if is_one_in(8, text.as_bytes()) {
-        STORE.with(|(db, _)| crate::search(db, query, &Selection::default(), &Control::default())).unwrap();
+        STORE.with(|(db, _)| super::find::search(db, query, &Selection::default(), &Control::default())).unwrap();
     }
 }

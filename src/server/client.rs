@@ -12,7 +12,9 @@ use tokio::net::TcpStream;
 
 use super::{SearchRequest, VERSION_HEADER, cancelled};
 use crate::finding::excerpt;
-use crate::{Control, Error, Finding, Hit, Reason, Result, Selection};
+use crate::search::find::Hit;
+use crate::store::Selection;
+use crate::{Control, Error, Finding, Reason, Result};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const LARGEST_REPLY: usize = 1 << 30;

@@ -14,7 +14,8 @@ use self::guard::Guard;
 pub use self::openapi::openapi;
 use super::Service;
 use crate::error::At;
-use crate::{Control, Error, Finding, Reason, Result, files};
+use crate::io::files;
+use crate::{Control, Error, Finding, Reason, Result};
 
 /// Where an [`HttpServer`] listens, and whom it answers.
 #[derive(Clone, Debug)]

@@ -17,7 +17,8 @@ use serde_json::json;
 
 use self::tools::{TOOLS, Tool};
 pub use self::workspace::McpServer;
-use super::{Answer, Refusal, cancelled};
+use super::cancelled;
+use super::reply::{Answer, Refusal};
 use crate::error::At;
 use crate::{Control, Finding, Reason, Result, finding};
 

@@ -11,13 +11,11 @@ mod unknown_key;
 
 use std::time::Duration;
 
-pub use client::{Client, Status};
-pub use http::{HttpOptions, HttpServer, openapi, read_token};
-pub use mcp::McpServer;
-use reply::{Answer, Refusal, Reply};
-use request::*;
-pub use service::{Location, Service, ServiceOptions};
-
+pub use self::client::{Client, Status};
+pub use self::http::{HttpOptions, HttpServer, openapi, read_token};
+pub use self::mcp::McpServer;
+use self::request::*;
+pub use self::service::{Location, Service, ServiceOptions};
 use crate::Control;
 
 /// Every reply of ours has this header.

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::clock::milliseconds_since;
-use crate::record::json;
+use crate::format::record::json;
 use crate::{Error, Finding, Reason};
 
 /// The result of a call.
@@ -106,7 +106,7 @@ impl Refusal {
     }
 
     pub(super) fn unknown_memory(id: &str) -> Self {
-        Self::from(crate::store::promotion::unknown_memory(id)).with("error", "not_found").with("memory_id", id)
+        Self::from(crate::memories::promotion::unknown_memory(id)).with("error", "not_found").with("memory_id", id)
     }
 
     pub(super) fn with(mut self, key: &str, value: impl Serialize) -> Self {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::record::json;
+use crate::format::record::json;
 
 /// The arguments of a call that has none.
 #[derive(Deserialize, JsonSchema)]

@@ -20,17 +20,21 @@ use std::time::Instant;
 use serde_json::json;
 
 use self::committer::Committer;
-use self::mount::{MOUNTED_STORE, SWAP};
+use self::mount::MOUNTED_STORE;
 use self::start_up::StartUp;
-use super::{Answer, ListRequest, Refusal, Reply, SearchRequest};
+use super::reply::{Answer, Refusal, Reply};
+use super::{ListRequest, SearchRequest};
+use crate::backup::hydrate::SWAP;
 use crate::error::At;
-use crate::files::{Confinement, check_local_path, folder_of};
-use crate::memories::Searcher;
-use crate::ops::bounds::confinement;
-use crate::projects::{Project, User};
-use crate::record::embedding::{HASH_DIM, HASH_MODEL};
-use crate::store::{self, Store};
-use crate::{Control, Finding, Findings, Reason, Result, Selection, publish};
+use crate::format::files::confinement::Confinement;
+use crate::format::record::embedding::{HASH_DIM, HASH_MODEL};
+use crate::io::files::{check_local_path, folder_of};
+use crate::io::publish;
+use crate::search::searcher::Searcher;
+use crate::store::bounds::confinement;
+use crate::store::{self, Selection, Store};
+use crate::workspace::{Project, User};
+use crate::{Control, Finding, Findings, Reason, Result};
 
 /// How many items one page of a listing has.
 const LARGEST_PAGE: u32 = 1000;
@@ -159,7 +163,7 @@ impl Service {
             max_chars: request.max_chars.map(|budget| budget.try_into().unwrap_or(0)),
         };
         let hits = self.with_current_store(|db| {
-            let search_once = || crate::search(db, &request.query, &selection, &self.control);
+            let search_once = || crate::search::find::search(db, &request.query, &selection, &self.control);
             if db != self.db {
                 return search_once();
             }

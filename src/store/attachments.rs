@@ -10,16 +10,17 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, params};
 
 use super::Store;
-use super::load::{LoadOptions, OnConflict};
+use super::load::loader::{LoadOptions, OnConflict};
 use crate::error::At;
-use crate::files::{self, Attachment, FileReference, with_suffix};
+use crate::format::files::reference::{Attachment, FileReference};
+use crate::format::record::Field;
+use crate::io::digest::Digest;
+use crate::io::files::{self, with_suffix};
+use crate::io::publish::Staging;
 use crate::platform::{self, Access};
-use crate::publish::Staging;
-use crate::record::Field;
-use crate::record::identity::Digest;
 use crate::{Control, Error, Reason, Result};
 
-pub(super) const TABLE: &str = "memory_attachments";
+pub(crate) const TABLE: &str = "memory_attachments";
 const CREATE: &str = "CREATE TABLE IF NOT EXISTS memory_attachments (
     memory_id TEXT PRIMARY KEY,
     source_uri TEXT NOT NULL,
@@ -44,8 +45,8 @@ pub(crate) fn folder(store: &Path) -> PathBuf {
 
 /// Files that were put in place ahead of the commit that names them. Dropping removes them.
 #[derive(Default)]
-pub(super) struct Restored {
-    pub(super) count: u64,
+pub(crate) struct Restored {
+    pub(crate) count: u64,
     created: Vec<PathBuf>,
 }
 
@@ -67,7 +68,7 @@ impl Drop for Restored {
 }
 
 /// Links each attachment to its row, if the store has that row, and copies its bytes.
-pub(super) fn restore(
+pub(crate) fn restore(
     connection: &Connection,
     staging: &Staging,
     attachments: &[Attachment],

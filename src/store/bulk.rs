@@ -10,7 +10,7 @@ use rusqlite::Connection;
 use super::schema::{self, IDENTITY_COLUMNS, IDENTITY_INDEX};
 use super::shape::{IdentityIndex, Shape};
 use super::{fulltext, rows};
-use crate::record::{Cell, Record, identity};
+use crate::format::record::{Cell, Record, identity};
 
 /// Ours and those of HotMem 0.2.6. Any that the store's owner added stay in place.
 const INDEXES: [&str; 4] =
@@ -21,7 +21,7 @@ pub(super) struct IdentityMap(HashMap<u64, i64>);
 
 impl IdentityMap {
     /// Where two keys collide, the later one counts up to the next that is free.
-    pub(super) fn insert(&mut self, mut key: u64, rowid: i64) {
+    pub(crate) fn insert(&mut self, mut key: u64, rowid: i64) {
         while *self.0.entry(key).or_insert(rowid) != rowid {
             key = key.wrapping_add(1);
         }
@@ -40,13 +40,13 @@ impl IdentityMap {
         }
     }
 
-    pub(super) fn candidates(&self, key: u64) -> impl Iterator<Item = i64> {
+    pub(crate) fn candidates(&self, key: u64) -> impl Iterator<Item = i64> {
         (0..).map_while(move |step| self.0.get(&key.wrapping_add(step)).copied())
     }
 }
 
 /// Drops the indexes if that pays for `incoming` rows, and returns the map that takes their place.
-pub(super) fn begin(connection: &Connection, shape: &Shape, incoming: u64) -> rusqlite::Result<Option<IdentityMap>> {
+pub(crate) fn begin(connection: &Connection, shape: &Shape, incoming: u64) -> rusqlite::Result<Option<IdentityMap>> {
     let stored: i64 = connection.query_one("SELECT coalesce(max(rowid), 0) FROM memories", [], |row| row.get(0))?;
     // The owner's triggers may need the indexes, or write rows that the loader does not see.
     if incoming < stored.unsigned_abs().div_ceil(2)
@@ -69,7 +69,7 @@ pub(super) fn begin(connection: &Connection, shape: &Shape, incoming: u64) -> ru
 }
 
 /// Builds the indexes that `shape` had.
-pub(super) fn end(connection: &Connection, shape: &Shape) -> rusqlite::Result<()> {
+pub(crate) fn end(connection: &Connection, shape: &Shape) -> rusqlite::Result<()> {
     // Each of the sorter's threads takes as much memory as the cache.
     connection.execute_batch("PRAGMA cache_size = -16384; PRAGMA threads = 2")?;
     for name in INDEXES {

@@ -12,8 +12,9 @@ use super::guest::{self, Unlocked};
 use super::shape::Shape;
 use super::{not_a_store, schema, served};
 use crate::error::At;
-use crate::files::with_suffix;
-use crate::{Control, Error, Reason, Result, platform, publish};
+use crate::io::files::with_suffix;
+use crate::io::publish;
+use crate::{Control, Error, Reason, Result, platform};
 
 /// How long to wait for another writer.
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
@@ -32,7 +33,7 @@ fn locate(path: &Path, may_be_missing: bool) -> Result<PathBuf> {
 }
 
 /// Opens `path`, which must exist unless `flags` create it.
-pub(super) fn connect(path: &Path, flags: OpenFlags, control: &Control) -> Result<Connection> {
+pub(crate) fn connect(path: &Path, flags: OpenFlags, control: &Control) -> Result<Connection> {
     // An absolute path cannot be mistaken for a URI or for ":memory:".
     let real = locate(path, flags.contains(OpenFlags::SQLITE_OPEN_CREATE))?;
     let connection = Connection::open_with_flags(&real, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX).at(path)?;
@@ -58,7 +59,7 @@ pub(crate) fn open_reader(path: &Path, control: &Control) -> Result<Connection> 
 }
 
 /// The same, with what must be checked after reading if the connection has no locks.
-pub(super) fn open_watched(path: &Path, control: &Control) -> Result<(Connection, Option<Unlocked>)> {
+pub(crate) fn open_watched(path: &Path, control: &Control) -> Result<(Connection, Option<Unlocked>)> {
     let real = locate(path, false)?;
     if platform::is_guest(&real) {
         return guest::open(&real, control);
@@ -79,7 +80,7 @@ pub(super) fn open_watched(path: &Path, control: &Control) -> Result<(Connection
     }
 }
 
-pub(super) fn open_writer(path: &Path, control: &Control) -> Result<Connection> {
+pub(crate) fn open_writer(path: &Path, control: &Control) -> Result<Connection> {
     // Even closing a read-write connection can change a file, so a foreign or newer one never gets one.
     // A guest cannot read a store that has a journal to roll back, but may be able to write it.
     let real = locate(path, false)?;
@@ -117,7 +118,7 @@ pub(super) fn check_version(connection: &Connection, path: &Path) -> Result<()> 
     }
 }
 
-pub(super) fn lock(writer: &Connection, path: &Path, control: &Control) -> Result<()> {
+pub(crate) fn lock(writer: &Connection, path: &Path, control: &Control) -> Result<()> {
     let locked = writer.execute_batch("BEGIN IMMEDIATE").at(path);
     control.check().and(locked)?;
     // Another program may have upgraded the store since it was opened.
@@ -146,7 +147,7 @@ pub(crate) fn copy(path: &Path, to: &Path, control: &Control) -> Result<()> {
 }
 
 /// Brings the schema up to date, and returns the shape that it then has.
-pub(super) fn prepare(writer: &Connection, path: &Path) -> Result<Shape> {
+pub(crate) fn prepare(writer: &Connection, path: &Path) -> Result<Shape> {
     check_version(writer, path)?;
     let shape = match Shape::read(writer, path)? {
         Some(shape) => shape,

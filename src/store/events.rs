@@ -9,11 +9,11 @@ use serde_json::value::RawValue;
 use super::Store;
 use super::sql::all_of;
 use crate::error::At;
-use crate::record::json::{self, Style};
-use crate::record::{Field, identity};
+use crate::format::record::json::{self, Style};
+use crate::format::record::{Field, identity};
 use crate::{Result, clock};
 
-pub(super) const CREATED: &str = "memory.created";
+pub(crate) const CREATED: &str = "memory.created";
 
 /// What promotion changes in a row. Of a row's other columns, its event can tell later.
 const LIFECYCLE: [Field; 3] = [Field::PromotionState, Field::PromotionCandidate, Field::UpdatedAt];
@@ -63,11 +63,11 @@ pub struct EventFilter {
 
 /// 32 hex digits that start with the time. Such ids all go to the last page of an index, where
 /// random ones would each make a commit write another.
-pub(super) fn rising_id() -> String {
+pub(crate) fn rising_id() -> String {
     format!("{:012x}{}", Timestamp::now().as_millisecond(), &identity::random_id()[12..])
 }
 
-pub(super) fn append(
+pub(crate) fn append(
     connection: &Connection,
     namespace: &str,
     event_type: &str,

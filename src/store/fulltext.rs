@@ -12,11 +12,11 @@ use rusqlite::{Connection, OpenFlags, params};
 
 use super::shape::Shape;
 use crate::error::At;
-use crate::record::Cell;
+use crate::format::record::Cell;
 use crate::{Control, Error, Result};
 
-pub(super) const TABLE: &str = "memories_fts";
-pub(super) const TOKENIZER: &str = "tokenize='porter unicode61'";
+pub(crate) const TABLE: &str = "memories_fts";
+pub(crate) const TOKENIZER: &str = "tokenize='porter unicode61'";
 
 const ADD_NEW: &str = "INSERT INTO memories_fts(rowid, fact_text) VALUES (new.rowid, new.fact_text);";
 const REMOVE_OLD: &str =
@@ -27,12 +27,12 @@ const TRIGGERS: [(&str, &str, &[&str]); 3] = [
     ("memories_au", "UPDATE", &[REMOVE_OLD, ADD_NEW]),
 ];
 
-pub(super) fn create(connection: &Connection) -> rusqlite::Result<()> {
+pub(crate) fn create(connection: &Connection) -> rusqlite::Result<()> {
     let options = format!("content='memories', content_rowid='rowid', {TOKENIZER}");
     connection.execute_batch(&format!("CREATE VIRTUAL TABLE IF NOT EXISTS {TABLE} USING fts5(fact_text, {options})"))
 }
 
-pub(super) fn rebuild(connection: &Connection) -> rusqlite::Result<()> {
+pub(crate) fn rebuild(connection: &Connection) -> rusqlite::Result<()> {
     create(connection)?;
     connection.execute_batch("INSERT INTO memories_fts(memories_fts) VALUES ('rebuild')")
 }
@@ -57,7 +57,7 @@ pub(super) fn has_other_triggers(connection: &Connection) -> rusqlite::Result<bo
 }
 
 /// Whether the index covers every row. HotMem 0.2.6 can leave it empty, or behind.
-pub(super) fn is_complete(connection: &Connection, shape: &Shape) -> rusqlite::Result<bool> {
+pub(crate) fn is_complete(connection: &Connection, shape: &Shape) -> rusqlite::Result<bool> {
     let parts = TRIGGERS.iter().map(|(name, ..)| *name).chain([TABLE, "memories_fts_docsize"]);
     if parts.into_iter().any(|name| shape.object(name).is_none()) {
         return Ok(false);
@@ -84,14 +84,14 @@ impl Edits {
     /// How much waits in memory before it goes into the index.
     pub(super) const MOST_BYTES: usize = 8 << 20;
 
-    pub(super) fn add(&mut self, rowid: i64, text: Cell<'_>) {
+    pub(crate) fn add(&mut self, rowid: i64, text: Cell<'_>) {
         match text {
             Cell::Text(bytes) | Cell::Blob(bytes) => self.push(rowid, false, bytes),
             _ => self.push(rowid, false, &[]),
         }
     }
 
-    pub(super) fn remove(&mut self, rowid: i64, text: &[u8]) {
+    pub(crate) fn remove(&mut self, rowid: i64, text: &[u8]) {
         self.push(rowid, true, text);
     }
 
@@ -101,11 +101,11 @@ impl Edits {
         self.edits.push(Edit { rowid, is_removal, text: start..self.texts.len() });
     }
 
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.texts.len() + self.edits.len() * size_of::<Edit>()
     }
 
-    pub(super) fn apply(mut self, connection: &Connection) -> rusqlite::Result<()> {
+    pub(crate) fn apply(mut self, connection: &Connection) -> rusqlite::Result<()> {
         // FTS5 writes a segment whenever rowids fall.
         self.edits.sort_by_key(|edit| edit.rowid);
         let mut add = connection.prepare_cached("INSERT INTO memories_fts(rowid, fact_text) VALUES (?1, ?2)")?;
@@ -132,14 +132,17 @@ impl SideIndex {
     pub(super) const MESSAGE_BYTES: usize = 64 << 10;
 
     /// `shown_as` names the store in errors.
-    pub(super) fn start(path: PathBuf, shown_as: &Path, control: &Control) -> Result<Self> {
-        let connection =
-            super::connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE, control)?;
+    pub(crate) fn start(path: PathBuf, shown_as: &Path, control: &Control) -> Result<Self> {
+        let connection = super::connection::connect(
+            &path,
+            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
+            control,
+        )?;
         let (edits, queue) = sync_channel::<Edits>(Self::QUEUED_MESSAGES);
         let cancelled = control.cancel_flag();
         let build = move || {
             connection.execute_batch("PRAGMA page_size = 16384")?;
-            connection.execute_batch(super::fresh::UNJOURNALED)?;
+            connection.execute_batch(super::load::fresh::UNJOURNALED)?;
             connection.execute_batch("BEGIN")?;
             create(&connection)?;
             // The more terms wait in memory, the fewer segments have to be merged.
@@ -168,7 +171,7 @@ impl SideIndex {
     }
 
     /// Tells the builder that nothing more will come.
-    pub(super) fn close(&mut self) {
+    pub(crate) fn close(&mut self) {
         self.edits = None;
     }
 

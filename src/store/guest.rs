@@ -15,12 +15,12 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::connection::{PATIENCE, configure, connect};
 use super::{Store, schema};
 use crate::error::At;
-use crate::files::{Stamp, with_suffix};
+use crate::io::files::{Stamp, with_suffix};
 use crate::{Control, Error, Reason, Result, platform};
 
 /// The state of a store that is read without locks.
 #[derive(Clone)]
-pub(super) struct Unlocked {
+pub(crate) struct Unlocked {
     db: PathBuf,
     stamp: Stamp,
     _shared_lock: Option<Arc<Mutex<Connection>>>,
@@ -37,7 +37,7 @@ impl Unlocked {
     }
 
     /// Whether the state is intact and also the newest.
-    pub(super) fn is_newest(&self) -> bool {
+    pub(crate) fn is_newest(&self) -> bool {
         // In this order, because a checkpoint changes the store before it empties the log.
         !has_log(&self.db) && self.is_intact()
     }
@@ -47,12 +47,12 @@ fn has_log(db: &Path) -> bool {
     fs::metadata(with_suffix(db, "-wal")).is_ok_and(|log| log.len() > 0)
 }
 
-pub(super) fn kept_changing(db: &Path) -> Error {
+pub(crate) fn kept_changing(db: &Path) -> Error {
     Error::refuse(Reason::StoreBusy, db, "the store changed while it was read by a user who cannot lock it")
 }
 
 /// Opens the store at the real path `db`.
-pub(super) fn open(db: &Path, control: &Control) -> Result<(Connection, Option<Unlocked>)> {
+pub(crate) fn open(db: &Path, control: &Control) -> Result<(Connection, Option<Unlocked>)> {
     let locking = || connect(db, OpenFlags::SQLITE_OPEN_READ_ONLY, control);
     if !is_in_wal_mode(db, control)? {
         let connection = locking()?;

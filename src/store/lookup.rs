@@ -11,7 +11,7 @@ use super::Store;
 use super::sql::all_of;
 use crate::Result;
 use crate::error::At;
-use crate::record::{Cell, Field, Record};
+use crate::format::record::{Cell, Field, Record};
 
 /// A row of a store. It serialises as its columns, without the vector.
 #[derive(Clone, Debug)]

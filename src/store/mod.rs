@@ -1,64 +1,51 @@
 //! The SQLite store: opening, reading and loading.
 
-mod attachments;
+pub(crate) mod attachments;
+pub(crate) mod bounds;
 mod bulk;
 mod check;
-mod connection;
+pub(crate) mod connection;
 pub(crate) mod events;
-mod existing;
-mod forget;
-mod fresh;
-mod fulltext;
-mod guest;
-pub(crate) mod handoff;
-pub(crate) mod imported;
-mod load;
+pub(crate) mod fulltext;
+pub(crate) mod guest;
+pub(crate) mod load;
 pub(crate) mod lookup;
 pub(crate) mod promotion;
 pub(crate) mod query;
 mod repair;
-mod rows;
+pub(crate) mod rows;
 mod salvage;
 mod scan;
 mod schema;
-mod search;
 mod served;
-mod shape;
-mod sql;
+pub(crate) mod shape;
+pub(crate) mod sql;
 pub(crate) mod statuses;
-pub(crate) mod sync;
 pub(crate) mod tombstones;
 pub(crate) mod transaction;
-pub(crate) mod typed;
 #[cfg(feature = "server")]
 pub(crate) mod wal;
-mod wipe;
-pub(crate) mod writer;
+pub(crate) mod wipe;
 
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-pub(crate) use self::attachments::folder as attachments_folder;
-use self::connection::connect;
 pub(crate) use self::connection::{configure, copy, is_locked, open_reader};
 pub use self::events::{Event, EventFilter};
-pub(crate) use self::existing::ExistingLoad;
-pub use self::forget::ForgetSelection;
-pub(crate) use self::forget::{Remains, forget};
-pub(crate) use self::fresh::FreshLoad;
-pub use self::load::OnConflict;
-pub(crate) use self::load::{Load, LoadOptions, LoadPolicy, Outcome, Revive};
+pub(crate) use self::load::existing::ExistingLoad;
+pub(crate) use self::load::fresh::FreshLoad;
+pub use self::load::loader::OnConflict;
+pub(crate) use self::load::loader::{Load, LoadOptions, LoadPolicy, Outcome, Revive};
 pub use self::lookup::MemoryRow;
 pub use self::promotion::PromotionState;
 pub use self::query::{Memory, Selection};
 pub(crate) use self::repair::{mending, rebuild_indexes};
-pub use self::search::{Hit, Searcher};
 use self::shape::Shape;
 pub(crate) use self::transaction::remove;
 pub(crate) use self::wipe::wipe_removed;
 use crate::error::At;
-use crate::files::with_suffix;
+use crate::io::files::with_suffix;
 use crate::{Control, Error, Reason, Result};
 
 /// The first bytes of every SQLite database.
@@ -70,9 +57,9 @@ pub(crate) const SIDECARS: [&str; 3] = ["-wal", "-shm", "-journal"];
 /// A store opened read-only. It sees one state, whatever other programs write meanwhile.
 /// For a user who cannot lock it, that holds inside [`Store::reading`] and [`Store::confirmed`].
 pub(crate) struct Store {
-    connection: Connection,
-    path: PathBuf,
-    shape: Shape,
+    pub(crate) connection: Connection,
+    pub(crate) path: PathBuf,
+    pub(crate) shape: Shape,
     unlocked: Option<guest::Unlocked>,
 }
 

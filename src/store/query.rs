@@ -9,9 +9,9 @@ use serde_json::value::RawValue;
 use super::Store;
 use crate::error::At;
 use crate::finding::excerpt;
-use crate::record::json::{self, Style};
-use crate::record::{Field, Record, Value};
-use crate::records::{RecordKind, Standing};
+use crate::format::record::json::{self, Style};
+use crate::format::record::{Field, Record, Value};
+use crate::format::typed::{RecordKind, Standing};
 use crate::{Error, Result, clock};
 
 /// A SQL function from a time to seconds since 1970. SQLite's own reads fewer spellings.
@@ -109,19 +109,23 @@ impl Store {
     }
 
     /// The condition that a memory is neither archived nor expired.
-    pub(super) fn live(&self) -> String {
+    pub(crate) fn live(&self) -> String {
         let [state, ttl, created] =
             [Field::PromotionState, Field::TtlSeconds, Field::CreatedAt].map(|field| self.shape.sql(field));
         format!("{state} IS NOT 'ARCHIVED' AND ({ttl} IS NULL OR ({} >= {ttl}) IS NOT 1)", age_sql(&created))
     }
 
     /// The metadata of a row that may be a typed record, else NULL.
-    pub(super) fn typed_metadata(&self) -> String {
-        format!("iif(identifier GLOB '{}*', {}, NULL)", crate::typed::row::PREFIX, self.shape.sql(Field::Metadata))
+    pub(crate) fn typed_metadata(&self) -> String {
+        format!(
+            "iif(identifier GLOB '{}*', {}, NULL)",
+            crate::format::typed::row::PREFIX,
+            self.shape.sql(Field::Metadata)
+        )
     }
 
     /// The condition that a memory is selected, and its parameters.
-    pub(super) fn filter(&self, selection: &Selection) -> (String, Vec<Sql>) {
+    pub(crate) fn filter(&self, selection: &Selection) -> (String, Vec<Sql>) {
         let (mut conditions, mut params) = (vec!["1".to_owned()], Vec::new());
         let mut any_of = |value: String, wanted: &[String]| {
             if !wanted.is_empty() {
@@ -141,7 +145,7 @@ impl Store {
         (conditions.join(" AND "), params)
     }
 
-    pub(super) fn memories(&self, sql: &str, params: Vec<Sql>) -> Result<Vec<Memory>> {
+    pub(crate) fn memories(&self, sql: &str, params: Vec<Sql>) -> Result<Vec<Memory>> {
         let mut query = self.connection.prepare_cached(sql).at(&self.path)?;
         let found = query.query_map(params_from_iter(params), |row| Ok(Memory::of(&self.shape.legible_record(row))));
         found.and_then(Iterator::collect).at(&self.path)
@@ -149,7 +153,7 @@ impl Store {
 }
 
 impl Selection {
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let kinds = Vec::from_iter(["fact", "file"].into_iter().chain(RecordKind::ALL.iter().map(|kind| kind.name())));
         match self.kinds.iter().find(|kind| !kinds.contains(&kind.as_str())) {
             Some(kind) => Err(Error::usage(format!("{:?} is no kind; there are {}", excerpt(kind), kinds.join(", ")))),

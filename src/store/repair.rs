@@ -32,7 +32,7 @@ pub(crate) fn rebuild_indexes(path: &Path, control: &Control) -> Result<()> {
 pub(crate) fn mending<T>(path: &Path, control: &Control, mut write: impl FnMut() -> Result<T>) -> Result<T> {
     let outcome = write();
     let is_damaged = matches!(&outcome,
-        Err(Error::Store { reason: Reason::CorruptStore, path: store, .. }) if crate::files::are_same(store, path));
+        Err(Error::Store { reason: Reason::CorruptStore, path: store, .. }) if crate::io::files::are_same(store, path));
     if is_damaged && rebuild_indexes(path, control).is_ok() { write() } else { outcome }
 }
 

@@ -2,11 +2,11 @@
 
 use rusqlite::types::{Assign, ValueRef};
 
-use crate::record::embedding::{self, Origin};
-use crate::record::json::{self, Style};
-use crate::record::{Cell, Field, Record, identity};
+use crate::format::record::embedding::{self, Origin};
+use crate::format::record::json::{self, Style};
+use crate::format::record::{Cell, Field, Record, identity};
 
-pub(super) fn cell(value: ValueRef<'_>) -> Cell<'_> {
+pub(crate) fn cell(value: ValueRef<'_>) -> Cell<'_> {
     match value {
         ValueRef::Null => Cell::Null,
         ValueRef::Integer(number) => Cell::Integer(number),
@@ -32,22 +32,22 @@ impl rusqlite::ToSql for Cell<'_> {
 /// One incoming row.
 #[derive(Clone)]
 pub(crate) struct Row<'a> {
-    pub(super) line: u64,
+    pub(crate) line: u64,
     /// A short stand-in for the row's identity, if it has one.
-    pub(super) key: Option<u64>,
-    pub(super) vector: Origin,
+    pub(crate) key: Option<u64>,
+    pub(crate) vector: Origin,
     /// Whether the source gave an id and a creation time. If not, they were made up.
-    pub(super) has_id: bool,
-    pub(super) has_time: bool,
-    pub(super) cells: [Cell<'a>; Field::COUNT],
+    pub(crate) has_id: bool,
+    pub(crate) has_time: bool,
+    pub(crate) cells: [Cell<'a>; Field::COUNT],
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn cell(&self, field: Field) -> Cell<'a> {
+    pub(crate) fn cell(&self, field: Field) -> Cell<'a> {
         self.cells[field as usize]
     }
 
-    pub(super) fn id(&self) -> &'a str {
+    pub(crate) fn id(&self) -> &'a str {
         match self.cell(Field::Id) {
             Cell::Text(id) => str::from_utf8(id).unwrap_or_default(),
             _ => "",
@@ -64,17 +64,17 @@ const BLOB: u8 = 4;
 
 #[derive(Default)]
 pub(crate) struct Rows {
-    pub(super) bytes: Vec<u8>,
+    pub(crate) bytes: Vec<u8>,
 }
 
 impl Rows {
     /// Completes a record, with a vector, an id and `now` as its time, and appends it.
-    pub(super) fn push(&mut self, line: u64, record: &mut Record<'_>, rebuild_foreign: bool, now: &str) {
+    pub(crate) fn push(&mut self, line: u64, record: &mut Record<'_>, rebuild_foreign: bool, now: &str) {
         self.push_naming(line, record, rebuild_foreign, now, identity::random_id);
     }
 
     /// The same with another maker of ids.
-    pub(super) fn push_naming(
+    pub(crate) fn push_naming(
         &mut self,
         line: u64,
         record: &mut Record<'_>,
@@ -127,7 +127,7 @@ impl Rows {
         self.iter().map(|row| row.id()).is_sorted()
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = Row<'_>> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Row<'_>> {
         let mut rest = self.bytes.as_slice();
         std::iter::from_fn(move || {
             let (line, key) = (u64::from_le_bytes(take(&mut rest)?), u64::from_le_bytes(take(&mut rest)?));

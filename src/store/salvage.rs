@@ -15,9 +15,10 @@ use super::shape::Shape;
 use super::sql::collect;
 use super::{Store, attachments, connection, rows, tombstones};
 use crate::error::At;
-use crate::record::{Cell, Field};
-use crate::stream::{Batch, Intake, Sink};
-use crate::{Control, Finding, Reason, Result, platform, publish};
+use crate::format::pipeline::{Batch, Intake, Sink};
+use crate::format::record::{Cell, Field};
+use crate::io::publish;
+use crate::{Control, Finding, Reason, Result, platform};
 
 /// After damage each of this many rowids is tried. Then the steps grow, so that the search ends.
 const SINGLE_STEPS: i64 = 4096;

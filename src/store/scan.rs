@@ -13,11 +13,11 @@ use super::shape::{IdentityIndex, Shape};
 use super::sql::{collect, data_version};
 use super::{Store, open_reader};
 use crate::error::At;
-use crate::files::Attachment;
-use crate::record::identity::{self, HashState};
-use crate::record::{Field, Record};
-use crate::stream::parallel::{self, Ticket};
-use crate::stream::{Batch, Intake, Sink, Verified};
+use crate::format::files::reference::Attachment;
+use crate::format::pipeline::{Batch, Intake, Sink, Verified};
+use crate::format::record::identity::{self, HashState};
+use crate::format::record::{Field, Record};
+use crate::io::parallel::{self, Ticket};
 use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// Rows per job, and the text at which a job hands over early. Both depend on content alone,
@@ -84,7 +84,7 @@ impl Store {
 
     /// More connections that see the very same state. None if the store is small, or was written
     /// to while they were opened.
-    pub(super) fn with_helpers(self, control: &Control) -> Result<(Self, Vec<Connection>)> {
+    pub(crate) fn with_helpers(self, control: &Control) -> Result<(Self, Vec<Connection>)> {
         let path = self.path.as_path();
         let last: Option<i64> =
             self.connection.query_one("SELECT max(rowid) FROM memories", [], |row| row.get(0)).at(path)?;
@@ -148,10 +148,10 @@ fn checksum(rowids: impl IntoIterator<Item = i64>) -> u64 {
 
 pub(super) struct Inventory {
     /// The rows that can be read, in the order of their ids.
-    pub(super) rowids: Vec<i64>,
-    pub(super) attachments: Vec<Attachment>,
+    pub(crate) rowids: Vec<i64>,
+    pub(crate) attachments: Vec<Attachment>,
     /// How many rows a damaged store had, if that is known.
-    pub(super) count: Option<u64>,
+    pub(crate) count: Option<u64>,
 }
 
 struct Scan<'a, S> {
@@ -184,7 +184,7 @@ impl<S: Sink> Scan<'_, S> {
                 Ok(mut record) => {
                     bytes += record.content().len()
                         + record.text(Field::Metadata).len()
-                        + 4 * crate::record::embedding::dimensions(&record);
+                        + 4 * crate::format::record::embedding::dimensions(&record);
                     self.offer(reader, rowid, &mut record, batch)?;
                 }
                 Err(fault) => self.intake.reject(batch, 0, *fault),

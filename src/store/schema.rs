@@ -4,7 +4,7 @@ use rusqlite::{Connection, OptionalExtension, Result};
 
 use super::shape::{IdentityIndex, Shape};
 use super::tombstones;
-use crate::record::{Field, Kind, Value, identity};
+use crate::format::record::{Field, Kind, Value, identity};
 
 pub(super) const VERSION: i64 = 5;
 const NOW: &str = "(strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))";
@@ -13,7 +13,7 @@ const NOW: &str = "(strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))";
 pub(super) const IDENTITY_INDEX: &str = "idx_memories_content_hash_unique";
 pub(super) const IDENTITY_COLUMNS: &str = "namespace,content_hash,identifier";
 
-pub(super) fn version(connection: &Connection) -> Result<i64> {
+pub(crate) fn version(connection: &Connection) -> Result<i64> {
     connection.pragma_query_value(None, "user_version", |row| row.get(0))
 }
 
@@ -53,7 +53,7 @@ pub(super) fn create_memories(connection: &Connection) -> Result<()> {
 }
 
 /// Adds whatever the store lacks, apart from the full-text index. Runs inside a transaction.
-pub(super) fn upgrade(connection: &Connection, shape: &Shape) -> Result<()> {
+pub(crate) fn upgrade(connection: &Connection, shape: &Shape) -> Result<()> {
     for &field in &shape.missing {
         connection.execute_batch(&format!("ALTER TABLE memories ADD COLUMN {}", column_sql(field, false)))?;
     }
@@ -75,7 +75,7 @@ pub(super) fn upgrade(connection: &Connection, shape: &Shape) -> Result<()> {
 }
 
 /// The store's own random id. It gets one when hotmem first writes to it.
-pub(super) fn store_id(connection: &Connection, shape: &Shape) -> Result<Option<String>> {
+pub(crate) fn store_id(connection: &Connection, shape: &Shape) -> Result<Option<String>> {
     if shape.object("store_identity").is_none() {
         return Ok(None);
     }

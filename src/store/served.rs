@@ -8,16 +8,16 @@ use std::fs::{self, File, TryLockError};
 use std::path::Path;
 
 use crate::error::At;
-use crate::files::{self, with_suffix};
+use crate::io::files::{self, with_suffix};
+use crate::io::publish::Staging;
 use crate::platform::FileId;
-use crate::publish::Staging;
 use crate::{Control, Reason, Result};
 
 pub(super) const NOTE: &str = "-served";
 
 /// Which files have the names of a store, its log and the log's index: a line for each.
 #[derive(PartialEq, Eq)]
-pub(super) struct Files(String);
+pub(crate) struct Files(String);
 
 const SUFFIXES: [&str; 3] = ["", "-wal", "-shm"];
 
@@ -27,7 +27,7 @@ fn describe(path: &Path) -> String {
 
 impl Files {
     #[cfg(feature = "server")]
-    pub(super) fn at(db: &Path) -> Self {
+    pub(crate) fn at(db: &Path) -> Self {
         Self(SUFFIXES.map(|suffix| describe(&with_suffix(db, suffix)) + "\n").concat())
     }
 
@@ -53,7 +53,7 @@ impl Files {
 
     /// Writes the note, unless another server has, and locks it until the file is closed.
     #[cfg(feature = "server")]
-    pub(super) fn note(&self, db: &Path, _turn: &Staging) -> Result<File> {
+    pub(crate) fn note(&self, db: &Path, _turn: &Staging) -> Result<File> {
         use std::io::Write;
 
         let path = with_suffix(db, NOTE);

@@ -14,7 +14,7 @@ use super::sql::collect;
 use super::{not_a_store, rows};
 use crate::Result;
 use crate::error::At;
-use crate::record::{Cell, Fault, Field, Record, json};
+use crate::format::record::{Cell, Fault, Field, Record, json};
 
 /// The columns that every version has, and that another program's table is unlikely to.
 const HALLMARKS: [Field; 4] = [Field::Id, Field::Identifier, Field::FactText, Field::ContentHash];
@@ -29,7 +29,7 @@ pub(super) enum IdentityIndex {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Shape {
-    pub(super) missing: Vec<Field>,
+    pub(crate) missing: Vec<Field>,
     /// Columns that a user or a newer version added.
     pub(super) extra: Vec<String>,
     pub(super) identity_index: IdentityIndex,
@@ -46,12 +46,12 @@ pub(crate) struct StoredRow {
     pub(crate) rowid: i64,
     pub(crate) record: Record<'static>,
     /// The bytes that the full-text index was given.
-    pub(super) text: Vec<u8>,
+    pub(crate) text: Vec<u8>,
 }
 
 impl Shape {
     /// `None` for a database with nothing in it.
-    pub(super) fn read(connection: &Connection, path: &Path) -> Result<Option<Self>> {
+    pub(crate) fn read(connection: &Connection, path: &Path) -> Result<Option<Self>> {
         let objects: BTreeMap<String, String> =
             collect(connection, "SELECT name, coalesce(sql, '') FROM sqlite_schema", |row| {
                 Ok((row.get(0)?, row.get(1)?))
@@ -101,23 +101,23 @@ impl Shape {
     }
 
     /// The shape of a database that is known to be a store.
-    pub(super) fn reread(connection: &Connection, path: &Path) -> Result<Self> {
+    pub(crate) fn reread(connection: &Connection, path: &Path) -> Result<Self> {
         Self::read(connection, path)?.ok_or_else(|| not_a_store(path, "it has no tables"))
     }
 
     /// The SQL that created a table, index or trigger.
-    pub(super) fn object(&self, name: &str) -> Option<&str> {
+    pub(crate) fn object(&self, name: &str) -> Option<&str> {
         self.objects.get(name).map(String::as_str)
     }
 
     /// The shape as if a table were not there.
-    pub(super) fn without(mut self, name: &str) -> Self {
+    pub(crate) fn without(mut self, name: &str) -> Self {
         self.objects.remove(name);
         self
     }
 
     /// A field in a query: its column, or its default where the store has no such column.
-    pub(super) fn sql(&self, field: Field) -> String {
+    pub(crate) fn sql(&self, field: Field) -> String {
         if self.missing.contains(&field) { schema::default_sql(field) } else { format!("memories.{}", field.column()) }
     }
 
@@ -127,7 +127,7 @@ impl Shape {
     }
 
     /// A query whose rows [`Shape::record`] reads.
-    pub(super) fn select(&self, rest: &str) -> String {
+    pub(crate) fn select(&self, rest: &str) -> String {
         format!("{} FROM memories {rest}", self.select)
     }
 
@@ -137,7 +137,7 @@ impl Shape {
     }
 
     /// The query for the row with an identity: namespace, content hash and identifier.
-    pub(super) fn select_by_identity(&self) -> String {
+    pub(crate) fn select_by_identity(&self) -> String {
         let namespace = self.sql(Field::Namespace);
         // Without our index, the planner must not prefer the identifier, which many rows share.
         let hint = if self.identity_index == IdentityIndex::Ours { "" } else { "+" };
@@ -147,7 +147,7 @@ impl Shape {
     }
 
     /// The first row of a query from [`Shape::select`].
-    pub(super) fn find(
+    pub(crate) fn find(
         &self,
         connection: &Connection,
         sql: &str,
@@ -160,12 +160,12 @@ impl Shape {
         connection.prepare_cached(sql)?.query_row(params, read).optional()
     }
 
-    pub(super) fn rowid(&self, row: &Row<'_>) -> rusqlite::Result<i64> {
+    pub(crate) fn rowid(&self, row: &Row<'_>) -> rusqlite::Result<i64> {
         row.get(Field::COUNT + self.extra.len())
     }
 
     /// [`Shape::record`] for a row that has to be shown or replaced even if it is damaged.
-    pub(super) fn legible_record<'r>(&self, row: &'r Row<'_>) -> Record<'r> {
+    pub(crate) fn legible_record<'r>(&self, row: &'r Row<'_>) -> Record<'r> {
         let legible = |field: Field| match rows::cell(row.get_ref(field as usize).unwrap_or(ValueRef::Null)) {
             Cell::Text(bytes) | Cell::Blob(bytes) if field != Field::Embedding && str::from_utf8(bytes).is_err() => {
                 Cell::Text(b"(not UTF-8)")
@@ -176,7 +176,7 @@ impl Shape {
     }
 
     /// Values in extra columns become unknown keys, so that no export loses them.
-    pub(super) fn record<'r>(&self, row: &'r Row<'_>) -> Result<Record<'r>, Fault> {
+    pub(crate) fn record<'r>(&self, row: &'r Row<'_>) -> Result<Record<'r>, Fault> {
         let cell = |index: usize| rows::cell(row.get_ref(index).unwrap_or(ValueRef::Null));
         let mut record = Record::from_cells(|field| cell(field as usize))?;
         let extra =

@@ -4,12 +4,12 @@ use rusqlite::types::Value as Sql;
 use rusqlite::{Connection, Row};
 
 /// Runs a statement that has no parameters, and keeps it prepared.
-pub(super) fn run(connection: &Connection, sql: &str) -> rusqlite::Result<()> {
+pub(crate) fn run(connection: &Connection, sql: &str) -> rusqlite::Result<()> {
     connection.prepare_cached(sql)?.execute([]).map(drop)
 }
 
 /// What `read` makes of each row of a query.
-pub(super) fn collect<T, C: FromIterator<T>>(
+pub(crate) fn collect<T, C: FromIterator<T>>(
     connection: &Connection,
     sql: &str,
     read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
@@ -18,7 +18,7 @@ pub(super) fn collect<T, C: FromIterator<T>>(
 }
 
 /// Outside a transaction, it changes with every commit by another connection.
-pub(super) fn data_version(connection: &Connection) -> rusqlite::Result<i64> {
+pub(crate) fn data_version(connection: &Connection) -> rusqlite::Result<i64> {
     connection.prepare_cached("PRAGMA data_version")?.query_one([], |row| row.get(0))
 }
 

@@ -2,18 +2,18 @@
 
 use rusqlite::Connection;
 
-use super::load::{LoadPolicy, Loader};
+use super::load::loader::{LoadPolicy, Loader};
 use super::shape::Shape;
 use super::transaction::Transaction;
 use crate::Result;
 use crate::error::At;
-use crate::record::{Cell, Field, Record, json};
-use crate::typed::RecordStatus;
-use crate::typed::graph::{Graph, Node};
-use crate::typed::row::{self, PREFIX, Stored};
+use crate::format::record::{Cell, Field, Record, json};
+use crate::format::typed::RecordStatus;
+use crate::format::typed::graph::{Graph, Node};
+use crate::format::typed::row::{self, PREFIX, Stored};
 
 /// The condition that a row is typed, in a form that the index on identifiers serves.
-pub(super) fn is_typed() -> String {
+pub(crate) fn is_typed() -> String {
     format!("identifier >= '{PREFIX}' AND identifier < '{PREFIX}~'")
 }
 

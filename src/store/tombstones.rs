@@ -7,8 +7,8 @@ use super::Store;
 use super::shape::Shape;
 use super::sql::collect;
 use crate::error::At;
-use crate::record::tombstone::{ShortHash, Tombstone, Tombstones};
-use crate::record::{Field, Record};
+use crate::format::record::tombstone::{ShortHash, Tombstone, Tombstones};
+use crate::format::record::{Field, Record};
 
 pub(crate) const TABLE: &str = "tombstones";
 
@@ -35,7 +35,7 @@ pub(crate) enum Gone {
 }
 
 /// Creates the table. A store of hotmem 0.3.0 has the ids of what is gone in its log and its undo images.
-pub(super) fn create(connection: &Connection, shape: &Shape) -> Result<()> {
+pub(crate) fn create(connection: &Connection, shape: &Shape) -> Result<()> {
     connection.execute_batch(CREATE)?;
     for tombstone in forgotten_before_the_table(connection, shape)? {
         add_forgotten(connection, &tombstone)?;
@@ -81,7 +81,7 @@ pub(crate) fn forgotten(connection: &Connection, shape: &Shape) -> Result<Vec<To
     })
 }
 
-pub(super) fn exist(connection: &Connection) -> Result<bool> {
+pub(crate) fn exist(connection: &Connection) -> Result<bool> {
     connection.prepare_cached("SELECT 1 FROM tombstones")?.exists([])
 }
 
@@ -95,7 +95,7 @@ pub(super) fn add_forgotten(connection: &Connection, tombstone: &Tombstone) -> R
 }
 
 /// Makes every tombstone with this id that of a forgotten memory, and leaves one if there is none.
-pub(super) fn forget_id(connection: &Connection, id: &str, namespace: &str) -> Result<()> {
+pub(crate) fn forget_id(connection: &Connection, id: &str, namespace: &str) -> Result<()> {
     let sql = "UPDATE tombstones SET (memory_id, identifier, namespace) = (NULL, NULL, NULL) WHERE id_hash = ?1";
     if connection.prepare_cached(sql)?.execute([ShortHash::of_id(id).0])? == 0 {
         add_forgotten(connection, &Tombstone::of_id(id, namespace))?;
@@ -117,7 +117,7 @@ fn insert_removed(connection: &Connection, tombstone: &Tombstone, names: [&str; 
 }
 
 /// What the store knows of a record that it lacks. An id that another program has put to use again counts for nothing.
-pub(super) fn find(connection: &Connection, record: &Record<'_>) -> Result<Option<Gone>> {
+pub(crate) fn find(connection: &Connection, record: &Record<'_>) -> Result<Option<Gone>> {
     let sql = "SELECT memory_id IS NULL FROM tombstones
                WHERE identity_hash = ?2 OR id_hash = ?1 AND NOT EXISTS (SELECT 1 FROM memories WHERE id = ?3)
                ORDER BY 1 DESC";
@@ -126,7 +126,7 @@ pub(super) fn find(connection: &Connection, record: &Record<'_>) -> Result<Optio
     Ok(is_forgotten.map(|is_forgotten| if is_forgotten { Gone::Forgotten } else { Gone::Removed }))
 }
 
-pub(super) fn remove(connection: &Connection, record: &Record<'_>) -> Result<()> {
+pub(crate) fn remove(connection: &Connection, record: &Record<'_>) -> Result<()> {
     connection
         .prepare_cached("DELETE FROM tombstones WHERE id_hash = ?1 OR identity_hash = ?2")?
         .execute([ShortHash::of_id(record.id()).0, ShortHash::of_record(record).0])

@@ -17,8 +17,8 @@ use super::sql::run;
 use super::tombstones::{self, Gone};
 use super::{events, schema};
 use crate::error::At;
-use crate::record::tombstone::Tombstone;
-use crate::record::{Cell, Field, Record, identity};
+use crate::format::record::tombstone::Tombstone;
+use crate::format::record::{Cell, Field, Record, identity};
 use crate::{Control, Error, Reason, Result};
 
 pub(crate) struct Transaction {
@@ -100,7 +100,7 @@ impl Transaction {
     }
 
     /// Starts the next transaction on the connection of one that has ended. `None` if the schema has changed since.
-    pub(super) fn begin_again(mut self) -> Result<Option<Self>> {
+    pub(crate) fn begin_again(mut self) -> Result<Option<Self>> {
         lock(&self.connection, &self.path, &self.control)?;
         if schema_cookie(&self.connection).at(&self.path)? != self.schema_cookie {
             return Ok(None);
@@ -331,7 +331,7 @@ impl Transaction {
     }
 
     /// Whether the rows that it was told to write are all that it has changed.
-    pub(super) fn has_no_side_effects(&self) -> bool {
+    pub(crate) fn has_no_side_effects(&self) -> bool {
         matches!(self.fulltext, Fulltext::Edits)
     }
 
@@ -342,7 +342,7 @@ impl Transaction {
     }
 
     /// Completes the indexes, and lets `commit` run the statement of that name.
-    pub(super) fn commit_through(&mut self, commit: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
+    pub(crate) fn commit_through(&mut self, commit: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
         self.restore_indexes()?;
         let (connection, path) = (&self.connection, self.path.as_path());
         match std::mem::replace(&mut self.fulltext, Fulltext::Edits) {

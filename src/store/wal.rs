@@ -10,7 +10,7 @@ use super::connection::open_writer;
 use super::schema;
 use super::served::{self, Files};
 use crate::error::At;
-use crate::files::{Stamp, with_suffix};
+use crate::io::files::{Stamp, with_suffix};
 use crate::platform::FileId;
 use crate::{Control, Error, Reason, Result};
 

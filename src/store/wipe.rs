@@ -17,7 +17,7 @@ pub(crate) fn wipe_removed(path: &Path, control: &Control) -> Result<()> {
 }
 
 /// Writes every page anew, and empties the log.
-pub(super) fn rewrite(connection: &Connection, path: &Path) -> Result<()> {
+pub(crate) fn rewrite(connection: &Connection, path: &Path) -> Result<()> {
     connection.execute_batch("VACUUM").at(path)?;
     if connection.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).at(path)? {
         return Err(Error::refuse(Reason::StoreBusy, path, "another program is still reading the old state"));

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{assert_mentions, warnings};
 use crate::support::{Sandbox, sha256, with};
-use crate::{assert_mentions, warnings};
 
 fn reference(id: &str, uri: &str, offset: i64, length: i64) -> Value {
     json!({"id": id, "identifier": id, "memory_type": "file", "source_uri": uri, "byte_offset": offset, "byte_length": length})

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::assert_mentions;
+use super::assert_mentions;
 use crate::support::{Sandbox, sha256};
 
 #[test]
@@ -97,6 +97,6 @@ fn a_file_that_is_no_part_of_the_bundle_is_named() {
         sandbox.write(&format!("notes/{name}"), "text");
     }
     let report = sandbox.ok("hydrate --file notes --db brain.db");
-    assert_eq!((&report["loaded"], crate::warnings(&report)), (&json!(1), vec!["not_in_bundle"]));
+    assert_eq!((&report["loaded"], super::warnings(&report)), (&json!(1), vec!["not_in_bundle"]));
     assert_mentions(&report["warnings"][0]["file"], "facts.json.txt");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::backed_up;
+use super::backed_up;
 use crate::support::{Sandbox, fact, with};
 
 #[test]

@@ -5,8 +5,8 @@ use std::fs;
 
 use serde_json::Value;
 
+use super::{assert_mentions, warnings};
 use crate::support::{Sandbox, facts};
-use crate::{assert_mentions, warnings};
 
 const COUNT: usize = 2500;
 const INDEXES: [&str; 6] = [
@@ -178,7 +178,7 @@ fn a_store_that_is_cut_off_gives_the_rows_before_the_cut() {
     sandbox.write("brain.db", &bytes[..bytes.len() / 2]);
     let report = sandbox.ok("snapshot --db brain.db --file out.jsonl --salvage");
     let whole =
-        (0..COUNT).filter(|n| crate::holds(&bytes[..bytes.len() / 2 - 16384], &format!("number {n} of"))).count();
+        (0..COUNT).filter(|n| super::holds(&bytes[..bytes.len() / 2 - 16384], &format!("number {n} of"))).count();
     assert!(report["exported"].as_u64().unwrap() >= whole as u64 && whole > 0, "{report}");
     assert_eq!(report["missing"], Value::Null);
     assert_mentions(&report["skipped"], "and the end");

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{assert_mentions, warnings};
 use crate::support::{Sandbox, fact, sha256, with};
-use crate::{assert_mentions, warnings};
 
 fn texts(sandbox: &Sandbox, db: &str) -> Vec<String> {
     sandbox.assert_sound(db);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::assert_mentions;
+use super::assert_mentions;
 use crate::support::{Sandbox, fact, gzip, sha256, with};
 
 #[test]
@@ -175,7 +175,7 @@ fn what_is_valid_but_hardly_meant_gets_a_warning() {
         (json!({"Namespace": "theirs", "namespace": "ours", "owner": "ops", "promotion_state": "ARCHIVED"}), None),
     ] {
         let report = Sandbox::new().store("brain.db", &[with(fact("1", "a", "b"), given)]);
-        assert_eq!(crate::warnings(&report), Vec::from_iter(mention.map(|_| "possible_slip")));
+        assert_eq!(super::warnings(&report), Vec::from_iter(mention.map(|_| "possible_slip")));
         mention.inspect(|mention| assert_mentions(&report["warnings"][0]["message"], mention));
     }
 }
@@ -195,7 +195,7 @@ fn o2_a_run_that_loads_nothing_valid_fails() {
 fn an_empty_file_loads_nothing_and_says_so() {
     let sandbox = Sandbox::new();
     sandbox.write("empty.jsonl", "\n");
-    assert_eq!(crate::warnings(&sandbox.ok("hydrate --file empty.jsonl --db new.db")), ["empty_file"]);
+    assert_eq!(super::warnings(&sandbox.ok("hydrate --file empty.jsonl --db new.db")), ["empty_file"]);
 }
 
 #[cfg(unix)]

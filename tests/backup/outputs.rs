@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{assert_mentions, backed_up};
 use crate::support::{Sandbox, fact, facts, with};
-use crate::{assert_mentions, backed_up};
 
 #[test]
 fn d1_a_folder_of_other_files_is_not_replaced() {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{assert_mentions, warnings};
 use crate::support::{Sandbox, fact, facts, with};
-use crate::{assert_mentions, warnings};
 
 const OUTPUTS: [&str; 8] =
     ["v2", "package --package", "packed --gz", "a.jsonl", "a.jsonl.gz", "a.tar", "b.tar --gz", "a.tar.gz"];
@@ -99,14 +99,14 @@ fn a_text_that_has_rotted_does_not_replace_the_intact_one() {
 
 #[test]
 fn a_spoilt_hash_beside_an_intact_text_is_no_loss() {
-    let sandbox = crate::backed_up(3);
+    let sandbox = super::backed_up(3);
     sandbox.sql("brain.db", "UPDATE memories SET content_hash = 'spoilt' WHERE id = 'id-000001'");
     assert_eq!(sandbox.ok("snapshot --db brain.db --file v2")["rehashed"], 1);
 }
 
 #[test]
 fn a_damaged_backup_gives_way_to_a_full_store_only() {
-    let sandbox = crate::backed_up(40);
+    let sandbox = super::backed_up(40);
     sandbox.store("small.db", &facts(3));
     let mut payload = std::fs::read(sandbox.path("packed/memories.jsonl.gz")).unwrap();
     payload[100] ^= 1;
@@ -118,14 +118,14 @@ fn a_damaged_backup_gives_way_to_a_full_store_only() {
 
 #[test]
 fn overwrite_replaces_no_foreign_file() {
-    let sandbox = crate::backed_up(3);
+    let sandbox = super::backed_up(3);
     sandbox.write("v2/thesis.txt", "mine");
     sandbox.refuses("snapshot --db brain.db --file v2 --overwrite", "output_occupied");
 }
 
 #[test]
 fn bytes_that_are_left_behind_are_counted_and_attached_ones_stay() {
-    let sandbox = crate::backed_up(3);
+    let sandbox = super::backed_up(3);
     for name in ["a.txt", "b.txt"] {
         sandbox.write(name, name);
         sandbox.ok(&format!("add --db brain.db --identifier {name} --file-uri {name}"));

@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use super::{assert_mentions, backed_up};
 use crate::support::{Sandbox, facts, gzip, with};
-use crate::{assert_mentions, backed_up};
 
 const COUNT: usize = 2000;
 

@@ -3,8 +3,8 @@
 use rusqlite::Connection;
 use serde_json::json;
 
+use super::{assert_mentions, backed_up, warnings};
 use crate::support::{Sandbox, fact, facts, sha256, with};
-use crate::{assert_mentions, backed_up, warnings};
 
 /// The table of the first release, which had no TTL.
 const FIRST_TABLE: &str =

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{assert_mentions, backed_up, warnings};
 use crate::support::{Sandbox, fact, facts, gunzip, gzip, sha256, with};
-use crate::{assert_mentions, backed_up, warnings};
 
 /// Verify and both kinds of restore refuse the package for this reason.
 #[track_caller]
@@ -298,6 +298,6 @@ fn what_git_or_an_editor_did_to_a_payload_is_named() {
         ("version https://git-lfs.github.com/spec/v1\n".to_owned(), "git lfs pull"),
     ] {
         sandbox.write("package/memories.jsonl", changed);
-        crate::assert_mentions(&sandbox.refuses("verify package", "size_mismatch")["message"], cause);
+        super::assert_mentions(&sandbox.refuses("verify package", "size_mismatch")["message"], cause);
     }
 }

@@ -7,8 +7,8 @@ use hotmem::Control;
 use hotmem::conformance::{self, CheckOptions, Expect, Status, reader_cases};
 use serde_json::Value;
 
+use super::{entries, files_below, line, project, read_json, seal};
 use crate::support::{Run, Sandbox, facts};
-use crate::{entries, files_below, line, project, read_json, seal};
 
 #[test]
 fn each_case_breaks_its_own_rule_and_no_other() {

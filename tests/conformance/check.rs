@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{findings, line, seal};
 use crate::support::{Sandbox, facts};
-use crate::{findings, line, seal};
 
 /// The rule and line of each finding, sorted.
 fn places(report: &Value) -> Vec<String> {

@@ -5,8 +5,8 @@ use std::fs;
 use hotmem::conformance::exporter_cases;
 use serde_json::Value;
 
+use super::{findings, project, run_suite, seal};
 use crate::support::{BINARY, Sandbox};
-use crate::{findings, project, run_suite, seal};
 
 fn expected(case: &str) -> String {
     fs::read_to_string(project(&format!("conformance/exporter/{case}/expected.jsonl"))).unwrap()

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use hotmem::conformance::{Expect, reader_cases};
 use serde_json::{Value, json};
 
+use super::{findings, run_suite};
 use crate::support::{BINARY, Run, Sandbox};
-use crate::{findings, run_suite};
 
 const VALID: &str = "--only interchange-v1/valid/two-records";
 const INVALID: &str = "--only interchange-v1/invalid/id-missing";

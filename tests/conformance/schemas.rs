@@ -10,8 +10,8 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::{Value, json};
 
+use super::{project, read_json};
 use crate::support::{Sandbox, sha256, with};
-use crate::{project, read_json};
 
 const FORMATS: [&str; 2] = ["interchange-v1", "snapshot-v2"];
 
@@ -277,7 +277,7 @@ fn the_schemas_accept_the_cases_that_are_not_invalid() {
 fn the_command_prints_each_schema() {
     let sandbox = Sandbox::new();
     let names = sandbox.run("conformance schema").stdout;
-    assert_eq!(names.lines().count(), crate::entries("schemas").len());
+    assert_eq!(names.lines().count(), super::entries("schemas").len());
     for name in names.lines() {
         let printed = sandbox.run(&format!("conformance schema {name}")).json();
         assert_eq!(printed, read_json(&project(&format!("schemas/{name}.json"))));

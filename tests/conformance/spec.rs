@@ -6,7 +6,7 @@ use std::fs;
 use hotmem::conformance::{Expect, Level, exporter_cases, reader_cases, rules};
 use hotmem::limits;
 
-use crate::{entries, files_below, project, read_json};
+use super::{entries, files_below, project, read_json};
 
 fn pages() -> Vec<String> {
     entries("spec").iter().map(|page| fs::read_to_string(page).unwrap().replace("\r\n", "\n")).collect()

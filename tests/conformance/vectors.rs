@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{project, read_json, seal};
 use crate::support::{Sandbox, with};
-use crate::{project, read_json, seal};
 
 fn vectors(name: &str) -> Vec<Value> {
     let vectors: Vec<_> =

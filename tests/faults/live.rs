@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 
 use rusqlite::Connection;
 
-use crate::scenario::{EXISTING_STORE, NEW_STORE, Scenario, State};
+use super::scenario::{EXISTING_STORE, NEW_STORE, Scenario, State};
 use crate::support::{Run, Sandbox, fact, facts, shim, user};
 
 /// `ro/s.db` has `count` facts and no log.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
-use crate::scenario::{EXISTING_STORE, JOBS, NEW_STORE, REPLACED_FILE, REPLACED_FOLDER, Scenario, State, copy_folder};
+use super::scenario::{EXISTING_STORE, JOBS, NEW_STORE, REPLACED_FILE, REPLACED_FOLDER, Scenario, State, copy_folder};
 use crate::support::{Sandbox, sha256};
 
 fn meddling(scenario: &Scenario, step: usize, script: &str) -> Command {

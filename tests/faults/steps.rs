@@ -7,7 +7,7 @@ use std::time::Instant;
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use crate::scenario::{JOBS, NEW_STORE, REPLACED_FOLDER, Scenario, State};
+use super::scenario::{JOBS, NEW_STORE, REPLACED_FOLDER, Scenario, State};
 use crate::support::Run;
 
 /// Checks every job at every step, and that the faults fell on both sides of the commit.

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::server::{Reply, Server, each};
+use super::server::{Reply, Server, each};
 use crate::support::{Sandbox, with};
 
 /// The client sends these keys with every add.

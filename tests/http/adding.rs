@@ -9,7 +9,7 @@ use std::time::Duration;
 use rusqlite::Connection;
 use serde_json::json;
 
-use crate::server::{Reply, Server, USUAL, message};
+use super::server::{Reply, Server, USUAL, message};
 use crate::support::{Sandbox, fact, facts, with};
 
 fn add_message(fact: &str) -> String {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::server::{Server, USUAL, each, message, reference};
+use super::server::{Server, USUAL, each, message, reference};
 use crate::support::{Sandbox, fact, with};
 
 fn with_two_tenants() -> (Sandbox, Server) {

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::server::{Server, reference, write_export};
+use super::server::{Server, reference, write_export};
 use crate::support::{Sandbox, facts};
 
 /// A mount with ways out of it, and the paths that take them.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::server::Server;
+use super::server::Server;
 use crate::support::{Sandbox, facts};
 
 #[test]

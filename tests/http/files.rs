@@ -5,7 +5,7 @@ use std::io::Read;
 
 use serde_json::{Value, json};
 
-use crate::server::{Server, reference};
+use super::server::{Server, reference};
 use crate::support::{Sandbox, sha256, with};
 
 fn add(server: &Server, request: Value) -> String {

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::server::{Server, USUAL, message};
+use super::server::{Server, USUAL, message};
 use crate::support::{Run, Sandbox};
 
 fn status(server: &Server, headers: &str) -> u16 {
@@ -99,7 +99,7 @@ fn bodies_are_bounded() {
 #[cfg(unix)]
 #[test]
 fn stalled_clients_do_not_lock_the_others_out() {
-    use crate::server::Reply;
+    use super::server::Reply;
     use crate::support::BINARY;
 
     let sandbox = Sandbox::new();

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::server::{Server, each};
+use super::server::{Server, each};
 use crate::support::{Sandbox, fact, with};
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rusqlite::Connection;
 use serde_json::json;
 
-use crate::server::{Server, each};
+use super::server::{Server, each};
 use crate::support::mcp::Mcp;
 use crate::support::{Run, Sandbox, fact, facts};
 

@@ -6,7 +6,7 @@ use hotmem::server::Client;
 use hotmem::{Control, Reason, Selection};
 use serde_json::{Value, json};
 
-use crate::server::{Server, USUAL, each, message, write_export};
+use super::server::{Server, USUAL, each, message, write_export};
 use crate::support::{Sandbox, fact, facts, with};
 
 #[test]

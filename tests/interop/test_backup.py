@@ -106,13 +106,26 @@ class BothDirections(PeerTest):
         self.call(OURS, "add --db brain.db --identifier notes --file-uri notes.txt --byte-offset 6 --summary greeting")
         for side, program in PROGRAMS.items():
             self.call(program, f"snapshot --db brain.db --file {side} --attach")
-        self.assertEqual(self.manifest("ours"), self.manifest("theirs"))
+        ours = self.manifest("ours")
+        self.assertRegex(ours.pop("store_id"), "^[0-9a-f]{32}$")
+        self.assertEqual(ours, self.manifest("theirs"))
         self.assertIn("valid=True", self.call(THEIRS, "verify ours"))
         self.assertIn("loaded=1,", self.call(THEIRS, "hydrate --file ours --db theirs.db"))
         (self.folder / "notes.txt").unlink()
         self.call(OURS, "hydrate --file theirs --db ours.db")
         self.assertEqual(json.loads(self.call(OURS, "inspect ours.db --json"))["file_references"]["matching"], 1)
         self.assertIn("greeting", self.call(THEIRS, "search greeting --db ours.db"))
+
+    def test_it_reads_a_package_and_a_store_with_tombstones(self) -> None:
+        for name in ("kept", "gone"):
+            self.call(OURS, f"add --db brain.db --identifier {name} --fact {name}")
+        self.call(OURS, "forget --db brain.db --identifier gone")
+        for name, flags in (("v2", ""), ("package", "--package"), ("packed", "--gz")):
+            self.call(OURS, f"snapshot --db brain.db --file {name} {flags}")
+            self.assertTrue((self.folder / name / "tombstones.jsonl").exists())
+            self.assertIn("valid=True", self.call(THEIRS, f"verify {name}"))
+            self.assertIn("loaded=1,", self.call(THEIRS, f"hydrate --file {name} --db {name}.db"))
+        self.assertIn("kept", self.call(THEIRS, "search kept --db brain.db"))
 
     def test_the_four_columns_that_it_drops_reach_it(self) -> None:
         links = {"parent_memory": "p", "related_memories": ["r"], "updated_at": "2026-01-01", "snapshot_id": "s"}
@@ -170,7 +183,7 @@ class BothDirections(PeerTest):
     def test_our_schema_has_its_tables_and_columns(self) -> None:
         (self.folder / "in.jsonl").write_text('{"identifier": "a", "fact_text": "b"}')
         columns = """SELECT t.name AS owner, c.* FROM sqlite_master AS t, pragma_table_info(t.name) AS c
-            WHERE t.type = 'table' ORDER BY 1, c.cid"""
+            WHERE t.type = 'table' AND t.name NOT IN ('tombstones', 'store_identity') ORDER BY 1, c.cid"""
         for side, program in PROGRAMS.items():
             self.call(program, f"hydrate --file in.jsonl --db {side}.db")
         for sql in (columns, "PRAGMA user_version", "PRAGMA journal_mode"):

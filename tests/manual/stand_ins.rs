@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 
-use crate::checkout;
+use super::checkout;
 use crate::support::{BINARY, Sandbox};
 
 const SCRIPTS: [(&str, &str); 6] = [

@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::page::Step;
-use crate::stand_ins;
+use super::page::Step;
+use super::stand_ins;
 use crate::support::Sandbox;
 
 /// The port in the manual, which another program may have.
@@ -43,7 +43,7 @@ impl<'a> Terminal<'a> {
             return;
         }
         let (status, errors) = self.enter(&typed);
-        // `tests/bridge` reads other systems' files. Here such a command only has to get as far as looking for one.
+        // `tests/migration` reads other systems' files. Here such a command only has to get as far as looking for one.
         if typed.starts_with("hotmem import") && status == 1 && errors.contains("there is no such file or folder") {
             return;
         }

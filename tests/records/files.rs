@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::json;
 
-use crate::desk::{Desk, each, file};
+use super::desk::{Desk, each, file};
 use crate::support::Run;
 
 #[test]

@@ -4,7 +4,7 @@ use hotmem::records::{Link, RecordKind, Records, Relation};
 use hotmem::{Control, Reason};
 use serde_json::json;
 
-use crate::desk::{Desk, each, file};
+use super::desk::{Desk, each, file};
 use crate::support::Run;
 
 /// One record of each kind, in the order of [`RecordKind::ALL`].

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::desk::{Desk, each, file};
+use super::desk::{Desk, each, file};
 use crate::support::Run;
 
 fn artifact(id: &str, kind: &str, more: &str, body: &str) -> String {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, each};
+use super::desk::{Desk, each};
 
 fn resolve(desk: &Desk, query: &str) -> (String, Value) {
     let mut reply = desk.asks("resolve", json!({"query": query}));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::Desk;
+use super::desk::Desk;
 
 fn schema(desk: &Desk, part: &str) -> jsonschema::Validator {
     jsonschema::validator_for(&desk.ok(&format!("conformance schema typed-records-v1-{part}"))).unwrap()
@@ -11,7 +11,7 @@ fn schema(desk: &Desk, part: &str) -> jsonschema::Validator {
 #[test]
 fn rows_requests_and_replies_fit_their_schemas() {
     let desk = Desk::bare();
-    crate::haft::write_folder(&desk, ".haft", "qnt_1");
+    super::haft::write_folder(&desk, ".haft", "qnt_1");
     desk.ok("import --from haft --db .haft --target brain.db");
     let proposal = desk.add("decision New --agent --about cache");
     for line in [

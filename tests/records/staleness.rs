@@ -1,6 +1,6 @@
 //! `record check`.
 
-use crate::desk::{Desk, each, file};
+use super::desk::{Desk, each, file};
 
 #[test]
 fn evidence_goes_stale_and_is_renewed() {

@@ -1,6 +1,6 @@
 //! Records that reach a store which has some already.
 
-use crate::desk::{Desk, each};
+use super::desk::{Desk, each};
 
 /// The status that a search of `db` gives the one record with this word.
 fn found(desk: &Desk, db: &str, word: &str) -> String {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{brain, found, hits};
 use crate::support::{fact, facts, with};
-use crate::{brain, found, hits};
 
 #[test]
 fn namespace_tag_kind_ttl_and_archive_narrow_a_search() {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{brain, found, hits};
 use crate::support::{fact, facts, with};
-use crate::{brain, found, hits};
 
 #[test]
 fn a_word_is_found_by_its_forms_its_beginning_and_its_typos() {

@@ -5,7 +5,7 @@ use std::fs;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::found;
+use super::found;
 use crate::support::{Sandbox, fact, facts, with};
 
 /// Their stems begin unlike any other term, so the index holds them whole.

@@ -7,9 +7,9 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use serde_json::json;
 
+use super::{brain, hits};
 use crate::support::mcp::Mcp;
 use crate::support::{Sandbox, fact, facts};
-use crate::{brain, hits};
 
 fn ids(hits: hotmem::Result<Vec<Hit>>) -> Vec<String> {
     hits.unwrap().into_iter().map(|hit| hit.memory_id).collect()

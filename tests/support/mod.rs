@@ -1,6 +1,6 @@
 //! A scratch folder in which the binary runs with a scratch HOME and a cleared environment.
 
-#![allow(dead_code, reason = "each test binary uses its own part")]
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "some tests run on Linux alone"))]
 
 pub mod mcp;
 pub mod shim;

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{APPLY, PRODUCE, Syncing, counts, id, pair, pair_of};
 use crate::support::{Sandbox, fact, facts, with};
-use crate::{APPLY, PRODUCE, Syncing, counts, id, pair, pair_of};
 
 fn add(sandbox: &Sandbox, db: &str, id: &str) {
     sandbox.store(db, &[fact(id, "topic/more", &format!("about {id}"))]);

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{APPLY, PRODUCE, Syncing, counts, id, pair, pair_of};
 use crate::support::{fact, facts, sha256, with};
-use crate::{APPLY, PRODUCE, Syncing, counts, id, pair, pair_of};
 
 #[test]
 fn the_summaries_have_the_keys_of_hotmem_0_2_6() {
@@ -246,7 +246,7 @@ fn what_a_receiver_keeps_is_in_no_snapshot_of_it() {
 #[test]
 #[cfg(unix)]
 fn large_deltas_reach_a_store_that_is_open_elsewhere_and_has_a_log() {
-    let sandbox = crate::pair_of(&crate::support::facts(3000));
+    let sandbox = super::pair_of(&crate::support::facts(3000));
     let other = rusqlite::Connection::open(sandbox.path("replica.db")).unwrap();
     other.execute_batch("CREATE TABLE own (note); INSERT INTO own VALUES ('only in the log')").unwrap();
     for step in [7, 2] {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{APPLY, PRODUCE, Syncing, id, pair};
 use crate::support::{Sandbox, fact, with};
-use crate::{APPLY, PRODUCE, Syncing, id, pair};
 
 type Change = fn(&Sandbox, &str);
 

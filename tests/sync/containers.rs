@@ -4,8 +4,8 @@ use std::fs::File;
 
 use age::secrecy::ExposeSecret;
 
+use super::{Syncing, pair};
 use crate::support::{Run, Sandbox};
-use crate::{Syncing, pair};
 
 fn piped(sandbox: &Sandbox, file: &str, arguments: &str) -> Run {
     let run = Run::of(sandbox.command(arguments).stdin(File::open(sandbox.path(file)).unwrap()));

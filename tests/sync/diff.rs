@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{Syncing, counts, id, pair, pair_of};
 use crate::support::{Sandbox, fact, facts, sha256, with};
-use crate::{Syncing, counts, id, pair, pair_of};
 
 fn changed() -> Sandbox {
     let sandbox = pair();

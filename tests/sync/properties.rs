@@ -5,8 +5,8 @@ use hotmem::{Control, Reason, SnapshotOptions};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
+use super::{Syncing, id};
 use crate::support::{Sandbox, fact, sha256};
-use crate::{Syncing, id};
 
 /// Few ids and few values, so that undos, reuses and swaps are common.
 const IDS: usize = 6;

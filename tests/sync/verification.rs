@@ -3,8 +3,8 @@
 use hotmem::conformance::{self, Expect, reader_cases};
 use serde_json::{Value, json};
 
+use super::{APPLY, PRODUCE, Syncing, counts, id, pair};
 use crate::support::{Sandbox, sha256};
-use crate::{APPLY, PRODUCE, Syncing, counts, id, pair};
 
 /// With a delta of an edit and a delete.
 fn produced() -> Sandbox {

@@ -11,8 +11,8 @@ use hyper::body::{Frame, Incoming, SizeHint};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::ops::read::MemoryBytes;
-use crate::server::{Answer, Refusal};
+use crate::memories::read::MemoryBytes;
+use crate::server::reply::{Answer, Refusal};
 use crate::{Reason, limits};
 
 /// A request with a body up to this size never waits for room.

@@ -7,8 +7,9 @@ use serde::de::DeserializeOwned;
 
 use super::routes::Input;
 use crate::finding::excerpt;
+use crate::server::Nothing;
+use crate::server::reply::{Answer, Refusal};
 use crate::server::unknown_key::UnknownKey;
-use crate::server::{Answer, Nothing, Refusal};
 
 /// A request that has been read whole.
 pub(super) struct Call {

@@ -6,8 +6,8 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Uri, header};
 
 use super::HttpOptions;
-use crate::record::identity::Digest;
-use crate::server::{Answer, Refusal};
+use crate::io::digest::Digest;
+use crate::server::reply::{Answer, Refusal};
 
 pub(super) struct Guard {
     /// Lowercase, without a port.

@@ -17,8 +17,9 @@ use tokio::sync::{Semaphore, oneshot};
 use super::body::{SMALL, Streamed};
 use super::call::Call;
 use crate::clock::milliseconds_since;
-use crate::server::{AddRequest, Answer, HydrateOneRequest, Refusal, Reply, Service};
-use crate::stream::parallel;
+use crate::io::parallel;
+use crate::server::reply::{Answer, Refusal, Reply};
+use crate::server::{AddRequest, HydrateOneRequest, Service};
 
 /// How a route takes its arguments, and their schema.
 #[derive(Clone, Copy)]

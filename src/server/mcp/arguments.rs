@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::ops::records::NewRecord;
+use crate::records::NewRecord;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -41,7 +41,7 @@ pub(super) struct NewLink {
     /// The id of the record that the link starts from.
     pub(super) from: String,
     /// How that record bears on the other.
-    pub(super) relation: crate::records::Relation,
+    pub(super) relation: crate::format::typed::Relation,
     /// The id of the other record.
     pub(super) to: String,
 }

@@ -10,12 +10,13 @@ use serde::de::DeserializeOwned;
 
 use super::McpServer;
 use super::arguments::{Moment, NewLink, Question, RecordId, Succession, Thread};
-use crate::ops::records::{AliasChange, MemoryAction, MemoryRequest, NewEntity, NewRecord, RecordFilter};
-use crate::records::{Actor, Link, Records};
+use crate::format::typed::{Actor, Link};
+use crate::records::{AliasChange, MemoryAction, MemoryRequest, NewEntity, NewRecord, RecordFilter, Records};
+use crate::server::reply::{Answer, Refusal, Reply};
 use crate::server::unknown_key::UnknownKey;
 use crate::server::{
-    AddRequest, Answer, HandoffPackageRequest, HandoffPrepareRequest, HydrateRequest, ListRequest, Nothing, Refusal,
-    Reply, SearchRequest, SnapshotRequest, VerifyRequest,
+    AddRequest, HandoffPackageRequest, HandoffPrepareRequest, HydrateRequest, ListRequest, Nothing, SearchRequest,
+    SnapshotRequest, VerifyRequest,
 };
 use crate::{Control, Result};
 
@@ -158,7 +159,7 @@ fn ask(server: &McpServer, Question { question, thread, top_k }: Question) -> An
     let (limit, control) = (top_k.map_or(5, |most| most.get().into()), Control::default());
     let service = server.service()?;
     let passages = match service.project() {
-        None if thread.is_none() => crate::ops::project::ask(service.db(), &question, limit, &control)?,
+        None if thread.is_none() => crate::projects::ask::ask(service.db(), &question, limit, &control)?,
         _ => server.project()?.ask(&question, thread.as_deref(), limit, &control)?,
     };
     Ok(Reply::listing("passages", &passages))

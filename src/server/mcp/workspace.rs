@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
-use crate::projects::Project;
 use crate::records::Records;
 use crate::server::{Location, Service, ServiceOptions};
+use crate::workspace::Project;
 use crate::{Control, Findings, Result};
 
 /// Offers a store, its typed records and a project's history as tools.

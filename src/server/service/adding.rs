@@ -5,10 +5,11 @@ use std::time::Instant;
 
 use super::Service;
 use super::committer::Pending;
-use crate::files::Problem;
-use crate::ops::add::prepare;
-use crate::server::{AddRequest, Answer, Refusal};
-use crate::{Content, Error, NewMemory};
+use crate::Error;
+use crate::format::files::reference::Problem;
+use crate::memories::add::{Content, NewMemory, prepare};
+use crate::server::AddRequest;
+use crate::server::reply::{Answer, Refusal};
 
 impl Service {
     /// Stores a memory: `memory_id`, `content_hash`, and `created`, which is false for a known one.
@@ -20,11 +21,7 @@ impl Service {
     }
 
     /// Checks a memory and queues it. `done` is called after its commit, and must not block.
-    pub(in crate::server) fn begin_add(
-        &self,
-        request: AddRequest,
-        done: impl FnOnce(Answer) + Send + 'static,
-    ) -> Answer<()> {
+    pub(crate) fn begin_add(&self, request: AddRequest, done: impl FnOnce(Answer) + Send + 'static) -> Answer<()> {
         let (started, committer) = (Instant::now(), self.committer()?);
         let addition = prepare(&self.db, &self.new_memory(request)?, &self.control)?;
         Ok(committer.queue(Pending { addition, started, done: Box::new(done) })?)

@@ -4,9 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Service, bad_request};
-use crate::files::{self, Problem};
-use crate::server::{Answer, Refusal};
-use crate::{Error, Finding, Reason, publish, store};
+use crate::format::files::confinement;
+use crate::format::files::reference::Problem;
+use crate::io::{files, publish};
+use crate::server::reply::{Answer, Refusal};
+use crate::store::attachments;
+use crate::{Error, Finding, Reason};
 
 /// A path from a request that is within bounds.
 pub(super) struct Named {
@@ -26,7 +29,7 @@ impl Service {
     }
 
     pub(super) fn named(&self, typed: &str) -> Answer<Named> {
-        let path = files::local_path(typed).map_err(|problem| out_of_bounds(typed, &problem))?;
+        let path = confinement::local_path(typed).map_err(|problem| out_of_bounds(typed, &problem))?;
         if path.as_os_str().is_empty() || typed.contains('\0') {
             return Err(bad_request("a path must not be empty, or hold a NUL"));
         }
@@ -57,7 +60,7 @@ impl Service {
     fn admits(&self, real: &Path) -> bool {
         let folded = files::in_lower_case(real);
         self.confinement.admits(real)
-            && !folded.starts_with(files::in_lower_case(&store::attachments_folder(&self.db)))
+            && !folded.starts_with(files::in_lower_case(&attachments::folder(&self.db)))
             && !folded.iter().any(|part| part.to_string_lossy().ends_with(".hotmem-tmp"))
     }
 }

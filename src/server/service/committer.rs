@@ -11,10 +11,11 @@ use parking_lot::Mutex;
 use super::start_up::StartUp;
 use super::writing::Writing;
 use crate::error::At;
-use crate::memories::Searcher;
-use crate::server::{Answer, Refusal, Reply};
-use crate::store::writer::{Addition, Change};
-use crate::{AddReport, Error, Reason, Result};
+use crate::memories::add::AddReport;
+use crate::memories::writer::{Addition, Change};
+use crate::search::searcher::Searcher;
+use crate::server::reply::{Answer, Refusal, Reply};
+use crate::{Error, Reason, Result};
 
 /// The most adds in one transaction.
 const GROUP: usize = 512;

@@ -9,14 +9,15 @@ use walkdir::WalkDir;
 use super::bounds::out_of_bounds;
 use super::transfer::is_verdict;
 use super::{Service, bad_request};
-use crate::files::{Problem, folder_of};
+use crate::agents::discovery;
+use crate::format::files::reference::Problem;
 use crate::handoffs::{HandoffMode, PrepareOptions, hydrate_handoff, inspect_handoff, prepare_handoff, verify_handoff};
-use crate::ops::transcript_consent;
-use crate::project::{LOCAL, vault::CAPTURED};
+use crate::io::files::folder_of;
+use crate::projects::transcript_consent;
 use crate::sealing::Trust;
-use crate::server::reply::failure;
-use crate::server::{Answer, HandoffPackageRequest, HandoffPrepareRequest, Refusal, Reply};
-use crate::session::discovery;
+use crate::server::reply::{Answer, Refusal, Reply, failure};
+use crate::server::{HandoffPackageRequest, HandoffPrepareRequest};
+use crate::workspace::{CAPTURED, LOCAL};
 use crate::{Error, Reason, platform};
 
 impl Service {

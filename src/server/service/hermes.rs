@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::Service;
 use super::bounds::Named;
-use crate::{platform, publish};
+use crate::io::publish;
+use crate::platform;
 
 /// The adapter asks for a snapshot under this name in Hermes's home at the end of each session.
 const SWAP: &str = "hotmem-swap.jsonl";

@@ -6,14 +6,13 @@ use serde_json::json;
 
 use super::reading::{columns, renamed_id};
 use super::{Service, is_descending, page_size};
-use crate::memories::{EventFilter, PromotionState};
-use crate::ops::events::events;
-use crate::ops::promotion::{Promotion, candidates, stored_name};
-use crate::record::Field;
-use crate::server::{
-    Answer, ByStateRequest, CandidateRequest, CandidatesRequest, EventsRequest, PromoteRequest, Refusal, Reply,
-};
+use crate::format::record::Field;
+use crate::memories::events::events;
+use crate::memories::promotion::{Promotion, candidates, stored_name};
+use crate::server::reply::{Answer, Refusal, Reply};
+use crate::server::{ByStateRequest, CandidateRequest, CandidatesRequest, EventsRequest, PromoteRequest};
 use crate::store::lookup::Lookup;
+use crate::store::{EventFilter, PromotionState};
 use crate::{Error, Reason};
 
 const STANDING: [Field; 5] =

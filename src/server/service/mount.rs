@@ -5,10 +5,12 @@ use std::path::Path;
 
 use serde_json::json;
 
+use crate::backup::hydrate::{HydrateOptions, SWAP};
 use crate::error::At;
-pub(super) use crate::ops::hydrate::SWAP;
-use crate::package::MANIFEST;
-use crate::{Control, Findings, HydrateOptions, OnConflict, Reason, Result, clock, files, publish};
+use crate::format::MANIFEST;
+use crate::io::{files, publish};
+use crate::store::OnConflict;
+use crate::{Control, Findings, Reason, Result, clock};
 
 pub(super) const MOUNTED_STORE: &str = "hotmem.sqlite";
 
@@ -19,7 +21,7 @@ pub(super) fn mount(folder: &Path, control: &Control) -> Result<Findings> {
     let mut warnings = Findings::default();
     if swap.try_exists().at(&swap)? {
         let options = HydrateOptions { on_conflict: OnConflict::Keep, ..HydrateOptions::default() };
-        warnings = crate::hydrate(&swap, &folder.join(MOUNTED_STORE), &options, control)?.warnings;
+        warnings = crate::backup::hydrate::hydrate(&swap, &folder.join(MOUNTED_STORE), &options, control)?.warnings;
         // A memory that has moved on since the last snapshot is no news.
         warnings.retain(|reason| !matches!(reason, Reason::Differs | Reason::Forgotten));
     }

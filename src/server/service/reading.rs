@@ -12,13 +12,12 @@ use serde_json::json;
 use super::bounds::out_of_bounds;
 use super::{LARGEST_PAGE, Service, is_descending, page_size};
 use crate::error::At;
-use crate::files::{Attachment, Problem};
-use crate::ops::read::{Located, MemoryBytes, Unavailable};
-use crate::record::json::{self, Style};
-use crate::record::{Field, Record};
-use crate::server::{
-    Answer, FilesRequest, HydrateBatchRequest, HydrateOneRequest, MemoriesRequest, Profile, Refusal, Reply,
-};
+use crate::format::files::reference::{Attachment, Problem};
+use crate::format::record::json::{self, Style};
+use crate::format::record::{Field, Record};
+use crate::memories::read::{Located, MemoryBytes, Unavailable};
+use crate::server::reply::{Answer, Refusal, Reply};
+use crate::server::{FilesRequest, HydrateBatchRequest, HydrateOneRequest, MemoriesRequest, Profile};
 use crate::store::lookup::{self, Lookup};
 use crate::{Result, clock, limits};
 

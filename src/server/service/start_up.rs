@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::mount::mount;
-use crate::ops::load::create_store;
-use crate::projects::Project;
+use crate::store::load::create_store;
+use crate::workspace::Project;
 use crate::{Control, Findings, Result};
 
 pub(super) struct StartUp {

@@ -7,16 +7,17 @@ use serde_json::json;
 
 use super::Service;
 use super::bounds::Named;
+use crate::backup::hydrate::{HydrateOptions, HydrateReport};
+use crate::backup::snapshot::SnapshotOptions;
+use crate::backup::verify::VerifyOptions;
 use crate::error::At;
-use crate::files;
-use crate::package::MANIFEST;
-use crate::record::json;
-use crate::server::{Answer, ConflictChoice, HydrateRequest, Refusal, Reply, SnapshotRequest, VerifyRequest};
-use crate::stream::parallel;
-use crate::{
-    Error, Format, HydrateOptions, HydrateReport, OnConflict, Reason, Result, SnapshotOptions, VerifyOptions, limits,
-    platform,
-};
+use crate::format::record::json;
+use crate::format::{Format, MANIFEST};
+use crate::io::{files, parallel};
+use crate::server::reply::{Answer, Refusal, Reply};
+use crate::server::{ConflictChoice, HydrateRequest, SnapshotRequest, VerifyRequest};
+use crate::store::OnConflict;
+use crate::{Error, Reason, Result, limits, platform};
 
 impl Service {
     /// Exports one state of the store, while adds go on: `exported`, `path` and the rest of the report.
@@ -46,7 +47,8 @@ impl Service {
             namespaces: request.namespace,
             ..SnapshotOptions::default()
         };
-        let mut report = self.in_background(|| crate::snapshot(&self.db, &output.real, &options, &self.control))?;
+        let mut report =
+            self.in_background(|| crate::backup::snapshot::snapshot(&self.db, &output.real, &options, &self.control))?;
         if report.format != Format::Package {
             report.path = output.shown.into();
         }
@@ -74,7 +76,7 @@ impl Service {
             namespaces: request.namespace,
             ..HydrateOptions::default()
         };
-        let restore = || crate::hydrate(&source.real, &self.db, &options, &self.control);
+        let restore = || crate::backup::hydrate::hydrate(&source.real, &self.db, &options, &self.control);
         let report = committer.pause(|| self.in_background(restore));
         let mut report = report.map_err(|error| refuse_source(&source.real, error))?;
         report.path = source.shown.into();
@@ -92,7 +94,7 @@ impl Service {
     pub(crate) fn verify(&self, request: VerifyRequest) -> Answer {
         let source = self.named(&request.path)?.readable()?.real;
         let options = VerifyOptions { strict: request.strict, ..VerifyOptions::default() };
-        let report = self.in_background(|| crate::verify(&source, &options, &self.control));
+        let report = self.in_background(|| crate::backup::verify::verify(&source, &options, &self.control));
         Ok(Reply::of(&report.map_err(|error| refuse_source(&source, error).with("valid", false))?))
     }
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::start_up::StartUp;
-use crate::memories::Searcher;
+use crate::memories::writer::{Change, Pace, Writer};
+use crate::search::searcher::Searcher;
 use crate::store::wal::{self, Log};
-use crate::store::writer::{Change, Pace, Writer};
-use crate::{Control, Result, store};
+use crate::store::{self};
+use crate::{Control, Result};
 
 /// The log goes into the store after this much quiet, or this many pages.
 const CHECKPOINT_QUIET: Duration = Duration::from_secs(1);

@@ -1,0 +1,222 @@
+//! What tool calls mean, and their join to results. The agents' tool names do not clash.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::node::Node;
+use super::{Ending, Event, Out, PlanChange, Step, StepState, injected};
+use crate::redact::pattern::{among, head, pattern};
+
+const SHELLS: &str = "Bash PowerShell bash shell shell_command exec_command local_shell container.exec \
+    run_terminal_command run_terminal_cmd";
+const EDITORS: &str = "Edit Write MultiEdit NotebookEdit search_replace write hashline_edit edit_file write_file edit";
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) enum Action {
+    Command(String),
+    Edit(Vec<String>),
+    Plan(PlanChange),
+    Ask,
+    /// A plan that the user is asked to accept.
+    Propose(String),
+    /// A wait for the process with this handle.
+    Poll(String),
+    #[default]
+    Other,
+}
+
+impl Action {
+    pub(crate) fn of(tool: &str, input: &Node<'_>) -> Self {
+        let is_whole = |input: &Node<'_>| tool != "todo_write" || matches!(input["merge"], Node::Bool(false));
+        let or_text = |keys| if input.text().is_empty() { input.any(keys) } else { input };
+        match tool {
+            _ if among(tool, SHELLS) => match command_line(or_text(&["command", "cmd"])) {
+                patch if patch.contains("apply_patch") && patch.contains(PATCH) => Self::Edit(patched_files(&patch)),
+                command => Self::Command(command),
+            },
+            _ if among(tool, EDITORS) => Self::Edit(Vec::from_iter(
+                input.any(&["file_path", "notebook_path", "filePath", "path", "target_file"]).owned(),
+            )),
+            "apply_patch" => Self::Edit(patched_files(or_text(&["input", "patch"]).text())),
+            "TodoWrite" | "todo_write" | "update_plan" if input.any(&["todos", "plan"]).exists() => {
+                let steps = input.any(&["todos", "plan"]).items().iter().map(step).collect();
+                Self::Plan(PlanChange { replaces: is_whole(input), steps })
+            }
+            "TaskCreate" | "TaskUpdate" => Self::Plan(PlanChange { replaces: false, steps: vec![step(input)] }),
+            "AskUserQuestion" | "request_user_input" | "ask_user_question" => Self::Ask,
+            "ExitPlanMode" | "exit_plan_mode" => Self::Propose(input["plan"].text().to_owned()),
+            "write_stdin" | "wait" | "TaskOutput" | "BashOutput" | "get_task_output" => {
+                Self::Poll(input.any(&["session_id", "cell_id", "task_id", "bash_id"]).id())
+            }
+            _ => Self::Other,
+        }
+    }
+}
+
+fn step(item: &Node<'_>) -> Step {
+    Step {
+        id: item.any(&["id", "taskId"]).id(),
+        text: item.any(&["content", "step", "subject"]).text().to_owned(),
+        state: StepState::named(item["status"].text()),
+    }
+}
+
+/// A command as one line, without the shell that an argument list starts it in.
+pub(super) fn command_line(command: &Node<'_>) -> String {
+    match command.items() {
+        [] => command.text().to_owned(),
+        [_, .., flag, script] if among(flag.text(), "-c -lc -ic -Command /c") => script.text().to_owned(),
+        words => Vec::from_iter(words.iter().map(Node::text)).join(" "),
+    }
+}
+
+pub(super) const PATCH: &str = "*** Begin Patch";
+
+/// The commands that follow the here-document of a patch.
+fn after_patch(command: &str) -> Option<&str> {
+    let (_terminator, rest) = command.rsplit_once("*** End Patch")?.1.trim_start().split_once('\n')?;
+    Some(rest.trim()).filter(|rest| !rest.is_empty())
+}
+
+pub(super) fn patched_files(patch: &str) -> Vec<String> {
+    let markers = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
+    let paths = patch.lines().filter_map(|line| markers.iter().find_map(|marker| line.strip_prefix(marker)));
+    paths.map(|path| path.trim().to_owned()).collect()
+}
+
+/// The latest values under their keys. What waits too long for its answer is forgotten.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Recent<T>(VecDeque<(String, T)>);
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self(VecDeque::new())
+    }
+}
+
+impl<T> Recent<T> {
+    pub(super) fn put(&mut self, key: &str, value: T) {
+        self.0.push_front((key.to_owned(), value));
+        self.0.truncate(256);
+    }
+
+    pub(crate) fn get(&mut self, key: &str) -> Option<&mut T> {
+        self.0.iter_mut().find(|(known, _)| known == key).map(|(_, value)| value)
+    }
+
+    pub(super) fn take(&mut self, key: &str) -> Option<T> {
+        self.take_if(|known, _| known == key).map(|(_, value)| value)
+    }
+
+    pub(super) fn take_if(&mut self, wanted: impl Fn(&str, &T) -> bool) -> Option<(String, T)> {
+        self.0.remove(self.0.iter().position(|(key, value)| wanted(key, value))?)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Call {
+    pub(super) tool: String,
+    pub(super) action: Action,
+}
+
+/// The calls that have no result yet.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Calls {
+    pub(super) open: Recent<Call>,
+    /// The run behind the handle of each process that is still going.
+    pub(super) running: Recent<String>,
+    text: String,
+}
+
+impl Calls {
+    pub(super) fn call(&mut self, id: &str, tool: &str, input: &Node<'_>, out: &mut Out<'_>) {
+        let mut action = Action::of(tool, input);
+        self.text.clear();
+        match &mut action {
+            Action::Command(command) => {
+                self.text.push_str(command);
+                out.emit(Event::Started { run: id, command });
+            }
+            Action::Edit(_) if among(tool, SHELLS) => {
+                input.describe(&mut self.text);
+                if let Some(command) = after_patch(&command_line(input.any(&["command", "cmd"]))) {
+                    out.emit(Event::Started { run: id, command });
+                }
+            }
+            _ => input.describe(&mut self.text),
+        }
+        out.emit(Event::Call { tool, text: &self.text });
+        match &mut action {
+            Action::Ask => {
+                let question = input["questions"].items().first().unwrap_or(input)["question"].text();
+                out.emit(Event::Asked(question));
+            }
+            Action::Propose(_) => out.emit(Event::Asked("Is the proposed plan accepted?")),
+            Action::Edit(paths) if !input["workdir"].text().is_empty() => {
+                for path in paths.iter_mut().filter(|path| !path.starts_with('/') && !path.contains(':')) {
+                    *path = format!("{}/{path}", input["workdir"].text());
+                }
+            }
+            _ => {}
+        }
+        self.open.put(id, Call { tool: tool.to_owned(), action });
+    }
+
+    fn ran(&mut self, run: &str, output: &str, ending: Ending, handle: &str, out: &mut Out<'_>) {
+        out.emit(Event::Ran { run, output, ending });
+        if ending == Ending::Running {
+            self.running.put(handle, run.to_owned());
+        }
+    }
+
+    /// `handle` names the process if it is still running.
+    pub(super) fn result(&mut self, id: &str, text: &str, ending: Ending, handle: &str, out: &mut Out<'_>) {
+        let Call { tool, action } = self.open.take(id).unwrap_or(Call { tool: String::new(), action: Action::Other });
+        // How it ended is known by now, and must not be read again as the command's own words.
+        let header = pattern!(
+            r"\A(?:(?:Chunk ID|Wall time|Process |Original token|Total output|Exit code|exit:).*(?:\r?\n|\z))+(?:Output:\n?)?"
+        );
+        let text = &text[header.find(head(text, 600)).map_or(0, |header| header.end())..];
+        let text = &*if text.contains("<system-reminder>") { injected::strip(text) } else { text.into() };
+        match action {
+            Action::Command(_) => self.ran(id, text, ending, handle, out),
+            Action::Poll(handle) => {
+                if let Some(run) =
+                    self.running.get(&handle).filter(|_| !matches!(ending, Ending::Failed | Ending::Cancelled))
+                {
+                    out.emit(Event::Ran { run, output: text, ending });
+                }
+            }
+            Action::Edit(paths) => {
+                // In a shell, the status may be that of a command after the patch.
+                let is_applied = ending.is_success() || text.starts_with("Success. Updated");
+                for path in &paths {
+                    out.emit(if is_applied { Event::Edited(path) } else { Event::EditFailed(path) });
+                }
+                if among(&tool, SHELLS) {
+                    self.ran(id, text, ending, handle, out);
+                }
+            }
+            _ if !ending.is_success() => {}
+            Action::Plan(change) => out.emit(Event::Planned(&change)),
+            // The answers stand in quotes, amid the client's advice to the agent.
+            Action::Ask if text.contains("\"=\"") || text.contains("\"answers\"") => {
+                let quoted = text.find('"').zip(text.rfind('"')).map_or(text, |(start, end)| &text[start..=end]);
+                out.emit(Event::Answered(quoted));
+            }
+            Action::Propose(plan) => {
+                let title = plan.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+                out.emit(Event::Answered(&format!("Accepted the plan {}", title.trim_start_matches(['#', ' ']))));
+            }
+            Action::Ask | Action::Other => {}
+        }
+        out.emit(Event::Result { tool: &tool, text, ending });
+    }
+}
+
+/// The whole number that follows `marker` near the start of a text.
+pub(super) fn number_after(text: &str, marker: &str) -> Option<i64> {
+    let rest = head(text, 2000).split_once(marker)?.1.trim_start();
+    rest[..rest.find(|c: char| !c.is_ascii_digit() && c != '-').unwrap_or(rest.len())].parse().ok()
+}

@@ -1,0 +1,200 @@
+//! `hydrate`: any source into a store, all or nothing.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::salvage::Salvage;
+use super::source::Source;
+use crate::format::Format;
+use crate::format::pipeline::{Log, Rules, Sink, Verified};
+use crate::format::record::embedding::Origin;
+use crate::io::files::are_same;
+use crate::sealing::{Signature, Trust};
+use crate::store::load::{Feed, load_into};
+use crate::store::statuses::RenewStatuses;
+use crate::store::{LoadOptions, LoadPolicy, OnConflict, Outcome, Revive, mending};
+use crate::{Control, Error, Findings, Reason, Result};
+
+/// The file that is loaded when none is named.
+pub(crate) const SWAP: &str = "swap.jsonl";
+
+/// Options of [`hydrate`].
+#[derive(Clone, Debug, Default)]
+pub struct HydrateOptions {
+    /// Report what would happen, and change nothing.
+    pub dry_run: bool,
+    /// What to do when an id is in use for other content.
+    pub on_conflict: OnConflict,
+    /// Also load the memories that the store has forgotten.
+    pub revive: bool,
+    /// Leave invalid records out and list them, instead of failing.
+    pub skip_invalid: bool,
+    /// Rescue the intact records of a damaged source and list what is missing, instead of failing.
+    /// Nothing is verified then, so it cannot go with signers.
+    pub salvage: bool,
+    /// Recompute a package's wrong content hashes, instead of failing.
+    pub rehash: bool,
+    /// Replace the vectors of other models with `hotmem-hash-v1`.
+    pub rebuild_foreign_embeddings: bool,
+    /// Load only these namespaces, or all if there is none. Each must match a record.
+    pub namespaces: Vec<String>,
+    /// Whose signature to demand, and what to decrypt with.
+    pub trust: Trust,
+}
+
+/// What a restore did.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HydrateReport {
+    /// Rows that were inserted or overwritten.
+    pub loaded: u64,
+    /// Records that the store already held.
+    pub skipped_dupes: u64,
+    /// Records that were left out, because the store has forgotten them or, for a swap file, removed them.
+    pub forgotten: u64,
+    /// Invalid records that were left out.
+    pub invalid: u64,
+    /// Loaded rows that kept their vector.
+    pub embedding_reused: u64,
+    /// Loaded rows that got a new vector.
+    pub embedding_rebuilt: u64,
+    /// Loaded rows with no vector and no text to make one from.
+    pub embedding_missing: u64,
+    /// Always 0: the hash embedding cannot fail.
+    pub embedding_failed: u64,
+    /// Annotation items that duplicates added to their rows.
+    pub annotations_merged: u64,
+    /// Annotation items that could not be added. `warnings` quotes each.
+    pub annotation_conflicts: u64,
+    /// Duplicates whose other fields differ from the stored row's.
+    pub differs: u64,
+    /// Id conflicts that [`OnConflict`] settled.
+    pub conflicts: u64,
+    /// Loaded rows that overwrote a stored one.
+    pub replaced: u64,
+    /// Records whose stale content hash was recomputed.
+    pub rehashed: u64,
+    /// Records outside the wanted namespaces.
+    pub filtered: u64,
+    /// File-backed records whose bytes now lie beside the store.
+    pub attachments: u64,
+    /// Whether nothing was changed because only a trial was asked for.
+    pub dry_run: bool,
+    /// What the source was.
+    pub format: Format,
+    /// Who signed it.
+    #[serde(flatten)]
+    pub signature: Signature,
+    /// What a salvage did not rescue.
+    #[serde(flatten)]
+    pub salvage: Option<Salvage>,
+    /// The store.
+    #[serde(serialize_with = "crate::io::files::serialize_path")]
+    pub path: PathBuf,
+    /// The invalid records.
+    pub skipped: Findings,
+    /// Each record behind the counts above that a user should know of.
+    pub warnings: Findings,
+}
+
+/// Loads a package, a JSONL file, a Markdown bundle or another store into the store at `db`,
+/// which is created if need be. On any error the store is as it was.
+pub fn hydrate(
+    source: impl AsRef<Path>,
+    db: impl AsRef<Path>,
+    options: &HydrateOptions,
+    control: &Control,
+) -> Result<HydrateReport> {
+    let (source, db) = (source.as_ref(), db.as_ref());
+    let load = || hydrate_once(source, db, options, control);
+    // A pipe cannot be read a second time, and a trial writes nothing.
+    let can_repeat = !options.dry_run && (source.is_file() || source.is_dir()) && source != Path::new("-");
+    if can_repeat { mending(db, control, load) } else { load() }
+}
+
+fn hydrate_once(source: &Path, db: &Path, options: &HydrateOptions, control: &Control) -> Result<HydrateReport> {
+    let revive = if options.revive {
+        Revive::Forgotten
+    } else if source.ends_with(SWAP) {
+        // It is loaded again and again, and is older than what a delta or a prune has removed.
+        Revive::Nothing
+    } else {
+        Revive::Removed
+    };
+    if are_same(source, db) {
+        return Err(Error::refuse(Reason::OutputIsInput, db, "the source and the store are the same file"));
+    }
+    let open = if options.salvage { Source::open_damaged } else { Source::open };
+    let source = open(source, &options.trust, control)?;
+    let (format, signature) = (source.format(), source.signature.clone());
+    let rules = Rules {
+        rehash: options.rehash,
+        skip_invalid: options.skip_invalid || options.salvage,
+        salvage: options.salvage,
+        strict: false,
+        copies_attachments: true,
+        namespaces: options.namespaces.clone(),
+    };
+    let load = LoadOptions {
+        on_conflict: options.on_conflict,
+        revive,
+        rebuild_foreign: options.rebuild_foreign_embeddings,
+        dry_run: options.dry_run,
+        source: source.file.clone(),
+        access: source.access,
+    };
+    let (log, outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
+    let salvage = options.salvage.then(|| Salvage::of(&log));
+    Ok(HydrateReport { salvage, ..HydrateReport::new(log, outcome, format, signature, db, options.dry_run) })
+}
+
+struct FromPath<'a> {
+    source: Source,
+    rules: Rules,
+    control: &'a Control,
+}
+
+impl Feed for FromPath<'_> {
+    /// A new store is a faithful copy.
+    fn policy(&mut self, db: &Path) -> Result<Option<Arc<dyn LoadPolicy>>> {
+        Ok(if db.exists() { Some(Arc::new(RenewStatuses)) } else { None })
+    }
+
+    fn feed(self, sink: &impl Sink) -> Result<Verified> {
+        Ok(self.source.read(sink, &self.rules, self.control)?.0)
+    }
+}
+
+impl HydrateReport {
+    fn new(log: Log, mut outcome: Outcome, format: Format, signature: Signature, db: &Path, dry_run: bool) -> Self {
+        let Log { invalid, mut warnings, filtered, .. } = log;
+        warnings.append(&mut outcome.notes);
+        Self {
+            loaded: outcome.loaded,
+            skipped_dupes: outcome.duplicates,
+            forgotten: outcome.forgotten,
+            invalid: invalid.total(),
+            embedding_reused: outcome.vectors(Origin::Reused),
+            embedding_rebuilt: outcome.vectors(Origin::Rebuilt),
+            embedding_missing: outcome.vectors(Origin::Missing),
+            embedding_failed: 0,
+            annotations_merged: outcome.annotations_merged,
+            annotation_conflicts: warnings.count(Reason::AnnotationConflict),
+            differs: warnings.count(Reason::Differs),
+            conflicts: warnings.count(Reason::IdConflict),
+            replaced: outcome.replaced,
+            rehashed: warnings.count(Reason::StaleContentHash),
+            filtered,
+            attachments: outcome.attachments,
+            dry_run,
+            format,
+            signature,
+            salvage: None,
+            path: db.to_owned(),
+            skipped: invalid,
+            warnings,
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! `inspect`: what a package, JSONL file, bundle or store holds.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use super::source::{Kind, Source};
+use crate::format::Format;
+use crate::format::delta::facts::DeltaFacts;
+use crate::format::files::confinement::Confinement;
+use crate::format::files::reference::{Attachment, FileReference, Problem};
+use crate::format::pipeline::{Rules, Sink};
+use crate::format::record::{Field, Record, embedding};
+use crate::io::files::{self, folder_of};
+use crate::io::publish;
+use crate::sealing::{Signature, SignatureState, Trust};
+use crate::store::{PromotionState, Store};
+use crate::{Control, Findings, Reason, Result, clock};
+
+/// Options of [`inspect`].
+#[derive(Clone, Debug, Default)]
+pub struct InspectOptions {
+    /// Folders besides the source's own in which file references may be followed.
+    pub allow_paths: Vec<PathBuf>,
+    /// Whose signature to demand, and what to decrypt with.
+    pub trust: Trust,
+}
+
+/// What a source holds.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct InspectReport {
+    /// The path as given.
+    #[serde(serialize_with = "crate::io::files::serialize_path")]
+    pub path: PathBuf,
+    /// What it is.
+    pub format: Format,
+    /// Always true: a damaged source is an error.
+    pub valid: bool,
+    /// How many records there are.
+    pub record_count: u64,
+    /// How many of them hold their text.
+    pub inline_count: u64,
+    /// How many of them refer to a file.
+    pub file_backed_count: u64,
+    /// How many are archived.
+    pub archived_count: u64,
+    /// How many have outlived their TTL.
+    pub expired_count: u64,
+    /// The number of records in each namespace.
+    pub namespaces: BTreeMap<String, u64>,
+    /// The earliest `created_at`.
+    pub oldest: Option<String>,
+    /// The latest `created_at`.
+    pub newest: Option<String>,
+    /// The models that the vectors come from.
+    pub embedding_spaces: Vec<EmbeddingSpace>,
+    /// How many records have no vector.
+    pub without_embedding: u64,
+    /// Whether the bytes of file-backed records are still there.
+    pub file_references: FileReferences,
+    /// A package's `logical_id` or `snapshot_id`.
+    pub logical_id: Option<String>,
+    /// When a package was written.
+    pub created_at: Option<String>,
+    /// Who signed it.
+    #[serde(flatten)]
+    pub signature: Signature,
+    /// What only a store has.
+    pub store: Option<StoreFacts>,
+    /// What a delta does. The other counts are of the records which it adds or changes.
+    #[serde(flatten)]
+    pub delta: Option<DeltaFacts>,
+    /// Each file reference that does not match, and each other oddity.
+    pub warnings: Findings,
+}
+
+/// The vectors of one model and size.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct EmbeddingSpace {
+    /// The model's name.
+    pub model: String,
+    /// The number of values in a vector.
+    pub dim: usize,
+    /// How many records have such a vector.
+    pub count: u64,
+}
+
+/// File references by state.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct FileReferences {
+    /// The bytes are there and match their checksum or attachment.
+    pub matching: u64,
+    /// The bytes are there, but there is no checksum to compare them with.
+    pub unchecked: u64,
+    /// The file is too short, or its bytes are others.
+    pub changed: u64,
+    /// The file cannot be read.
+    pub missing: u64,
+    /// The file is remote or outside the allowed folders, and was not opened.
+    pub not_followed: u64,
+}
+
+/// The state of a store itself.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct StoreFacts {
+    /// SQLite's `user_version`.
+    pub schema_version: i64,
+    /// Whether the full-text index covers every row. Search is right either way.
+    pub fulltext_complete: bool,
+}
+
+/// Reads and checks all of a source, and describes it. Nothing is changed.
+pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Control) -> Result<InspectReport> {
+    let path = path.as_ref();
+    let source = Source::open_or_delta(path, &options.trust, control)?;
+    let (format, signature, delta) = (source.format(), source.signature.clone(), source.delta_facts());
+    let confinement = confinement(&source, path, &options.allow_paths)?;
+    let (created_at, store) = match &source.kind {
+        Kind::Package(package) => (package.created_at().map(str::to_owned), None),
+        Kind::Delta(delta) => (delta.package.created_at().map(str::to_owned), None),
+        Kind::Store(store) => (
+            None,
+            Some(StoreFacts {
+                schema_version: store.schema_version()?,
+                fulltext_complete: store.has_complete_fulltext()?,
+            }),
+        ),
+        _ => (None, None),
+    };
+    let mut warnings = match format {
+        Format::Store => Store::reading(path, control, |store| store.check())?,
+        _ => Findings::default(),
+    };
+    let census = Census { now: Timestamp::now().as_second(), total: Mutex::default() };
+    let (verified, logical_id) = source.read(&census, &Rules::default(), control)?;
+    let counts = census.total.into_inner();
+    let file_references =
+        check_references(&counts.files, verified.attachments(), &confinement, &mut warnings, control)?;
+    let mut log = verified.into_log();
+    warnings.append(&mut log.warnings);
+
+    let spaces = counts.spaces.into_iter().flat_map(|(model, sizes)| {
+        sizes.into_iter().map(move |(dim, count)| EmbeddingSpace { model: model.clone(), dim, count })
+    });
+    let embedding_spaces: Vec<_> = spaces.collect();
+    let (oldest, newest) = counts.dates.map(|[oldest, newest]| (oldest.1, newest.1)).unzip();
+    Ok(InspectReport {
+        path: path.to_owned(),
+        format,
+        valid: true,
+        record_count: log.accepted,
+        inline_count: log.accepted - counts.files.len() as u64,
+        file_backed_count: counts.files.len() as u64,
+        archived_count: counts.archived,
+        expired_count: counts.expired,
+        namespaces: counts.namespaces,
+        oldest,
+        newest,
+        without_embedding: log.accepted - embedding_spaces.iter().map(|space| space.count).sum::<u64>(),
+        embedding_spaces,
+        file_references,
+        logical_id: logical_id.map(|id| id.to_string()),
+        created_at,
+        signature,
+        store,
+        delta,
+        warnings,
+    })
+}
+
+/// Where a source's file references are followed. What lies beside an archive is no part of it,
+/// and nobody signed the unlisted files of a signed folder.
+fn confinement(source: &Source, path: &Path, allowed: &[PathBuf]) -> Result<Confinement> {
+    let is_archive = match &source.kind {
+        Kind::Package(package) => package.container().members().is_some(),
+        Kind::Delta(delta) => delta.package.container().members().is_some(),
+        _ => false,
+    };
+    let base = match publish::resolve(if is_archive { path } else { &source.file }) {
+        Ok(folder) if folder.is_dir() => folder,
+        file => file.map_or(".".into(), |file| folder_of(&file).to_owned()),
+    };
+    let confinement = Confinement::new(&base, allowed)?;
+    let is_signed = source.signature.signature == SignatureState::Verified;
+    Ok(if is_archive || is_signed { confinement.without_base() } else { confinement })
+}
+
+fn check_references(
+    references: &[FileReference],
+    attachments: &[Attachment],
+    confinement: &Confinement,
+    warnings: &mut Findings,
+    control: &Control,
+) -> Result<FileReferences> {
+    // A bundle's records have no id yet, so the whole reference is the key.
+    let attachments: HashMap<_, _> = attachments.iter().map(|attachment| (&attachment.reference, attachment)).collect();
+    let mut states = FileReferences::default();
+    for reference in references {
+        let attachment = attachments.get(reference).copied();
+        let is_checkable = attachment.is_some() || !reference.checksum.is_empty();
+        let outcome = match confinement.open(reference, attachment) {
+            Ok(range) if is_checkable => range.copy_to(reference, files::nowhere, control)?.map(drop),
+            opened => opened.map(drop),
+        };
+        let (count, reason) = match &outcome {
+            Ok(()) if is_checkable => (&mut states.matching, None),
+            Ok(()) => (&mut states.unchecked, None),
+            Err(Problem::Changed | Problem::Short) => (&mut states.changed, Some(Reason::FileChanged)),
+            Err(Problem::Unreadable(_)) => (&mut states.missing, Some(Reason::FileUnreadable)),
+            Err(Problem::Remote | Problem::Outside) => (&mut states.not_followed, Some(Reason::FileUnreadable)),
+        };
+        *count += 1;
+        warnings.extend(reason.zip(outcome.err()).map(|(reason, problem)| reference.finding(reason, &problem)));
+    }
+    Ok(states)
+}
+
+/// The sink that counts.
+struct Census {
+    now: i64,
+    total: Mutex<Counts>,
+}
+
+#[derive(Default)]
+struct Counts {
+    namespaces: BTreeMap<String, u64>,
+    spaces: BTreeMap<String, BTreeMap<usize, u64>>,
+    /// The oldest and the newest time, each with its spelling.
+    dates: Option<[(Timestamp, String); 2]>,
+    archived: u64,
+    expired: u64,
+    files: Vec<FileReference>,
+}
+
+/// Like `entry`, without a copy of a key that is already there.
+fn slot<'m, V: Default>(map: &'m mut BTreeMap<String, V>, key: &str) -> &'m mut V {
+    if !map.contains_key(key) {
+        map.insert(key.to_owned(), V::default());
+    }
+    map.get_mut(key).expect("the key was just inserted")
+}
+
+impl Counts {
+    fn add_date(&mut self, time: Timestamp, spelled: &str) {
+        let [oldest, newest] = self.dates.get_or_insert_with(|| [0, 1].map(|_| (time, spelled.to_owned())));
+        if time < oldest.0 {
+            *oldest = (time, spelled.to_owned());
+        } else if time > newest.0 {
+            *newest = (time, spelled.to_owned());
+        }
+    }
+}
+
+impl Sink for Census {
+    type Batch = Counts;
+
+    fn stage(&self, counts: &mut Counts, _: u64, record: &mut Record<'_>) -> Result<()> {
+        *slot(&mut counts.namespaces, record.text(Field::Namespace)) += 1;
+        if let Some((model, dim)) = embedding::space(record) {
+            *slot(&mut counts.spaces, model).entry(dim).or_default() += 1;
+        }
+        if let Some(time) = clock::parse(record.text(Field::CreatedAt)) {
+            counts.add_date(time, record.text(Field::CreatedAt));
+            counts.expired +=
+                u64::from(record.integer(Field::TtlSeconds).is_some_and(|ttl| self.now - time.as_second() >= ttl));
+        }
+        counts.archived += u64::from(record.text(Field::PromotionState) == PromotionState::Archived.name());
+        counts.files.extend(FileReference::of(record));
+        Ok(())
+    }
+
+    fn commit(&self, counts: &mut Counts) -> Result<()> {
+        let (total, mut counts) = (&mut *self.total.lock(), std::mem::take(counts));
+        counts.namespaces.iter().for_each(|(name, count)| *slot(&mut total.namespaces, name) += count);
+        for (model, sizes) in &counts.spaces {
+            sizes.iter().for_each(|(&dim, count)| *slot(&mut total.spaces, model).entry(dim).or_default() += count);
+        }
+        counts.dates.iter().flatten().for_each(|(time, spelled)| total.add_date(*time, spelled));
+        total.archived += counts.archived;
+        total.expired += counts.expired;
+        total.files.append(&mut counts.files);
+        Ok(())
+    }
+}

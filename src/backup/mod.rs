@@ -1,0 +1,9 @@
+//! Export a store, check the package, and restore it.
+
+pub(crate) mod hydrate;
+pub(crate) mod inspect;
+pub(crate) mod repair;
+pub(crate) mod salvage;
+pub(crate) mod snapshot;
+pub(crate) mod source;
+pub(crate) mod verify;

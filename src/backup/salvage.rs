@@ -1,0 +1,21 @@
+//! What `snapshot` and `hydrate` report of a salvage.
+
+use serde::Serialize;
+
+use crate::format::pipeline::Log;
+
+/// The outcome of a salvage. The report's `skipped` says what was not rescued.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Salvage {
+    /// Always false, also where no damage was met.
+    pub verified: bool,
+    /// How many records were not rescued, or `None` if nothing that is left tells.
+    pub missing: Option<u64>,
+}
+
+impl Salvage {
+    pub(crate) fn of(log: &Log) -> Self {
+        Self { verified: false, missing: log.missing }
+    }
+}

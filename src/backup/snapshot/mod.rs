@@ -1,0 +1,174 @@
+//! `snapshot`: a store into a package, a Snapshot v2 or a JSONL file.
+
+mod attach;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use self::attach::Attacher;
+use super::salvage::Salvage;
+use crate::error::At;
+use crate::format::guard::{Noting, Successor};
+use crate::format::pipeline::{Intake, Rules};
+use crate::format::{Format, Outlet, Outline, Writer};
+use crate::io::publish;
+use crate::platform::Access;
+use crate::sealing::Seal;
+use crate::store::Store;
+use crate::store::bounds::{check_spares_store, confinement};
+use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
+
+/// Options of [`snapshot`].
+///
+/// Without `package` or `gzip` the path decides: `.jsonl` and `.jsonl.gz` give one file, and any
+/// other path a Snapshot v2. A package is a folder, or one archive if its path ends in `.tar`,
+/// `.tar.gz` or `.tar.age`.
+#[derive(Clone, Debug, Default)]
+pub struct SnapshotOptions {
+    /// Write a `hotmem-interchange-v1` package.
+    pub package: bool,
+    /// Compress the payload. For a folder this implies `package`.
+    pub gzip: bool,
+    /// Copy the bytes of file-backed memories into a Snapshot v2.
+    pub attach: bool,
+    /// Folders besides the store's own in which file references may be followed.
+    pub allow_paths: Vec<PathBuf>,
+    /// Leave out rows that are no valid record and list them, instead of failing.
+    pub skip_invalid: bool,
+    /// Rescue the intact rows of a damaged store and list the others, instead of failing. It cannot be signed.
+    pub salvage: bool,
+    /// Replace a snapshot at the output even if the new one is worse.
+    pub overwrite: bool,
+    /// Export only these namespaces, or all if there is none. Each must match a record.
+    pub namespaces: Vec<String>,
+    /// How to sign and encrypt it.
+    pub seal: Seal,
+}
+
+/// What a snapshot holds.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SnapshotReport {
+    /// How many records were written.
+    pub exported: u64,
+    /// Where: absolute for a package, else as given.
+    #[serde(serialize_with = "crate::io::files::serialize_path")]
+    pub path: PathBuf,
+    /// What was written.
+    pub format: Format,
+    /// The hash of the records' content hashes.
+    pub logical_id: String,
+    /// Invalid rows that were left out.
+    pub invalid: u64,
+    /// Records whose stale content hash was recomputed.
+    pub rehashed: u64,
+    /// Records outside the wanted namespaces.
+    pub filtered: u64,
+    /// File-backed records whose bytes were copied.
+    pub attachments: u64,
+    /// File-backed records whose bytes could not be copied. `warnings` names each.
+    pub attachments_skipped: u64,
+    /// File-backed records whose bytes are not in the snapshot, for any reason.
+    pub files_left_behind: u64,
+    /// What a salvage did not rescue.
+    #[serde(flatten)]
+    pub salvage: Option<Salvage>,
+    /// The invalid rows.
+    pub skipped: Findings,
+    /// Each record that a user should know of.
+    pub warnings: Findings,
+}
+
+/// Exports one consistent state of the store at `db`. On any error `output` is as it was.
+///
+/// Without `overwrite` it fails with [`Reason::WorseBackup`] if it lacks more than half of the records of the
+/// snapshot that it would replace, drops its signature, or has a damaged text that is intact there.
+pub fn snapshot(
+    db: impl AsRef<Path>,
+    output: impl AsRef<Path>,
+    options: &SnapshotOptions,
+    control: &Control,
+) -> Result<SnapshotReport> {
+    let (db, output) = (db.as_ref(), output.as_ref());
+    let (format, gzip) = choose_format(output, options)?;
+    if options.salvage && options.seal.sign_key.is_some() {
+        return Err(Error::usage("what is salvaged is not verified, and cannot be signed"));
+    }
+    let (real_db, target) = (publish::resolve(db)?, Outlet::target_of(output, &options.seal)?);
+    // Fail on a wrong store before anything is created, and read its state only once it is our turn.
+    let open_store = || if options.salvage { Store::open_damaged(db, control) } else { Store::open(db, control) };
+    drop(open_store()?);
+    target.iter().try_for_each(|target| check_spares_store(&real_db, target))?;
+    let confinement = confinement(db, &options.allow_paths)?;
+    let outlet = Outlet::open(output, format, &options.seal, &[], control)?;
+
+    let access = Access::to(db).at(db)?;
+    let writer = Writer::create(outlet.parcel(), format, gzip)?;
+    let (salvage, namespaces) = (options.salvage, options.namespaces.clone());
+    let rules = Rules { skip_invalid: options.skip_invalid || salvage, salvage, namespaces, ..Rules::default() };
+    let noting = Noting::new(&writer, outlet.occupant());
+    let store = open_store()?;
+    let store_id = if salvage { store.id().unwrap_or_default() } else { store.id()? };
+    let verified = store.read(Intake::new(db, &noting, &rules, control))?;
+    let contents = noting.into_contents();
+    let (file_backed, log) = (contents.file_backed, verified.log());
+
+    control.begin(Phase::Finishing, 0);
+    let mut attacher = Attacher { written: writer.finish(&verified)?, confinement, control, access, options };
+    let mut warnings = attacher.run(verified.attachments(), outlet.occupant())?;
+    let Attacher { written, access, .. } = attacher;
+    let attachments = written.attachments();
+    let files_left_behind = file_backed - attachments;
+    warnings.extend(left_behind(files_left_behind, db).filter(|_| !options.attach));
+    let logical_id = written.describe(store_id.as_deref(), &options.namespaces, salvage)?.to_string();
+    let outline = Outline::new(&verified, &options.seal, options.attach);
+    if let Some(old) = outlet.occupant().filter(|_| !options.overwrite) {
+        let (outline, size) = (outline.clone(), outlet.parcel().archive_size());
+        let forgotten = verified.tombstones().iter().copied().collect();
+        Successor { contents, outline, log, size, forgotten }.check(old, control)?;
+    }
+    let target = outlet.with_outline(outline).publish(access, control)?;
+
+    let mut log = verified.into_log();
+    warnings.append(&mut log.warnings);
+    Ok(SnapshotReport {
+        exported: log.accepted,
+        path: if format == Format::Package { target } else { output.to_owned() },
+        format,
+        logical_id,
+        invalid: log.invalid.total(),
+        rehashed: warnings.count(Reason::StaleContentHash),
+        filtered: log.filtered,
+        attachments,
+        attachments_skipped: warnings.count(Reason::AttachmentSkipped),
+        files_left_behind,
+        salvage: salvage.then(|| Salvage::of(&log)),
+        skipped: log.invalid,
+        warnings,
+    })
+}
+
+fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bool)> {
+    let name = output.to_string_lossy().to_lowercase();
+    let chosen = match (options.package, options.gzip) {
+        (false, _) if name.ends_with(".jsonl.gz") => (Format::Jsonl, true),
+        (false, false) if name.ends_with(".jsonl") => (Format::Jsonl, false),
+        (false, true) if name.ends_with(".jsonl") => {
+            return Err(Error::usage("a gzip file needs a name that ends in .jsonl.gz"));
+        }
+        (false, false) => (Format::SnapshotV2, false),
+        (_, gzip) => (Format::Package, gzip),
+    };
+    if options.attach && chosen.0 != Format::SnapshotV2 {
+        return Err(Error::usage(
+            "only a Snapshot v2 holds attachments: use --attach without --package, --gz or a .jsonl path",
+        ));
+    }
+    Ok(chosen)
+}
+
+fn left_behind(count: u64, db: &Path) -> Option<Finding> {
+    let message = format!("the snapshot names the files of {count} file-backed records, and does not hold their bytes");
+    (count > 0).then(|| Finding::new(Reason::AttachmentsLeftBehind, message).in_file(db))
+}

@@ -1,0 +1,133 @@
+//! Tells by content what a path holds, and streams its records.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::At;
+use crate::format::bundle::Bundle;
+use crate::format::delta::Delta;
+use crate::format::delta::facts::DeltaFacts;
+use crate::format::jsonl::loose::LooseFile;
+use crate::format::pipeline::{Intake, Rules, Sink, Verified};
+use crate::format::salvage::Remains;
+use crate::format::{Container, Format, Input, Package};
+use crate::io::digest::Digest;
+use crate::io::files;
+use crate::platform::Access;
+use crate::sealing::{Signature, Trust};
+use crate::store::{self, Store};
+use crate::{Control, Error, Reason, Result};
+
+pub(crate) enum Kind {
+    Package(Box<Package>),
+    Delta(Box<Delta>),
+    Loose(LooseFile),
+    Store(Box<Store>),
+    Bundle(Bundle),
+    /// What is left of a package or a JSONL file.
+    Remains(Box<Remains>),
+}
+
+pub(crate) struct Source {
+    pub(crate) kind: Kind,
+    /// The file that line numbers refer to.
+    pub(crate) file: PathBuf,
+    pub(crate) access: Access,
+    pub(crate) signature: Signature,
+}
+
+impl Source {
+    pub(crate) fn open(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
+        Self::of(Input::open(path, trust, control)?, path, control)
+    }
+
+    /// Also takes a delta, whose records can be looked at but are no snapshot.
+    pub(crate) fn open_or_delta(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
+        match Input::open(path, trust, control)? {
+            Input::Package(container) if Delta::is_in(&container) => {
+                let (signature, delta) = (container.signature().clone(), Box::new(Delta::open(container)?));
+                let (file, access) = (delta.package.payload_path(), Access::OWNER_ONLY);
+                Ok(Self { kind: Kind::Delta(delta), file, access, signature })
+            }
+            input => Self::of(input, path, control),
+        }
+    }
+
+    /// For a salvage: opens whatever is left.
+    pub(super) fn open_damaged(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
+        if trust.signers.is_some() {
+            return Err(Error::usage("what is salvaged is not verified, so --salvage cannot go with --signers"));
+        }
+        if path.is_file() && files::read_start(path, store::MAGIC.len() as u64).at(path)? == store::MAGIC {
+            let (kind, access) =
+                (Kind::Store(Box::new(Store::open_damaged(path, control)?)), Access::to(path).at(path)?);
+            return Ok(Self { kind, file: path.to_owned(), access, signature: Signature::default() });
+        }
+        let Some(remains) = Remains::open(path, trust, control)? else { return Self::open(path, trust, control) };
+        let (file, access, signature) = (remains.file.clone(), remains.access, remains.signature.clone());
+        Ok(Self { kind: Kind::Remains(Box::new(remains)), file, access, signature })
+    }
+
+    pub(super) fn delta_facts(&self) -> Option<DeltaFacts> {
+        if let Kind::Delta(delta) = &self.kind { Some(DeltaFacts::of(&delta.claims)) } else { None }
+    }
+
+    /// For a caller that has looked at what `path` holds.
+    pub(crate) fn of(input: Input, path: &Path, control: &Control) -> Result<Self> {
+        let (kind, access) = match input {
+            Input::Package(container) => return Self::of_package(container),
+            Input::Folder => match Bundle::open(path)? {
+                Some(bundle) => bundle.access().map(|access| (Kind::Bundle(bundle), access))?,
+                None => return Self::of_package(Container::in_folder(path)?),
+            },
+            Input::File(file) if is_store(&file, path) => {
+                drop(file);
+                (Kind::Store(Box::new(Store::open(path, control)?)), Access::to(path).at(path)?)
+            }
+            Input::File(file) => (Kind::Loose(file), Access::to(path).at(path)?),
+            Input::Stream(file) if is_store(&file, path) => {
+                let message = "a store is read from its own file, and not from a pipe or through age";
+                return Err(Error::refuse(Reason::UnsupportedFormat, path, message));
+            }
+            Input::Stream(file) => (Kind::Loose(file), Access::OWNER_ONLY),
+        };
+        Ok(Self { kind, file: path.to_owned(), access, signature: Signature::default() })
+    }
+
+    fn of_package(container: Container) -> Result<Self> {
+        let signature = container.signature().clone();
+        let package = Package::open(container)?;
+        let access = package.container().access_to(package.payload_name())?;
+        Ok(Self { access, file: package.payload_path(), kind: Kind::Package(Box::new(package)), signature })
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        match &self.kind {
+            Kind::Package(package) => package.format(),
+            Kind::Delta(_) => Format::Delta,
+            Kind::Loose(_) => Format::Jsonl,
+            Kind::Store(_) => Format::Store,
+            Kind::Bundle(_) => Format::Bundle,
+            Kind::Remains(remains) => remains.format,
+        }
+    }
+
+    /// Streams every record through the checks into `sink`. A package also has a `logical_id`.
+    pub(crate) fn read(self, sink: &impl Sink, rules: &Rules, control: &Control) -> Result<(Verified, Option<Digest>)> {
+        let intake = Intake::new(&self.file, sink, rules, control);
+        let verified = match self.kind {
+            Kind::Package(package) => return package.read(intake).map(|(verified, id)| (verified, Some(id))),
+            Kind::Delta(delta) => delta.read(intake)?.0,
+            Kind::Loose(file) => file.read(&self.file, intake)?,
+            Kind::Store(store) => store.read(intake)?,
+            Kind::Bundle(bundle) => bundle.read(intake)?,
+            Kind::Remains(remains) => remains.read(intake)?,
+        };
+        Ok((verified, None))
+    }
+}
+
+fn is_store(file: &LooseFile, path: &Path) -> bool {
+    let is_named_as_store = files::has_extension(path, &["db", "sqlite", "sqlite3"]);
+    // A store that was cut to nothing must not pass as an empty JSONL file.
+    file.head.starts_with(store::MAGIC) || file.head.is_empty() && is_named_as_store
+}

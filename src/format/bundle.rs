@@ -1,0 +1,256 @@
+//! A Markdown bundle: one body, with optional metadata, facts, events and attachments.
+//!
+//! Each part is put into the form of a loose JSONL line, so that one parser reads them all.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::container::archive;
+use super::files::reference::{Attachment, FileReference};
+use super::jsonl::values;
+use super::pipeline::{Batch, Intake, Sink, Verified};
+use super::record::{Dialect, Record, json, syntax};
+use crate::error::At;
+use crate::io::files;
+use crate::platform::{self, Access};
+use crate::{Error, Finding, Findings, Reason, Result, limits};
+
+const BODIES: [&str; 3] = ["memory.md", "index.md", "readme.md"];
+const METADATA: [&str; 3] = ["metadata.json", "metadata.yaml", "metadata.yml"];
+const FACTS: &str = "facts.json";
+const EVENTS: &str = "events.jsonl";
+const ATTACHMENTS: &str = "attachments";
+/// The keys of the bundle's metadata that its items take over.
+const INHERITED: [&str; 5] = ["identifier", "namespace", "tier", "tags", "provenance"];
+
+pub(crate) struct Bundle {
+    folder: PathBuf,
+    body: PathBuf,
+    /// The entries of the folder by lowercase name.
+    entries: BTreeMap<String, PathBuf>,
+}
+
+impl Bundle {
+    /// `None` if the folder has no body.
+    pub(crate) fn open(folder: &Path) -> Result<Option<Self>> {
+        let lowercase = |path: PathBuf| (name_of(&path).to_lowercase(), path);
+        let entries: BTreeMap<_, _> = sorted_entries(folder)?.into_iter().map(lowercase).collect();
+        let body = BODIES.iter().find_map(|name| entries.get(*name)).cloned();
+        Ok(body.map(|body| Self { folder: folder.to_owned(), body, entries }))
+    }
+
+    pub(crate) fn access(&self) -> Result<Access> {
+        let parts = METADATA.iter().chain(&[FACTS, EVENTS]).filter_map(|name| self.entries.get(*name));
+        let attachments =
+            self.entries.get(ATTACHMENTS).and_then(|folder| sorted_entries(folder).ok()).unwrap_or_default();
+        let others = parts.chain(&attachments).filter_map(|path| Access::to(path).ok());
+        Ok(others.fold(Access::to(&self.body).at(&self.body)?, Access::and))
+    }
+
+    pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<Verified> {
+        // Every record depends on the metadata, so a fault in it cannot be skipped.
+        let folder_name = json::quote(&name_of(&platform::real_path(&self.folder).at(&self.folder)?));
+        let metadata = self.metadata()?;
+        let given = json::members(&metadata).filter(|(_, value)| *value != "null");
+        let metadata = json::object([("identifier".into(), folder_name.as_str())].into_iter().chain(given));
+        let mut reader =
+            Reader { intake: &intake, batch: Batch::default(), metadata: &metadata, attachments: Vec::new() };
+
+        reader.with_text(&self.body, Reader::body)?;
+        if let Some(path) = self.entries.get(FACTS) {
+            reader.with_text(path, Reader::facts)?;
+        }
+        if let Some(path) = self.entries.get(EVENTS) {
+            reader.with_text(path, Reader::events)?;
+        }
+        if let Some(folder) = self.entries.get(ATTACHMENTS) {
+            reader.attachments(folder)?;
+        }
+        let Reader { mut batch, attachments, .. } = reader;
+        intake.commit(&mut batch)?;
+        intake.note(self.unread().map(|path| Finding::new(Reason::NotInBundle, "it was not read").in_file(path)));
+        intake.finish(Findings::default(), Findings::default(), attachments)
+    }
+
+    /// What lies in the folder besides the bundle: other notes, or a part under a wrong name.
+    fn unread(&self) -> impl Iterator<Item = &PathBuf> {
+        let parts = [FACTS, EVENTS, ATTACHMENTS].map(|name| self.entries.get(name));
+        let read = [Some(&self.body), self.metadata_file().map(|(_, path)| path), parts[0], parts[1], parts[2]];
+        let is_plain = |name: &str| !name.starts_with('.') && !files::is_desktop_litter(name);
+        self.entries.values().filter(move |path| is_plain(&name_of(path)) && !read.contains(&Some(path)))
+    }
+
+    fn metadata_file(&self) -> Option<(&String, &PathBuf)> {
+        METADATA.iter().find_map(|name| self.entries.get_key_value(*name))
+    }
+
+    fn metadata(&self) -> Result<String> {
+        let Some((name, path)) = self.metadata_file() else { return Ok("{}".into()) };
+        let text = files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord)?;
+        let json = match name.ends_with(".json") {
+            true => checked_json(&text).map(|json| json.trim().to_owned()),
+            false => yaml_as_json(&text).map_err(|error| format!("not YAML: {}", error.without_snippet())),
+        };
+        let object =
+            json.and_then(
+                |json| if json.starts_with('{') { Ok(json) } else { Err("the metadata is not an object".into()) },
+            );
+        object.map_err(|message| Error::refuse(Reason::MalformedBundle, path, message))
+    }
+}
+
+/// A name stays as it is spelled, though YAML takes `1.10` for a number and `no` for false.
+fn yaml_as_json(text: &str) -> Result<String, serde_saphyr::Error> {
+    #[derive(serde::Deserialize)]
+    struct Names {
+        identifier: Option<String>,
+        namespace: Option<String>,
+    }
+    let mut members = match serde_saphyr::from_str(text)? {
+        serde_json::Value::Object(members) => members,
+        serde_json::Value::Null => return Ok("{}".into()),
+        other => return Ok(other.to_string()),
+    };
+    let Names { identifier, namespace } = serde_saphyr::from_str(text)?;
+    for (key, name) in [("identifier", identifier), ("namespace", namespace)] {
+        members.extend(name.map(|name| (key.to_owned(), name.into())));
+    }
+    Ok(serde_json::Value::Object(members).to_string())
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>())
+        .at(folder)?;
+    paths.sort();
+    Ok(paths)
+}
+
+fn checked_json(text: &str) -> Result<&str, String> {
+    syntax::check(text)?;
+    json::check(text).map_err(|flaw| flaw.in_field("the JSON").message)?;
+    Ok(text)
+}
+
+struct Reader<'a, S: Sink> {
+    intake: &'a Intake<'a, S>,
+    batch: Batch<S::Batch>,
+    metadata: &'a str,
+    attachments: Vec<Attachment>,
+}
+
+impl<S: Sink> Reader<'_, S> {
+    fn reject(&mut self, path: &Path, line: u64, finding: Finding) {
+        self.intake.reject(&mut self.batch, 0, finding.in_file(path).at_line(line));
+    }
+
+    /// A part that cannot be read is an invalid record, which `--skip-invalid` passes over.
+    fn with_text(&mut self, path: &Path, read: fn(&mut Self, &Path, &str) -> Result<()>) -> Result<()> {
+        let text = match path.is_symlink() {
+            true => Err(Error::refuse(Reason::PathEscape, path, "the file is a symbolic link")),
+            false => files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord),
+        };
+        match text {
+            Ok(text) if text.trim().is_empty() => {
+                self.intake.note([Finding::new(Reason::EmptyFile, "the file is empty").in_file(path)]);
+            }
+            Ok(text) => read(self, path, &text.replace("\r\n", "\n").replace('\r', "\n"))?,
+            Err(Error::Refused { first, .. }) => self.reject(path, 0, *first),
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn body(&mut self, path: &Path, text: &str) -> Result<()> {
+        let item = json::with_member(self.metadata, "fact_text", &json::quote(text));
+        self.item(path, 0, &item, &[], "bundle").map(drop)
+    }
+
+    fn facts(&mut self, path: &Path, text: &str) -> Result<()> {
+        self.items(path, text, &["fact"], "bundle:facts")
+    }
+
+    fn events(&mut self, path: &Path, text: &str) -> Result<()> {
+        self.items(path, text, &["event", "text"], "bundle:events")
+    }
+
+    fn items(&mut self, path: &Path, text: &str, text_keys: &[&str], source: &str) -> Result<()> {
+        let items = values::of_text(text).unwrap_or_else(|fault| {
+            self.reject(path, fault.line.unwrap_or(0), Finding::new(Reason::InvalidRecord, fault.message));
+            Vec::new()
+        });
+        for (line, item) in items {
+            match checked_json(item) {
+                Ok(item) => drop(self.item(path, line, item, text_keys, source)?),
+                Err(message) => self.reject(path, line, Finding::new(Reason::MalformedRecord, message)),
+            }
+        }
+        Ok(())
+    }
+
+    fn attachments(&mut self, folder: &Path) -> Result<()> {
+        let entries =
+            if folder.is_symlink() || !folder.is_dir() { vec![folder.to_owned()] } else { sorted_entries(folder)? };
+        for path in entries.into_iter().filter(|path| !archive::is_litter(&name_of(path))) {
+            let metadata = fs::symlink_metadata(&path).at(&path)?;
+            if !metadata.is_file() || path == folder {
+                let skipped =
+                    Finding::new(Reason::AttachmentSkipped, "only plain files directly in attachments/ are read");
+                self.intake.note([skipped.in_file(path)]);
+                continue;
+            }
+            let digest =
+                files::copy_hashing(files::open_regular(&path).at(&path)?, &path, files::nowhere, self.intake.control)?;
+            let name = name_of(&path);
+            let identifier = json::member(self.metadata, "identifier").unwrap_or_default();
+            let item = serde_json::json!({
+                "identifier": format!("{}:{name}", json::string(identifier).unwrap_or(identifier.into())),
+                "memory_type": "file",
+                "content_hash": digest.to_string(),
+                "source_uri": format!("{}/{name}", name_of(folder)),
+                "source_format": path.extension().map_or("bin".into(), |extension| extension.to_string_lossy()),
+                "byte_offset": 0,
+                "byte_length": metadata.len(),
+                "fact_summary": name,
+            });
+            let reference = self.item(&path, 0, &item.to_string(), &[], "bundle:attachments")?;
+            self.attachments.extend(reference.map(|reference| Attachment { reference, path, digest, member: None }));
+        }
+        Ok(())
+    }
+
+    /// Offers one item, whose text may also be under one of `text_keys`.
+    fn item(
+        &mut self,
+        path: &Path,
+        line: u64,
+        item: &str,
+        text_keys: &[&str],
+        source: &str,
+    ) -> Result<Option<FileReference>> {
+        let item: Cow<'_, str> =
+            if item.starts_with('"') { json::object([("fact_text", item)]).into() } else { item.into() };
+        let has = |key: &str| json::member(&item, key).is_some_and(|value| !matches!(value, "null" | "\"\""));
+        let text_key = text_keys.iter().find(|key| has(key) && !has("fact_text"));
+        let own = json::members(&item).filter(|(_, value)| *value != "null").map(|(key, value)| match &*key {
+            key if text_key == Some(&key) => ("fact_text".into(), value),
+            "summary" if !has("fact_summary") => ("fact_summary".into(), value),
+            _ => (key, value),
+        });
+        let inherited = json::members(self.metadata).filter(|(key, _)| INHERITED.contains(&key.as_ref()));
+        let line_text = json::object(inherited.chain(own));
+        match Record::parse(&line_text, Dialect::Loose, source) {
+            Ok(mut record) => self.intake.offer(&mut self.batch, 0, &mut record).map(|()| FileReference::of(&record)),
+            Err(fault) => {
+                self.reject(path, line, *fault);
+                Ok(None)
+            }
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Where a package goes: a folder, an archive or a pipe. Every writer publishes through here.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use super::replace::{self, Occupant};
+use super::writer::{Archive, Parcel};
+use super::{archive, tar_gz};
+use crate::error::At;
+use crate::format::{Format, Outline};
+use crate::io::files;
+use crate::io::pipe::{self, Patient};
+use crate::io::publish::{self, Flushing, Staging};
+use crate::io::relay::{self, Append};
+use crate::platform::{self, Access};
+use crate::sealing::encrypt::{self, Audience};
+use crate::sealing::options::{PIPE, Seal};
+use crate::sealing::signing::SigningKey;
+use crate::{Control, Error, Reason, Result};
+
+/// What an output is, as its name says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shape {
+    /// A folder, or a JSONL file.
+    Bare,
+    Tar,
+    TarGz,
+    TarAge,
+}
+
+impl Shape {
+    fn of(path: &Path) -> Result<Self> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let endings =
+            [(".tar", Self::Tar), (".tar.gz", Self::TarGz), (".tgz", Self::TarGz), (".tar.age", Self::TarAge)];
+        match endings.into_iter().find(|(ending, _)| name.ends_with(ending)) {
+            Some((_, shape)) => Ok(shape),
+            None if name.ends_with(".age") => Err(Error::usage(ENCRYPTED_NAME)),
+            None if archive::FOREIGN.iter().any(|(ending, _)| name.ends_with(ending)) && !path.is_dir() => {
+                Err(Error::usage("a package in one file has a name that ends in .tar, .tar.gz or .tar.age"))
+            }
+            None => Ok(Self::Bare),
+        }
+    }
+
+    /// A name never promises encryption that is not there, and encryption is never left out.
+    fn choose(path: &Path, target: Option<&Path>, seal: &Seal) -> Result<Self> {
+        let encrypts = seal.passphrase || !seal.recipients.is_empty();
+        if seal.passphrase && !seal.recipients.is_empty() {
+            return Err(Error::usage("a package is encrypted to recipients or with a passphrase, not both"));
+        }
+        let Some(target) = target else { return Ok(if encrypts { Self::TarAge } else { Self::Tar }) };
+        // The name that a link leads to counts too.
+        match (Self::of(path)?, Self::of(target)?) {
+            (Self::TarAge, _) | (Self::Bare, Self::TarAge) => Ok(Self::TarAge),
+            (_, Self::TarAge) => Err(Error::usage("the output is a link to a .tar.age file; name that file")),
+            _ if encrypts => Err(Error::usage(ENCRYPTED_NAME)),
+            (Self::Bare, shape) | (shape, _) => Ok(shape),
+        }
+    }
+}
+
+const ENCRYPTED_NAME: &str = "an encrypted package is one file, with a name that ends in .tar.age, or - for a pipe";
+
+/// For an output that is no package, and so cannot be what a name with `.age` promises.
+pub(crate) fn check_plain_name(target: &Path) -> Result<()> {
+    match target.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("age")) {
+        true => Err(Error::usage("this output cannot be encrypted, so its name may not end in .age")),
+        false => Ok(()),
+    }
+}
+
+/// The right to write one output. Dropping it publishes nothing and leaves nothing.
+pub(crate) struct Outlet {
+    parcel: Parcel,
+    format: Format,
+    shape: Shape,
+    audience: Option<Audience>,
+    outline: Option<Outline>,
+    /// `None` for standard output.
+    place: Option<(Staging, Occupant)>,
+}
+
+impl Outlet {
+    /// The absolute path that writing to `path` would change, or `None` for standard output.
+    pub(crate) fn target_of(path: &Path, seal: &Seal) -> Result<Option<PathBuf>> {
+        (!(seal.stdout && path == Path::new(PIPE))).then(|| publish::resolve(path)).transpose()
+    }
+
+    /// Reads the keys, and waits for its turn. The output may not be or hold any of `inputs`.
+    pub(crate) fn open(path: &Path, format: Format, seal: &Seal, inputs: &[&Path], control: &Control) -> Result<Self> {
+        let target = Self::target_of(path, seal)?;
+        let shape = Shape::choose(path, target.as_deref(), seal)?;
+        if format == Format::Jsonl && (shape != Shape::Bare || seal.sign_key.is_some()) {
+            return Err(Error::usage("a JSONL file has no manifest, and cannot be signed or archived; use --package"));
+        }
+        match &target {
+            Some(target) => check_not_input(target, inputs, seal)?,
+            None if io::stdout().is_terminal() => {
+                return Err(Error::usage("- writes an archive to a pipe, and standard output is a terminal"));
+            }
+            None => {}
+        }
+        let key = seal.sign_key.as_deref().map(|key| SigningKey::read(key, seal.prompt.as_ref())).transpose()?;
+        let audience = (shape == Shape::TarAge).then(|| Audience::of(seal, path)).transpose()?;
+        let take = |target: &PathBuf| {
+            let staging = Staging::acquire(target, control)?;
+            let occupant = match shape {
+                Shape::Bare => replace::check(target, format, control)?,
+                _ => replace::check_archive(target, format, audience.as_ref(), control)?,
+            };
+            Ok::<_, Error>((staging, occupant))
+        };
+        let place = target.as_ref().map(take).transpose()?;
+        let shown = target.as_deref().unwrap_or(path);
+        let parcel = match (&place, shape) {
+            (Some((staging, _)), Shape::Bare) if format == Format::Jsonl => Parcel::file(staging),
+            (Some((staging, _)), Shape::Bare) => Parcel::signed_folder(&staging.output(), shown, key)?,
+            (Some((staging, _)), Shape::Tar) => {
+                Parcel::archive(File::create(staging.output()).at(shown)?, true, shown, key)
+            }
+            // Plaintext gets no name, and does not touch the target's disk. A pipe gets nothing until all is there.
+            _ => Parcel::archive(files::nameless()?.0, false, shown, key),
+        };
+        Ok(Self { parcel, format, shape, audience, outline: None, place })
+    }
+
+    pub(crate) fn parcel(&self) -> Parcel {
+        self.parcel.clone()
+    }
+
+    /// What the output will replace.
+    pub(crate) fn occupant(&self) -> Option<&Occupant> {
+        self.place.as_ref().map(|(_, occupant)| occupant)
+    }
+
+    /// Gives the header of an encrypted snapshot what the next one needs to know of it.
+    pub(crate) fn with_outline(self, outline: Outline) -> Self {
+        Self { outline: Some(outline), ..self }
+    }
+
+    /// Puts the finished package in place, for at most `access` to read. Returns its absolute path, or `-`.
+    pub(crate) fn publish(self, access: Access, control: &Control) -> Result<PathBuf> {
+        self.parcel.close(|archive| self.send(archive, control))?;
+        if let Some((staging, occupant)) = self.place {
+            occupant.check_again(control)?;
+            // Windows replaces no file that is open.
+            drop(occupant);
+            control.check()?;
+            staging.replace(access)?;
+        }
+        Ok(self.parcel.shown().to_owned())
+    }
+
+    fn send(&self, archive: &Archive, control: &Control) -> Result<()> {
+        let shown = self.parcel.shown();
+        match &self.place {
+            Some(_) if self.shape == Shape::Tar => platform::sync(&archive.file).at(shown),
+            Some((staging, _)) => {
+                let mut file = File::create(staging.output()).and_then(|file| Flushing::new(file, true)).at(shown)?;
+                self.encode(archive, &mut |block| file.write_all(block).at(shown), control)?;
+                file.sync().at(shown)
+            }
+            None => {
+                let mut pipe =
+                    platform::duplicate(io::stdout()).and_then(|file| Patient::new(file, control)).at(shown)?;
+                self.encode(archive, &mut |block| pipe.write_all(block).at(shown), control)
+                    .map_err(pipe::explain(control))
+            }
+        }
+    }
+
+    fn encode(&self, archive: &Archive, write: Append<'_>, control: &Control) -> Result<()> {
+        let shown = self.parcel.shown();
+        if let Some(audience) = &self.audience {
+            let attachments = archive.has_attachments.then(|| encrypt::ATTACHMENTS_MARK.to_owned());
+            let outline = self.outline.as_ref().map(Outline::mark);
+            let marks =
+                [encrypt::format_mark(self.format.name())].into_iter().chain(attachments).chain(outline).collect();
+            audience.encrypt(&archive.file, marks, shown, write, control)
+        } else if self.shape == Shape::TarGz {
+            tar_gz::compress(&archive.file, shown, write, control)
+        } else {
+            relay::copy(&archive.file, shown, write, control)
+        }
+    }
+}
+
+fn check_not_input(target: &Path, inputs: &[&Path], seal: &Seal) -> Result<()> {
+    let recipients = seal.recipients.iter().filter_map(|argument| encrypt::recipient_file(argument));
+    let all = inputs.iter().map(|&input| input.to_owned()).chain(seal.sign_key.clone()).chain(recipients);
+    match all.into_iter().find(|input| platform::real_path(input).is_ok_and(|input| input.starts_with(target))) {
+        Some(input) => {
+            let message = format!("the output is the input {}, or holds it", input.display());
+            Err(Error::refuse(Reason::OutputIsInput, target, message))
+        }
+        None => Ok(()),
+    }
+}

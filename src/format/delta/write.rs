@@ -1,0 +1,73 @@
+//! Writes the files of a delta.
+
+use serde_json::json;
+use sha2::{Digest as _, Sha256};
+
+use super::claims::FINGERPRINT_VERSION;
+use super::{Claims, FORMAT, PAYLOADS};
+use crate::Result;
+use crate::format::jsonl::gzip::Packer;
+use crate::format::pipeline::Verified;
+use crate::format::record::json;
+use crate::format::{Parcel, Part, manifest};
+use crate::io::digest::Digest;
+
+/// How much text is gathered before it is written.
+const BUFFER_BYTES: usize = 1 << 20;
+
+pub(crate) struct Writer {
+    parcel: Parcel,
+    payload: Part,
+    text: Vec<u8>,
+    /// With the digest of the text.
+    gzip: Option<(Packer, Sha256)>,
+}
+
+impl Writer {
+    pub(crate) fn create(parcel: Parcel, gzip: bool) -> Result<Self> {
+        Ok(Self { payload: parcel.create()?, parcel, text: Vec::new(), gzip: gzip.then(Default::default) })
+    }
+
+    /// `write` appends whole lines.
+    pub(crate) fn append(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        write(&mut self.text);
+        if self.text.len() >= BUFFER_BYTES { self.flush(false) } else { Ok(()) }
+    }
+
+    fn flush(&mut self, is_last: bool) -> Result<()> {
+        let mut bytes = std::mem::take(&mut self.text);
+        if let Some((packer, hasher)) = &mut self.gzip {
+            let text = std::mem::take(&mut bytes);
+            hasher.update(&text);
+            packer.pack(&text, &mut bytes);
+            if is_last {
+                packer.pack_member(b"", &mut bytes);
+            }
+        }
+        self.payload.write(&bytes)
+    }
+
+    /// `base` is the text of the base's manifest.
+    pub(crate) fn finish(mut self, _: &Verified, claims: &Claims, base: &str) -> Result<()> {
+        self.flush(true)?;
+        let name = PAYLOADS[usize::from(self.gzip.is_some())];
+        let mut entry = self.payload.finish(name)?;
+        entry.decompressed_sha256 = self.gzip.map(|(_, hasher)| Digest::from(hasher).to_string());
+        let of_base =
+            |key| json::member(base, key).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let mut content = json!(claims);
+        content["base"]["package_format"] = of_base("format");
+        for (key, value) in [
+            ("format", json!(FORMAT)),
+            ("schema_version", json!(1)),
+            ("fingerprint_version", json!(FINGERPRINT_VERSION)),
+            ("hotmem_version", json!(crate::VERSION)),
+            ("source", json!({"kind": "hotmem-dump"})),
+            ("embedding", of_base("embedding")),
+            ("files", json!({name: entry})),
+        ] {
+            content[key] = value;
+        }
+        self.parcel.put_manifest(&manifest::spell(&content, self.parcel.shown())?)
+    }
+}

@@ -1,0 +1,47 @@
+//! The manifest of `hotmem-interchange-v1`.
+
+use serde_json::json;
+
+use super::Format;
+use super::manifest::keys::Keys;
+use super::manifest::{self, Manifest};
+use super::record::embedding::{HASH_DIM, HASH_MODEL};
+use super::tally::Tally;
+use crate::io::digest::Digest;
+use crate::{Finding, Reason};
+
+pub(super) const FORMAT: &str = "hotmem-interchange-v1";
+
+pub(crate) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
+    let (manifest, keys) = read_despite_faults(text);
+    keys.accept(manifest)
+}
+
+/// A faulty key is read as absent.
+pub(super) fn read_despite_faults(text: &str) -> (Manifest, Keys) {
+    let mut keys = Keys::new(Reason::MalformedManifest);
+    let [version, count, logical_id, files, created_at] =
+        keys.of_manifest(text, ["schema_version", "record_count", "logical_id", "files", "created_at"]);
+    keys.count(version);
+    let count = keys.required(count);
+    let record_count = keys.count(count).unwrap_or_default();
+    let (logical_id, files, created_at) = (keys.string(logical_id), keys.files(files), keys.string(created_at));
+    let warnings = Vec::from_iter(logical_id.is_none().then(|| manifest::incomplete("logical_id is missing")));
+    (Manifest { format: Format::Package, files, record_count, logical_id, created_at, v2: None, warnings }, keys)
+}
+
+/// The keys that are particular to this format.
+pub(crate) fn describe(tally: &Tally, logical_id: Digest) -> serde_json::Value {
+    let (model, dim) = match (tally.spaces.first(), tally.spaces.len()) {
+        (None, _) => (HASH_MODEL, HASH_DIM),
+        (Some((model, dim)), 1) => (model.as_str(), *dim),
+        _ => ("mixed", 0),
+    };
+    json!({
+        "format": FORMAT,
+        "record_count": tally.count,
+        "logical_id": logical_id.to_string(),
+        "source": {"kind": "hotmem-dump"},
+        "embedding": {"model": model, "dim": dim},
+    })
+}

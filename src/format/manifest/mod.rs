@@ -1,0 +1,140 @@
+//! `manifest.json`: what every folder format has in common.
+
+pub(crate) mod keys;
+pub(crate) mod shapes;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::files::reference::FileReference;
+use super::record::{Layout, json};
+use super::{Container, Format, delta, handoff, interchange, snapshot_v2};
+use crate::finding::excerpt;
+use crate::{Error, Finding, Reason, Result, limits};
+
+pub(crate) const MANIFEST: &str = "manifest.json";
+/// The key that marks a snapshot of what a salvage rescued.
+pub(super) const SALVAGED: &str = "salvaged";
+
+/// The size and digests of one listed file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FileEntry {
+    #[serde(deserialize_with = "shapes::whole")]
+    pub(super) size: u64,
+    pub(super) sha256: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) decompressed_sha256: Option<String>,
+}
+
+pub(crate) type Files = BTreeMap<String, FileEntry>;
+
+/// What a manifest claims, whatever its format.
+pub(crate) struct Manifest {
+    pub(crate) format: Format,
+    pub(crate) files: Files,
+    pub(super) record_count: u64,
+    /// `logical_id`, or Snapshot v2's `snapshot_id`, if it can be recomputed.
+    pub(super) logical_id: Option<String>,
+    pub(super) created_at: Option<String>,
+    pub(super) v2: Option<snapshot_v2::Claims>,
+    pub(super) warnings: Vec<Finding>,
+}
+
+impl Manifest {
+    /// The manifest of a snapshot.
+    pub(crate) fn read(container: &Container) -> Result<Self> {
+        match Self::read_any(container)?.0 {
+            Self { format: Format::Handoff, .. } => {
+                let message = "this is a handoff package: use hotmem handoff verify, inspect or hydrate";
+                Err(Error::refuse(Reason::UnsupportedFormat, container.path(), message))
+            }
+            Self { format: Format::Delta, .. } => {
+                let message = "this is a delta, which holds only changes: use hotmem delta apply";
+                Err(Error::refuse(Reason::UnsupportedFormat, container.path(), message))
+            }
+            manifest => Ok(manifest),
+        }
+    }
+
+    /// A manifest of any format, and its text, which is a JSON object.
+    pub(super) fn read_any(container: &Container) -> Result<(Self, String)> {
+        let (path, text) = (container.path().join(MANIFEST), container.manifest_text()?);
+        let refuse = |reason, message: String| Err(Error::refuse(reason, &path, message));
+        if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(&text) {
+            return refuse(Reason::MalformedManifest, format!("not JSON: {error}"));
+        }
+        if !text.trim_start().starts_with('{') {
+            return refuse(Reason::MalformedManifest, "not a JSON object".into());
+        }
+        if json::check(&text) == Err(json::Flaw::TooDeep) {
+            return Err(json::Flaw::TooDeep.in_field("the manifest").in_file(&path).into());
+        }
+        self::keys::check_lengths(&text).map_err(|finding| finding.in_file(&path))?;
+        let format = json::member(&text, "format");
+        let (layout, read): (_, fn(&str) -> _) = match format.and_then(json::string).as_deref() {
+            Some(interchange::FORMAT) => (Layout::Interchange, interchange::read),
+            Some(snapshot_v2::FORMAT) => (Layout::SnapshotV2, snapshot_v2::read),
+            Some(handoff::FORMAT) => (Layout::Interchange, handoff::read),
+            Some(delta::FORMAT) => (Layout::Interchange, delta::read),
+            _ => return refuse(Reason::UnsupportedFormat, describe_format(&text, format)),
+        };
+        let known = layout.schema_version();
+        let version = json::member(&text, "schema_version").filter(|&version| version != "null");
+        if let Some(version) = version.filter(|version| version.parse::<f64>().is_ok_and(|v| v != known as f64)) {
+            return refuse(
+                Reason::UnsupportedSchema,
+                format!("schema_version is {}, and only {known} is known", excerpt(version)),
+            );
+        }
+        let mut manifest: Manifest = read(&text).map_err(|finding: Box<Finding>| finding.in_file(&path))?;
+        if version.is_none() {
+            manifest.warnings.push(incomplete("schema_version is missing"));
+        }
+        if json::member(&text, SALVAGED) == Some("true") {
+            let message = "it was salvaged from a damaged store, and may lack records or hold damaged ones";
+            manifest.warnings.push(Finding::new(Reason::Salvaged, message));
+        }
+        manifest.warnings = manifest.warnings.into_iter().map(|warning| warning.in_file(&path)).collect();
+        Ok((manifest, text))
+    }
+
+    pub(crate) fn attachments(&self, container: &Container, records: &[FileReference]) -> snapshot_v2::Matched {
+        self.v2.as_ref().map(|claims| claims.attachments(container, &self.files, records)).unwrap_or_default()
+    }
+}
+
+fn describe_format(text: &str, format: Option<&str>) -> String {
+    match format {
+        Some(format) => format!("the format {} is not a snapshot format", excerpt(format)),
+        None if json::member(text, "mount_path").is_some() => "this is a mount; its store is hotmem.sqlite".into(),
+        None => "the manifest names no format".into(),
+    }
+}
+
+pub(super) fn incomplete(message: &str) -> Finding {
+    Finding::new(Reason::IncompleteManifest, message)
+}
+
+pub(crate) fn parse<T: DeserializeOwned>(text: &str, reason: Reason) -> Result<T, Box<Finding>> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
+        .map_err(|error| Box::new(Finding::new(reason, excerpt(&error.to_string()))))
+}
+
+/// The bytes of a manifest or one of its side files: indented, sorted and in ASCII.
+pub(super) fn spell(value: &serde_json::Value, shown_as: &Path) -> Result<Vec<u8>> {
+    let mut text = String::new();
+    for character in format!("{value:#}\n").chars() {
+        match character {
+            ..='~' => text.push(character),
+            _ => text.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+        }
+    }
+    if text.len() > limits::MANIFEST_BYTES {
+        let message = "there are too many file references for one manifest; --package does not list them";
+        return Err(Error::refuse(Reason::LimitExceeded, shown_as, message));
+    }
+    Ok(text.into_bytes())
+}

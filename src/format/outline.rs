@@ -1,0 +1,52 @@
+//! What an encrypted snapshot says of itself in its header, for a writer that cannot look inside.
+
+use super::pipeline::Verified;
+use crate::Reason;
+use crate::sealing::options::Seal;
+
+const MARK: &str = "hotmem-holds";
+const SIGNED: &str = "signed";
+
+/// The little that tells whether one snapshot is worse than another. It names no record.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Outline {
+    pub(super) records: u64,
+    /// How many tombstones its store had.
+    pub(super) forgotten: u64,
+    /// How many rows were rehashed.
+    pub(super) rehashed: u64,
+    pub(super) is_signed: bool,
+    /// Whether it was asked to copy the bytes of files. The header has a mark of its own for that.
+    pub(super) attaches: bool,
+}
+
+impl Outline {
+    /// The warnings about a row whose stored hash was not taken.
+    pub(super) const REHASHES: [Reason; 2] = [Reason::StaleContentHash, Reason::EmptyContentHash];
+
+    pub(crate) fn new(verified: &Verified, seal: &Seal, attaches: bool) -> Self {
+        let (log, forgotten) = (verified.log(), verified.tombstones().len() as u64);
+        let rehashed: u64 = Self::REHASHES.iter().map(|&reason| log.warnings.count(reason)).sum();
+        Self { records: log.accepted, forgotten, rehashed, is_signed: seal.sign_key.is_some(), attaches }
+    }
+
+    pub(crate) fn mark(&self) -> String {
+        let signed = if self.is_signed { SIGNED } else { "unsigned" };
+        format!("{MARK}-{}-{}-{}-{signed}", self.records, self.forgotten, self.rehashed)
+    }
+
+    /// Finds the mark in the first bytes of an age file.
+    pub(super) fn in_header(bytes: &[u8]) -> Option<Self> {
+        let lines = bytes.split(|&byte| byte == b'\n').map_while(|line| str::from_utf8(line).ok());
+        let mut header = lines.take_while(|line| !line.starts_with("---"));
+        let mark = header.find_map(|line| line.strip_prefix("-> ")?.strip_prefix(MARK))?;
+        let ["", records, forgotten, rehashed, signed] = Vec::from_iter(mark.split('-'))[..] else { return None };
+        Some(Self {
+            records: records.parse().ok()?,
+            forgotten: forgotten.parse().ok()?,
+            rehashed: rehashed.parse().ok()?,
+            is_signed: signed == SIGNED,
+            attaches: false,
+        })
+    }
+}

@@ -1,0 +1,24 @@
+//! Typed project records: their kinds and relations, their spellings, and what holds now. No I/O.
+//!
+//! Nothing here is ever rewritten. A record says what it said when it was made, an act adds
+//! something later, and a [`graph::Graph`] works out from both what stands.
+
+pub(crate) mod act;
+pub(crate) mod entities;
+pub(crate) mod entry;
+pub(crate) mod file;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
+pub(crate) mod graph;
+pub(crate) mod header;
+pub(crate) mod model;
+pub(crate) mod row;
+pub(crate) mod salvage;
+pub(crate) mod scope;
+pub(crate) mod symbol;
+pub(crate) mod time;
+mod vocabulary;
+
+pub use self::entry::{Approach, Details, Link};
+pub use self::row::Standing;
+pub use self::vocabulary::{Actor, Author, RecordKind, RecordStatus, Relation};

@@ -1,0 +1,192 @@
+//! The continuation contract: what the next agent needs to know, with its evidence.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::named::named;
+use crate::workspace::git::GitState;
+
+named! {
+    /// How much of a session a package carries.
+    HandoffMode {
+        /// The goal and the end.
+        Resume "resume",
+        /// Every entry.
+        Archive "archive",
+    }
+}
+
+named! {
+    /// Where an objective stands.
+    TaskStatus {
+        /// The agent closed its turn, and nothing contradicts that.
+        Completed "completed",
+        /// The agent waits for the user or for something outside.
+        Blocked "blocked",
+        /// Anything else.
+        InProgress "in_progress",
+    }
+}
+
+named! {
+    /// What backs a statement.
+    Evidence {
+        /// Only the agent's word.
+        AgentClaim "agent_claim",
+        /// A command's exit status or output.
+        Command "command",
+        /// The repository.
+        Repository "repository",
+        /// A tool's result.
+        Tool "tool",
+        /// The user's word.
+        UserConfirmation "user_confirmation",
+    }
+}
+
+named! {
+    /// How a check ended.
+    CheckOutcome {
+        /// It passed.
+        Passed "passed",
+        /// It failed.
+        Failed "failed",
+        /// The transcript does not show it.
+        Unknown "unknown",
+    }
+}
+
+named! {
+    /// What an objective's checks come to.
+    Verification {
+        /// They passed, and nothing was edited afterwards.
+        Passed "passed",
+        /// One failed, and no later run made up for it.
+        Failed "failed",
+        /// Edits came after the last pass, or it belongs to an earlier objective.
+        Stale "stale",
+        /// The last run has no verdict.
+        Unknown "unknown",
+        /// There was none.
+        NotRun "not_run",
+    }
+}
+
+named! {
+    /// How far a contract can be acted on as it stands.
+    ReadinessLevel {
+        /// Nothing speaks against it.
+        Ready "ready",
+        /// Look at the reasons first.
+        ReviewRecommended "review_recommended",
+        /// It has no goal.
+        NotReady "not_ready",
+    }
+}
+
+/// The state of a session's latest objective. Every text is redacted, and untrusted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Contract {
+    /// The objective in the user's words, with the follow-ups that steered it.
+    pub goal: String,
+    /// The transcript entry that set it.
+    pub goal_source: Option<String>,
+    /// Where it stands.
+    pub status: TaskStatus,
+    /// One step, or none when the work is completed.
+    pub next_action: Option<String>,
+    /// What was done.
+    pub done: Vec<Statement>,
+    /// What is left.
+    pub remaining: Vec<Statement>,
+    /// What was settled, in the whole session.
+    pub decisions: Vec<Statement>,
+    /// In a project's revision, what its thread worked on before, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_objectives: Vec<Objective>,
+    /// What to be careful of.
+    pub risks: Vec<Statement>,
+    /// The files that tools changed for this objective, relative to the project where they lie in it.
+    pub files_edited: Vec<String>,
+    /// This objective's checks, in order.
+    pub checks: Vec<Check>,
+    /// What they come to.
+    pub verification: Verification,
+    /// The state of the repository.
+    pub git: GitState,
+    /// How far all this can be relied on.
+    pub readiness: Readiness,
+}
+
+/// One item of a contract's lists.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Statement {
+    /// What it says.
+    pub text: String,
+    /// What backs it.
+    pub evidence: Evidence,
+    /// The transcript entry, such as `L42` for line 42.
+    pub source: String,
+}
+
+impl Statement {
+    pub(crate) fn new(text: impl Into<String>, evidence: Evidence, source: &impl fmt::Display) -> Self {
+        Self { text: text.into(), evidence, source: source.to_string() }
+    }
+
+    /// Other words with the same backing.
+    pub(super) fn saying(&self, text: impl Into<String>) -> Self {
+        Self::new(text, self.evidence, &self.source)
+    }
+}
+
+/// An objective that a later one has followed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Objective {
+    /// The user's words.
+    #[serde(flatten)]
+    pub statement: Statement,
+    /// Where it stood when it was last saved, if it ever was.
+    pub status: Option<TaskStatus>,
+}
+
+/// One run of a test, linter, type checker, build or script.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// The whole command line.
+    pub command: String,
+    /// How it ended. Where a pipe hides the exit status, its output decides.
+    pub outcome: CheckOutcome,
+    /// The exit status that the transcript records for the command line.
+    pub exit_code: Option<i64>,
+    /// Whether files were edited afterwards.
+    pub stale: bool,
+    /// Always [`Evidence::Command`].
+    pub evidence: Evidence,
+    /// The transcript entry.
+    pub source: String,
+}
+
+/// How far a contract can be relied on, and why not further.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Readiness {
+    /// The verdict.
+    pub level: ReadinessLevel,
+    /// What lowers it.
+    pub reasons: Vec<String>,
+}
+
+impl Readiness {
+    pub(crate) fn doubt(&mut self, reason: impl Into<String>) {
+        if self.level == ReadinessLevel::Ready {
+            self.level = ReadinessLevel::ReviewRecommended;
+        }
+        self.reasons.push(reason.into());
+    }
+}

@@ -1,0 +1,47 @@
+//! Pass one coding agent's session to the next, as a verified and redacted package.
+//!
+//! [`sessions`] finds transcripts, [`prepare_handoff`] packs one, and [`inspect_handoff`] gives its
+//! [`Contract`]: the goal, what was done, what is left, and the evidence for each.
+//!
+//! ```
+//! use hotmem::handoffs::{self, PrepareOptions, Verification};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let (transcript, package) = ("examples/handoff/session.jsonl", folder.path().join("handoff"));
+//! let control = hotmem::Control::default();
+//! handoffs::prepare_handoff(transcript, &package, &PrepareOptions::new("Pass this session on"), &control)?;
+//!
+//! let report = handoffs::inspect_handoff(&package, None, &Default::default(), &control)?;
+//! // The agent said that all tests pass, but their output says otherwise.
+//! assert_eq!(report.contract.map(|contract| contract.verification), Some(Verification::Failed));
+//! # Ok(())
+//! # }
+//! ```
+
+pub(crate) mod brief;
+mod contract;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
+mod hydrate;
+mod ledger;
+pub(crate) mod opening;
+pub(crate) mod package;
+pub(crate) mod prepare;
+mod sessions;
+mod summary;
+pub(crate) mod task;
+mod verify;
+
+pub use self::contract::{
+    Check, CheckOutcome, Contract, Evidence, HandoffMode, Objective, Readiness, ReadinessLevel, Statement, TaskStatus,
+    Verification,
+};
+pub use self::hydrate::{HandoffHydrateReport, hydrate_handoff};
+pub use self::prepare::{PrepareOptions, PrepareReport, prepare_handoff};
+pub use self::sessions::{SessionInfo, SessionsOptions, sessions};
+pub use self::summary::HandoffSummary;
+pub use self::verify::{HandoffInspectReport, HandoffVerifyReport, inspect_handoff, verify_handoff};
+pub use crate::agents::discovery::AgentHomes;
+pub use crate::agents::{Agent, current_sessions};
+pub use crate::workspace::git::{Drift, GitState};

@@ -1,0 +1,190 @@
+//! Hears a session, follows its task, and chooses the entries that the mode keeps.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::SyncSender;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::entry::{CONTRACT_ENTRY, ENTRY_BYTES, Pending};
+use crate::agents::{Bookmark, Event, Listener, Place};
+use crate::handoffs::contract::{Evidence, HandoffMode, Statement};
+use crate::handoffs::task::chronicle::Chronicle;
+use crate::handoffs::task::{Task, push_bounded};
+use crate::redact;
+use crate::redact::occurrences::Occurrences;
+
+const BATCH_BYTES: usize = 256 << 10;
+/// What resume mode keeps of turns, of tool activity, and of an export's notes and files.
+const KEPT: [usize; 3] = [24, 24, 400];
+const KEPT_BYTES: usize = 8 << 20;
+
+/// What a recorder leaves besides the entries.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Recording {
+    pub(crate) task: Task,
+    pub(crate) last_seq: u64,
+    /// The last entry before any farewell, and where the user last said more than one.
+    pub(crate) last_work: u64,
+    pub(crate) last_prompt: String,
+    pub(crate) dropped: Occurrences,
+    /// The last turns and file references, not redacted.
+    pub(crate) turns: VecDeque<Statement>,
+    pub(crate) references: VecDeque<Statement>,
+    /// For a project: what this reading heard, and how the next can go on from it.
+    #[serde(skip)]
+    pub(crate) chronicle: Option<Chronicle>,
+    #[serde(skip)]
+    pub(crate) progress: Option<Progress>,
+}
+
+/// A recorder in resume mode and its reader, as they were at the end of a transcript. It is redacted.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// Another release may keep other state, or draw other conclusions.
+    version: String,
+    state: Value,
+}
+
+type Paused = (Bookmark, [VecDeque<Pending>; 3], Option<Pending>, Recording);
+
+pub(super) struct Recorder {
+    mode: HandoffMode,
+    writer: SyncSender<Vec<Pending>>,
+    batch: Vec<Pending>,
+    batch_bytes: usize,
+    latest: [VecDeque<Pending>; 3],
+    /// The turn that set the goal, which stays however long ago it was.
+    goal: Option<Pending>,
+    recording: Recording,
+}
+
+impl Listener for Recorder {
+    fn hear(&mut self, place: &Place, event: Event<'_>) {
+        let renamed;
+        let place = match &place.given {
+            Some((id, seq)) if id.len() > 200 || id == CONTRACT_ENTRY || !redact::find(id).is_empty() => {
+                let mut other = place.clone();
+                other.given = Some((format!("hotmem:L{}", place.line), *seq));
+                renamed = other;
+                &renamed
+            }
+            _ => place,
+        };
+        let recording = &mut self.recording;
+        // Sentences are picked out of what is said, away from the words that would mark them as secret.
+        let clean;
+        let mut redacted = event;
+        if let Event::Prompt { text, .. } | Event::Reply { text, .. } | Event::Summary(text) = &mut redacted {
+            clean = redact::redact(text);
+            *text = &clean;
+        }
+        let decided = recording.task.decided;
+        recording.task.hear(place, redacted);
+        if let Some(chronicle) = &mut recording.chronicle {
+            chronicle.note(place, redacted, &recording.task, decided);
+        }
+        if matches!(event, Event::Prompt { .. }) && !recording.task.is_parting {
+            recording.last_prompt = place.to_string();
+        }
+        let seq = place.given.as_ref().map_or(recording.last_seq + 1, |(_, seq)| *seq);
+        let Some(pending) = Pending::of(place, seq, event) else { return };
+        recording.last_seq = seq;
+        if !recording.task.is_parting {
+            recording.last_work = seq;
+        }
+        match event {
+            Event::Prompt { text, .. } => {
+                push_bounded(&mut recording.turns, Statement::new(text, Evidence::UserConfirmation, place), 5)
+            }
+            Event::Reply { text, .. } => {
+                push_bounded(&mut recording.turns, Statement::new(text, Evidence::AgentClaim, place), 5)
+            }
+            Event::File { path, note } => {
+                let text = if note.is_empty() { path.to_owned() } else { format!("{path} — {note}") };
+                push_bounded(&mut recording.references, Statement::new(text, Evidence::AgentClaim, place), 30);
+            }
+            _ => {}
+        }
+        if self.mode == HandoffMode::Archive || pending.memory.is_some() {
+            self.send(pending)
+        } else {
+            self.keep(pending)
+        }
+    }
+
+    fn pause(&mut self, bookmark: &dyn Fn() -> Option<Bookmark>) {
+        let Some(bookmark) = self.recording.chronicle.as_ref().and_then(|_| bookmark()) else { return };
+        let latest = self.latest.each_ref().map(|group| Vec::from_iter(group.iter().map(Pending::put_aside)));
+        let mut state = json!((bookmark, latest, self.goal.as_ref().map(Pending::put_aside), &self.recording));
+        // More than an entry keeps of either end, so that cutting twice is as cutting once.
+        redact::strings(&mut state, 2 * ENTRY_BYTES);
+        self.recording.progress = Some(Progress { version: crate::VERSION.into(), state });
+    }
+}
+
+impl Recorder {
+    pub(crate) fn new(mode: HandoffMode, writer: SyncSender<Vec<Pending>>) -> Self {
+        let (batch, latest, recording) = Default::default();
+        Self { mode, writer, batch, batch_bytes: 0, latest, goal: None, recording }
+    }
+
+    /// Records for a project, from the start of a session that begins with `task`.
+    pub(super) fn chronicling(mut self, task: Task) -> Self {
+        (self.recording.task, self.recording.chronicle) = (task, Some(Chronicle::default()));
+        self
+    }
+
+    /// Takes up the state in `progress`, and returns where to read on.
+    pub(super) fn restore(&mut self, progress: Progress) -> Option<Bookmark> {
+        let state = Some(progress.state).filter(|_| progress.version == crate::VERSION)?;
+        let (bookmark, latest, goal, recording): Paused = serde_json::from_value(state).ok()?;
+        (self.latest, self.goal) = (latest, goal);
+        self.recording = Recording { chronicle: Some(Chronicle::default()), ..recording };
+        Some(bookmark)
+    }
+
+    fn send(&mut self, pending: Pending) {
+        self.batch_bytes += pending.text.len() + pending.memory.as_ref().map_or(0, |memory| memory.fact.len()) + 300;
+        self.batch.push(pending);
+        if self.batch_bytes >= BATCH_BYTES {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        self.batch_bytes = 0;
+        // A writer that has stopped reports why.
+        let _ = self.writer.send(std::mem::take(&mut self.batch));
+    }
+
+    fn keep(&mut self, pending: Pending) {
+        let group = match &*pending.kind {
+            "turn" => 0,
+            "tool_call" | "tool_result" => 1,
+            _ => 2,
+        };
+        let latest = &mut self.latest[group];
+        latest.push_back(pending);
+        while latest.len() > KEPT[group]
+            || latest.len() > 1 && latest.iter().map(|kept| kept.text.len()).sum::<usize>() > KEPT_BYTES
+        {
+            let sets_goal = |old: &Pending| {
+                group == 0 && self.recording.task.goal().is_some_and(|goal| goal.source == old.place.to_string())
+            };
+            let dropped =
+                latest.pop_front().and_then(|old| if sets_goal(&old) { self.goal.replace(old) } else { Some(old) });
+            if let Some(old) = dropped {
+                self.recording.dropped.add(&old.place);
+            }
+        }
+    }
+
+    pub(crate) fn finish(mut self) -> Recording {
+        let mut kept = Vec::from_iter(std::mem::take(&mut self.latest).into_iter().flatten().chain(self.goal.take()));
+        kept.sort_by_key(|pending| pending.seq);
+        kept.into_iter().for_each(|pending| self.send(pending));
+        self.flush();
+        self.recording
+    }
+}

@@ -1,0 +1,120 @@
+//! `handoff prepare`: an agent's session into a package.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::package::write::{Draft, Request};
+use super::summary::HandoffSummary;
+use super::{HandoffMode, TaskStatus};
+use crate::agents::{Transcript, discovery};
+use crate::error::At;
+use crate::format::{Format, Outlet};
+use crate::platform::{self, Access};
+use crate::redact::redact;
+use crate::sealing::Seal;
+use crate::{Control, Error, Finding, Findings, Reason, Result, clock};
+
+/// Options of [`prepare_handoff`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PrepareOptions {
+    /// The user's statement that the session may be captured. It must not be blank.
+    pub consent: String,
+    /// How much of the session to carry.
+    pub mode: HandoffMode,
+    /// The session's id, or the start of it, where the source holds several.
+    pub session: Option<String>,
+    /// The name of this thread of work. The default is the export's label, else the project's folder name.
+    pub label: Option<String>,
+    /// Where the project is on this machine, if not where the transcript says.
+    pub project: Option<PathBuf>,
+    /// How to sign and encrypt it.
+    pub seal: Seal,
+}
+
+impl PrepareOptions {
+    /// Resume mode, with this statement of consent.
+    pub fn new(consent: impl Into<String>) -> Self {
+        Self {
+            consent: consent.into(),
+            mode: HandoffMode::Resume,
+            session: None,
+            label: None,
+            project: None,
+            seal: Seal::default(),
+        }
+    }
+}
+
+/// What [`prepare_handoff`] wrote.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PrepareReport {
+    /// The package.
+    #[serde(flatten)]
+    pub summary: HandoffSummary,
+    /// Where the latest objective stands.
+    pub status: TaskStatus,
+    /// How long it took.
+    pub total_ms: f64,
+    /// What of the transcript could not be read.
+    pub warnings: Findings,
+}
+
+/// Writes the session at `source` as a handoff that only its owner can read. The source is only read.
+pub fn prepare_handoff(
+    source: impl AsRef<Path>,
+    out: impl AsRef<Path>,
+    options: &PrepareOptions,
+    control: &Control,
+) -> Result<PrepareReport> {
+    let (source, started) = (source.as_ref(), Instant::now());
+    if options.consent.trim().is_empty() {
+        return Err(
+            Finding::new(Reason::ConsentRequired, "the statement of consent is blank, so nothing was read").into()
+        );
+    }
+    crate::io::files::check_local_path(source)?;
+    let project = options.project.as_deref().map(|project| platform::real_path(project).at(project)).transpose()?;
+    let transcript = choose_transcript(source, options.session.as_deref())?;
+    let outlet = Outlet::open(out.as_ref(), Format::Handoff, &options.seal, &[source, &transcript.path], control)?;
+    let parcel = outlet.parcel();
+    let request = Request {
+        consent: &options.consent,
+        label: options.label.as_deref(),
+        requested_session: options.session.as_deref(),
+        project: project.as_deref(),
+        target: parcel.shown(),
+    };
+    let draft = Draft::record(&transcript, &parcel, options.mode, None, control)?;
+    let warnings = draft.warnings(&transcript);
+    let (manifest, contract) = draft.finish(&request, control)?;
+    let target = outlet.publish(Access::OWNER_ONLY, control)?;
+    let total_ms = clock::milliseconds_since(started);
+    Ok(PrepareReport { summary: HandoffSummary::new(&manifest, &target), status: contract.status, total_ms, warnings })
+}
+
+/// The one session at `source`, or the one whose id starts with `wanted`.
+pub(crate) fn choose_transcript(source: &Path, wanted: Option<&str>) -> Result<Transcript> {
+    let mut found = discovery::at(source)?;
+    let ids = |found: &[Transcript]| {
+        let more = if found.len() > 10 { ", …" } else { "" };
+        Vec::from_iter(found.iter().take(10).map(|found| redact(&found.session.id))).join(", ") + more
+    };
+    let all = ids(&found);
+    if let Some(wanted) = wanted.map(str::trim) {
+        discovery::retain_named(&mut found, wanted);
+    }
+    // Reverting a Codex thread starts a new file under the same id.
+    if found.iter().all(|other| other.session.id == found[0].session.id) {
+        let newest =
+            found.into_iter().max_by_key(|found| fs::metadata(&found.path).and_then(|file| file.modified()).ok());
+        return newest.ok_or_else(|| {
+            Error::refuse(Reason::SessionNotFound, source, format!("no session has that id; found {all}"))
+        });
+    }
+    Err(Error::refuse(Reason::AmbiguousSession, source, format!("there are {} sessions: {}", found.len(), ids(&found))))
+}

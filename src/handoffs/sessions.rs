@@ -1,0 +1,123 @@
+//! `sessions`: a project's sessions across agents, best candidate first.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::opening::Opening;
+use crate::agents::discovery::AgentHomes;
+use crate::agents::{Agent, Transcript};
+use crate::error::At;
+use crate::redact::redact;
+use crate::{Control, Result, platform};
+
+/// Options of [`sessions`].
+#[derive(Clone, Debug, Default)]
+pub struct SessionsOptions {
+    /// Where to look.
+    pub homes: AgentHomes,
+    /// A folder of the project, or none for the sessions of every project.
+    pub project: Option<PathBuf>,
+    /// The ids of sessions that the caller is known to run in.
+    pub current: Vec<String>,
+    /// The most to list.
+    pub limit: Option<usize>,
+}
+
+/// One session. Its texts are redacted.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SessionInfo {
+    /// The program that wrote it.
+    pub agent: Agent,
+    /// Its id in that program.
+    pub id: String,
+    /// The transcript, for `handoff prepare --source`.
+    #[serde(serialize_with = "crate::io::files::serialize_path")]
+    pub path: PathBuf,
+    /// The folder that it was started in.
+    pub project: Option<String>,
+    /// When the transcript was last written.
+    pub updated_at: String,
+    /// The size of the transcript.
+    pub bytes: u64,
+    /// The start of its first objective.
+    pub title: Option<String>,
+    /// Why it has its place in the list.
+    pub reason: String,
+}
+
+/// Best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Current,
+    InProject,
+    Elsewhere,
+}
+
+/// The root of the repository that `folder` lies in, else the folder itself.
+fn project_root(folder: &Path) -> &Path {
+    folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(folder)
+}
+
+/// A repository inside the project's folder is another project.
+fn belongs_to(folder: &Path, root: &Path) -> bool {
+    folder == root || folder.starts_with(root) && project_root(folder) == root
+}
+
+/// Lists sessions: the caller's own first, then the latest. Those in which nothing was asked come last.
+pub fn sessions(options: &SessionsOptions, control: &Control) -> Result<Vec<SessionInfo>> {
+    let project = options.project.as_deref().map(|folder| platform::real_path(folder).at(folder)).transpose()?;
+    let root = project.as_deref().map(project_root);
+    let fit = |found: &Transcript| {
+        let folder =
+            found.session.project.as_deref().map(|folder| platform::real_path(folder).unwrap_or(folder.into()));
+        if root.is_some_and(|root| !folder.is_some_and(|folder| belongs_to(&folder, root))) {
+            None
+        } else if options.current.contains(&found.session.id) {
+            Some(Fit::Current)
+        } else {
+            Some(if root.is_some() { Fit::InProject } else { Fit::Elsewhere })
+        }
+    };
+    let mut found = Vec::from_iter(options.homes.sessions(root).into_iter().filter_map(|found| {
+        let file = fs::metadata(&found.path).ok()?;
+        Some((fit(&found)?, jiff::Timestamp::try_from(file.modified().ok()?).ok()?, file.len(), found))
+    }));
+    found.sort_by_key(|(fit, time, ..)| (*fit, Reverse(*time)));
+
+    let (limit, mut listed, mut empty) = (options.limit.unwrap_or(usize::MAX), Vec::new(), Vec::new());
+    let mut is_latest = true;
+    for (fit, time, bytes, transcript) in found {
+        control.check()?;
+        if listed.len() >= limit {
+            break;
+        }
+        let Opening { title, is_empty } = Opening::of(&transcript);
+        let is_empty = is_empty && fit != Fit::Current;
+        let reason = match fit {
+            Fit::Current => "this command runs inside it",
+            _ if is_empty => "nothing was asked in it",
+            Fit::InProject if std::mem::take(&mut is_latest) => "the latest session in this project",
+            Fit::InProject => "an earlier session in this project",
+            Fit::Elsewhere if std::mem::take(&mut is_latest) => "the latest session",
+            Fit::Elsewhere => "an earlier session",
+        };
+        let info = SessionInfo {
+            agent: transcript.agent(),
+            id: redact(&transcript.session.id).into_owned(),
+            project: transcript.session.project.as_deref().map(|folder| redact(folder).into_owned()),
+            path: transcript.path,
+            updated_at: format!("{time:.0}"),
+            bytes,
+            title,
+            reason: reason.to_owned(),
+        };
+        if is_empty { empty.push(info) } else { listed.push(info) }
+    }
+    listed.append(&mut empty);
+    listed.truncate(limit);
+    Ok(listed)
+}

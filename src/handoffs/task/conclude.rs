@@ -1,0 +1,277 @@
+//! Works the contract out from the state of a task.
+
+use super::checks::is_scratch;
+use super::closing::{self, Closing};
+use super::{Task, Turn, wording};
+use crate::agents::{Note, Omission, Session, StepState};
+use crate::handoffs::contract::{
+    Check, CheckOutcome, Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification,
+};
+use crate::redact::{self, Redactor};
+use crate::workspace::git::GitState;
+
+/// What comes before each follow-up in a goal.
+pub(super) const STEER: &str = "\n\nThen: ";
+const GOAL_CHARS: usize = 2000;
+const STEER_BYTES: usize = 400;
+pub(super) const STATEMENT_BYTES: usize = 600;
+const COMMAND_BYTES: usize = 2000;
+
+/// The contract, redacted, without the state of the repository.
+pub(crate) fn conclude(task: &Task, session: &Session, redactor: &mut Redactor) -> Contract {
+    let files_edited = project_files(task, session.project.as_deref());
+    let mut contract = Contract {
+        goal: goal(task, redactor),
+        goal_source: task.goal.as_ref().map(|goal| goal.source.clone()),
+        status: TaskStatus::Completed,
+        next_action: None,
+        done: Vec::new(),
+        remaining: Vec::new(),
+        decisions: task.decisions.iter().cloned().collect(),
+        earlier_objectives: Vec::new(),
+        risks: Vec::new(),
+        files_edited,
+        checks: Vec::new(),
+        verification: task.runs.verification(),
+        git: GitState::default(),
+        readiness: Readiness { level: ReadinessLevel::Ready, reasons: Vec::new() },
+    };
+    contract.add_record_of_work(task);
+    contract.add_status(task);
+    contract.add_doubts(task, session);
+    contract.redact(redactor);
+    contract
+}
+
+fn goal(task: &Task, redactor: &mut Redactor) -> String {
+    let Some(goal) = &task.goal else { return String::new() };
+    let mut steers = String::new();
+    for steer in &task.steers {
+        steers.extend([STEER, &redactor.within(steer, STEER_BYTES, &"contract")]);
+    }
+    let (text, room) = (redactor.redact(goal.text.trim(), &"contract"), GOAL_CHARS - steers.chars().count());
+    let mut bytes = text.char_indices().nth(room).map_or(text.len(), |(at, _)| at);
+    // The end of a text can have more characters to the byte than its start.
+    while redact::cut(&text, bytes).chars().count() > room {
+        bytes -= bytes / 20;
+    }
+    format!("{}{steers}", redact::cut(&text, bytes))
+}
+
+/// A path with forward slashes, and without `.` and `..` where they can be worked out.
+fn normal(path: &str) -> String {
+    let is_windows = path.get(1..3) == Some(":\\") || !path.contains('/');
+    let path = if is_windows { path.replace('\\', "/") } else { path.to_owned() };
+    let mut parts = Vec::new();
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        if part != ".." || parts.pop_if(|last| *last != "..").is_none() {
+            parts.push(part);
+        }
+    }
+    format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
+}
+
+fn project_files(task: &Task, project: Option<&str>) -> Vec<String> {
+    let root = project.map(|project| normal(project).trim_end_matches('/').to_owned() + "/");
+    let relative = |path: String| match root.as_ref().and_then(|root| path.strip_prefix(root)) {
+        Some(inside) => Some(inside.to_owned()),
+        None => Some(path).filter(|path| root.is_none() || !is_scratch(path)),
+    };
+    let mut files = Vec::from_iter(task.files.keys().filter_map(|path| relative(normal(path))));
+    files.sort();
+    files.dedup();
+    files
+}
+
+impl Contract {
+    fn add_record_of_work(&mut self, task: &Task) {
+        for known in &task.plan {
+            let step = Statement::new(&known.step.text, Evidence::AgentClaim, &known.source);
+            match (known.is_current, known.step.state) {
+                (true, Some(StepState::Done)) => self.done.push(step),
+                (true, Some(StepState::Active)) => self.remaining.insert(0, step),
+                (true, _) if known.is_open() => self.remaining.push(step),
+                (false, _) if known.is_open() && self.risks.len() < 5 => {
+                    self.risks.push(step.saying(format!("An earlier plan left this open: {}", step.text)));
+                }
+                _ => {}
+            }
+        }
+        if let Some(source) = task.files.values().next_back().filter(|_| !self.files_edited.is_empty()) {
+            self.done.push(Statement::new(
+                format!("Edited {} file(s)", self.files_edited.len()),
+                Evidence::Tool,
+                source,
+            ));
+        }
+        self.done.extend(task.deliveries.iter().map(|ran| ran.saying(format!("Ran {}", ran.text))));
+        self.checks.extend(task.runs.iter().map(|run| Check {
+            command: run.command.clone(),
+            outcome: run.outcome(),
+            exit_code: run.exit_code(),
+            stale: task.runs.is_stale(run),
+            evidence: Evidence::Command,
+            source: run.source.clone(),
+        }));
+    }
+
+    fn has_edits(&self, task: &Task) -> bool {
+        !self.files_edited.is_empty() || task.runs.has_edited
+    }
+
+    /// The first thing that holds the work back decides the status and the next action.
+    fn hold(&mut self, status: TaskStatus, next_action: String) {
+        if self.status == TaskStatus::Completed {
+            (self.status, self.next_action) = (status, Some(next_action));
+        }
+    }
+
+    fn add_status(&mut self, task: &Task) {
+        use TaskStatus::InProgress;
+        let has_edits = self.has_edits(task);
+        let closing = if let Turn::Closed(reply) = &task.turn { Some(reply) } else { None };
+
+        let seeks_answer = task.goal.as_ref().is_some_and(|goal| wording::seeks_answer(&goal.text));
+        let verdict = closing.map(|reply| closing::read(&reply.text, has_edits, seeks_answer));
+        let notes = |wanted| task.notes.iter().filter(move |(note, _)| *note == wanted).map(|(_, note)| note);
+
+        if task.goal.is_none() {
+            self.hold(InProgress, "Ask the user what to do: the session states no objective.".into());
+        }
+        self.hold_for_awaited(task, closing, verdict);
+        if let Some(action) = notes(Note::NextAction).next_back() {
+            self.hold(InProgress, action.text.clone());
+        }
+        self.hold_for_failures(task, closing, seeks_answer);
+        if let Some(step) = self.remaining.first() {
+            self.hold(InProgress, step.text.clone());
+        }
+        if let Some(Closing::Unfinished(sentence)) = verdict {
+            self.remaining.extend(closing.map(|reply| reply.saying(sentence)));
+            self.hold(InProgress, format!("Finish what the last agent left: {sentence}"));
+        }
+        if let Some(setback) = &task.setback {
+            self.risks.push(setback.saying(format!("The last step failed: {}", setback.text)));
+            if closing.is_some() {
+                self.hold(InProgress, format!("Find out why the last step failed: {}", setback.text));
+            }
+        }
+        if let Some(run) = task.runs.outdated_pass().filter(|_| has_edits) {
+            self.hold(InProgress, format!("Check the edits that came after the last pass: {}", run.command));
+        }
+        if let Turn::Interrupted(source) = &task.turn {
+            self.risks.push(Statement::new("The last turn was interrupted.", Evidence::Tool, source));
+            self.hold(InProgress, "Ask the user whether to go on: the last turn was interrupted.".into());
+        }
+        if closing.is_none() {
+            self.hold(
+                InProgress,
+                "Look at the working tree and go on with the goal: the last turn did not end.".into(),
+            );
+        }
+        self.remaining.extend(notes(Note::NextAction).chain(notes(Note::Commitment)).cloned());
+        self.risks.extend(notes(Note::Question).map(|note| note.saying(format!("Open question: {}", note.text))));
+        if self.status == TaskStatus::Completed {
+            self.done.splice(..0, closing.cloned());
+        }
+    }
+
+    /// The work waits for an answer, a background job or something outside.
+    fn hold_for_awaited(&mut self, task: &Task, closing: Option<&Statement>, verdict: Option<Closing<'_>>) {
+        use TaskStatus::{Blocked, InProgress};
+        let has_edits = self.has_edits(task);
+        // The user stopped some work to ask, and the agent now asks whether to take it up again.
+        let resumption =
+            closing.filter(|_| task.has_cut_work_short && !has_edits).and_then(|reply| closing::question(&reply.text));
+        match (&task.turn, verdict, &task.awaited, resumption) {
+            (Turn::Asking(question), ..) => self.hold(Blocked, format!("Get the user's answer to: {}", question.text)),
+            (_, Some(Closing::Asking(question)), ..) | (.., Some(question)) => {
+                self.hold(Blocked, format!("Get the user's answer to: {question}"));
+            }
+            // The agent's own jobs are part of the work, and so is waiting in the middle of a plan.
+            (Turn::Closed(_), _, Some((_, job)), _) => {
+                self.hold(InProgress, format!("Find out how this background job ended: {}", job.text));
+            }
+            (_, Some(Closing::Waiting(sentence)), ..) => {
+                let status = if self.remaining.is_empty() { Blocked } else { InProgress };
+                self.hold(status, format!("Settle what the last agent was waiting for: {sentence}"));
+            }
+            _ => {}
+        }
+    }
+
+    fn hold_for_failures(&mut self, task: &Task, closing: Option<&Statement>, seeks_answer: bool) {
+        let has_edits = self.has_edits(task);
+        let claim = closing.and_then(|reply| wording::unqualified_claim(&reply.text));
+        for run in task.runs.failures().into_iter().rev().take(5) {
+            self.risks.push(Statement::new(
+                format!("This check failed: {}", run.command),
+                Evidence::Command,
+                &run.source,
+            ));
+            // An honest report of a failure can be the whole of what was asked for.
+            if has_edits || claim.is_some() || closing.is_none() || !seeks_answer {
+                self.hold(
+                    TaskStatus::InProgress,
+                    format!("Find out why this check fails, and fix it: {}", run.command),
+                );
+            }
+        }
+        if let Some(claim) = claim.filter(|_| matches!(self.verification, Verification::Failed | Verification::NotRun))
+        {
+            self.risks.extend(closing.map(|reply| reply.saying(format!("No run backs this claim: {claim}"))));
+        }
+    }
+
+    fn add_doubts(&mut self, task: &Task, session: &Session) {
+        if let Some(run) =
+            task.runs.deciding().filter(|run| run.outcome() == CheckOutcome::Passed && task.runs.is_stale(run))
+        {
+            self.risks.push(Statement::new(
+                format!("Files changed after this passed: {}", run.command),
+                Evidence::Command,
+                &run.source,
+            ));
+        }
+        if let Some((command, source)) = task.runs.left_failing() {
+            let text = format!("An earlier objective left this check failing: {command}");
+            self.risks.push(Statement::new(text, Evidence::Command, source));
+        }
+        if let Some(place) = session.omissions.get(&Omission::Rewound).and_then(|places| places.first.first()) {
+            self.risks.push(Statement::new(
+                "Turns were rewound. Their edits may still be on disk.",
+                Evidence::Tool,
+                place,
+            ));
+        }
+        let has_edits = self.has_edits(task);
+        let doubts = [
+            (task.goal.is_none(), "the session states no objective"),
+            (task.is_goal_provisional, "the goal comes from a summary or a follow-up, not from the user's request"),
+            (self.verification == Verification::Failed, "a check failed"),
+            (task.runs.left_failing().is_some(), "an earlier check failed, and has not passed since"),
+            (self.verification == Verification::Stale && has_edits, "no check has passed since the last edit"),
+            (self.verification == Verification::Unknown, "no check has a clear verdict"),
+            (self.verification == Verification::NotRun && has_edits, "files were edited and no check was run"),
+            (self.status == TaskStatus::Blocked, "the work waits for an answer or a result"),
+            (matches!(task.turn, Turn::Open | Turn::Interrupted(_)), "the last turn did not end"),
+            (session.omissions.contains_key(&Omission::Torn), "part of the transcript could not be read"),
+            (session.omissions.contains_key(&Omission::MissingHistory), "the history of this fork was not found"),
+        ];
+        doubts.into_iter().filter(|(holds, _)| *holds).for_each(|(_, reason)| self.readiness.doubt(reason));
+        if task.goal.is_none() {
+            self.readiness.level = ReadinessLevel::NotReady;
+        }
+    }
+
+    fn redact(&mut self, redactor: &mut Redactor) {
+        let mut clean = |text: &mut String, bytes| *text = redactor.within(text, bytes, &"contract");
+        for statement in
+            [&mut self.done, &mut self.remaining, &mut self.decisions, &mut self.risks].into_iter().flatten()
+        {
+            clean(&mut statement.text, STATEMENT_BYTES);
+        }
+        self.checks.iter_mut().for_each(|check| clean(&mut check.command, COMMAND_BYTES));
+        self.files_edited.iter_mut().chain(&mut self.next_action).for_each(|text| clean(text, STATEMENT_BYTES));
+    }
+}

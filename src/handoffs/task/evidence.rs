@@ -1,0 +1,238 @@
+//! The checks of an objective, and what they prove.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::checks::{self, Class, Recognised};
+use super::signal::{Signal, broke_off, never_started, signal};
+use super::{push_bounded, rerun};
+use crate::agents::{Ending, Place};
+use crate::handoffs::contract::{CheckOutcome, Verification};
+use crate::redact;
+use crate::redact::pattern::head;
+
+const MOST_RUNS: usize = 200;
+
+/// One run of a command line that holds checks.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Run {
+    id: String,
+    pub(crate) command: String,
+    pub(crate) source: String,
+    recognised: Recognised,
+    ending: Option<Ending>,
+    signal: Signal,
+    /// Whether the command line itself printed that its checks passed.
+    echoed: Option<bool>,
+    /// Whether part of the output is missing, so that a pass in it proves nothing.
+    is_cut: bool,
+    never_started: bool,
+    /// How many edits came before it, and how many of those were to code.
+    edits: Edits,
+    turn: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Edits {
+    all: u64,
+    code: u64,
+}
+
+impl Run {
+    fn class(&self) -> Class {
+        self.recognised.checks.iter().map(|(class, _)| *class).max().unwrap_or(Class::Trial)
+    }
+
+    pub(crate) fn exit_code(&self) -> Option<i64> {
+        if let Some(Ending::Exit(code)) = self.ending { Some(code) } else { None }
+    }
+
+    pub(crate) fn outcome(&self) -> CheckOutcome {
+        let Recognised { is_masked, is_filtered, has_sequel, .. } = self.recognised;
+        match (self.ending, self.signal) {
+            // A script may only be printing what it has read.
+            (Some(Ending::Exit(0)), Signal::Failed) if !is_masked && self.class() == Class::Trial => {
+                CheckOutcome::Unknown
+            }
+            (_, Signal::Failed) => CheckOutcome::Failed,
+            (Some(Ending::Exit(0)), _) if !is_masked => CheckOutcome::Passed,
+            (Some(Ending::Exit(_)), Signal::Passed)
+                if !is_masked && has_sequel && self.recognised.checks.len() == 1 =>
+            {
+                CheckOutcome::Passed
+            }
+            (Some(Ending::Exit(_) | Ending::Failed), _) if !is_masked => CheckOutcome::Failed,
+            _ if self.echoed == Some(true) => CheckOutcome::Passed,
+            _ if self.echoed == Some(false) => CheckOutcome::Failed,
+            (Some(Ending::Exit(1..)), _) if !is_filtered && !has_sequel => CheckOutcome::Failed,
+            (None | Some(Ending::Running | Ending::Cancelled), _) => CheckOutcome::Unknown,
+            (_, Signal::Passed | Signal::Nothing) if self.is_cut => CheckOutcome::Unknown,
+            (_, Signal::Passed) => CheckOutcome::Passed,
+            (_, Signal::Errors) => CheckOutcome::Failed,
+            (Some(Ending::Exit(1..) | Ending::Failed), _) if !is_filtered => CheckOutcome::Failed,
+            // Tests say that they passed. Linters and compilers say nothing.
+            _ if is_filtered || self.class() == Class::Test => CheckOutcome::Unknown,
+            _ => CheckOutcome::Passed,
+        }
+    }
+}
+
+/// The runs of the current objective.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Runs {
+    runs: VecDeque<Run>,
+    /// Commands that edit files, until they end.
+    editing: Vec<(String, Vec<String>)>,
+    /// Whether a command of this objective has edited a file.
+    pub(super) has_edited: bool,
+    edits: Edits,
+    turn: u64,
+    has_earlier: bool,
+    /// The command and place of a check that an earlier objective left failing.
+    left_failing: Option<(String, String)>,
+    /// The last runs of earlier objectives. One whose result is collected later counts again.
+    earlier: Vec<Run>,
+    /// How many of them belong to the objective just before.
+    suspended: usize,
+}
+
+impl Runs {
+    pub(super) fn start_objective(&mut self) {
+        let failed = self.failures().into_iter().rfind(|run| run.class() > Class::Trial);
+        self.left_failing =
+            failed.map(|run| (run.command.clone(), run.source.clone())).or(self.left_failing().cloned());
+        self.has_earlier |= self.runs.iter().any(|run| run.class() > Class::Trial);
+        self.earlier.drain(..self.earlier.len().saturating_sub(16));
+        (self.suspended, self.has_edited) = (self.runs.len(), false);
+        self.earlier.extend(self.runs.drain(..));
+    }
+
+    pub(super) fn resume_objective(&mut self) {
+        self.runs = self
+            .earlier
+            .drain(self.earlier.len().saturating_sub(self.suspended)..)
+            .chain(self.runs.drain(..))
+            .collect();
+        self.runs.drain(..self.runs.len().saturating_sub(MOST_RUNS));
+    }
+
+    pub(super) fn start_turn(&mut self) {
+        self.turn += 1;
+    }
+
+    pub(crate) fn edited(&mut self, path: &str) {
+        let is_prose = [".md", ".mdx", ".txt", ".rst", ".adoc", ".log", ".gitignore", "LICENSE"]
+            .iter()
+            .any(|end| path.ends_with(end));
+        self.edits.all += 1;
+        self.edits.code += u64::from(!is_prose);
+    }
+
+    pub(crate) fn started(&mut self, id: &str, command: &str, place: &Place) {
+        self.earlier.retain(|run| run.id != id);
+        let mut recognised = checks::recognise(head(command, 64_000));
+        if !recognised.edited.is_empty() {
+            self.editing.insert(0, (id.to_owned(), std::mem::take(&mut recognised.edited)));
+            self.editing.truncate(16);
+        }
+        if !recognised.checks.is_empty() {
+            // A word on its own could no longer be known for a secret.
+            let secrets =
+                Vec::from_iter(redact::find(command).into_iter().filter_map(|secret| command.get(secret.range)));
+            for word in recognised.checks.iter_mut().flat_map(|(_, words)| words.iter_mut().skip(1)) {
+                if secrets.iter().any(|secret| secret.contains(&**word) || word.contains(secret)) {
+                    *word = "[REDACTED]".into();
+                }
+            }
+            let (id, command, source) = (id.to_owned(), command.to_owned(), place.to_string());
+            let (signal, edits, turn) = (Signal::Nothing, self.edits, self.turn);
+            let (ending, echoed, is_cut, never_started) = (None, None, false, false);
+            let run =
+                Run { id, command, source, recognised, ending, signal, echoed, is_cut, never_started, edits, turn };
+            push_bounded(&mut self.runs, run, MOST_RUNS);
+        }
+    }
+
+    pub(crate) fn ran(&mut self, id: &str, output: &str, ending: Ending) {
+        self.runs.extend(self.earlier.extract_if(.., |run| run.id == id));
+        let editing = self.editing.extract_if(.., |(known, _)| known == id).last();
+        // If the line also ran a check, it is likely the check that failed.
+        if let Some((_, paths)) = editing.filter(|_| ending.is_success() || self.runs.iter().any(|run| run.id == id)) {
+            self.has_edited = true;
+            paths.iter().for_each(|path| self.edited(path));
+        }
+        let Some(run) = self.runs.iter_mut().rfind(|run| run.id == id) else { return };
+        if run.ending.is_none() {
+            run.edits = self.edits;
+        }
+        if run.exit_code().is_none() || matches!(ending, Ending::Exit(_)) {
+            run.ending = Some(ending);
+        }
+        run.signal = run.signal.max(signal(output));
+        if run.recognised.is_masked || run.ending != Some(Ending::Exit(0)) {
+            run.never_started = never_started(output);
+            let Recognised { checks, echoes, most_lines, .. } = &run.recognised;
+            let verdicts = Vec::from_iter(echoes.iter().filter_map(|echo| echo.verdict(output)));
+            if verdicts.contains(&false) || verdicts.len() >= checks.len() {
+                run.echoed = Some(!verdicts.contains(&false));
+            }
+            run.is_cut |= broke_off(output) && run.signal == Signal::Passed
+                || most_lines.is_some_and(|most| output.lines().count() >= most);
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = &Run> {
+        self.runs.iter()
+    }
+
+    pub(super) fn is_stale(&self, run: &Run) -> bool {
+        run.edits != self.edits
+    }
+
+    /// The failed runs that nothing has made up for. A trial counts only as the very last run.
+    pub(super) fn failures(&self) -> Vec<&Run> {
+        let stands = |(index, run): &(usize, &Run)| {
+            let later = || self.runs.iter().skip(index + 1);
+            if run.outcome() != CheckOutcome::Failed || run.class() == Class::Trial {
+                return run.outcome() == CheckOutcome::Failed && later().next().is_none();
+            }
+            let passes = later().filter(|next| next.outcome() == CheckOutcome::Passed);
+            let passed = Vec::from_iter(passes.flat_map(|next| &next.recognised.checks));
+            let is_repeated = later().any(|next| next.command == run.command && next.outcome() == CheckOutcome::Failed);
+            !is_repeated && !rerun::make_up_for(&passed, &run.recognised.checks, run.never_started)
+        };
+        self.runs.iter().enumerate().filter(stands).map(|(_, run)| run).collect()
+    }
+
+    /// The last run of the strongest class, unless there were only trials.
+    pub(super) fn deciding(&self) -> Option<&Run> {
+        self.runs.iter().max_by_key(|run| run.class()).filter(|run| run.class() > Class::Trial)
+    }
+
+    pub(super) fn left_failing(&self) -> Option<&(String, String)> {
+        self.left_failing.as_ref().filter(|(command, _)| {
+            let passed = self.runs.iter().filter(|run| run.outcome() == CheckOutcome::Passed);
+            self.failures().iter().all(|run| run.command != *command)
+                && !rerun::commands_make_up_for(passed.map(|run| &*run.command), command)
+        })
+    }
+
+    /// The pass of this turn after which code was edited and nothing was run.
+    pub(super) fn outdated_pass(&self) -> Option<&Run> {
+        let last = self.runs.back().filter(|run| run.turn == self.turn && run.edits.code != self.edits.code);
+        last.filter(|run| run.class() > Class::Trial && run.outcome() == CheckOutcome::Passed)
+    }
+
+    pub(crate) fn verification(&self) -> Verification {
+        match self.deciding() {
+            _ if !self.failures().is_empty() => Verification::Failed,
+            Some(run) if run.outcome() == CheckOutcome::Unknown => Verification::Unknown,
+            Some(run) if self.is_stale(run) => Verification::Stale,
+            Some(_) => Verification::Passed,
+            None if self.has_earlier => Verification::Stale,
+            None if self.runs.is_empty() => Verification::NotRun,
+            None => Verification::Unknown,
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! Removes memories so that no byte of the store, its log or its index still has them.
+//!
+//! One transaction deletes them. Their bytes then lie in free pages and in the WAL until the file is
+//! rewritten, so that transaction leaves a table as a reminder, and the next run finishes what a killed one began.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use rusqlite::{Connection, named_params};
+use serde_json::json;
+
+use crate::error::At;
+use crate::format::record::tombstone::{ShortHash, Tombstone, Tombstones};
+use crate::format::record::{Dialect, Field, Record};
+use crate::io::digest::Digest;
+use crate::io::files::if_present;
+use crate::store::shape::Shape;
+use crate::store::sql::collect;
+use crate::store::tombstones::{self, ERASED_PAYLOAD, Gone};
+use crate::store::transaction::Transaction;
+use crate::store::{Store, attachments, statuses};
+use crate::sync::receiver::images;
+use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
+
+/// While this table is there, the last run has not finished.
+const REMINDER: &str = "forget_pending";
+
+/// Which memories to forget: those that meet every condition that is given.
+#[derive(Clone, Debug, Default)]
+pub struct ForgetSelection {
+    /// Any of these ids.
+    pub ids: Vec<String>,
+    /// This identifier.
+    pub identifier: Option<String>,
+    /// Any of these namespaces.
+    pub namespaces: Vec<String>,
+}
+
+/// What there is to forget, besides the memories' rows.
+#[derive(Default)]
+pub(crate) struct Remains {
+    /// Those of the memories, and those that only the log, a tombstone or an undo image still knows.
+    pub(crate) ids: Vec<String>,
+    pub(crate) events: u64,
+    /// How many attachments no other memory has.
+    pub(crate) attachments: u64,
+    /// Where the sources lie that the memories' systems were imported from.
+    pub(crate) import_sources: Vec<String>,
+    /// The names of the files that typed records among them are indexed from.
+    pub(crate) record_files: Vec<String>,
+    /// Whether an earlier run was cut short.
+    is_unfinished: bool,
+}
+
+/// Forgets the selected memories, each of which `see` is shown first. `erase_elsewhere` runs once they
+/// are deleted, and again in the next run if this one is cut short.
+pub(crate) fn forget(
+    path: &Path,
+    selection: &ForgetSelection,
+    dry_run: bool,
+    see: impl FnMut(&Record<'_>),
+    erase_elsewhere: impl FnOnce(&Remains) -> Result<()>,
+    control: &Control,
+) -> Result<Remains> {
+    let Store { connection, shape, .. } = Store::open(path, control)?;
+    if dry_run {
+        let remains = select(&connection, &shape, selection, see).at(path)?.checked(selection, path)?;
+        return erase_elsewhere(&remains).map(|()| remains);
+    }
+    drop(connection);
+    let mut transaction = Transaction::begin(path, control)?;
+    transaction.connection().execute_batch("PRAGMA secure_delete = ON").at(path)?;
+    let remains =
+        select(transaction.connection(), transaction.shape(), selection, see).at(path)?.checked(selection, path)?;
+    control.begin(Phase::Writing, 0);
+    delete(&mut transaction, selection)?;
+    erase_side_tables(&transaction, selection, &remains).at(path)?;
+    statuses::renew(&mut transaction)?;
+    let connection = transaction.commit()?;
+
+    control.begin(Phase::Finishing, 0);
+    erase_elsewhere(&remains).and_then(|()| scrub(&connection, path)).map_err(|error| {
+        let message = format!("the memories are deleted, but their bytes may still be in the file: {error}");
+        Error::refuse(Reason::NotScrubbed, path, message)
+    })?;
+    Ok(remains)
+}
+
+impl Remains {
+    fn checked(self, selection: &ForgetSelection, path: &Path) -> Result<Self> {
+        let missing = |what: String| Finding::new(Reason::UnknownMemory, what).in_file(path);
+        let unknown = selection.ids.iter().filter(|id| self.ids.binary_search(id).is_err());
+        let mut findings =
+            Findings::from_iter(unknown.map(|id| missing("no selected memory has this id".into()).about(id)));
+        if self.ids.is_empty() && findings.is_empty() {
+            findings.push(missing("no memory matches".into()));
+        }
+        if self.ids.is_empty() && self.is_unfinished { Ok(self) } else { findings.refuse_any().map(|()| self) }
+    }
+}
+
+/// Fills `temp.forgotten` with the ids to forget, and `temp.doomed` with the rows that have them.
+fn select(
+    connection: &Connection,
+    shape: &Shape,
+    selection: &ForgetSelection,
+    mut see: impl FnMut(&Record<'_>),
+) -> rusqlite::Result<Remains> {
+    let has = |table| shape.object(table).is_some();
+    let [ids, namespaces] = [&selection.ids, &selection.namespaces].map(|list| json!(list).to_string());
+    let add = |table: &str, [id, identifier, namespace]: [&str; 3], also: &str| {
+        let sql = format!(
+            "INSERT OR IGNORE INTO forgotten SELECT {id}, {identifier}, coalesce({namespace}, '') FROM {table}
+             WHERE {id} IS NOT NULL AND (
+                (:ids = '[]' OR {id} IN (SELECT value FROM json_each(:ids)))
+                AND (:identifier IS NULL OR {identifier} = :identifier)
+                AND (:namespaces = '[]' OR coalesce({namespace}, '') IN (SELECT value FROM json_each(:namespaces)))
+                {also})"
+        );
+        connection
+            .execute(&sql, named_params! {":ids": ids, ":identifier": selection.identifier, ":namespaces": namespaces})
+    };
+    connection
+        .execute_batch("CREATE TEMP TABLE forgotten (id TEXT PRIMARY KEY, identifier, namespace) WITHOUT ROWID")?;
+    let namespace = shape.sql(Field::Namespace);
+    add("memories", ["id", "identifier", &namespace], "")?;
+    connection.execute_batch(&format!(
+        "CREATE TEMP TABLE doomed AS SELECT rowid AS row, id, coalesce({namespace}, '') AS namespace, content_hash
+         FROM memories WHERE id IN (SELECT id FROM forgotten)"
+    ))?;
+    let mut rows = connection.prepare(&shape.select("WHERE rowid IN (SELECT row FROM doomed)"))?;
+    let mut rows = rows.query([])?;
+    while let Some(row) = rows.next()? {
+        see(&shape.legible_record(row));
+    }
+
+    if has(tombstones::TABLE) {
+        add(tombstones::TABLE, ["memory_id", "identifier", "namespace"], "")?;
+    }
+    if has(images::TABLE) {
+        add(images::TABLE, ["memory_id", "identifier", "namespace"], "AND image IS NOT NULL")?;
+    }
+    let removed = "SELECT id, identifier, namespace FROM forgotten WHERE id NOT IN (SELECT id FROM memories)";
+    let removed: Vec<[String; 3]> = collect(connection, removed, |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?]))?;
+    for names in removed {
+        let mut record = Record::default();
+        for (field, name) in [Field::Id, Field::Identifier, Field::Namespace].into_iter().zip(names) {
+            record.set(field, name);
+        }
+        see(&record);
+    }
+
+    let count = |sql: &str| connection.query_one(sql, [], |row| row.get(0)).map(i64::unsigned_abs);
+    let texts = |sql: &str| collect(connection, sql, |row| row.get(0));
+    let mut remains = Remains { is_unfinished: has(REMINDER), ..Remains::default() };
+    if has("events") {
+        // HotMem 0.2.6 logs whole rows, and gives a fact a new id when it is added again.
+        let twin = format!(
+            "AND payload_json IS NOT '{ERASED_PAYLOAD}' OR (coalesce(namespace, ''), {}) IN
+                (SELECT namespace, content_hash FROM doomed WHERE content_hash != '')",
+            logged("content_hash")
+        );
+        add("events", ["memory_id", &logged("identifier"), "namespace"], &twin)?;
+        remains.events = count("SELECT count(*) FROM events WHERE memory_id IN (SELECT id FROM forgotten)")?;
+    }
+    if has(attachments::TABLE) {
+        let of = |which| format!("SELECT sha256 FROM {} WHERE {which} ({LOSES_ATTACHMENT})", attachments::TABLE);
+        remains.attachments = count(&format!("SELECT count(*) FROM ({} EXCEPT {})", of(""), of("NOT")))?;
+    }
+    if has("import_ledger") {
+        remains.import_sources = texts(
+            "SELECT DISTINCT place FROM import_ledger WHERE system IN (
+                SELECT iif(json_valid(provenance_json), provenance_json ->> '$.origin.system', NULL)
+                FROM memories WHERE rowid IN (SELECT row FROM doomed))",
+        )?;
+    }
+    if has("record_files") {
+        // The file of a forgotten record may have come back with a checkout.
+        add("record_files", ["id", "NULL", "NULL"], "AND :ids != '[]' AND problem IS NOT NULL")?;
+        remains.record_files = texts("SELECT name FROM record_files WHERE id IN (SELECT id FROM forgotten)")?;
+        if remains.is_unfinished {
+            remains.record_files.extend(files_of_forgotten_records(connection, shape)?);
+        }
+    }
+    remains.ids = texts("SELECT id FROM forgotten ORDER BY id")?;
+    Ok(remains)
+}
+
+/// A member of an event's payload.
+fn logged(key: &str) -> String {
+    format!("iif(json_valid(payload_json), payload_json ->> '{key}', NULL)")
+}
+
+/// The condition that an attachment's memory is forgotten, and has no row that stays.
+const LOSES_ATTACHMENT: &str = "memory_id IN (SELECT id FROM doomed)
+    OR memory_id IN (SELECT id FROM forgotten) AND NOT EXISTS (SELECT 1 FROM memories WHERE id = memory_id)";
+
+fn files_of_forgotten_records(connection: &Connection, shape: &Shape) -> rusqlite::Result<Vec<String>> {
+    let tombstones = Tombstones::from_iter(tombstones::forgotten(connection, shape)?);
+    let sql = "SELECT name, id FROM record_files WHERE id NOT IN (SELECT id FROM memories) AND id IS NOT NULL";
+    let files: Vec<(String, String)> = collect(connection, sql, |row| Ok((row.get(0)?, row.get(1)?)))?;
+    Ok(files.into_iter().filter(|(_, id)| tombstones.covers_id(id)).map(|(name, _)| name).collect())
+}
+
+/// Deletes the rows, and leaves a tombstone for each version of their memories that the store knows.
+fn delete(transaction: &mut Transaction, selection: &ForgetSelection) -> Result<()> {
+    // Deleting from the index only adds to it.
+    transaction.rebuild_fulltext()?;
+    transaction.for_each("rowid IN (SELECT row FROM doomed)", [], |transaction, row| {
+        transaction.delete(row, Some(Gone::Forgotten))?;
+        // A namespace is often a person's name.
+        let namespace = if selection.namespaces.is_empty() { row.record.text(Field::Namespace) } else { "" };
+        transaction.log(namespace, "memory.forgotten", Some(row.record.id()), &json!({"forgotten": true}))
+    })?;
+    for tombstone in earlier_versions(transaction).at(transaction.path())? {
+        transaction.add_tombstone(&tombstone)?;
+    }
+    let ids: Vec<(String, String)> =
+        collect(transaction.connection(), "SELECT id, namespace FROM forgotten", |row| Ok((row.get(0)?, row.get(1)?)))
+            .at(transaction.path())?;
+    ids.iter().try_for_each(|(id, namespace)| transaction.forget_id(id, namespace))
+}
+
+/// The versions that the log and the undo images have.
+fn earlier_versions(transaction: &Transaction) -> rusqlite::Result<Vec<Tombstone>> {
+    let sql = format!(
+        "SELECT memory_id, coalesce(namespace, ''), {} AS hash, {} AS name FROM events
+         WHERE memory_id IN (SELECT id FROM forgotten) AND typeof(hash) = 'text' AND typeof(name) = 'text'",
+        logged("content_hash"),
+        logged("identifier")
+    );
+    let mut versions: Vec<_> = collect(transaction.connection(), &sql, |row| {
+        let [id, namespace, hash, identifier]: [String; 4] = [row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?];
+        let identity = ShortHash::of_identity(&namespace, &hash, &identifier, "");
+        Ok(Tombstone { identity, ..Tombstone::of_id(&id, &namespace) })
+    })?;
+    if transaction.shape().object(images::TABLE).is_some() {
+        let sql = format!(
+            "SELECT image FROM {} WHERE memory_id IN (SELECT id FROM forgotten) AND image != ''",
+            images::TABLE
+        );
+        for line in collect::<String, Vec<_>>(transaction.connection(), &sql, |row| row.get(0))? {
+            let image = Record::parse(&line, Dialect::Sealed { schema_version: 1 }, "");
+            versions.extend(image.iter().map(Tombstone::of));
+        }
+    }
+    Ok(versions)
+}
+
+fn erase_side_tables(
+    transaction: &Transaction,
+    selection: &ForgetSelection,
+    remains: &Remains,
+) -> rusqlite::Result<()> {
+    let (connection, shape) = (transaction.connection(), transaction.shape());
+    connection.execute_batch(&format!("CREATE TABLE IF NOT EXISTS {REMINDER} (attachment TEXT)"))?;
+    if shape.object(attachments::TABLE).is_some() {
+        connection.execute_batch(&format!("DELETE FROM {} WHERE {LOSES_ATTACHMENT}", attachments::TABLE))?;
+    }
+    images::erase(connection, &remains.ids)?;
+    let namespace = if selection.namespaces.is_empty() { "namespace" } else { "''" };
+    connection.execute_batch(&format!(
+        "DROP TRIGGER IF EXISTS events_no_update;
+         UPDATE events SET payload_json = '{ERASED_PAYLOAD}', namespace = {namespace}
+         WHERE memory_id IN (SELECT id FROM forgotten);
+         {}",
+        shape.object("events_no_update").unwrap_or_default()
+    ))
+}
+
+/// Deletes the attachments that no memory has, rewrites the file without its free pages, and empties the WAL.
+fn scrub(connection: &Connection, path: &Path) -> Result<()> {
+    let folder = attachments::folder(path);
+    if connection.table_exists(None, attachments::TABLE).at(path)?
+        && let Some(files) = if_present(fs::read_dir(&folder)).at(&folder)?
+    {
+        let sql = format!("SELECT sha256 FROM {}", attachments::TABLE);
+        let needed: HashSet<String> = collect(connection, &sql, |row| row.get(0)).at(path)?;
+        for file in files {
+            let name = file.at(&folder)?.file_name().to_string_lossy().into_owned();
+            if Digest::from_hex(&name).is_some() && !needed.contains(&name) {
+                fs::remove_file(folder.join(name)).at(&folder)?;
+            }
+        }
+    }
+    crate::store::wipe::rewrite(connection, path)?;
+    connection.execute_batch(&format!("DROP TABLE {REMINDER}")).at(path)
+}

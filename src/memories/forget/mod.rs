@@ -1,0 +1,131 @@
+//! `forget`: memories leave the store for good, and the report says where else they are.
+
+mod copies;
+pub(crate) mod erase;
+
+use std::fs;
+use std::path::Path;
+
+use serde::Serialize;
+
+use self::copies::Traces;
+pub use self::copies::{CopyKind, RemainingCopy};
+use self::erase::Remains;
+use super::ForgetSelection;
+use crate::error::At;
+use crate::format::record::{Field, Record};
+use crate::io::publish::{self, Staging};
+use crate::workspace::user::discard_decision_index;
+use crate::workspace::{Project, User};
+use crate::{Control, Error, Result};
+
+/// Options of [`forget`].
+#[derive(Clone, Debug, Default)]
+pub struct ForgetOptions {
+    /// Report what would go, and change nothing.
+    pub dry_run: bool,
+    /// Whose index of decisions to clear, if a project's typed records are forgotten.
+    pub user: User,
+}
+
+/// A memory that is forgotten, without its text.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are those of the record format")]
+pub struct Forgotten {
+    pub id: String,
+    pub identifier: String,
+    pub namespace: String,
+}
+
+/// What [`forget`] removed, or would remove.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ForgetReport {
+    /// How many memories.
+    pub forgotten: u64,
+    /// Which.
+    pub memories: Vec<Forgotten>,
+    /// How many events lose their payload.
+    pub events_erased: u64,
+    /// How many restored attachments are deleted.
+    pub attachments_deleted: u64,
+    /// The files of a project's typed records that are deleted, since they would bring the records back.
+    pub files_deleted: Vec<String>,
+    /// Whether nothing was changed.
+    pub dry_run: bool,
+    /// The places in and beside the store that still have them. Copies elsewhere cannot be known.
+    pub copies: Vec<RemainingCopy>,
+}
+
+/// Deletes the selected memories, and rewrites the store so that none of its bytes has them.
+pub fn forget(
+    db: impl AsRef<Path>,
+    selection: &ForgetSelection,
+    options: &ForgetOptions,
+    control: &Control,
+) -> Result<ForgetReport> {
+    let is_by_namespace = selection.ids.is_empty() && selection.identifier.is_none();
+    if is_by_namespace && selection.namespaces.is_empty() {
+        return Err(Error::usage("name the memories to forget by id, identifier or namespace"));
+    }
+    // A shell variable that is not set would take every memory that has no namespace, which is often all.
+    if is_by_namespace && selection.namespaces.iter().any(String::is_empty) {
+        return Err(Error::usage("the namespace is empty; forget memories that have none by id or identifier"));
+    }
+    let (db, dry_run) = (&publish::resolve(db.as_ref())?, options.dry_run);
+    let (mut memories, mut traces) = (Vec::new(), Traces::default());
+    let see = |record: &Record<'_>| {
+        let [id, identifier, namespace] =
+            [Field::Id, Field::Identifier, Field::Namespace].map(|field| record.text(field).to_owned());
+        memories.push(Forgotten { id, identifier, namespace });
+        traces.add(record);
+    };
+    let (project, mut files_deleted) = (Project::of_store(db, options.user.clone()), Vec::new());
+    let delete_files = |remains: &Remains| match project.as_ref().filter(|_| !remains.record_files.is_empty()) {
+        Some(project) => delete_record_files(project, remains, options, control).map(|files| files_deleted = files),
+        None => Ok(()),
+    };
+    // A restore must not bring an attachment back while it is being deleted.
+    let lock = (!dry_run && db.exists()).then(|| Staging::acquire(db, control)).transpose()?;
+    let remains = erase::forget(db, selection, dry_run, see, delete_files, control)?;
+    drop(lock);
+    let mut copies = traces.find_copies(db, &remains.import_sources, control);
+    if let Some(git) = project.map(|project| project.root().join(".git"))
+        && !remains.record_files.is_empty()
+        && git.exists()
+    {
+        copies.push(RemainingCopy::new(CopyKind::Unchecked, &git, Vec::new()));
+    }
+    Ok(ForgetReport {
+        forgotten: memories.len() as u64,
+        memories,
+        events_erased: remains.events,
+        attachments_deleted: remains.attachments,
+        files_deleted,
+        dry_run,
+        copies,
+    })
+}
+
+/// Returns their paths.
+fn delete_record_files(
+    project: &Project,
+    remains: &Remains,
+    options: &ForgetOptions,
+    control: &Control,
+) -> Result<Vec<String>> {
+    let mut paths = Vec::new();
+    // The names come from the store, so only those that the folder really has are followed.
+    for listed in project.list_records()?.iter().filter(|listed| remains.record_files.contains(&listed.name)) {
+        let path = project.record_path(&listed.name)?;
+        if !options.dry_run {
+            fs::remove_file(&path).at(&path)?;
+        }
+        paths.push(path.display().to_string());
+    }
+    if !options.dry_run {
+        discard_decision_index(&options.user, control)?;
+    }
+    Ok(paths)
+}

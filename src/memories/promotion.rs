@@ -1,0 +1,137 @@
+//! `promote` and `candidates`. A store keeps the state; deciding when to move it is the caller's job.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::writer::{Change, Pace, Writer};
+use crate::finding::excerpt;
+use crate::format::record::{Cell, Field};
+use crate::store::lookup::Lookup;
+use crate::store::shape::StoredRow;
+use crate::store::{MemoryRow, PromotionState, Store};
+use crate::{Control, Error, Finding, Reason, Result, clock};
+
+/// One step of a memory, for [`promote`].
+#[derive(Clone, Debug)]
+pub struct Promotion {
+    /// The state after the memory's own.
+    pub to: PromotionState,
+    /// Why, for the event log.
+    pub reason: Option<String>,
+    /// Who decided it, for the event log.
+    pub actor: Option<String>,
+}
+
+/// A memory after [`promote`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PromoteReport {
+    /// Its id.
+    pub memory_id: String,
+    /// Its new state.
+    pub promotion_state: PromotionState,
+    /// When it moved.
+    pub updated_at: String,
+}
+
+impl Promotion {
+    pub(crate) fn apply(&self, change: &mut Change<'_>, id: &str) -> Result<PromoteReport> {
+        let notes = [("reason", self.reason.as_deref()), ("actor", self.actor.as_deref())];
+        let updated_at = change.promote(id, self.to, &notes)?;
+        Ok(PromoteReport { memory_id: id.to_owned(), promotion_state: self.to, updated_at })
+    }
+}
+
+/// Moves a memory to its next state and logs that. Any other move is refused.
+pub fn promote(db: impl AsRef<Path>, id: &str, promotion: &Promotion, control: &Control) -> Result<PromoteReport> {
+    Writer::new(db.as_ref(), Pace::Single, control).change(|change| promotion.apply(change, id))
+}
+
+/// Sets or clears the flag that makes a memory one of the [`candidates`], and logs that.
+pub fn mark_candidate(
+    db: impl AsRef<Path>,
+    id: &str,
+    candidate: bool,
+    reason: Option<&str>,
+    control: &Control,
+) -> Result<()> {
+    Writer::new(db.as_ref(), Pace::Single, control).change(|change| change.mark_candidate(id, candidate, reason))
+}
+
+/// The memories that are flagged for promotion, oldest first, in one namespace or state if given.
+pub fn candidates(
+    db: impl AsRef<Path>,
+    namespace: Option<&str>,
+    state: Option<&str>,
+    control: &Control,
+) -> Result<Vec<MemoryRow>> {
+    let equal = &[(Field::Namespace, namespace), (Field::PromotionState, state.map(stored_name))];
+    Store::reading(db.as_ref(), control, |store| {
+        let mut found = Vec::new();
+        store.each(&Lookup { equal, only_candidates: true, newest_first: false }, |record| {
+            found.push(MemoryRow(record.into_owned()));
+            ControlFlow::Continue(())
+        })?;
+        Ok(found)
+    })
+}
+
+/// A state in any case. A restored row may hold one that we do not know, so any name is looked up.
+pub(crate) fn stored_name(state: &str) -> &str {
+    state.parse().map_or(state, |known: PromotionState| known.name())
+}
+
+pub(crate) fn unknown_memory(id: &str) -> Error {
+    Finding::new(Reason::UnknownMemory, format!("Memory not found: {}", excerpt(id))).into()
+}
+
+impl Change<'_> {
+    fn require(&self, id: &str) -> Result<StoredRow> {
+        self.transaction().find_by_id(id)?.ok_or_else(|| unknown_memory(id))
+    }
+
+    /// The name of a memory's state. A restored row may hold any.
+    pub(crate) fn state_of(&self, id: &str) -> Result<String> {
+        self.require(id).map(|stored| state_name(&stored).to_owned())
+    }
+
+    /// Takes one step, and returns its time. `notes` go into the event.
+    fn promote(&mut self, id: &str, to: PromotionState, notes: &[(&str, Option<&str>)]) -> Result<String> {
+        let stored = self.require(id)?;
+        let from = state_name(&stored);
+        if from.parse().ok().and_then(PromotionState::next) != Some(to) {
+            let message = format!("invalid promotion transition for memory {}: {} -> {to}", excerpt(id), excerpt(from));
+            return Err(Finding::new(Reason::InvalidTransition, message).into());
+        }
+        let now = clock::record_time();
+        let changes = [(Field::PromotionState, Cell::from(to.name())), (Field::UpdatedAt, Cell::from(&*now))];
+        self.transaction_mut().update(&stored, &changes)?;
+        let payload = noted(json!({"from": from, "to": to}), notes);
+        self.log(stored.record.text(Field::Namespace), "memory.promotion", Some(id), &payload)?;
+        Ok(now)
+    }
+
+    pub(crate) fn mark_candidate(&mut self, id: &str, candidate: bool, reason: Option<&str>) -> Result<()> {
+        let stored = self.require(id)?;
+        self.transaction_mut().update(&stored, &[(Field::PromotionCandidate, Cell::Integer(candidate.into()))])?;
+        let payload = noted(json!({"candidate": candidate}), &[("reason", reason)]);
+        self.log(stored.record.text(Field::Namespace), "memory.candidate", Some(id), &payload)
+    }
+}
+
+fn state_name(stored: &StoredRow) -> &str {
+    match stored.record.text(Field::PromotionState) {
+        "" => PromotionState::Hot.name(),
+        name => name,
+    }
+}
+
+fn noted(mut payload: serde_json::Value, notes: &[(&str, Option<&str>)]) -> serde_json::Value {
+    for (key, note) in notes.iter().filter(|(_, note)| note.is_some()) {
+        payload[key] = json!(note);
+    }
+    payload
+}

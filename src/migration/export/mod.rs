@@ -1,0 +1,98 @@
+//! `export`: a store into the format of another memory system.
+
+pub(crate) mod folder;
+pub(crate) mod memory;
+mod occupant;
+pub(crate) mod page;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use self::writer::Exporter;
+use super::ExportFormat;
+use crate::error::At;
+use crate::format::pipeline::{Intake, Rules};
+use crate::io::publish::{self, Staging};
+use crate::platform::Access;
+use crate::store::Store;
+use crate::store::bounds::check_spares_store;
+use crate::{Control, Findings, Phase, Result, format};
+
+/// Options of [`export`].
+#[derive(Clone, Debug, Default)]
+pub struct ExportOptions {
+    /// Export only these namespaces, or all if there is none. Each must match a record.
+    pub namespaces: Vec<String>,
+    /// Leave out rows that are no valid record and list them, instead of failing.
+    pub skip_invalid: bool,
+    /// Replace an output of the same format even if it holds memories or edits that would be lost.
+    pub overwrite: bool,
+}
+
+/// What an export holds, and what it does not.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ExportReport {
+    /// What was written.
+    pub format: ExportFormat,
+    /// How many memories were written.
+    pub exported: u64,
+    /// Where.
+    #[serde(serialize_with = "crate::io::files::serialize_path")]
+    pub path: PathBuf,
+    /// Memories that the format cannot hold.
+    pub not_exported: u64,
+    /// Invalid rows that were left out.
+    pub invalid: u64,
+    /// Records outside the wanted namespaces.
+    pub filtered: u64,
+    /// For each field that the format has no place for, how many exported memories have it.
+    pub lost_fields: BTreeMap<&'static str, u64>,
+    /// The memories and rows that were left out.
+    pub skipped: Findings,
+    /// What else a user should know.
+    pub warnings: Findings,
+}
+
+/// Exports one consistent state of the store at `db`. On any error `output` is as it was.
+pub fn export(
+    format: ExportFormat,
+    db: impl AsRef<Path>,
+    output: impl AsRef<Path>,
+    options: &ExportOptions,
+    control: &Control,
+) -> Result<ExportReport> {
+    let (db, output) = (db.as_ref(), output.as_ref());
+    let target = publish::resolve(output)?;
+    format::check_plain_name(&target)?;
+    drop(Store::open(db, control)?);
+    check_spares_store(&publish::resolve(db)?, &target)?;
+    let staging = Staging::acquire(&target, control)?;
+    let exporter = Exporter::create(&staging, format, control)?;
+    let rules =
+        Rules { namespaces: options.namespaces.clone(), skip_invalid: options.skip_invalid, ..Rules::default() };
+    let verified = Store::open(db, control)?.read(Intake::new(db, &exporter, &rules, control))?;
+
+    control.begin(Phase::Finishing, 0);
+    let mut tally = exporter.finish(&verified, options.overwrite, control)?;
+    control.check()?;
+    staging.replace(Access::to(db).at(db)?)?;
+
+    let mut log = verified.into_log();
+    let (not_exported, invalid) = (tally.left_out.total(), log.invalid.total());
+    log.invalid.append(&mut tally.left_out);
+    Ok(ExportReport {
+        format,
+        exported: tally.exported,
+        path: output.to_owned(),
+        not_exported,
+        invalid,
+        filtered: log.filtered,
+        lost_fields: tally.lost,
+        skipped: log.invalid,
+        warnings: tally.warnings,
+    })
+}

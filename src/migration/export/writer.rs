@@ -1,0 +1,137 @@
+//! Writes a stream of records in another system's format.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use parking_lot::Mutex;
+
+use super::folder::Folder;
+use super::memory::Memory;
+use super::occupant;
+use crate::error::At;
+use crate::finding::excerpt;
+use crate::format::pipeline::{Sink, Verified};
+use crate::format::record::{Field, Record};
+use crate::io::publish::Staging;
+use crate::migration::system::{ExportFormat, System};
+use crate::migration::systems::mcp::Graph;
+use crate::migration::systems::{markdown, mem0, okf};
+use crate::{Control, Finding, Findings, Reason, Result, platform};
+
+/// The sink of an export.
+pub(crate) struct Exporter<'a> {
+    staging: &'a Staging,
+    format: ExportFormat,
+    state: Mutex<(Output, Tally)>,
+}
+
+enum Output {
+    Pages(Folder),
+    Graph(Graph),
+    /// A file of Mem0's shape, and the ids in it.
+    Listing(BufWriter<File>, HashSet<String>),
+}
+
+/// What went out, and what did not.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub(crate) exported: u64,
+    pub(crate) left_out: Findings,
+    pub(crate) warnings: Findings,
+    /// For each field that the format has no place for, how many records had a value in it.
+    pub(crate) lost: BTreeMap<&'static str, u64>,
+}
+
+impl<'a> Exporter<'a> {
+    /// Fails at once if what is at the target can be replaced by no export.
+    pub(crate) fn create(staging: &'a Staging, format: ExportFormat, control: &Control) -> Result<Self> {
+        let (path, target) = (staging.output(), staging.target());
+        occupant::check(target, format, None, control)?;
+        let output = match format {
+            ExportFormat::Markdown | ExportFormat::Okf => Output::Pages(Folder::create(path, format).at(target)?),
+            ExportFormat::McpMemory => Output::Graph(Graph::default()),
+            ExportFormat::Mem0 => {
+                let mut file = BufWriter::new(File::create(path).at(target)?);
+                file.write_all(b"{\"results\": [").at(target)?;
+                Output::Listing(file, HashSet::new())
+            }
+        };
+        Ok(Self { staging, format, state: Mutex::new((output, Tally::default())) })
+    }
+
+    /// Completes and syncs the output, and makes sure that it may take the target's place.
+    /// With `overwrite`, an earlier export may hold memories or edits that this one lacks.
+    pub(crate) fn finish(self, _: &Verified, overwrite: bool, control: &Control) -> Result<Tally> {
+        let (path, target, (output, mut tally)) =
+            (self.staging.output(), self.staging.target(), self.state.into_inner());
+        let sync = |file: BufWriter<File>| platform::sync(&file.into_inner()?);
+        match output {
+            Output::Pages(folder) => tally.warnings.extend(folder.finish(target, control)?),
+            Output::Graph(graph) => {
+                let mut file = BufWriter::new(File::create(&path).at(target)?);
+                graph.write(&mut file).and_then(|()| sync(file)).at(target)?;
+            }
+            Output::Listing(mut file, ids) => {
+                writeln!(file, "\n], \"count\": {}}}", ids.len()).and_then(|()| sync(file)).at(target)?;
+            }
+        }
+        occupant::check(target, self.format, Some(path.as_path()).filter(|_| !overwrite), control)?;
+        for (field, count) in &tally.lost {
+            let message = format!("{} has no place for {field}, which is set in {count} of the records", self.format);
+            tally.warnings.push(Finding::new(Reason::FieldNotExported, message));
+        }
+        Ok(tally)
+    }
+
+    fn write(&self, memory: &Memory<'_>, output: &mut Output, target: &Path) -> Result<()> {
+        match output {
+            Output::Pages(folder) if self.format == ExportFormat::Okf => folder.add(&okf::to_page(memory)).at(target),
+            Output::Pages(folder) => folder.add(&markdown::to_page(memory)).at(target),
+            Output::Graph(graph) => {
+                graph.add(memory);
+                Ok(())
+            }
+            Output::Listing(file, ids) => {
+                let (comma, row_id) = (if ids.is_empty() { "" } else { "," }, memory.record.id());
+                let own = memory.origin().text("id").filter(|_| memory.is_from(System::Mem0));
+                let mut wanted =
+                    own.into_iter().chain([row_id.to_owned()]).chain((2..).map(|turn| format!("{row_id}-{turn}")));
+                let id = wanted.find(|id| ids.insert(id.clone())).unwrap_or_default();
+                write!(file, "{comma}\n{}", mem0::to_item(memory, &id)).at(target)
+            }
+        }
+    }
+}
+
+impl Sink for Exporter<'_> {
+    type Batch = Vec<Memory<'static>>;
+
+    fn stage(&self, batch: &mut Self::Batch, _: u64, record: &mut Record<'_>) -> Result<()> {
+        batch.push(Memory { record: record.clone().into_owned() });
+        Ok(())
+    }
+
+    fn commit(&self, batch: &mut Self::Batch) -> Result<()> {
+        let (output, tally) = &mut *self.state.lock();
+        for memory in batch.drain(..) {
+            let obstacle = match self.format {
+                _ if memory.text().is_empty() => Some("has no text"),
+                ExportFormat::McpMemory if memory.is_retired() => {
+                    Some("is expired or archived, and would pass for current")
+                }
+                _ => None,
+            };
+            if let Some(obstacle) = obstacle {
+                let message = format!("{} {obstacle}", excerpt(memory.record.text(Field::Identifier)));
+                tally.left_out.push(memory.record.finding(Reason::NotExported, message));
+                continue;
+            }
+            self.write(&memory, output, self.staging.target())?;
+            tally.exported += 1;
+            memory.lost_in(self.format).for_each(|field| *tally.lost.entry(field.key()).or_default() += 1);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! JSON from another system. Values stay text, so that no number is rounded.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::path::Path;
+
+use serde_json::value::RawValue;
+
+use super::sniff;
+use crate::error::At;
+use crate::format::record::{json, syntax};
+use crate::io::files;
+use crate::migration::system::System;
+use crate::{Finding, Reason, Result, limits, platform};
+
+/// The members of an object that a reader has not taken yet. A null counts as absent.
+#[derive(Default)]
+pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, &'a str)>);
+
+impl<'a> Object<'a> {
+    /// Any other value has no members.
+    pub(crate) fn of(json: &'a str) -> Self {
+        Self(json::members(json).collect())
+    }
+
+    /// Fails where [`Object::of`] would lose something.
+    pub(crate) fn checked(json: &'a str) -> Result<Self, String> {
+        json::check(json).map_err(|flaw| flaw.in_field("the entry").message)?;
+        if json.starts_with('{') { Ok(Self::of(json)) } else { Err("the entry is not a JSON object".into()) }
+    }
+
+    /// Spells `replacedBy` as `replaced_by`, unless that has a value too.
+    pub(crate) fn in_snake_case(mut self) -> Self {
+        self.0.retain(|(_, value)| *value != "null");
+        let given = HashSet::<String>::from_iter(self.0.iter().map(|(key, _)| key.to_string()));
+        for (key, _) in &mut self.0 {
+            let mut snake = String::new();
+            for character in key.chars() {
+                snake.extend((character.is_ascii_uppercase() && !snake.is_empty()).then_some('_'));
+                snake.push(character.to_ascii_lowercase());
+            }
+            if key.starts_with(|first: char| first.is_ascii_lowercase()) && !given.contains(&snake) {
+                *key = snake.into();
+            }
+        }
+        self
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&'a str> {
+        self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| *value).filter(|&value| value != "null")
+    }
+
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.0.iter().any(|(name, _)| name == key)
+    }
+
+    /// A string, or the digits of a number.
+    pub(crate) fn text(&self, key: &str) -> Option<String> {
+        self.get(key).and_then(text)
+    }
+
+    pub(crate) fn object(&self, key: &str) -> Object<'a> {
+        Self::of(self.get(key).unwrap_or_default())
+    }
+
+    pub(crate) fn items(&self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        json::items(self.get(key).unwrap_or_default())
+    }
+
+    pub(crate) fn has_list(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| value.starts_with('['))
+    }
+
+    pub(crate) fn take(&mut self, key: &str) -> Option<&'a str> {
+        let value = self.get(key);
+        self.0.retain(|(name, _)| name != key);
+        value
+    }
+
+    /// A value that is no text stays.
+    pub(crate) fn take_text(&mut self, key: &str) -> Option<String> {
+        self.text(key).inspect(|_| _ = self.take(key))
+    }
+
+    /// A value that is no list of texts stays.
+    pub(crate) fn take_texts(&mut self, key: &str) -> Vec<String> {
+        let texts: Option<Vec<_>> = self.items(key).map(text).collect();
+        texts.filter(|_| self.has_list(key)).inspect(|_| _ = self.take(key)).unwrap_or_default()
+    }
+
+    pub(crate) fn require(&mut self, key: &str) -> Result<String, String> {
+        self.take_text(key).ok_or_else(|| format!("the entry has no text under {key:?}"))
+    }
+
+    pub(crate) fn rest(self) -> impl Iterator<Item = (Cow<'a, str>, &'a str)> {
+        self.0.into_iter()
+    }
+}
+
+/// A string, or the digits of a number.
+pub(crate) fn text(json: &str) -> Option<String> {
+    match json.as_bytes().first()? {
+        b'-' | b'0'..=b'9' => Some(json.to_owned()),
+        _ => json::string(json).map(Cow::into_owned),
+    }
+}
+
+/// The text of the file that the user named.
+pub(crate) fn read_file(path: &Path, system: System) -> Result<String> {
+    let real = platform::real_path(path).at(path)?;
+    if !sniff::may_be_text(&real) {
+        return Err(sniff::mismatch(path, system));
+    }
+    files::read_text(&real, limits::DOCUMENT_BYTES, Reason::DamagedSource)
+}
+
+/// The text of a file that must be one JSON value.
+pub(crate) fn read_document(path: &Path, system: System) -> Result<String> {
+    let text = read_file(path, system)?;
+    match serde_json::from_str::<&RawValue>(&text) {
+        Ok(_) => Ok(text),
+        Err(error) => Err(not_json(path, system, &text, &error)),
+    }
+}
+
+/// The error for a file whose syntax is wrong: it is of another kind, or damaged.
+pub(crate) fn not_json(path: &Path, system: System, text: &str, error: &serde_json::Error) -> crate::Error {
+    if sniff::is_other(path, system) {
+        return sniff::mismatch(path, system);
+    }
+    // A whole export is often one line.
+    let message = match text.trim().is_empty() {
+        true => "the file is empty".to_owned(),
+        false => format!("{} (column {})", syntax::cause(text, error), error.column()),
+    };
+    Finding::new(Reason::DamagedSource, message).in_file(path).at_line(error.line() as u64).into()
+}
+
+/// The line numbers of parts of a text. Quick while they are asked for in order.
+pub(crate) struct Lines<'a> {
+    text: &'a str,
+    at: usize,
+    line: u64,
+}
+
+impl<'a> Lines<'a> {
+    pub(crate) fn new(text: &'a str) -> Self {
+        Self { text, at: 0, line: 1 }
+    }
+
+    /// `part` is a slice of the text.
+    pub(crate) fn of(&mut self, part: &str) -> u64 {
+        let offset = part.as_ptr().addr().saturating_sub(self.text.as_ptr().addr()).min(self.text.len());
+        if offset < self.at {
+            *self = Self::new(self.text);
+        }
+        self.line += memchr::memchr_iter(b'\n', &self.text.as_bytes()[self.at..offset]).count() as u64;
+        self.at = offset;
+        self.line
+    }
+}
+
+/// The JSON values of a text with their lines, however they share or span lines. After a fault,
+/// reading goes on at the next line, or just before the fault if that lies far ahead.
+pub(crate) fn values(text: &str) -> impl Iterator<Item = (u64, Result<&str, Finding>)> {
+    /// A cut line can swallow the next. Reading more than a few lines again would take quadratic time.
+    const REREAD: usize = 8;
+    let (mut rest, mut lines) = (text, Lines::new(text));
+    std::iter::from_fn(move || {
+        // Files that were joined can have a byte order mark anywhere between values.
+        rest = rest.trim_start_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
+        let line = lines.of(rest);
+        let value = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>().next()?;
+        let text = rest;
+        rest = match &value {
+            Ok(value) => &rest[value.get().len()..],
+            Err(error) => {
+                let end = memchr::memchr_iter(b'\n', rest.as_bytes()).nth(error.line().saturating_sub(REREAD));
+                &rest[end.unwrap_or(rest.len())..]
+            }
+        };
+        let fault = |error| Finding::new(Reason::MalformedRecord, syntax::cause(text, &error)).at_line(line);
+        Some((line, value.map(RawValue::get).map_err(fault)))
+    })
+}

@@ -1,0 +1,230 @@
+//! Cognee's COGX archives. Every record's two hashes and the manifest's counts are checked.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use crate::finding::excerpt;
+use crate::format::MANIFEST;
+use crate::format::record::json;
+use crate::io::digest::Digest;
+use crate::migration::draft::{Draft, Out, is_random_uuid};
+use crate::migration::read::object::{self, Object};
+use crate::migration::read::tree::{self, Tree, Wanted};
+use crate::migration::read::{damaged, sniff};
+use crate::migration::system::System;
+use crate::{Error, Finding, Reason, Result};
+
+/// The only files that are opened besides the manifest: `permissions.json` holds password hashes.
+/// Entities come before the facts that name them.
+const FILES: [(&str, &str); 7] = [
+    ("memories.jsonl", "memory"),
+    ("documents.jsonl", "document"),
+    ("memory_blocks.jsonl", "memory_block"),
+    ("episodes.jsonl", "episode"),
+    ("entities.jsonl", "entity"),
+    ("facts.jsonl", "fact"),
+    (NODES, "raw_node"),
+];
+const NODES: &str = "nodes.jsonl";
+
+/// What the records of an archive need to know of each other.
+#[derive(Default)]
+struct Graph<'a> {
+    /// The line of each raw node, by its id.
+    nodes: HashMap<String, &'a str>,
+    /// The names of the entities so far, by id.
+    names: HashMap<String, String>,
+    /// The raw nodes that came as documents already.
+    chunks: HashSet<&'a str>,
+}
+
+impl<'a> Graph<'a> {
+    fn of(nodes: &'a str) -> Self {
+        let lines = object::values(nodes).filter_map(|(_, line)| line.ok());
+        Self { nodes: lines.filter_map(|line| Some((Object::of(line).text("id")?, line))).collect(), ..Self::default() }
+    }
+
+    /// What a fact calls one of its ends.
+    fn name(&self, id: String) -> String {
+        let of_node = || Object::of(self.nodes.get(&id)?).text("name").filter(|name| !name.is_empty());
+        self.names.get(&id).cloned().or_else(of_node).unwrap_or(id)
+    }
+
+    /// Cognee writes each chunk of text twice: as a document, and as a raw node with its other properties.
+    fn merge_chunk(&mut self, document: &mut Draft) {
+        let Some(&line) = self.nodes.get(&document.id) else { return };
+        let Ok(mut properties) = Object::checked(line) else { return };
+        if properties.take_text("text").as_ref() == Some(&document.text) {
+            properties.take("id");
+            document.keep("node", &json::object(properties.rest()));
+            self.chunks.insert(line);
+        }
+    }
+}
+
+pub(crate) fn fits(manifest: &Object<'_>) -> bool {
+    manifest.has("cogx_version")
+}
+
+pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+    let wanted =
+        Wanted { file: |name| name == MANIFEST || FILES.iter().any(|(file, _)| name == *file), folder: |_| true };
+    let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Cogx))?;
+    let manifest = read_manifest(&tree, path)?;
+    let counts = Object::of(&manifest).object("counts");
+    let nodes = text_of(&tree, NODES)?;
+    let mut graph = Graph::of(&nodes);
+    for (name, kind) in FILES {
+        let (file, mut count) = (tree.path(name), 0_u64);
+        let text = if name == NODES { Cow::from(&nodes) } else { text_of(&tree, name)?.into() };
+        for (line, value) in object::values(&text) {
+            count += 1;
+            match value {
+                Err(fault) => out.invalid(fault.in_file(&file))?,
+                Ok(value) if name == NODES && graph.chunks.contains(value) => out.repeat()?,
+                Ok(value) if name == NODES => out.entry(&file, line, node(value))?,
+                Ok(value) => out.entry(&file, line, record(value, kind, &mut graph))?,
+            }
+        }
+        let declared = counts.text(kind).unwrap_or_else(|| "0".into());
+        if Object::of(&manifest).has("counts") && declared != count.to_string() {
+            let finding =
+                Finding::new(Reason::DamagedSource, "the file does not have as many records as the manifest counts");
+            return Err(finding.in_file(&file).values(declared, count).into());
+        }
+    }
+    for (kind, count) in
+        counts.rest().filter(|(kind, count)| *count != "0" && FILES.iter().all(|(_, known)| kind != known))
+    {
+        out.leave_out(path, format!("{} records are of the unknown kind {}", excerpt(count), excerpt(&kind)))?;
+    }
+    for name in tree.names().filter(|name| name.contains('/')) {
+        out.leave_out(&tree.path(name), "it is not at the root of the archive")?;
+    }
+    tree.others
+        .iter()
+        .try_for_each(|(file, other)| out.leave_out(file, other.why("it holds no memories, and was not read")))
+}
+
+/// A kind with no records has no file.
+fn text_of(tree: &Tree, name: &str) -> Result<String> {
+    let bytes = if tree.has(name) { tree.bytes(name)? } else { Vec::new().into() };
+    tree::decode(&bytes).map(Cow::into_owned).ok_or_else(|| damaged(&tree.path(name), tree::NOT_TEXT))
+}
+
+fn read_manifest(tree: &Tree, path: &Path) -> Result<String> {
+    if !tree.has(MANIFEST) {
+        let has_records =
+            |name| tree.bytes(name).is_ok_and(|bytes| memchr::memmem::find(&bytes, b"\"external_system\"").is_some());
+        return Err(match tree.names().any(has_records) {
+            true => damaged(path, "there is no manifest.json. It is written last, so the export may have failed"),
+            false => sniff::mismatch(path, System::Cogx),
+        });
+    }
+    let (file, bytes) = (tree.path(MANIFEST), tree.bytes(MANIFEST)?);
+    let text = tree::decode(&bytes).filter(|text| json::check_text(text).is_ok());
+    let text = text.ok_or_else(|| damaged(&file, "the manifest is not JSON"))?;
+    match Object::of(&text).text("cogx_version") {
+        None => Err(sniff::mismatch(path, System::Cogx)),
+        Some(version) if version.split('.').next() == Some("0") => Ok(text.into_owned()),
+        Some(version) => Err(Error::refuse(
+            Reason::UnsupportedSchema,
+            &file,
+            format!("COGX {} is newer than 0.x", excerpt(&version)),
+        )),
+    }
+}
+
+fn check_hash(key: &str, declared: Option<String>, covered: &str) -> Result<(), String> {
+    let actual = Digest::of(covered).to_string();
+    match declared {
+        // That of a chunk comes from Cognee's graph, which has no prefix.
+        Some(declared) if declared.to_lowercase().trim_start_matches("sha256:") != actual => {
+            Err(format!("{key} is {}, but the record hashes to sha256:{actual}", excerpt(&declared)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The line as it was written, less its own top-level `checksum`, whose value is `value`.
+fn without_checksum(line: &str, value: &str) -> String {
+    let start = value.as_ptr().addr() - line.as_ptr().addr();
+    let (before, after) =
+        (line[..start].rsplit_once("\"checksum\"").map_or("", |(before, _)| before), &line[start + value.len()..]);
+    match before.trim_end().strip_suffix(',') {
+        Some(before) => format!("{before}{after}"),
+        None => format!("{before}{}", after.strip_prefix(',').unwrap_or(after)),
+    }
+}
+
+fn record(line: &str, kind: &str, graph: &mut Graph<'_>) -> Result<Draft, String> {
+    let mut fields = Object::checked(line)?;
+    if let Some(value) = fields.take("checksum") {
+        check_hash("checksum", object::text(value), &without_checksum(line, value))?;
+    }
+    let id = fields.require("external_id")?;
+    let required = |fields: &Object<'_>, key: &str| fields.text(key).ok_or_else(|| format!("the record has no {key}"));
+    let text = match kind {
+        "memory_block" => fields.require("value")?,
+        "episode" => {
+            let turn = |turn| {
+                Ok(format!("{}: {}", required(&Object::of(turn), "role")?, required(&Object::of(turn), "content")?))
+            };
+            fields.items("turns").map(turn).collect::<Result<Vec<_>, String>>()?.join("\n")
+        }
+        "entity" => {
+            let name = required(&fields, "name")?;
+            graph.names.insert(id.clone(), name.clone());
+            fields
+                .take_text("description")
+                .filter(|text| !text.is_empty())
+                .map_or(name.clone(), |text| format!("{name}: {text}"))
+        }
+        "fact" => fields.take_text("fact_text").unwrap_or_default(),
+        _ => fields.require("content")?,
+    };
+    check_hash("content_hash", fields.take_text("content_hash"), &text)?;
+
+    let mut draft = Draft { is_global: is_random_uuid(&id), ..Draft::new(System::Cogx, id, text) };
+    if kind == "fact" && draft.text.is_empty() {
+        let name = |key| required(&fields, key).map(|id| graph.name(id));
+        draft.text = format!("{} {} {}", name("subject_ref")?, required(&fields, "predicate")?, name("object_ref")?);
+    }
+    let scope = Object::of(fields.take("scope").unwrap_or_default());
+    draft.namespace = scope.text("user_id").unwrap_or_default();
+    // Ids are those of the systems that the records came from, and need not differ between kinds or owners.
+    let owners = ["user_id", "agent_id"].map(|key| scope.get(key).unwrap_or_default()).join(",");
+    draft.key = Some(format!("{kind},{},{owners},{}", fields.get("external_system").unwrap_or_default(), draft.id));
+    draft.keep_rest(scope);
+    draft.take_common(&mut fields);
+    draft.tags.extend(fields.take_texts("categories"));
+    draft.summary = fields.text("title").or_else(|| fields.text("label"));
+    draft.expire(["valid_to", "invalid_at"].iter().filter_map(|key| fields.text(key)));
+    draft.is_retired = fields.get("invalidated_by").is_some() && draft.expires.is_none();
+    draft.keep_rest(fields);
+    if kind == "document" {
+        graph.merge_chunk(&mut draft);
+    }
+    Ok(draft)
+}
+
+/// A node of Cognee's graph, with whatever properties it has.
+fn node(line: &str) -> Result<Draft, String> {
+    let mut fields = Object::checked(line)?;
+    let id =
+        fields.take_text("id").unwrap_or_else(|| Digest::of(json::spell(line, json::Style::CANONICAL)).to_string());
+    let text = ["text", "content", "description", "name"]
+        .iter()
+        .find_map(|key| fields.take_text(key).filter(|text| !text.is_empty()));
+    let mut draft = Draft::new(System::Cogx, id, text.unwrap_or_default());
+    draft.key = Some(format!("raw_node,{}", draft.id));
+    draft.keep_text("kind", "raw_node");
+    (draft.created_at, draft.updated_at) = (fields.text("created_at"), fields.text("updated_at"));
+    draft.expire(fields.text("valid_to"));
+    let has_successor =
+        ["invalidated_by", "superseded_by"].iter().filter_map(|key| fields.text(key)).any(|id| !id.is_empty());
+    draft.is_retired = has_successor && draft.expires.is_none();
+    draft.metadata = json::object(fields.rest());
+    Ok(draft)
+}

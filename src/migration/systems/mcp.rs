@@ -1,0 +1,158 @@
+//! The knowledge graph of the MCP reference memory server: entities with observations, and relations.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::path::Path;
+
+use crate::finding::excerpt;
+use crate::format::record::{Field, json};
+use crate::migration::draft::{Draft, Out};
+use crate::migration::export::memory::Memory;
+use crate::migration::read::object::{self, Lines, Object};
+use crate::migration::read::sniff;
+use crate::migration::system::System;
+use crate::{Finding, Result};
+
+/// The type of an entity that stands for memories from anywhere else.
+const OUR_TYPE: &str = "memory";
+
+/// What a line is. Some servers write no `type`.
+fn kind(line: &Object<'_>) -> Option<String> {
+    let by_keys = [("observations", "entity"), ("entityType", "entity"), ("relationType", "relation")];
+    line.text("type").or_else(|| by_keys.iter().find(|(key, _)| line.has(key)).map(|(_, kind)| (*kind).to_owned()))
+}
+
+/// Whether a value is a whole graph, as the tool `read_graph` returns it.
+fn is_graph(value: &Object<'_>) -> bool {
+    value.has_list("entities") && value.has_list("relations")
+}
+
+pub(crate) fn fits(value: &Object<'_>) -> bool {
+    is_graph(value) || matches!(kind(value).as_deref(), Some("entity" | "relation"))
+}
+
+pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+    let text = object::read_file(path, System::McpMemory)?;
+    let is_ours = entries(&text).any(|(_, value)| value.is_ok_and(|value| fits(&Object::of(value))));
+    let is_cut = text.trim_start().starts_with(['{', '[']) && entries(&text).all(|(_, value)| value.is_err());
+    if !is_ours && !is_cut && !text.trim().is_empty() {
+        return Err(sniff::mismatch(path, System::McpMemory));
+    }
+    for (line, value) in entries(&text) {
+        match value.map(|value| (value, Object::of(value))) {
+            Err(fault) => out.invalid(fault.in_file(path))?,
+            Ok((_, graph)) if is_graph(&graph) => {
+                graph
+                    .items("entities")
+                    .chain(graph.items("relations"))
+                    .try_for_each(|item| read_line(item, path, line, out))?;
+            }
+            Ok((value, _)) => read_line(value, path, line, out)?,
+        }
+    }
+    Ok(())
+}
+
+/// The values of a file, with the items of an array in the array's place.
+fn entries(text: &str) -> impl Iterator<Item = (u64, Result<&str, Finding>)> {
+    let mut lines = Lines::new(text);
+    object::values(text).flat_map(move |(line, value)| match value {
+        Ok(array) if array.starts_with('[') => json::items(array).map(|item| (lines.of(item), Ok(item))).collect(),
+        value => vec![(line, value)],
+    })
+}
+
+fn read_line(value: &str, path: &Path, line: u64, out: &mut Out<'_>) -> Result<()> {
+    let drafts = match kind(&Object::of(value)).as_deref() {
+        Some("entity") => entity(value),
+        Some("relation") => relation(value).map(|draft| vec![draft]),
+        Some(other) => {
+            return out
+                .leave_out(path, format!("line {line} has the type {:?}, which the server ignores", excerpt(other)));
+        }
+        None => Err("the line is neither an entity nor a relation".into()),
+    };
+    match drafts {
+        Ok(drafts) => drafts.into_iter().try_for_each(|draft| out.entry(path, line, Ok(draft))),
+        Err(problem) => out.entry(path, line, Err(problem)),
+    }
+}
+
+/// There are no ids, so a memory is known by all that it says.
+fn draft(kind: &str, id: &str, parts: &[(&str, &str)], text: String, extra: &str) -> Draft {
+    let mut draft = Draft::new(System::McpMemory, id.to_owned(), text);
+    draft.keep_text("kind", kind);
+    parts.iter().for_each(|(key, value)| draft.keep_text(key, value));
+    draft.key = Some(json::object([("origin", json::quote(&draft.origin)), ("text", json::quote(&draft.text))]));
+    extra.clone_into(&mut draft.metadata);
+    draft
+}
+
+fn entity(value: &str) -> Result<Vec<Draft>, String> {
+    let mut line = Object::checked(value)?;
+    let (name, kind) = (line.require("name")?, line.take_text("entityType").unwrap_or_default());
+    let observations = line.take_texts("observations");
+    if line.take("observations").is_some() {
+        return Err("observations is not a list of texts".into());
+    }
+    line.take("type");
+    let (parts, extra) = ([("name", name.as_str()), ("entityType", kind.as_str())], json::object(line.rest()));
+    let is_bare = observations.iter().all(String::is_empty);
+    let bare = is_bare.then(|| draft("entity", &name, &parts, entity_text(&name, &kind), &extra));
+    Ok(observations.into_iter().map(|text| draft("observation", &name, &parts, text, &extra)).chain(bare).collect())
+}
+
+fn entity_text(name: &str, kind: &str) -> String {
+    if kind.is_empty() { name.to_owned() } else { format!("{name} ({kind})") }
+}
+
+fn relation(value: &str) -> Result<Draft, String> {
+    let mut line = Object::checked(value)?;
+    let (from, kind, to) = (line.require("from")?, line.require("relationType")?, line.require("to")?);
+    line.take("type");
+    let parts = [("from", from.as_str()), ("relationType", kind.as_str()), ("to", to.as_str())];
+    Ok(draft("relation", &from, &parts, format!("{from} {kind} {to}"), &json::object(line.rest())))
+}
+
+/// A graph on its way out.
+#[derive(Default)]
+pub(crate) struct Graph {
+    /// By name and type, each observation with its time.
+    entities: BTreeMap<(String, String), Vec<(String, String)>>,
+    relations: BTreeSet<[String; 3]>,
+}
+
+impl Graph {
+    pub(crate) fn add(&mut self, memory: &Memory<'_>) {
+        let (record, text) = (&memory.record, memory.text());
+        let origin = if memory.is_from(System::McpMemory) { memory.origin() } else { Object::default() };
+        let part = |key| origin.text(key).unwrap_or_default();
+        let relation = ["from", "relationType", "to"].map(part);
+        let entity = match (part("kind").as_str(), record.text(Field::Namespace)) {
+            // Whatever was edited since is an observation, so that its words go out.
+            ("relation", _) if relation.join(" ") == text => {
+                self.relations.insert(relation);
+                return;
+            }
+            ("entity" | "observation", _) => (part("name"), part("entityType")),
+            (_, "") => (record.text(Field::Identifier).to_owned(), OUR_TYPE.to_owned()),
+            (_, namespace) => (format!("{namespace}/{}", record.text(Field::Identifier)), OUR_TYPE.to_owned()),
+        };
+        let is_bare = part("kind") == "entity" && entity_text(&entity.0, &entity.1) == text;
+        let observations = self.entities.entry(entity).or_default();
+        observations.extend((!is_bare).then(|| (record.text(Field::CreatedAt).to_owned(), text.to_owned())));
+    }
+
+    pub(crate) fn write(self, out: &mut impl Write) -> io::Result<()> {
+        for ((name, kind), mut observations) in self.entities {
+            observations.sort();
+            let list = Vec::from_iter(observations.iter().map(|(_, text)| json::quote(text))).join(",");
+            let (name, kind) = (json::quote(&name), json::quote(&kind));
+            writeln!(out, r#"{{"type":"entity","name":{name},"entityType":{kind},"observations":[{list}]}}"#)?;
+        }
+        self.relations.into_iter().try_for_each(|relation| {
+            let [from, kind, to] = relation.map(|part| json::quote(&part));
+            writeln!(out, r#"{{"type":"relation","from":{from},"to":{to},"relationType":{kind}}}"#)
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! Portable AI Memory 1.x. Content hashes and the checksum are checked; a signature is not.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use sha2::{Digest as _, Sha256};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::finding::excerpt;
+use crate::format::record::json;
+use crate::io::digest::Digest;
+use crate::migration::draft::{Draft, Out, is_random_uuid};
+use crate::migration::read::object::{self, Lines, Object};
+use crate::migration::read::{damaged, page, sniff};
+use crate::migration::system::System;
+use crate::{Error, Finding, Reason, Result};
+
+pub(crate) const SCHEMA: &str = "portable-ai-memory";
+
+pub(crate) fn fits(top: &Object<'_>) -> bool {
+    top.text("schema").as_deref() == Some(SCHEMA) && top.has_list("memories")
+}
+
+pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+    let text = object::read_document(path, System::Pam)?;
+    let top = Object::of(&text);
+    if !fits(&top) {
+        return Err(sniff::mismatch(path, System::Pam));
+    }
+    if let Some(version) = top.text("schema_version").filter(|version| version.split('.').next() != Some("1")) {
+        return Err(Error::refuse(Reason::UnsupportedSchema, path, format!("PAM {} is not 1.x", excerpt(&version))));
+    }
+    check_integrity(&top, path)?;
+    let mut relations = HashMap::<String, Vec<&str>>::new();
+    for relation in top.items("relations") {
+        relations.entry(Object::of(relation).text("from").unwrap_or_default()).or_default().push(relation);
+    }
+    let (owner, mut lines) = (top.object("owner").text("id").unwrap_or_default(), Lines::new(&text));
+    for memory in top.items("memories") {
+        let fields = Object::of(memory);
+        let id = fields.text("id").unwrap_or_default();
+        if fields
+            .object("access")
+            .get("exportable")
+            .is_some_and(|flag| flag.trim_matches('"').eq_ignore_ascii_case("false"))
+        {
+            out.leave_out(path, format!("the memory {} is marked as not exportable", excerpt(&id)))?;
+        } else {
+            out.entry(path, lines.of(memory), to_draft(memory, &owner, relations.remove(&id)))?;
+        }
+    }
+    let unattached = relations.values().map(Vec::len).sum();
+    let conversations = top.items("conversations_index").count();
+    for (count, what) in
+        [(unattached, "relations start at no imported memory"), (conversations, "conversations are not memories")]
+    {
+        if count > 0 {
+            out.leave_out(path, format!("{count} {what}"))?;
+        }
+    }
+    if top.get("signature").is_some() {
+        out.warn(Reason::IrregularSource, path, "the export is signed, but hotmem does not check the signature")?;
+    }
+    match top.text("export_type").as_deref() {
+        Some("incremental") => out.incomplete(path, "it is an incremental export, with only what changed"),
+        _ => Ok(()),
+    }
+}
+
+fn to_draft(memory: &str, owner: &str, relations: Option<Vec<&str>>) -> Result<Draft, String> {
+    let mut fields = Object::checked(memory)?;
+    let (id, text) = (fields.require("id")?, fields.require("content")?);
+    if fields.take_text("content_hash").is_some_and(|declared| !declared.eq_ignore_ascii_case(&content_hash(&text))) {
+        return Err(format!("the content_hash of {} is not that of its content", excerpt(&id)));
+    }
+    let mut draft = Draft { is_global: is_random_uuid(&id), ..Draft::new(System::Pam, id, text) };
+    draft.key = Some(json::object([(owner, json::quote(&draft.id))]));
+    owner.clone_into(&mut draft.namespace);
+    draft.keep_text("user_id", owner);
+    draft.take_common(&mut fields);
+    draft.summary = fields.take_text("summary");
+    let times = fields.object("temporal");
+    (draft.created_at, draft.updated_at) = (times.text("created_at"), times.text("updated_at"));
+    draft.expire(times.text("valid_until"));
+    draft.is_retired = fields
+        .text("status")
+        .map_or(times.get("superseded_by").is_some(), |status| !status.trim().eq_ignore_ascii_case("active"));
+    relations.inspect(|relations| draft.keep("relations", &format!("[{}]", relations.join(","))));
+    draft.keep_rest(fields);
+    Ok(draft)
+}
+
+fn content_hash(text: &str) -> String {
+    let composed: String = text.to_lowercase().nfc().collect();
+    let is_space = |character: char| character.is_whitespace() || ('\u{1c}'..='\u{1f}').contains(&character);
+    let words = Vec::from_iter(composed.split(is_space).filter(|word| !word.is_empty()));
+    format!("sha256:{}", page::checksum(words.join(" ").as_bytes()))
+}
+
+fn check_integrity(top: &Object<'_>, path: &Path) -> Result<()> {
+    let (integrity, mut memories) = (top.object("integrity"), Vec::from_iter(top.items("memories")));
+    let mismatch = |what: &str, declared: String, actual: String| match declared.eq_ignore_ascii_case(&actual) {
+        true => Ok(()),
+        false => {
+            let finding = Finding::new(Reason::DamagedSource, format!("integrity.{what} does not fit the memories"));
+            Err(Error::from(finding.in_file(path).values(declared, actual)))
+        }
+    };
+    if let Some(declared) = integrity.text("total_memories") {
+        mismatch("total_memories", declared, memories.len().to_string())?;
+    }
+    let Some(declared) = integrity.text("checksum") else { return Ok(()) };
+    memories.sort_by_cached_key(|memory| Object::of(memory).text("id"));
+    let mut hasher = Sha256::new_with_prefix("[");
+    for (index, memory) in memories.into_iter().enumerate() {
+        json::check(memory).map_err(|flaw| damaged(path, flaw.in_field("a memory").message))?;
+        hasher.update(if index > 0 { "," } else { "" });
+        hasher.update(rfc_8785(memory));
+    }
+    mismatch("checksum", declared, format!("sha256:{}", Digest::from(hasher.chain_update("]"))))
+}
+
+/// Checked JSON in the form of RFC 8785: keys in the order of UTF-16, and numbers as JavaScript writes them.
+fn rfc_8785(value: &str) -> String {
+    match value.as_bytes().first() {
+        Some(b'{') => {
+            let member = |(key, value): (std::borrow::Cow<'_, str>, _)| {
+                (Vec::from_iter(key.encode_utf16()), format!("{}:{}", json::quote(&key), rfc_8785(value)))
+            };
+            format!(
+                "{{{}}}",
+                Vec::from_iter(BTreeMap::from_iter(json::members(value).map(member)).into_values()).join(",")
+            )
+        }
+        Some(b'[') => format!("[{}]", Vec::from_iter(json::items(value).map(rfc_8785)).join(",")),
+        Some(b'-' | b'0'..=b'9') => match value.parse::<f64>().unwrap_or_default() {
+            0.0 => "0".into(),
+            number if (1e-6..1e21).contains(&number.abs()) => number.to_string(),
+            number if number.abs() < 1.0 => format!("{number:e}"),
+            number => format!("{number:e}").replace('e', "e+"),
+        },
+        _ => json::spell(value, json::Style::CANONICAL),
+    }
+}

@@ -1,0 +1,122 @@
+//! `captured/`: everything that was read from sessions, and the lock under which it changes.
+//!
+//! ```text
+//! threads/NAME/000001/   revisions, which are handoff packages
+//! history.sqlite         decisions, objectives and turns, as a store
+//! sessions/ID.json       what is known of each recent session
+//! bookmarks/ID.json      where the reading of a session ended
+//! launches/ID.json       agents that `switch` started
+//! redacted-2             all of this has passed the second edition of the redaction rules
+//! ```
+
+use std::cmp::Reverse;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::consent::Consent;
+use crate::error::At;
+use crate::format::Parcel;
+use crate::io::files::{self, entries, folder_of};
+use crate::io::publish::Staging;
+use crate::platform::{self, Access};
+use crate::workspace::{CAPTURED, Project};
+use crate::{Control, Reason, Result, limits};
+
+/// A new name makes every project redact its captures again, so change it when the rules find more.
+pub(crate) const REDACTION_MARK: &str = "redacted-2";
+
+/// `None` if the file is missing or unreadable. Each such file can be made again.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_str(&files::read_text(path, limits::MANIFEST_BYTES, Reason::Io).ok()?).ok()
+}
+
+impl Project {
+    pub(crate) fn captured(&self, name: &str) -> Result<PathBuf> {
+        self.local(&format!("{CAPTURED}/{name}"))
+    }
+
+    /// The files of a folder in `captured/`, last written first.
+    pub(crate) fn newest_in(&self, folder: &str) -> Result<Vec<PathBuf>> {
+        let mut paths = entries(&self.captured(folder)?)?;
+        paths.sort_by_cached_key(|path| Reverse(fs::symlink_metadata(path).and_then(|file| file.modified()).ok()));
+        Ok(paths)
+    }
+
+    /// Waits for any other change to the project's captures.
+    pub(crate) fn lock(&self, control: &Control) -> Result<Staging> {
+        self.make_local()?;
+        Staging::acquire(&self.local(CAPTURED)?, control)
+    }
+
+    /// The right to capture. Consent is checked again under the lock, which withdrawing takes too.
+    pub(crate) fn vault<'a>(&'a self, control: &'a Control) -> Result<Vault<'a>> {
+        self.require_consent()?;
+        let staging = self.lock(control)?;
+        self.follow_move(control)?;
+        Ok(Vault { project: self, consent: self.require_consent()?, control, staging })
+    }
+}
+
+pub(crate) struct Vault<'a> {
+    pub(crate) project: &'a Project,
+    pub(crate) consent: Consent,
+    pub(crate) control: &'a Control,
+    staging: Staging,
+}
+
+impl Vault<'_> {
+    /// An empty folder in which to build a revision.
+    pub(crate) fn draft(&self) -> Result<Parcel> {
+        self.staging.clear().at(self.staging.target())?;
+        Parcel::folder(&self.staging.output())
+    }
+
+    /// The path of a name in `captured/`, whose folder now exists.
+    pub(crate) fn make_room(&self, name: &str) -> Result<PathBuf> {
+        let (path, mark) = (self.project.captured(name)?, self.project.captured(REDACTION_MARK)?);
+        let is_first = !folder_of(&mark).exists();
+        fs::create_dir_all(folder_of(&path)).at(&path)?;
+        if is_first {
+            fs::write(&mark, "").and_then(|()| Access::OWNER_ONLY.restrict(&mark)).at(&mark)?;
+        }
+        Ok(path)
+    }
+
+    /// Moves the folder that was built at [`Vault::draft`] to a new name.
+    pub(crate) fn publish(&self, name: &str) -> Result<PathBuf> {
+        let path = self.make_room(name)?;
+        self.control.check()?;
+        self.staging.create_at(&path, Access::OWNER_ONLY).at(&path).map(|()| path)
+    }
+
+    /// Replaces a file in one step. With `durable` it is synced first.
+    pub(crate) fn write(&self, name: &str, bytes: &[u8], durable: bool) -> Result<PathBuf> {
+        let (path, scratch) = (self.make_room(name)?, self.staging.scratch("file"));
+        let replace = || {
+            if durable { files::write_synced(&scratch, bytes) } else { fs::write(&scratch, bytes) }?;
+            Access::OWNER_ONLY.restrict(&scratch)?;
+            platform::rename(&scratch, &path)
+        };
+        replace().at(&path).map(|()| path)
+    }
+
+    pub(crate) fn write_json(&self, name: &str, value: &impl Serialize, durable: bool) -> Result<PathBuf> {
+        self.write(name, &serde_json::to_vec(value).map_err(std::io::Error::other).at(Path::new(name))?, durable)
+    }
+
+    /// Removes a file or folder in one step, so that a kill leaves no half of it under its name.
+    pub(crate) fn discard(&self, path: &Path) -> Result<()> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        platform::rename(path, &self.staging.scratch(&format!("old-{name}"))).at(path)
+    }
+
+    pub(crate) fn keep_newest(&self, folder: &str, count: usize) -> Result<()> {
+        if entries(&self.project.captured(folder)?)?.len() <= count {
+            return Ok(());
+        }
+        self.project.newest_in(folder)?.iter().skip(count).try_for_each(|path| self.discard(path))
+    }
+}

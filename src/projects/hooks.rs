@@ -1,0 +1,119 @@
+//! Our hooks in an agent's settings file.
+
+use std::path::{Path, PathBuf};
+
+use super::json_edit::Document;
+use super::json_edit::Step::{self, Index, Key};
+use super::settings::{Edit, SettingsFile};
+use super::shell;
+use crate::Result;
+use crate::agents::Agent;
+use crate::agents::discovery::AgentHomes;
+use crate::format::record::json;
+
+/// Each event, with its time-out in seconds. Codex allows the end of a session no more than 3.
+pub(crate) const EVENTS: [(&str, u32); 4] = [("SessionStart", 10), ("Stop", 30), ("PreCompact", 30), ("SessionEnd", 3)];
+const HOOKS: Step<'_> = Key("hooks");
+
+/// The settings file of each agent whose folder exists.
+pub(crate) fn settings_files(homes: &AgentHomes) -> Vec<(Agent, PathBuf)> {
+    let all = [
+        (Agent::ClaudeCode, &homes.claude, "settings.json"),
+        (Agent::Codex, &homes.codex, "hooks.json"),
+        (Agent::Grok, &homes.grok, "hooks/hotmem.json"),
+    ];
+    all.into_iter()
+        .filter_map(|(agent, home, name)| Some((agent, home.as_ref().filter(|home| home.is_dir())?.join(name))))
+        .collect()
+}
+
+/// Exit status 2 would block the agent, whichever program has come to lie at that path.
+pub(crate) fn command(program: &Path) -> String {
+    format!("{} hook || true", shell::quote(&program.to_string_lossy()))
+}
+
+/// The program of a command that is one of our hooks, as `setup` or a person wrote it.
+pub(crate) fn program_of(command: &str) -> Option<PathBuf> {
+    let (program, rest) = shell::first_word(command);
+    let is_hotmem = Path::new(&program).file_name()?.to_string_lossy().starts_with("hotmem");
+    (is_hotmem && matches!(rest.trim(), "hook" | "hook || true")).then(|| program.into())
+}
+
+pub(crate) struct Settings {
+    file: SettingsFile,
+    document: Document,
+}
+
+/// Where one of our hooks stands under its event, and its command.
+pub(crate) struct Installed {
+    pub(crate) group: usize,
+    pub(crate) handler: usize,
+    pub(crate) command: String,
+}
+
+impl Settings {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let (file, lists) = (SettingsFile::read(path)?, EVENTS.map(|(event, _)| [HOOKS, Key(event)]));
+        let containers = Vec::from_iter(lists.iter().map(|path| (&path[..], '[')).chain([(&[HOOKS][..], '{')]));
+        Ok(Self { document: file.json(&containers, "whose hooks has a list for each event")?, file })
+    }
+
+    pub(crate) fn installed(&self, event: &str) -> Option<Installed> {
+        json::items(self.document.get(&[HOOKS, Key(event)])?).enumerate().find_map(|(group, text)| {
+            json::items(json::member(text, "hooks")?).enumerate().find_map(|(handler, text)| {
+                let command = json::string(json::member(text, "command")?)?.into_owned();
+                program_of(&command).map(|_| Installed { group, handler, command })
+            })
+        })
+    }
+
+    /// Appends, and never inserts: Codex ties its trust in a hook to its place in the list.
+    pub(crate) fn install(&mut self, command: &str) {
+        for (event, timeout) in EVENTS {
+            if let Some(Installed { group, handler, .. }) = self.installed(event) {
+                let path = [HOOKS, Key(event), Index(group), HOOKS, Index(handler), Key("command")];
+                if self.document.get(&path).and_then(json::string).is_none_or(|old| old != command) {
+                    self.document.replace(&path, &json::quote(command));
+                }
+                continue;
+            }
+            if self.document.get(&[HOOKS]).is_none() {
+                self.document.append(&[], Some("hooks"), "{}");
+            }
+            if self.document.get(&[HOOKS, Key(event)]).is_none() {
+                self.document.append(&[HOOKS], Some(event), "[]");
+            }
+            let group = format!(
+                r#"{{"hooks": [{{"type": "command", "command": {}, "timeout": {timeout}}}]}}"#,
+                json::quote(command)
+            );
+            self.document.append(&[HOOKS, Key(event)], None, &group);
+        }
+    }
+
+    /// Removes our hooks, and each container that this leaves empty.
+    pub(crate) fn uninstall(&mut self) {
+        for (event, _) in EVENTS {
+            while let Some(Installed { group, handler, .. }) = self.installed(event) {
+                let path = [HOOKS, Key(event), Index(group), HOOKS, Index(handler)];
+                let is_alone = |depth: usize| self.document.len(&path[..depth]) == 1;
+                let depth = match (is_alone(4), is_alone(2), is_alone(1)) {
+                    (false, ..) => 5,
+                    (true, false, _) => 3,
+                    (true, true, false) => 2,
+                    (true, true, true) => 1,
+                };
+                self.document.remove(&path[..depth]);
+            }
+        }
+    }
+
+    /// Claude Code's switch for every hook.
+    pub(crate) fn disables_hooks(&self) -> bool {
+        self.document.get(&[Key("disableAllHooks")]) == Some("true")
+    }
+
+    pub(crate) fn into_edit(self) -> Option<Edit> {
+        self.file.edit(self.document.0)
+    }
+}

@@ -1,0 +1,127 @@
+//! The record of an agent that `switch` started, which outlives a crash of either.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::captured::{Vault, read_json};
+use super::revision::Thread;
+use crate::agents::{Agent, BRIEF_END, BRIEF_START, Transcript};
+use crate::error::At;
+use crate::handoffs::task::inherit::Inheritance;
+use crate::io::files;
+use crate::workspace::{CAPTURED, LOCAL, Project};
+use crate::{Reason, Result, clock};
+
+const FOLDER: &str = "launches";
+const KEPT: usize = 20;
+/// How far into a transcript its first prompt may lie.
+const OPENING_BYTES: u64 = 1 << 20;
+/// Recorded times can be coarser than the clock.
+const SLACK: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Launch {
+    /// The session's id where the agent lets us choose it. Codex does not, so its session is
+    /// known by this id in its first prompt.
+    pub(crate) id: String,
+    pub(crate) agent: Agent,
+    pub(crate) thread: Thread,
+    pub(crate) at: SystemTime,
+    pub(crate) inherited: Option<Inheritance>,
+}
+
+impl Launch {
+    pub(crate) fn chooses_session_id(&self) -> bool {
+        self.agent != Agent::Codex
+    }
+
+    /// Every user of the machine can see a program's arguments, so the prompt only says where the brief is.
+    /// It is framed as a brief, so that it is not taken for a request.
+    pub(crate) fn prompt(&self, brief: &Path) -> String {
+        let place = match self.agent {
+            // Claude Code attaches a file that is mentioned like this.
+            Agent::ClaudeCode => format!("@{LOCAL}/{CAPTURED}/{}", self.file("md")),
+            _ => brief.display().to_string(),
+        };
+        format!(
+            "{BRIEF_START}in {place} (read that file first, unless you were given its text). {} {BRIEF_END} Continue.",
+            self.mark()
+        )
+    }
+
+    /// The words of the prompt that mark the session.
+    fn mark(&self) -> String {
+        format!("Started by hotmem as {}.", self.id)
+    }
+
+    pub(crate) fn started(&self, transcript: &Transcript) -> bool {
+        if self.chooses_session_id() || transcript.agent() != self.agent {
+            return transcript.session.id == self.id;
+        }
+        // The session that ran `switch` can hold the mark too, in that command's output.
+        let began = transcript.session.started_at.as_deref().and_then(clock::parse);
+        if began.zip(jiff::Timestamp::try_from(self.at - SLACK).ok()).is_some_and(|(began, launched)| began < launched)
+        {
+            return false;
+        }
+        let opening = files::read_start(&transcript.path, OPENING_BYTES).unwrap_or_default();
+        memchr::memmem::find(&opening, self.mark().as_bytes()).is_some()
+    }
+
+    fn file(&self, extension: &str) -> String {
+        format!("{FOLDER}/{}.{extension}", self.id)
+    }
+}
+
+impl Project {
+    /// The launches that have not been seen to end, newest first.
+    pub(crate) fn launches(&self) -> Result<Vec<Launch>> {
+        let records =
+            self.newest_in(FOLDER)?.into_iter().filter(|path| path.extension().is_some_and(|end| end == "json"));
+        Ok(records
+            .filter_map(|path| read_json::<Launch>(&path))
+            .filter(|launch| uuid::Uuid::try_parse(&launch.id).is_ok())
+            .collect())
+    }
+
+    pub(crate) fn session_of(&self, launch: &Launch) -> Result<Option<Transcript>> {
+        if launch.chooses_session_id() {
+            return Ok(self.sessions_named(&launch.id)?.pop());
+        }
+        // A fork repeats the prompt, so the first to start wins.
+        let recent = self.sessions(launch.at - SLACK).map(|(_, found)| found);
+        Ok(recent.filter(|found| launch.started(found)).min_by_key(|found| found.session.started_at.clone()))
+    }
+
+    pub(crate) fn brief_of(&self, launch: &Launch) -> Result<String> {
+        files::read_text(&self.captured(&launch.file("md"))?, 1 << 20, Reason::Io)
+    }
+
+    /// Whether the `switch` that made the launch is still waiting for its agent.
+    pub(crate) fn is_running(&self, launch: &Launch) -> bool {
+        let file = self.captured(&launch.file("md")).ok().and_then(|path| File::open(path).ok());
+        file.is_some_and(|file| matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
+    }
+}
+
+impl Vault<'_> {
+    /// Returns the file that holds the brief. Whoever waits for the agent keeps it locked.
+    pub(crate) fn record_launch(&self, launch: &Launch, brief: &str) -> Result<PathBuf> {
+        let path = self.write(&launch.file("md"), brief.as_bytes(), false)?;
+        self.write_json(&launch.file("json"), launch, true)?;
+        self.keep_newest(FOLDER, 2 * KEPT).map(|()| path)
+    }
+
+    pub(crate) fn end_launch(&self, launch: &Launch) -> Result<()> {
+        for extension in ["json", "md"] {
+            let path = self.project.captured(&launch.file(extension))?;
+            if path.try_exists().at(&path)? {
+                self.discard(&path)?;
+            }
+        }
+        Ok(())
+    }
+}

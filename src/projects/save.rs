@@ -1,0 +1,119 @@
+//! `save` and `done`: a session, or the user's word, becomes the next revision of a thread.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::history::{Additions, TURN};
+use super::revision::{Revision, Thread};
+use super::session_state::Tracked;
+use crate::handoffs::package::write::Draft;
+use crate::handoffs::task::chronicle::Heard;
+use crate::handoffs::{Contract, Evidence, Statement, TaskStatus};
+use crate::redact::{self, redact};
+use crate::workspace::Project;
+use crate::{Control, Error, Findings, Reason, Result};
+
+/// Options of [`Project::save`].
+#[derive(Clone, Debug, Default)]
+pub struct SaveOptions {
+    /// The thread of work. The default is the one that the session was saved to, else `main`.
+    pub name: Option<String>,
+    /// The session's id, or its start.
+    pub session: Option<String>,
+    /// A transcript, or a folder of them, instead of the agents' own folders.
+    pub source: Option<PathBuf>,
+    /// The ids of sessions that the caller is known to run in.
+    pub current: Vec<String>,
+}
+
+/// A thread's revision after a save.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SaveReport {
+    /// False if there was nothing new, and so nothing was written.
+    pub saved: bool,
+    /// The thread.
+    pub thread: String,
+    /// The number of the revision that holds the session.
+    pub revision: u64,
+    /// The agent whose session it is.
+    pub agent: String,
+    /// That session.
+    pub session_id: String,
+    /// Its latest objective.
+    pub goal: String,
+    /// Where that stands.
+    pub status: TaskStatus,
+    /// The revision, which is a handoff package.
+    #[serde(serialize_with = "crate::io::files::serialize_path")]
+    pub path: PathBuf,
+    /// Damaged revisions that were met, and lines of the transcript that could not be read.
+    pub warnings: Findings,
+}
+
+impl SaveReport {
+    pub(super) fn new(saved: bool, thread: &Thread, revision: Revision, warnings: Findings) -> Self {
+        let (agent, session_id) = (revision.agent().to_owned(), revision.session_id().to_owned());
+        let Revision { number, path, contract: Contract { goal, status, .. }, .. } = revision;
+        Self { saved, thread: thread.to_string(), revision: number, agent, session_id, goal, status, path, warnings }
+    }
+}
+
+impl Project {
+    /// Saves a session as the next revision of its thread.
+    ///
+    /// The session is the one that the options name, else the one that the caller runs in, else the
+    /// one that `switch` started, else the project's latest. If two may be meant, the error is
+    /// [`Reason::AmbiguousSession`], with a further finding for each whose `id` is the session's.
+    pub fn save(&self, options: &SaveOptions, control: &Control) -> Result<SaveReport> {
+        let thread = Thread::named(options.name.as_deref())?;
+        self.try_redacting_again(control);
+        let vault = self.vault(control)?;
+        let nothing = |message| Error::refuse(Reason::NothingSaved, &self.root, message);
+        let transcript =
+            vault.choose(options, thread.as_ref())?.ok_or_else(|| nothing("no agent has a session in this project"))?;
+        vault.capture(&transcript, thread)?.ok_or_else(|| nothing("nothing has been said in the session"))
+    }
+
+    /// Closes the thread's task on the user's word, whatever the agent's session shows.
+    pub fn done(&self, name: Option<&str>, note: Option<&str>, control: &Control) -> Result<SaveReport> {
+        let (thread, mut warnings) = (Thread::named(name)?.unwrap_or_default(), Findings::default());
+        let vault = self.vault(control)?;
+        vault.catch_up(&thread)?;
+        // Without hooks the work that the user means has not been saved yet.
+        match vault.choose(&SaveOptions::default(), Some(&thread)) {
+            Ok(Some(transcript)) => drop(vault.capture(&transcript, None)?),
+            Err(error) if error.reason() != Reason::AmbiguousSession => return Err(error),
+            _ => {}
+        }
+        let head = self.require_head(&thread, &mut warnings, control)?;
+        if head.contract.is_confirmed() {
+            return Ok(SaveReport::new(false, &thread, head, warnings));
+        }
+        let note = note.map(str::trim).filter(|note| !note.is_empty()).map(|note| format!(" {}", redact(note)));
+        let text = format!("The user confirmed that the task is done.{}", note.unwrap_or_default());
+        let confirmation = Statement {
+            text: redact::cut(&text, 600).into(),
+            evidence: Evidence::UserConfirmation,
+            source: "hotmem/done".into(),
+        };
+        let mut contract = head.contract.clone();
+        contract.confirm(&confirmation);
+
+        let mut additions =
+            Additions { thread: &thread, agent: head.agent(), session_id: head.session_id(), entries: Vec::new() };
+        additions.add(TURN, &Heard { statement: confirmation.clone(), time: String::new() }, None);
+        vault.remember(additions, &contract, "", false)?;
+        let draft = Draft::without_entries(&vault.draft()?, head.agent(), head.session_id(), contract)?;
+        let revision = vault.commit(draft, &thread)?;
+        // Otherwise the session's next save would open the task again.
+        if let Some(session) = self.tracked(head.session_id())?.filter(|session| session.thread == thread) {
+            vault.track(
+                &Tracked { confirmation: Some(confirmation), revision: Some(revision.number), ..session },
+                None,
+            )?;
+        }
+        Ok(SaveReport::new(true, &thread, revision, warnings))
+    }
+}

@@ -1,0 +1,96 @@
+//! What is remembered of each session between saves.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::captured::{Vault, read_json};
+use super::revision::{Revision, Thread};
+use crate::Result;
+use crate::handoffs::Statement;
+use crate::handoffs::package::recorder::Progress;
+use crate::handoffs::task::inherit::Inheritance;
+use crate::io::digest::Digest;
+use crate::workspace::Project;
+
+/// How many sessions are remembered, and how many can be read on from where they were left.
+const KEPT: [(&str, usize); 2] = [("sessions", 200), ("bookmarks", 10)];
+
+/// The size and time of a transcript.
+pub(crate) type Stamp = (u64, SystemTime);
+
+pub(crate) fn stamp(path: &Path) -> Option<Stamp> {
+    let file = fs::metadata(path).ok()?;
+    Some((file.len(), file.modified().ok()?))
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Tracked {
+    pub(crate) id: String,
+    pub(crate) thread: Thread,
+    pub(crate) transcript: Option<PathBuf>,
+    /// Where its thread stood when the session began. "Continue" means that.
+    pub(crate) inherited: Option<Inheritance>,
+    /// Where another session has taken its objective since. That holds until this one does more than talk.
+    pub(crate) overtaken: Option<Inheritance>,
+    /// A digest of its requests, edits and checks.
+    pub(crate) work: String,
+    /// The transcript as it was last read, and a digest of what that gave.
+    pub(crate) stamp: Option<Stamp>,
+    pub(crate) digest: String,
+    pub(crate) revision: Option<u64>,
+    /// Where the user last spoke in it.
+    pub(crate) last_prompt: String,
+    /// The user has closed the task. That holds until a prompt in the session leads to more work.
+    pub(crate) confirmation: Option<Statement>,
+}
+
+impl Tracked {
+    /// A session that joins `thread`, whose newest revision is `head`.
+    pub(crate) fn joining(id: &str, thread: Thread, head: Option<&Revision>) -> Self {
+        let earlier = head.filter(|head| head.session_id() != id);
+        let inherited = earlier.and_then(|head| Inheritance::of(head.number, &head.contract));
+        Self { id: id.to_owned(), thread, inherited, ..Self::default() }
+    }
+
+    pub(crate) fn has_grown(&self) -> bool {
+        self.transcript.as_deref().and_then(stamp).is_some_and(|now| Some(now) != self.stamp)
+    }
+}
+
+/// An id comes from an agent's file, so it is never a file's name.
+fn name(folder: &str, id: &str) -> String {
+    format!("{folder}/{}.json", Digest::of(id).short(32))
+}
+
+impl Project {
+    pub(crate) fn tracked(&self, id: &str) -> Result<Option<Tracked>> {
+        Ok(read_json(&self.captured(&name("sessions", id))?))
+    }
+
+    /// The sessions that were last heard of.
+    pub(crate) fn recently_tracked(&self) -> Result<impl Iterator<Item = Tracked>> {
+        Ok(self.newest_in("sessions")?.into_iter().take(8).filter_map(|path| read_json(&path)))
+    }
+
+    pub(crate) fn progress(&self, id: &str) -> Result<Option<Progress>> {
+        Ok(read_json(&self.captured(&name("bookmarks", id))?))
+    }
+}
+
+impl Vault<'_> {
+    pub(crate) fn track(&self, session: &Tracked, progress: Option<&Progress>) -> Result<()> {
+        // Either can be worked out again, so neither is worth a sync.
+        if let Some(progress) = progress {
+            self.write_json(&name("bookmarks", &session.id), progress, false)?;
+        }
+        let portable = session.transcript.as_ref().is_none_or(|path| path.to_str().is_some());
+        if portable {
+            self.write_json(&name("sessions", &session.id), session, false)?;
+        }
+        KEPT.iter().try_for_each(|&(folder, count)| self.keep_newest(folder, count))
+    }
+}

@@ -1,0 +1,153 @@
+//! `switch`: save, check, and start another agent on the brief.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use super::launch::Launch;
+use super::log::Current;
+use super::revision::Thread;
+use super::save::{SaveOptions, SaveReport};
+use super::shell;
+use crate::agents::{Agent, CURRENT_SESSION_VARIABLES};
+use crate::error::At;
+use crate::handoffs::task::inherit::Inheritance;
+use crate::handoffs::{ReadinessLevel, TaskStatus};
+use crate::workspace::Project;
+use crate::{Control, Error, Finding, Findings, Reason, Result};
+
+/// Options of [`Project::switch`].
+#[derive(Clone, Debug, Default)]
+pub struct SwitchOptions {
+    /// Which session to save first, and to which thread.
+    pub save: SaveOptions,
+    /// More arguments for the agent.
+    pub arguments: Vec<String>,
+    /// The user will run the command, so the agent need not be installed here.
+    pub no_launch: bool,
+}
+
+/// What the next agent is given.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SwitchReport {
+    /// The next agent.
+    pub agent: Agent,
+    /// The thread.
+    pub thread: String,
+    /// Whether the last session had something new.
+    pub saved: bool,
+    /// Where the thread stands.
+    #[serde(flatten)]
+    pub current: Current,
+    /// The id that the new session will have. Codex chooses its own.
+    pub session_id: Option<String>,
+    /// The command for a POSIX shell. `None` if the task is complete, so that nothing is to be started.
+    pub command: Option<String>,
+    /// The same as a program and its arguments, to run in the project's folder.
+    pub argv: Vec<String>,
+    /// Damaged revisions that were passed over.
+    pub warnings: Findings,
+}
+
+/// A switch that has been recorded. The caller runs [`Switch::command`], then [`Switch::finish`].
+pub struct Switch<'a> {
+    /// What was prepared.
+    pub report: SwitchReport,
+    project: &'a Project,
+    program: Option<PathBuf>,
+    /// With the lock that shows that the launch is being waited for.
+    launch: Option<(Launch, File)>,
+}
+
+impl Project {
+    /// Saves the current session, and prepares a new session of `agent` that goes on with it.
+    pub fn switch(&self, agent: Agent, options: &SwitchOptions, control: &Control) -> Result<Switch<'_>> {
+        let name = agent.program().ok_or_else(|| Error::usage("an export is no agent that can be started"))?;
+        let named = Thread::named(options.save.name.as_deref())?;
+        let vault = self.vault(control)?;
+        let transcript = vault.choose(&options.save, named.as_ref())?;
+        // Going back to a thread must not pull the session of another into it.
+        let is_chosen = options.save.session.is_some() || options.save.source.is_some();
+        let owner = transcript.as_ref().map(|found| self.tracked(&found.session.id)).transpose()?.flatten();
+        let resumes =
+            named.as_ref().map(|thread| self.revisions(thread)).transpose()?.is_some_and(|kept| !kept.is_empty());
+        let into = if resumes && !is_chosen { owner.map(|owner| owner.thread) } else { named.clone() };
+        let saved = transcript.map(|found| vault.capture(&found, into)).transpose()?.flatten();
+        let thread = named.or(Thread::named(saved.as_ref().map(|saved| saved.thread.as_str()))?).unwrap_or_default();
+
+        let mut warnings = Findings::default();
+        let own = saved.as_ref().filter(|saved| is_chosen && saved.thread == thread.as_str());
+        let head = match own.map(|saved| self.revision(&thread, saved.revision, control)).transpose()? {
+            Some(Ok(revision)) => revision,
+            _ => self.require_head(&thread, &mut warnings, control)?,
+        };
+        let inherited = Inheritance::of(head.number, &head.contract);
+        let current = self.current(head, control);
+        if current.contract.readiness.level == ReadinessLevel::NotReady {
+            let message =
+                format!("revision {} states no objective, so there is nothing to go on with", current.revision);
+            return Err(Error::refuse(Reason::NothingSaved, &self.root, message));
+        }
+        let is_complete = current.contract.status == TaskStatus::Completed;
+        let saved = saved.is_some_and(|saved| saved.saved);
+        let (session_id, command, argv) = Default::default();
+        let report =
+            SwitchReport { agent, thread: thread.to_string(), saved, current, session_id, command, argv, warnings };
+        let mut switch = Switch { report, project: self, program: shell::find_program(name), launch: None };
+        if is_complete {
+            return Ok(switch);
+        }
+        if switch.program.is_none() && !options.no_launch {
+            return Err(
+                Finding::new(Reason::AgentMissing, format!("{name} is not on the PATH; the session is saved")).into()
+            );
+        }
+
+        let launch = Launch { id: uuid::Uuid::new_v4().to_string(), agent, thread, at: SystemTime::now(), inherited };
+        let file = vault.record_launch(&launch, &switch.report.current.brief)?;
+        let held = File::open(&file).and_then(|held| held.lock().map(|()| held)).at(&file)?;
+
+        switch.report.spell_command(name, &options.arguments, &launch, &self.root, &file);
+        switch.launch = Some((launch, held));
+        Ok(switch)
+    }
+}
+
+impl SwitchReport {
+    fn spell_command(&mut self, program: &str, arguments: &[String], launch: &Launch, root: &Path, brief: &Path) {
+        self.session_id = launch.chooses_session_id().then(|| launch.id.clone());
+        let binding = self.session_id.iter().flat_map(|id| ["--session-id", id]);
+        let words = [program].into_iter().chain(arguments.iter().map(String::as_str)).chain(binding).chain(["--"]);
+        self.argv = words.map(str::to_owned).collect();
+        self.argv.push(launch.prompt(brief));
+        let root = shell::quote(&root.to_string_lossy());
+        let quoted = Vec::from_iter(self.argv.iter().map(|word| shell::quote(word))).join(" ");
+        self.command = Some(format!("cd {root} && {quoted}"));
+    }
+}
+
+impl Switch<'_> {
+    /// The agent's command. `None` if the task is complete, or the agent is not installed.
+    pub fn command(&self) -> Option<Command> {
+        let mut command = Command::new(self.program.as_ref()?);
+        command.args(self.report.argv.get(1..)?).current_dir(&self.project.root);
+        // They name the session that this command runs in, which is not the new one.
+        for name in CURRENT_SESSION_VARIABLES {
+            command.env_remove(name);
+        }
+        Some(command)
+    }
+
+    /// Saves the session that was started, once its agent has exited. `None` if it wrote none.
+    pub fn finish(self, control: &Control) -> Result<Option<SaveReport>> {
+        let Some((launch, _held)) = self.launch else { return Ok(None) };
+        let vault = self.project.vault(control)?;
+        let saved = self.project.session_of(&launch)?.map(|found| vault.capture(&found, None)).transpose()?;
+        vault.end_launch(&launch)?;
+        Ok(saved.flatten())
+    }
+}

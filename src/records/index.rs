@@ -1,0 +1,290 @@
+//! Keeps a project's store in step with its record files.
+//!
+//! Each command compares a digest of the files' stamps with the one in the store, and reads only
+//! files that have changed. Rows that came from no file of this checkout are left alone.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+use std::thread;
+
+use super::Records;
+use super::rows::{Broken, Filed, Indexed, Upkeep};
+use super::view::{Need, View};
+use crate::format::record::tombstone::Tombstones;
+use crate::format::typed::act::{Act, Deed, Item};
+use crate::format::typed::{RecordStatus, file, row, salvage};
+use crate::io::publish::Staging;
+use crate::io::{files, parallel};
+use crate::store::load::load_records;
+use crate::store::{OnConflict, Store};
+use crate::workspace::Project;
+use crate::workspace::record_files::{self, Listed, RECORDS};
+use crate::{Control, Error, Finding, Findings, Reason, Result, limits};
+
+impl Records {
+    /// Brings a project's store up to date with its record files, for those who read the store
+    /// itself. Returns the files that cannot be read.
+    pub fn refresh(&self, control: &Control) -> Result<Findings> {
+        self.problems_if_current(control)?.map_or_else(|| Ok(self.view(control)?.warnings), Ok)
+    }
+
+    /// The files that cannot be read. `None` if the store is behind the files.
+    pub(super) fn problems_if_current(&self, control: &Control) -> Result<Option<Findings>> {
+        let Some(project) = &self.project else { return Ok(Some(Findings::default())) };
+        let listing = project.list_records()?;
+        let store = Store::open_if_present(&self.db, control)?;
+        match store.as_ref().map_or(Ok(None), Store::indexed)? {
+            Some(indexed) if indexed.files == record_files::digest(&listing) => {
+                self.announce(!listing.is_empty());
+                Ok(Some(findings(&indexed.problems)))
+            }
+            None if listing.is_empty() && store.as_ref().map_or(Ok(HashMap::new()), Store::filed)?.is_empty() => {
+                Ok(Some(Findings::default()))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// The records as they are now. A bare store is only read.
+    pub(super) fn view(&self, control: &Control) -> Result<View> {
+        self.view_for(Need::All, control)
+    }
+
+    pub(super) fn view_for(&self, need: Need<'_>, control: &Control) -> Result<View> {
+        let Some(project) = &self.project else {
+            return match self.db.exists() {
+                true => View::open_for(need, self, control),
+                false => Err(Error::refuse(Reason::NotFound, &self.db, "there is no store at this path")),
+            };
+        };
+        let view = match self.look(project, need, control)? {
+            (view, None) => view,
+            _ if project.is_read_only => self.view_of_copy(control)?,
+            stale => {
+                drop(stale);
+                self.view_under(&self.lock(control)?, control)?
+            }
+        };
+        self.announce(view.has_rows()?);
+        Ok(view)
+    }
+
+    /// The same for the holder of the lock, with every row showing its status.
+    pub(crate) fn view_under(&self, _lock: &Staging, control: &Control) -> Result<View> {
+        let Some(project) = &self.project else { return self.restated(&[], control) };
+        let (view, mut listing) = match self.look(project, Need::All, control)? {
+            (view, None) => return Ok(view),
+            (view, Some(listing)) => (view, listing),
+        };
+        let known = view.store.as_ref().map_or(Ok(HashMap::new()), Store::filed)?;
+        // Where something else has changed the rows, the files put them right.
+        let is_sound = view.indexed()?.is_some_and(|indexed| indexed.revision == view.revision);
+        let forgotten = view.tombstones()?;
+        let mut retirements = view.retirements_by_file(&known)?;
+        drop(view);
+        record_files::settle(&mut listing);
+        let mut changes = Changes::find(project, &listing, &known, is_sound, &forgotten, control)?;
+        let mut problems = changes.problems();
+        // A file of which nothing is left still ends what it ended when it was last read.
+        for file in problems.iter_mut().filter(|file| file.retirements.is_empty()) {
+            file.retirements = retirements.remove(&file.name).unwrap_or_default();
+        }
+        self.apply(changes, control)?;
+
+        let view = self.restated(&problems, control)?;
+        let indexed = Indexed { files: record_files::digest(&listing), revision: view.revision, problems };
+        let upkeep = Upkeep::begin(&self.db, control)?;
+        upkeep.agree(&indexed).and_then(|()| upkeep.commit())?;
+        Ok(view)
+    }
+
+    /// Reads the store and lists the files side by side. The listing comes back if they differ.
+    fn look(&self, project: &Project, need: Need<'_>, control: &Control) -> Result<(View, Option<Vec<Listed>>)> {
+        let (listing, view) = thread::scope(|scope| {
+            let lister = thread::Builder::new().spawn_scoped(scope, || project.list_records());
+            let view = View::open_for(need, self, control);
+            (lister.map_or_else(|_| project.list_records(), parallel::join), view)
+        });
+        let (listing, view) = (listing?, view?);
+        match view.indexed()? {
+            Some(indexed) if (indexed.files, indexed.revision) == (record_files::digest(&listing), view.revision) => {
+                Ok((view.beside(&indexed.problems), None))
+            }
+            None if listing.is_empty() && !view.has_rows()? => Ok((view, None)),
+            _ => Ok((view, Some(listing))),
+        }
+    }
+
+    /// The ledger names a row before it is loaded, so a run that is killed leaves none unowned.
+    fn apply(&self, changes: Changes, control: &Control) -> Result<()> {
+        if !self.db.exists() {
+            load_records(&self.db, Vec::new(), OnConflict::Stop, control)?;
+        }
+        let mut upkeep = Upkeep::begin(&self.db, control)?;
+        upkeep.doubt()?;
+        changes.touched.iter().try_for_each(|name| upkeep.file(name, changes.ledger.get(name)))?;
+        changes.gone.iter().try_for_each(|id| upkeep.remove_row(id))?;
+        upkeep.commit()?;
+        if !changes.items.is_empty() {
+            load_records(&self.db, changes.items.iter().map(row::to_record).collect(), OnConflict::Replace, control)?;
+        }
+        Ok(())
+    }
+
+    /// Reads the store, after making each row show its status.
+    fn restated(&self, problems: &[Broken], control: &Control) -> Result<View> {
+        let view = View::open(self, control)?.beside(problems);
+        let mut behind = view.graph.nodes.iter().filter(|node| node.status != node.head.status).peekable();
+        let is_indexed = view.graph.nodes.is_empty() || view.store.as_ref().is_none_or(Store::has_typed_index);
+        if behind.peek().is_none() && is_indexed {
+            return Ok(view);
+        }
+        let statuses = Vec::from_iter(behind.map(|node| (node.head.id.clone(), node.status)));
+        drop(view);
+        let mut upkeep = Upkeep::begin(&self.db, control)?;
+        upkeep.create_typed_index()?;
+        statuses.iter().try_for_each(|(id, status)| upkeep.restate(id, *status))?;
+        upkeep.commit()?;
+        Ok(View::open(self, control)?.beside(problems))
+    }
+}
+
+impl View {
+    fn retirements_by_file(&self, known: &HashMap<String, Filed>) -> Result<HashMap<String, Vec<Act>>> {
+        let retirements = self.graph.acts.iter().filter(|act| matches!(act.deed, Deed::Retire { .. }));
+        let by_id: HashMap<_, _> = retirements.map(|act| (&act.id, act)).collect();
+        let retirement = |filed: &Filed| Some(vec![(*by_id.get(filed.id.as_ref()?)?).clone()]);
+        let whole = known.iter().filter_map(|(name, filed)| Some((name.clone(), retirement(filed)?)));
+        let broken = self.indexed()?.into_iter().flat_map(|indexed| indexed.problems);
+        Ok(whole.chain(broken.map(|file| (file.name, file.retirements))).collect())
+    }
+
+    /// A slip in a file must not bring back what it has replaced or retired.
+    fn beside(mut self, problems: &[Broken]) -> Self {
+        let retirements = Vec::from_iter(problems.iter().flat_map(|file| &file.retirements).cloned());
+        if !retirements.is_empty() {
+            self.graph = self.graph.with_acts(retirements);
+        }
+        for id in problems.iter().flat_map(|file| &file.supersedes) {
+            if let Some(index) = self.graph.find(id) {
+                self.graph.nodes[index].status = RecordStatus::Superseded;
+            }
+        }
+        self.warnings.append(&mut findings(problems));
+        self
+    }
+}
+
+fn findings(problems: &[Broken]) -> Findings {
+    let finding = |Broken { name, line, why, .. }: &Broken| {
+        Finding::new(Reason::BrokenRecord, why).in_file(format!("{RECORDS}/{name}")).at_line(*line)
+    };
+    problems.iter().map(finding).collect()
+}
+
+/// What can be made out of a file that may be too large, or no valid text.
+fn start_of(path: &Path) -> String {
+    let bytes = path.is_file().then(|| files::read_start(path, 64 << 10).ok()).flatten();
+    encoding_rs::UTF_8.decode(&bytes.unwrap_or_default()).0.into_owned()
+}
+
+#[derive(Default)]
+struct Changes {
+    /// Every file as it is now.
+    ledger: BTreeMap<String, Filed>,
+    /// The names whose line in the ledger is new, other or gone.
+    touched: Vec<String>,
+    /// The ids that no file gives any longer.
+    gone: Vec<String>,
+    items: Vec<Item>,
+    /// The start of each file that cannot be read.
+    remains: HashMap<String, String>,
+}
+
+impl Changes {
+    fn find(
+        project: &Project,
+        listing: &[Listed],
+        known: &HashMap<String, Filed>,
+        is_sound: bool,
+        forgotten: &Tombstones,
+        control: &Control,
+    ) -> Result<Self> {
+        let (folder, mut changes, mut read) = (project.record_path("")?, Self::default(), Vec::new());
+        for Listed { name, stamp, .. } in listing {
+            control.check()?;
+            // A file that gave no row may do so now that another has gone, or can be opened.
+            let kept = known
+                .get(name)
+                .filter(|filed| is_sound && filed.stamp == *stamp && *stamp != 0 && filed.problem.is_none());
+            let filed = kept.cloned().unwrap_or_else(|| {
+                changes.touched.push(name.clone());
+                let text = files::read_text(&folder.join(name), limits::TYPED_RECORD_BYTES, Reason::BrokenRecord);
+                let unreadable =
+                    |error: Error| (1, error.findings().named().iter().map(|finding| &*finding.message).collect());
+                match text.map_err(unreadable).and_then(|text| file::read(name, &text)) {
+                    Ok((item, line)) if !forgotten.is_empty() && forgotten.covers(&row::to_record(&item)) => {
+                        let problem = "it was forgotten; delete the file, or give it a new id to bring it back";
+                        let (id, problem) = (Some(item.id().to_owned()), Some(problem.to_owned()));
+                        Filed { stamp: *stamp, id, line: line.cast_signed(), problem }
+                    }
+                    Ok((item, line)) => {
+                        let id = Some(item.id().to_owned());
+                        read.push((name, item));
+                        Filed { stamp: *stamp, id, line: line.cast_signed(), problem: None }
+                    }
+                    Err((line, why)) => {
+                        changes.remains.insert(name.clone(), start_of(&folder.join(name)));
+                        Filed { stamp: *stamp, id: None, line: line.cast_signed(), problem: Some(why) }
+                    }
+                }
+            });
+            changes.ledger.insert(name.clone(), filed);
+        }
+        let holders = changes.settle_ids();
+        for (name, filed) in known {
+            changes.touched.extend((!changes.ledger.contains_key(name)).then(|| name.clone()));
+            changes.gone.extend(filed.id.iter().filter(|id| !holders.contains(*id)).cloned());
+        }
+        changes.items = read
+            .into_iter()
+            .filter(|(name, _)| changes.ledger[*name].problem.is_none())
+            .map(|(_, item)| item)
+            .collect();
+        Ok(changes)
+    }
+
+    /// Of the files that claim one id, that which is named after it keeps it, else the first.
+    /// Returns all ids.
+    fn settle_ids(&mut self) -> HashSet<String> {
+        let mut claims =
+            Vec::from_iter(self.ledger.iter_mut().filter_map(|(name, filed)| Some((filed.id.clone()?, name, filed))));
+        claims.sort_by_cached_key(|(id, name, _)| Path::new(name).file_stem() != Some(id.as_ref()));
+        let mut holders = HashMap::<String, &String>::new();
+        for (id, name, filed) in claims {
+            match holders.get(&id) {
+                Some(holder) => {
+                    filed.problem =
+                        Some(format!("{holder} has the id {id} too; give this file an id of its own, or remove it"));
+                    self.touched.push(name.clone());
+                }
+                None => drop(holders.insert(id, name)),
+            }
+        }
+        holders.into_keys().collect()
+    }
+
+    fn problems(&mut self) -> Vec<Broken> {
+        let problem = |(name, filed): (&String, &Filed)| {
+            let text = self.remains.remove(name).unwrap_or_default();
+            Some(Broken {
+                name: name.clone(),
+                line: filed.line.cast_unsigned(),
+                why: filed.problem.clone()?,
+                supersedes: salvage::superseded(name, &text),
+                retirements: salvage::retirements(name, &text),
+            })
+        };
+        self.ledger.iter().filter_map(problem).collect()
+    }
+}

@@ -1,0 +1,140 @@
+//! Reads the full-text index: its stems, its terms and their rows.
+
+use rusqlite::{Connection, Params, Result, params};
+
+use super::postings::Postings;
+use super::words::{self, FIRST_UNSPACED};
+use crate::store::fulltext::{self, TOKENIZER};
+
+/// How many terms in unspaced scripts are looked at before assuming that some hide other words.
+const PROBED_TERMS: usize = 8192;
+
+const STAND_IN: &str = "stand_in";
+
+#[derive(Clone, Copy)]
+pub(super) struct Index<'a> {
+    connection: &'a Connection,
+    table: &'static str,
+}
+
+/// A phrase of a `MATCH` expression. In quotes it is text, whatever FTS5 would make of it otherwise.
+pub(super) fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('"', " "))
+}
+
+impl<'a> Index<'a> {
+    pub(super) fn new(connection: &'a Connection, is_complete: bool) -> Self {
+        Self { connection, table: if is_complete { fulltext::TABLE } else { STAND_IN } }
+    }
+
+    /// Makes the temporary tables. Where the store's index is incomplete, one of them stands in for it.
+    pub(super) fn prepare(&self) -> Result<()> {
+        let (table, schema) = (self.table, if self.table == STAND_IN { "temp" } else { "main" });
+        self.connection.execute_batch(&format!(
+            "CREATE VIRTUAL TABLE IF NOT EXISTS temp.stemmer USING fts5(word, content='', columnsize=0, {TOKENIZER});
+             CREATE VIRTUAL TABLE IF NOT EXISTS temp.stems USING fts5vocab(temp, stemmer, instance);
+             CREATE VIRTUAL TABLE IF NOT EXISTS temp.{table}_terms USING fts5vocab({schema}, {table}, row);
+             CREATE VIRTUAL TABLE IF NOT EXISTS temp.{table}_instances USING fts5vocab({schema}, {table}, instance);"
+        ))?;
+        if table == STAND_IN {
+            self.connection.execute_batch(&format!(
+                "DROP TABLE IF EXISTS temp.{table};
+                 CREATE VIRTUAL TABLE temp.{table} USING fts5(fact_text, content='', {TOKENIZER});
+                 INSERT INTO {table}(rowid, fact_text) SELECT rowid, fact_text FROM memories"
+            ))?;
+        }
+        Ok(())
+    }
+
+    /// The table with a row for each memory: its rowid as `id`, and its number of words as `sz`.
+    pub(super) fn sizes(&self) -> String {
+        format!("{}_docsize", self.table)
+    }
+
+    /// What the index's own tokenizer makes of each word. Where it makes several terms, spaces part them.
+    pub(super) fn stems(&self, words: &[&str]) -> Result<Vec<String>> {
+        let mut stems = vec![String::new(); words.len()];
+        if words.is_empty() {
+            return Ok(stems);
+        }
+        self.connection.prepare_cached("INSERT INTO stemmer(stemmer) VALUES ('delete-all')")?.execute([])?;
+        self.connection
+            .prepare_cached("INSERT INTO stemmer(rowid, word) SELECT key, value FROM json_each(?)")?
+            .execute([serde_json::json!(words).to_string()])?;
+        let mut query = self.connection.prepare_cached("SELECT doc, term FROM stems ORDER BY doc, offset")?;
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            let Some(stem) = stems.get_mut(row.get::<_, u32>(0)? as usize) else { continue };
+            if !stem.is_empty() {
+                stem.push(' ');
+            }
+            stem.push_str(&String::from_utf8_lossy(row.get_ref(1)?.as_bytes().unwrap_or_default()));
+        }
+        Ok(stems)
+    }
+
+    fn rowids(&self, sql: &str, params: impl Params) -> Result<Vec<(i64, f32)>> {
+        self.connection.prepare_cached(sql)?.query_map(params, |row| Ok((row.get(0)?, 1.0)))?.collect()
+    }
+
+    /// The rows that meet a `MATCH` expression, each with the count 1.
+    pub(super) fn matching(&self, expression: &str) -> Result<Postings> {
+        self.matching_from(expression, i64::MIN)
+    }
+
+    pub(super) fn matching_from(&self, expression: &str, first_row: i64) -> Result<Postings> {
+        let sql = format!("SELECT rowid FROM {0} WHERE {0} MATCH ? AND rowid >= ?", self.table);
+        self.rowids(&sql, params![expression, first_row]).map(Postings::tally)
+    }
+
+    /// Whether more than `count` rows have the word. It is several times quicker than reading them.
+    pub(super) fn has_more_than(&self, word: &str, count: u64) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM {0} WHERE {0} MATCH ? LIMIT 1 OFFSET ?", self.table);
+        self.connection.prepare_cached(&sql)?.exists(params![quoted(word), count as i64])
+    }
+
+    /// The rows with any of the words.
+    pub(super) fn with_any(&self, words: &[impl AsRef<str>]) -> Result<Postings> {
+        // FTS5 walks every branch of an OR for each row that one of them has.
+        words.chunks(32).try_fold(Postings::default(), |so_far, words| {
+            let phrases = Vec::from_iter(words.iter().map(|word| quoted(word.as_ref())));
+            let mut postings = self.matching(&phrases.join(" OR "))?;
+            postings.include(&so_far);
+            Ok(postings)
+        })
+    }
+
+    /// The rows with a term of the index, and its counts there.
+    pub(super) fn occurrences(&self, term: &str) -> Result<Postings> {
+        self.rowids(&format!("SELECT doc FROM {}_instances WHERE term = ?", self.table), [term]).map(Postings::tally)
+    }
+
+    /// The first terms of the index from `low` on that begin with `prefix`.
+    pub(super) fn terms(&self, prefix: &str, low: &str, most: usize) -> Result<Vec<String>> {
+        let sql = format!("SELECT term FROM {}_terms WHERE term >= ? AND term <= ? LIMIT ?", self.table);
+        let text = |row: &rusqlite::Row<'_>| {
+            Ok(String::from_utf8_lossy(row.get_ref(0)?.as_bytes().unwrap_or_default()).into_owned())
+        };
+        let range = params![low, format!("{prefix}{}", char::MAX), most as i64];
+        self.connection.prepare_cached(&sql)?.query_map(range, text)?.collect()
+    }
+
+    /// Whether `word` is the start of a term that goes on in an unspaced script.
+    pub(super) fn runs_into_unspaced(&self, word: &str) -> Result<bool> {
+        Ok(!self.terms(word, &format!("{word}{FIRST_UNSPACED}"), 1)?.is_empty())
+    }
+
+    /// Whether terms in an unspaced script may have words of another script inside them.
+    pub(super) fn may_hide_words(&self) -> Result<bool> {
+        let is_mixed = |term: &String| words::runs(term).any(|(.., script)| !script.is_unspaced());
+        for most in [64, PROBED_TERMS] {
+            let terms = self.terms("", &FIRST_UNSPACED.to_string(), most)?;
+            if terms.iter().filter(|term| words::is_beyond_index(term)).any(is_mixed) {
+                return Ok(true);
+            } else if terms.len() < most {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,169 @@
+//! Many searches of one store, from any thread.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rusqlite::Connection;
+
+use super::find::Hit;
+use super::index::Index;
+use super::survey::Survey;
+use crate::error::At;
+use crate::platform::FileId;
+use crate::store::Store;
+use crate::store::connection::open_watched;
+use crate::store::guest::{Unlocked, kept_changing};
+use crate::store::query::Selection;
+use crate::store::shape::Shape;
+use crate::store::sql::{self, data_version};
+use crate::{Control, Result};
+
+/// Searches a store as [`search`](super::find::search()) does, and keeps its connections and what it has read
+/// until the store changes. Each search sees all that was committed before it, by any program.
+pub struct Searcher {
+    path: PathBuf,
+    watch: Mutex<Option<Watch>>,
+}
+
+/// One file that is or was the store.
+struct Watch {
+    file: FileId,
+    /// SQLite's data versions can be compared only on one connection.
+    connection: Connection,
+    unlocked: Option<Unlocked>,
+    idle: Arc<Mutex<Vec<Reader>>>,
+    latest: Option<State>,
+}
+
+struct Reader {
+    store: Store,
+    /// The shape of the store that its temporary tables were made for.
+    prepared_for: Option<Arc<Shape>>,
+}
+
+#[derive(Clone)]
+struct State {
+    version: i64,
+    shape: Arc<Shape>,
+    survey: Arc<Survey>,
+    /// Whether rows were added after the survey, and nothing else that it depends on has changed.
+    has_grown: bool,
+}
+
+impl Searcher {
+    /// A searcher of the store at `db`, which need not exist before the first search.
+    pub fn new(db: impl AsRef<Path>) -> Self {
+        Self { path: db.as_ref().to_owned(), watch: Mutex::default() }
+    }
+
+    /// The live memories that best answer `query`.
+    pub fn search(&self, query: &str, selection: &Selection) -> Result<Vec<Hit>> {
+        const ATTEMPTS: usize = 3;
+        for _ in 0..ATTEMPTS {
+            let mut unlocked = None;
+            let hits = self.attempt(query, selection, &mut unlocked);
+            if unlocked.is_none_or(|unlocked| unlocked.is_newest()) {
+                return hits;
+            }
+            self.close();
+        }
+        Err(kept_changing(&self.path))
+    }
+
+    /// Lets go of the store until the next search.
+    pub(crate) fn close(&self) {
+        *self.watch.lock() = None;
+    }
+
+    /// Sets `unlocked` if the store is read without locks.
+    fn attempt(&self, query: &str, selection: &Selection, unlocked: &mut Option<Unlocked>) -> Result<Vec<Hit>> {
+        let (path, mut guard) = (&self.path, self.watch.lock());
+        let file = FileId::at(path).at(path);
+        let watch = match guard.take().filter(|watch| file.as_ref().is_ok_and(|file| *file == watch.file)) {
+            Some(watch) => guard.insert(watch),
+            None => {
+                let (connection, unlocked) = open_watched(path, &Control::default())?;
+                guard.insert(Watch { connection, unlocked, file: file?, idle: Arc::default(), latest: None })
+            }
+        };
+        unlocked.clone_from(&watch.unlocked);
+        let idle = watch.idle.clone();
+        let waiting = idle.lock().pop();
+        let mut reader = waiting.map_or_else(|| Reader::open(path), Ok)?;
+        let State { shape, survey, .. } = watch.begin(&reader.store)?;
+        drop(guard);
+
+        if !reader.prepared_for.as_ref().is_some_and(|known| Arc::ptr_eq(known, &shape)) {
+            Index::new(&reader.store.connection, survey.is_index_complete).prepare().at(path)?;
+            (reader.store.shape, reader.prepared_for) = (Shape::clone(&shape), Some(shape));
+        }
+        let matches = reader.store.search_with(&survey, query, selection)?;
+        reader.store.run("COMMIT")?;
+        idle.lock().push(reader);
+        Ok(matches.hits(selection.max_chars))
+    }
+
+    /// Runs `commit`, which ends a transaction of `writer` that changed no row's text or identifier and
+    /// removed none. What has been read then stays good.
+    pub(crate) fn across_additions(
+        &self,
+        writer: &Connection,
+        commit: impl FnOnce() -> rusqlite::Result<()>,
+    ) -> rusqlite::Result<()> {
+        let mut watch = self.watch.lock();
+        let Some(Watch { connection, latest: Some(state), .. }) = &mut *watch else { return commit() };
+        let (before, writers) = (data_version(connection)?, data_version(writer)?);
+        commit()?;
+        // The writer's own version moves only if another program has committed since.
+        if let (Ok(after), Ok(true)) = (data_version(connection), data_version(writer).map(|now| now == writers))
+            && state.version == before
+            && state.survey.is_index_complete
+        {
+            (state.version, state.has_grown) = (after, true);
+        }
+        Ok(())
+    }
+}
+
+impl Reader {
+    fn open(path: &Path) -> Result<Self> {
+        let store = Store::open(path, &Control::default())?;
+        store.connection.set_prepared_statement_cache_capacity(64);
+        store.run("COMMIT").map(|()| Self { store, prepared_for: None })
+    }
+}
+
+impl Store {
+    fn run(&self, statement: &str) -> Result<()> {
+        sql::run(&self.connection, statement).at(&self.path)
+    }
+}
+
+impl Watch {
+    /// Starts a read transaction, and returns the state that it sees.
+    fn begin(&mut self, store: &Store) -> Result<State> {
+        let (connection, path) = (&store.connection, &store.path);
+        let version = data_version(&self.connection).at(path)?;
+        store.run("BEGIN")?;
+        data_version(connection).at(path)?;
+        // With a commit in between, there is no telling which state the transaction sees.
+        let is_certain = data_version(&self.connection).at(path)? == version;
+
+        let (shape, survey) = match self.latest.take().filter(|state| is_certain && state.version == version) {
+            Some(State { shape, survey, has_grown: false, .. }) => (shape, survey),
+            Some(State { shape, survey, .. }) => {
+                let grown = survey.grown(connection, &shape).at(path)?;
+                (shape, grown.into())
+            }
+            None => {
+                let shape = Shape::reread(connection, path)?;
+                let survey = Survey::take(connection, &shape).at(path)?;
+                (shape.into(), survey.into())
+            }
+        };
+        let state = State { version, shape, survey, has_grown: false };
+        self.latest = is_certain.then(|| state.clone());
+        Ok(state)
+    }
+}

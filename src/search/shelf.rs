@@ -1,0 +1,146 @@
+//! Text that the full-text index does not hold, folded and searched in memory.
+
+use std::sync::Arc;
+
+use memchr::memmem;
+use parking_lot::Mutex;
+use rusqlite::{Connection, Params, Result};
+
+use super::words::Script;
+
+const PAGE_BYTES: usize = 256 << 10;
+/// How many bytes a cache may hold.
+pub(super) const ROOM: usize = 64 << 20;
+
+/// The folded texts of some rows, each followed by a NUL.
+#[derive(Clone, Default)]
+pub(super) struct Page {
+    text: String,
+    /// Where each text ends, and its rowid.
+    rows: Vec<(usize, i64)>,
+}
+
+/// A place where a text was found.
+pub(super) struct Sighting<'a> {
+    pub(super) row: i64,
+    /// The text and the rest of its last word.
+    pub(super) word: &'a str,
+    /// Whether nothing else stands in the row.
+    pub(super) is_alone: bool,
+}
+
+impl Page {
+    /// Every place of a folded text that is not in the middle of a word.
+    pub(super) fn find<'a>(&'a self, needle: &'a str) -> impl Iterator<Item = Sighting<'a>> {
+        let is_letter = |character| Script::of(character) == Script::Spaced;
+        let mut rows = self.rows.as_slice();
+        memmem::find_iter(self.text.as_bytes(), needle).filter_map(move |at| {
+            let (before, from) = self.text.split_at_checked(at)?;
+            if needle.starts_with(is_letter) && before.ends_with(is_letter) {
+                return None;
+            }
+            let mut after = &from[needle.len()..];
+            if needle.ends_with(is_letter) {
+                after = after.trim_start_matches(is_letter);
+            }
+            rows = &rows[rows.partition_point(|&(end, _)| end <= at)..];
+            let &(_, row) = rows.first()?;
+            let is_alone = (before.is_empty() || before.ends_with('\0')) && after.starts_with('\0');
+            Some(Sighting { row, word: &from[..from.len() - after.len()], is_alone })
+        })
+    }
+}
+
+/// One kind of text of every row. Its pages are kept for the next search while they fit.
+pub(super) struct Shelf {
+    /// A query for the rowid, as `row`, and the text.
+    sql: String,
+    /// Appends what is to be kept of a text.
+    fold: fn(&mut String, &str),
+    kept: Mutex<Kept>,
+}
+
+#[derive(Clone)]
+enum Kept {
+    Unread,
+    Pages(Vec<Arc<Page>>),
+    TooLarge,
+}
+
+impl Kept {
+    fn push(&mut self, page: Page) {
+        let Self::Pages(pages) = self else { return };
+        pages.push(page.into());
+        if pages.iter().map(|page| page.text.len() + size_of_val(page.rows.as_slice())).sum::<usize>() > ROOM {
+            *self = Self::TooLarge;
+        }
+    }
+}
+
+impl Shelf {
+    pub(super) fn new(sql: String, fold: fn(&mut String, &str)) -> Self {
+        Self { sql, fold, kept: Mutex::new(Kept::Unread) }
+    }
+
+    pub(super) fn visit(&self, connection: &Connection, mut look: impl FnMut(&Page)) -> Result<()> {
+        let mut kept = self.kept.lock();
+        match kept.clone() {
+            Kept::Pages(pages) => {
+                drop(kept);
+                pages.iter().for_each(|page| look(page));
+                Ok(())
+            }
+            Kept::TooLarge => {
+                drop(kept);
+                self.read(connection, &self.sql, [], Page::default(), |page| look(&page))
+            }
+            // Other searches wait for this one, rather than each read the same.
+            Kept::Unread => {
+                *kept = Kept::Pages(Vec::new());
+                let read = self.read(connection, &self.sql, [], Page::default(), |page| {
+                    look(&page);
+                    kept.push(page);
+                });
+                read.inspect_err(|_| *kept = Kept::Unread)
+            }
+        }
+    }
+
+    /// The same shelf with the rows after `last_row` as well.
+    pub(super) fn grown(&self, connection: &Connection, last_row: i64) -> Result<Self> {
+        let mut kept = self.kept.lock().clone();
+        if let Kept::Pages(pages) = &mut kept {
+            // A small last page is filled further, so that pages stay few and copies cheap.
+            let open = pages.pop_if(|page| page.text.len() < PAGE_BYTES / 16).map(Arc::unwrap_or_clone);
+            let sql = format!("SELECT * FROM ({}) WHERE row > ?", self.sql);
+            self.read(connection, &sql, [last_row], open.unwrap_or_default(), |page| kept.push(page))?;
+        }
+        Ok(Self { sql: self.sql.clone(), fold: self.fold, kept: Mutex::new(kept) })
+    }
+
+    fn read(
+        &self,
+        connection: &Connection,
+        sql: &str,
+        params: impl Params,
+        mut page: Page,
+        mut take: impl FnMut(Page),
+    ) -> Result<()> {
+        let mut query = connection.prepare_cached(sql)?;
+        let mut rows = query.query(params)?;
+        while let Some(row) = rows.next()? {
+            let text = simdutf8::basic::from_utf8(row.get_ref(1)?.as_bytes().unwrap_or_default()).unwrap_or_default();
+            let start = page.text.len();
+            (self.fold)(&mut page.text, text);
+            if page.text.len() > start {
+                page.text.push('\0');
+                page.rows.push((page.text.len(), row.get(0)?));
+            }
+            if page.text.len() >= PAGE_BYTES {
+                take(std::mem::take(&mut page));
+            }
+        }
+        take(page);
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! The index of a delta's base, which the store is compared with.
+
+use parking_lot::Mutex;
+use sha2::{Digest as _, Sha256};
+
+use crate::Result;
+use crate::format::pipeline::Sink;
+use crate::format::record::fingerprint::set_hash;
+use crate::format::record::{Field, Record};
+use crate::io::digest::Digest;
+use crate::sync::by_id::{ById, State};
+
+/// What is kept of a record of the base. Its note is [`Record::extra_columns`].
+pub(super) struct Kept {
+    pub(super) state: State,
+    /// [`Digest::prefix`] of its content hash.
+    pub(crate) hash: Option<u64>,
+}
+
+/// The sink of the base.
+#[derive(Default)]
+pub(super) struct Indexer(Mutex<ById<Kept>>);
+
+impl Indexer {
+    /// The records, in the order of their ids.
+    pub(super) fn finish(self) -> ById<Kept> {
+        let mut index = self.0.into_inner();
+        index.sort();
+        index
+    }
+}
+
+impl Sink for Indexer {
+    type Batch = ById<Kept>;
+
+    fn stage(&self, batch: &mut ById<Kept>, _: u64, record: &mut Record<'_>) -> Result<()> {
+        let hash = Digest::from_hex(record.text(Field::ContentHash)).map(|hash| hash.prefix());
+        let kept = Kept { state: State::of(record), hash };
+        batch.push(record.id(), &record.extra_columns(), kept);
+        Ok(())
+    }
+
+    fn commit(&self, batch: &mut ById<Kept>) -> Result<()> {
+        self.0.lock().absorb(batch, |kept| kept);
+        Ok(())
+    }
+}
+
+/// The base's state fingerprint, and a digest that also covers its ids and all other columns.
+pub(super) fn identify(base: &ById<Kept>) -> [Digest; 2] {
+    let mut hasher = Sha256::new();
+    for position in 0..base.len() {
+        let (id, state) = (base.id(position), base.value(position).state);
+        hasher.update((id.len() as u64).to_be_bytes());
+        hasher.update(id);
+        hasher.update(state.fingerprint.0);
+        hasher.update(state.remainder.to_be_bytes());
+    }
+    let fingerprints = (0..base.len()).map(|position| base.value(position).state.fingerprint);
+    [set_hash(fingerprints.collect()), hasher.into()]
+}

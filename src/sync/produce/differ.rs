@@ -1,0 +1,150 @@
+//! Turns each difference between a store and the base into an operation.
+
+use std::ops::Range;
+
+use parking_lot::Mutex;
+
+use super::base::Kept;
+use crate::format::delta::{Claims, Counts, Operation, Verb, Writer};
+use crate::format::pipeline::Sink;
+use crate::format::record::{Field, Record};
+use crate::io::digest::Digest;
+use crate::sync::by_id::{ById, State};
+use crate::{Finding, Reason, Result, limits};
+
+/// The sink of the store, whose rows come in the order of the base's index.
+pub(super) struct Differ<'a> {
+    base: &'a ById<Kept>,
+    claims: &'a Claims,
+    sends_deletes: bool,
+    output: Mutex<Output>,
+}
+
+pub(super) struct Output {
+    pub(super) writer: Writer,
+    /// The first record of the base that the store's rows have not reached.
+    next: usize,
+    /// For each record of the base, whether an operation is about it.
+    pub(super) is_named: Vec<bool>,
+    pub(crate) counts: Counts,
+    pub(super) amended: u64,
+    pub(super) fingerprints: Vec<Digest>,
+}
+
+/// A row of the store, compared with the base.
+struct Compared {
+    position: Result<usize, usize>,
+    fingerprint: Digest,
+    /// Its operation, if it needs one, and where that is in the batch's text.
+    line: Option<(Verb, Range<usize>)>,
+}
+
+#[derive(Default)]
+pub(super) struct Changes {
+    rows: Vec<Compared>,
+    text: Vec<u8>,
+    guess: usize,
+}
+
+impl<'a> Differ<'a> {
+    pub(crate) fn new(base: &'a ById<Kept>, claims: &'a Claims, sends_deletes: bool, writer: Writer) -> Self {
+        let output = Output {
+            writer,
+            next: 0,
+            is_named: vec![false; base.len()],
+            counts: Counts::default(),
+            amended: 0,
+            fingerprints: Vec::with_capacity(base.len()),
+        };
+        Self { base, claims, sends_deletes, output: Mutex::new(output) }
+    }
+
+    /// The store has lost the records of the base that come after its last row.
+    pub(super) fn finish(self) -> Result<Output> {
+        self.pass(&mut self.output.lock(), self.base.len())?;
+        Ok(self.output.into_inner())
+    }
+
+    fn operation(&self, verb: Verb, id: &str, position: Option<usize>, resulting: Option<Digest>) -> Operation {
+        Operation {
+            verb,
+            record_id: id.to_owned(),
+            expected: position.map(|position| self.base.value(position).state.fingerprint),
+            expected_columns: position.map(|at| self.base.note(at)).filter(|&columns| columns != "{}").map(Box::from),
+            resulting,
+        }
+    }
+
+    /// Moves up to `position`, past records of the base that the store has lost.
+    fn pass(&self, output: &mut Output, position: usize) -> Result<()> {
+        for lost in output.next..position {
+            output.counts.removed_since_base += 1;
+            if self.sends_deletes {
+                let operation = self.operation(Verb::Delete, self.base.id(lost), Some(lost), None);
+                output.writer.append(|text| operation.write_line(None, text))?;
+                output.counts.total_ops += 1;
+                output.is_named[lost] = true;
+            }
+        }
+        output.next = position;
+        Ok(())
+    }
+}
+
+impl Sink for Differ<'_> {
+    type Batch = Changes;
+
+    fn stage(&self, changes: &mut Changes, _: u64, record: &mut Record<'_>) -> Result<()> {
+        if !self.claims.covers(record.text(Field::Namespace)) {
+            return Ok(());
+        }
+        let (state, position) = (State::of(record), self.base.position(record.id(), changes.guess));
+        changes.guess = position.map_or_else(|next| next, |found| found + 1);
+        let verb = match position.map(|found| (self.base.value(found).state, self.base.note(found))) {
+            Ok((before, _)) if before == state => None,
+            Ok((before, columns)) if before.fingerprint == state.fingerprint || columns != record.extra_columns() => {
+                Some(Verb::Amend)
+            }
+            _ => Some(Verb::Upsert),
+        };
+        let start = changes.text.len();
+        if let Some(verb) = verb {
+            let operation = self.operation(verb, record.id(), position.ok(), Some(state.fingerprint));
+            operation.write_line(Some(record), &mut changes.text);
+        }
+        if changes.text.len() - start > limits::LINE_BYTES {
+            changes.text.truncate(start);
+            let message = format!("its operation would be longer than the limit of {} bytes", limits::LINE_BYTES);
+            return Err(record.finding(Reason::LimitExceeded, message).into());
+        }
+        let line = verb.map(|verb| (verb, start..changes.text.len()));
+        changes.rows.push(Compared { position, fingerprint: state.fingerprint, line });
+        Ok(())
+    }
+
+    fn commit(&self, changes: &mut Changes) -> Result<()> {
+        let output = &mut *self.output.lock();
+        for Compared { position, fingerprint, line } in changes.rows.drain(..) {
+            let (Ok(reached) | Err(reached)) = position;
+            // Going on would delete rows that are only out of place.
+            if reached < output.next {
+                return Err(Finding::new(Reason::CorruptStore, "the store does not give its ids in order").into());
+            }
+            self.pass(output, reached)?;
+            output.next += usize::from(position.is_ok());
+            output.fingerprints.push(fingerprint);
+            let Some((verb, line)) = line else { continue };
+            output.writer.append(|text| text.extend_from_slice(&changes.text[line]))?;
+            if let Ok(found) = position {
+                output.is_named[found] = true;
+                output.counts.changed += 1;
+            } else {
+                output.counts.added += 1;
+            }
+            output.counts.total_ops += 1;
+            output.amended += u64::from(verb == Verb::Amend);
+        }
+        changes.text.clear();
+        Ok(())
+    }
+}

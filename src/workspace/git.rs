@@ -1,0 +1,276 @@
+//! Records a repository's state, and compares it with the repository later.
+//!
+//! Git is run so that it starts no program that the repository configures and takes no lock.
+//! Its arguments are all constants.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::agents::Session;
+use crate::format::container::names;
+use crate::io::digest::Digest;
+use crate::redact::{self, private, redact};
+use crate::{Control, Result, platform};
+
+const MOST_FILES: usize = 200;
+const FINGERPRINTED_BYTES: u64 = 1 << 20;
+
+/// A filter of our own, whose presence shows that git takes settings from the environment.
+const PROBE: &str = "filter.hotmem-probe.required";
+
+/// The repository as it was recorded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct GitState {
+    /// Whether the repository itself was looked at. Otherwise `head` is the commit at the session's start.
+    pub observed: bool,
+    /// The commit.
+    pub head: Option<String>,
+    /// The branch.
+    pub branch: Option<String>,
+    /// The project's folder on the machine that ran the session.
+    pub project: Option<String>,
+    /// The project's folder within the repository, with a final slash unless it is empty.
+    pub prefix: String,
+    /// The paths that differed from `head`, relative to the repository.
+    pub changed_files: Vec<String>,
+    /// The files that matter, relative to the repository, each with a digest of its redacted text.
+    /// It is null for a file that is absent.
+    pub fingerprints: BTreeMap<String, Option<String>>,
+    /// How the repository differs now. Null in a package, and when it is read outside the repository.
+    pub drift: Option<Drift>,
+}
+
+/// How a repository differs from its recorded state.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Drift {
+    /// Whether anything differs.
+    pub detected: bool,
+    /// The commit now, if it is another.
+    pub head: Option<String>,
+    /// The branch now, if it is another.
+    pub branch: Option<String>,
+    /// The files that matter and have changed.
+    pub files: Vec<String>,
+}
+
+struct Repository {
+    root: PathBuf,
+    /// The way from the root to the folder that was opened.
+    prefix: String,
+    settings: Vec<(String, &'static str)>,
+    /// When it interrupts, git is ended and gives no answer.
+    control: Control,
+}
+
+impl Repository {
+    fn open(folder: &Path, control: &Control) -> Option<Self> {
+        let fixed = [
+            ("core.fsmonitor", ""),
+            ("core.hooksPath", "/dev/null"),
+            ("core.untrackedCache", "false"),
+            (PROBE, "false"),
+        ];
+        let settings = fixed.map(|(key, value)| (key.to_owned(), value)).to_vec();
+        let mut repository =
+            Self { root: folder.to_owned(), prefix: String::new(), settings, control: control.clone() };
+        let places = repository.run(&["rev-parse", "--show-toplevel", "--show-prefix"], "")?;
+        let (root, prefix) = places.strip_suffix('\n')?.split_once('\n')?;
+        (repository.root, repository.prefix) = (root.into(), prefix.to_owned());
+        Some(repository)
+    }
+
+    fn run(&self, arguments: &[&'static str], input: &str) -> Option<String> {
+        self.control.check().ok()?;
+        let mut git = Command::new("git");
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_")) {
+            git.env_remove(name);
+        }
+        // A relative entry would find a `git` inside the repository.
+        if let Some(path) = std::env::var_os("PATH") {
+            git.env(
+                "PATH",
+                std::env::join_paths(std::env::split_paths(&path).filter(|entry| entry.is_absolute())).ok()?,
+            );
+        }
+        for (index, (key, value)) in self.settings.iter().enumerate() {
+            git.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        git.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
+        git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
+        git.args(["--no-pager", "--no-optional-locks"]).args(arguments).current_dir(&self.root);
+        let mut child =
+            platform::spawn_group(git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null())).ok()?;
+        let written = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+        let output = self.await_output(&mut child);
+        if output.is_none() {
+            platform::kill_group(&mut child);
+        }
+        child.wait().ok().filter(|status| status.success())?;
+        written?.ok().and(output).map(|output| String::from_utf8_lossy(&output).into_owned())
+    }
+
+    /// All that git prints, once it has ended. A thread reads, since a pipe cannot be read with a time limit.
+    fn await_output(&self, child: &mut Child) -> Option<Vec<u8>> {
+        let (mut stdout, (sender, receiver)) = (child.stdout.take()?, mpsc::channel());
+        let read = move || {
+            let mut output = Vec::new();
+            let _ = stdout.read_to_end(&mut output).map(|_| sender.send(output));
+        };
+        std::thread::Builder::new().spawn(read).ok()?;
+        let output = loop {
+            match receiver.recv_timeout(Duration::from_millis(10)) {
+                Err(RecvTimeoutError::Timeout) => self.control.check().ok()?,
+                received => break received.ok()?,
+            }
+        };
+        while !platform::has_ended(child).ok()? {
+            self.control.check().ok()?;
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        Some(output)
+    }
+
+    fn line(&self, arguments: &[&'static str]) -> Option<String> {
+        self.run(arguments, "").map(|line| clean(line.trim()))
+    }
+
+    fn head(&self) -> Option<String> {
+        self.line(&["rev-parse", "--quiet", "--verify", "HEAD"])
+    }
+
+    fn branch(&self) -> Option<String> {
+        self.line(&["symbolic-ref", "--quiet", "--short", "HEAD"])
+    }
+
+    fn has_commit(&self, commit: &str) -> bool {
+        is_commit(commit)
+            && self.run(&["cat-file", "--batch-check"], commit).is_some_and(|found| found.contains(" commit "))
+    }
+
+    /// `git status` passes files through their filters, so each one is switched off first.
+    fn changed_files(&mut self) -> Option<Vec<String>> {
+        let keys = self.run(&["config", "-z", "--name-only", "--get-regexp", r"^filter\."], "")?;
+        if !keys.contains(PROBE) || keys.contains(char::REPLACEMENT_CHARACTER) {
+            return None;
+        }
+        for (filter, _) in keys.split('\0').filter_map(|key| key.rsplit_once('.')) {
+            let off = [("clean", ""), ("smudge", ""), ("process", ""), ("required", "false")];
+            self.settings.extend(off.map(|(key, value)| (format!("{filter}.{key}"), value)));
+        }
+        let status =
+            ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "--untracked-files=normal"];
+        Some(
+            self.run(&status, "")?.split('\0').filter_map(|entry| entry.get(3..)).take(MOST_FILES).map(clean).collect(),
+        )
+    }
+
+    /// Taken after redaction, so that it cannot be used to test guesses at a secret.
+    fn fingerprint(&self, name: &str) -> Option<String> {
+        self.control.check().ok()?;
+        let (file, mut bytes) = (names::open_listed(&self.root, name).ok()?, Vec::new());
+        let beyond = file.metadata().ok()?.len().saturating_sub(FINGERPRINTED_BYTES);
+        file.take(FINGERPRINTED_BYTES).read_to_end(&mut bytes).ok()?;
+        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+        // A private passage may be most of a file, so its length counts.
+        let hidden = private::passages(&text).iter().map(|passage| passage.len() as u64).sum::<u64>();
+        Some(Digest::of_joined(&[&redact(&text), &(beyond + hidden).to_string()]).short(16))
+    }
+}
+
+fn is_commit(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn clean(text: &str) -> String {
+    redact::within(text, 600)
+}
+
+/// The state of the session's repository if it is on this machine and answers in time, else what the transcript says.
+/// `project` stands in for the folder that the transcript names.
+pub(crate) fn record(
+    session: &Session,
+    project: Option<&Path>,
+    files_edited: &[String],
+    output: &Path,
+    control: &Control,
+) -> GitState {
+    let named = session.project.as_deref().map(Path::new).filter(|folder| folder.is_absolute());
+    let mut state = GitState {
+        head: session.head.clone().filter(|head| is_commit(head)),
+        branch: session.branch.as_deref().filter(|branch| *branch != "HEAD").map(clean),
+        project: project.or(named).map(|folder| clean(&folder.to_string_lossy())),
+        ..GitState::default()
+    };
+    let (control, unobserved) = (&control.half(), state.clone());
+    let Some(mut repository) = project.or(named).and_then(|folder| Repository::open(folder, control)) else {
+        return state;
+    };
+    (state.observed, state.head, state.branch) = (true, repository.head(), repository.branch());
+    state.changed_files = repository.changed_files().unwrap_or_default();
+    state
+        .changed_files
+        .retain(|file| !file.contains(".hotmem-tmp/") && !repository.root.join(file).starts_with(output));
+    state.prefix = clean(&repository.prefix);
+    let inside = files_edited.iter().filter(|file| Path::new(file).is_relative() && !file.starts_with("../"));
+    let edited = inside.map(|file| format!("{}{file}", state.prefix));
+    let changed = state.changed_files.iter().filter(|file| !file.ends_with('/')).cloned();
+    state.fingerprints =
+        edited.chain(changed).take(MOST_FILES).map(|file| (file.clone(), repository.fingerprint(&file))).collect();
+    if control.check().is_ok() { state } else { unobserved }
+}
+
+/// Whether git tracks anything in a project's private folder.
+pub(crate) fn tracks_local(project: &Path) -> bool {
+    run_in(project, &["ls-files", "--", ":(icase).hotmem/local"]).is_some_and(|files| !files.is_empty())
+}
+
+/// Whether git would pass over a new file among a project's records.
+pub(crate) fn ignores_records(project: &Path) -> bool {
+    run_in(project, &["check-ignore", ".hotmem/records/new.md"]).is_some()
+}
+
+/// Runs git so that paths start from a project's folder, and not from the root of its repository.
+fn run_in(project: &Path, arguments: &[&'static str]) -> Option<String> {
+    Repository { root: project.to_owned(), ..Repository::open(project, &Control::default())? }.run(arguments, "")
+}
+
+/// The paths in a project that are not as they were committed. A new folder ends in a slash.
+pub(crate) fn uncommitted(project: &Path, control: &Control) -> Vec<String> {
+    let Some(mut repository) = Repository::open(project, &control.half()) else { return Vec::new() };
+    let changed = repository.changed_files().unwrap_or_default();
+    changed.iter().filter_map(|file| file.strip_prefix(&repository.prefix)).map(str::to_owned).collect()
+}
+
+/// `None` unless `folder` lies in the recorded repository or in a clone of it. It fails if git does not answer in time.
+pub(crate) fn drift(recorded: &GitState, folder: &Path, control: &Control) -> Result<Option<Drift>> {
+    let control = control.half();
+    let drift = compare(recorded, folder, &control);
+    control.check().map(|()| drift)
+}
+
+fn compare(recorded: &GitState, folder: &Path, control: &Control) -> Option<Drift> {
+    let repository = Repository::open(folder, control)?;
+    let project = recorded.project.as_ref().and_then(|project| platform::real_path(project).ok());
+    let is_same_place = project.is_some_and(|project| project == repository.root.join(&recorded.prefix));
+    if !is_same_place && !recorded.head.as_ref().is_some_and(|head| repository.has_commit(head)) {
+        return None;
+    }
+    let differing = |then: &Option<String>, now: Option<String>, none: &str| {
+        ((recorded.observed || then.is_some()) && *then != now).then(|| now.unwrap_or(none.to_owned()))
+    };
+    let head = differing(&recorded.head, repository.head(), "(no commit)");
+    let branch = differing(&recorded.branch, repository.branch(), "(detached)");
+    let changed =
+        recorded.fingerprints.iter().take(MOST_FILES).filter(|(file, then)| repository.fingerprint(file) != **then);
+    let files = Vec::from_iter(changed.map(|(file, _)| file.clone()));
+    Some(Drift { detected: head.is_some() || branch.is_some() || !files.is_empty(), head, branch, files })
+}

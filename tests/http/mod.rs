@@ -1,0 +1,14 @@
+//! `serve`, its clients, promotion and the event log, through the binary and real sockets.
+
+mod adapters;
+mod adding;
+mod arguments;
+mod confinement;
+mod damage;
+mod files;
+mod guards;
+mod lifecycle;
+#[cfg(unix)]
+mod live;
+mod routes;
+mod server;

@@ -1,0 +1,20 @@
+//! Every test of the binary and the public library. They are one program, which links once.
+
+mod backup;
+mod conformance;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod faults;
+mod handoffs;
+mod http;
+mod layout;
+#[cfg(unix)]
+mod manual;
+mod mcp;
+mod migration;
+#[cfg(unix)]
+mod projects;
+mod records;
+mod sealing;
+mod search;
+mod support;
+mod sync;

@@ -1,0 +1,94 @@
+//! The manual, followed as a new user would, and the manners of the command line.
+
+mod manners;
+mod page;
+mod stand_ins;
+mod terminal;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::Sandbox;
+use page::Page;
+use terminal::Terminal;
+
+/// Pages whose commands build hotmem or drive other products. `.ci/run` and `benches/` run those.
+const NOT_FOLLOWED: [&str; 3] = ["install.md", "other-systems.md", "performance.md"];
+
+fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn readme() -> Page {
+    Page::read(&checkout().join("README.md"))
+}
+
+fn docs() -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(fs::read_dir(checkout().join("docs")).unwrap().map(|entry| entry.unwrap().path()));
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+    paths.sort();
+    paths
+}
+
+fn followed_pages() -> impl Iterator<Item = Page> {
+    let paths = docs().into_iter().filter(|path| !NOT_FOLLOWED.iter().any(|name| path.ends_with(name)));
+    paths.map(|path| Page::read(&path)).filter(|page| !page.blocks.is_empty())
+}
+
+#[test]
+fn each_page_works_after_the_first_example_of_the_readme() {
+    let readme = readme();
+    let first = readme.blocks.iter().find(|block| block[0].text.starts_with("hotmem ")).unwrap();
+    let mut typed = 0;
+    for page in followed_pages() {
+        let sandbox = Sandbox::new();
+        let mut terminal = Terminal::open(&sandbox);
+        first.iter().for_each(|step| terminal.follow(step));
+        typed += page.steps().inspect(|step| terminal.follow(step)).count();
+    }
+    assert!(typed > 50, "only {typed} commands were found");
+}
+
+#[test]
+fn the_readme_and_then_all_pages_work_in_one_folder() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::open(&sandbox);
+    for page in [readme()].into_iter().chain(followed_pages()) {
+        page.steps().for_each(|step| terminal.follow(step));
+    }
+}
+
+#[test]
+fn a_reader_without_an_agent_is_told_what_is_missing() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("init --consent yes");
+    for (command, words) in
+        [("setup", "start an agent once"), ("switch claude --no-launch", "no session has been saved")]
+    {
+        let run = sandbox.run(command);
+        assert!(run.code == Some(1) && run.stderr.contains(words), "{run:?}");
+    }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let mut broken = Vec::new();
+    for path in docs().into_iter().chain(["README.md", "CHANGELOG.md"].map(|name| checkout().join(name))) {
+        for link in Page::read(&path).links() {
+            let (name, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if name.is_empty() { path.clone() } else { path.with_file_name(name) };
+            if !target.exists() || !anchor.is_empty() && !Page::read(&target).has_anchor(anchor) {
+                broken.push(format!("{}: {link}", path.display()));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let readme = readme();
+    for path in docs() {
+        assert!(readme.links().any(|link| checkout().join(link) == path), "{}", path.display());
+    }
+}

@@ -1,0 +1,20 @@
+//! A project's memory: `init`, `save`, `switch`, `ask`, `done`, `log`, `setup`, `hook` and `doctor`.
+
+mod asking;
+mod consent;
+mod continuity;
+mod hooks;
+mod mishaps;
+mod saving;
+mod setup;
+mod shop;
+mod switching;
+mod tools;
+mod upgrade;
+
+use serde_json::Value;
+
+/// One key of every item of a list.
+fn each<'a>(items: &'a Value, key: &str) -> Vec<&'a str> {
+    items.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap()).collect()
+}
