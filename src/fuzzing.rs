@@ -131,7 +131,7 @@ pub(crate) fn readable_line(record: &Record<'_>, layout: Layout) -> String {
 }
 
 pub(crate) fn dialect_of(layout: Layout) -> Dialect {
-    if layout == Layout::Loose { Dialect::Loose } else { Dialect::Sealed { schema_version: layout.schema_version() } }
+    if layout == Layout::Loose { Dialect::Loose } else { Dialect::Package { schema_version: layout.schema_version() } }
 }
 
 #[cfg(test)]

@@ -26,7 +26,7 @@ pub(crate) struct Bookmark {
 
 /// A digest of the start and the end of the file's first `bytes`. `None` unless they are plain
 /// UTF-8 and end with a whole line.
-pub(super) fn seal(path: &Path, bytes: u64) -> Option<u64> {
+pub(super) fn prefix_hash(path: &Path, bytes: u64) -> Option<u64> {
     let (mut file, size) = (File::open(path).ok()?, bytes.min(SAMPLE_BYTES));
     let mut sample = vec![0; 2 * size as usize];
     let (start, end) = sample.split_at_mut(size as usize);

@@ -149,7 +149,7 @@ pub(crate) fn read_on(
     control: &Control,
 ) -> Result<Option<Session>> {
     let mut parts = transcript.parts()?;
-    if parts.len() != from.ancestors + 1 || bookmark::seal(&transcript.path, from.bytes) != Some(from.seal) {
+    if parts.len() != from.ancestors + 1 || bookmark::prefix_hash(&transcript.path, from.bytes) != Some(from.seal) {
         return Ok(None);
     }
     parts[from.ancestors].start = from.bytes;
@@ -247,7 +247,7 @@ impl Pass<'_> {
             Some(Bookmark {
                 bytes,
                 lines,
-                seal: bookmark::seal(&last.path, bytes)?,
+                seal: bookmark::prefix_hash(&last.path, bytes)?,
                 ancestors: ancestors.len(),
                 session,
                 adapter,

@@ -14,7 +14,7 @@ use crate::io::files::are_same;
 use crate::sealing::{Signature, Trust};
 use crate::store::load::{Feed, load_into};
 use crate::store::statuses::RenewStatuses;
-use crate::store::{LoadOptions, LoadPolicy, OnConflict, Outcome, Revive, mending};
+use crate::store::{LoadOptions, LoadPolicy, OnConflict, Outcome, Revive, with_repair};
 use crate::{Control, Error, Findings, Reason, Result};
 
 /// The file that is loaded when none is named.
@@ -111,7 +111,7 @@ pub fn hydrate(
     let load = || hydrate_once(source, db, options, control);
     // A pipe cannot be read a second time, and a trial writes nothing.
     let can_repeat = !options.dry_run && (source.is_file() || source.is_dir()) && source != Path::new("-");
-    if can_repeat { mending(db, control, load) } else { load() }
+    if can_repeat { with_repair(db, control, load) } else { load() }
 }
 
 fn hydrate_once(source: &Path, db: &Path, options: &HydrateOptions, control: &Control) -> Result<HydrateReport> {

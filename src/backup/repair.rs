@@ -17,7 +17,7 @@ pub struct RepairReport {
     #[serde(serialize_with = "crate::io::files::serialize_path")]
     pub path: PathBuf,
     /// What was wrong.
-    pub mended: Findings,
+    pub problems: Findings,
 }
 
 /// Checks the whole store at `db`, and rebuilds its indexes if anything is wrong. No row is changed.
@@ -27,7 +27,7 @@ pub fn repair(db: impl AsRef<Path>, control: &Control) -> Result<RepairReport> {
     let store = Store::open(db, control)?;
     let checked = store.check().and_then(|_| store.has_complete_fulltext());
     drop(store);
-    let (rebuilt, mended) = match checked {
+    let (rebuilt, problems) = match checked {
         Ok(is_complete) => (!is_complete, Findings::default()),
         Err(error) if error.reason() == Reason::CorruptStore => (true, error.findings()),
         Err(error) => return Err(error),
@@ -36,5 +36,5 @@ pub fn repair(db: impl AsRef<Path>, control: &Control) -> Result<RepairReport> {
         store::rebuild_indexes(db, control)?;
         Store::open(db, control)?.check()?;
     }
-    Ok(RepairReport { rebuilt, path: db.to_owned(), mended })
+    Ok(RepairReport { rebuilt, path: db.to_owned(), problems })
 }

@@ -60,8 +60,8 @@ impl Repair {
     pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let report = hotmem::repair(store(self.db)?, control)?;
         let summary = Summary::new("repair").with_flag("rebuilt", report.rebuilt).with("path", report.path.display());
-        let mended = report.mended.named().iter().map(|fault| format!("  mended: {}", Inert(&fault.message)));
-        output.report(&report, [summary.to_string()].into_iter().chain(mended))
+        let problems = report.problems.named().iter().map(|fault| format!("  repaired: {}", Inert(&fault.message)));
+        output.report(&report, [summary.to_string()].into_iter().chain(problems))
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) struct Line {
 
 /// `expected` is a case's `expected.jsonl`. Missing records are named only if `has_all` were read.
 pub(super) fn compare(expected: &'static [u8], written: &[Line], has_all: bool) -> Vec<Problem> {
-    let parse = |line| Record::parse(line, Dialect::Sealed { schema_version: 1 }, "").ok();
+    let parse = |line| Record::parse(line, Dialect::Package { schema_version: 1 }, "").ok();
     let expected = str::from_utf8(expected).ok().and_then(|text| text.lines().map(parse).collect::<Option<Vec<_>>>());
     let expected = expected.expect("the built-in cases are tested");
     let by_id = BTreeMap::from_iter(expected.iter().map(|record| (record.id(), record)));
@@ -50,10 +50,10 @@ fn spelled(field: Field, value: &Value<'_>) -> String {
         Value::Null if field == Field::FactText => json::quote(""),
         Value::Null if field == Field::Provenance => "{}".into(),
         Value::Null | Value::Bytes(_) => "null".into(),
-        Value::Text(text) if field.holds_json() => json::spell(text, Style::CANONICAL),
+        Value::Text(text) if field.holds_json() => json::reformat(text, Style::CANONICAL),
         Value::Text(text) => json::quote(text),
         Value::Integer(number) => number.to_string(),
-        Value::Real(number) => json::spell(&format!("{number:e}"), Style::CANONICAL),
+        Value::Real(number) => json::reformat(&format!("{number:e}"), Style::CANONICAL),
     }
 }
 

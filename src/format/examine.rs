@@ -99,7 +99,7 @@ impl Examination {
         let Some(package) = package else { return Ok(()) };
 
         let (payload, rules) = (package.payload_path(), Rules { strict: true, ..Rules::default() });
-        let intake = Intake::new(&payload, sink, &rules, control).sealed();
+        let intake = Intake::new(&payload, sink, &rules, control).with_manifest();
         // Which records were read before a payload broke off depends on timing, so they are left out.
         let Some(scan) = self.past(package.scan(&intake))? else { return Ok(()) };
         (self.text, self.depth) = (scan.text, scan.depth);

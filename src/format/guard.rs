@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::container::replace::{Backup, Occupant};
+use super::container::replace::{Backup, ExistingOutput};
 use super::jsonl::blocks::Blocks;
 use super::jsonl::lines::{self, Origin};
 use super::jsonl::payload;
@@ -37,8 +37,8 @@ pub(crate) struct Contents {
 }
 
 impl<'a> Noting<'a> {
-    pub(crate) fn new(writer: &'a Writer, old: Option<&Occupant>) -> Self {
-        let needs_keys = matches!(old.and_then(Occupant::backup), Some(Backup::Readable { .. }));
+    pub(crate) fn new(writer: &'a Writer, old: Option<&ExistingOutput>) -> Self {
+        let needs_keys = matches!(old.and_then(ExistingOutput::backup), Some(Backup::Readable { .. }));
         Self { writer, needs_keys, total: Mutex::default() }
     }
 
@@ -62,8 +62,8 @@ impl Sink for Noting<'_> {
         Ok(())
     }
 
-    fn seal(&self, (lines, _): &mut Self::Batch) -> Result<()> {
-        self.writer.seal(lines)
+    fn finish_batch(&self, (lines, _): &mut Self::Batch) -> Result<()> {
+        self.writer.finish_batch(lines)
     }
 
     fn commit(&self, (lines, contents): &mut Self::Batch) -> Result<()> {
@@ -99,7 +99,7 @@ pub(crate) struct Successor<'a> {
 
 impl Successor<'_> {
     /// Fails if it is worse than `old`.
-    pub(crate) fn check(&self, old: &Occupant, control: &Control) -> Result<()> {
+    pub(crate) fn check(&self, old: &ExistingOutput, control: &Control) -> Result<()> {
         let why = match old.backup() {
             None => None,
             Some(backup) if backup.is_signed() && !self.outline.is_signed => {

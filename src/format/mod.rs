@@ -29,8 +29,8 @@ use serde::{Serialize, Serializer};
 
 pub(crate) use self::container::Container;
 pub(crate) use self::container::input::Input;
-pub(crate) use self::container::output::{Outlet, check_plain_name};
-pub(crate) use self::container::writer::{Parcel, Part};
+pub(crate) use self::container::output::{Destination, check_plain_name};
+pub(crate) use self::container::writer::{ContainerWriter, Part};
 pub(crate) use self::manifest::MANIFEST;
 pub(crate) use self::outline::Outline;
 pub(crate) use self::verify::Package;

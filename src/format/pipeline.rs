@@ -22,7 +22,7 @@ pub(crate) trait Sink: Sync {
     fn stage(&self, batch: &mut Self::Batch, line: u64, record: &mut Record<'_>) -> Result<()>;
 
     /// Work on a full batch that needs no order.
-    fn seal(&self, _batch: &mut Self::Batch) -> Result<()> {
+    fn finish_batch(&self, _batch: &mut Self::Batch) -> Result<()> {
         Ok(())
     }
 
@@ -127,18 +127,18 @@ pub(crate) struct Intake<'a, S> {
     /// The file that line numbers refer to.
     file: &'a Path,
     /// Whether a manifest vouches for the records' hashes.
-    sealed: bool,
+    has_manifest: bool,
     log: Mutex<Log>,
     tombstones: Mutex<Vec<Tombstone>>,
 }
 
 impl<'a, S: Sink> Intake<'a, S> {
     pub(crate) fn new(file: &'a Path, sink: &'a S, rules: &'a Rules, control: &'a Control) -> Self {
-        Self { rules, control, sink, file, sealed: false, log: Mutex::default(), tombstones: Mutex::default() }
+        Self { rules, control, sink, file, has_manifest: false, log: Mutex::default(), tombstones: Mutex::default() }
     }
 
-    pub(crate) fn sealed(self) -> Self {
-        Self { sealed: true, ..self }
+    pub(crate) fn with_manifest(self) -> Self {
+        Self { has_manifest: true, ..self }
     }
 
     pub(crate) fn offer(&self, batch: &mut Batch<S::Batch>, line: u64, record: &mut Record<'_>) -> Result<()> {
@@ -154,7 +154,7 @@ impl<'a, S: Sink> Intake<'a, S> {
         record: &mut Record<'_>,
     ) -> Result<()> {
         if let HashState::Stale(actual) = hash
-            && (self.sealed || self.rules.salvage)
+            && (self.has_manifest || self.rules.salvage)
             && !self.rules.rehash
         {
             let fault = record.finding(Reason::ContentHashMismatch, "content_hash is not the hash of the text");
@@ -167,8 +167,8 @@ impl<'a, S: Sink> Intake<'a, S> {
         }
         let mut warn = |reason, message: &str| self.warn(batch, line, record.finding(reason, message));
         match hash {
-            HashState::Empty if self.sealed => warn(Reason::EmptyContentHash, "content_hash is empty"),
-            HashState::Redacted if self.sealed => {
+            HashState::Empty if self.has_manifest => warn(Reason::EmptyContentHash, "content_hash is empty"),
+            HashState::Redacted if self.has_manifest => {
                 warn(Reason::RedactedContentHash, "content_hash is that of the text before it was redacted or cut");
             }
             HashState::Stale(_) => warn(Reason::StaleContentHash, "content_hash was not the hash of the text"),
@@ -233,18 +233,18 @@ impl<'a, S: Sink> Intake<'a, S> {
 
     /// Commits a batch after those of all earlier jobs.
     pub(crate) fn commit_in_turn(&self, batch: &mut Batch<S::Batch>, ticket: &Ticket<'_>) -> Result<()> {
-        self.sink.seal(&mut batch.staged)?;
+        self.sink.finish_batch(&mut batch.staged)?;
         ticket.take_turn()?;
-        self.commit_sealed(batch)
+        self.commit_finished(batch)
     }
 
     /// Commits a batch of a source that runs on one thread.
     pub(crate) fn commit(&self, batch: &mut Batch<S::Batch>) -> Result<()> {
-        self.sink.seal(&mut batch.staged)?;
-        self.commit_sealed(batch)
+        self.sink.finish_batch(&mut batch.staged)?;
+        self.commit_finished(batch)
     }
 
-    fn commit_sealed(&self, batch: &mut Batch<S::Batch>) -> Result<()> {
+    fn commit_finished(&self, batch: &mut Batch<S::Batch>) -> Result<()> {
         self.log.lock().absorb(&mut batch.log);
         self.sink.commit(&mut batch.staged)?;
         self.control.check()

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sha2::{Digest as _, Sha256};
 
-use super::Parcel;
+use super::ContainerWriter;
 use super::manifest::FileEntry;
 use super::record::tombstone::Tombstone;
 use crate::error::At;
@@ -15,8 +15,8 @@ use crate::{Control, Finding, Reason, Result, limits};
 
 pub(crate) const FILE: &str = "tombstones.jsonl";
 
-pub(crate) fn write(parcel: &Parcel, tombstones: &[Tombstone]) -> Result<FileEntry> {
-    let mut file = parcel.create()?;
+pub(crate) fn write(container: &ContainerWriter, tombstones: &[Tombstone]) -> Result<FileEntry> {
+    let mut file = container.create()?;
     for batch in tombstones.chunks(4096) {
         let lines = String::from_iter(batch.iter().map(|tombstone| format!("{}\n", serde_json::json!(tombstone))));
         file.write(lines.as_bytes())?;

@@ -115,7 +115,7 @@ impl Package {
 
     /// Checks everything. Also returns the `logical_id` of the records.
     pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<(Verified, Digest)> {
-        let intake = intake.sealed();
+        let intake = intake.with_manifest();
         let Scan { damage, mismatches, attachments, logical_id, .. } = self.scan(&intake)?;
         Ok((intake.finish(damage, mismatches, attachments)?, logical_id))
     }

@@ -14,13 +14,13 @@ use super::pipeline::{Sink, Verified};
 use super::record::{Layout, Record};
 use super::snapshot_v2::{self, ATTACHMENTS};
 use super::tally::Tally;
-use super::{Format, PAYLOAD, PAYLOAD_GZ, Parcel, Part, interchange, tombstones};
+use super::{ContainerWriter, Format, PAYLOAD, PAYLOAD_GZ, Part, interchange, tombstones};
 use crate::io::digest::Digest;
 use crate::{Control, Findings, Reason, Result, clock, limits};
 
 /// The sink of a snapshot.
 pub(crate) struct Writer {
-    parcel: Parcel,
+    container: ContainerWriter,
     layout: Layout,
     gzip: bool,
     output: Mutex<Output>,
@@ -42,14 +42,14 @@ pub(crate) struct Lines {
 }
 
 impl Writer {
-    pub(crate) fn create(parcel: Parcel, format: Format, gzip: bool) -> Result<Self> {
+    pub(crate) fn create(container: ContainerWriter, format: Format, gzip: bool) -> Result<Self> {
         let layout = match format {
             Format::Package => Layout::Interchange,
             Format::SnapshotV2 => Layout::SnapshotV2,
             _ => Layout::Loose,
         };
-        let output = Output { payload: parcel.create()?, text_hasher: Sha256::new(), tally: Tally::default() };
-        Ok(Self { parcel, layout, gzip, output: Mutex::new(output) })
+        let output = Output { payload: container.create()?, text_hasher: Sha256::new(), tally: Tally::default() };
+        Ok(Self { container, layout, gzip, output: Mutex::new(output) })
     }
 
     /// Ends the payload. That is all of a JSONL file.
@@ -67,15 +67,15 @@ impl Writer {
         entry.decompressed_sha256 = self.gzip.then(|| Digest::from(text_hasher).to_string());
         let mut files = Files::from([(name.to_owned(), entry)]);
         if self.layout != Layout::Loose && !verified.tombstones().is_empty() {
-            files.insert(tombstones::FILE.to_owned(), tombstones::write(&self.parcel, verified.tombstones())?);
+            files.insert(tombstones::FILE.to_owned(), tombstones::write(&self.container, verified.tombstones())?);
         }
-        Ok(Written { parcel: self.parcel, layout: self.layout, tally, files, attached: HashMap::new() })
+        Ok(Written { container: self.container, layout: self.layout, tally, files, attached: HashMap::new() })
     }
 }
 
 /// A snapshot that has its records, and still needs its attachments and its manifest.
 pub(crate) struct Written {
-    parcel: Parcel,
+    container: ContainerWriter,
     layout: Layout,
     tally: Tally,
     files: Files,
@@ -100,7 +100,7 @@ impl Written {
         range: Range,
         control: &Control,
     ) -> Result<Result<(), Problem>> {
-        let mut copy = self.parcel.create()?;
+        let mut copy = self.container.create()?;
         let digest = match range.copy_to(reference, |bytes| copy.write(bytes), control)? {
             Ok(digest) => digest,
             Err(problem) => return Ok(Err(problem)),
@@ -115,18 +115,18 @@ impl Written {
 
     /// Writes the manifest, and returns the `logical_id`.
     pub(crate) fn describe(self, store_id: Option<&str>, namespaces: &[String], is_salvaged: bool) -> Result<Digest> {
-        let Self { parcel, layout, mut tally, files, attached } = self;
+        let Self { container, layout, mut tally, files, attached } = self;
         let (logical_id, created_at) = (tally.logical_id(), clock::manifest_time());
         let spell = |mut content: serde_json::Value| {
             content["created_at"] = json!(created_at);
             content["hotmem_version"] = json!(crate::VERSION);
-            manifest::spell(&content, parcel.shown())
+            manifest::encode(&content, container.shown())
         };
         let mut content = match layout {
             Layout::Loose => return Ok(logical_id),
             Layout::Interchange => interchange::describe(&tally, logical_id),
             Layout::SnapshotV2 => {
-                parcel.put(snapshot_v2::METADATA, &spell(snapshot_v2::metadata(&tally))?)?;
+                container.put(snapshot_v2::METADATA, &spell(snapshot_v2::metadata(&tally))?)?;
                 snapshot_v2::describe(&tally, logical_id, &files, &attached)
             }
         };
@@ -141,7 +141,7 @@ impl Written {
         if !namespaces.is_empty() {
             content["namespace_filter"] = json!(BTreeSet::from_iter(namespaces));
         }
-        parcel.put_manifest(&spell(content)?).map(|()| logical_id)
+        container.put_manifest(&spell(content)?).map(|()| logical_id)
     }
 }
 
@@ -166,7 +166,7 @@ impl Sink for Writer {
         Ok(())
     }
 
-    fn seal(&self, lines: &mut Lines) -> Result<()> {
+    fn finish_batch(&self, lines: &mut Lines) -> Result<()> {
         if self.gzip {
             lines.packer.get_or_insert_default().pack(&lines.text, &mut lines.packed);
         }

@@ -50,7 +50,7 @@ impl LoadPolicy for Ledger {
             archive_other_briefs(transaction, identifier, hash)?;
         }
         let mut facts = json!({"invalid": 0, "loaded": outcome.loaded, "skipped": outcome.duplicates});
-        let counts = json::spell(&facts.to_string(), Style::SPACED_SORTED);
+        let counts = json::reformat(&facts.to_string(), Style::SPACED_SORTED);
         let insert = "INSERT INTO handoff_ledger (package_id, handoff_id, mode, applied_at, counts_json)
                       VALUES (?1, ?2, ?3, ?4, ?5)";
         let values = params![package_id, handoff_id, mode, clock::manifest_time(), counts];

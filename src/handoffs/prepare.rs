@@ -11,7 +11,7 @@ use super::summary::HandoffSummary;
 use super::{HandoffMode, TaskStatus};
 use crate::agents::{Transcript, discovery};
 use crate::error::At;
-use crate::format::{Format, Outlet};
+use crate::format::{Destination, Format};
 use crate::platform::{self, Access};
 use crate::redact::redact;
 use crate::sealing::Seal;
@@ -80,19 +80,20 @@ pub fn prepare_handoff(
     crate::io::files::check_local_path(source)?;
     let project = options.project.as_deref().map(|project| platform::real_path(project).at(project)).transpose()?;
     let transcript = choose_transcript(source, options.session.as_deref())?;
-    let outlet = Outlet::open(out.as_ref(), Format::Handoff, &options.seal, &[source, &transcript.path], control)?;
-    let parcel = outlet.parcel();
+    let destination =
+        Destination::open(out.as_ref(), Format::Handoff, &options.seal, &[source, &transcript.path], control)?;
+    let container = destination.container();
     let request = Request {
         consent: &options.consent,
         label: options.label.as_deref(),
         requested_session: options.session.as_deref(),
         project: project.as_deref(),
-        target: parcel.shown(),
+        target: container.shown(),
     };
-    let draft = Draft::record(&transcript, &parcel, options.mode, None, control)?;
+    let draft = Draft::record(&transcript, &container, options.mode, None, control)?;
     let warnings = draft.warnings(&transcript);
     let (manifest, contract) = draft.finish(&request, control)?;
-    let target = outlet.publish(Access::OWNER_ONLY, control)?;
+    let target = destination.publish(Access::OWNER_ONLY, control)?;
     let total_ms = clock::milliseconds_since(started);
     Ok(PrepareReport { summary: HandoffSummary::new(&manifest, &target), status: contract.status, total_ms, warnings })
 }

@@ -6,28 +6,28 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 /// How many more bytes may be read. Its owner can change that while a parser holds the reader.
 #[derive(Clone)]
-pub(crate) struct Ration(Arc<AtomicU64>);
+pub(crate) struct ReadLimit(Arc<AtomicU64>);
 
-impl Ration {
+impl ReadLimit {
     pub(crate) fn set(&self, bytes: u64) {
         self.0.store(bytes, Ordering::Relaxed);
     }
 }
 
-/// Fails once its ration is used up.
-pub(crate) struct Rationed<R> {
+/// Fails once its read_limit is used up.
+pub(crate) struct LimitedReader<R> {
     inner: R,
-    left: Ration,
+    left: ReadLimit,
 }
 
-impl<R> Rationed<R> {
-    pub(crate) fn new(inner: R, bytes: u64) -> (Self, Ration) {
-        let left = Ration(Arc::new(bytes.into()));
+impl<R> LimitedReader<R> {
+    pub(crate) fn new(inner: R, bytes: u64) -> (Self, ReadLimit) {
+        let left = ReadLimit(Arc::new(bytes.into()));
         (Self { inner, left: left.clone() }, left)
     }
 }
 
-impl<R: Read> Read for Rationed<R> {
+impl<R: Read> Read for LimitedReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let left = self.left.0.load(Ordering::Relaxed);
         if left == 0 {
@@ -39,7 +39,7 @@ impl<R: Read> Read for Rationed<R> {
     }
 }
 
-impl<R: Seek> Seek for Rationed<R> {
+impl<R: Seek> Seek for LimitedReader<R> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.inner.seek(to)
     }

@@ -125,7 +125,7 @@ impl Staging {
     pub(crate) fn replace(self, access: Access) -> Result<()> {
         let swap = || {
             let old = fs::metadata(&self.target).ok();
-            self.seal(old.as_ref().map_or(access, |old| access.and(Access::of(old))))?;
+            self.restrict_and_sync(old.as_ref().map_or(access, |old| access.and(Access::of(old))))?;
             fs::create_dir_all(folder_of(&self.target))?;
             if !old.is_some_and(|old| old.is_dir()) {
                 platform::rename(&self.output(), &self.target)?;
@@ -145,12 +145,12 @@ impl Staging {
 
     /// The same at a path that the target's lock also guards.
     pub(crate) fn create_at(&self, path: &Path, access: Access) -> io::Result<()> {
-        self.seal(access)?;
+        self.restrict_and_sync(access)?;
         platform::rename_new(&self.output(), path)?;
         platform::sync_dir(folder_of(path))
     }
 
-    fn seal(&self, access: Access) -> io::Result<()> {
+    fn restrict_and_sync(&self, access: Access) -> io::Result<()> {
         fn visit(path: &Path, access: Access) -> io::Result<()> {
             access.restrict(path)?;
             if path.is_dir() {

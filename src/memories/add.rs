@@ -15,7 +15,7 @@ use crate::io::digest::Digest;
 use crate::io::files;
 use crate::store::bounds::confinement;
 use crate::store::load::create_store;
-use crate::store::{Outcome, mending};
+use crate::store::{Outcome, with_repair};
 use crate::{Control, Error, Finding, Findings, Reason, Result, limits};
 
 /// What a memory says.
@@ -135,7 +135,7 @@ pub fn add(db: impl AsRef<Path>, memory: &NewMemory, control: &Control) -> Resul
     let addition = prepare(db, memory, control)?;
     create_store(db, control)?;
     let outcome =
-        mending(db, control, || Writer::new(db, Pace::Single, control).change(|change| change.add(&addition)))?;
+        with_repair(db, control, || Writer::new(db, Pace::Single, control).change(|change| change.add(&addition)))?;
     Ok(AddReport::new(&addition, outcome))
 }
 

@@ -125,7 +125,7 @@ impl Draft {
     fn settle(&mut self) -> Result<(), Fault> {
         let respell = |name: &str, text: &str| {
             json::check_text(text).map_err(|flaw| flaw.in_field(name))?;
-            Ok::<_, Fault>(json::spell(text, json::Style::CANONICAL))
+            Ok::<_, Fault>(json::reformat(text, json::Style::CANONICAL))
         };
         self.created_at = self.created_at.take().map(time::in_iso);
         self.updated_at = self.updated_at.take().map(time::in_iso);

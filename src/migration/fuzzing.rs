@@ -23,7 +23,7 @@ pub(crate) fn front_matter(text: &str) {
     }
     // JSON is YAML.
     if value_of(text).is_some_and(|value| value.is_object())
-        && let Some(Ok(object)) = read(&json::spell(text, Style::SPACED), Schema::Json)
+        && let Some(Ok(object)) = read(&json::reformat(text, Style::SPACED), Schema::Json)
     {
         assert!(json::same_value(&object, text), "{object}");
     }

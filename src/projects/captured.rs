@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 
 use super::consent::Consent;
 use crate::error::At;
-use crate::format::Parcel;
+use crate::format::ContainerWriter;
 use crate::io::files::{self, entries, folder_of};
 use crate::io::publish::Staging;
 use crate::platform::{self, Access};
@@ -69,9 +69,9 @@ pub(crate) struct Vault<'a> {
 
 impl Vault<'_> {
     /// An empty folder in which to build a revision.
-    pub(crate) fn draft(&self) -> Result<Parcel> {
+    pub(crate) fn draft(&self) -> Result<ContainerWriter> {
         self.staging.clear().at(self.staging.target())?;
-        Parcel::folder(&self.staging.output())
+        ContainerWriter::folder(&self.staging.output())
     }
 
     /// The path of a name in `captured/`, whose folder now exists.

@@ -168,7 +168,7 @@ impl Records {
         let mut head = Head::new(new_id(kind.prefix(), view.now), kind, actor.into(), view.edition()?.0);
         about.extend(view.entity_ids(&names)?);
         let scope = scope.iter().map(|scope| self.scope_of(scope, &self.root)).collect();
-        (head.about, head.scope, head.created_at) = (about, scope, time::spell(view.now));
+        (head.about, head.scope, head.created_at) = (about, scope, time::format(view.now));
         head.stated = head.own_status();
         for link in links {
             view.target(kind, &link)?;

@@ -12,7 +12,7 @@ use super::key_file;
 use super::options::{Prompt, Trust};
 use crate::error::At;
 use crate::io::files::Span;
-use crate::io::limited::Rationed;
+use crate::io::limited::LimitedReader;
 use crate::io::relay::{self, Append};
 use crate::{Control, Error, Finding, Reason, Result, limits};
 
@@ -33,13 +33,13 @@ pub(crate) struct Encrypted<'a, R = Box<dyn BufRead + Send + 'a>> {
 
 impl<'a> Encrypted<'a> {
     pub(crate) fn open(bytes: impl Read + Send + 'a, path: &'a Path) -> Result<Self> {
-        let (bytes, ration) = Rationed::new(bytes, limits::HEADER_BYTES);
+        let (bytes, read_limit) = LimitedReader::new(bytes, limits::HEADER_BYTES);
         let mut bytes = BufReader::new(bytes);
         let is_armored = bytes.fill_buf().at(path)?.starts_with(b"-");
         let bytes: Box<dyn BufRead + Send> =
             if is_armored { Box::new(ArmoredReader::new(bytes)) } else { Box::new(bytes) };
         let decryptor = Decryptor::new_buffered(bytes).map_err(|error| refusal(error, path))?;
-        ration.set(u64::MAX);
+        read_limit.set(u64::MAX);
         Ok(Self { path, decryptor })
     }
 }

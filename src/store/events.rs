@@ -74,7 +74,7 @@ pub(crate) fn append(
     memory_id: Option<&str>,
     payload: &serde_json::Value,
 ) -> rusqlite::Result<()> {
-    let payload = json::spell(&payload.to_string(), Style::SPACED_SORTED);
+    let payload = json::reformat(&payload.to_string(), Style::SPACED_SORTED);
     let mut insert = connection.prepare_cached(
         "INSERT INTO events (event_id, memory_id, namespace, event_type, occurred_at, payload_json)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6)",

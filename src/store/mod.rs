@@ -40,7 +40,7 @@ pub(crate) use self::load::loader::{Load, LoadOptions, LoadPolicy, Outcome, Revi
 pub use self::lookup::MemoryRow;
 pub use self::promotion::PromotionState;
 pub use self::query::{Memory, Selection};
-pub(crate) use self::repair::{mending, rebuild_indexes};
+pub(crate) use self::repair::{rebuild_indexes, with_repair};
 use self::shape::Shape;
 pub(crate) use self::transaction::remove;
 pub(crate) use self::wipe::wipe_removed;

@@ -60,7 +60,8 @@ pub struct Memory {
 impl Memory {
     fn of(record: &Record<'_>) -> Self {
         let text = |field| record.text(field).to_owned();
-        let raw = |field| RawValue::from_string(json::spell(record.text(field), Style::CANONICAL)).unwrap_or_default();
+        let raw =
+            |field| RawValue::from_string(json::reformat(record.text(field), Style::CANONICAL)).unwrap_or_default();
         Self {
             id: text(Field::Id),
             identifier: text(Field::Identifier),

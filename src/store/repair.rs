@@ -29,7 +29,7 @@ pub(crate) fn rebuild_indexes(path: &Path, control: &Control) -> Result<()> {
 }
 
 /// Runs a write to the store at `path`. If it meets damage there, rebuilds the indexes and runs it again.
-pub(crate) fn mending<T>(path: &Path, control: &Control, mut write: impl FnMut() -> Result<T>) -> Result<T> {
+pub(crate) fn with_repair<T>(path: &Path, control: &Control, mut write: impl FnMut() -> Result<T>) -> Result<T> {
     let outcome = write();
     let is_damaged = matches!(&outcome,
         Err(Error::Store { reason: Reason::CorruptStore, path: store, .. }) if crate::io::files::are_same(store, path));

@@ -255,7 +255,7 @@ impl Comparer<'_> {
             file.take(length as u64).read_to_string(&mut line)
         };
         read(&mut self.file.lock()).at(self.folder)?;
-        Ok(visit(&Record::parse(&line, Dialect::Sealed { schema_version: 1 }, "").map_err(|fault| *fault)?))
+        Ok(visit(&Record::parse(&line, Dialect::Package { schema_version: 1 }, "").map_err(|fault| *fault)?))
     }
 }
 

@@ -6,7 +6,7 @@ use super::SnapshotOptions;
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::format::Written;
-use crate::format::container::replace::Occupant;
+use crate::format::container::replace::ExistingOutput;
 use crate::format::files::confinement::Confinement;
 use crate::format::files::reference::{self, Attachment, FileReference, Problem};
 use crate::io::files;
@@ -25,7 +25,7 @@ pub(super) struct Attacher<'a> {
 impl Attacher<'_> {
     /// `restored` are the store's own attachments, and `replaced` the snapshot that this one replaces.
     /// A range that it holds stays attached, unless the user overwrites it and the file is still there.
-    pub(super) fn run(&mut self, restored: &[Attachment], replaced: Option<&Occupant>) -> Result<Findings> {
+    pub(super) fn run(&mut self, restored: &[Attachment], replaced: Option<&ExistingOutput>) -> Result<Findings> {
         let SnapshotOptions { attach: attach_all, overwrite, .. } = *self.options;
         let references = self.written.file_references();
         let previous = &replaced.map(|old| old.attachments(&references)).unwrap_or_default();

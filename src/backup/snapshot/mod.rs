@@ -11,7 +11,7 @@ use super::salvage::Salvage;
 use crate::error::At;
 use crate::format::guard::{Noting, Successor};
 use crate::format::pipeline::{Intake, Rules};
-use crate::format::{Format, Outlet, Outline, Writer};
+use crate::format::{Destination, Format, Outline, Writer};
 use crate::io::publish;
 use crate::platform::Access;
 use crate::sealing::Seal;
@@ -95,19 +95,19 @@ pub fn snapshot(
     if options.salvage && options.seal.sign_key.is_some() {
         return Err(Error::usage("what is salvaged is not verified, and cannot be signed"));
     }
-    let (real_db, target) = (publish::resolve(db)?, Outlet::target_of(output, &options.seal)?);
+    let (real_db, target) = (publish::resolve(db)?, Destination::target_of(output, &options.seal)?);
     // Fail on a wrong store before anything is created, and read its state only once it is our turn.
     let open_store = || if options.salvage { Store::open_damaged(db, control) } else { Store::open(db, control) };
     drop(open_store()?);
     target.iter().try_for_each(|target| check_spares_store(&real_db, target))?;
     let confinement = confinement(db, &options.allow_paths)?;
-    let outlet = Outlet::open(output, format, &options.seal, &[], control)?;
+    let destination = Destination::open(output, format, &options.seal, &[], control)?;
 
     let access = Access::to(db).at(db)?;
-    let writer = Writer::create(outlet.parcel(), format, gzip)?;
+    let writer = Writer::create(destination.container(), format, gzip)?;
     let (salvage, namespaces) = (options.salvage, options.namespaces.clone());
     let rules = Rules { skip_invalid: options.skip_invalid || salvage, salvage, namespaces, ..Rules::default() };
-    let noting = Noting::new(&writer, outlet.occupant());
+    let noting = Noting::new(&writer, destination.existing());
     let store = open_store()?;
     let store_id = if salvage { store.id().unwrap_or_default() } else { store.id()? };
     let verified = store.read(Intake::new(db, &noting, &rules, control))?;
@@ -116,19 +116,19 @@ pub fn snapshot(
 
     control.begin(Phase::Finishing, 0);
     let mut attacher = Attacher { written: writer.finish(&verified)?, confinement, control, access, options };
-    let mut warnings = attacher.run(verified.attachments(), outlet.occupant())?;
+    let mut warnings = attacher.run(verified.attachments(), destination.existing())?;
     let Attacher { written, access, .. } = attacher;
     let attachments = written.attachments();
     let files_left_behind = file_backed - attachments;
     warnings.extend(left_behind(files_left_behind, db).filter(|_| !options.attach));
     let logical_id = written.describe(store_id.as_deref(), &options.namespaces, salvage)?.to_string();
     let outline = Outline::new(&verified, &options.seal, options.attach);
-    if let Some(old) = outlet.occupant().filter(|_| !options.overwrite) {
-        let (outline, size) = (outline.clone(), outlet.parcel().archive_size());
+    if let Some(old) = destination.existing().filter(|_| !options.overwrite) {
+        let (outline, size) = (outline.clone(), destination.container().archive_size());
         let forgotten = verified.tombstones().iter().copied().collect();
         Successor { contents, outline, log, size, forgotten }.check(old, control)?;
     }
-    let target = outlet.with_outline(outline).publish(access, control)?;
+    let target = destination.with_outline(outline).publish(access, control)?;
 
     let mut log = verified.into_log();
     warnings.append(&mut log.warnings);

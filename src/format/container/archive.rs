@@ -11,7 +11,7 @@ use super::names;
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::io::files::{self, Span};
-use crate::io::limited::Rationed;
+use crate::io::limited::LimitedReader;
 use crate::{Control, Error, Reason, Result, limits};
 
 /// Headers and padding come in blocks of this size, and two empty ones end an archive.
@@ -37,7 +37,7 @@ pub(crate) fn is_archive(head: &[u8]) -> bool {
 pub(crate) fn index(file: File, path: &Path, control: &Control) -> Result<BTreeMap<String, Span>> {
     let mut index = Index { path, whole: Span::of(file).at(path)?, files: BTreeMap::new(), folders: BTreeSet::new() };
     // Not through the file's own position, which on Windows every read of a span moves.
-    let (headers, ration) = Rationed::new(index.whole.clone(), limits::HEADER_BYTES);
+    let (headers, read_limit) = LimitedReader::new(index.whole.clone(), limits::HEADER_BYTES);
     let mut archive = tar::Archive::new(headers);
     let (mut end, mut name_bytes) = (0, 0);
     for (count, member) in archive.entries_with_seek().at(path)?.enumerate() {
@@ -47,7 +47,7 @@ pub(crate) fn index(file: File, path: &Path, control: &Control) -> Result<BTreeM
             return Err(Error::refuse(Reason::LimitExceeded, path, "the archive has too many members"));
         }
         end = index.add(&mut member)?;
-        ration.set(limits::HEADER_BYTES);
+        read_limit.set(limits::HEADER_BYTES);
         control.check()?;
     }
     let rest = index.whole.len() - end;

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use super::replace::{self, Occupant};
-use super::writer::{Archive, Parcel};
+use super::replace::{self, ExistingOutput};
+use super::writer::{Archive, ContainerWriter};
 use super::{archive, tar_gz};
 use crate::error::At;
 use crate::format::{Format, Outline};
@@ -72,17 +72,17 @@ pub(crate) fn check_plain_name(target: &Path) -> Result<()> {
 }
 
 /// The right to write one output. Dropping it publishes nothing and leaves nothing.
-pub(crate) struct Outlet {
-    parcel: Parcel,
+pub(crate) struct Destination {
+    container: ContainerWriter,
     format: Format,
     shape: Shape,
     audience: Option<Audience>,
     outline: Option<Outline>,
     /// `None` for standard output.
-    place: Option<(Staging, Occupant)>,
+    place: Option<(Staging, ExistingOutput)>,
 }
 
-impl Outlet {
+impl Destination {
     /// The absolute path that writing to `path` would change, or `None` for standard output.
     pub(crate) fn target_of(path: &Path, seal: &Seal) -> Result<Option<PathBuf>> {
         (!(seal.stdout && path == Path::new(PIPE))).then(|| publish::resolve(path)).transpose()
@@ -106,33 +106,33 @@ impl Outlet {
         let audience = (shape == Shape::TarAge).then(|| Audience::of(seal, path)).transpose()?;
         let take = |target: &PathBuf| {
             let staging = Staging::acquire(target, control)?;
-            let occupant = match shape {
+            let existing = match shape {
                 Shape::Bare => replace::check(target, format, control)?,
                 _ => replace::check_archive(target, format, audience.as_ref(), control)?,
             };
-            Ok::<_, Error>((staging, occupant))
+            Ok::<_, Error>((staging, existing))
         };
         let place = target.as_ref().map(take).transpose()?;
         let shown = target.as_deref().unwrap_or(path);
-        let parcel = match (&place, shape) {
-            (Some((staging, _)), Shape::Bare) if format == Format::Jsonl => Parcel::file(staging),
-            (Some((staging, _)), Shape::Bare) => Parcel::signed_folder(&staging.output(), shown, key)?,
+        let container = match (&place, shape) {
+            (Some((staging, _)), Shape::Bare) if format == Format::Jsonl => ContainerWriter::file(staging),
+            (Some((staging, _)), Shape::Bare) => ContainerWriter::signed_folder(&staging.output(), shown, key)?,
             (Some((staging, _)), Shape::Tar) => {
-                Parcel::archive(File::create(staging.output()).at(shown)?, true, shown, key)
+                ContainerWriter::archive(File::create(staging.output()).at(shown)?, true, shown, key)
             }
             // Plaintext gets no name, and does not touch the target's disk. A pipe gets nothing until all is there.
-            _ => Parcel::archive(files::nameless()?.0, false, shown, key),
+            _ => ContainerWriter::archive(files::nameless()?.0, false, shown, key),
         };
-        Ok(Self { parcel, format, shape, audience, outline: None, place })
+        Ok(Self { container, format, shape, audience, outline: None, place })
     }
 
-    pub(crate) fn parcel(&self) -> Parcel {
-        self.parcel.clone()
+    pub(crate) fn container(&self) -> ContainerWriter {
+        self.container.clone()
     }
 
     /// What the output will replace.
-    pub(crate) fn occupant(&self) -> Option<&Occupant> {
-        self.place.as_ref().map(|(_, occupant)| occupant)
+    pub(crate) fn existing(&self) -> Option<&ExistingOutput> {
+        self.place.as_ref().map(|(_, existing)| existing)
     }
 
     /// Gives the header of an encrypted snapshot what the next one needs to know of it.
@@ -142,19 +142,19 @@ impl Outlet {
 
     /// Puts the finished package in place, for at most `access` to read. Returns its absolute path, or `-`.
     pub(crate) fn publish(self, access: Access, control: &Control) -> Result<PathBuf> {
-        self.parcel.close(|archive| self.send(archive, control))?;
-        if let Some((staging, occupant)) = self.place {
-            occupant.check_again(control)?;
+        self.container.close(|archive| self.send(archive, control))?;
+        if let Some((staging, existing)) = self.place {
+            existing.check_again(control)?;
             // Windows replaces no file that is open.
-            drop(occupant);
+            drop(existing);
             control.check()?;
             staging.replace(access)?;
         }
-        Ok(self.parcel.shown().to_owned())
+        Ok(self.container.shown().to_owned())
     }
 
     fn send(&self, archive: &Archive, control: &Control) -> Result<()> {
-        let shown = self.parcel.shown();
+        let shown = self.container.shown();
         match &self.place {
             Some(_) if self.shape == Shape::Tar => platform::sync(&archive.file).at(shown),
             Some((staging, _)) => {
@@ -172,7 +172,7 @@ impl Outlet {
     }
 
     fn encode(&self, archive: &Archive, write: Append<'_>, control: &Control) -> Result<()> {
-        let shown = self.parcel.shown();
+        let shown = self.container.shown();
         if let Some(audience) = &self.audience {
             let attachments = archive.has_attachments.then(|| encrypt::ATTACHMENTS_MARK.to_owned());
             let outline = self.outline.as_ref().map(Outline::mark);

@@ -23,7 +23,7 @@ use crate::sealing::signing::SIGNATURE;
 use crate::{Control, Error, Reason, Result, limits};
 
 /// What was at an output's path when it was found fit to replace.
-pub(crate) struct Occupant {
+pub(crate) struct ExistingOutput {
     target: PathBuf,
     format: Format,
     output: Output,
@@ -85,8 +85,8 @@ impl Old {
 }
 
 /// Fails unless `target` is absent, an empty folder, or an artifact of `format` and nothing else.
-pub(crate) fn check(target: &Path, format: Format, control: &Control) -> Result<Occupant> {
-    Occupant::new(target, format, Output::Bare, control)
+pub(crate) fn check(target: &Path, format: Format, control: &Control) -> Result<ExistingOutput> {
+    ExistingOutput::new(target, format, Output::Bare, control)
 }
 
 /// The same for an output of one file, which is encrypted if it has an audience.
@@ -95,19 +95,19 @@ pub(super) fn check_archive(
     format: Format,
     audience: Option<&Audience>,
     control: &Control,
-) -> Result<Occupant> {
+) -> Result<ExistingOutput> {
     let output = match audience {
         None => Output::Archive,
         Some(Audience::Recipients(_)) => Output::Encrypted(None),
         Some(Audience::Passphrase(passphrase)) => Output::Encrypted(Some(passphrase.clone())),
     };
-    Occupant::new(target, format, output, control)
+    ExistingOutput::new(target, format, output, control)
 }
 
-impl Occupant {
+impl ExistingOutput {
     fn new(target: &Path, format: Format, output: Output, control: &Control) -> Result<Self> {
-        let occupant = Self { target: target.to_owned(), format, output, stamp: stamp(target), old: Old::default() };
-        Ok(Self { old: occupant.look(control)?, ..occupant })
+        let existing = Self { target: target.to_owned(), format, output, stamp: stamp(target), old: Old::default() };
+        Ok(Self { old: existing.look(control)?, ..existing })
     }
 
     /// The attachments that the old snapshot holds for these records.

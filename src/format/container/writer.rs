@@ -22,7 +22,7 @@ use crate::{Result, platform};
 
 /// A package in the making. Its clones are handles on the same one.
 #[derive(Clone)]
-pub(crate) struct Parcel(Arc<Shared>);
+pub(crate) struct ContainerWriter(Arc<Shared>);
 
 struct Shared {
     /// What to call it in a message.
@@ -52,7 +52,7 @@ pub(super) struct Archive {
     pub(crate) has_attachments: bool,
 }
 
-impl Parcel {
+impl ContainerWriter {
     fn new(shown: &Path, body: Body, key: Option<SigningKey>) -> Self {
         Self(Arc::new(Shared { shown: shown.to_owned(), body, key, parts: AtomicU64::new(0) }))
     }
@@ -100,7 +100,7 @@ impl Parcel {
         };
         let is_kept = !matches!(place, Place::Aside | Place::Archive { is_output: false });
         let output = file.and_then(|file| Flushing::new(file, is_kept)).at(self.shown())?;
-        Ok(Part { parcel: self.clone(), output, place, size: 0, hasher: Sha256::new() })
+        Ok(Part { container: self.clone(), output, place, size: 0, hasher: Sha256::new() })
     }
 
     /// Adds a whole small file.
@@ -177,7 +177,7 @@ impl Archive {
 
 /// One file of a package, which is counted and hashed as it grows. Dropping it discards it.
 pub(crate) struct Part {
-    parcel: Parcel,
+    container: ContainerWriter,
     output: Flushing,
     place: Place,
     size: u64,
@@ -199,7 +199,7 @@ enum Place {
 
 impl Part {
     pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.output.write_all(bytes).at(self.parcel.shown())?;
+        self.output.write_all(bytes).at(self.container.shown())?;
         if !matches!(self.place, Place::Bare) {
             self.hasher.update(bytes);
         }
@@ -214,13 +214,13 @@ impl Part {
 
     /// Makes it the package's file `name`, and returns its item in the manifest.
     pub(crate) fn finish(mut self, name: &str) -> Result<FileEntry> {
-        self.keep(name).at(self.parcel.shown())?;
+        self.keep(name).at(self.container.shown())?;
         self.place = Place::Finished;
         Ok(FileEntry { size: self.size, sha256: self.digest().to_string(), decompressed_sha256: None })
     }
 
     fn keep(&self, name: &str) -> io::Result<()> {
-        match (&self.parcel.0.body, &self.place) {
+        match (&self.container.0.body, &self.place) {
             (Body::Folder(folder), Place::Folder(path)) => {
                 self.output.sync()?;
                 let named = folder.join(name);
@@ -246,7 +246,7 @@ impl Part {
 
 impl Drop for Part {
     fn drop(&mut self) {
-        match (&self.parcel.0.body, &self.place) {
+        match (&self.container.0.body, &self.place) {
             // What stays is unlisted, and harmless.
             (_, Place::Folder(path)) => drop(fs::remove_file(path)),
             (Body::Archive(archive), Place::Archive { .. }) => archive.lock().is_busy = false,

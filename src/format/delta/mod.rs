@@ -72,7 +72,7 @@ impl Delta {
 
     /// Checks everything. The records go to `intake`, in the order of the operations that carry them.
     pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<(Verified, Summary, Vec<Operation>)> {
-        let (intake, path) = (intake.sealed(), self.package.payload_path());
+        let (intake, path) = (intake.with_manifest(), self.package.payload_path());
         let (summary, operations, damage) =
             self.package.read_payload(&intake, |blocks| self.read_lines(blocks, &intake))?;
         let is_sorted = operations.is_sorted_by(|a, b| a.record_id < b.record_id);
@@ -159,7 +159,7 @@ impl Delta {
 }
 
 fn is_canonical(line: &str) -> bool {
-    json::check(line).is_ok() && json::spell(line, Style::CANONICAL) == line
+    json::check(line).is_ok() && json::reformat(line, Style::CANONICAL) == line
 }
 
 fn repeated_ids(operations: &[Operation]) -> Findings {

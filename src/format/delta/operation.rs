@@ -70,7 +70,7 @@ fn digest(key: &str, hex: Option<&str>) -> Result<Option<Digest>, Fault> {
 
 fn columns(json: &str) -> Result<Box<str>, Fault> {
     match json.starts_with('{') && json::check(json).is_ok() {
-        true => Ok(json::spell(json, Style::CANONICAL).into()),
+        true => Ok(json::reformat(json, Style::CANONICAL).into()),
         false => Err(malformed("expected_pre_columns must be an object")),
     }
 }
@@ -150,7 +150,7 @@ impl Operation {
 
     fn read_record<'a>(&self, json: &'a str, raw_columns: Option<&'a RawValue>) -> Result<Record<'a>, Fault> {
         // HotMem 0.2.6 sends the row's own version, which is 2 after it has restored a Snapshot v2.
-        let mut record = Record::parse(json, Dialect::Sealed { schema_version: 2 }, "delta")?;
+        let mut record = Record::parse(json, Dialect::Package { schema_version: 2 }, "delta")?;
         if record.id() != self.record_id {
             return Err(mismatch("record_id is not the id of the record", &self.record_id, record.id()));
         }

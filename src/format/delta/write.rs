@@ -9,14 +9,14 @@ use crate::Result;
 use crate::format::jsonl::gzip::Packer;
 use crate::format::pipeline::Verified;
 use crate::format::record::json;
-use crate::format::{Parcel, Part, manifest};
+use crate::format::{ContainerWriter, Part, manifest};
 use crate::io::digest::Digest;
 
 /// How much text is gathered before it is written.
 const BUFFER_BYTES: usize = 1 << 20;
 
 pub(crate) struct Writer {
-    parcel: Parcel,
+    container: ContainerWriter,
     payload: Part,
     text: Vec<u8>,
     /// With the digest of the text.
@@ -24,8 +24,8 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub(crate) fn create(parcel: Parcel, gzip: bool) -> Result<Self> {
-        Ok(Self { payload: parcel.create()?, parcel, text: Vec::new(), gzip: gzip.then(Default::default) })
+    pub(crate) fn create(container: ContainerWriter, gzip: bool) -> Result<Self> {
+        Ok(Self { payload: container.create()?, container, text: Vec::new(), gzip: gzip.then(Default::default) })
     }
 
     /// `write` appends whole lines.
@@ -68,6 +68,6 @@ impl Writer {
         ] {
             content[key] = value;
         }
-        self.parcel.put_manifest(&manifest::spell(&content, self.parcel.shown())?)
+        self.container.put_manifest(&manifest::encode(&content, self.container.shown())?)
     }
 }

@@ -22,7 +22,7 @@ pub(crate) fn read<S: Sink>(
     intake: &Intake<'_, S>,
 ) -> Result<(Summary, Tally)> {
     let is_sealed = layout != Layout::Loose;
-    let dialect = if is_sealed { Dialect::Sealed { schema_version: layout.schema_version() } } else { Dialect::Loose };
+    let dialect = if is_sealed { Dialect::Package { schema_version: layout.schema_version() } } else { Dialect::Loose };
     let origin = if is_sealed { Origin::Package } else { Origin::Person };
     let total = Mutex::new(Tally::default());
     let summary =
@@ -84,7 +84,7 @@ fn misspelling(line: &str, layout: Layout) -> Option<Finding> {
         in_field = in_field.or_else(|| misspelled_field(&key, value, layout));
         last = Some(key);
     }
-    let canonical = json::spell(line, layout.style());
+    let canonical = json::reformat(line, layout.style());
     if canonical == line { in_field } else { Some(name_misspelling(line, &canonical, layout)) }
 }
 
@@ -102,7 +102,7 @@ fn misspelled_field(key: &str, value: &str, layout: Layout) -> Option<Finding> {
 fn name_misspelling(line: &str, canonical: &str, layout: Layout) -> Finding {
     let respelled = json::tokens(line)
         .filter(|token| !matches!(*token, "{" | "}" | "[" | "]"))
-        .map(|token| (json::spell(token, layout.style()), token))
+        .map(|token| (json::reformat(token, layout.style()), token))
         .find(|(right, written)| right != written);
     let (problem, right, written) = match &respelled {
         Some((right, written)) if right.starts_with('"') => {

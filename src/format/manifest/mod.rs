@@ -124,7 +124,7 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str, reason: Reason) -> Result<T
 }
 
 /// The bytes of a manifest or one of its side files: indented, sorted and in ASCII.
-pub(super) fn spell(value: &serde_json::Value, shown_as: &Path) -> Result<Vec<u8>> {
+pub(super) fn encode(value: &serde_json::Value, shown_as: &Path) -> Result<Vec<u8>> {
     let mut text = String::new();
     for character in format!("{value:#}\n").chars() {
         match character {

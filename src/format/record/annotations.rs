@@ -47,7 +47,7 @@ fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), String> 
 
 fn check_envelope(envelope: &str) -> Result<(), String> {
     require(envelope.starts_with('{'), || "must be an object".into())?;
-    let envelope = json::spell(envelope, Style::COMPACT_ASCII);
+    let envelope = json::reformat(envelope, Style::COMPACT_ASCII);
     require(envelope.len() <= LARGEST, || format!("is larger than {LARGEST} bytes"))?;
     require(json::check(&envelope).is_ok_and(|depth| depth <= DEEPEST), || {
         format!("is more than {DEEPEST} levels deep")
@@ -151,6 +151,6 @@ pub(crate) fn merge(stored: &str, incoming: &str) -> Merge {
         lost.append(&mut added);
         return Merge { lost, ..Merge::default() };
     }
-    let metadata = json::spell(&json::with_member(stored, KEY, &merged), Style::SPACED_SORTED);
+    let metadata = json::reformat(&json::with_member(stored, KEY, &merged), Style::SPACED_SORTED);
     Merge { metadata: Some(metadata), added: added.len() as u64, lost }
 }

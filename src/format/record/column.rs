@@ -90,7 +90,7 @@ impl<'a> Record<'a> {
             Cell::Null => None,
             Cell::Text(bytes) | Cell::Blob(bytes) => Some(Cow::Borrowed(utf8(field, bytes)?)),
             Cell::Integer(number) => Some(number.to_string().into()),
-            Cell::Real(number) => Some(spell_real(number).into()),
+            Cell::Real(number) => Some(format_real(number).into()),
         };
         let text = text.map(|text| number_in(field, &text).map_or(text, |number| number.into()));
         let (value, is_exact) = nearest_value(field, &text);
@@ -133,7 +133,7 @@ impl<'a> Record<'a> {
         match (self.cell(field), stored) {
             (Cell::Null, _) if matches!(field, Field::Id | Field::CreatedAt) => true,
             (Cell::Text(_), Cell::Text(theirs)) if field.holds_json() && !self.has_raw_column(field) => {
-                utf8(field, theirs).is_ok_and(|theirs| json::is_spelled_by(self.text(field), theirs))
+                utf8(field, theirs).is_ok_and(|theirs| json::is_same_json_text(self.text(field), theirs))
             }
             _ if field.describes_vector() => embedding::health(self) == embedding::Health::Missing,
             _ => field == Field::SchemaVersion,
@@ -218,7 +218,7 @@ fn nearest_value<'a>(field: Field, text: &Option<Cow<'a, str>>) -> (Value<'a>, b
     }
 }
 
-fn spell_real(number: f64) -> String {
+fn format_real(number: f64) -> String {
     format!("{number:?}").replace("inf", "9e999")
 }
 
@@ -233,7 +233,7 @@ fn number_in(field: Field, text: &str) -> Option<String> {
     if !text.bytes().any(|byte| byte.is_ascii_digit()) {
         return None;
     }
-    text.parse().map(|number: i64| number.to_string()).or_else(|_| text.parse().map(spell_real)).ok()
+    text.parse().map(|number: i64| number.to_string()).or_else(|_| text.parse().map(format_real)).ok()
 }
 
 /// The field's value for a cell that holds this number, if the field can hold it.

@@ -188,7 +188,7 @@ impl<'a> Record<'a> {
 
     /// The raw columns, where they travel beside the record.
     pub(crate) fn detached_raw_columns(&self) -> Option<String> {
-        self.has_raw_columns().then(|| json::spell(&self.raw_columns_json(), Style::CANONICAL))
+        self.has_raw_columns().then(|| json::reformat(&self.raw_columns_json(), Style::CANONICAL))
     }
 
     pub(crate) fn attach_raw_columns(&mut self, json: &'a str) -> Result<(), Fault> {

@@ -28,12 +28,12 @@ fn respell(text: &str) {
     if let Err(flaw) = json::check_text(text) {
         return assert!(value.is_none(), "serde_json reads what is refused as {flaw:?}");
     }
-    let canonical = json::spell(text, Style::CANONICAL);
+    let canonical = json::reformat(text, Style::CANONICAL);
     for style in [Style::CANONICAL, Style::SPACED, Style::SPACED_SORTED, Style::COMPACT_ASCII] {
-        let spelled = json::spell(text, style);
+        let spelled = json::reformat(text, style);
         assert_eq!(json::check_text(&spelled), Ok(()));
-        assert_eq!(json::spell(&spelled, style), spelled);
-        assert_eq!(json::spell(&spelled, Style::CANONICAL), canonical);
+        assert_eq!(json::reformat(&spelled, style), spelled);
+        assert_eq!(json::reformat(&spelled, Style::CANONICAL), canonical);
         assert!(style == Style::CANONICAL || spelled.is_ascii());
     }
     let Some(value) = value else { return };

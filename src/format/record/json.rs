@@ -197,7 +197,7 @@ pub(crate) fn items(json: &str) -> impl Iterator<Item = &str> {
 /// An object from keys and JSON values. A repeated key takes its last value.
 pub(crate) fn object<K: AsRef<str>, V: AsRef<str>>(members: impl IntoIterator<Item = (K, V)>) -> String {
     let members = members.into_iter().map(|(key, value)| format!("{}:{}", quote(key.as_ref()), value.as_ref()));
-    spell(&format!("{{{}}}", members.collect::<Vec<_>>().join(",")), Style::SPACED)
+    reformat(&format!("{{{}}}", members.collect::<Vec<_>>().join(",")), Style::SPACED)
 }
 
 pub(crate) fn with_member(json: &str, key: &str, value: &str) -> String {
@@ -213,7 +213,7 @@ pub(crate) fn quote(text: &str) -> String {
     written(text.len() + 2, |out| write_string(out, text, Style::CANONICAL))
 }
 
-pub(crate) fn spell(json: &str, style: Style) -> String {
+pub(crate) fn reformat(json: &str, style: Style) -> String {
     written(json.len(), |out| write(out, json, style))
 }
 
@@ -224,13 +224,13 @@ fn written(size: usize, write: impl FnOnce(&mut Vec<u8>)) -> String {
 }
 
 pub(crate) fn same_value(a: &str, b: &str) -> bool {
-    a == b || spell(a, Style::CANONICAL) == spell(b, Style::CANONICAL)
+    a == b || reformat(a, Style::CANONICAL) == reformat(b, Style::CANONICAL)
 }
 
 /// Whether unchecked text is JSON with the value of `json`.
-pub(crate) fn is_spelled_by(json: &str, text: &str) -> bool {
+pub(crate) fn is_same_json_text(json: &str, text: &str) -> bool {
     // Mostly it is the very spelling that a load gave it.
-    spell(json, Style::SPACED) == text || check_text(text).is_ok() && same_value(json, text)
+    reformat(json, Style::SPACED) == text || check_text(text).is_ok() && same_value(json, text)
 }
 
 /// Writes checked JSON text again in `style`.

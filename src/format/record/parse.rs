@@ -12,7 +12,7 @@ use crate::{Reason, clock};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dialect {
     /// A package line: exact types, and its own id and hash.
-    Sealed { schema_version: i64 },
+    Package { schema_version: i64 },
     /// A line that a person or script wrote: any value with one obvious reading.
     Loose,
 }
@@ -48,7 +48,7 @@ impl<'a> Record<'a> {
             },
         )?;
         match dialect {
-            Dialect::Sealed { schema_version } => self.check_sealed(&given, schema_version)?,
+            Dialect::Package { schema_version } => self.check_package_line(&given, schema_version)?,
             Dialect::Loose => self.complete_loose(&given, members)?,
         }
         self.values[Field::SchemaVersion as usize] = Field::SchemaVersion.default();
@@ -67,7 +67,7 @@ impl<'a> Record<'a> {
         self.keep_unknown(&members.others)
     }
 
-    fn check_sealed(&self, given: &[bool; Field::COUNT], schema_version: i64) -> Result<(), Fault> {
+    fn check_package_line(&self, given: &[bool; Field::COUNT], schema_version: i64) -> Result<(), Fault> {
         let has = |field: Field| given[field as usize];
         if let Some(field) = [Field::Id, Field::Identifier, Field::ContentHash].into_iter().find(|&f| !has(f)) {
             return Err(fault(Reason::InvalidRecord, format!("{} is missing", field.key())));
@@ -189,7 +189,7 @@ fn take_column_form<'a>(field: Field, members: &mut Members<'a>, dialect: Dialec
 /// Reads `metadata_json`, `provenance_json` or `embedding_b64`, which spell a field as its column.
 fn read_column_form<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result<Value<'a>, Fault> {
     let value = read(field, json.into(), if json.starts_with('"') { Dialect::Loose } else { dialect })?;
-    if let (Field::Metadata, Value::Text(metadata), Dialect::Sealed { .. }) = (field, &value, dialect) {
+    if let (Field::Metadata, Value::Text(metadata), Dialect::Package { .. }) = (field, &value, dialect) {
         annotations::check(metadata)?;
     }
     Ok(value)

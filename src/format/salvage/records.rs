@@ -107,7 +107,7 @@ impl Run {
 }
 
 fn intact_record<'a>(line: &Line<'a>, format: Format, rehashes: bool) -> Option<Record<'a>> {
-    let sealed = |layout: Layout| Dialect::Sealed { schema_version: layout.schema_version() };
+    let sealed = |layout: Layout| Dialect::Package { schema_version: layout.schema_version() };
     let (dialect, source) = match format {
         Format::Package => (sealed(Layout::Interchange), "interchange"),
         Format::SnapshotV2 => (sealed(Layout::SnapshotV2), "snapshot"),

@@ -64,7 +64,7 @@ impl Act {
             Deed::Model { .. } => "model",
         };
         let now = Timestamp::now();
-        Self { id: new_id(prefix, now), deed, by, created_at: time::spell(now), reason: reason.trim().to_owned() }
+        Self { id: new_id(prefix, now), deed, by, created_at: time::format(now), reason: reason.trim().to_owned() }
     }
 
     /// All that a person wrote freely.

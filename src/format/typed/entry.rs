@@ -219,7 +219,7 @@ pub(crate) type Flaw = (&'static str, String);
 
 impl Entry {
     /// A digest of all that a record says, whatever white space an editor has changed.
-    pub(crate) fn seal(&self) -> String {
+    pub(crate) fn proposal_digest(&self) -> String {
         let Head { title, about, scope, links, valid_until, revisit_on, .. } = &self.head;
         let body = Vec::from_iter(self.body.split_whitespace());
         let said = serde_json::to_string(&(title, about, scope, links, valid_until, revisit_on, &self.details, body));

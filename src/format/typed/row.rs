@@ -121,7 +121,7 @@ pub(crate) fn parts(item: &Item) -> Parts {
     match item {
         Item::Record(entry) => {
             let text = searchable(entry);
-            let seal = entry.head.is_proposal().then(|| entry.seal());
+            let seal = entry.head.is_proposal().then(|| entry.proposal_digest());
             let mut typed = json!(Head { status: entry.head.own_status(), seal, ..entry.head.clone() });
             typed["details"] = json!(entry.details);
             typed["body_at"] = json!(text.len() - entry.body.len());

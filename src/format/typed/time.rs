@@ -7,7 +7,7 @@ use crate::clock;
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 /// To the millisecond, so that records sort in the order in which they were made.
-pub(crate) fn spell(time: Timestamp) -> String {
+pub(crate) fn format(time: Timestamp) -> String {
     format!("{time:.3}")
 }
 

@@ -250,7 +250,7 @@ impl Encoded {
         seq: u64,
         origin: &Origin,
     ) {
-        let canonical = json::spell(&json!(contract).to_string(), Style::CANONICAL);
+        let canonical = json::reformat(&json!(contract).to_string(), Style::CANONICAL);
         let action = contract.next_action.as_deref().unwrap_or("Nothing to do: the work is completed.");
         let text = self.redactor.conform(action, &CONTRACT_ENTRY);
         let line = Line {

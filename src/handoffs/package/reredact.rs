@@ -10,7 +10,7 @@ use crate::error::At;
 use crate::format::handoff::{BRIEF, ENTRIES};
 use crate::format::record::identity;
 use crate::format::record::json::{self, Style};
-use crate::format::{MANIFEST, PAYLOAD, Parcel};
+use crate::format::{ContainerWriter, MANIFEST, PAYLOAD};
 use crate::io::digest::Digest;
 use crate::redact::{self, Redactor, private};
 use crate::{Error, Reason, Result};
@@ -84,7 +84,7 @@ impl Cleaner {
             return Ok(false);
         }
         let (manifest, brief, entries, memories) = after;
-        seal(manifest, brief, entries, &memories, &Parcel::folder(output)?).map(|()| true)
+        seal(manifest, brief, entries, &memories, &ContainerWriter::folder(output)?).map(|()| true)
     }
 
     /// Cleans a `text`, which must also pass the format's own scan, and its `readable` form.
@@ -119,7 +119,7 @@ fn seal(
     mut brief: Value,
     mut entries: Vec<Value>,
     memories: &[Value],
-    parcel: &Parcel,
+    container: &ContainerWriter,
 ) -> Result<()> {
     brief["char_count"] = json!(brief["text"].as_str().unwrap_or_default().chars().count());
     let brief_text = format!("{brief:#}\n");
@@ -127,7 +127,7 @@ fn seal(
         *digest = json!(Digest::of(&brief_text).to_string());
     }
     let spell = |values: &[Value]| {
-        Vec::from_iter(values.iter().map(|value| json::spell(&value.to_string(), Style::CANONICAL) + "\n"))
+        Vec::from_iter(values.iter().map(|value| json::reformat(&value.to_string(), Style::CANONICAL) + "\n"))
     };
     let lines = spell(&entries);
     let hashes = memories.iter().filter_map(|memory| Digest::from_hex(memory["content_hash"].as_str()?));
@@ -135,9 +135,9 @@ fn seal(
     manifest["package_id"] = json!(entry::package_id(&mut digests).to_string());
     manifest["counts"]["brief_chars"] = brief["char_count"].clone();
     manifest["files"] = json!({
-        ENTRIES: parcel.put(ENTRIES, lines.concat().as_bytes())?,
-        PAYLOAD: parcel.put(PAYLOAD, spell(memories).concat().as_bytes())?,
-        BRIEF: parcel.put(BRIEF, brief_text.as_bytes())?,
+        ENTRIES: container.put(ENTRIES, lines.concat().as_bytes())?,
+        PAYLOAD: container.put(PAYLOAD, spell(memories).concat().as_bytes())?,
+        BRIEF: container.put(BRIEF, brief_text.as_bytes())?,
     });
-    parcel.put_manifest(format!("{manifest:#}\n").as_bytes())
+    container.put_manifest(format!("{manifest:#}\n").as_bytes())
 }

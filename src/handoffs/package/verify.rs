@@ -117,7 +117,7 @@ impl Handoff {
     /// Checks everything. The sink gets the very bytes that were hashed.
     pub(crate) fn read<S: Sink>(mut self, sink: &S, control: &Control) -> Result<(Verified, Contents)> {
         let (payload, rules) = (self.path.join(PAYLOAD), Rules::default());
-        let intake = Intake::new(&payload, sink, &rules, control).sealed();
+        let intake = Intake::new(&payload, sink, &rules, control).with_manifest();
         let tally = Mutex::new(Tally::default());
         self.read_entries(&tally, control)?;
         self.read_memories(&tally, &intake)?;
@@ -127,7 +127,7 @@ impl Handoff {
         if let Some((text, links)) = &brief {
             let line = self.brief_record(text, links).to_string();
             let mut record =
-                Record::parse(&line, Dialect::Sealed { schema_version: 1 }, "handoff").map_err(|fault| *fault)?;
+                Record::parse(&line, Dialect::Package { schema_version: 1 }, "handoff").map_err(|fault| *fault)?;
             receipt.brief = Some((record.text(Field::Identifier).into(), record.text(Field::ContentHash).into()));
             let mut batch = Batch::default();
             intake.offer(&mut batch, 0, &mut record)?;
@@ -331,13 +331,13 @@ fn check_entry(line: &[u8], origin: &Value, wants_warnings: bool) -> (Value, Dig
             .fault(Reason::InvalidEntry, "id, schema_version, text, summary or source is missing or of the wrong type"),
     }
     flaws.scan(&entry, &["text", "summary"]);
-    (entry, Digest::of(json::spell(text, Style::CANONICAL)), flaws)
+    (entry, Digest::of(json::reformat(text, Style::CANONICAL)), flaws)
 }
 
 fn memory<'a>(line: &'a [u8], flaws: &mut Flaws) -> Result<(Record<'a>, Digest), String> {
     let (text, value) = object(line).ok_or("the line is not a JSON object")?;
     flaws.scan(&value, &[]);
-    let record = Record::parse(text, Dialect::Sealed { schema_version: 1 }, "handoff");
+    let record = Record::parse(text, Dialect::Package { schema_version: 1 }, "handoff");
     let record = record.map_err(|fault| crate::redact::redact(&fault.message).into_owned())?;
     let hash =
         Digest::from_hex(record.text(Field::ContentHash)).ok_or("content_hash is not 64 lowercase hex digits")?;

@@ -14,7 +14,7 @@ use crate::agents::{self, Listener, Omission, Session, Transcript};
 use crate::error::At;
 use crate::format::handoff::{BRIEF, ENTRIES, FORMAT};
 use crate::format::record::identity;
-use crate::format::{PAYLOAD, Parcel, Part};
+use crate::format::{ContainerWriter, PAYLOAD, Part};
 use crate::handoffs::brief::{self, Brief, Context};
 use crate::handoffs::contract::{Contract, HandoffMode, Statement};
 use crate::handoffs::task::conclude::conclude;
@@ -70,12 +70,12 @@ impl Lines {
 
 /// Redacts and writes the entries on all cores while the session is being read.
 fn record(
-    parcel: &Parcel,
+    container: &ContainerWriter,
     mode: HandoffMode,
     origin: &Origin,
     feed: impl FnOnce(Recorder) -> Result<Recording>,
 ) -> Result<(Recording, Lines)> {
-    let (entries, memories) = (parcel.create()?, parcel.create()?);
+    let (entries, memories) = (container.create()?, container.create()?);
     let lines = Mutex::new(Lines { entries, memories, total: Encoded::default(), memory_count: 0 });
     let (sender, batches) = mpsc::sync_channel(8);
     let recording = std::thread::scope(|scope| {
@@ -90,7 +90,7 @@ fn record(
                 },
             )
         };
-        let writer = std::thread::Builder::new().spawn_scoped(scope, write).at(parcel.shown())?;
+        let writer = std::thread::Builder::new().spawn_scoped(scope, write).at(container.shown())?;
         let recording = feed(Recorder::new(mode, sender))?;
         parallel::join(writer).map(|()| recording)
     })?;
@@ -117,7 +117,7 @@ pub(crate) struct Draft {
     pub(crate) session: Session,
     /// Whether the session was read from its start and has lines that a rewind cancelled.
     pub(crate) met_rewind: bool,
-    parcel: Parcel,
+    container: ContainerWriter,
     mode: HandoffMode,
     origin: Origin,
     lines: Lines,
@@ -125,10 +125,10 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    /// Reads a transcript into an empty parcel.
+    /// Reads a transcript into an empty container.
     pub(crate) fn record(
         transcript: &Transcript,
-        parcel: &Parcel,
+        container: &ContainerWriter,
         mode: HandoffMode,
         mut start: Option<Start<'_>>,
         control: &Control,
@@ -142,7 +142,7 @@ impl Draft {
         let mut continued = None;
         if let Some(progress) = start.as_mut().and_then(|start| start.progress.take()) {
             let mut session = None;
-            let recorded = record(parcel, mode, &origin, |mut recorder| {
+            let recorded = record(container, mode, &origin, |mut recorder| {
                 if let Some(from) = recorder.restore(progress) {
                     session = agents::read_on(transcript, &from, &mut recorder, control)?;
                 }
@@ -152,7 +152,7 @@ impl Draft {
         }
         let is_continued = continued.is_some();
         let from_start = |feed: &mut dyn FnMut(&mut dyn Listener) -> Result<()>| {
-            record(parcel, mode, &origin, |mut recorder| {
+            record(container, mode, &origin, |mut recorder| {
                 if let Some(start) = &start {
                     recorder = recorder.chronicling(start.inherited.map(Inheritance::task).unwrap_or_default());
                 }
@@ -163,12 +163,22 @@ impl Draft {
             continued.map_or_else(|| agents::read(transcript, control, from_start), Ok)?;
         let contract = conclude(&recording.task, &session, &mut redactor);
         let met_rewind = !is_continued && session.omissions.contains_key(&Omission::Rewound);
-        Ok(Self { contract, recording, session, met_rewind, parcel: parcel.clone(), mode, origin, lines, redactor })
+        Ok(Self {
+            contract,
+            recording,
+            session,
+            met_rewind,
+            container: container.clone(),
+            mode,
+            origin,
+            lines,
+            redactor,
+        })
     }
 
     /// A package that holds only a contract, which is already redacted.
     pub(crate) fn without_entries(
-        parcel: &Parcel,
+        container: &ContainerWriter,
         adapter: &str,
         session_id: &str,
         contract: Contract,
@@ -176,13 +186,13 @@ impl Draft {
         let (session, mode, redactor) = (Session::default(), HandoffMode::Resume, Redactor::default());
         let origin =
             Origin { adapter: adapter.into(), session_id: session_id.into(), time_range: time_range(&session) };
-        let (recording, lines) = record(parcel, mode, &origin, |recorder| Ok(recorder.finish()))?;
+        let (recording, lines) = record(container, mode, &origin, |recorder| Ok(recorder.finish()))?;
         Ok(Self {
             contract,
             recording,
             session,
             met_rewind: false,
-            parcel: parcel.clone(),
+            container: container.clone(),
             mode,
             origin,
             lines,
@@ -206,7 +216,7 @@ impl Draft {
 
     /// Adds the repository's state, the brief and the manifest. Returns the manifest and the contract.
     pub(crate) fn finish(self, request: &Request<'_>, control: &Control) -> Result<(Value, Contract)> {
-        let Self { mut contract, recording, mut session, parcel, mode, origin, mut lines, mut redactor, .. } = self;
+        let Self { mut contract, recording, mut session, container, mode, origin, mut lines, mut redactor, .. } = self;
         control.begin(Phase::Finishing, 0);
         contract.git = git::record(&session, request.project, &contract.files_edited, request.target, control);
         let project_name =
@@ -239,7 +249,7 @@ impl Draft {
             "files": {
                 ENTRIES: entries.finish(ENTRIES)?,
                 PAYLOAD: memories.finish(PAYLOAD)?,
-                BRIEF: parcel.put(BRIEF, brief_text.as_bytes())?,
+                BRIEF: container.put(BRIEF, brief_text.as_bytes())?,
             },
             "target": {"adapter": "hotmem"},
             "source": {
@@ -267,7 +277,7 @@ impl Draft {
         },
             "coverage": coverage::report(entry_count, &session.omissions, &total.redactor),
         });
-        parcel.put_manifest(format!("{manifest:#}\n").as_bytes())?;
+        container.put_manifest(format!("{manifest:#}\n").as_bytes())?;
         Ok((manifest, contract))
     }
 }

@@ -241,7 +241,7 @@ fn earlier_versions(transaction: &Transaction) -> rusqlite::Result<Vec<Tombstone
             images::TABLE
         );
         for line in collect::<String, Vec<_>>(transaction.connection(), &sql, |row| row.get(0))? {
-            let image = Record::parse(&line, Dialect::Sealed { schema_version: 1 }, "");
+            let image = Record::parse(&line, Dialect::Package { schema_version: 1 }, "");
             versions.extend(image.iter().map(Tombstone::of));
         }
     }

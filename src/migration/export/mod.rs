@@ -1,8 +1,8 @@
 //! `export`: a store into the format of another memory system.
 
+mod existing;
 pub(crate) mod folder;
 pub(crate) mod memory;
-mod occupant;
 pub(crate) mod page;
 mod writer;
 

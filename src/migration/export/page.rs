@@ -79,7 +79,7 @@ impl Page {
 /// JSON is YAML, once the characters that YAML forbids or takes for line breaks are escaped.
 fn yaml(value: &str) -> String {
     let mut text = String::new();
-    for character in json::spell(value, json::Style::CANONICAL).chars() {
+    for character in json::reformat(value, json::Style::CANONICAL).chars() {
         match character {
             '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
                 let _ = write!(text, "\\u{:04x}", u32::from(character));

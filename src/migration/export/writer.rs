@@ -7,9 +7,9 @@ use std::path::Path;
 
 use parking_lot::Mutex;
 
+use super::existing;
 use super::folder::Folder;
 use super::memory::Memory;
-use super::occupant;
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::format::pipeline::{Sink, Verified};
@@ -48,7 +48,7 @@ impl<'a> Exporter<'a> {
     /// Fails at once if what is at the target can be replaced by no export.
     pub(crate) fn create(staging: &'a Staging, format: ExportFormat, control: &Control) -> Result<Self> {
         let (path, target) = (staging.output(), staging.target());
-        occupant::check(target, format, None, control)?;
+        existing::check(target, format, None, control)?;
         let output = match format {
             ExportFormat::Markdown | ExportFormat::Okf => Output::Pages(Folder::create(path, format).at(target)?),
             ExportFormat::McpMemory => Output::Graph(Graph::default()),
@@ -77,7 +77,7 @@ impl<'a> Exporter<'a> {
                 writeln!(file, "\n], \"count\": {}}}", ids.len()).and_then(|()| sync(file)).at(target)?;
             }
         }
-        occupant::check(target, self.format, Some(path.as_path()).filter(|_| !overwrite), control)?;
+        existing::check(target, self.format, Some(path.as_path()).filter(|_| !overwrite), control)?;
         for (field, count) in &tally.lost {
             let message = format!("{} has no place for {field}, which is set in {count} of the records", self.format);
             tally.warnings.push(Finding::new(Reason::FieldNotExported, message));

@@ -9,7 +9,7 @@ use std::thread;
 use super::{ImportOptions, Prune};
 use crate::error::At;
 use crate::format::Writer;
-use crate::format::container::replace::Occupant;
+use crate::format::container::replace::ExistingOutput;
 use crate::format::pipeline::{Batch, Intake, Rules, Sink, Verified};
 use crate::format::record::identity::HashState;
 use crate::format::record::{Field, Record};
@@ -42,7 +42,7 @@ pub(super) struct SourceFeed<'a> {
     pub(super) options: &'a ImportOptions,
     pub(super) control: &'a Control,
     /// The JSONL file, and what it is to replace.
-    pub(super) file: Option<(Writer, Occupant)>,
+    pub(super) file: Option<(Writer, ExistingOutput)>,
     pub(super) import: Option<Arc<Reimport>>,
     pub(super) progress: &'a mut Progress,
 }
@@ -118,9 +118,9 @@ impl Feed for SourceFeed<'_> {
         }
         self.progress.duplicates += outputs.unchanged.into_inner();
         import.source_id().clone_into(&mut self.progress.source_id);
-        if let Some((writer, occupant)) = file {
+        if let Some((writer, existing)) = file {
             writer.finish(&verified)?;
-            occupant.check_again(control)?;
+            existing.check_again(control)?;
         }
         control.check().map(|()| verified)
     }
@@ -227,9 +227,9 @@ impl<S: Sink, W: Sink> Sink for Outputs<'_, S, W> {
         self.store.stage(rows, line, record)
     }
 
-    fn seal(&self, (rows, lines): &mut Self::Batch) -> Result<()> {
-        self.file.map_or(Ok(()), |file| file.seal(lines))?;
-        self.store.seal(rows)
+    fn finish_batch(&self, (rows, lines): &mut Self::Batch) -> Result<()> {
+        self.file.map_or(Ok(()), |file| file.finish_batch(lines))?;
+        self.store.finish_batch(rows)
     }
 
     fn commit(&self, (rows, lines): &mut Self::Batch) -> Result<()> {

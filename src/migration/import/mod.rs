@@ -11,7 +11,7 @@ use super::System;
 use super::system::Source;
 use crate::format::container::replace;
 use crate::format::pipeline::Discard;
-use crate::format::{Format, Parcel, Writer, check_plain_name};
+use crate::format::{ContainerWriter, Format, Writer, check_plain_name};
 use crate::io::files;
 use crate::io::publish::{self, Staging};
 use crate::platform::{self, Access};
@@ -123,16 +123,18 @@ fn load(source: &Source, options: &ImportOptions, control: &Control) -> Result<I
     out.as_deref().map_or(Ok(()), check_plain_name)?;
     check_outputs(source, options.target.as_deref().map(publish::resolve).transpose()?, out.clone())?;
 
-    let occupant = out.as_deref().map(|out| replace::check(out, Format::Jsonl, control)).transpose()?;
+    let existing = out.as_deref().map(|out| replace::check(out, Format::Jsonl, control)).transpose()?;
     let out = out.as_deref().filter(|_| !options.dry_run);
     let staging = out.map(|out| Staging::acquire(out, control)).transpose()?;
     let gzip = out.is_some_and(|out| files::has_extension(out, &["gz"]));
-    let writer =
-        staging.as_ref().map(|staging| Writer::create(Parcel::file(staging), Format::Jsonl, gzip)).transpose()?;
+    let writer = staging
+        .as_ref()
+        .map(|staging| Writer::create(ContainerWriter::file(staging), Format::Jsonl, gzip))
+        .transpose()?;
 
     let mut progress = Progress::default();
     let feed =
-        SourceFeed { source, options, control, file: writer.zip(occupant), import: None, progress: &mut progress };
+        SourceFeed { source, options, control, file: writer.zip(existing), import: None, progress: &mut progress };
     let (log, mut outcome) = match &options.target {
         Some(db) => {
             let revive = if options.revive { Revive::Forgotten } else { Revive::Removed };

@@ -129,7 +129,7 @@ pub(crate) fn python_text(value: &str) -> String {
             let members = json::members(value).map(|(key, value)| format!("'{key}': {}", inner(value)));
             format!("{{{}}}", Vec::from_iter(members).join(", "))
         }
-        _ => json::spell(value, json::Style::CANONICAL),
+        _ => json::reformat(value, json::Style::CANONICAL),
     }
 }
 

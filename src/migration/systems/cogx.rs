@@ -213,7 +213,7 @@ fn record(line: &str, kind: &str, graph: &mut Graph<'_>) -> Result<Draft, String
 fn node(line: &str) -> Result<Draft, String> {
     let mut fields = Object::checked(line)?;
     let id =
-        fields.take_text("id").unwrap_or_else(|| Digest::of(json::spell(line, json::Style::CANONICAL)).to_string());
+        fields.take_text("id").unwrap_or_else(|| Digest::of(json::reformat(line, json::Style::CANONICAL)).to_string());
     let text = ["text", "content", "description", "name"]
         .iter()
         .find_map(|key| fields.take_text(key).filter(|text| !text.is_empty()));

@@ -35,7 +35,7 @@ fn to_draft(row: &Row<'_>) -> Result<Draft, String> {
     let in_item = |problem: String| format!("{}: {problem}", excerpt(&format!("{prefix}/{key}")));
     let value = text(row, 2).unwrap_or_default().trim();
     json::check_text(value).map_err(|flaw| in_item(flaw.in_field("the value").message))?;
-    let words = words(value).unwrap_or_else(|| json::spell(value, json::Style::CANONICAL));
+    let words = words(value).unwrap_or_else(|| json::reformat(value, json::Style::CANONICAL));
     let mut draft = Draft::new(System::LangGraph, key.to_owned(), words);
     draft.key = Some(json::object([(prefix, json::quote(key))]));
     prefix.clone_into(&mut draft.namespace);

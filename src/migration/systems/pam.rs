@@ -139,6 +139,6 @@ fn rfc_8785(value: &str) -> String {
             number if number.abs() < 1.0 => format!("{number:e}"),
             number => format!("{number:e}").replace('e', "e+"),
         },
-        _ => json::spell(value, json::Style::CANONICAL),
+        _ => json::reformat(value, json::Style::CANONICAL),
     }
 }

@@ -102,7 +102,7 @@ fn commit_all(writing: &Mutex<Writing>, waiting: &Receiver<Pending>) {
 /// Commits an add, and all of `more` that arrive while the transaction is open.
 fn commit(writing: &Mutex<Writing>, first: Pending, more: &mut dyn Iterator<Item = Pending>) {
     let mut group = vec![first];
-    let outcomes = writing.lock().change_mending(|change| {
+    let outcomes = writing.lock().change_with_repair(|change| {
         let mut outcomes = Vec::new();
         while let Some(pending) = group.get(outcomes.len()) {
             outcomes.push(change.add(&pending.addition)?);

@@ -221,7 +221,7 @@ pub(super) fn columns(reply: Reply, record: &Record<'_>, fields: &[Field]) -> Re
 /// Adds the value that a JSON column holds.
 fn nested(reply: Reply, record: &Record<'_>, field: Field) -> Reply {
     let text = Some(record.text(field)).filter(|text| !text.is_empty()).unwrap_or("null");
-    reply.with_json(field.key(), &json::spell(text, Style::CANONICAL))
+    reply.with_json(field.key(), &json::reformat(text, Style::CANONICAL))
 }
 
 /// Those of the text fields that are not empty.

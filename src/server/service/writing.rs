@@ -42,7 +42,7 @@ impl Writing {
         let mut writing =
             Self { db, writer, searcher, log, kept_pages: 0, last_write: None, overdue, has_failed: false };
         if writing.overdue.is_none() {
-            writing.change_mending(|_| Ok(()))?;
+            writing.change_with_repair(|_| Ok(()))?;
         }
         Ok(writing)
     }
@@ -68,8 +68,8 @@ impl Writing {
     }
 
     /// The same, and runs `steps` again after rebuilding an index that they find damaged.
-    pub(super) fn change_mending<T>(&mut self, mut steps: impl FnMut(&mut Change<'_>) -> Result<T>) -> Result<T> {
-        store::mending(&self.db.clone(), &Control::default(), || self.change(&mut steps))
+    pub(super) fn change_with_repair<T>(&mut self, mut steps: impl FnMut(&mut Change<'_>) -> Result<T>) -> Result<T> {
+        store::with_repair(&self.db.clone(), &Control::default(), || self.change(&mut steps))
     }
 
     /// Closes every connection to files that are no longer the store's, and opens the log of those that are.

@@ -17,7 +17,7 @@ use crate::format::delta::{Base, Checksum, Claims, Counts, Delta, Writer};
 use crate::format::pipeline::{Intake, Rules};
 use crate::format::record::fingerprint::set_hash;
 use crate::format::record::json;
-use crate::format::{Container, Format, Outlet};
+use crate::format::{Container, Destination, Format};
 use crate::io::{parallel, publish};
 use crate::platform::Access;
 use crate::sealing::{Seal, Trust};
@@ -67,7 +67,7 @@ pub fn produce_delta(
 ) -> Result<ProduceReport> {
     let (base_path, db, output) = (base.as_ref(), db.as_ref(), output.as_ref());
     let store_id = Store::open(db, control)?.id()?;
-    let target = Outlet::target_of(output, &options.seal)?;
+    let target = Destination::target_of(output, &options.seal)?;
     target.as_ref().map_or(Ok(()), |target| check_spares_store(&publish::resolve(db)?, target))?;
     let source = Source::open(base_path, &options.trust, control)?;
     let Kind::Package(package) = &source.kind else {
@@ -79,7 +79,8 @@ pub fn produce_delta(
     if let Some(target) = target.as_ref().filter(|target| target.starts_with(&folder)) {
         return Err(Error::refuse(Reason::OutputIsInput, target, "the output is the base, or lies in it"));
     }
-    let outlet = Outlet::open(output, Format::Delta, &options.seal, &[db, package.container().path()], control)?;
+    let destination =
+        Destination::open(output, Format::Delta, &options.seal, &[db, package.container().path()], control)?;
     let namespace_filter = namespace_filter(&manifest).map_err(|fault| fault.in_file(base_path))?;
 
     let (index, rules) = (Indexer::default(), Rules::default());
@@ -97,7 +98,7 @@ pub fn produce_delta(
         allow_mass_delete: None,
     };
 
-    let writer = Writer::create(outlet.parcel(), options.gzip)?;
+    let writer = Writer::create(destination.container(), options.gzip)?;
     let differ = Differ::new(&index, &claims, !options.no_deletes, writer);
     let verified = Store::open(db, control)?.read(Intake::new(db, &differ, &rules, control))?;
     control.begin(Phase::Finishing, 0);
@@ -116,7 +117,7 @@ pub fn produce_delta(
     (claims.base.state_fingerprint, claims.base.id) = of_base.map(Some).into();
     claims.resulting_state_fingerprint = Some(resulting);
     writer.finish(&verified, &claims, &manifest)?;
-    let path = outlet.publish(access, control)?;
+    let path = destination.publish(access, control)?;
 
     let mut warnings = verified.into_log().warnings;
     if claims.unsent_deletes() > 0 {

@@ -143,7 +143,7 @@ impl Receiver<'_> {
             let operation =
                 Operation { verb: Verb::Delete, record_id, expected: None, expected_columns: None, resulting: None };
             let mut step = Step::new(operation, true);
-            match Record::parse(&line, Dialect::Sealed { schema_version: 1 }, "") {
+            match Record::parse(&line, Dialect::Package { schema_version: 1 }, "") {
                 Ok(mut image) => {
                     step.operation.verb = Verb::Amend;
                     self.spool.stage(&mut rows, 0, &mut image)?;

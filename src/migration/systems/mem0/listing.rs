@@ -104,5 +104,5 @@ pub(crate) fn to_item(memory: &Memory<'_>, id: &str) -> String {
         end => end.and_then(|end| end.checked_sub(SignedDuration::from_secs(1)).ok()),
     };
     members.extend(last_moment.map(|time| ("expiration_date", format!("\"{}\"", time.strftime("%Y-%m-%d")))));
-    json::spell(&json::object(members), json::Style::CANONICAL)
+    json::reformat(&json::object(members), json::Style::CANONICAL)
 }
