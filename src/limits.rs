@@ -1,4 +1,4 @@
-//! Limits on untrusted input. `docs/formats.md` documents each of them.
+//! Limits on untrusted input. `docs/reference/formats.md` documents each of them.
 
 const MIB: usize = 1 << 20;
 

@@ -176,14 +176,14 @@ reasons! {
     CommandFailed "command_failed" "Pass --keep DIR, and run the command on the files that are kept there.";
     TimedOut "timed_out" "Pass a longer --timeout if it is only slow.";
 
-    WrongSource "wrong_source" "Check --from and --db. docs/migrating.md says where each system keeps its files.";
+    WrongSource "wrong_source" "Check --from and --db. docs/reference/import-sources.md says where each system keeps its files.";
     DamagedSource "damaged_source" "Nothing was changed. Copy or export the source again.";
     IncompleteSource "incomplete_source" "Export every memory from the source system, and import that.";
     IrregularSource "irregular_source" "No action is needed: nothing was lost.";
     RetiredPage "retired_page" "Its state is in metadata.okf. To drop it, remove the page and import again with --prune.";
     AmbiguousSource "ambiguous_source" "Say which source this is with --source-id.";
     OtherSource "other_source" "If both are one source, pass that id as --source-id.";
-    NotImported "not_imported" "docs/migrating.md says what is left out of each system.";
+    NotImported "not_imported" "docs/reference/import-sources.md says what is left out of each system.";
     OwnersUnknown "owners_unknown" "Import again with --vector-store PATH (Mem0's default is /tmp/qdrant), or import the JSON of get_all.";
     GoneFromSource "gone_from_source" "Pass --prune to remove such rows.";
     Pruned "pruned" "No action is needed: the source no longer has these memories.";

@@ -1,7 +1,7 @@
 //! Snapshot, verify, hydrate and the commands around them, through the binary.
 //!
 //! A test whose name starts with a code such as `d4` or `v2` covers that fault of HotMem 0.2.6,
-//! as listed in `docs/differences.md`.
+//! as listed in `docs/reference/differences.md`.
 
 mod attachments;
 mod bundles;

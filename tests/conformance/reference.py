@@ -1,4 +1,4 @@
-"""Checks the vectors and cases against HotMem 0.2.6, and the scores in docs/conformance.md against real runs.
+"""Checks the vectors and cases against HotMem 0.2.6, and the scores in docs/reference/conformance.md against real runs.
 
 Run by .ci/checks/30-conformance, with the reference's Python and in a scratch folder.
 """
@@ -190,7 +190,7 @@ def scores() -> None:
         f"| {label} | {len(names)} | {sum(ours[n] for n in names)} | {sum(theirs[n] for n in names)} |\n"
         for label, names in sorted(groups.items(), key=lambda group: group[0].startswith("Exporter"))
     )
-    assert table in (ROOT / "docs/conformance.md").read_text(), f"docs/conformance.md should have:\n{table}"
+    assert table in (ROOT / "docs/reference/conformance.md").read_text(), f"docs/reference/conformance.md should have:\n{table}"
 
 
 for check in (

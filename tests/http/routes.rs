@@ -46,7 +46,8 @@ fn the_document_is_true_to_the_router_and_to_the_manual() {
             }
         }
     }
-    let manual = include_str!("../../docs/http.md").split("\n## ").find(|part| part.starts_with("Routes")).unwrap();
+    let manual =
+        include_str!("../../docs/reference/http.md").split("\n## ").find(|part| part.starts_with("Routes")).unwrap();
     let listed = manual.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once('`')?.0.to_owned()));
     assert_eq!(BTreeSet::from_iter(listed), documented);
     server.get("/v1/absent").refused(404, "not_found");

@@ -82,7 +82,7 @@ VARYING = {
     *("id", "memory_id", "event_id", "handoff_id", "package_id", "created_at", "updated_at", "occurred_at"),
     *("trace_ms", "uptime_s", "score", "message", "detail", "warnings", "entries", "scheme"),
 }
-# docs/http.md lists these.
+# docs/reference/http.md lists these.
 LEFT_OUT_KEYS = {"embedding_b64", "read_ms", "redact_ms", "bound_ms", "brief_ms", "write_ms", "total_ms"}
 LEFT_OUT_ROUTES = ("/v1/vector-index", "/v1/bundles", "/v1/discover", "/v1/hygiene")
 

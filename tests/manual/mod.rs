@@ -13,7 +13,7 @@ use page::Page;
 use terminal::Terminal;
 
 /// Pages whose commands build hotmem or drive other products. `.ci/run` and `benches/` run those.
-const NOT_FOLLOWED: [&str; 3] = ["install.md", "other-systems.md", "performance.md"];
+const NOT_FOLLOWED: [&str; 3] = ["install.md", "duckdb-and-s3.md", "performance.md"];
 
 fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -23,15 +23,23 @@ fn readme() -> Page {
     Page::read(&checkout().join("README.md"))
 }
 
-fn docs() -> Vec<PathBuf> {
-    let mut paths = Vec::from_iter(fs::read_dir(checkout().join("docs")).unwrap().map(|entry| entry.unwrap().path()));
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
-    paths.sort();
-    paths
+/// The Markdown files in a folder of the checkout and below it, sorted.
+fn pages_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let mut pages = Vec::new();
+    for entry in fs::read_dir(checkout().join(folder)).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            pages.extend(pages_in(path));
+        } else if path.extension().is_some_and(|extension| extension == "md") {
+            pages.push(path);
+        }
+    }
+    pages.sort();
+    pages
 }
 
 fn followed_pages() -> impl Iterator<Item = Page> {
-    let paths = docs().into_iter().filter(|path| !NOT_FOLLOWED.iter().any(|name| path.ends_with(name)));
+    let paths = pages_in("docs").into_iter().filter(|path| !NOT_FOLLOWED.iter().any(|name| path.ends_with(name)));
     paths.map(|path| Page::read(&path)).filter(|page| !page.blocks.is_empty())
 }
 
@@ -73,7 +81,8 @@ fn a_reader_without_an_agent_is_told_what_is_missing() {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let mut broken = Vec::new();
-    for path in docs().into_iter().chain(["README.md", "CHANGELOG.md"].map(|name| checkout().join(name))) {
+    let single_pages = ["README.md", "CHANGELOG.md", "conformance/README.md"].map(|name| checkout().join(name));
+    for path in ["docs", "spec", "examples"].into_iter().flat_map(pages_in).chain(single_pages) {
         for link in Page::read(&path).links() {
             let (name, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if name.is_empty() { path.clone() } else { path.with_file_name(name) };
@@ -88,7 +97,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
 #[test]
 fn the_readme_lists_every_page() {
     let readme = readme();
-    for path in docs() {
+    for path in pages_in("docs") {
         assert!(readme.links().any(|link| checkout().join(link) == path), "{}", path.display());
     }
 }

@@ -82,7 +82,7 @@ fn every_schema_is_valid_and_stands_alone() {
         assert!(jsonschema::meta::is_valid(schema) && !schema.to_string().contains("$ref"), "{tool}");
         assert!(schema["type"] == "object" && schema["properties"].is_object(), "{tool}");
         assert!(
-            include_str!("../../docs/agents.md").contains(&format!("`{}`", tool["name"].as_str().unwrap())),
+            include_str!("../../docs/reference/mcp.md").contains(&format!("`{}`", tool["name"].as_str().unwrap())),
             "{tool}"
         );
     }
