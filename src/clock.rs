@@ -1,4 +1,4 @@
-//! Times, as the formats spell them.
+//! Times, as the formats write them.
 
 use std::time::Instant;
 
@@ -28,4 +28,14 @@ pub(crate) fn parse(text: &str) -> Option<Timestamp> {
 /// As in a report: to two decimals.
 pub(crate) fn milliseconds_since(started: Instant) -> f64 {
     (started.elapsed().as_secs_f64() * 1e5).round() / 100.0
+}
+
+/// When a memory expires. Its TTL counts from its creation, in whole seconds. `None` if it never does.
+pub(crate) fn expiry(created_at: &str, ttl_seconds: Option<i64>) -> Option<Timestamp> {
+    let end = ttl_seconds?.saturating_add(parse(created_at)?.as_second());
+    Timestamp::from_second(end.max(Timestamp::MIN.as_second())).ok()
+}
+
+pub(crate) fn has_expired(created_at: &str, ttl_seconds: Option<i64>) -> bool {
+    expiry(created_at, ttl_seconds).is_some_and(|end| end <= Timestamp::now())
 }

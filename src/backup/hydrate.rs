@@ -14,7 +14,7 @@ use crate::io::files::are_same;
 use crate::sealing::{Signature, Trust};
 use crate::store::load::{Feed, load_into};
 use crate::store::statuses::RenewStatuses;
-use crate::store::{LoadOptions, LoadPolicy, OnConflict, Outcome, Revive, with_repair};
+use crate::store::{LoadOptions, LoadPolicy, OnConflict, Outcome, Revive, with_repair_from};
 use crate::{Control, Error, Findings, Reason, Result};
 
 /// The file that is loaded when none is named.
@@ -108,10 +108,7 @@ pub fn hydrate(
     control: &Control,
 ) -> Result<HydrateReport> {
     let (source, db) = (source.as_ref(), db.as_ref());
-    let load = || hydrate_once(source, db, options, control);
-    // A pipe cannot be read a second time, and a trial writes nothing.
-    let can_repeat = !options.dry_run && (source.is_file() || source.is_dir()) && source != Path::new("-");
-    if can_repeat { with_repair(db, control, load) } else { load() }
+    with_repair_from(source, db, options.dry_run, control, || hydrate_once(source, db, options, control))
 }
 
 fn hydrate_once(source: &Path, db: &Path, options: &HydrateOptions, control: &Control) -> Result<HydrateReport> {
@@ -138,12 +135,11 @@ fn hydrate_once(source: &Path, db: &Path, options: &HydrateOptions, control: &Co
         namespaces: options.namespaces.clone(),
     };
     let load = LoadOptions {
-        on_conflict: options.on_conflict,
         revive,
         rebuild_foreign: options.rebuild_foreign_embeddings,
         dry_run: options.dry_run,
-        source: source.file.clone(),
         access: source.access,
+        ..LoadOptions::private(&source.file, options.on_conflict)
     };
     let (log, outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
     let salvage = options.salvage.then(|| Salvage::of(&log));

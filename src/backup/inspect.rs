@@ -138,7 +138,7 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
         Format::Store => Store::reading(path, control, |store| store.check())?,
         _ => Findings::default(),
     };
-    let census = Census { now: Timestamp::now().as_second(), total: Mutex::default() };
+    let census = Census { total: Mutex::default() };
     let (verified, logical_id) = source.read(&census, &Rules::default(), control)?;
     let counts = census.total.into_inner();
     let file_references =
@@ -224,7 +224,6 @@ fn check_references(
 
 /// The sink that counts.
 struct Census {
-    now: i64,
     total: Mutex<Counts>,
 }
 
@@ -268,9 +267,9 @@ impl Sink for Census {
         }
         if let Some(time) = clock::parse(record.text(Field::CreatedAt)) {
             counts.add_date(time, record.text(Field::CreatedAt));
-            counts.expired +=
-                u64::from(record.integer(Field::TtlSeconds).is_some_and(|ttl| self.now - time.as_second() >= ttl));
         }
+        counts.expired +=
+            u64::from(clock::has_expired(record.text(Field::CreatedAt), record.integer(Field::TtlSeconds)));
         counts.archived += u64::from(record.text(Field::PromotionState) == PromotionState::Archived.name());
         counts.files.extend(FileReference::of(record));
         Ok(())

@@ -121,7 +121,7 @@ fn vector_difference(wanted: &Record<'_>, written: &Record<'_>) -> Option<Findin
     }
     let mut rebuilt = wanted.clone();
     rebuilt.set(Field::Embedding, Value::Null);
-    embedding::settle(&mut rebuilt, true);
+    embedding::fill_in(&mut rebuilt, true);
     (vector != rebuilt.get(Field::Embedding))
         .then(|| wrong(format!("embedding is not the {HASH_MODEL} vector of the text")))
 }

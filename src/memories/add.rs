@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::json;
 
-use super::writer::{Addition, Pace, Writer};
+use super::writer::{Addition, change_once};
 use crate::error::At;
 use crate::format::files::confinement::Confinement;
 use crate::format::files::reference::{FileReference, Problem};
 use crate::format::record::{Dialect, Record, json};
 use crate::io::digest::Digest;
 use crate::io::files;
+use crate::store::Outcome;
 use crate::store::bounds::confinement;
 use crate::store::load::create_store;
-use crate::store::{Outcome, with_repair};
 use crate::{Control, Error, Finding, Findings, Reason, Result, limits};
 
 /// What a memory says.
@@ -134,8 +134,7 @@ pub fn add(db: impl AsRef<Path>, memory: &NewMemory, control: &Control) -> Resul
     }
     let addition = prepare(db, memory, control)?;
     create_store(db, control)?;
-    let outcome =
-        with_repair(db, control, || Writer::new(db, Pace::Single, control).change(|change| change.add(&addition)))?;
+    let outcome = change_once(db, control, |change| change.add(&addition))?;
     Ok(AddReport::new(&addition, outcome))
 }
 
@@ -175,7 +174,7 @@ pub(crate) fn prepare(db: &Path, memory: &NewMemory, control: &Control) -> Resul
         ));
     }
     let mut record = Record::parse(&line, Dialect::Loose, &memory.source).map_err(|fault| *fault)?;
-    Ok(Addition::new(&mut record))
+    Addition::new(&mut record)
 }
 
 fn unusable(uri: &str, problem: Problem) -> Error {

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::json;
 
-use super::writer::{Change, Pace, Writer};
+use super::writer::{Change, change_once};
 use crate::finding::excerpt;
 use crate::format::record::{Cell, Field};
 use crate::store::lookup::Lookup;
@@ -47,7 +47,7 @@ impl Promotion {
 
 /// Moves a memory to its next state and logs that. Any other move is refused.
 pub fn promote(db: impl AsRef<Path>, id: &str, promotion: &Promotion, control: &Control) -> Result<PromoteReport> {
-    Writer::new(db.as_ref(), Pace::Single, control).change(|change| promotion.apply(change, id))
+    change_once(db.as_ref(), control, |change| promotion.apply(change, id))
 }
 
 /// Sets or clears the flag that makes a memory one of the [`candidates`], and logs that.
@@ -58,7 +58,7 @@ pub fn mark_candidate(
     reason: Option<&str>,
     control: &Control,
 ) -> Result<()> {
-    Writer::new(db.as_ref(), Pace::Single, control).change(|change| change.mark_candidate(id, candidate, reason))
+    change_once(db.as_ref(), control, |change| change.mark_candidate(id, candidate, reason))
 }
 
 /// The memories that are flagged for promotion, oldest first, in one namespace or state if given.

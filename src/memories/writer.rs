@@ -19,10 +19,11 @@ use crate::store::connection::{lock, open_writer};
 use crate::store::events::{self, rising_id};
 use crate::store::load::loader::{LoadOptions, Loader, OnConflict, Outcome, Revive};
 use crate::store::promotion::PromotionState;
-use crate::store::rows::{Row, Rows};
+use crate::store::rows::{Row, RowBuilder, Rows};
 use crate::store::shape::StoredRow;
 use crate::store::sql::run;
 use crate::store::transaction::Transaction;
+use crate::store::with_repair;
 use crate::{Control, Error, Reason, Result, clock};
 
 /// How many changes a [`Writer`] is for.
@@ -41,10 +42,9 @@ pub(crate) struct Addition {
 }
 
 impl Addition {
-    pub(crate) fn new(record: &mut Record<'_>) -> Self {
-        let mut row = Rows::default();
-        row.push_naming(0, record, false, &clock::record_time(), rising_id);
-        Self { content_hash: record.text(Field::ContentHash).to_owned(), row }
+    pub(crate) fn new(record: &mut Record<'_>) -> Result<Self> {
+        let row = RowBuilder { new_id: rising_id, ..RowBuilder::default() }.single(0, record)?;
+        Ok(Self { content_hash: record.text(Field::ContentHash).to_owned(), row })
     }
 }
 
@@ -124,6 +124,15 @@ impl Writer {
         lock(&connection, path, &self.control)?;
         Ok(Begun { transaction: Transaction::on_locked(connection, path, &self.control)?, file, is_new: true })
     }
+}
+
+/// Makes one change to the store at `db`.
+pub(super) fn change_once<T>(
+    db: &Path,
+    control: &Control,
+    mut steps: impl FnMut(&mut Change<'_>) -> Result<T>,
+) -> Result<T> {
+    with_repair(db, control, || Writer::new(db, Pace::Single, control).change(&mut steps))
 }
 
 struct Begun {

@@ -18,8 +18,8 @@ pub(crate) fn confinement(db: &Path, allow_paths: &[PathBuf]) -> Result<Confinem
     Ok(Confinement::new(folder, allow_paths)?.without(super::own_files(&db).into_iter().chain(private)))
 }
 
-/// Refuses an output that is, holds or lies in one of the store's files. Both paths come from [`publish::resolve`].
-pub(crate) fn check_spares_store(db: &Path, target: &Path) -> Result<()> {
+/// Refuses an output that is, contains or is inside one of the store's files. Both paths come from [`publish::resolve`].
+pub(crate) fn check_not_store_file(db: &Path, target: &Path) -> Result<()> {
     let overlaps = |own: &Path| own.starts_with(target) || target.starts_with(own);
     if super::own_files(db).iter().any(|file| overlaps(file)) || overlaps(&attachments::folder(db)) {
         let message = "the output would replace the store or one of its files";

@@ -16,15 +16,15 @@ pub(super) fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// What one of SQLite's checks finds wrong, and the error that ended it early.
-pub(super) fn complaints(connection: &Connection, pragma: &str) -> (Vec<String>, rusqlite::Result<()>) {
-    let mut said = Vec::new();
+/// The messages of one of SQLite's checks, and the error that ended it early.
+pub(super) fn check_messages(connection: &Connection, pragma: &str) -> (Vec<String>, rusqlite::Result<()>) {
+    let mut messages = Vec::new();
     let ended = collect(connection, &format!("PRAGMA main.{pragma}"), |row| {
         let text = String::from_utf8_lossy(row.get_ref(0)?.as_bytes()?);
-        said.extend(text.lines().filter(|line| *line != "ok" && !line.starts_with("***")).map(String::from));
+        messages.extend(text.lines().filter(|line| *line != "ok" && !line.starts_with("***")).map(String::from));
         Ok(())
     });
-    (said, ended)
+    (messages, ended)
 }
 
 impl Store {
@@ -33,19 +33,19 @@ impl Store {
         let (connection, path) = (&self.connection, self.path.as_path());
         let finding = |reason, message: &str| Finding::new(reason, message).in_file(path);
         let mut warnings = Findings::default();
-        let (said, checked) = complaints(connection, "integrity_check");
+        let (messages, checked) = check_messages(connection, "integrity_check");
         match checked {
             // The store's owner may have added an index that needs a function or collation of theirs.
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::Unknown) && said.is_empty() => {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::Unknown) && messages.is_empty() => {
                 warnings.push(finding(Reason::UncheckedStore, &format!("its indexes cannot be checked: {error}")));
             }
-            Err(error) if said.is_empty() => return Err(error).at(path),
+            Err(error) if messages.is_empty() => return Err(error).at(path),
             _ => {}
         }
-        Findings::from_iter(said.iter().map(|fault| finding(Reason::CorruptStore, &self.with_name(fault))))
+        Findings::from_iter(messages.iter().map(|fault| finding(Reason::CorruptStore, &self.with_name(fault))))
             .refuse_any()?;
 
-        // An index that lacks rows is known for that, and no search uses it.
+        // An incomplete index is no damage: search detects it and does not use it.
         if self.has_complete_fulltext()? && !fulltext_fits(connection).at(path)? {
             return Err(Error::refuse(Reason::CorruptStore, path, "the full-text index is not that of the rows' text"));
         }

@@ -17,7 +17,7 @@ use crate::io::publish;
 use crate::{Control, Error, Reason, Result, platform};
 
 /// How long to wait for another writer.
-pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(2);
 
 /// The real path of a store, beside which SQLite keeps its log.
@@ -47,9 +47,10 @@ pub(crate) fn configure(connection: rusqlite::Result<Connection>, control: &Cont
     let waiting = control.clone();
     connection.busy_handler(Some(move |tries: i32| {
         std::thread::sleep(PAUSE);
-        waiting.check().is_ok() && PAUSE * tries.unsigned_abs() < PATIENCE
+        waiting.check().is_ok() && PAUSE * tries.unsigned_abs() < BUSY_TIMEOUT
     }))?;
     connection.progress_handler(100_000, Some(move || cancelled.load(Ordering::Relaxed)))?;
+    super::query::define_functions(&connection)?;
     Ok(connection)
 }
 

@@ -125,7 +125,7 @@ impl Store {
     }
 }
 
-/// A time in the spelling of the log, in which text order is time order.
+/// A time in the format of the log, in which text order is time order.
 fn logged_time(text: &str) -> Result<Sql> {
     // In a URL, a plus sign that was not escaped arrives as a space.
     let with_plus = || clock::parse(&text.rsplit_once(' ').map(|(time, zone)| format!("{time}+{zone}"))?);

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::connection::{PATIENCE, configure, connect};
+use super::connection::{BUSY_TIMEOUT, configure, connect};
 use super::{Store, schema};
 use crate::error::At;
 use crate::io::files::{Stamp, with_suffix};
@@ -60,7 +60,8 @@ pub(crate) fn open(db: &Path, control: &Control) -> Result<(Connection, Option<U
     }
     let (started, mut failure) = (Instant::now(), kept_changing(db));
     // Only a lock is worth a long wait. Other failures pass within moments, or never.
-    while started.elapsed() < if failure.reason() == Reason::StoreBusy { PATIENCE } else { Duration::from_secs(1) } {
+    while started.elapsed() < if failure.reason() == Reason::StoreBusy { BUSY_TIMEOUT } else { Duration::from_secs(1) }
+    {
         control.check()?;
         let (shared_lock, connection) = (hold_shared_lock(db, control)?, locking()?);
         if ["-wal", "-shm"].iter().all(|suffix| with_suffix(db, suffix).exists()) {

@@ -28,7 +28,7 @@ impl MemoryRow {
         self.0.text(Field::Identifier)
     }
 
-    /// Where it is on the way from `HOT` to `ARCHIVED`.
+    /// Its promotion state, such as `HOT`.
     pub fn promotion_state(&self) -> &str {
         self.0.text(Field::PromotionState)
     }
@@ -85,7 +85,7 @@ impl Store {
         let mut query = self.connection.prepare_cached(&sql).at(&self.path)?;
         let mut rows = query.query(params_from_iter(params)).at(&self.path)?;
         while let Some(row) = rows.next().at(&self.path)?
-            && visit(self.shape.legible_record(row)).is_continue()
+            && visit(self.shape.lossy_record(row)).is_continue()
         {}
         Ok(())
     }

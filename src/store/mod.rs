@@ -40,7 +40,7 @@ pub(crate) use self::load::loader::{Load, LoadOptions, LoadPolicy, Outcome, Revi
 pub use self::lookup::MemoryRow;
 pub use self::promotion::PromotionState;
 pub use self::query::{Memory, Selection};
-pub(crate) use self::repair::{rebuild_indexes, with_repair};
+pub(crate) use self::repair::{rebuild_indexes, with_repair, with_repair_from};
 use self::shape::Shape;
 pub(crate) use self::transaction::remove;
 pub(crate) use self::wipe::wipe_removed;
@@ -66,7 +66,7 @@ pub(crate) struct Store {
 impl Store {
     pub(crate) fn open(path: &Path, control: &Control) -> Result<Self> {
         let (connection, unlocked) = connection::open_watched(path, control)?;
-        query::define_functions(&connection).and_then(|()| connection.execute_batch("BEGIN")).at(path)?;
+        connection.execute_batch("BEGIN").at(path)?;
         let shape = Shape::reread(&connection, path)?;
         Ok(Self { connection, path: path.to_owned(), shape, unlocked })
     }

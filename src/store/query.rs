@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::Store;
+use super::shape::Shape;
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::format::record::json::{self, Style};
@@ -14,8 +15,10 @@ use crate::format::record::{Field, Record, Value};
 use crate::format::typed::{RecordKind, Standing};
 use crate::{Error, Result, clock};
 
-/// A SQL function from a time to seconds since 1970. SQLite's own reads fewer spellings.
+/// A SQL function from a time to seconds since 1970. SQLite's own reads fewer formats.
 const SECONDS: &str = "hotmem_seconds";
+/// A SQL function from a creation time and a TTL to whether the memory has expired.
+const EXPIRED: &str = "hotmem_expired";
 /// A SQL function from an id and its metadata to the kind of a typed record, or NULL.
 const KIND: &str = "hotmem_kind";
 
@@ -111,9 +114,7 @@ impl Store {
 
     /// The condition that a memory is neither archived nor expired.
     pub(crate) fn live(&self) -> String {
-        let [state, ttl, created] =
-            [Field::PromotionState, Field::TtlSeconds, Field::CreatedAt].map(|field| self.shape.sql(field));
-        format!("{state} IS NOT 'ARCHIVED' AND ({ttl} IS NULL OR ({} >= {ttl}) IS NOT 1)", age_sql(&created))
+        format!("{} IS NOT 'ARCHIVED' AND NOT {}", self.shape.sql(Field::PromotionState), is_expired(&self.shape))
     }
 
     /// The metadata of a row that may be a typed record, else NULL.
@@ -148,7 +149,7 @@ impl Store {
 
     pub(crate) fn memories(&self, sql: &str, params: Vec<Sql>) -> Result<Vec<Memory>> {
         let mut query = self.connection.prepare_cached(sql).at(&self.path)?;
-        let found = query.query_map(params_from_iter(params), |row| Ok(Memory::of(&self.shape.legible_record(row))));
+        let found = query.query_map(params_from_iter(params), |row| Ok(Memory::of(&self.shape.lossy_record(row))));
         found.and_then(Iterator::collect).at(&self.path)
     }
 }
@@ -176,11 +177,16 @@ pub(super) fn define_functions(connection: &Connection) -> rusqlite::Result<()> 
         let [id, metadata] = [0, 1].map(|index| call.get_raw(index).as_str().ok());
         Ok(id.zip(metadata).and_then(|(id, metadata)| Standing::of(id, metadata)).map(|standing| standing.kind.name()))
     };
+    let expired = |call: &mut Context<'_>| {
+        Ok(clock::has_expired(call.get_raw(0).as_str().unwrap_or_default(), call.get_raw(1).as_i64().ok()))
+    };
+    connection.create_scalar_function(EXPIRED, 2, FunctionFlags::SQLITE_UTF8, expired)?;
     connection.create_scalar_function(SECONDS, 1, flags, seconds)?;
     connection.create_scalar_function(KIND, 2, flags, kind)
 }
 
-/// How many seconds have passed since the time in `column`.
-fn age_sql(column: &str) -> String {
-    format!("(unixepoch() - {SECONDS}({column}))")
+/// The condition that a memory has expired.
+pub(crate) fn is_expired(shape: &Shape) -> String {
+    let [ttl, created] = [Field::TtlSeconds, Field::CreatedAt].map(|field| shape.sql(field));
+    format!("({ttl} IS NOT NULL AND {EXPIRED}({created}, {ttl}))")
 }

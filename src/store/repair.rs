@@ -36,6 +36,18 @@ pub(crate) fn with_repair<T>(path: &Path, control: &Control, mut write: impl FnM
     if is_damaged && rebuild_indexes(path, control).is_ok() { write() } else { outcome }
 }
 
+/// [`with_repair`] for a load of `source`. A pipe cannot be read a second time, and a dry run writes nothing.
+pub(crate) fn with_repair_from<T>(
+    source: &Path,
+    path: &Path,
+    dry_run: bool,
+    control: &Control,
+    mut load: impl FnMut() -> Result<T>,
+) -> Result<T> {
+    let can_repeat = !dry_run && (source.is_file() || source.is_dir()) && source != Path::new("-");
+    if can_repeat { with_repair(path, control, load) } else { load() }
+}
+
 fn rebuild(writer: &Connection, shape: &Shape) -> rusqlite::Result<()> {
     fulltext::drop_triggers(writer)?;
     let indexes: Vec<String> =

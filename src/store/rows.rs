@@ -1,10 +1,15 @@
 //! Records made ready for insertion, packed into one buffer that can also wait on disk.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use rusqlite::types::{Assign, ValueRef};
 
+use crate::format::record::embedder::{self, Embedder};
 use crate::format::record::embedding::{self, Origin};
 use crate::format::record::json::{self, Style};
 use crate::format::record::{Cell, Field, Record, identity};
+use crate::{Finding, Reason, Result, clock};
 
 pub(crate) fn cell(value: ValueRef<'_>) -> Cell<'_> {
     match value {
@@ -65,46 +70,95 @@ const BLOB: u8 = 4;
 #[derive(Default)]
 pub(crate) struct Rows {
     pub(crate) bytes: Vec<u8>,
+    /// For each row that still needs a vector: where its text is, and where the vector goes.
+    unembedded: Vec<(Range<usize>, usize)>,
 }
 
-impl Rows {
-    /// Completes a record, with a vector, an id and `now` as its time, and appends it.
-    pub(crate) fn push(&mut self, line: u64, record: &mut Record<'_>, rebuild_foreign: bool, now: &str) {
-        self.push_naming(line, record, rebuild_foreign, now, identity::random_id);
+/// Completes records with a vector, an id and a time, and packs them.
+#[derive(Clone)]
+pub(crate) struct RowBuilder {
+    pub(crate) embedder: Arc<dyn Embedder>,
+    /// Also replace the vectors of other models.
+    pub(crate) rebuild_foreign: bool,
+    pub(crate) new_id: fn() -> String,
+    pub(crate) now: String,
+}
+
+impl Default for RowBuilder {
+    fn default() -> Self {
+        let (embedder, now) = (embedder::default(), clock::record_time());
+        Self { embedder, rebuild_foreign: false, new_id: identity::random_id, now }
+    }
+}
+
+impl RowBuilder {
+    pub(crate) fn single(&self, line: u64, record: &mut Record<'_>) -> Result<Rows> {
+        let mut rows = Rows::default();
+        self.push(&mut rows, line, record);
+        self.embed(&mut rows).map(|()| rows)
     }
 
-    /// The same with another maker of ids.
-    pub(crate) fn push_naming(
-        &mut self,
-        line: u64,
-        record: &mut Record<'_>,
-        rebuild_foreign: bool,
-        now: &str,
-        new_id: fn() -> String,
-    ) {
-        let vector = embedding::settle(record, rebuild_foreign);
+    /// Appends a row. A vector that it lacks is zeros until [`RowBuilder::embed`].
+    pub(crate) fn push(&self, rows: &mut Rows, line: u64, record: &mut Record<'_>) {
+        let vector = embedding::keep_or_clear(record, &*self.embedder, self.rebuild_foreign);
         let key = identity::key(record);
         let has_id = !record.id().is_empty();
         let has_time = !record.get(Field::CreatedAt).is_null() || record.has_raw_column(Field::CreatedAt);
-        self.bytes.extend_from_slice(&line.to_le_bytes());
-        self.bytes.extend_from_slice(&(key.unwrap_or(0) as u64).to_le_bytes());
-        self.bytes.extend_from_slice(&[key.is_some().into(), vector as u8, has_id.into(), has_time.into()]);
+        rows.bytes.extend_from_slice(&line.to_le_bytes());
+        rows.bytes.extend_from_slice(&(key.unwrap_or(0) as u64).to_le_bytes());
+        rows.bytes.extend_from_slice(&[key.is_some().into(), vector as u8, has_id.into(), has_time.into()]);
+        let (text_field, mut text, mut place) = (embedding::text_field(record), 0..0, None);
         for field in Field::ALL {
             match record.cell(field) {
-                _ if field == Field::Id && !has_id => self.push_bytes(TEXT, new_id().as_bytes()),
-                _ if field == Field::CreatedAt && !has_time => self.push_bytes(TEXT, now.as_bytes()),
+                _ if field == Field::Id && !has_id => rows.push_bytes(TEXT, (self.new_id)().as_bytes()),
+                _ if field == Field::CreatedAt && !has_time => rows.push_bytes(TEXT, self.now.as_bytes()),
+                _ if field == Field::Embedding && vector == Origin::Rebuilt => rows.push_sized(BLOB, |out| {
+                    place = Some(out.len());
+                    out.resize(out.len() + 4 * self.embedder.dimensions(), 0);
+                }),
                 Cell::Text(_) if field.holds_json() && !record.has_raw_column(field) => {
-                    self.push_sized(TEXT, |out| json::write(out, record.text(field), Style::SPACED));
+                    rows.push_sized(TEXT, |out| json::write(out, record.text(field), Style::SPACED));
                 }
-                Cell::Null => self.bytes.push(NULL),
-                Cell::Integer(number) => self.push_word(INTEGER, number.to_le_bytes()),
-                Cell::Real(number) => self.push_word(REAL, number.to_le_bytes()),
-                Cell::Text(bytes) => self.push_bytes(TEXT, bytes),
-                Cell::Blob(bytes) => self.push_bytes(BLOB, bytes),
+                Cell::Null => rows.bytes.push(NULL),
+                Cell::Integer(number) => rows.push_word(INTEGER, number.to_le_bytes()),
+                Cell::Real(number) => rows.push_word(REAL, number.to_le_bytes()),
+                Cell::Text(bytes) => {
+                    rows.push_bytes(TEXT, bytes);
+                    if field == text_field {
+                        text = rows.bytes.len() - bytes.len()..rows.bytes.len();
+                    }
+                }
+                Cell::Blob(bytes) => rows.push_bytes(BLOB, bytes),
             }
+        }
+        if let Some(place) = place {
+            rows.unembedded.push((text, place));
         }
     }
 
+    /// Makes the vectors that the rows lack, in one call of the embedder.
+    pub(crate) fn embed(&self, rows: &mut Rows) -> Result<()> {
+        if rows.unembedded.is_empty() {
+            return Ok(());
+        }
+        let text =
+            |(range, _): &(Range<usize>, _)| simdutf8::basic::from_utf8(&rows.bytes[range.clone()]).unwrap_or_default();
+        let (vectors, size) =
+            (self.embedder.embed(&Vec::from_iter(rows.unembedded.iter().map(text)))?, self.embedder.dimensions());
+        if vectors.len() != size * rows.unembedded.len() {
+            let message = format!("{} did not give {size} values for each text", self.embedder.model());
+            return Err(Finding::new(Reason::BrokenEmbedding, message).into());
+        }
+        for ((_, place), vector) in rows.unembedded.drain(..).zip(vectors.chunks(size)) {
+            for (bytes, value) in rows.bytes[place..].as_chunks_mut::<4>().0.iter_mut().zip(vector) {
+                *bytes = value.to_le_bytes();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Rows {
     fn push_word(&mut self, tag: u8, word: [u8; 8]) {
         self.bytes.push(tag);
         self.bytes.extend_from_slice(&word);

@@ -41,23 +41,24 @@ impl Store {
     }
 
     /// A sound copy of what can be read, and what it holds.
-    pub(super) fn rescue<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<(Self, Inventory)> {
-        let mut rescue = Rescue::begin(self, intake.control).at(&self.path)?;
-        let gaps = rescue.walk_table()?;
+    pub(super) fn salvage<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<(Self, Inventory)> {
+        let mut salvager = Salvager::begin(self, intake.control).at(&self.path)?;
+        let gaps = salvager.walk_table()?;
         if !gaps.is_empty() {
-            rescue.read_orphans()?;
+            salvager.read_orphans()?;
         }
         let (indexed, is_index_whole) = self.walk_index()?;
-        let lost = rescue.look_up(&indexed)?;
-        let count = (is_index_whole || gaps.is_empty()).then_some((rescue.copies.len() + lost.len()) as u64);
+        let lost = salvager.look_up(&indexed)?;
+        let count = (is_index_whole || gaps.is_empty()).then_some((salvager.copies.len() + lost.len()) as u64);
 
         let mut batch = Batch::default();
         let mut lose =
             |id: &str, why: &str| intake.reject(&mut batch, 0, Finding::new(Reason::NotRescued, why).about(id));
         lost.iter().for_each(|id| lose(id, "its row is on a damaged page"));
-        gaps.iter().filter(|_| !is_index_whole).for_each(|&after| lose("", &rescue.describe_gap(after)));
+        gaps.iter().filter(|_| !is_index_whole).for_each(|&after| lose("", &salvager.describe_gap(after)));
         // Of two rows with one id, one is damaged. The index knows which.
-        let mut rows = Vec::from_iter(rescue.copies.iter().map(|((rowid, id), &copy)| (id, indexed.get(rowid), copy)));
+        let mut rows =
+            Vec::from_iter(salvager.copies.iter().map(|((rowid, id), &copy)| (id, indexed.get(rowid), copy)));
         rows.sort_unstable_by_key(|&(id, in_index, copy)| (id, in_index != Some(id), copy));
         let mut rowids = Vec::new();
         for (place, &(id, in_index, copy)) in rows.iter().enumerate() {
@@ -65,9 +66,9 @@ impl Store {
                 lose(in_index.unwrap_or(id), "its row has the id of another");
                 continue;
             }
-            let doubt =
+            let warning =
                 |other| Finding::new(Reason::Salvaged, format!("the index has another id for its row: {other}"));
-            intake.note(in_index.filter(|&other| other != id).map(|other| doubt(other).about(id)));
+            intake.note(in_index.filter(|&other| other != id).map(|other| warning(other).about(id)));
             rowids.push(copy);
         }
         intake.commit(&mut batch)?;
@@ -76,12 +77,12 @@ impl Store {
         let message = "its tombstones are damaged, so an older backup can bring forgotten memories back";
         intake.note(forgotten.is_none().then(|| Finding::new(Reason::NotRescued, message)));
         intake.offer_tombstones(forgotten.unwrap_or_default());
-        if self.shape.object(attachments::TABLE).is_some() && !rescue.copy_attachments()? {
+        if self.shape.object(attachments::TABLE).is_some() && !salvager.copy_attachments()? {
             let message = "the list of attachments is damaged, so some may be left out";
             intake.note([Finding::new(Reason::NotRescued, message)]);
         }
         let copy =
-            Self { connection: rescue.scratch, path: self.path.clone(), shape: self.shape.clone(), unlocked: None };
+            Self { connection: salvager.scratch, path: self.path.clone(), shape: self.shape.clone(), unlocked: None };
         let attachments = copy.attachments()?;
         Ok((copy, Inventory { rowids, attachments, count }))
     }
@@ -118,7 +119,7 @@ fn create_like(original: &Connection, table: &str, scratch: &Connection) -> rusq
     Ok(format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns.len()].join(", ")))
 }
 
-struct Rescue<'a> {
+struct Salvager<'a> {
     store: &'a Store,
     control: &'a Control,
     scratch: Connection,
@@ -129,7 +130,7 @@ struct Rescue<'a> {
     last_read: [i64; 2],
 }
 
-impl<'a> Rescue<'a> {
+impl<'a> Salvager<'a> {
     fn begin(store: &'a Store, control: &'a Control) -> rusqlite::Result<Self> {
         let scratch = connection::configure(Connection::open(""), control)?;
         scratch.execute_batch("BEGIN")?;
@@ -205,9 +206,9 @@ impl<'a> Rescue<'a> {
             copy.execute_batch("PRAGMA writable_schema = ON").map(|()| copy)
         };
         let Some(copy) = unless_damaged(copy_store().at(path))? else { return Ok(()) };
-        let (said, _) = check::complaints(&copy, &format!("quick_check({})", i32::MAX));
+        let (messages, _) = check::check_messages(&copy, &format!("quick_check({})", i32::MAX));
         let orphan = |line: &String| line.strip_prefix("Page ")?.strip_suffix(": never used")?.parse::<u32>().ok();
-        for page in said.iter().filter_map(orphan) {
+        for page in messages.iter().filter_map(orphan) {
             let point = format!(
                 "UPDATE sqlite_schema SET rootpage = {page} WHERE name = 'memories';
                  PRAGMA writable_schema = RESET; PRAGMA writable_schema = ON"

@@ -35,7 +35,7 @@ impl Store {
         let (path, control) = (self.path.clone(), intake.control);
         let (store, helpers) = if intake.rules.salvage { (self, Vec::new()) } else { self.with_helpers(control)? };
         let (store, Inventory { rowids, attachments, count }) = match intake.rules.salvage {
-            true => store.rescue(&intake)?,
+            true => store.salvage(&intake)?,
             false => store.inventory(&intake).map(|inventory| (store, inventory))?,
         };
         let is_usable = |found: &Attachment| {

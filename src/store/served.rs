@@ -66,12 +66,12 @@ impl Files {
     }
 }
 
-/// The right to change the note, or to remove a log.
-pub(super) fn take_turn(db: &Path, control: &Control) -> Result<Staging> {
+/// The lock under which the note is changed, or a log removed.
+pub(super) fn lock(db: &Path, control: &Control) -> Result<Staging> {
     Staging::acquire(&with_suffix(db, NOTE), control)
 }
 
-/// A killed server's note counts for nothing: its files may have been copied since, and their numbers used again.
+/// A killed server's note is ignored: its files may have been copied since, and their inode numbers reused.
 pub(super) fn has_live_note(db: &Path) -> bool {
     files::open_regular(&with_suffix(db, NOTE))
         .is_ok_and(|note| matches!(note.try_lock(), Err(TryLockError::WouldBlock)))
@@ -83,7 +83,7 @@ pub(super) fn remove_orphaned_log(db: &Path, control: &Control) -> Result<()> {
     if outdated().is_none() {
         return Ok(());
     }
-    let turn = take_turn(db, control)?;
+    let turn = lock(db, control)?;
     let Some(noted) = outdated() else { return Ok(()) };
     noted.remove_log(db, &turn)?;
     fs::remove_file(with_suffix(db, NOTE)).at(db)

@@ -17,7 +17,7 @@ use crate::error::At;
 use crate::format::record::{Cell, Fault, Field, Record, json};
 
 /// The columns that every version has, and that another program's table is unlikely to.
-const HALLMARKS: [Field; 4] = [Field::Id, Field::Identifier, Field::FactText, Field::ContentHash];
+const REQUIRED_COLUMNS: [Field; 4] = [Field::Id, Field::Identifier, Field::FactText, Field::ContentHash];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum IdentityIndex {
@@ -67,7 +67,7 @@ impl Shape {
         if columns.is_empty() {
             return Err(not_a_store(path, "it is a SQLite database without a memories table"));
         }
-        if let Some(field) = HALLMARKS.into_iter().find(|&field| column(field).is_none()) {
+        if let Some(field) = REQUIRED_COLUMNS.into_iter().find(|&field| column(field).is_none()) {
             return Err(not_a_store(path, &format!("its memories table has no {} column", field.column())));
         }
         if !column(Field::Id).is_some_and(|&(.., is_key)| is_key)
@@ -155,7 +155,7 @@ impl Shape {
     ) -> rusqlite::Result<Option<StoredRow>> {
         let read = |row: &Row<'_>| {
             let text = row.get_ref(Field::FactText as usize)?.as_bytes().unwrap_or_default().to_vec();
-            Ok(StoredRow { rowid: self.rowid(row)?, record: self.legible_record(row).into_owned(), text })
+            Ok(StoredRow { rowid: self.rowid(row)?, record: self.lossy_record(row).into_owned(), text })
         };
         connection.prepare_cached(sql)?.query_row(params, read).optional()
     }
@@ -165,14 +165,14 @@ impl Shape {
     }
 
     /// [`Shape::record`] for a row that has to be shown or replaced even if it is damaged.
-    pub(crate) fn legible_record<'r>(&self, row: &'r Row<'_>) -> Record<'r> {
-        let legible = |field: Field| match rows::cell(row.get_ref(field as usize).unwrap_or(ValueRef::Null)) {
+    pub(crate) fn lossy_record<'r>(&self, row: &'r Row<'_>) -> Record<'r> {
+        let lossy = |field: Field| match rows::cell(row.get_ref(field as usize).unwrap_or(ValueRef::Null)) {
             Cell::Text(bytes) | Cell::Blob(bytes) if field != Field::Embedding && str::from_utf8(bytes).is_err() => {
                 Cell::Text(b"(not UTF-8)")
             }
             cell => cell,
         };
-        self.record(row).or_else(|_| Record::from_cells(legible)).unwrap_or_default()
+        self.record(row).or_else(|_| Record::from_cells(lossy)).unwrap_or_default()
     }
 
     /// Values in extra columns become unknown keys, so that no export loses them.

@@ -116,7 +116,7 @@ fn insert_removed(connection: &Connection, tombstone: &Tombstone, names: [&str; 
         .map(drop)
 }
 
-/// What the store knows of a record that it lacks. An id that another program has put to use again counts for nothing.
+/// The tombstone of a record that the store lacks. An id that another program has used again is ignored.
 pub(crate) fn find(connection: &Connection, record: &Record<'_>) -> Result<Option<Gone>> {
     let sql = "SELECT memory_id IS NULL FROM tombstones
                WHERE identity_hash = ?2 OR id_hash = ?1 AND NOT EXISTS (SELECT 1 FROM memories WHERE id = ?3)

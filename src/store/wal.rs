@@ -15,9 +15,9 @@ use crate::platform::FileId;
 use crate::{Control, Error, Reason, Result};
 
 /// How long a checkpoint waits for readers. No writer can work meanwhile.
-const PATIENCE: Duration = Duration::from_millis(250);
+const BUSY_TIMEOUT: Duration = Duration::from_millis(250);
 /// The same for the last checkpoint of a store that has lost its name, after which its log is gone.
-const LAST_PATIENCE: Duration = Duration::from_secs(30);
+const LAST_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The log of one file that is or was the store. It is reached through one connection, and never by its name.
 pub(crate) struct Log {
@@ -39,8 +39,8 @@ impl Log {
         let (control, file) = (Control::default(), FileId::at(db).at(db)?);
         let connection = open_writer(db, &control)?;
         // The first read opens the log.
-        schema::version(&connection).and_then(|_| connection.busy_timeout(PATIENCE)).at(db)?;
-        let (turn, files) = (served::take_turn(db, &control)?, Files::at(db));
+        schema::version(&connection).and_then(|_| connection.busy_timeout(BUSY_TIMEOUT)).at(db)?;
+        let (turn, files) = (served::lock(db, &control)?, Files::at(db));
         if FileId::at(db).at(db)? != file {
             return Err(replaced(db));
         }
@@ -59,8 +59,8 @@ impl Log {
             .is_ok_and(|stamp| Files::at(&self.db) != self.files || self.at_rest.is_some_and(|known| known != stamp))
     }
 
-    /// Says that there was a commit, and returns how many pages the log has that the store lacks.
-    pub(crate) fn grown(&mut self) -> Result<i64> {
+    /// Called after a commit. Returns how many pages the log has that the store lacks.
+    pub(crate) fn after_commit(&mut self) -> Result<i64> {
         self.at_rest = None;
         self.checkpoint("NOOP")
     }
@@ -83,8 +83,8 @@ impl Log {
         self.connection.query_one(&format!("PRAGMA wal_checkpoint({mode})"), [], left).at(&self.db)
     }
 
-    fn give_up_names(&mut self) -> Result<()> {
-        let (db, turn) = (&self.db, served::take_turn(&self.db, &Control::default())?);
+    fn release_files(&mut self) -> Result<()> {
+        let (db, turn) = (&self.db, served::lock(&self.db, &Control::default())?);
         if self.files.is_replaced(db) {
             self.files.remove_log(db, &turn)?;
         }
@@ -96,10 +96,10 @@ impl Log {
 impl Drop for Log {
     fn drop(&mut self) {
         // A note that stays is ignored, and so is an empty log.
-        let _ = self.give_up_names();
+        let _ = self.release_files();
         // SQLite does not checkpoint a store that was moved, although it may only have been moved aside.
         if self.is_detached() {
-            let _ = self.connection.busy_timeout(LAST_PATIENCE);
+            let _ = self.connection.busy_timeout(LAST_TIMEOUT);
             let _ = self.empty();
         }
     }

@@ -4,12 +4,15 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::receiver::{self, Settle, Spool};
+use super::receiver::{self, Settle};
 use crate::format::Container;
 use crate::format::delta::Delta;
 use crate::format::pipeline::{Intake, Rules};
 use crate::format::record::embedding::Origin;
 use crate::sealing::{Signature, Trust};
+use crate::store::load::spool::Spool;
+use crate::store::rows::RowBuilder;
+use crate::store::with_repair_from;
 use crate::{Control, Findings, Result};
 
 /// Options of [`apply_delta`].
@@ -85,11 +88,17 @@ pub fn apply_delta(
     options: &ApplyOptions,
     control: &Control,
 ) -> Result<ApplyReport> {
-    let (container, db) = (Container::open(delta.as_ref(), &options.trust, control)?, db.as_ref());
+    let (delta, db) = (delta.as_ref(), db.as_ref());
+    with_repair_from(delta, db, options.dry_run, control, || apply_once(delta, db, options, control))
+}
+
+fn apply_once(delta: &Path, db: &Path, options: &ApplyOptions, control: &Control) -> Result<ApplyReport> {
+    let container = Container::open(delta, &options.trust, control)?;
     let (signature, delta) = (container.signature().clone(), Delta::open(container)?);
     receiver::check_exists(db)?;
     let (payload, rules) = (delta.package.payload_path(), Rules { rehash: options.rehash, ..Rules::default() });
-    let spool = Spool::new(db, options.rebuild_foreign_embeddings);
+    let spool =
+        Spool::new(db, RowBuilder { rebuild_foreign: options.rebuild_foreign_embeddings, ..RowBuilder::default() });
     let (verified, summary, operations) = delta.read(Intake::new(&payload, &spool, &rules, control))?;
     if let Some(refusal) = summary.claims.mass_delete().filter(|_| !options.allow_mass_delete) {
         return Err(refusal.in_file(payload).into());

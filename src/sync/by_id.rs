@@ -15,7 +15,7 @@ pub(super) struct State {
 impl State {
     /// Gives the record the vector that a restore would, so that a missing one is no difference.
     pub(crate) fn of(record: &mut Record<'_>) -> Self {
-        embedding::settle(record, false);
+        embedding::fill_in(record, false);
         Self { fingerprint: record.fingerprint(), remainder: record.remainder() }
     }
 }

@@ -111,10 +111,10 @@ pub fn diff(a: impl AsRef<Path>, b: impl AsRef<Path>, options: &DiffOptions, con
     let (first, second) = open_both(a, b, &options.trust, control)?;
     let (scope, rules) = (Scope { wanted: &options.namespaces, met: Mutex::default() }, Rules::default());
     let (file, folder) = files::nameless()?;
-    let shelf = Mutex::new((file, Lines::default()));
-    let shelver = Shelver { path: a, folder: &folder, scope: &scope, shelf };
-    let mut warnings = first.read(&shelver, &rules, control)?.0.into_log().warnings;
-    let (file, Lines { mut index, .. }) = shelver.shelf.into_inner();
+    let saved = Mutex::new((file, Lines::default()));
+    let saver = LineSaver { path: a, folder: &folder, scope: &scope, saved };
+    let mut warnings = first.read(&saver, &rules, control)?.0.into_log().warnings;
+    let (file, Lines { mut index, .. }) = saver.saved.into_inner();
     index.sort();
     if let Some(repeat) = (1..index.len()).find(|&position| index.id(position) == index.id(position - 1)) {
         return Err(repeated_id(index.id(repeat), a));
@@ -128,8 +128,8 @@ pub fn diff(a: impl AsRef<Path>, b: impl AsRef<Path>, options: &DiffOptions, con
         return Err(Finding::new(Reason::EmptyFilter, format!("no record is in the namespace {name:?}")).into());
     }
 
-    let (mut report, is_met) = std::mem::take(&mut *comparer.found.lock());
-    for position in (0..is_met.len()).filter(|&position| !is_met[position]) {
+    let (mut report, is_matched) = std::mem::take(&mut *comparer.found.lock());
+    for position in (0..is_matched.len()).filter(|&position| !is_matched[position]) {
         report.counts.removed += 1;
         if report.removed.len() < limit {
             report.removed.push(comparer.with_first(position, DiffEntry::of)?);
@@ -181,7 +181,7 @@ impl Scope<'_> {
 }
 
 /// A record of the first source, and where its line is.
-struct Shelved {
+struct SavedLine {
     state: State,
     offset: u64,
     length: usize,
@@ -189,19 +189,19 @@ struct Shelved {
 
 #[derive(Default)]
 struct Lines {
-    index: ById<Shelved>,
+    index: ById<SavedLine>,
     text: Vec<u8>,
 }
 
 /// The sink of the first source.
-struct Shelver<'a> {
+struct LineSaver<'a> {
     path: &'a Path,
     folder: &'a Path,
     scope: &'a Scope<'a>,
-    shelf: Mutex<(File, Lines)>,
+    saved: Mutex<(File, Lines)>,
 }
 
-impl Sink for Shelver<'_> {
+impl Sink for LineSaver<'_> {
     type Batch = Lines;
 
     fn stage(&self, lines: &mut Lines, line: u64, record: &mut Record<'_>) -> Result<()> {
@@ -211,18 +211,18 @@ impl Sink for Shelver<'_> {
             lines.index.push(
                 record.id(),
                 "",
-                Shelved { state, offset: start as u64, length: lines.text.len() - start },
+                SavedLine { state, offset: start as u64, length: lines.text.len() - start },
             );
         }
         Ok(())
     }
 
     fn commit(&self, lines: &mut Lines) -> Result<()> {
-        let (file, all) = &mut *self.shelf.lock();
+        let (file, all) = &mut *self.saved.lock();
         let start = file.stream_position().at(self.folder)?;
         file.write_all(&lines.text).at(self.folder)?;
         lines.text.clear();
-        all.index.absorb(&mut lines.index, |shelved| Shelved { offset: start + shelved.offset, ..shelved });
+        all.index.absorb(&mut lines.index, |saved| SavedLine { offset: start + saved.offset, ..saved });
         Ok(())
     }
 }
@@ -232,7 +232,7 @@ struct Comparer<'a> {
     path: &'a Path,
     folder: &'a Path,
     scope: &'a Scope<'a>,
-    index: ById<Shelved>,
+    index: ById<SavedLine>,
     file: Mutex<File>,
     limit: usize,
     /// With whether each record of the first source has been met.
@@ -248,7 +248,7 @@ struct Compared {
 
 impl Comparer<'_> {
     fn with_first<T>(&self, position: usize, visit: impl FnOnce(&Record<'_>) -> T) -> Result<T> {
-        let (&Shelved { offset, length, .. }, mut line) = (self.index.value(position), String::new());
+        let (&SavedLine { offset, length, .. }, mut line) = (self.index.value(position), String::new());
         let mut read = |file: &mut File| {
             file.seek(SeekFrom::Start(offset))?;
             line.reserve_exact(length);
@@ -281,7 +281,7 @@ impl Sink for Comparer<'_> {
             // A line leaves out an empty vector, which a restore fills in again.
             let fields = self.with_first(position, |before| {
                 let mut before = before.clone();
-                embedding::settle(&mut before, false);
+                embedding::fill_in(&mut before, false);
                 changes(&before, record)
             })?;
             batch.changed.extend((!fields.is_empty()).then(|| DiffEntry { fields, ..DiffEntry::of(record) }));
@@ -290,11 +290,11 @@ impl Sink for Comparer<'_> {
     }
 
     fn commit(&self, batch: &mut Compared) -> Result<()> {
-        let (report, is_met) = &mut *self.found.lock();
+        let (report, is_matched) = &mut *self.found.lock();
         report.counts.added += batch.added.len() as u64;
         report.counts.changed += batch.changed.len() as u64;
         report.counts.unchanged += (batch.met.len() - batch.changed.len()) as u64;
-        if let Some(repeat) = batch.met.drain(..).find(|&position| std::mem::replace(&mut is_met[position], true)) {
+        if let Some(repeat) = batch.met.drain(..).find(|&position| std::mem::replace(&mut is_matched[position], true)) {
             return Err(repeated_id(self.index.id(repeat), self.path));
         }
         for field in batch.changed.iter().flat_map(|difference| difference.fields.keys()) {

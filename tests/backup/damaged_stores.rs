@@ -195,3 +195,23 @@ fn a_salvage_replaces_no_backup_that_has_what_it_lost() {
     assert_eq!(warnings(&sandbox.ok("verify rescued")), ["salvaged"]);
     sandbox.refuses("verify rescued --strict", "salvaged");
 }
+
+#[test]
+fn every_writer_rebuilds_a_damaged_index_and_goes_on() {
+    let sandbox = brain();
+    sandbox.write("notes/new.md", "A note");
+    sandbox.ok("snapshot --db sound.db --file base --package");
+    sandbox.ok("hydrate --file base --db source.db");
+    sandbox.ok("add --db source.db --identifier new --fact New");
+    sandbox.ok("delta produce --base base --db source.db --out delta");
+    for command in [
+        "forget --db brain.db id-000001",
+        "promote --db brain.db --memory-id id-000001 --to READY",
+        "import --from markdown --db notes --target brain.db",
+        "delta apply --delta delta --db brain.db",
+    ] {
+        damage_pages(&sandbox, INDEXES[0], "path = '/'", zero);
+        sandbox.ok(command);
+        sandbox.assert_sound("brain.db");
+    }
+}

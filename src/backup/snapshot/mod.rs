@@ -16,7 +16,7 @@ use crate::io::publish;
 use crate::platform::Access;
 use crate::sealing::Seal;
 use crate::store::Store;
-use crate::store::bounds::{check_spares_store, confinement};
+use crate::store::bounds::{check_not_store_file, confinement};
 use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// Options of [`snapshot`].
@@ -99,7 +99,7 @@ pub fn snapshot(
     // Fail on a wrong store before anything is created, and read its state only once it is our turn.
     let open_store = || if options.salvage { Store::open_damaged(db, control) } else { Store::open(db, control) };
     drop(open_store()?);
-    target.iter().try_for_each(|target| check_spares_store(&real_db, target))?;
+    target.iter().try_for_each(|target| check_not_store_file(&real_db, target))?;
     let confinement = confinement(db, &options.allow_paths)?;
     let destination = Destination::open(output, format, &options.seal, &[], control)?;
 

@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use md5::{Digest, Md5};
 
+use super::embedder::{Embedder, HashEmbedder};
 use super::{Field, Record, Value};
 
 pub(crate) const HASH_MODEL: &str = "hotmem-hash-v1";
 pub(crate) const HASH_DIM: usize = 64;
 
 /// Embeds text: each window of three characters adds or subtracts 1 in one of 64 buckets.
-pub(crate) fn hash_vector(text: &str) -> Vec<u8> {
+pub(super) fn hash_vector(text: &str) -> [f32; HASH_DIM] {
     let lowered = text.to_lowercase();
     let mut votes = [0_u32; 2 * HASH_DIM];
     let mut characters = lowered.chars();
@@ -26,7 +27,7 @@ pub(crate) fn hash_vector(text: &str) -> Vec<u8> {
     let sums: [f64; HASH_DIM] = std::array::from_fn(|i| f64::from(votes[2 * i]) - f64::from(votes[2 * i + 1]));
     // A zero vector stays zero.
     let norm = sums.iter().map(|sum| sum * sum).sum::<f64>().sqrt().max(1.0);
-    sums.map(|sum| ((sum / norm) as f32).to_le_bytes()).as_flattened().to_vec()
+    sums.map(|sum| (sum / norm) as f32)
 }
 
 /// Twice the window's bucket, plus 1 if it subtracts.
@@ -134,24 +135,37 @@ pub(crate) enum Origin {
     Missing,
 }
 
-/// Gives the record the vector that it is stored with. A foreign vector that cannot be rebuilt,
-/// for want of text, is kept even with `rebuild_foreign`.
-pub(crate) fn settle(record: &mut Record<'_>, rebuild_foreign: bool) -> Origin {
-    let text = if record.is_file_backed() { record.text(Field::FactSummary) } else { record.content() };
-    let is_hash = claims_hash_model(record);
-    if health(record) == Health::Sound && (is_hash || !rebuild_foreign || text.is_empty()) {
+/// The field whose text a vector is made from.
+pub(crate) fn text_field(record: &Record<'_>) -> Field {
+    if record.is_file_backed() || record.text(Field::FactText).is_empty() {
+        Field::FactSummary
+    } else {
+        Field::FactText
+    }
+}
+
+/// Keeps the record's vector if it can be stored. Otherwise it empties the vector, and labels it for `embedder` to
+/// make. A foreign vector that cannot be rebuilt, for want of text, is kept even with `rebuild_foreign`.
+pub(crate) fn keep_or_clear(record: &mut Record<'_>, embedder: &dyn Embedder, rebuild_foreign: bool) -> Origin {
+    let has_text = !record.text(text_field(record)).is_empty();
+    let is_own = space(record).is_some_and(|(model, _)| model == embedder.model());
+    if health(record) == Health::Sound && (is_own || !rebuild_foreign || !has_text) {
         if record.get(Field::EmbeddingModel).is_null() {
-            record.set(Field::EmbeddingModel, if is_hash { HASH_MODEL } else { "" });
+            record.set(Field::EmbeddingModel, if claims_hash_model(record) { HASH_MODEL } else { "" });
         }
         record.set(Field::EmbeddingDim, dimensions(record) as i64);
         return Origin::Reused;
     }
-    let (vector, model, origin) = match text {
-        "" => (Vec::new(), "", Origin::Missing),
-        text => (hash_vector(text), HASH_MODEL, Origin::Rebuilt),
-    };
-    record.set(Field::Embedding, Value::Bytes(vector.into()));
-    record.set(Field::EmbeddingModel, model);
-    record.set(Field::EmbeddingDim, HASH_DIM as i64);
-    origin
+    record.set(Field::Embedding, Value::Bytes(Cow::Borrowed(&[])));
+    record.set(Field::EmbeddingModel, if has_text { embedder.model().to_owned() } else { String::new() });
+    record.set(Field::EmbeddingDim, embedder.dimensions() as i64);
+    if has_text { Origin::Rebuilt } else { Origin::Missing }
+}
+
+/// Gives a record that has no sound vector that of `hotmem-hash-v1`, so that it compares with a restored one.
+pub(crate) fn fill_in(record: &mut Record<'_>, rebuild_foreign: bool) {
+    if keep_or_clear(record, &HashEmbedder, rebuild_foreign) == Origin::Rebuilt {
+        let vector = hash_vector(record.text(text_field(record)));
+        record.set(Field::Embedding, from_floats(&vector));
+    }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod annotations;
 mod column;
+pub(crate) mod embedder;
 pub(crate) mod embedding;
 mod encode;
 mod field;

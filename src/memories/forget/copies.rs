@@ -19,10 +19,10 @@ use crate::store::{self, Store};
 use crate::{Control, Result, workspace};
 
 /// How long the files beside the store are read. The rest are named as unchecked.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 /// So many texts are also looked for inside longer ones.
 const MOST_QUOTED: usize = 32;
-/// A shorter text would turn up by chance.
+/// A shorter text would match by chance.
 const LEAST_QUOTED_BYTES: usize = 8;
 const ARCHIVES: [&str; 6] = [".jsonl", ".jsonl.gz", ".tar", ".tar.gz", ".tgz", ".age"];
 const DATABASES: [&str; 3] = [".db", ".sqlite", ".sqlite3"];
@@ -58,15 +58,15 @@ pub struct RemainingCopy {
 
 /// What the forgotten memories can be recognised by.
 #[derive(Default)]
-pub(super) struct Traces {
+pub(super) struct Needles {
     ids: HashSet<String>,
     texts: HashSet<u128>,
     quotable: Vec<String>,
     files: BTreeSet<String>,
 }
 
-struct Hunt<'a> {
-    traces: &'a Traces,
+struct CopyFinder<'a> {
+    needles: &'a Needles,
     /// In the store itself the forgotten rows are no copies, though a dry run leaves them there.
     is_own_store: bool,
     found: Mutex<Vec<String>>,
@@ -78,7 +78,7 @@ impl RemainingCopy {
     }
 }
 
-impl Traces {
+impl Needles {
     pub(super) fn add(&mut self, record: &Record<'_>) {
         self.ids.insert(record.id().to_owned());
         let text = record.content();
@@ -92,22 +92,22 @@ impl Traces {
     }
 
     pub(super) fn find_copies(&self, db: &Path, import_sources: &[String], control: &Control) -> Vec<RemainingCopy> {
-        let (folder, control) = (folder_of(db), control.within(PATIENCE));
+        let (folder, control) = (folder_of(db), control.within(TIMEOUT));
         let mut copies = Vec::new();
-        let readable = [(db.to_owned(), true)].into_iter().chain(neighbours(db));
+        let readable = [(db.to_owned(), true)].into_iter().chain(files_beside(db));
         for (path, is_readable) in readable.filter(|_| !self.ids.is_empty()) {
             let kind = if path == db { CopyKind::OtherMemory } else { CopyKind::Backup };
-            let hunt = Hunt { traces: self, is_own_store: path == db, found: Mutex::default() };
+            let finder = CopyFinder { needles: self, is_own_store: path == db, found: Mutex::default() };
             let rules = Rules { skip_invalid: true, rehash: true, ..Rules::default() };
             // Opening the store as a plain file would drop the locks of this process's other connections.
-            let read = || match hunt.is_own_store {
-                true => Store::open(db, &control)?.read(Intake::new(db, &hunt, &rules, &control)).map(drop),
+            let read = || match finder.is_own_store {
+                true => Store::open(db, &control)?.read(Intake::new(db, &finder, &rules, &control)).map(drop),
                 false => {
-                    Source::open_or_delta(&path, &Trust::default(), &control)?.read(&hunt, &rules, &control).map(drop)
+                    Source::open_or_delta(&path, &Trust::default(), &control)?.read(&finder, &rules, &control).map(drop)
                 }
             };
             let is_read = is_readable && control.check().and_then(|()| read()).is_ok();
-            match hunt.found.into_inner() {
+            match finder.found.into_inner() {
                 ids if !ids.is_empty() => copies.push(RemainingCopy::new(kind, &path, ids)),
                 none if !is_read => copies.push(RemainingCopy::new(CopyKind::Unchecked, &path, none)),
                 _ => {}
@@ -126,10 +126,10 @@ impl Traces {
 
 /// What may hold memories in the store's folder and the folders in it, and whether to read it.
 /// Opening a database would leave files beside it.
-fn neighbours(db: &Path) -> Vec<(PathBuf, bool)> {
+fn files_beside(db: &Path) -> Vec<(PathBuf, bool)> {
     let (folder, stem) = (folder_of(db), db.file_stem().unwrap_or_default().to_string_lossy());
     let is_package = |path: &Path| path.join(MANIFEST).is_file();
-    let judge = |path: PathBuf| {
+    let classify = |path: PathBuf| {
         let name = path.file_name()?.to_string_lossy();
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
         let is_readable = is_package(&path) || path.is_file() && ends_in(&ARCHIVES);
@@ -139,19 +139,19 @@ fn neighbours(db: &Path) -> Vec<(PathBuf, bool)> {
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let inner = entries(folder).filter(|path| !is_package(path) && !is_hidden(path)).flat_map(|path| entries(&path));
-    let beside = entries(folder).filter(|path| path != db).filter_map(judge);
-    let mut found = Vec::from_iter(beside.chain(inner.filter_map(judge).filter(|&(_, is_readable)| is_readable)));
+    let beside = entries(folder).filter(|path| path != db).filter_map(classify);
+    let mut found = Vec::from_iter(beside.chain(inner.filter_map(classify).filter(|&(_, is_readable)| is_readable)));
     let history = folder.join(workspace::CAPTURED).join(crate::workspace::HISTORY);
     found.extend((folder.ends_with(workspace::LOCAL) && history.is_file()).then_some((history, true)));
     found.sort_by_key(|(path, _)| (path.iter().count(), path.clone()));
     found
 }
 
-impl Sink for Hunt<'_> {
+impl Sink for CopyFinder<'_> {
     type Batch = Vec<String>;
 
     fn stage(&self, found: &mut Vec<String>, _: u64, record: &mut Record<'_>) -> Result<()> {
-        let Traces { ids, texts, quotable, .. } = self.traces;
+        let Needles { ids, texts, quotable, .. } = self.needles;
         let has_text = |field| {
             let text = record.text(field);
             texts.contains(&xxh3_128(text.as_bytes())) || quotable.iter().any(|quoted| text.contains(quoted))

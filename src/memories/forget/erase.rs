@@ -1,7 +1,7 @@
 //! Removes memories so that no byte of the store, its log or its index still has them.
 //!
 //! One transaction deletes them. Their bytes then lie in free pages and in the WAL until the file is
-//! rewritten, so that transaction leaves a table as a reminder, and the next run finishes what a killed one began.
+//! rewritten, so that transaction leaves a table as a marker, and the next run finishes what a killed one began.
 
 use std::collections::HashSet;
 use std::fs;
@@ -24,7 +24,7 @@ use crate::sync::receiver::images;
 use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// While this table is there, the last run has not finished.
-const REMINDER: &str = "forget_pending";
+const PENDING: &str = "forget_pending";
 
 /// Which memories to forget: those that meet every condition that is given.
 #[derive(Clone, Debug, Default)]
@@ -39,7 +39,7 @@ pub struct ForgetSelection {
 
 /// What there is to forget, besides the memories' rows.
 #[derive(Default)]
-pub(crate) struct Remains {
+pub(crate) struct Selected {
     /// Those of the memories, and those that only the log, a tombstone or an undo image still knows.
     pub(crate) ids: Vec<String>,
     pub(crate) events: u64,
@@ -53,41 +53,41 @@ pub(crate) struct Remains {
     is_unfinished: bool,
 }
 
-/// Forgets the selected memories, each of which `see` is shown first. `erase_elsewhere` runs once they
+/// Forgets the selected memories, each of which is first passed to `visit`. `erase_elsewhere` runs once they
 /// are deleted, and again in the next run if this one is cut short.
 pub(crate) fn forget(
     path: &Path,
     selection: &ForgetSelection,
     dry_run: bool,
-    see: impl FnMut(&Record<'_>),
-    erase_elsewhere: impl FnOnce(&Remains) -> Result<()>,
+    visit: impl FnMut(&Record<'_>),
+    erase_elsewhere: impl FnOnce(&Selected) -> Result<()>,
     control: &Control,
-) -> Result<Remains> {
+) -> Result<Selected> {
     let Store { connection, shape, .. } = Store::open(path, control)?;
     if dry_run {
-        let remains = select(&connection, &shape, selection, see).at(path)?.checked(selection, path)?;
-        return erase_elsewhere(&remains).map(|()| remains);
+        let selected = select(&connection, &shape, selection, visit).at(path)?.checked(selection, path)?;
+        return erase_elsewhere(&selected).map(|()| selected);
     }
     drop(connection);
     let mut transaction = Transaction::begin(path, control)?;
     transaction.connection().execute_batch("PRAGMA secure_delete = ON").at(path)?;
-    let remains =
-        select(transaction.connection(), transaction.shape(), selection, see).at(path)?.checked(selection, path)?;
+    let selected =
+        select(transaction.connection(), transaction.shape(), selection, visit).at(path)?.checked(selection, path)?;
     control.begin(Phase::Writing, 0);
     delete(&mut transaction, selection)?;
-    erase_side_tables(&transaction, selection, &remains).at(path)?;
+    erase_side_tables(&transaction, selection, &selected).at(path)?;
     statuses::renew(&mut transaction)?;
     let connection = transaction.commit()?;
 
     control.begin(Phase::Finishing, 0);
-    erase_elsewhere(&remains).and_then(|()| scrub(&connection, path)).map_err(|error| {
+    erase_elsewhere(&selected).and_then(|()| scrub(&connection, path)).map_err(|error| {
         let message = format!("the memories are deleted, but their bytes may still be in the file: {error}");
         Error::refuse(Reason::NotScrubbed, path, message)
     })?;
-    Ok(remains)
+    Ok(selected)
 }
 
-impl Remains {
+impl Selected {
     fn checked(self, selection: &ForgetSelection, path: &Path) -> Result<Self> {
         let missing = |what: String| Finding::new(Reason::UnknownMemory, what).in_file(path);
         let unknown = selection.ids.iter().filter(|id| self.ids.binary_search(id).is_err());
@@ -100,13 +100,13 @@ impl Remains {
     }
 }
 
-/// Fills `temp.forgotten` with the ids to forget, and `temp.doomed` with the rows that have them.
+/// Fills `temp.forgotten` with the ids to forget, and `temp.selected_rows` with the rows that have them.
 fn select(
     connection: &Connection,
     shape: &Shape,
     selection: &ForgetSelection,
-    mut see: impl FnMut(&Record<'_>),
-) -> rusqlite::Result<Remains> {
+    mut visit: impl FnMut(&Record<'_>),
+) -> rusqlite::Result<Selected> {
     let has = |table| shape.object(table).is_some();
     let [ids, namespaces] = [&selection.ids, &selection.namespaces].map(|list| json!(list).to_string());
     let add = |table: &str, [id, identifier, namespace]: [&str; 3], also: &str| {
@@ -126,13 +126,13 @@ fn select(
     let namespace = shape.sql(Field::Namespace);
     add("memories", ["id", "identifier", &namespace], "")?;
     connection.execute_batch(&format!(
-        "CREATE TEMP TABLE doomed AS SELECT rowid AS row, id, coalesce({namespace}, '') AS namespace, content_hash
+        "CREATE TEMP TABLE selected_rows AS SELECT rowid AS row, id, coalesce({namespace}, '') AS namespace, content_hash
          FROM memories WHERE id IN (SELECT id FROM forgotten)"
     ))?;
-    let mut rows = connection.prepare(&shape.select("WHERE rowid IN (SELECT row FROM doomed)"))?;
+    let mut rows = connection.prepare(&shape.select("WHERE rowid IN (SELECT row FROM selected_rows)"))?;
     let mut rows = rows.query([])?;
     while let Some(row) = rows.next()? {
-        see(&shape.legible_record(row));
+        visit(&shape.lossy_record(row));
     }
 
     if has(tombstones::TABLE) {
@@ -148,43 +148,43 @@ fn select(
         for (field, name) in [Field::Id, Field::Identifier, Field::Namespace].into_iter().zip(names) {
             record.set(field, name);
         }
-        see(&record);
+        visit(&record);
     }
 
     let count = |sql: &str| connection.query_one(sql, [], |row| row.get(0)).map(i64::unsigned_abs);
     let texts = |sql: &str| collect(connection, sql, |row| row.get(0));
-    let mut remains = Remains { is_unfinished: has(REMINDER), ..Remains::default() };
+    let mut selected = Selected { is_unfinished: has(PENDING), ..Selected::default() };
     if has("events") {
         // HotMem 0.2.6 logs whole rows, and gives a fact a new id when it is added again.
         let twin = format!(
             "AND payload_json IS NOT '{ERASED_PAYLOAD}' OR (coalesce(namespace, ''), {}) IN
-                (SELECT namespace, content_hash FROM doomed WHERE content_hash != '')",
+                (SELECT namespace, content_hash FROM selected_rows WHERE content_hash != '')",
             logged("content_hash")
         );
         add("events", ["memory_id", &logged("identifier"), "namespace"], &twin)?;
-        remains.events = count("SELECT count(*) FROM events WHERE memory_id IN (SELECT id FROM forgotten)")?;
+        selected.events = count("SELECT count(*) FROM events WHERE memory_id IN (SELECT id FROM forgotten)")?;
     }
     if has(attachments::TABLE) {
         let of = |which| format!("SELECT sha256 FROM {} WHERE {which} ({LOSES_ATTACHMENT})", attachments::TABLE);
-        remains.attachments = count(&format!("SELECT count(*) FROM ({} EXCEPT {})", of(""), of("NOT")))?;
+        selected.attachments = count(&format!("SELECT count(*) FROM ({} EXCEPT {})", of(""), of("NOT")))?;
     }
     if has("import_ledger") {
-        remains.import_sources = texts(
+        selected.import_sources = texts(
             "SELECT DISTINCT place FROM import_ledger WHERE system IN (
                 SELECT iif(json_valid(provenance_json), provenance_json ->> '$.origin.system', NULL)
-                FROM memories WHERE rowid IN (SELECT row FROM doomed))",
+                FROM memories WHERE rowid IN (SELECT row FROM selected_rows))",
         )?;
     }
     if has("record_files") {
         // The file of a forgotten record may have come back with a checkout.
         add("record_files", ["id", "NULL", "NULL"], "AND :ids != '[]' AND problem IS NOT NULL")?;
-        remains.record_files = texts("SELECT name FROM record_files WHERE id IN (SELECT id FROM forgotten)")?;
-        if remains.is_unfinished {
-            remains.record_files.extend(files_of_forgotten_records(connection, shape)?);
+        selected.record_files = texts("SELECT name FROM record_files WHERE id IN (SELECT id FROM forgotten)")?;
+        if selected.is_unfinished {
+            selected.record_files.extend(files_of_forgotten_records(connection, shape)?);
         }
     }
-    remains.ids = texts("SELECT id FROM forgotten ORDER BY id")?;
-    Ok(remains)
+    selected.ids = texts("SELECT id FROM forgotten ORDER BY id")?;
+    Ok(selected)
 }
 
 /// A member of an event's payload.
@@ -193,7 +193,7 @@ fn logged(key: &str) -> String {
 }
 
 /// The condition that an attachment's memory is forgotten, and has no row that stays.
-const LOSES_ATTACHMENT: &str = "memory_id IN (SELECT id FROM doomed)
+const LOSES_ATTACHMENT: &str = "memory_id IN (SELECT id FROM selected_rows)
     OR memory_id IN (SELECT id FROM forgotten) AND NOT EXISTS (SELECT 1 FROM memories WHERE id = memory_id)";
 
 fn files_of_forgotten_records(connection: &Connection, shape: &Shape) -> rusqlite::Result<Vec<String>> {
@@ -207,7 +207,7 @@ fn files_of_forgotten_records(connection: &Connection, shape: &Shape) -> rusqlit
 fn delete(transaction: &mut Transaction, selection: &ForgetSelection) -> Result<()> {
     // Deleting from the index only adds to it.
     transaction.rebuild_fulltext()?;
-    transaction.for_each("rowid IN (SELECT row FROM doomed)", [], |transaction, row| {
+    transaction.for_each("rowid IN (SELECT row FROM selected_rows)", [], |transaction, row| {
         transaction.delete(row, Some(Gone::Forgotten))?;
         // A namespace is often a person's name.
         let namespace = if selection.namespaces.is_empty() { row.record.text(Field::Namespace) } else { "" };
@@ -251,14 +251,14 @@ fn earlier_versions(transaction: &Transaction) -> rusqlite::Result<Vec<Tombstone
 fn erase_side_tables(
     transaction: &Transaction,
     selection: &ForgetSelection,
-    remains: &Remains,
+    selected: &Selected,
 ) -> rusqlite::Result<()> {
     let (connection, shape) = (transaction.connection(), transaction.shape());
-    connection.execute_batch(&format!("CREATE TABLE IF NOT EXISTS {REMINDER} (attachment TEXT)"))?;
+    connection.execute_batch(&format!("CREATE TABLE IF NOT EXISTS {PENDING} (attachment TEXT)"))?;
     if shape.object(attachments::TABLE).is_some() {
         connection.execute_batch(&format!("DELETE FROM {} WHERE {LOSES_ATTACHMENT}", attachments::TABLE))?;
     }
-    images::erase(connection, &remains.ids)?;
+    images::erase(connection, &selected.ids)?;
     let namespace = if selection.namespaces.is_empty() { "namespace" } else { "''" };
     connection.execute_batch(&format!(
         "DROP TRIGGER IF EXISTS events_no_update;
@@ -285,5 +285,5 @@ fn scrub(connection: &Connection, path: &Path) -> Result<()> {
         }
     }
     crate::store::wipe::rewrite(connection, path)?;
-    connection.execute_batch(&format!("DROP TABLE {REMINDER}")).at(path)
+    connection.execute_batch(&format!("DROP TABLE {PENDING}")).at(path)
 }

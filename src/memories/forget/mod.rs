@@ -8,14 +8,16 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use self::copies::Traces;
+use self::copies::Needles;
 pub use self::copies::{CopyKind, RemainingCopy};
-use self::erase::Remains;
+use self::erase::Selected;
 use super::ForgetSelection;
 use crate::error::At;
 use crate::format::record::{Field, Record};
+use crate::io::files;
 use crate::io::publish::{self, Staging};
-use crate::workspace::user::discard_decision_index;
+use crate::store;
+use crate::workspace::user::{DECISION_INDEX, PROJECTS};
 use crate::workspace::{Project, User};
 use crate::{Control, Error, Result};
 
@@ -73,26 +75,37 @@ pub fn forget(
     if is_by_namespace && selection.namespaces.iter().any(String::is_empty) {
         return Err(Error::usage("the namespace is empty; forget memories that have none by id or identifier"));
     }
-    let (db, dry_run) = (&publish::resolve(db.as_ref())?, options.dry_run);
-    let (mut memories, mut traces) = (Vec::new(), Traces::default());
-    let see = |record: &Record<'_>| {
+    let db = &publish::resolve(db.as_ref())?;
+    let forget = || forget_once(db, selection, options, control);
+    if options.dry_run { forget() } else { store::with_repair(db, control, forget) }
+}
+
+fn forget_once(
+    db: &Path,
+    selection: &ForgetSelection,
+    options: &ForgetOptions,
+    control: &Control,
+) -> Result<ForgetReport> {
+    let dry_run = options.dry_run;
+    let (mut memories, mut needles) = (Vec::new(), Needles::default());
+    let visit = |record: &Record<'_>| {
         let [id, identifier, namespace] =
             [Field::Id, Field::Identifier, Field::Namespace].map(|field| record.text(field).to_owned());
         memories.push(Forgotten { id, identifier, namespace });
-        traces.add(record);
+        needles.add(record);
     };
     let (project, mut files_deleted) = (Project::of_store(db, options.user.clone()), Vec::new());
-    let delete_files = |remains: &Remains| match project.as_ref().filter(|_| !remains.record_files.is_empty()) {
-        Some(project) => delete_record_files(project, remains, options, control).map(|files| files_deleted = files),
+    let delete_files = |selected: &Selected| match project.as_ref().filter(|_| !selected.record_files.is_empty()) {
+        Some(project) => delete_record_files(project, selected, options, control).map(|files| files_deleted = files),
         None => Ok(()),
     };
     // A restore must not bring an attachment back while it is being deleted.
     let lock = (!dry_run && db.exists()).then(|| Staging::acquire(db, control)).transpose()?;
-    let remains = erase::forget(db, selection, dry_run, see, delete_files, control)?;
+    let selected = erase::forget(db, selection, dry_run, visit, delete_files, control)?;
     drop(lock);
-    let mut copies = traces.find_copies(db, &remains.import_sources, control);
+    let mut copies = needles.find_copies(db, &selected.import_sources, control);
     if let Some(git) = project.map(|project| project.root().join(".git"))
-        && !remains.record_files.is_empty()
+        && !selected.record_files.is_empty()
         && git.exists()
     {
         copies.push(RemainingCopy::new(CopyKind::Unchecked, &git, Vec::new()));
@@ -100,8 +113,8 @@ pub fn forget(
     Ok(ForgetReport {
         forgotten: memories.len() as u64,
         memories,
-        events_erased: remains.events,
-        attachments_deleted: remains.attachments,
+        events_erased: selected.events,
+        attachments_deleted: selected.attachments,
         files_deleted,
         dry_run,
         copies,
@@ -111,13 +124,13 @@ pub fn forget(
 /// Returns their paths.
 fn delete_record_files(
     project: &Project,
-    remains: &Remains,
+    selected: &Selected,
     options: &ForgetOptions,
     control: &Control,
 ) -> Result<Vec<String>> {
     let mut paths = Vec::new();
     // The names come from the store, so only those that the folder really has are followed.
-    for listed in project.list_records()?.iter().filter(|listed| remains.record_files.contains(&listed.name)) {
+    for listed in project.list_records()?.iter().filter(|listed| selected.record_files.contains(&listed.name)) {
         let path = project.record_path(&listed.name)?;
         if !options.dry_run {
             fs::remove_file(&path).at(&path)?;
@@ -128,4 +141,12 @@ fn delete_record_files(
         discard_decision_index(&options.user, control)?;
     }
     Ok(paths)
+}
+
+/// Deletes the user's index of decisions, which the next question builds anew.
+fn discard_decision_index(user: &User, control: &Control) -> Result<()> {
+    let Some(state) = user.state.as_ref().filter(|state| state.join(DECISION_INDEX).exists()) else { return Ok(()) };
+    let _lock = Staging::acquire(&state.join(PROJECTS), control)?;
+    let parts = store::own_files(&state.join(DECISION_INDEX));
+    parts.iter().try_for_each(|part| files::if_present(fs::remove_file(part)).at(part).map(drop))
 }

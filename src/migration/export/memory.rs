@@ -25,8 +25,7 @@ impl Memory<'_> {
     }
 
     pub(crate) fn expires(&self) -> Option<Timestamp> {
-        let ttl = self.record.integer(Field::TtlSeconds)?;
-        Timestamp::from_second(clock::parse(self.record.text(Field::CreatedAt))?.as_second().checked_add(ttl)?).ok()
+        clock::expiry(self.record.text(Field::CreatedAt), self.record.integer(Field::TtlSeconds))
     }
 
     pub(crate) fn is_archived(&self) -> bool {

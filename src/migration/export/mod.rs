@@ -18,7 +18,7 @@ use crate::format::pipeline::{Intake, Rules};
 use crate::io::publish::{self, Staging};
 use crate::platform::Access;
 use crate::store::Store;
-use crate::store::bounds::check_spares_store;
+use crate::store::bounds::check_not_store_file;
 use crate::{Control, Findings, Phase, Result, format};
 
 /// Options of [`export`].
@@ -69,7 +69,7 @@ pub fn export(
     let target = publish::resolve(output)?;
     format::check_plain_name(&target)?;
     drop(Store::open(db, control)?);
-    check_spares_store(&publish::resolve(db)?, &target)?;
+    check_not_store_file(&publish::resolve(db)?, &target)?;
     let staging = Staging::acquire(&target, control)?;
     let exporter = Exporter::create(&staging, format, control)?;
     let rules =

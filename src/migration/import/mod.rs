@@ -16,7 +16,7 @@ use crate::io::files;
 use crate::io::publish::{self, Staging};
 use crate::platform::{self, Access};
 use crate::records::Records;
-use crate::store::bounds::check_spares_store;
+use crate::store::bounds::check_not_store_file;
 use crate::store::load::{Feed, load_into};
 use crate::store::{self, LoadOptions, OnConflict, Outcome, Revive};
 use crate::workspace::User;
@@ -113,7 +113,12 @@ pub fn import(
             source.taken = taken;
             load(&source, options, control)
         }),
-        None => load(&source, options, control),
+        None => match &options.target {
+            Some(db) => {
+                store::with_repair_from(&source.path, db, options.dry_run, control, || load(&source, options, control))
+            }
+            None => load(&source, options, control),
+        },
     }
 }
 
@@ -200,5 +205,5 @@ fn check_outputs(source: &Source, db: Option<PathBuf>, out: Option<PathBuf>) -> 
             return Err(Error::refuse(Reason::OutputIsInput, output, "this is the source, or one of its files"));
         }
     }
-    db.zip(out).map_or(Ok(()), |(db, out)| check_spares_store(&db, &out))
+    db.zip(out).map_or(Ok(()), |(db, out)| check_not_store_file(&db, &out))
 }

@@ -111,9 +111,7 @@ impl Survey {
             let entries = ledger::read(connection, system)?;
             self.sources.extend(entries.into_iter().map(|(id, entry)| Earlier { id, entry: Some(entry) }));
         }
-        let [provenance, born, ttl] =
-            [Field::Provenance, Field::CreatedAt, Field::TtlSeconds].map(|field| shape.sql(field));
-        let is_expired = format!("({ttl} IS NOT NULL AND unixepoch({born}) + {ttl} <= unixepoch()) IS 1");
+        let (provenance, is_expired) = (shape.sql(Field::Provenance), crate::store::query::is_expired(shape));
         let sql = format!("SELECT rowid, identifier, {provenance}, {is_expired} FROM memories");
         let mut query = connection.prepare(&sql)?;
         let mut rows = query.query([])?;

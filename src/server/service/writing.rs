@@ -61,7 +61,7 @@ impl Writing {
         self.last_write = Some(Instant::now());
         let Some(log) = self.log.as_mut().filter(|log| !log.is_detached()) else { return Err(wal::replaced(&self.db)) };
         // The commit stands whatever becomes of the checkpoint, which the next write tries again.
-        if log.grown().is_ok_and(|pages| pages > self.kept_pages + CHECKPOINT_PAGES) {
+        if log.after_commit().is_ok_and(|pages| pages > self.kept_pages + CHECKPOINT_PAGES) {
             self.kept_pages = log.restart().unwrap_or(0);
         }
         Ok(outcome)

@@ -1,10 +1,8 @@
 //! Loads into a store that exists, in one transaction.
 //!
 //! While the source is being verified the store is only read. Records that it already holds
-//! unchanged are dropped, on all cores, and the rest wait in a nameless file.
+//! unchanged are dropped, on all cores, and the rest wait in a spool.
 
-use std::fs::File;
-use std::io::{BufReader, Read, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,17 +11,17 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, Statement};
 
 use super::loader::{Load, LoadOptions, LoadPolicy, Loader, OnConflict, Outcome, PlainLoad};
+use super::spool::Spool;
 use crate::error::At;
 use crate::format::pipeline::{Sink, Verified};
 use crate::format::record::{Field, Record, identity};
-use crate::io::files::folder_of;
 use crate::io::publish::Staging;
 use crate::store::connection::{lock, open_reader, open_writer};
 use crate::store::rows::{self, Rows};
 use crate::store::shape::{IdentityIndex, Shape};
 use crate::store::transaction::Transaction;
 use crate::store::{attachments, fulltext};
-use crate::{Control, Phase, Result, clock};
+use crate::{Control, Phase, Result};
 
 pub(crate) struct ExistingLoad<'a> {
     staging: &'a Staging,
@@ -33,7 +31,7 @@ pub(crate) struct ExistingLoad<'a> {
     shape: Option<Shape>,
     lookups: Option<Lookups>,
     policy: Arc<dyn LoadPolicy>,
-    now: String,
+    spool: Spool<'a>,
     pending: Mutex<Pending>,
 }
 
@@ -72,16 +70,13 @@ impl Lookups {
 struct Pending {
     /// Holds the write lock, so that what the readers see stays true.
     writer: Connection,
-    spool: File,
-    /// The size of each batch in the spool.
-    batches: Vec<usize>,
     spooled_rows: u64,
     unchanged: u64,
     last_id: String,
 }
 
 #[derive(Default)]
-pub(crate) struct Sifted {
+pub(crate) struct ExistingBatch {
     reader: Option<Reader>,
     rows: Rows,
     row_count: u64,
@@ -93,7 +88,7 @@ impl<'a> ExistingLoad<'a> {
     pub(crate) fn begin(staging: &'a Staging, options: LoadOptions, control: &'a Control) -> Result<Self> {
         let path = staging.target();
         let writer = open_writer(path, control)?;
-        // A trial keeps other writers out only while it plays its writes through.
+        // A dry run holds the lock only while it writes.
         if !options.dry_run {
             lock(&writer, path, control)?;
         }
@@ -103,23 +98,13 @@ impl<'a> ExistingLoad<'a> {
             by_id: shape.select("WHERE id = ?1"),
             by_identity: (shape.identity_index != IdentityIndex::Missing).then(|| shape.select_by_identity()),
         });
-        let spool = tempfile::tempfile_in(folder_of(&staging.output())).at(path)?;
-        let pending =
-            Pending { writer, spool, batches: Vec::new(), spooled_rows: 0, unchanged: 0, last_id: String::new() };
-        Ok(Self {
-            staging,
-            control,
-            options,
-            shape,
-            lookups,
-            policy: Arc::new(PlainLoad),
-            now: clock::record_time(),
-            pending: Mutex::new(pending),
-        })
+        let spool = Spool::new(path, options.row_builder());
+        let pending = Mutex::new(Pending { writer, spooled_rows: 0, unchanged: 0, last_id: String::new() });
+        Ok(Self { staging, control, options, shape, lookups, policy: Arc::new(PlainLoad), spool, pending })
     }
 
-    /// Whether the store holds the record just as it is. The loader judges all others.
-    fn is_unchanged(&self, batch: &mut Sifted, record: &Record<'_>) -> Result<bool> {
+    /// Whether the store holds the record just as it is. The loader decides on all others.
+    fn is_unchanged(&self, batch: &mut ExistingBatch, record: &Record<'_>) -> Result<bool> {
         let path = self.staging.target();
         let Some(lookups) = &self.lookups else { return Ok(false) };
         let reader = match &mut batch.reader {
@@ -140,29 +125,28 @@ impl<'a> ExistingLoad<'a> {
 }
 
 impl Sink for ExistingLoad<'_> {
-    type Batch = Sifted;
+    type Batch = ExistingBatch;
 
-    fn stage(&self, batch: &mut Sifted, line: u64, record: &mut Record<'_>) -> Result<()> {
+    fn stage(&self, batch: &mut ExistingBatch, line: u64, record: &mut Record<'_>) -> Result<()> {
         if self.is_unchanged(batch, record)? {
             batch.unchanged += 1;
         } else {
-            batch.rows.push(line, record, self.options.rebuild_foreign, &self.now);
+            self.spool.stage(&mut batch.rows, line, record)?;
             batch.row_count += 1;
         }
         Ok(())
     }
 
-    fn commit(&self, batch: &mut Sifted) -> Result<()> {
+    fn finish_batch(&self, batch: &mut ExistingBatch) -> Result<()> {
+        self.spool.finish_batch(&mut batch.rows)
+    }
+
+    fn commit(&self, batch: &mut ExistingBatch) -> Result<()> {
         let pending = &mut *self.pending.lock();
         pending.unchanged += std::mem::take(&mut batch.unchanged);
         pending.spooled_rows += std::mem::take(&mut batch.row_count);
         pending.last_id.clone_from(&batch.last_id);
-        if !batch.rows.bytes.is_empty() {
-            pending.spool.write_all(&batch.rows.bytes).at(self.staging.target())?;
-            pending.batches.push(batch.rows.bytes.len());
-            batch.rows.bytes.clear();
-        }
-        Ok(())
+        self.spool.commit(&mut batch.rows)
     }
 }
 
@@ -172,39 +156,31 @@ impl Load for ExistingLoad<'_> {
     }
 
     fn finish(self, verified: &Verified) -> Result<Outcome> {
-        let Self { staging, control, options, shape, policy, pending, .. } = self;
-        let (path, Pending { writer, mut spool, batches, spooled_rows, unchanged, last_id }) =
-            (staging.target(), pending.into_inner());
+        let Self { staging, control, options, shape, policy, spool, pending, .. } = self;
+        let (path, Pending { writer, spooled_rows, unchanged, last_id }) = (staging.target(), pending.into_inner());
         let outcome = Outcome { duplicates: unchanged, last_id, ..Outcome::default() };
         let has_extras = policy.has_work() || !verified.attachments().is_empty() || !verified.tombstones().is_empty();
         if let Some(shape) = &shape
-            && batches.is_empty()
+            && spooled_rows == 0
             && !has_extras
             && fulltext::is_complete(&writer, shape).at(path)?
         {
             return Ok(outcome);
         }
 
-        control.begin(Phase::Writing, batches.iter().sum::<usize>() as u64);
+        control.begin(Phase::Writing, spool.batch_count() as u64);
         if options.dry_run {
             lock(&writer, path, control)?;
         }
         let mut transaction = Transaction::on_locked(writer, path, control)?;
         transaction.expect_rows(spooled_rows)?;
         if options.dry_run {
-            // A trial never commits, so this spares it all work on the index.
+            // A dry run never commits, so this skips all work on the full-text index.
             transaction.rebuild_fulltext()?;
         }
         let mut loader = Loader::new(transaction, options.clone());
         (loader.outcome, loader.policy) = (outcome, policy);
-        spool.rewind().at(path)?;
-        let (mut spool, mut rows) = (BufReader::new(spool), Rows::default());
-        for size in batches {
-            rows.bytes.resize(size, 0);
-            spool.read_exact(&mut rows.bytes).at(path)?;
-            loader.load_all(&rows)?;
-            control.advance(size as u64)?;
-        }
+        spool.replay(0, |rows| loader.load_all(rows).and_then(|()| control.advance(1)))?;
 
         control.begin(Phase::Finishing, 0);
         loader.finish()?;

@@ -17,10 +17,10 @@ use crate::io::parallel;
 use crate::io::publish::Staging;
 use crate::store::connection::connect;
 use crate::store::fulltext::SideIndex;
-use crate::store::rows::Rows;
+use crate::store::rows::{RowBuilder, Rows};
 use crate::store::transaction::Transaction;
 use crate::store::{SIDECARS, attachments};
-use crate::{Control, Error, Finding, Phase, Reason, Result, clock, platform};
+use crate::{Control, Error, Finding, Phase, Reason, Result, platform};
 
 /// For a database that is thrown away if anything fails.
 pub(crate) const UNJOURNALED: &str =
@@ -30,7 +30,7 @@ pub(crate) struct FreshLoad<'a> {
     staging: &'a Staging,
     control: &'a Control,
     options: LoadOptions,
-    now: String,
+    builder: RowBuilder,
     has_large_cache: AtomicBool,
     loader: Mutex<Loader>,
 }
@@ -47,11 +47,11 @@ impl<'a> FreshLoad<'a> {
         let index = SideIndex::start(staging.scratch("index"), path, control)?;
         let mut transaction = Transaction::on_new(connection, index, path, control)?;
         if options.dry_run {
-            // A trial never commits, so this spares it all work on the index.
+            // A dry run never commits, so this skips all work on the full-text index.
             transaction.rebuild_fulltext()?;
         }
-        let (now, loader) = (clock::record_time(), Mutex::new(Loader::new(transaction, options.clone())));
-        Ok(Self { staging, control, options, now, has_large_cache: AtomicBool::new(false), loader })
+        let (builder, loader) = (options.row_builder(), Mutex::new(Loader::new(transaction, options.clone())));
+        Ok(Self { staging, control, options, builder, has_large_cache: AtomicBool::new(false), loader })
     }
 }
 
@@ -59,8 +59,12 @@ impl Sink for FreshLoad<'_> {
     type Batch = Rows;
 
     fn stage(&self, rows: &mut Rows, line: u64, record: &mut Record<'_>) -> Result<()> {
-        rows.push(line, record, self.options.rebuild_foreign, &self.now);
+        self.builder.push(rows, line, record);
         Ok(())
+    }
+
+    fn finish_batch(&self, rows: &mut Rows) -> Result<()> {
+        self.builder.embed(rows)
     }
 
     fn commit(&self, rows: &mut Rows) -> Result<()> {

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::format::pipeline::{Sink, Verified};
+use crate::format::record::embedder::{self, Embedder};
 use crate::format::record::embedding::Origin;
 use crate::format::record::identity::{self, HashState};
 use crate::format::record::tombstone::{Tombstone, Tombstones};
 use crate::format::record::{Cell, Field, Record, Value, annotations};
 use crate::platform::Access;
-use crate::store::rows::{Row, Rows};
+use crate::store::rows::{Row, RowBuilder, Rows};
 use crate::store::shape::StoredRow;
 use crate::store::tombstones::Gone;
 use crate::store::transaction::Transaction;
-use crate::{Finding, Findings, Reason, Result, clock};
+use crate::{Finding, Findings, Reason, Result};
 
 /// What to do with a record whose `id` the store already uses for other content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,11 +40,12 @@ pub(crate) enum Revive {
     Forgotten,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct LoadOptions {
     pub(crate) on_conflict: OnConflict,
     pub(crate) revive: Revive,
     pub(crate) rebuild_foreign: bool,
+    pub(crate) embedder: Arc<dyn Embedder>,
     /// Do everything but the last step.
     pub(crate) dry_run: bool,
     /// The file that line numbers refer to.
@@ -59,10 +61,15 @@ impl LoadOptions {
             on_conflict,
             revive: Revive::Removed,
             rebuild_foreign: false,
+            embedder: embedder::default(),
             dry_run: false,
             source: source.into(),
             access: Access::OWNER_ONLY,
         }
+    }
+
+    pub(super) fn row_builder(&self) -> RowBuilder {
+        RowBuilder { embedder: self.embedder.clone(), rebuild_foreign: self.rebuild_foreign, ..RowBuilder::default() }
     }
 }
 
@@ -182,7 +189,7 @@ impl Loader {
         let mut query = self.transaction.connection().prepare(&shape.select("")).at(path)?;
         let mut rows = query.query([]).at(path)?;
         while let Some(row) = rows.next().at(path)? {
-            let record = shape.legible_record(row);
+            let record = shape.lossy_record(row);
             if tombstones.covers(&record) {
                 let message = "the source has forgotten this memory, and the store still has it";
                 self.outcome.notes.push(record.finding(Reason::ForgottenAtSource, message).in_file(path));
@@ -299,8 +306,7 @@ impl Loader {
         record: &mut Record<'_>,
         step: impl FnOnce(&mut Self, &Row<'_>) -> Result<T>,
     ) -> Result<T> {
-        let mut rows = Rows::default();
-        rows.push(line, record, false, &clock::record_time());
+        let rows = RowBuilder { rebuild_foreign: false, ..self.options.row_builder() }.single(line, record)?;
         rows.iter().next().map_or_else(|| Ok(T::default()), |row| step(self, &row))
     }
 

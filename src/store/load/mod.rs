@@ -3,6 +3,7 @@
 pub(crate) mod existing;
 pub(crate) mod fresh;
 pub(crate) mod loader;
+pub(crate) mod spool;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -89,5 +90,63 @@ pub(crate) fn load_into(
         // What is added later may be more secret than the source.
         let options = LoadOptions { access: Access::OWNER_ONLY, ..options };
         run(FreshLoad::begin(&staging, options, control)?, records, &target)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parking_lot::Mutex;
+
+    use super::*;
+    use crate::format::record::Field;
+    use crate::format::record::embedder::Embedder;
+
+    /// Its vector is the length of the text, and it fails on the text "fail".
+    #[derive(Default)]
+    struct Lengths {
+        batches: Mutex<Vec<usize>>,
+    }
+
+    impl Embedder for Lengths {
+        fn model(&self) -> &str {
+            "lengths"
+        }
+
+        fn dimensions(&self) -> usize {
+            1
+        }
+
+        fn embed(&self, texts: &[&str]) -> Result<Vec<f32>> {
+            self.batches.lock().push(texts.len());
+            let vector = |text: &&str| if *text == "fail" { Err(Error::Interrupted) } else { Ok(text.len() as f32) };
+            texts.iter().map(vector).collect()
+        }
+    }
+
+    #[test]
+    fn an_embedder_gets_whole_batches_and_its_failure_changes_nothing() {
+        let (folder, control, embedder) =
+            (tempfile::tempdir().unwrap(), &Control::default(), Arc::new(Lengths::default()));
+        let db = &folder.path().join("brain.db");
+        let load = |texts: &[&'static str]| {
+            let record = |text: &&'static str| {
+                let mut record = Record::default();
+                record.set(Field::FactText, *text);
+                record
+            };
+            let options = LoadOptions { embedder: embedder.clone(), ..LoadOptions::private(db, OnConflict::Stop) };
+            load_into(db, InMemory { records: texts.iter().map(record).collect(), db, control }, options, control)
+        };
+        assert!(load(&["a", "fail"]).is_err() && !db.exists());
+        load(&["a", "bb", "ccc"]).unwrap();
+        assert!(load(&["dddd", "fail"]).is_err());
+        load(&["eeeee"]).unwrap();
+        assert_eq!(*embedder.batches.lock(), [2, 3, 2, 1]);
+
+        let sql = "SELECT embedding FROM memories WHERE embedding_model = 'lengths' AND embedding_dim = 1";
+        let store = rusqlite::Connection::open(db).unwrap();
+        let vectors: Vec<f32> =
+            crate::store::sql::collect(&store, sql, |row| row.get(0).map(f32::from_le_bytes)).unwrap();
+        assert_eq!(vectors, [1.0, 2.0, 3.0, 5.0]);
     }
 }

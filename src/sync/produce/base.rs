@@ -11,7 +11,7 @@ use crate::io::digest::Digest;
 use crate::sync::by_id::{ById, State};
 
 /// What is kept of a record of the base. Its note is [`Record::extra_columns`].
-pub(super) struct Kept {
+pub(super) struct BaseRecord {
     pub(super) state: State,
     /// [`Digest::prefix`] of its content hash.
     pub(crate) hash: Option<u64>,
@@ -19,11 +19,11 @@ pub(super) struct Kept {
 
 /// The sink of the base.
 #[derive(Default)]
-pub(super) struct Indexer(Mutex<ById<Kept>>);
+pub(super) struct Indexer(Mutex<ById<BaseRecord>>);
 
 impl Indexer {
     /// The records, in the order of their ids.
-    pub(super) fn finish(self) -> ById<Kept> {
+    pub(super) fn finish(self) -> ById<BaseRecord> {
         let mut index = self.0.into_inner();
         index.sort();
         index
@@ -31,23 +31,23 @@ impl Indexer {
 }
 
 impl Sink for Indexer {
-    type Batch = ById<Kept>;
+    type Batch = ById<BaseRecord>;
 
-    fn stage(&self, batch: &mut ById<Kept>, _: u64, record: &mut Record<'_>) -> Result<()> {
+    fn stage(&self, batch: &mut ById<BaseRecord>, _: u64, record: &mut Record<'_>) -> Result<()> {
         let hash = Digest::from_hex(record.text(Field::ContentHash)).map(|hash| hash.prefix());
-        let kept = Kept { state: State::of(record), hash };
+        let kept = BaseRecord { state: State::of(record), hash };
         batch.push(record.id(), &record.extra_columns(), kept);
         Ok(())
     }
 
-    fn commit(&self, batch: &mut ById<Kept>) -> Result<()> {
+    fn commit(&self, batch: &mut ById<BaseRecord>) -> Result<()> {
         self.0.lock().absorb(batch, |kept| kept);
         Ok(())
     }
 }
 
 /// The base's state fingerprint, and a digest that also covers its ids and all other columns.
-pub(super) fn identify(base: &ById<Kept>) -> [Digest; 2] {
+pub(super) fn identify(base: &ById<BaseRecord>) -> [Digest; 2] {
     let mut hasher = Sha256::new();
     for position in 0..base.len() {
         let (id, state) = (base.id(position), base.value(position).state);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-use super::base::Kept;
+use super::base::BaseRecord;
 use crate::format::delta::{Claims, Counts, Operation, Verb, Writer};
 use crate::format::pipeline::Sink;
 use crate::format::record::{Field, Record};
@@ -14,7 +14,7 @@ use crate::{Finding, Reason, Result, limits};
 
 /// The sink of the store, whose rows come in the order of the base's index.
 pub(super) struct Differ<'a> {
-    base: &'a ById<Kept>,
+    base: &'a ById<BaseRecord>,
     claims: &'a Claims,
     sends_deletes: bool,
     output: Mutex<Output>,
@@ -47,7 +47,7 @@ pub(super) struct Changes {
 }
 
 impl<'a> Differ<'a> {
-    pub(crate) fn new(base: &'a ById<Kept>, claims: &'a Claims, sends_deletes: bool, writer: Writer) -> Self {
+    pub(crate) fn new(base: &'a ById<BaseRecord>, claims: &'a Claims, sends_deletes: bool, writer: Writer) -> Self {
         let output = Output {
             writer,
             next: 0,
@@ -61,7 +61,7 @@ impl<'a> Differ<'a> {
 
     /// The store has lost the records of the base that come after its last row.
     pub(super) fn finish(self) -> Result<Output> {
-        self.pass(&mut self.output.lock(), self.base.len())?;
+        self.skip_to(&mut self.output.lock(), self.base.len())?;
         Ok(self.output.into_inner())
     }
 
@@ -76,7 +76,7 @@ impl<'a> Differ<'a> {
     }
 
     /// Moves up to `position`, past records of the base that the store has lost.
-    fn pass(&self, output: &mut Output, position: usize) -> Result<()> {
+    fn skip_to(&self, output: &mut Output, position: usize) -> Result<()> {
         for lost in output.next..position {
             output.counts.removed_since_base += 1;
             if self.sends_deletes {
@@ -130,7 +130,7 @@ impl Sink for Differ<'_> {
             if reached < output.next {
                 return Err(Finding::new(Reason::CorruptStore, "the store does not give its ids in order").into());
             }
-            self.pass(output, reached)?;
+            self.skip_to(output, reached)?;
             output.next += usize::from(position.is_ok());
             output.fingerprints.push(fingerprint);
             let Some((verb, line)) = line else { continue };

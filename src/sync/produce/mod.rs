@@ -22,7 +22,7 @@ use crate::io::{parallel, publish};
 use crate::platform::Access;
 use crate::sealing::{Seal, Trust};
 use crate::store::Store;
-use crate::store::bounds::check_spares_store;
+use crate::store::bounds::check_not_store_file;
 use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// Options of [`produce_delta`].
@@ -68,7 +68,7 @@ pub fn produce_delta(
     let (base_path, db, output) = (base.as_ref(), db.as_ref(), output.as_ref());
     let store_id = Store::open(db, control)?.id()?;
     let target = Destination::target_of(output, &options.seal)?;
-    target.as_ref().map_or(Ok(()), |target| check_spares_store(&publish::resolve(db)?, target))?;
+    target.as_ref().map_or(Ok(()), |target| check_not_store_file(&publish::resolve(db)?, target))?;
     let source = Source::open(base_path, &options.trust, control)?;
     let Kind::Package(package) = &source.kind else {
         let message = format!("a base is a snapshot with a manifest, and this has the format {}", source.format());
@@ -77,7 +77,7 @@ pub fn produce_delta(
     let (manifest, access) = (package.container().manifest_text()?, source.access.and(Access::to(db).at(db)?));
     let folder = publish::resolve(package.container().path())?;
     if let Some(target) = target.as_ref().filter(|target| target.starts_with(&folder)) {
-        return Err(Error::refuse(Reason::OutputIsInput, target, "the output is the base, or lies in it"));
+        return Err(Error::refuse(Reason::OutputIsInput, target, "the output is the base, or is inside it"));
     }
     let destination =
         Destination::open(output, Format::Delta, &options.seal, &[db, package.container().path()], control)?;

@@ -1,5 +1,4 @@
-//! What the rows that a delta does not name say: whether the store holds the base, and whether it
-//! will equal the source.
+//! Checks the rows that a delta does not name: whether the store holds the base, and whether it will equal the source.
 //!
 //! Reading every row of a large store would cost several times as much as the delta itself, so the
 //! content hashes, which an index holds, are asked first.
@@ -7,7 +6,7 @@
 use rusqlite::{Connection, Row, params_from_iter};
 
 use super::Receiver;
-use super::history::Acquaintance;
+use super::history::BaseStatus;
 use super::plan::{Action, Plan, Rowids};
 use crate::Result;
 use crate::error::At;
@@ -18,19 +17,14 @@ use crate::format::record::identity::{self, HashState};
 use crate::io::digest::Digest;
 use crate::store::shape::Shape;
 
-/// What is known of the whole store before a delta.
-pub(super) struct Survey {
-    pub(super) hashes: Hashes,
-    /// How many rows are in the delta's namespaces.
-    pub(super) rows: u64,
-}
-
-/// The content hashes in the delta's namespaces.
+/// The content hashes in the delta's namespaces, before it is applied.
 pub(super) struct Hashes {
     /// Each with its rowid.
     rows: Vec<(i64, Digest)>,
     /// Their set hash, if they are as many as the base's and the delta gives nothing better to know it by.
     logical_id: Option<Digest>,
+    /// How many rows there are, with a hash or without.
+    pub(super) row_count: u64,
 }
 
 impl Hashes {
@@ -65,7 +59,7 @@ impl Scope<'_> {
         Ok(())
     }
 
-    pub(super) fn count(self, connection: &Connection) -> rusqlite::Result<u64> {
+    fn count(self, connection: &Connection) -> rusqlite::Result<u64> {
         if self.claims.namespaces().is_empty() {
             // Without a condition, SQLite counts whole pages.
             return connection.query_one("SELECT count(*) FROM memories", [], |row| row.get(0)).map(i64::unsigned_abs);
@@ -84,7 +78,7 @@ impl Scope<'_> {
         })?;
         let is_needed = self.claims.unchanged.is_none() && hashes.len() as u64 == self.claims.base.record_count;
         let logical_id = is_needed.then(|| set_hash(hashes.iter().map(|&(_, hash)| hash).collect()));
-        Ok(Hashes { rows: hashes, logical_id })
+        Ok(Hashes { rows: hashes, logical_id, row_count: self.count(connection)? })
     }
 }
 
@@ -97,29 +91,29 @@ impl Receiver<'_> {
     pub(super) fn holds_base(
         &self,
         plan: &Plan,
-        survey: &Survey,
-        acquaintance: Acquaintance,
+        hashes: &Hashes,
+        base_status: BaseStatus,
         unnamed: u64,
     ) -> Result<bool> {
         let claims = &self.delta.claims;
         let named = claims.counts.changed.saturating_add(claims.counts.removed_since_base);
-        let lasting = claims.base.record_count.saturating_sub(named).saturating_sub(unnamed);
-        let is_emptied = survey.rows.saturating_mul(2) < lasting;
-        if acquaintance == Acquaintance::Held {
+        let untouched = claims.base.record_count.saturating_sub(named).saturating_sub(unnamed);
+        let is_emptied = hashes.row_count.saturating_mul(2) < untouched;
+        if base_status == BaseStatus::Held {
             return Ok(!is_emptied);
         }
-        if self.has_texts_of_base(plan, &survey.hashes) {
-            // What the store has missed need not show in any text. Rows of its own would hide it.
+        if self.has_texts_of_base(plan, hashes) {
+            // A missed delta may have changed other fields than text, which only the state fingerprint shows.
             let is_doubtful =
-                acquaintance == Acquaintance::Missed && plan.conflicts.is_empty() && claims.unsent_deletes() == 0;
+                base_status == BaseStatus::Missed && plan.conflicts.is_empty() && claims.unsent_deletes() == 0;
             return Ok(!(is_doubtful
-                && self.reaches_texts_of_source(plan, survey)
+                && self.reaches_texts_of_source(plan, hashes)
                 && self.reaches_state_of_source(plan)? == Some(false)));
         }
-        // Without `unchanged`, a row in conflict spoils the proof. The conflict then says more, and stops the run too.
-        let is_spoilt = claims.unchanged.is_none() && self.options.settle.is_none() && !plan.conflicts.is_empty();
-        Ok(!survey.hashes.rows.is_empty()
-            && (is_spoilt && !is_emptied || self.reaches_state_of_source(plan)? == Some(true)))
+        // Without `unchanged`, a changed row hides the base. Its conflict stops the run with a better message.
+        let is_unprovable = claims.unchanged.is_none() && self.options.settle.is_none() && !plan.conflicts.is_empty();
+        Ok(!hashes.rows.is_empty()
+            && (is_unprovable && !is_emptied || self.reaches_state_of_source(plan)? == Some(true)))
     }
 
     /// Whether the texts of the base are here. A restore puts them side by side, so they can be
@@ -152,15 +146,15 @@ impl Receiver<'_> {
     }
 
     /// Whether the plan leaves the store with the texts of the source, as far as the delta tells them.
-    pub(super) fn reaches_texts_of_source(&self, plan: &Plan, survey: &Survey) -> bool {
+    pub(super) fn reaches_texts_of_source(&self, plan: &Plan, hashes: &Hashes) -> bool {
         let Some(unchanged) = self.delta.claims.unchanged else {
             let gained = plan.writes().filter(|step| step.operation.resulting.is_some()).count();
-            let after = (survey.rows + gained as u64).checked_sub(plan.changed_rows().len() as u64);
+            let after = (hashes.row_count + gained as u64).checked_sub(plan.changed_rows().len() as u64);
             return after == Some(self.delta.claims.source_count());
         };
         let named = plan.steps.iter().filter(|step| !step.is_undo || step.action == Action::Write);
         let gone: Rowids = named.filter_map(|step| step.rowid).chain(plan.evicted.iter().copied()).collect();
-        let staying = survey.hashes.without(gone).map(|(_, hash)| hash.prefix());
+        let staying = hashes.without(gone).map(|(_, hash)| hash.prefix());
         let restored = plan.writes().filter(|step| step.is_undo).filter_map(|step| step.hash);
         Checksum::from_iter(staying.chain(restored)) == unchanged
     }
@@ -172,7 +166,7 @@ impl Receiver<'_> {
         let mut fingerprints = Vec::from_iter(plan.writes().filter_map(|step| step.operation.resulting));
         let read = |row: &Row<'_>| {
             if !changed.contains(&self.shape.rowid(row)?) {
-                let mut record = self.shape.legible_record(row);
+                let mut record = self.shape.lossy_record(row);
                 if let HashState::Stale(actual) = identity::hash_state(&record) {
                     record.set(Field::ContentHash, actual.to_string());
                 }

@@ -26,7 +26,7 @@ const CREATE: &str = "CREATE TABLE IF NOT EXISTS sync_bases (
 );
 CREATE TABLE IF NOT EXISTS sync_sources (base INTEGER PRIMARY KEY, store_id TEXT NOT NULL)";
 
-struct Followed {
+struct KnownBase {
     row: i64,
     logical_id: Option<Digest>,
     base_id: Option<Digest>,
@@ -38,19 +38,19 @@ struct Followed {
     source_fingerprint: Option<Digest>,
 }
 
-/// How a delta stands to those that came before it.
+/// The earlier deltas that bear on a new one.
 #[derive(Default)]
 pub(super) struct History {
     /// Its own base, if the store follows that already.
-    own: Option<Followed>,
-    /// Other bases of the same source, whose place it takes.
-    rivals: Vec<Followed>,
+    own: Option<KnownBase>,
+    /// Earlier bases of the same source, which its base replaces.
+    superseded: Vec<KnownBase>,
 }
 
 /// What earlier deltas say about a base.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Acquaintance {
-    New,
+pub(super) enum BaseStatus {
+    Unknown,
     /// They were from it, or brought the store to it.
     Held,
     /// They left the store in another state of the same source.
@@ -73,7 +73,7 @@ impl History {
         }
         let mut all: Vec<_> = collect(connection, "SELECT * FROM sync_bases ORDER BY id DESC", |row| {
             let digest = |name| row.get::<_, Option<String>>(name).map(|hex| Digest::from_hex(&hex?));
-            Ok(Followed {
+            Ok(KnownBase {
                 row: row.get("id")?,
                 logical_id: digest("logical_id")?,
                 base_id: digest("base_id")?,
@@ -85,20 +85,20 @@ impl History {
             })
         })?;
         // `None` if either does not name its source.
-        let is_same_source = |other: &Followed| Some(other.store_id.as_ref()? == claims.store_id.as_ref()?);
+        let is_same_source = |other: &KnownBase| Some(other.store_id.as_ref()? == claims.store_id.as_ref()?);
         all.retain(|other| is_same_source(other) != Some(false));
-        let has_same_texts = |other: &Followed| other.logical_id == Some(claims.base.logical_id);
-        let is_own = |other: &Followed| {
+        let has_same_texts = |other: &KnownBase| other.logical_id == Some(claims.base.logical_id);
+        let is_own = |other: &KnownBase| {
             has_same_texts(other) && other.base_id.zip(claims.base.id).is_none_or(|(known, given)| known == given)
         };
         if let Some(index) = all.iter().position(is_own) {
-            return Ok(Self { own: Some(all.swap_remove(index)), rivals: Vec::new() });
+            return Ok(Self { own: Some(all.swap_remove(index)), superseded: Vec::new() });
         }
         all.retain(|other| {
             let is_related = is_same_source(other).is_some() || has_same_texts(other) || other.led_to(claims);
             is_related && other.namespace_filter == filter_json(claims)
         });
-        Ok(Self { own: None, rivals: all })
+        Ok(Self { own: None, superseded: all })
     }
 
     /// The row of the delta's base, if the store follows it.
@@ -108,20 +108,20 @@ impl History {
 
     /// For a delta that turns out to be from a new base with the texts of the old.
     pub(super) fn leave_base(&mut self) {
-        self.rivals.extend(self.own.take());
+        self.superseded.extend(self.own.take());
     }
 
-    pub(super) fn acquaintance(&self, claims: &Claims) -> Acquaintance {
-        match self.own.is_some() || self.rivals.iter().any(|rival| rival.led_to(claims)) {
-            true => Acquaintance::Held,
-            false if self.rivals.is_empty() => Acquaintance::New,
-            false => Acquaintance::Missed,
+    pub(super) fn base_status(&self, claims: &Claims) -> BaseStatus {
+        match self.own.is_some() || self.superseded.iter().any(|old| old.led_to(claims)) {
+            true => BaseStatus::Held,
+            false if self.superseded.is_empty() => BaseStatus::Unknown,
+            false => BaseStatus::Missed,
         }
     }
 
     /// A refusal unless the delta is later than the last one, or is that one again.
-    pub(super) fn staleness(&self, delta: &Summary) -> Option<Finding> {
-        let last = self.own.iter().chain(&self.rivals).max_by_key(|followed| followed.created_at)?;
+    pub(super) fn check_order(&self, delta: &Summary) -> Option<Finding> {
+        let last = self.own.iter().chain(&self.superseded).max_by_key(|known| known.created_at)?;
         let (ours, theirs) = (delta.claims.created_at, last.created_at);
         let message = match ours.cmp(&theirs) {
             std::cmp::Ordering::Less => format!("the delta is from {ours}, older than the last one applied ({theirs})"),
@@ -136,10 +136,10 @@ impl History {
     /// Makes the delta the last of its base, and returns the base's row.
     pub(super) fn advance(&self, connection: &Connection, delta: &Summary) -> rusqlite::Result<i64> {
         connection.execute_batch(&[CREATE, images::CREATE].join(";"))?;
-        for rival in &self.rivals {
-            connection.execute("DELETE FROM sync_base_images WHERE base = ?1", [rival.row])?;
-            connection.execute("DELETE FROM sync_sources WHERE base = ?1", [rival.row])?;
-            connection.execute("DELETE FROM sync_bases WHERE id = ?1", [rival.row])?;
+        for old in &self.superseded {
+            connection.execute("DELETE FROM sync_base_images WHERE base = ?1", [old.row])?;
+            connection.execute("DELETE FROM sync_sources WHERE base = ?1", [old.row])?;
+            connection.execute("DELETE FROM sync_bases WHERE id = ?1", [old.row])?;
         }
         let (claims, hex) = (&delta.claims, |digest: Option<Digest>| digest.map(|digest| digest.to_string()));
         connection.execute(
@@ -163,7 +163,7 @@ impl History {
     }
 }
 
-impl Followed {
+impl KnownBase {
     /// Whether the delta's base is the state in which the last delta from this base found the source.
     fn led_to(&self, claims: &Claims) -> bool {
         self.source_fingerprint.is_some() && self.source_fingerprint == claims.base.state_fingerprint

@@ -23,12 +23,12 @@ pub(super) const CREATE: &str = "CREATE TABLE IF NOT EXISTS sync_base_images (
 
 /// What is known of one row, apart from its image.
 #[derive(PartialEq, Eq)]
-pub(super) struct Note {
+pub(super) struct UndoEntry {
     pub(super) base_fingerprint: Option<String>,
     pub(super) written: Option<String>,
 }
 
-impl Note {
+impl UndoEntry {
     /// For a row that is left as `record`, or deleted.
     pub(super) fn new(base_fingerprint: Option<Digest>, record: Option<&Record<'_>>) -> Self {
         Self { base_fingerprint: base_fingerprint.map(|digest| digest.to_string()), written: record.map(state) }
@@ -53,9 +53,9 @@ pub(super) fn state(record: &Record<'_>) -> String {
     Digest::of_joined(&[record.fingerprint().hex().as_str(), &record.extra_columns()]).to_string()
 }
 
-pub(super) fn note(connection: &Connection, base: i64, id: &str) -> Result<Option<Note>> {
+pub(super) fn entry(connection: &Connection, base: i64, id: &str) -> Result<Option<UndoEntry>> {
     let sql = "SELECT base_fingerprint, written FROM sync_base_images WHERE memory_id = ?1 AND base = ?2";
-    connection.prepare_cached(sql)?.query_row(params![id, base], Note::read).optional()
+    connection.prepare_cached(sql)?.query_row(params![id, base], UndoEntry::read).optional()
 }
 
 pub(super) fn ids(connection: &Connection, base: i64, wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
@@ -71,10 +71,16 @@ pub(super) fn image(connection: &Connection, base: i64, id: &str) -> Result<Opti
 }
 
 /// An image that is already there stays, as long as it is of the same record.
-pub(super) fn save(connection: &Connection, base: i64, id: &str, note: &Note, image: Option<&Record>) -> Result<()> {
+pub(super) fn save(
+    connection: &Connection,
+    base: i64,
+    id: &str,
+    entry: &UndoEntry,
+    image: Option<&Record>,
+) -> Result<()> {
     let kept = "UPDATE sync_base_images SET written = ?4
         WHERE memory_id = ?1 AND base = ?2 AND base_fingerprint IS ?3 AND image IS NOT NULL";
-    let Note { base_fingerprint, written } = note;
+    let UndoEntry { base_fingerprint, written } = entry;
     if connection.prepare_cached(kept)?.execute(params![id, base, base_fingerprint, written])? > 0 {
         return Ok(());
     }

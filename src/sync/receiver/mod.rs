@@ -1,24 +1,22 @@
 //! Applies a delta to a store: plans under the write lock, and then writes in one transaction.
 //!
 //! A delta is cumulative, so the store must end as the base plus that delta, whatever earlier ones
-//! did. `plan` decides each row, `standing` judges the rows that the delta does not name, and
+//! did. `plan` decides each row, `base_check` checks the rows that the delta does not name, and
 //! `history` and `images` are what the store remembers from one delta to the next.
 
 mod base_check;
 mod history;
 pub(crate) mod images;
 mod plan;
-mod spool;
 mod write;
 
 use std::path::Path;
 
 use rusqlite::{Connection, Params};
 
-use self::base_check::Survey;
+use self::base_check::Hashes;
 use self::history::History;
 use self::plan::{Action, Plan};
-pub(crate) use self::spool::Spool;
 use crate::error::At;
 use crate::format::delta::{Operation, Summary, Verb};
 use crate::format::pipeline::Verified;
@@ -26,13 +24,14 @@ use crate::format::record::tombstone::Tombstones;
 use crate::format::record::{Field, Record};
 use crate::io::parallel;
 use crate::store::connection::{lock, open_reader, open_writer};
+use crate::store::load::spool::Spool;
 use crate::store::rows::Row;
 use crate::store::shape::{Shape, StoredRow};
 use crate::store::transaction::Transaction;
 use crate::store::{statuses, tombstones};
 use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
 
-/// Up to this many rows, comparing all of them with the source takes no time that a person notices.
+/// Up to this many rows, comparing all of them with the source is quick.
 const SMALL_STORE: u64 = 10_000;
 
 /// What to do with a row that both the source and the receiver have changed.
@@ -132,11 +131,11 @@ impl Receiver<'_> {
     fn run(self, operations: Vec<Operation>) -> Result<Applied> {
         let (path, claims) = (self.path, &self.delta.claims);
         let mut history = History::read(&self.connection, claims).at(path)?;
-        if let Some(stale) = history.staleness(self.delta).filter(|_| !self.options.allow_older) {
+        if let Some(stale) = history.check_order(self.delta).filter(|_| !self.options.allow_older) {
             return Err(stale.in_file(path).into());
         }
-        let (mut plan, survey) = self.plan_and_survey(operations, history.base())?;
-        let acquaintance = history.acquaintance(claims);
+        let (mut plan, hashes) = self.plan_and_read_hashes(operations, history.base())?;
+        let base_status = history.base_status(claims);
         let mut unnamed_count = 0;
         if let Some(base) = history.base() {
             let unnamed = self.unnamed(&plan, base)?;
@@ -145,26 +144,26 @@ impl Receiver<'_> {
             // source, those rows have become part of a new base.
             if claims.base.id.is_none() && !unnamed.is_empty() && self.reaches_state_of_source(&plan)? == Some(true) {
                 history.leave_base();
-                plan.steps.iter_mut().for_each(|step| step.is_noted = false);
+                plan.steps.iter_mut().for_each(|step| step.has_undo_entry = false);
             } else {
                 self.plan_undos(&mut plan, base, unnamed)?;
             }
         }
-        self.judge_twins(&mut plan)?;
-        if !self.options.assume_base && !self.holds_base(&plan, &survey, acquaintance, unnamed_count)? {
-            // A store with rows of the base may have been given it all, and then its conflicts matter most.
+        self.find_identity_conflicts(&mut plan)?;
+        if !self.options.assume_base && !self.holds_base(&plan, &hashes, base_status, unnamed_count)? {
+            // If the store has some rows of the base, its conflicts may be why the check failed, so they are reported too.
             if self.options.settle.is_some() || !plan.meets_base() {
                 plan.conflicts = Findings::default();
             }
-            plan.conflicts.push(self.base_missing(survey.rows));
+            plan.conflicts.push(self.base_missing(hashes.row_count));
             std::mem::take(&mut plan.conflicts).in_file(path).refuse_any()?;
         }
         if self.options.settle.is_none() {
             std::mem::take(&mut plan.conflicts).in_file(path).refuse_any()?;
         }
-        let outcome = self.foresee(&mut plan, &survey)?;
+        let outcome = self.summarise(&mut plan, &hashes)?;
         if !self.options.dry_run {
-            drop(survey);
+            drop(hashes);
             self.write(plan, &history, &outcome)?;
         }
         Ok(outcome)
@@ -183,18 +182,16 @@ impl Receiver<'_> {
     }
 
     /// Under the write lock other connections see the same state, so they can look at the whole store meanwhile.
-    fn plan_and_survey(&self, operations: Vec<Operation>, base: Option<i64>) -> Result<(Plan, Survey)> {
+    fn plan_and_read_hashes(&self, operations: Vec<Operation>, base: Option<i64>) -> Result<(Plan, Hashes)> {
         let (path, control, scope) = (self.path, self.control, self.scope());
-        let survey = |reader: &Connection| {
-            Ok::<_, Error>(Survey { hashes: scope.hashes(reader).at(path)?, rows: scope.count(reader).at(path)? })
-        };
+        let hashes = |reader: &Connection| scope.hashes(reader).at(path);
         let plan = || self.plan(operations, base);
-        let (survey, plan) = if self.options.dry_run {
-            (survey(&self.connection), plan())
+        let (hashes, plan) = if self.options.dry_run {
+            (hashes(&self.connection), plan())
         } else {
-            parallel::beside(|| survey(&open_reader(path, control)?), plan).at(path)?
+            parallel::beside(|| hashes(&open_reader(path, control)?), plan).at(path)?
         };
-        Ok((plan?, survey?))
+        Ok((plan?, hashes?))
     }
 
     fn base_missing(&self, rows: u64) -> Finding {
@@ -205,8 +202,8 @@ impl Receiver<'_> {
         ))
     }
 
-    /// What the plan will have done.
-    fn foresee(&self, plan: &mut Plan, survey: &Survey) -> Result<Applied> {
+    /// The counts of the report, which the plan already decides.
+    fn summarise(&self, plan: &mut Plan, hashes: &Hashes) -> Result<Applied> {
         let mut outcome = Applied { conflicts: std::mem::take(&mut plan.conflicts), ..Applied::default() };
         for step in &plan.steps {
             let is_written = step.action == Action::Write;
@@ -219,8 +216,8 @@ impl Receiver<'_> {
         }
         outcome.in_step =
             self.delta.claims.unsent_deletes() == 0 && plan.steps.iter().all(|step| step.action != Action::Leave);
-        let is_small = survey.rows <= SMALL_STORE;
-        let has_texts = self.reaches_texts_of_source(plan, survey);
+        let is_small = hashes.row_count <= SMALL_STORE;
+        let has_texts = self.reaches_texts_of_source(plan, hashes);
         let has_state = if is_small || self.options.full_check { self.reaches_state_of_source(plan)? } else { None };
         outcome.in_step &= has_state.unwrap_or(has_texts);
         outcome.fully_checked = has_state.is_some();
@@ -240,7 +237,7 @@ impl Receiver<'_> {
     }
 }
 
-/// What a row of the spool makes of `stored`. A record without a time leaves the row's.
+/// The record that replaces `stored`. If it has no creation time, it keeps the stored one.
 fn target_record<'r>(row: &Row<'r>, stored: Option<&Record<'r>>) -> Result<Record<'r>> {
     let mut record = Record::from_cells(|field| row.cell(field)).map_err(|fault| Error::from(*fault))?;
     if let Some(stored) = stored.filter(|stored| !row.has_time && !stored.get(Field::CreatedAt).is_null()) {

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use rusqlite::OptionalExtension;
 
-use super::images::{self, Note};
-use super::spool::Spool;
+use super::images::{self, UndoEntry};
 use super::{Receiver, Settle, target_record};
 use crate::error::At;
 use crate::finding::excerpt;
@@ -14,6 +13,7 @@ use crate::format::pipeline::Sink;
 use crate::format::record::embedding::Origin;
 use crate::format::record::{Dialect, Field, Record, identity};
 use crate::io::digest::Digest;
+use crate::store::load::spool::Spool;
 use crate::store::rows::{Row, Rows};
 use crate::{Finding, Findings, Reason, Result};
 
@@ -42,7 +42,7 @@ pub(super) struct Step {
     /// Whether that row is the base's record.
     pub(super) is_at_base: bool,
     /// Whether the table of images already says what it should afterwards.
-    pub(super) is_noted: bool,
+    pub(super) has_undo_entry: bool,
     pub(super) changes_identity: bool,
     /// Another row that has the identity which this one is to get.
     pub(super) twin: Option<i64>,
@@ -60,7 +60,7 @@ impl Step {
             is_forgotten: false,
             rowid: None,
             is_at_base: false,
-            is_noted: false,
+            has_undo_entry: false,
             changes_identity: false,
             twin: None,
             hash: None,
@@ -79,13 +79,13 @@ impl Step {
 #[derive(Default)]
 pub(super) struct Plan {
     pub(super) steps: Vec<Step>,
-    /// The store's own rows that give way to the source's.
+    /// The store's own rows that are deleted, because a record of the source has their identity.
     pub(super) evicted: Rowids,
     pub(super) conflicts: Findings,
 }
 
 /// Visits the deletes, and then the other steps, each with its row from the spool.
-pub(super) fn walk(
+pub(super) fn for_each_step(
     steps: &mut [Step],
     spool: &Spool<'_>,
     skipped_batches: usize,
@@ -94,7 +94,9 @@ pub(super) fn walk(
     let deletes = |step: &&mut Step| step.operation.verb == Verb::Delete;
     steps.iter_mut().filter(deletes).try_for_each(|step| visit(step, None))?;
     let mut others = steps.iter_mut().filter(|step| !deletes(step));
-    spool.replay(skipped_batches, |row| others.next().map_or(Ok(()), |step| visit(step, Some(row))))
+    spool.replay(skipped_batches, |rows| {
+        rows.iter().zip(&mut others).try_for_each(|(row, step)| visit(step, Some(&row)))
+    })
 }
 
 impl Plan {
@@ -118,7 +120,9 @@ impl Receiver<'_> {
     pub(super) fn plan(&self, operations: Vec<Operation>, base: Option<i64>) -> Result<Plan> {
         let steps = operations.into_iter().map(|operation| Step::new(operation, false)).collect();
         let mut plan = Plan { steps, ..Plan::default() };
-        walk(&mut plan.steps, self.spool, 0, |step, row| self.judge(step, row, base, &mut plan.conflicts))?;
+        for_each_step(&mut plan.steps, self.spool, 0, |step, row| {
+            self.plan_step(step, row, base, &mut plan.conflicts)
+        })?;
         Ok(plan)
     }
 
@@ -131,12 +135,12 @@ impl Receiver<'_> {
     /// Adds a step that takes each of these rows back to the base.
     pub(super) fn plan_undos(&self, plan: &mut Plan, base: i64, ids: Vec<String>) -> Result<()> {
         const BATCH_BYTES: usize = 1 << 20;
-        let (first, batches, mut rows) = (plan.steps.len(), self.spool.len(), Rows::default());
+        let (first, batches, mut rows) = (plan.steps.len(), self.spool.batch_count(), Rows::default());
         let mut imageless = Vec::new();
         for record_id in ids {
-            let Some(note) = images::note(&self.connection, base, &record_id).at(self.path)? else { continue };
-            // Silence about a deleted row means that it is back only in a delta that names every delete.
-            if note.written.is_none() && self.delta.claims.unsent_deletes() > 0 {
+            let Some(entry) = images::entry(&self.connection, base, &record_id).at(self.path)? else { continue };
+            // A delta that leaves out its deletes cannot say that a deleted row is back.
+            if entry.written.is_none() && self.delta.claims.unsent_deletes() > 0 {
                 continue;
             }
             let line = images::image(&self.connection, base, &record_id).at(self.path)?.unwrap_or_default();
@@ -149,23 +153,28 @@ impl Receiver<'_> {
                     self.spool.stage(&mut rows, 0, &mut image)?;
                     plan.steps.push(step);
                 }
-                Err(_) if note.base_fingerprint.is_none() => plan.steps.push(step),
-                Err(_) => imageless.push((step, note)),
+                Err(_) if entry.base_fingerprint.is_none() => plan.steps.push(step),
+                Err(_) => imageless.push((step, entry)),
             }
             if rows.bytes.len() >= BATCH_BYTES {
+                self.spool.finish_batch(&mut rows)?;
                 self.spool.commit(&mut rows)?;
             }
         }
+        self.spool.finish_batch(&mut rows)?;
         self.spool.commit(&mut rows)?;
         let Plan { steps, conflicts, .. } = plan;
-        walk(&mut steps[first..], self.spool, batches, |step, row| self.judge(step, row, Some(base), conflicts))?;
+        for_each_step(&mut steps[first..], self.spool, batches, |step, row| {
+            self.plan_step(step, row, Some(base), conflicts)
+        })?;
 
-        for (mut step, note) in imageless {
+        for (mut step, entry) in imageless {
             let stored = self.find(&step.operation.record_id)?.map(|stored| stored.record);
-            let is_back = stored.as_ref().zip(note.base_fingerprint.as_deref().and_then(Digest::from_hex)).is_some_and(
-                |(stored, fingerprint)| stored.was_restored_from(fingerprint) && !note.wrote(Some(stored)),
-            );
-            if is_back || note.is_erased() {
+            let is_back =
+                stored.as_ref().zip(entry.base_fingerprint.as_deref().and_then(Digest::from_hex)).is_some_and(
+                    |(stored, fingerprint)| stored.was_restored_from(fingerprint) && !entry.wrote(Some(stored)),
+                );
+            if is_back || entry.is_erased() {
                 step.action = Action::Skip;
             } else {
                 let message = "the source has gone back to the base's record, of which this store has no copy";
@@ -176,20 +185,27 @@ impl Receiver<'_> {
         Ok(())
     }
 
-    fn judge(&self, step: &mut Step, row: Option<&Row<'_>>, base: Option<i64>, conflicts: &mut Findings) -> Result<()> {
+    fn plan_step(
+        &self,
+        step: &mut Step,
+        row: Option<&Row<'_>>,
+        base: Option<i64>,
+        conflicts: &mut Findings,
+    ) -> Result<()> {
         self.control.check()?;
         let (id, expected) = (step.operation.record_id.as_str(), step.operation.expected);
         let found = self.find(id)?;
         let stored = found.as_ref().map(|found| &found.record);
         let target = row.map(|row| target_record(row, stored)).transpose()?;
-        let note = base.map_or(Ok(None), |base| images::note(&self.connection, base, id)).at(self.path)?;
+        let entry = base.map_or(Ok(None), |base| images::entry(&self.connection, base, id)).at(self.path)?;
 
         step.rowid = found.as_ref().map(|found| found.rowid);
         step.operation.resulting = step.operation.resulting.or_else(|| target.as_ref().map(Record::fingerprint));
         step.hash = target.as_ref().and_then(|new| Digest::from_hex(new.text(Field::ContentHash))).map(|h| h.prefix());
         step.vector = row.map(|row| row.vector);
-        let wanted = || Note::new(expected, target.as_ref());
-        step.is_noted = note.as_ref().is_some_and(|note| *note == wanted() || note.is_erased() && target.is_none());
+        let wanted = || UndoEntry::new(expected, target.as_ref());
+        step.has_undo_entry =
+            entry.as_ref().is_some_and(|entry| *entry == wanted() || entry.is_erased() && target.is_none());
         let changes = stored.zip(target.as_ref()).map(|(stored, target)| stored.changed_fields(target));
         if changes.as_ref().map_or(stored.is_none() && target.is_none(), Vec::is_empty) {
             step.action = Action::Skip;
@@ -211,10 +227,10 @@ impl Receiver<'_> {
             stored.was_restored_from(expected)
                 && stored.has_extra_columns_of(&[before, after.as_deref().unwrap_or(before)])
         });
-        let is_new = stored.is_none() && (is_forgotten || expected.is_none() && note.is_none());
+        let is_new = stored.is_none() && (is_forgotten || expected.is_none() && entry.is_none());
         let is_safe = step.is_at_base
             || is_new
-            || note.is_some_and(|note| note.wrote(stored))
+            || entry.is_some_and(|entry| entry.wrote(stored))
             || stored.map(images::state) == target.as_ref().map(images::state);
         if !is_safe {
             conflicts.push(divergence(step, stored));
@@ -233,7 +249,7 @@ impl Receiver<'_> {
 
     /// A row may take the identity of one that changes too. Any other twin is the store's own copy
     /// of that memory.
-    pub(super) fn judge_twins(&self, plan: &mut Plan) -> Result<()> {
+    pub(super) fn find_identity_conflicts(&self, plan: &mut Plan) -> Result<()> {
         let mut changed = plan.changed_rows();
         // A row that is left as it is may stand in the way of another.
         let mut is_settled = false;

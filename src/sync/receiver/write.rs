@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::images::{self, Note};
+use super::images::{self, UndoEntry};
 use super::plan::{self, Action, Plan, Step};
-use super::spool::Spool;
 use super::target_record;
 use crate::error::At;
 use crate::format::record::{Cell, Field};
+use crate::store::load::spool::Spool;
 use crate::store::rows::Row;
 use crate::store::tombstones::Gone;
 use crate::store::transaction::Transaction;
@@ -21,15 +21,15 @@ pub(super) fn write(
     base: i64,
     control: &Control,
 ) -> Result<()> {
-    make_room(transaction, plan, base)?;
-    plan::walk(&mut plan.steps, spool, 0, |step, row| {
-        take(transaction, step, row, base)?;
+    free_identities(transaction, plan, base)?;
+    plan::for_each_step(&mut plan.steps, spool, 0, |step, row| {
+        write_step(transaction, step, row, base)?;
         control.advance(1)
     })
 }
 
 /// Frees each identity that a row is to take over, so that rows can also swap theirs.
-fn make_room(transaction: &mut Transaction, plan: &mut Plan, base: i64) -> Result<()> {
+fn free_identities(transaction: &mut Transaction, plan: &mut Plan, base: i64) -> Result<()> {
     for &rowid in &plan.evicted {
         if let Some(evicted) = transaction.find_by_rowid(rowid)? {
             transaction.delete(&evicted, Some(Gone::Removed))?;
@@ -41,28 +41,29 @@ fn make_room(transaction: &mut Transaction, plan: &mut Plan, base: i64) -> Resul
         let Some(stored) = transaction.find_by_rowid(rowid)? else { continue };
         // The image is taken while the row still has its hash.
         if std::mem::take(&mut step.is_at_base) {
-            let (id, note) = (&step.operation.record_id, Note::new(step.operation.expected, None));
-            images::save(transaction.connection(), base, id, &note, Some(&stored.record)).at(transaction.path())?;
+            let (id, entry) = (&step.operation.record_id, UndoEntry::new(step.operation.expected, None));
+            images::save(transaction.connection(), base, id, &entry, Some(&stored.record)).at(transaction.path())?;
         }
         transaction.update(&stored, &[(Field::ContentHash, Cell::Text(b""))])?;
     }
     Ok(())
 }
 
-fn take(transaction: &mut Transaction, step: &Step, row: Option<&Row<'_>>, base: i64) -> Result<()> {
+fn write_step(transaction: &mut Transaction, step: &Step, row: Option<&Row<'_>>, base: i64) -> Result<()> {
     let id = &step.operation.record_id;
     if step.is_undo {
         images::remove(transaction.connection(), base, id).at(transaction.path())?;
     }
-    if step.action == Action::Leave || step.action == Action::Skip && (step.is_undo || step.is_noted) {
+    if step.action == Action::Leave || step.action == Action::Skip && (step.is_undo || step.has_undo_entry) {
         return Ok(());
     }
     let stored = if step.rowid.is_some() { transaction.find_by_id(id)? } else { None };
     let before = stored.as_ref().map(|stored| &stored.record);
     let target = row.map(|row| target_record(row, before)).transpose()?;
     if !step.is_undo {
-        let (note, image) = (Note::new(step.operation.expected, target.as_ref()), before.filter(|_| step.is_at_base));
-        images::save(transaction.connection(), base, id, &note, image).at(transaction.path())?;
+        let (entry, image) =
+            (UndoEntry::new(step.operation.expected, target.as_ref()), before.filter(|_| step.is_at_base));
+        images::save(transaction.connection(), base, id, &entry, image).at(transaction.path())?;
     }
     if step.action == Action::Skip {
         return Ok(());
