@@ -1,19 +1,105 @@
-//! Claude Code's session files.
+//! Claude Code: its profile, and the reader of its session files.
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::injected::{self, element};
 use super::node::{Keep, Node};
+use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Launcher, Layout, Mcp, McpSyntax, Profile, SessionId};
 use super::tools::{Action, Call, Calls, number_after};
 use super::tree::Tree;
-use super::{Adapter, Ending, Event, Omission, Out, Place};
+use super::{Adapter, Agent, Ending, Event, Omission, Out, Place, Session, Tool, Transcript, discovery};
 use crate::Finding;
 
+pub(super) const PROFILE: Profile = Profile {
+    agent: Agent::ClaudeCode,
+    title: "Claude Code",
+    home: Home { variable: "CLAUDE_CONFIG_DIR", folder: ".claude" },
+    own_folders: &["/.claude/plans/", "/.claude/projects/", "/.claude/todos/"],
+    session_variable: "CLAUDE_CODE_SESSION_ID",
+    other_variables: &["CLAUDECODE"],
+    find,
+    session_files: &[],
+    layouts: &[Layout { recognises, read_header, read_path, reader: |pass, out| pass.run_with::<Claude>(out) }],
+    tools: &[
+        (Tool::Shell, "Bash PowerShell"),
+        (Tool::Editor, "Edit Write MultiEdit NotebookEdit"),
+        (Tool::Plan, "TodoWrite"),
+        (Tool::PlanStep, "TaskCreate TaskUpdate"),
+        (Tool::Ask, "AskUserQuestion"),
+        (Tool::Propose, "ExitPlanMode"),
+        (Tool::Poll, "TaskOutput BashOutput"),
+        (Tool::Subagent, "Agent Task"),
+    ],
+    injected: Injected {
+        tags: "system-reminder ide_opened_file ide_selection ide_diagnostics system_instruction system-instruction \
+            task-notification local-command-caveat local-command-stdout local-command-stderr bash-input bash-stdout \
+            bash-stderr teammate-message agent-message user-prompt-submit-hook",
+        openings: &[
+            "Caveat: The messages below were generated",
+            "Base directory for this skill:",
+            "Operation stopped by hook",
+            "Stop hook feedback:",
+            "Another Claude session sent a message",
+            "Unknown slash command:",
+            "Unknown skill:",
+        ],
+        summary_opening: Some("This session is being continued from a previous"),
+        request_heading: None,
+    },
+    hooks: Some(Hooks {
+        file: "settings.json",
+        events: &COMMON_EVENTS,
+        after_install: Some("Claude Code runs hooks once you have trusted the project's folder."),
+        after_removal: None,
+        is_trusted: |_, _, _, _| true,
+    }),
+    mcp: Some(Mcp { file: |homes| homes.claude_config.clone(), syntax: McpSyntax::Json }),
+    launch: Launcher { program: "claude", session_id: SessionId::Flag("--session-id"), attaches_mentions: true },
+};
+
+/// By default it lies beside the agent's folder, not in it.
+pub(super) fn config_file() -> Option<PathBuf> {
+    Some(Home { folder: "", ..PROFILE.home }.locate()?.join(".claude.json"))
+}
+
+/// A project's folder is named after its path. Long names are cut and can collide, so that only narrows the search.
+fn find(home: &Path, project: Option<&Path>) -> Vec<PathBuf> {
+    let kept = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    let path = project.map(Path::to_string_lossy).unwrap_or_default();
+    let key = String::from_iter(path.encode_utf16().take(200).map(kept));
+    let fits = |folder: &Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&key));
+    let folders = discovery::children(&home.join("projects")).into_iter().filter(|(folder, _)| fits(folder));
+    folders.flat_map(|(folder, _)| discovery::walk(&folder, 0)).collect()
+}
+
+fn recognises(record: &Node<'_>) -> bool {
+    matches!(record["type"].text(), "user" | "assistant" | "system" | "attachment")
+        && record.any(&["uuid", "sessionId"]).exists()
+}
+
+fn read_header(Transcript { session, .. }: &mut Transcript, record: &Node<'_>) -> bool {
+    if session.id.is_empty() {
+        session.id = record["sessionId"].text().to_owned();
+    }
+    session.is_subagent |= record["isSidechain"].is_true() && record["agentId"].exists();
+    session.project = record["cwd"].owned();
+    session.project.is_some()
+}
+
+/// A file can begin with lines of the session that it was forked from, so its name outranks them.
+fn read_path(session: &mut Session, path: &Path) {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+    if session.id.is_empty() || uuid::Uuid::try_parse(&name).is_ok() {
+        session.id = name.into_owned();
+    }
+}
+
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Claude {
+struct Claude {
     calls: Calls,
     tree: Tree,
     /// What was typed while the agent was busy, and has not reached it.

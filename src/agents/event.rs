@@ -29,7 +29,7 @@ pub(crate) struct Session {
 
 /// Receives the events of a session in order.
 pub(crate) trait Listener: Send {
-    fn hear(&mut self, place: &Place, event: Event<'_>);
+    fn on_event(&mut self, place: &Place, event: Event<'_>);
 
     /// Comes after the last line, and before the events that were held back for lines to come.
     fn pause(&mut self, _bookmark: &dyn Fn() -> Option<Bookmark>) {}

@@ -1,20 +1,62 @@
 //! `codex-export-v1`, the documented format. Unlike an agent's own file, it can be invalid.
 
 use std::collections::HashSet;
-use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::node::{self, Keep, Node};
 use super::tools::{Action, Recent};
-use super::{Adapter, Ending, Event, Memory, Note, Omission, Out};
-use crate::{Finding, Reason};
+use super::{Adapter, Agent, Ending, Event, Memory, Note, Omission, Out, Session, Tool, Transcript};
+use crate::format::record::syntax;
+use crate::io::files::{self, folder_of};
+use crate::{Error, Finding, Reason, Result, limits};
 
-pub(super) const FORMAT: &str = "codex-export-v1";
+const FORMAT: &str = "codex-export-v1";
+pub(super) const HEADER: &str = "export.json";
+const LINES: &str = "session.jsonl";
+
+/// The header of the export that `file` is part of, if it is part of one.
+pub(super) fn header_of(file: &Path) -> Option<PathBuf> {
+    let header = folder_of(file).join(HEADER);
+    (file.ends_with(HEADER) || file.ends_with(LINES) && header.is_file()).then_some(header)
+}
+
+pub(super) fn open(header: &Path) -> Result<Transcript> {
+    let text = files::read_named_text(header, limits::MANIFEST_BYTES, Reason::InvalidSource)?;
+    let export = Node::parse(&text);
+    let about = &export["session"];
+    let path = folder_of(header).join(LINES);
+    let refuse = |why: &str| Err(Error::refuse(Reason::InvalidSource, header, why));
+    if !export.exists() {
+        return refuse(&syntax::check(&text).err().unwrap_or("it is not a JSON object".into()));
+    } else if export["format"].text() != FORMAT {
+        return refuse(&format!("its format is not {FORMAT}"));
+    } else if about["id"].id().trim().is_empty() {
+        return refuse("session.id is missing");
+    } else if !path.is_file() {
+        return refuse("there is no session.jsonl beside it");
+    }
+    let session = Session {
+        id: about["id"].id(),
+        label: about["label"].owned(),
+        client_version: about["codex_version"].owned(),
+        started_at: about["started_at"].owned(),
+        ended_at: about["ended_at"].owned(),
+        ..Session::default()
+    };
+    Ok(Transcript {
+        path,
+        agent: Agent::CodexExport,
+        session,
+        reader: |pass, out| pass.run_with::<Export>(out),
+        parent: None,
+    })
+}
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Export {
+struct Export {
     ids: HashSet<u64>,
     seq: i64,
     /// Calls by tool. The format joins a result to its call by nothing else.
@@ -57,7 +99,7 @@ impl Adapter for Export {
             "file_reference" => out.emit(Event::File { path: needed("path")?, note: record["note"].text() }),
             "tool_call" => {
                 let (tool, text) = (needed("tool")?, needed("args_summary")?);
-                let action = Action::of(tool, &record["args_summary"]);
+                let action = Action::of(Tool::named(tool), &record["args_summary"]);
                 if let Action::Command(command) = &action {
                     out.emit(Event::Started { run: id, command });
                 }
@@ -84,10 +126,6 @@ impl Adapter for Export {
             _ => out.omit(Omission::Bookkeeping),
         }
         Ok(())
-    }
-
-    fn finish(self, _: &mut Out<'_>) -> Vec<Range<u64>> {
-        Vec::new()
     }
 }
 

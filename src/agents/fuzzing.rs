@@ -1,7 +1,7 @@
 //! Fuzzes the readers of transcripts.
 
+use super::codex::script::Script;
 use super::node::{self, Node};
-use super::script::Script;
 use super::{injected, tools};
 use crate::Control;
 use crate::format::record::json;

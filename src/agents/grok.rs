@@ -1,16 +1,91 @@
-//! Grok's two files: the log of updates, and the chat as the model now sees it.
+//! Grok: its profile, and the readers of its two files, the log of updates and the chat as the model now sees it.
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::node::{Keep, Node};
+use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Launcher, Layout, Profile, SessionId};
 use super::tools::{Action, Call, Calls, number_after};
-use super::{Adapter, Ending, Event, Omission, Out, Place, injected};
-use crate::{Finding, limits};
+use super::{Adapter, Agent, Ending, Event, Omission, Out, Place, Session, Tool, Transcript, discovery, injected};
+use crate::io::files::{self, folder_of};
+use crate::{Finding, Reason, limits};
+
+pub(super) const PROFILE: Profile = Profile {
+    agent: Agent::Grok,
+    title: "Grok",
+    home: Home { variable: "GROK_HOME", folder: ".grok" },
+    own_folders: &["/.grok/sessions/"],
+    session_variable: "GROK_SESSION_ID",
+    other_variables: &[],
+    find: |home, _| discovery::walk(&home.join("sessions"), discovery::DEEPEST),
+    session_files: &["updates.jsonl", "chat_history.jsonl"],
+    layouts: &[
+        Layout { recognises: is_update, read_header, read_path, reader: |pass, out| pass.run_with::<Updates>(out) },
+        Layout { recognises: is_chat, read_header, read_path, reader: |pass, out| pass.run_with::<Chat>(out) },
+    ],
+    tools: &[
+        (Tool::Shell, "bash run_terminal_command run_terminal_cmd"),
+        (Tool::Editor, "search_replace write hashline_edit edit_file write_file edit"),
+        (Tool::PlanMerge, "todo_write"),
+        (Tool::Ask, "ask_user_question"),
+        (Tool::Propose, "exit_plan_mode"),
+        (Tool::Poll, "get_task_output"),
+    ],
+    injected: Injected {
+        tags: "system_reminder user_info git_status project_layout",
+        openings: &[],
+        summary_opening: None,
+        request_heading: None,
+    },
+    hooks: Some(Hooks {
+        file: "hooks/hotmem.json",
+        events: &COMMON_EVENTS,
+        after_install: Some("Grok's hooks save, but cannot give it the brief: start it with hotmem switch grok."),
+        after_removal: None,
+        is_trusted: |_, _, _, _| true,
+    }),
+    mcp: None,
+    launch: Launcher { program: "grok", session_id: SessionId::Flag("--session-id"), attaches_mentions: false },
+};
+
+fn is_update(record: &Node<'_>) -> bool {
+    record["method"].text().ends_with("session/update")
+}
+
+fn is_chat(record: &Node<'_>) -> bool {
+    matches!(record["type"].text(), "system" | "user") && record["content"].exists()
+}
+
+fn read_header(transcript: &mut Transcript, record: &Node<'_>) -> bool {
+    transcript.session.id = record["params"]["sessionId"].text().to_owned();
+    true
+}
+
+/// A session is a folder with a summary, inside a folder that is named after the project.
+fn read_path(session: &mut Session, path: &Path) {
+    let (folder, project) = (folder_of(path), folder_of(folder_of(path)));
+    let read = |path: PathBuf| files::read_text(&path, limits::MANIFEST_BYTES, Reason::InvalidSource).ok();
+    let text = read(folder.join("summary.json")).unwrap_or_default();
+    let summary = Node::parse(&text);
+    let key = project.file_name().unwrap_or_default().to_string_lossy();
+    let decoded = percent_encoding::percent_decode_str(&key).decode_utf8_lossy();
+    session.project = (summary["info"]["cwd"].owned())
+        .or_else(|| read(project.join(".cwd")).map(|path| path.trim().to_owned()))
+        .or_else(|| (decoded != key).then(|| decoded.into_owned()));
+    if let Some(id) = summary["info"]["id"].owned() {
+        session.id = id;
+    } else if session.id.is_empty() {
+        session.id = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    }
+    (session.head, session.branch) = (summary["head_commit"].owned(), summary["head_branch"].owned());
+    (session.started_at, session.ended_at) = (summary["created_at"].owned(), summary["updated_at"].owned());
+    session.is_subagent = summary["session_kind"].text().starts_with("subagent");
+}
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Updates {
+struct Updates {
     calls: Calls,
     message: Option<Message>,
     /// The number and position of each prompt that still counts.
@@ -163,7 +238,7 @@ impl Updates {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Chat {
+struct Chat {
     calls: Calls,
 }
 
@@ -190,12 +265,8 @@ impl Adapter for Chat {
                     out.emit(Event::Reply { text: text.trim(), closes: calls.is_empty() });
                 }
                 for call in calls {
-                    self.calls.call(
-                        call["id"].text(),
-                        call["name"].text(),
-                        &Node::parse(call["arguments"].text()),
-                        out,
-                    );
+                    let arguments = Node::parse(call["arguments"].text());
+                    self.calls.call(call["id"].text(), call["name"].text(), &arguments, out);
                 }
             }
             ("tool_result", _) => {
@@ -215,10 +286,6 @@ impl Adapter for Chat {
             _ => out.omit(Omission::Bookkeeping),
         }
         Ok(())
-    }
-
-    fn finish(self, _: &mut Out<'_>) -> Vec<Range<u64>> {
-        Vec::new()
     }
 }
 

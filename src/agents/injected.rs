@@ -3,41 +3,23 @@
 use std::borrow::Cow;
 
 use super::node::Node;
-use super::{Event, Omission, Out};
+use super::profile::Injected;
+use super::{Event, Omission, Out, PROFILES};
 use crate::redact::pattern::{among, pattern};
 
 /// The first and last words of a brief, by which one is known when it comes back in a prompt.
 pub(crate) const BRIEF_START: &str = "# Resume brief — ";
 pub(crate) const BRIEF_END: &str = "End of the resume brief.";
 
-/// Elements that clients add before, after or inside a prompt.
-const CLIENT_TAGS: &str = "system-reminder system_reminder ide_opened_file ide_selection ide_diagnostics \
-    environment_context user_instructions user_info git_status project_layout INSTRUCTIONS system_instruction \
-    system-instruction skill turn_aborted user_shell_command subagent_notification task-notification \
-    local-command-caveat local-command-stdout local-command-stderr bash-input bash-stdout bash-stderr \
-    teammate-message agent-message user-prompt-submit-hook hook_prompt user_action recommended_plugins \
-    goal_context codex_internal_context image";
-
-const CLIENT_OPENINGS: [&str; 9] = [
-    "# AGENTS.md instructions",
-    "<permissions instructions>",
-    "Caveat: The messages below were generated",
-    "Base directory for this skill:",
-    "Operation stopped by hook",
-    "Stop hook feedback:",
-    "Another Claude session sent a message",
-    "Unknown slash command:",
-    "Unknown skill:",
-];
-
-const SUMMARY_OPENINGS: [&str; 2] =
-    ["This session is being continued from a previous", "Another language model started to solve this problem"];
-
-/// Commands that work the client, and ask nothing of the agent.
+/// Slash commands that operate the client, and ask nothing of the agent.
 const CLIENT_COMMANDS: &str = "add-dir agents approvals btw bug clear color compact config context copy cost diff doctor \
     effort exit export fast feedback fork help hooks ide login logout mcp memory model new output-style permissions \
     plugin plugins quit release-notes reload-plugins remote-control rename resume rewind sandbox skills stats status \
     statusline tasks terminal-setup theme todos upgrade usage vim voice";
+
+fn clients() -> impl Iterator<Item = &'static Injected> {
+    PROFILES.iter().map(|profile| &profile.injected)
+}
 
 /// The text between `<tag>` and `</tag>`.
 pub(super) fn element<'t>(text: &'t str, tag: &str) -> Option<&'t str> {
@@ -65,7 +47,7 @@ pub(super) fn strip(text: &str) -> Cow<'_, str> {
     let mut unclosed = Vec::new();
     for opening in pattern!(r"<[A-Za-z][A-Za-z_-]{3,30}[ >]").find_iter(text) {
         let tag = &text[opening.start() + 1..opening.end() - 1];
-        if opening.start() < from || !among(tag, CLIENT_TAGS) || unclosed.contains(&tag) {
+        if opening.start() < from || !clients().any(|client| among(tag, client.tags)) || unclosed.contains(&tag) {
             continue;
         }
         let (before, closing) = (&text[from..opening.start()], format!("</{tag}>"));
@@ -88,10 +70,10 @@ pub(super) fn strip(text: &str) -> Cow<'_, str> {
 /// What the person typed, which may be nothing.
 pub(super) fn typed(text: &str) -> Cow<'_, str> {
     let text = text.trim();
-    if CLIENT_OPENINGS.iter().any(|opening| text.starts_with(opening)) {
+    if clients().flat_map(|client| client.openings).any(|opening| text.starts_with(opening)) {
         return "".into();
     }
-    let request = text.split_once("## My request for Codex:").map(|(_, request)| request.trim());
+    let request = clients().find_map(|client| Some(text.split_once(client.request_heading?)?.1.trim()));
     let text = request.or_else(|| element(text, "user_query")).unwrap_or(text);
     let text: Cow<'_, str> = match element(text, "command-name").filter(|_| text.starts_with("<command-")) {
         Some(name) => format!("{name} {}", element(text, "command-args").unwrap_or_default()).into(),
@@ -108,7 +90,7 @@ pub(super) fn user_message(text: &str, mid_turn: bool, out: &mut Out<'_>) -> boo
     if text.starts_with("[Request interrupted by user") || text.starts_with("<turn_aborted>") {
         out.emit(Event::Interrupted);
         text = "";
-    } else if SUMMARY_OPENINGS.iter().any(|opening| text.starts_with(opening)) {
+    } else if clients().filter_map(|client| client.summary_opening).any(|opening| text.starts_with(opening)) {
         out.emit(Event::Summary(text));
         return false;
     }

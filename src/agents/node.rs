@@ -47,11 +47,13 @@ impl<'a> Index<&str> for Node<'a> {
 impl<'a> Node<'a> {
     /// The whole tree of a JSON text, or null.
     pub(super) fn parse(text: &'a str) -> Self {
-        parse(text, everything).or_else(|| Some(parse(&mend(text), everything)?.into_owned())).unwrap_or_default()
+        parse(text, everything)
+            .or_else(|| Some(parse(&replace_lone_surrogates(text), everything)?.into_owned()))
+            .unwrap_or_default()
     }
 
     /// The text of a string, and `""` for any other value.
-    pub(crate) fn text(&self) -> &str {
+    pub(super) fn text(&self) -> &str {
         if let Node::Text(text) = self { text } else { "" }
     }
 
@@ -85,7 +87,7 @@ impl<'a> Node<'a> {
     }
 
     /// The value under the first of these keys that has one.
-    pub(crate) fn any(&self, keys: &[&str]) -> &Node<'a> {
+    pub(super) fn any(&self, keys: &[&str]) -> &Node<'a> {
         keys.iter().map(|&key| &self[key]).find(|value| value.exists()).unwrap_or(&Node::Null)
     }
 
@@ -98,13 +100,9 @@ impl<'a> Node<'a> {
             Node::Text(text) => out.push_str(text),
             Node::List(items) => {
                 for (index, item) in items.iter().enumerate() {
-                    out.push_str(if index == 0 {
-                        ""
-                    } else if item.members().is_empty() {
-                        " "
-                    } else {
-                        "\n"
-                    });
+                    if index > 0 {
+                        out.push(if item.members().is_empty() { ' ' } else { '\n' });
+                    }
                     item.describe(out);
                 }
             }
@@ -156,7 +154,7 @@ pub(super) fn parse_line(bytes: &[u8], choice: Choice) -> Line<'_> {
         return Line { records: vec![record], is_torn: false, is_utf8: true };
     }
     // Two writers can leave whole and torn objects on one line, and a crash leaves NULs.
-    let text = mend(&String::from_utf8_lossy(bytes));
+    let text = replace_lone_surrogates(&String::from_utf8_lossy(bytes));
     let (mut records, mut rest) = (Vec::new(), text.trim_matches('\0'));
     while let Some(length) = leading_object(rest) {
         records.extend(parse(&rest[..length], choice).map(Node::into_owned));
@@ -179,14 +177,14 @@ fn parse(text: &str, choice: Choice) -> Option<Node<'_>> {
     deserializer.end().ok().map(|()| node)
 }
 
-/// Replaces each unpaired surrogate escape with U+FFFD.
-fn mend(text: &str) -> String {
+/// An unpaired surrogate escape becomes U+FFFD, since serde_json refuses it.
+fn replace_lone_surrogates(text: &str) -> String {
     let escapes = pattern!(r"\\\\|(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", r"(?i)\\ud[89a-f][0-9a-f]{2}");
-    let mut mended = text.to_owned();
+    let mut replaced = text.to_owned();
     for lone in escapes.find_iter(text).filter(|found| found.pattern().as_usize() == 1) {
-        mended.replace_range(lone.range(), r"\ufffd");
+        replaced.replace_range(lone.range(), r"\ufffd");
     }
-    mended
+    replaced
 }
 
 #[derive(Clone, Copy)]

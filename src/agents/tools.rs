@@ -1,16 +1,37 @@
-//! What tool calls mean, and their join to results. The agents' tool names do not clash.
+//! What tool calls mean, and which result belongs to which call.
 
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
 use super::node::Node;
-use super::{Ending, Event, Out, PlanChange, Step, StepState, injected};
+use super::{Ending, Event, Out, PROFILES, PlanChange, Step, StepState, injected};
 use crate::redact::pattern::{among, head, pattern};
 
-const SHELLS: &str = "Bash PowerShell bash shell shell_command exec_command local_shell container.exec \
-    run_terminal_command run_terminal_cmd";
-const EDITORS: &str = "Edit Write MultiEdit NotebookEdit search_replace write hashline_edit edit_file write_file edit";
+/// What a tool is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tool {
+    Shell,
+    Editor,
+    Patch,
+    /// Replaces the whole plan.
+    Plan,
+    /// Merges steps into the plan, unless its `merge` is false.
+    PlanMerge,
+    PlanStep,
+    Ask,
+    Propose,
+    Poll,
+    Subagent,
+}
+
+impl Tool {
+    /// Every agent's names are tried, since an export does not say whose they are.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let mut tools = PROFILES.iter().flat_map(|profile| profile.tools);
+        tools.find(|(_, names)| among(name, names)).map(|(tool, _)| *tool)
+    }
+}
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) enum Action {
@@ -27,28 +48,26 @@ pub(super) enum Action {
 }
 
 impl Action {
-    pub(crate) fn of(tool: &str, input: &Node<'_>) -> Self {
-        let is_whole = |input: &Node<'_>| tool != "todo_write" || matches!(input["merge"], Node::Bool(false));
+    pub(super) fn of(tool: Option<Tool>, input: &Node<'_>) -> Self {
         let or_text = |keys| if input.text().is_empty() { input.any(keys) } else { input };
         match tool {
-            _ if among(tool, SHELLS) => match command_line(or_text(&["command", "cmd"])) {
+            Some(Tool::Shell) => match command_line(or_text(&["command", "cmd"])) {
                 patch if patch.contains("apply_patch") && patch.contains(PATCH) => Self::Edit(patched_files(&patch)),
                 command => Self::Command(command),
             },
-            _ if among(tool, EDITORS) => Self::Edit(Vec::from_iter(
+            Some(Tool::Editor) => Self::Edit(Vec::from_iter(
                 input.any(&["file_path", "notebook_path", "filePath", "path", "target_file"]).owned(),
             )),
-            "apply_patch" => Self::Edit(patched_files(or_text(&["input", "patch"]).text())),
-            "TodoWrite" | "todo_write" | "update_plan" if input.any(&["todos", "plan"]).exists() => {
+            Some(Tool::Patch) => Self::Edit(patched_files(or_text(&["input", "patch"]).text())),
+            Some(Tool::Plan | Tool::PlanMerge) if input.any(&["todos", "plan"]).exists() => {
                 let steps = input.any(&["todos", "plan"]).items().iter().map(step).collect();
-                Self::Plan(PlanChange { replaces: is_whole(input), steps })
+                let replaces = tool == Some(Tool::Plan) || matches!(input["merge"], Node::Bool(false));
+                Self::Plan(PlanChange { replaces, steps })
             }
-            "TaskCreate" | "TaskUpdate" => Self::Plan(PlanChange { replaces: false, steps: vec![step(input)] }),
-            "AskUserQuestion" | "request_user_input" | "ask_user_question" => Self::Ask,
-            "ExitPlanMode" | "exit_plan_mode" => Self::Propose(input["plan"].text().to_owned()),
-            "write_stdin" | "wait" | "TaskOutput" | "BashOutput" | "get_task_output" => {
-                Self::Poll(input.any(&["session_id", "cell_id", "task_id", "bash_id"]).id())
-            }
+            Some(Tool::PlanStep) => Self::Plan(PlanChange { replaces: false, steps: vec![step(input)] }),
+            Some(Tool::Ask) => Self::Ask,
+            Some(Tool::Propose) => Self::Propose(input["plan"].text().to_owned()),
+            Some(Tool::Poll) => Self::Poll(input.any(&["session_id", "cell_id", "task_id", "bash_id"]).id()),
             _ => Self::Other,
         }
     }
@@ -101,7 +120,7 @@ impl<T> Recent<T> {
         self.0.truncate(256);
     }
 
-    pub(crate) fn get(&mut self, key: &str) -> Option<&mut T> {
+    pub(super) fn get(&mut self, key: &str) -> Option<&mut T> {
         self.0.iter_mut().find(|(known, _)| known == key).map(|(_, value)| value)
     }
 
@@ -131,14 +150,15 @@ pub(super) struct Calls {
 
 impl Calls {
     pub(super) fn call(&mut self, id: &str, tool: &str, input: &Node<'_>, out: &mut Out<'_>) {
-        let mut action = Action::of(tool, input);
+        let kind = Tool::named(tool);
+        let mut action = Action::of(kind, input);
         self.text.clear();
         match &mut action {
             Action::Command(command) => {
                 self.text.push_str(command);
                 out.emit(Event::Started { run: id, command });
             }
-            Action::Edit(_) if among(tool, SHELLS) => {
+            Action::Edit(_) if kind == Some(Tool::Shell) => {
                 input.describe(&mut self.text);
                 if let Some(command) = after_patch(&command_line(input.any(&["command", "cmd"]))) {
                     out.emit(Event::Started { run: id, command });
@@ -194,7 +214,7 @@ impl Calls {
                 for path in &paths {
                     out.emit(if is_applied { Event::Edited(path) } else { Event::EditFailed(path) });
                 }
-                if among(&tool, SHELLS) {
+                if Tool::named(&tool) == Some(Tool::Shell) {
                     self.ran(id, text, ending, handle, out);
                 }
             }

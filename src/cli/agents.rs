@@ -2,7 +2,9 @@
 
 use std::io::{IsTerminal, Read, Write};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
+use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum};
 use hotmem::handoffs::{Agent, AgentHomes};
 use hotmem::projects::{Health, SetupPlan, SwitchOptions, User};
@@ -13,12 +15,21 @@ use super::output::{Failure, Inert, Output, Summary};
 use super::project::{self, Save};
 use crate::platform;
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Program {
-    Codex,
-    #[value(alias = "claude-code")]
-    Claude,
-    Grok,
+/// An agent that can be started, by its program or by its name in reports.
+#[derive(Clone, Copy)]
+struct Program(Agent);
+
+impl ValueEnum for Program {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<Program>> = LazyLock::new(|| {
+            Agent::ALL.iter().copied().filter(|agent| agent.program().is_some()).map(Program).collect()
+        });
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.0.program()?).alias(self.0.name()))
+    }
 }
 
 /// Save the session, and go on with the task in another agent
@@ -40,12 +51,7 @@ pub(super) struct Switch {
 
 impl Switch {
     pub(super) fn run(self, output: &Output) -> Result<(), Failure> {
-        let Self { agent, save, no_launch, arguments } = self;
-        let agent = match agent {
-            Program::Codex => Agent::Codex,
-            Program::Claude => Agent::ClaudeCode,
-            Program::Grok => Agent::Grok,
-        };
+        let Self { agent: Program(agent), save, no_launch, arguments } = self;
         let (project, control) = (project::here()?, Control::default());
         let prepare =
             |save| project.switch(agent, &SwitchOptions { save, arguments: arguments.clone(), no_launch }, &control);
@@ -98,7 +104,7 @@ pub(super) struct Setup {
     /// Do it without asking
     #[arg(long, short)]
     yes: bool,
-    /// Also register hotmem mcp in Claude Code and Codex
+    /// Also register hotmem mcp in the agents that take an MCP server
     #[arg(long)]
     mcp: bool,
     /// Remove the hooks and the MCP server

@@ -36,7 +36,7 @@ enum Mode {
     Archive,
 }
 
-/// Write a handoff from a Claude Code, Codex or Grok session, or from a codex-export-v1
+/// Write a handoff from a coding agent's session, or from a codex-export-v1
 #[derive(Args)]
 #[command(after_help = "Example: hotmem handoff prepare --source SESSION.jsonl --out handoff --consent \"I agree\"")]
 pub(super) struct Prepare {

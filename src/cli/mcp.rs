@@ -12,7 +12,7 @@ use super::service::ServiceFlags;
 /// Offer a store and its typed records to an agent, as an MCP server on stdin and stdout
 #[derive(Args)]
 #[command(
-    after_help = "hotmem setup --mcp registers it in Claude Code and Codex.\n\nExample: hotmem mcp --db brain.db --read-only"
+    after_help = "hotmem setup --mcp registers it in your coding agents.\n\nExample: hotmem mcp --db brain.db --read-only"
 )]
 pub(super) struct Mcp {
     #[command(flatten)]

@@ -25,7 +25,7 @@ impl Place {
 
 #[derive(Args)]
 pub(super) struct Acting {
-    /// Act as an agent, whose decisions stay proposed [default inside Claude Code, Codex and the like]
+    /// Act as an agent, whose decisions stay proposed [default inside a coding agent]
     #[arg(long, visible_alias = "proposed", display_order = 97)]
     agent: bool,
 }

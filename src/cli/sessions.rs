@@ -9,7 +9,7 @@ use indicatif::HumanBytes;
 
 use super::output::{Failure, Inert, Output};
 
-/// List this project's Claude Code, Codex and Grok sessions, best candidate for a handoff first
+/// List this project's sessions of all coding agents, best candidate for a handoff first
 #[derive(Args)]
 #[command(after_help = "Example: hotmem sessions --limit 3")]
 pub(super) struct Sessions {

@@ -42,6 +42,6 @@ pub use self::prepare::{PrepareOptions, PrepareReport, prepare_handoff};
 pub use self::sessions::{SessionInfo, SessionsOptions, sessions};
 pub use self::summary::HandoffSummary;
 pub use self::verify::{HandoffInspectReport, HandoffVerifyReport, inspect_handoff, verify_handoff};
-pub use crate::agents::discovery::AgentHomes;
+pub use crate::agents::AgentHomes;
 pub use crate::agents::{Agent, current_sessions};
 pub use crate::workspace::git::{Drift, GitState};

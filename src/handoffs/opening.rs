@@ -32,9 +32,9 @@ impl Opening {
 struct FirstGoal(Task);
 
 impl Listener for FirstGoal {
-    fn hear(&mut self, place: &Place, event: Event<'_>) {
+    fn on_event(&mut self, place: &Place, event: Event<'_>) {
         if !self.0.has_objective() {
-            self.0.hear(place, event);
+            self.0.on_event(place, event);
         }
     }
 }

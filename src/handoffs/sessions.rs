@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::opening::Opening;
-use crate::agents::discovery::AgentHomes;
+use crate::agents::AgentHomes;
 use crate::agents::{Agent, Transcript};
 use crate::error::At;
 use crate::redact::redact;
@@ -106,7 +106,7 @@ pub fn sessions(options: &SessionsOptions, control: &Control) -> Result<Vec<Sess
             Fit::Elsewhere => "an earlier session",
         };
         let info = SessionInfo {
-            agent: transcript.agent(),
+            agent: transcript.agent,
             id: redact(&transcript.session.id).into_owned(),
             project: transcript.session.project.as_deref().map(|folder| redact(folder).into_owned()),
             path: transcript.path,

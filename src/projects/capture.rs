@@ -122,7 +122,7 @@ impl Vault<'_> {
 
         warnings.append(&mut draft.warnings(transcript));
         // Each step can be repeated, so a kill between them is mended by the next save.
-        self.remember_session(&draft, &session, transcript.agent().name())?;
+        self.remember_session(&draft, &session, transcript.agent.name())?;
         let revision = self.commit(draft, &session.thread)?;
         (session.digest, session.revision) = (digest, Some(revision.number));
         self.track(&session, progress.as_ref())?;

@@ -50,7 +50,7 @@ fn only_one(mut found: Vec<Transcript>) -> Result<Option<Transcript>> {
                 .unwrap_or_default();
             Finding::new(
                 Reason::AmbiguousSession,
-                format!("{} session, written {written:.0}: {title}", found.agent().name()),
+                format!("{} session, written {written:.0}: {title}", found.agent.name()),
             )
             .about(&id)
         };

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::hook::LAST_FAILURE;
-use super::hooks::{self, EVENTS, Settings};
+use super::hooks::{self, Installed, Settings};
 use super::shell;
-use crate::agents::Agent;
+use crate::agents::profile::{Hooks, Profile};
 use crate::io::files;
 use crate::workspace::record_files::RECORDS;
 use crate::workspace::{LOCAL, Project, STORE, User, git};
@@ -78,15 +78,16 @@ pub fn doctor(folder: impl AsRef<Path>, user: User, control: &Control) -> Result
         report.add(
             "agents",
             Health::Note,
-            "no folder of Claude Code, Codex or Grok exists",
+            format!("no folder of {} exists", crate::agents::titles("or")),
             "Start an agent once, then run hotmem setup.",
         );
     }
-    for (agent, path) in settings {
-        examine_hooks(agent, &path, &mut report)?;
-        if let Some(name) = agent.program().filter(|name| shell::find_program(name).is_none()) {
+    for (profile, hooks, path) in settings {
+        examine_hooks(profile, hooks, &path, &mut report)?;
+        let name = profile.launch.program;
+        if shell::find_program(name).is_none() {
             report.add(
-                agent.name(),
+                profile.agent.name(),
                 Health::Note,
                 format!("{name} is not on the PATH"),
                 "Install it to use hotmem switch.",
@@ -223,13 +224,14 @@ impl Project {
     }
 }
 
-fn examine_hooks(agent: Agent, path: &Path, report: &mut DoctorReport) -> Result<()> {
+fn examine_hooks(profile: &Profile, hooks: &Hooks, path: &Path, report: &mut DoctorReport) -> Result<()> {
     const SETUP: &str = "Run hotmem setup.";
-    let settings = match Settings::read(path) {
+    let settings = match Settings::read(path, hooks.events) {
         Ok(settings) => settings,
-        Err(error) => return report.judge(agent.name(), Err(error)).map(drop),
+        Err(error) => return report.judge(profile.agent.name(), Err(error)).map(drop),
     };
-    let installed = Vec::from_iter(EVENTS.iter().filter_map(|(event, _)| Some((*event, settings.installed(event)?))));
+    let installed =
+        Vec::from_iter(hooks.events.iter().filter_map(|event| Some((event.name, settings.installed(event.name)?))));
     let exists = |program: &Path| {
         if program.is_absolute() {
             program.is_file()
@@ -239,29 +241,22 @@ fn examine_hooks(agent: Agent, path: &Path, report: &mut DoctorReport) -> Result
     };
     let gone =
         installed.iter().filter_map(|(_, hook)| hooks::program_of(&hook.command)).find(|program| !exists(program));
-    // Codex notes its trust in config.toml, under the hook's event and place.
-    let config = files::read_text(&path.with_file_name("config.toml"), limits::MANIFEST_BYTES, Reason::Io)
-        .unwrap_or_default()
-        .replace('_', "");
-    let is_trusted = |(event, hook): &(&str, hooks::Installed)| {
-        config.contains(&format!("hooks.json:{}:{}:{}", event.to_lowercase(), hook.group, hook.handler))
-    };
+    let is_trusted = |(event, hook): &(&str, Installed)| (hooks.is_trusted)(path, event, hook.group, hook.handler);
+    let trust = format!("Start {}, and trust the hooks when it asks.", profile.launch.program);
     let (health, message, fix) = match (installed.len(), gone) {
         (0, _) => (Health::Note, "its hooks are not installed, so only hotmem save and switch capture".into(), SETUP),
         (_, Some(program)) => (Health::Problem, format!("its hooks run {}, which is gone", program.display()), SETUP),
-        (count, _) if count < EVENTS.len() => (Health::Problem, "some of its hooks are missing".into(), SETUP),
+        (count, _) if count < hooks.events.len() => (Health::Problem, "some of its hooks are missing".into(), SETUP),
         _ if settings.disables_hooks() => (
             Health::Problem,
             format!("{} turns all hooks off", path.display()),
             "Remove disableAllHooks from that file.",
         ),
-        _ if agent == Agent::Codex && !installed.iter().all(is_trusted) => (
-            Health::Problem,
-            "it skips its hooks until they are trusted".into(),
-            "Start codex, and trust the hooks when it asks.",
-        ),
+        _ if !installed.iter().all(is_trusted) => {
+            (Health::Problem, "it skips its hooks until they are trusted".into(), &*trust)
+        }
         _ => (Health::Ok, format!("hooks in {}", path.display()), ""),
     };
-    report.add(agent.name(), health, message, fix);
+    report.add(profile.agent.name(), health, message, fix);
     Ok(())
 }

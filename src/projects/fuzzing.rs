@@ -6,10 +6,10 @@ use std::path::Path;
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item};
 
-use super::hooks::{self, EVENTS, Settings};
+use super::hooks::{self, Settings};
 use super::settings::Edit;
 use super::{registration, shell};
-use crate::agents::Agent;
+use crate::agents::profile::{COMMON_EVENTS, McpSyntax};
 use crate::fuzzing::{Scratch, unless_refused, value_of};
 use crate::{Control, Result};
 
@@ -19,10 +19,10 @@ pub(crate) fn settings(text: &str) {
     assert_eq!(shell::first_word(&shell::quote(text)), (text.to_owned(), ""));
     if value_of(text).is_some_and(|value| value.is_object()) {
         keeps_the_rest(text, edit_hooks, |text| without_our_hooks(value_of(text).unwrap()));
-        let edit = |path: &Path, program| registration::edit(Agent::ClaudeCode, path, program);
+        let edit = |path: &Path, program| registration::edit(McpSyntax::Json, path, program);
         keeps_the_rest(text, edit, |text| without_our_server(value_of(text).unwrap(), "mcpServers"));
     } else if text.contains('=') && text.parse::<DocumentMut>().is_ok() {
-        let edit = |path: &Path, program| registration::edit(Agent::Codex, path, program);
+        let edit = |path: &Path, program| registration::edit(McpSyntax::Toml, path, program);
         let value = |text: &str| toml_value(text.parse::<DocumentMut>().unwrap().as_item());
         keeps_the_rest(text, edit, |text| without_our_server(value(text), "mcp_servers"));
     }
@@ -45,12 +45,12 @@ fn keeps_the_rest(
 }
 
 fn edit_hooks(path: &Path, program: Option<&str>) -> Result<Option<Edit>> {
-    let mut settings = Settings::read(path)?;
+    let mut settings = Settings::read(path, &COMMON_EVENTS)?;
     match program {
         Some(program) => settings.install(&hooks::command(Path::new(program))),
         None => settings.uninstall(),
     }
-    assert!(EVENTS.iter().all(|(event, _)| settings.installed(event).is_some() == program.is_some()));
+    assert!(COMMON_EVENTS.iter().all(|event| settings.installed(event.name).is_some() == program.is_some()));
     Ok(settings.into_edit())
 }
 
@@ -63,8 +63,8 @@ fn without_our_hooks(mut settings: Value) -> Value {
         }
         _ => true,
     };
-    for (event, _) in EVENTS {
-        if let Some(Value::Array(groups)) = settings.pointer_mut(&format!("/hooks/{event}")) {
+    for event in COMMON_EVENTS {
+        if let Some(Value::Array(groups)) = settings.pointer_mut(&format!("/hooks/{}", event.name)) {
             groups.retain_mut(keeps);
         }
     }

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::launch::Launch;
 use super::revision::Revision;
 use super::session_state::Tracked;
-use crate::agents::{Agent, Transcript, discovery};
+use crate::agents::profile::HookRole;
+use crate::agents::{PROFILES, Transcript, discovery};
 use crate::redact::redact;
 use crate::workspace::{Project, User};
 use crate::{Control, Error, Findings, Result, clock};
@@ -21,7 +22,7 @@ const SAVE_PATIENCE: Duration = Duration::from_secs(25);
 /// Agents end a hook sooner when they are about to exit.
 const END_PATIENCE: Duration = Duration::from_millis(2700);
 
-/// An agent's call. Grok spells its keys in camel case, and its events in snake case.
+/// An agent's call. Keys and events come in camel case or in snake case.
 struct Call {
     event: String,
     session_id: String,
@@ -32,6 +33,13 @@ struct Call {
 }
 
 impl Call {
+    fn role(&self) -> Option<HookRole> {
+        // `setup` does not install this event, but a user may.
+        let name = if self.event == "stopfailure" { "stop" } else { &self.event };
+        let mut events = PROFILES.iter().flat_map(|profile| &profile.hooks).flat_map(|hooks| hooks.events);
+        events.find(|event| event.name.eq_ignore_ascii_case(name)).map(|event| event.role)
+    }
+
     fn read(input: &[u8]) -> Option<Self> {
         // An agent's last message can hold half a surrogate pair, so only the wanted values are decoded.
         let input = encoding_rs::UTF_8.decode(input).0;
@@ -60,20 +68,19 @@ pub fn hook(input: &[u8], user: User, control: &Control) -> Option<Value> {
     let project = Project::locate(call.folder.as_deref().unwrap_or(Path::new(".")), user).ok()?;
     project.require_consent().ok()?;
     let report = |error: &Error| project.note_failure(&call.event, error, control);
-    match call.event.as_str() {
-        "sessionstart" => {
+    match call.role()? {
+        HookRole::Start => {
             project.try_redacting_again(&control.within(START_PATIENCE));
             let _ = project.begin_session(&call, &control.within(START_PATIENCE)).inspect_err(report);
             let brief = project.brief_for(&call, control).inspect_err(report).ok()??;
             Some(json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": brief}}))
         }
-        "stop" | "stopfailure" | "precompact" | "sessionend" => {
-            let control = &control.within(if call.event == "sessionend" { END_PATIENCE } else { SAVE_PATIENCE });
+        role @ (HookRole::Save | HookRole::End) => {
+            let control = &control.within(if role == HookRole::End { END_PATIENCE } else { SAVE_PATIENCE });
             project.try_redacting_again(&control.half());
             let _ = project.checkpoint(&call, control).inspect_err(report);
             None
         }
-        _ => None,
     }
 }
 
@@ -107,7 +114,7 @@ impl Project {
 
     /// Saves what the brief must know, and notes where a new session comes in.
     fn begin_session(&self, call: &Call, control: &Control) -> Result<()> {
-        // Before a compaction Claude Code has not yet written the last tool result.
+        // Before a compaction an agent may not have written the last tool result.
         if call.source == "compact" {
             return self.checkpoint(call, control);
         }
@@ -127,8 +134,7 @@ impl Project {
         if call.source == "startup"
             && let Some(launch) = self.launch_of(call)?
         {
-            // Claude Code has read the file already, because its prompt mentions it.
-            return (launch.agent != Agent::ClaudeCode).then(|| self.brief_of(&launch)).transpose();
+            return (!launch.attaches_brief()).then(|| self.brief_of(&launch)).transpose();
         }
         let revision = self.revision_for(call, control)?;
         Ok(revision.map(|revision| self.current(revision, &control.within(START_PATIENCE)).brief))
@@ -154,16 +160,9 @@ impl Project {
 
     /// The launch by `switch` that started the session.
     fn launch_of(&self, call: &Call) -> Result<Option<Launch>> {
-        const STARTING: Duration = Duration::from_secs(120);
-        let is_codex = call
-            .transcript
-            .as_ref()
-            .and_then(|path| path.file_name())
-            .is_some_and(|name| name.to_string_lossy().starts_with("rollout-"));
         for launch in self.launches()? {
-            // Codex calls before its prompt is on disk, so the first to start after the launch is taken for it.
-            let is_awaited =
-                is_codex && launch.agent == Agent::Codex && launch.at.elapsed().is_ok_and(|age| age < STARTING);
+            // The call can come before the prompt is on disk, so the first session after the launch is taken for it.
+            let is_awaited = call.transcript.as_ref().is_some_and(|path| launch.awaits(path));
             if launch.id == call.session_id
                 || is_awaited
                     && self.is_running(&launch)

@@ -7,24 +7,16 @@ use super::json_edit::Step::{self, Index, Key};
 use super::settings::{Edit, SettingsFile};
 use super::shell;
 use crate::Result;
-use crate::agents::Agent;
-use crate::agents::discovery::AgentHomes;
+use crate::agents::AgentHomes;
+use crate::agents::profile::{HookEvent, Hooks, Profile};
 use crate::format::record::json;
 
-/// Each event, with its time-out in seconds. Codex allows the end of a session no more than 3.
-pub(crate) const EVENTS: [(&str, u32); 4] = [("SessionStart", 10), ("Stop", 30), ("PreCompact", 30), ("SessionEnd", 3)];
 const HOOKS: Step<'_> = Key("hooks");
 
-/// The settings file of each agent whose folder exists.
-pub(crate) fn settings_files(homes: &AgentHomes) -> Vec<(Agent, PathBuf)> {
-    let all = [
-        (Agent::ClaudeCode, &homes.claude, "settings.json"),
-        (Agent::Codex, &homes.codex, "hooks.json"),
-        (Agent::Grok, &homes.grok, "hooks/hotmem.json"),
-    ];
-    all.into_iter()
-        .filter_map(|(agent, home, name)| Some((agent, home.as_ref().filter(|home| home.is_dir())?.join(name))))
-        .collect()
+/// Each agent that has hooks and whose folder exists, with its settings file.
+pub(crate) fn settings_files(homes: &AgentHomes) -> Vec<(&'static Profile, &'static Hooks, PathBuf)> {
+    let with_hooks = homes.installed().filter_map(|(profile, home)| Some((profile, profile.hooks.as_ref()?, home)));
+    with_hooks.map(|(profile, hooks, home)| (profile, hooks, home.join(hooks.file))).collect()
 }
 
 /// Exit status 2 would block the agent, whichever program has come to lie at that path.
@@ -42,6 +34,7 @@ pub(crate) fn program_of(command: &str) -> Option<PathBuf> {
 pub(crate) struct Settings {
     file: SettingsFile,
     document: Document,
+    events: &'static [HookEvent],
 }
 
 /// Where one of our hooks stands under its event, and its command.
@@ -52,10 +45,11 @@ pub(crate) struct Installed {
 }
 
 impl Settings {
-    pub(crate) fn read(path: &Path) -> Result<Self> {
-        let (file, lists) = (SettingsFile::read(path)?, EVENTS.map(|(event, _)| [HOOKS, Key(event)]));
+    pub(crate) fn read(path: &Path, events: &'static [HookEvent]) -> Result<Self> {
+        let (file, lists) =
+            (SettingsFile::read(path)?, Vec::from_iter(events.iter().map(|event| [HOOKS, Key(event.name)])));
         let containers = Vec::from_iter(lists.iter().map(|path| (&path[..], '[')).chain([(&[HOOKS][..], '{')]));
-        Ok(Self { document: file.json(&containers, "whose hooks has a list for each event")?, file })
+        Ok(Self { document: file.json(&containers, "whose hooks has a list for each event")?, file, events })
     }
 
     pub(crate) fn installed(&self, event: &str) -> Option<Installed> {
@@ -67,9 +61,9 @@ impl Settings {
         })
     }
 
-    /// Appends, and never inserts: Codex ties its trust in a hook to its place in the list.
+    /// Appends, and never inserts: an agent may tie its trust in a hook to its place in the list.
     pub(crate) fn install(&mut self, command: &str) {
-        for (event, timeout) in EVENTS {
+        for &HookEvent { name: event, timeout, .. } in self.events {
             if let Some(Installed { group, handler, .. }) = self.installed(event) {
                 let path = [HOOKS, Key(event), Index(group), HOOKS, Index(handler), Key("command")];
                 if self.document.get(&path).and_then(json::string).is_none_or(|old| old != command) {
@@ -93,7 +87,7 @@ impl Settings {
 
     /// Removes our hooks, and each container that this leaves empty.
     pub(crate) fn uninstall(&mut self) {
-        for (event, _) in EVENTS {
+        for &HookEvent { name: event, .. } in self.events {
             while let Some(Installed { group, handler, .. }) = self.installed(event) {
                 let path = [HOOKS, Key(event), Index(group), HOOKS, Index(handler)];
                 let is_alone = |depth: usize| self.document.len(&path[..depth]) == 1;
@@ -108,7 +102,6 @@ impl Settings {
         }
     }
 
-    /// Claude Code's switch for every hook.
     pub(crate) fn disables_hooks(&self) -> bool {
         self.document.get(&[Key("disableAllHooks")]) == Some("true")
     }

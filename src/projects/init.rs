@@ -90,9 +90,10 @@ impl Project {
     /// Revisions that came with a repository would be handed to an agent as the user's own.
     pub(super) fn refuse_tracked_files(&self) -> Result<()> {
         let local = self.local("")?;
-        match local.exists() && git::tracks_local(&self.root) {
-            true => Err(Error::refuse(Reason::TrackedPrivateFiles, &local, format!("git tracks files in {LOCAL}"))),
-            false => Ok(()),
+        if local.exists() && git::tracks_local(&self.root) {
+            Err(Error::refuse(Reason::TrackedPrivateFiles, &local, format!("git tracks files in {LOCAL}")))
+        } else {
+            Ok(())
         }
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::captured::{Vault, read_json};
 use super::revision::Thread;
+use crate::agents::profile::SessionId;
 use crate::agents::{Agent, BRIEF_END, BRIEF_START, Transcript};
 use crate::error::At;
 use crate::handoffs::task::inherit::Inheritance;
@@ -19,12 +20,14 @@ const FOLDER: &str = "launches";
 const KEPT: usize = 20;
 /// How far into a transcript its first prompt may lie.
 const OPENING_BYTES: u64 = 1 << 20;
+/// How long an agent may take to begin its session.
+const STARTING: Duration = Duration::from_secs(120);
 /// Recorded times can be coarser than the clock.
 const SLACK: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Launch {
-    /// The session's id where the agent lets us choose it. Codex does not, so its session is
+    /// The session's id where the agent lets us choose it. Otherwise the session is
     /// known by this id in its first prompt.
     pub(crate) id: String,
     pub(crate) agent: Agent,
@@ -34,17 +37,31 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    pub(crate) fn chooses_session_id(&self) -> bool {
-        self.agent != Agent::Codex
+    /// The flag that gives the session our id, if the agent has one.
+    pub(crate) fn session_id_flag(&self) -> Option<&'static str> {
+        if let SessionId::Flag(flag) = self.agent.profile()?.launch.session_id { Some(flag) } else { None }
+    }
+
+    /// Whether the agent reads the brief by itself, because the prompt mentions its file.
+    pub(crate) fn attaches_brief(&self) -> bool {
+        self.agent.profile().is_some_and(|profile| profile.launch.attaches_mentions)
+    }
+
+    /// Whether a new transcript may be this launch's, of an agent that chooses its own ids.
+    pub(crate) fn awaits(&self, transcript: &Path) -> bool {
+        let session_id = self.agent.profile().map(|profile| profile.launch.session_id);
+        let Some(SessionId::Own { file_prefix }) = session_id else { return false };
+        transcript.file_name().is_some_and(|name| name.to_string_lossy().starts_with(file_prefix))
+            && self.at.elapsed().is_ok_and(|age| age < STARTING)
     }
 
     /// Every user of the machine can see a program's arguments, so the prompt only says where the brief is.
     /// It is framed as a brief, so that it is not taken for a request.
     pub(crate) fn prompt(&self, brief: &Path) -> String {
-        let place = match self.agent {
-            // Claude Code attaches a file that is mentioned like this.
-            Agent::ClaudeCode => format!("@{LOCAL}/{CAPTURED}/{}", self.file("md")),
-            _ => brief.display().to_string(),
+        let place = if self.attaches_brief() {
+            format!("@{LOCAL}/{CAPTURED}/{}", self.file("md"))
+        } else {
+            brief.display().to_string()
         };
         format!(
             "{BRIEF_START}in {place} (read that file first, unless you were given its text). {} {BRIEF_END} Continue.",
@@ -58,7 +75,7 @@ impl Launch {
     }
 
     pub(crate) fn started(&self, transcript: &Transcript) -> bool {
-        if self.chooses_session_id() || transcript.agent() != self.agent {
+        if self.session_id_flag().is_some() || transcript.agent != self.agent {
             return transcript.session.id == self.id;
         }
         // The session that ran `switch` can hold the mark too, in that command's output.
@@ -88,7 +105,7 @@ impl Project {
     }
 
     pub(crate) fn session_of(&self, launch: &Launch) -> Result<Option<Transcript>> {
-        if launch.chooses_session_id() {
+        if launch.session_id_flag().is_some() {
             return Ok(self.sessions_named(&launch.id)?.pop());
         }
         // A fork repeats the prompt, so the first to start wins.

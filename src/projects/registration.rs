@@ -1,35 +1,27 @@
-//! Our MCP server in the settings of Claude Code and Codex.
+//! Our MCP server in an agent's settings.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use toml_edit::{DocumentMut, Item, Table, value};
 
 use super::json_edit::Step::Key;
 use super::settings::{Edit, SettingsFile};
 use crate::Result;
-use crate::agents::Agent;
-use crate::agents::discovery::AgentHomes;
+use crate::agents::profile::McpSyntax;
 use crate::format::record::json;
 
 const NAME: &str = "hotmem";
 
-/// The file with the MCP servers of each agent whose folder exists.
-pub(crate) fn files(homes: &AgentHomes) -> Vec<(Agent, PathBuf)> {
-    let claude = homes.claude_config.clone().filter(|_| homes.claude.as_ref().is_some_and(|home| home.is_dir()));
-    let codex = homes.codex.as_ref().filter(|home| home.is_dir()).map(|home| home.join("config.toml"));
-    [(Agent::ClaudeCode, claude), (Agent::Codex, codex)]
-        .into_iter()
-        .filter_map(|(agent, file)| Some((agent, file?)))
-        .collect()
-}
-
 /// Registers `program`, or with `None` removes our entry. An entry that is there keeps its arguments.
-pub(crate) fn edit(agent: Agent, path: &Path, program: Option<&str>) -> Result<Option<Edit>> {
+pub(crate) fn edit(syntax: McpSyntax, path: &Path, program: Option<&str>) -> Result<Option<Edit>> {
     let file = SettingsFile::read(path)?;
     if program.is_none() && !file.text().is_some_and(|text| text.contains(NAME)) {
         return Ok(None);
     }
-    let after = if agent == Agent::Codex { in_toml(&file, program) } else { in_json(&file, program) }?;
+    let after = match syntax {
+        McpSyntax::Json => in_json(&file, program)?,
+        McpSyntax::Toml => in_toml(&file, program)?,
+    };
     Ok(file.edit(after))
 }
 

@@ -46,9 +46,10 @@ impl SettingsFile {
         json::check(&document.0).map_err(|_| self.invalid("it holds a string or number that cannot be read"))?;
         let fits =
             |(path, bracket): &(&[Step<'_>], char)| document.get(path).is_none_or(|value| value.starts_with(*bracket));
-        match fits(&(&[], '{')) && containers.iter().all(fits) {
-            true => Ok(document),
-            false => Err(self.invalid(format!("it is not an object {shape}"))),
+        if fits(&(&[], '{')) && containers.iter().all(fits) {
+            Ok(document)
+        } else {
+            Err(self.invalid(format!("it is not an object {shape}")))
         }
     }
 

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::hooks::{self, EVENTS, Settings};
+use super::hooks::{self, Settings};
 use super::registration;
 use super::settings::Edit;
-use crate::agents::Agent;
-use crate::agents::discovery::AgentHomes;
+use crate::agents::profile::{COMMON_EVENTS, Hooks};
+use crate::agents::{self, Agent, AgentHomes};
 use crate::{Control, Error, Findings, Reason, Result};
 
 /// What `setup` does to one agent's settings.
@@ -51,7 +51,8 @@ impl SetupPlan {
     pub fn new(homes: &AgentHomes, program: &Path, remove: bool) -> Result<Self> {
         let (files, command) = (hooks::settings_files(homes), hooks::command(program));
         if files.is_empty() && !remove {
-            let message = "none of the folders of Claude Code, Codex and Grok exists; start an agent once, so that it makes its own";
+            let all = agents::titles("and");
+            let message = format!("none of the folders of {all} exists; start an agent once, so that it makes its own");
             return Err(crate::Finding::new(Reason::AgentMissing, message).into());
         }
         if !remove && hooks::program_of(&command).is_none() {
@@ -59,32 +60,34 @@ impl SetupPlan {
                 "this program's file name must start with hotmem, or its hooks could not be found again",
             ));
         }
-        let (events, mut faults) = (EVENTS.map(|(event, _)| event), Findings::default());
+        let (events, mut faults) = (COMMON_EVENTS.map(|event| event.name), Findings::default());
         let mut plan =
             Self { remove, command, events, agents: Vec::new(), mcp: Vec::new(), applied: false, edits: Vec::new() };
-        for (agent, path) in files {
-            match Settings::read(&path) {
-                Ok(settings) => plan.add(agent, path, settings),
+        for (profile, hooks, path) in files {
+            match Settings::read(&path, hooks.events) {
+                Ok(settings) => plan.add(profile.agent, hooks, path, settings),
                 Err(error) => faults.append(&mut error.findings()),
             }
         }
         faults.refuse_any().map(|()| plan)
     }
 
-    /// Also plans to register `program` as an MCP server in Claude Code and Codex, or to undo that.
+    /// Also plans to register `program` as an MCP server in the agents that take one, or to undo that.
     pub fn with_mcp(mut self, homes: &AgentHomes, program: &Path) -> Result<Self> {
         let program = program.to_string_lossy();
-        for (agent, path) in registration::files(homes) {
-            let edit = registration::edit(agent, &path, Some(&*program).filter(|_| !self.remove))?;
+        for (profile, _) in homes.installed() {
+            let Some(mcp) = &profile.mcp else { continue };
+            let Some(path) = (mcp.file)(homes) else { continue };
+            let edit = registration::edit(mcp.syntax, &path, Some(&*program).filter(|_| !self.remove))?;
             if edit.is_some() || !self.remove {
-                self.mcp.push(HookChange { agent, path, changed: edit.is_some(), next_step: None });
+                self.mcp.push(HookChange { agent: profile.agent, path, changed: edit.is_some(), next_step: None });
             }
             self.edits.extend(edit);
         }
         Ok(self)
     }
 
-    fn add(&mut self, agent: Agent, path: PathBuf, mut settings: Settings) {
+    fn add(&mut self, agent: Agent, hooks: &Hooks, path: PathBuf, mut settings: Settings) {
         if self.remove {
             settings.uninstall()
         } else {
@@ -92,19 +95,7 @@ impl SetupPlan {
         }
         let edit = settings.into_edit();
         let changed = edit.is_some();
-        let next_step = match (agent, self.remove) {
-            (Agent::Codex, false) => Some(
-                "Start codex, and trust the hooks when it says that they need review. Until then it skips them, and codex exec does not say so.",
-            ),
-            (Agent::Codex, true) if changed => {
-                Some("Codex may ask you to review your other hooks again, because their places have changed.")
-            }
-            (Agent::ClaudeCode, false) => Some("Claude Code runs hooks once you have trusted the project's folder."),
-            (Agent::Grok, false) => {
-                Some("Grok's hooks save, but cannot give it the brief: start it with hotmem switch grok.")
-            }
-            _ => None,
-        };
+        let next_step = if self.remove { hooks.after_removal.filter(|_| changed) } else { hooks.after_install };
         self.agents.push(HookChange { agent, path, changed, next_step });
         self.edits.extend(edit);
     }

@@ -12,7 +12,7 @@ use super::log::Current;
 use super::revision::Thread;
 use super::save::{SaveOptions, SaveReport};
 use super::shell;
-use crate::agents::{Agent, CURRENT_SESSION_VARIABLES};
+use crate::agents::{Agent, PROFILES};
 use crate::error::At;
 use crate::handoffs::task::inherit::Inheritance;
 use crate::handoffs::{ReadinessLevel, TaskStatus};
@@ -43,7 +43,7 @@ pub struct SwitchReport {
     /// Where the thread stands.
     #[serde(flatten)]
     pub current: Current,
-    /// The id that the new session will have. Codex chooses its own.
+    /// The id that the new session will have, unless the agent chooses its own.
     pub session_id: Option<String>,
     /// The command for a POSIX shell. `None` if the task is complete, so that nothing is to be started.
     pub command: Option<String>,
@@ -111,16 +111,16 @@ impl Project {
         let file = vault.record_launch(&launch, &switch.report.current.brief)?;
         let held = File::open(&file).and_then(|held| held.lock().map(|()| held)).at(&file)?;
 
-        switch.report.spell_command(name, &options.arguments, &launch, &self.root, &file);
+        switch.report.set_command(name, &options.arguments, &launch, &self.root, &file);
         switch.launch = Some((launch, held));
         Ok(switch)
     }
 }
 
 impl SwitchReport {
-    fn spell_command(&mut self, program: &str, arguments: &[String], launch: &Launch, root: &Path, brief: &Path) {
-        self.session_id = launch.chooses_session_id().then(|| launch.id.clone());
-        let binding = self.session_id.iter().flat_map(|id| ["--session-id", id]);
+    fn set_command(&mut self, program: &str, arguments: &[String], launch: &Launch, root: &Path, brief: &Path) {
+        self.session_id = launch.session_id_flag().map(|_| launch.id.clone());
+        let binding = launch.session_id_flag().into_iter().flat_map(|flag| [flag, &launch.id]);
         let words = [program].into_iter().chain(arguments.iter().map(String::as_str)).chain(binding).chain(["--"]);
         self.argv = words.map(str::to_owned).collect();
         self.argv.push(launch.prompt(brief));
@@ -136,8 +136,8 @@ impl Switch<'_> {
         let mut command = Command::new(self.program.as_ref()?);
         command.args(self.report.argv.get(1..)?).current_dir(&self.project.root);
         // They name the session that this command runs in, which is not the new one.
-        for name in CURRENT_SESSION_VARIABLES {
-            command.env_remove(name);
+        for profile in PROFILES {
+            command.env_remove(profile.session_variable);
         }
         Some(command)
     }

@@ -11,7 +11,7 @@ use crate::{Error, Reason, Result};
 /// recorded for the project, since a statement in a request may be the agent's own.
 pub(crate) fn check(source: &Path, session: Option<&str>, user: &User) -> Result<()> {
     let transcript = choose_transcript(source, session)?;
-    if transcript.agent() == Agent::CodexExport {
+    if transcript.agent == Agent::CodexExport {
         return Ok(());
     }
     let folder = transcript.session.project.as_deref().map(Path::new).filter(|folder| folder.is_absolute());

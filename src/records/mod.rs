@@ -62,23 +62,10 @@ use crate::workspace::record_files::RECORDS;
 use crate::workspace::{Project, STORE, User, git};
 use crate::{Control, Error, Finding, Findings, Reason, Result, limits, platform, redact};
 
-/// What agents set in the environment of the commands that they run, besides their session's id.
-const AGENT_VARIABLES: [&str; 7] = [
-    "CLAUDECODE",
-    "CODEX_SANDBOX",
-    "CODEX_SANDBOX_NETWORK_DISABLED",
-    "GEMINI_CLI",
-    "CURSOR_AGENT",
-    "OPENCODE",
-    "AI_AGENT",
-];
-
 impl Actor {
     /// Who runs this process: an agent if one has marked its environment, else a person.
     pub fn from_env() -> Self {
-        let mut marks =
-            AGENT_VARIABLES.into_iter().chain(crate::agents::CURRENT_SESSION_VARIABLES).filter_map(std::env::var_os);
-        if marks.any(|mark| !mark.is_empty()) { Self::Agent } else { Self::Person }
+        if crate::agents::is_inside_agent() { Self::Agent } else { Self::Person }
     }
 }
 

@@ -54,9 +54,10 @@ impl Project {
         if has(&project.root, FOLDER) {
             return Ok(project);
         }
-        let message = match project.root.join(".git").is_file() {
-            true => "this worktree is no hotmem project; each worktree has its own",
-            false => "this is no hotmem project",
+        let message = if project.root.join(".git").is_file() {
+            "this worktree is no hotmem project; each worktree has its own"
+        } else {
+            "this is no hotmem project"
         };
         Err(Error::refuse(Reason::NoProject, &project.root, message))
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::agents::discovery::AgentHomes;
+use crate::agents::AgentHomes;
 
 /// In the state folder: a file for each project whose records the user has used.
 pub(crate) const PROJECTS: &str = "projects";

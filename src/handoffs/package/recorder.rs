@@ -60,7 +60,7 @@ pub(super) struct Recorder {
 }
 
 impl Listener for Recorder {
-    fn hear(&mut self, place: &Place, event: Event<'_>) {
+    fn on_event(&mut self, place: &Place, event: Event<'_>) {
         let renamed;
         let place = match &place.given {
             Some((id, seq)) if id.len() > 200 || id == CONTRACT_ENTRY || !redact::find(id).is_empty() => {
@@ -80,7 +80,7 @@ impl Listener for Recorder {
             *text = &clean;
         }
         let decided = recording.task.decided;
-        recording.task.hear(place, redacted);
+        recording.task.on_event(place, redacted);
         if let Some(chronicle) = &mut recording.chronicle {
             chronicle.note(place, redacted, &recording.task, decided);
         }

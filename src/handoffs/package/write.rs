@@ -135,7 +135,7 @@ impl Draft {
     ) -> Result<Self> {
         let mut redactor = Redactor::default();
         let origin = Origin {
-            adapter: transcript.agent().name().to_owned(),
+            adapter: transcript.agent.name().to_owned(),
             session_id: redactor.within(&transcript.session.id, LABEL_BYTES, &"session_id"),
             time_range: time_range(&transcript.session),
         };
@@ -144,7 +144,7 @@ impl Draft {
             let mut session = None;
             let recorded = record(container, mode, &origin, |mut recorder| {
                 if let Some(from) = recorder.restore(progress) {
-                    session = agents::read_on(transcript, &from, &mut recorder, control)?;
+                    session = agents::read_from(transcript, &from, &mut recorder, control)?;
                 }
                 Ok(recorder.finish())
             })?;

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use self::evidence::Runs;
 use self::wording::Intent;
 use super::contract::{Evidence, Statement};
-use crate::agents::{Ending, Event, Listener, Note, Place, PlanChange, Step, StepState};
+use crate::agents::{Ending, Event, Listener, Note, PROFILES, Place, PlanChange, Step, StepState, Tool};
 use crate::redact::pattern::head;
 
 const MOST_FILES: usize = 2000;
@@ -94,7 +94,7 @@ pub(super) fn push_bounded<T>(items: &mut VecDeque<T>, item: T, most: usize) {
 }
 
 impl Listener for Task {
-    fn hear(&mut self, place: &Place, event: Event<'_>) {
+    fn on_event(&mut self, place: &Place, event: Event<'_>) {
         let said = |text: &str, evidence| Statement::new(text, evidence, place);
         match event {
             Event::Prompt { text, mid_turn } => self.prompt(said(text, Evidence::UserConfirmation), mid_turn),
@@ -110,7 +110,7 @@ impl Listener for Task {
             Event::Call { .. } => {
                 (self.turn, self.is_parting, self.awaited, self.setback) = (Turn::Open, false, None, None);
             }
-            Event::Result { tool: "Agent" | "Task", ending: Ending::Running, .. } => {
+            Event::Result { tool, ending: Ending::Running, .. } if Tool::named(tool) == Some(Tool::Subagent) => {
                 self.awaited = Some((String::new(), said("a subagent", Evidence::Tool)));
             }
             Event::EditFailed(path) if !is_agents_own(path) => {
@@ -149,9 +149,7 @@ impl Listener for Task {
 /// Plans and memories that an agent keeps for itself.
 fn is_agents_own(path: &str) -> bool {
     let path = path.replace('\\', "/");
-    ["/.claude/plans/", "/.claude/projects/", "/.claude/todos/", "/.codex/memories/", "/.grok/sessions/"]
-        .iter()
-        .any(|folder| path.contains(folder))
+    PROFILES.iter().flat_map(|profile| profile.own_folders).any(|folder| path.contains(folder))
 }
 
 impl Task {

@@ -32,9 +32,12 @@ pub(super) fn make_up_for(
     never_started: bool,
 ) -> bool {
     failed.iter().filter(|(class, _)| *class > Class::Trial).all(|(failed_class, failed_words)| {
-        passed.iter().any(|(class, words)| match class == failed_class {
-            true => never_started || covers(words, failed_words),
-            false => *failed_class == Class::Build && *class == Class::Test,
+        passed.iter().any(|(class, words)| {
+            if class == failed_class {
+                never_started || covers(words, failed_words)
+            } else {
+                *failed_class == Class::Build && *class == Class::Test
+            }
         })
     })
 }

@@ -1,6 +1,7 @@
 //! The few judgements that structure cannot make: what a prompt is for, and what a reply claims.
 
 use super::closing::sentences;
+use crate::agents::PROFILES;
 use crate::redact::pattern::{among, head, pattern, tail};
 
 const FAREWELL: &str = "thanks thank thx ty cheers bye goodbye exit quit q wq great perfect nice cool awesome \
@@ -14,9 +15,9 @@ const FILLER: &str = "a an the and or then now so but just also please pls plz s
     ll m re d t can could would will do does on with to in for of is are was be all very much lot good fine \
     right sounds looks works worked work keep going carry try again next step where left off from up oh ah hmm \
     well alright done hi hello hey job bitte por favor";
-/// In a prompt that says to go on, these only point at the work that there is.
-const RESUMING: &str = "pick picking finish task work previous last earlier other session agent codex claude code \
-    grok brief handoff hotmem memory context what were doing working started stopped remaining unfinished things";
+/// In a prompt that says to go on, these and the agents' names only point at the work that there is.
+const RESUMING: &str = "pick picking finish task work previous last earlier other session agent brief \
+    handoff hotmem memory context what were doing working started stopped remaining unfinished things";
 const POINTERS: &str = "it that this them those these both same";
 /// Words that only say what to do with work that exists.
 const DELIVERY: &str = "commit push pr merge ship open create make new another branch main changes change \
@@ -34,13 +35,20 @@ pub(crate) enum Intent {
     Objective,
 }
 
+fn names_agent(word: &str) -> bool {
+    PROFILES.iter().flat_map(|profile| profile.title.split(' ')).any(|name| name.eq_ignore_ascii_case(word))
+}
+
 /// `was_asked` tells whether the agent's last words were a question.
 pub(crate) fn intent(prompt: &str, was_asked: bool) -> Intent {
     let opening = head(prompt, 240).to_lowercase();
     let words = Vec::from_iter(opening.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()));
     let has = |list| words.iter().any(|word| among(word, list));
-    let resuming = if has("continue resume proceed carry pick going left finish") { RESUMING } else { "" };
-    let is_empty = |word: &str| [FAREWELL, ASSENT, FILLER, POINTERS, resuming].iter().any(|list| among(word, list));
+    let resumes = has("continue resume proceed carry pick going left finish");
+    let is_empty = |word: &str| {
+        [FAREWELL, ASSENT, FILLER, POINTERS].iter().any(|list| among(word, list))
+            || resumes && (among(word, RESUMING) || names_agent(word))
+    };
     if prompt.len() < 240 && words.iter().all(|word| is_empty(word)) {
         let goes_on =
             has("yes continue proceed go ahead do keep next again resume carry pick finish") || prompt.ends_with('?');

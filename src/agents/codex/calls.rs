@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::node::Node;
 use super::script::Script;
-use super::tools::{Action, Call, Calls, Recent, command_line, number_after};
-use super::{Ending, Event, Out, injected};
+use crate::agents::node::Node;
+use crate::agents::tools::{Action, Call, Calls, Recent, command_line, number_after};
+use crate::agents::{Ending, Event, Out, injected};
 use crate::redact::pattern::{group, head, pattern, tail};
 
 #[derive(Default, Serialize, Deserialize)]

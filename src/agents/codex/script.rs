@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::tools::{PATCH, patched_files};
-use super::{PlanChange, Step, StepState};
+use crate::agents::tools::{PATCH, patched_files};
+use crate::agents::{PlanChange, Step, StepState};
 
 /// What the literals of a script show. What it computes stays unknown.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Script {
-    pub(super) commands: Vec<String>,
+pub(crate) struct Script {
+    pub(crate) commands: Vec<String>,
     /// The handles of the processes that it waits for.
     pub(super) polls: Vec<String>,
     pub(super) patched: Vec<String>,
@@ -16,7 +16,7 @@ pub(super) struct Script {
 }
 
 impl Script {
-    pub(super) fn read(source: &str) -> Self {
+    pub(crate) fn read(source: &str) -> Self {
         let (mut script, mut rest) = (Self::default(), source);
         let (mut previous, mut key) = (String::new(), String::new());
         let (mut texts, mut states) = (Vec::new(), Vec::new());

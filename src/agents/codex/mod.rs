@@ -1,20 +1,127 @@
-//! Codex's rollout files: flat, in envelopes, or paginated.
+//! Codex: its profile, and the reader of its rollout files, which are flat, in envelopes, or paginated.
+
+mod calls;
+pub(super) mod script;
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use self::calls::RolloutCalls;
+use super::discovery::{DEEPEST, walk};
 use super::injected::{self, element};
 use super::node::{Keep, Node};
-use super::rollout_calls::RolloutCalls;
-use super::{Adapter, Event, Omission, Out, Place};
-use crate::Finding;
+use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Launcher, Layout, Mcp, McpSyntax, Profile, SessionId};
+use super::transcript::Parent;
+use super::{Adapter, Agent, Event, Omission, Out, Place, Session, Tool, Transcript};
+use crate::io::files::{self, folder_of};
 use crate::redact::pattern::head;
+use crate::{Finding, Reason, limits};
+
+const SESSION_FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
+const CONFIG: &str = "config.toml";
+
+pub(super) const PROFILE: Profile = Profile {
+    agent: Agent::Codex,
+    title: "Codex",
+    home: Home { variable: "CODEX_HOME", folder: ".codex" },
+    own_folders: &["/.codex/memories/"],
+    session_variable: "CODEX_THREAD_ID",
+    other_variables: &["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
+    find: |home, _| rollouts(home, DEEPEST),
+    session_files: &[],
+    layouts: &[Layout { recognises, read_header, read_path, reader: |pass, out| pass.run_with::<Codex>(out) }],
+    tools: &[
+        (Tool::Shell, "shell shell_command exec_command local_shell container.exec"),
+        (Tool::Patch, "apply_patch"),
+        (Tool::Plan, "update_plan"),
+        (Tool::Ask, "request_user_input"),
+        (Tool::Poll, "write_stdin wait"),
+    ],
+    injected: Injected {
+        tags: "environment_context user_instructions INSTRUCTIONS skill turn_aborted user_shell_command hook_prompt \
+            subagent_notification user_action recommended_plugins goal_context codex_internal_context image",
+        openings: &["# AGENTS.md instructions", "<permissions instructions>"],
+        summary_opening: Some("Another language model started to solve this problem"),
+        request_heading: Some("## My request for Codex:"),
+    },
+    hooks: Some(Hooks {
+        file: "hooks.json",
+        events: &COMMON_EVENTS,
+        after_install: Some(
+            "Start codex, and trust the hooks when it says that they need review. Until then it skips them, and codex exec does not say so.",
+        ),
+        after_removal: Some("Codex may ask you to review your other hooks again, because their places have changed."),
+        is_trusted,
+    }),
+    mcp: Some(Mcp { file: |homes| Some(homes.codex.as_ref()?.join(CONFIG)), syntax: McpSyntax::Toml }),
+    launch: Launcher {
+        program: "codex",
+        session_id: SessionId::Own { file_prefix: "rollout-" },
+        attaches_mentions: false,
+    },
+};
+
+/// Trust is noted in the configuration, under the hook's event and place.
+fn is_trusted(hooks: &Path, event: &str, group: usize, handler: usize) -> bool {
+    let config = files::read_text(&hooks.with_file_name(CONFIG), limits::MANIFEST_BYTES, Reason::Io);
+    let key = format!("hooks.json:{}:{group}:{handler}", event.to_lowercase());
+    config.is_ok_and(|config| config.replace('_', "").contains(&key))
+}
+
+fn rollouts(home: &Path, depth: usize) -> Vec<PathBuf> {
+    SESSION_FOLDERS.iter().flat_map(|name| walk(&home.join(name), depth)).collect()
+}
+
+/// The files that may hold a thread, in the same tree as its fork.
+fn find_thread(id: &str, fork: &Path) -> Vec<PathBuf> {
+    let fork = std::path::absolute(fork).unwrap_or_else(|_| fork.to_owned());
+    let tree = fork.ancestors().take(5).find(|folder| SESSION_FOLDERS.iter().any(|name| folder.ends_with(name)));
+    let mut files = tree.map_or_else(|| walk(folder_of(&fork), 0), |tree| rollouts(folder_of(tree), 3));
+    let endings = [format!("{id}.jsonl"), format!("{id}.jsonl.zst")];
+    files.retain(|file| *file != fork && endings.iter().any(|ending| file.to_string_lossy().ends_with(ending)));
+    files
+}
+
+fn recognises(record: &Node<'_>) -> bool {
+    let has = |key: &str| record[key].exists();
+    match record["type"].text() {
+        "session_meta" | "response_item" | "event_msg" | "turn_context" => has("payload"),
+        "message" => has("role") && has("content"),
+        "" => has("record_type") || has("id") && has("timestamp") && record.members().len() <= 3,
+        _ => false,
+    }
+}
+
+fn read_header(Transcript { session, parent, .. }: &mut Transcript, record: &Node<'_>) -> bool {
+    let header = if record["payload"].exists() { &record["payload"] } else { record };
+    if matches!(record["type"].text(), "session_meta" | "") && session.id.is_empty() {
+        session.id = header["id"].text().to_owned();
+        session.started_at = header["timestamp"].owned();
+        session.client_version = header["cli_version"].owned();
+        (session.head, session.branch) = (header["git"]["commit_hash"].owned(), header["git"]["branch"].owned());
+        session.is_subagent = header["thread_source"].text() == "subagent" || header["source"]["subagent"].exists();
+        let base = &header["history_base"];
+        let bytes = base["end_byte_offset"].integer().and_then(|bytes| bytes.try_into().ok());
+        *parent = base["thread_id"].owned().zip(bytes).map(|(id, bytes)| Parent { id, bytes, find: find_thread });
+    }
+    let parts = header["content"].items().iter().map(|part| part["text"].text());
+    let mut contexts = parts.filter(|text| text.starts_with("<environment_context>"));
+    session.project = header["cwd"].owned().or_else(|| element(contexts.next()?, "cwd").map(str::to_owned));
+    session.project.is_some()
+}
+
+fn read_path(session: &mut Session, path: &Path) {
+    if session.id.is_empty() {
+        session.id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    }
+}
 
 /// A message is recorded as the model saw it and, in most layouts, as the person saw it.
-/// The second is cleaner, so the first is held back until it is clear that it has no twin.
+/// The second is cleaner, so the first is held back until it is clear that it has no duplicate.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Codex {
+struct Codex {
     calls: RolloutCalls,
     held_prompts: Vec<(Place, String)>,
     held_reply: Option<(Place, String, bool)>,
@@ -93,18 +200,20 @@ impl Codex {
                     if out.session.project.is_none() && text.starts_with("<environment_context>") {
                         out.session.project = element(text, "cwd").map(str::to_owned);
                     }
-                    typed.extend(
-                        Some(text).filter(|text| !self.has_prompt_events && !injected::typed(text).trim().is_empty()),
-                    );
+                    if !self.has_prompt_events && !injected::typed(text).trim().is_empty() {
+                        typed.push(text);
+                    }
                     if text.starts_with("<turn_aborted>") {
                         self.release(out);
                         out.emit(Event::Interrupted);
                     }
                 }
+                // This counts the images as left out.
                 injected::text_of(&item["content"], out);
-                match typed.is_empty() {
-                    true => out.omit(Omission::Instructions),
-                    false => self.held_prompts.push((out.reserve(), typed.join("\n"))),
+                if typed.is_empty() {
+                    out.omit(Omission::Instructions)
+                } else {
+                    self.held_prompts.push((out.reserve(), typed.join("\n")))
                 }
                 if self.held_prompts.len() > 16 {
                     self.release(out);
@@ -113,9 +222,10 @@ impl Codex {
             ("message", "assistant") => {
                 self.release(out);
                 let text = injected::text_of(&item["content"], out);
-                match std::mem::take(&mut self.shown_reply) == opening(&text) {
-                    true => out.omit(Omission::Bookkeeping),
-                    false => self.held_reply = Some((out.reserve(), text.trim().to_owned(), self.closes(item))),
+                if std::mem::take(&mut self.shown_reply) == opening(&text) {
+                    out.omit(Omission::Bookkeeping)
+                } else {
+                    self.held_reply = Some((out.reserve(), text.trim().to_owned(), self.closes(item)))
                 }
             }
             ("message" | "additional_tools", _) => out.omit(Omission::Instructions),
@@ -148,9 +258,9 @@ impl Codex {
             }
             "agent_message" | "AgentMessage" => {
                 let text = injected::text_of(event.any(&["message", "content"]), out);
-                let twin = self.held_reply.take_if(|(_, held, _)| opening(held) == opening(&text));
+                let duplicate = self.held_reply.take_if(|(_, held, _)| opening(held) == opening(&text));
                 self.release(out);
-                self.shown_reply = if twin.is_some() { String::new() } else { opening(&text).to_owned() };
+                self.shown_reply = if duplicate.is_some() { String::new() } else { opening(&text).to_owned() };
                 if !text.trim().is_empty() {
                     return out.emit(Event::Reply { text: text.trim(), closes: self.closes(event) });
                 }
@@ -208,7 +318,7 @@ impl Codex {
     }
 }
 
-/// Enough of a reply to know its twin by. The two can end differently.
+/// Enough of a reply to recognise its duplicate. The two can end differently.
 fn opening(text: &str) -> &str {
     head(text.trim(), 80)
 }

@@ -1,0 +1,129 @@
+//! What hotmem knows of a coding agent.
+
+use std::path::{Path, PathBuf};
+
+use super::node::Node;
+use super::reader::Reader;
+use super::{Agent, AgentHomes, Session, Tool, Transcript};
+
+pub(crate) struct Profile {
+    pub(crate) agent: Agent,
+    /// Its name in a sentence.
+    pub(crate) title: &'static str,
+    pub(super) home: Home,
+    /// Parts of the paths at which it keeps plans and memories. Editing those is no work on a project.
+    pub(crate) own_folders: &'static [&'static str],
+    /// The variable in which it tells a command the id of its session, and others that it sets.
+    pub(crate) session_variable: &'static str,
+    pub(super) other_variables: &'static [&'static str],
+    /// The files in its home that may be transcripts of a project, or of any. None is opened.
+    pub(super) find: fn(home: &Path, project: Option<&Path>) -> Vec<PathBuf>,
+    /// The files by which a folder is one session, best first.
+    pub(super) session_files: &'static [&'static str],
+    pub(super) layouts: &'static [Layout],
+    /// The names of its tools, separated by spaces.
+    pub(super) tools: &'static [(Tool, &'static str)],
+    pub(super) injected: Injected,
+    pub(crate) hooks: Option<Hooks>,
+    pub(crate) mcp: Option<Mcp>,
+    pub(crate) launch: Launcher,
+}
+
+/// A folder that `variable` names, else `folder` in the user's home.
+pub(super) struct Home {
+    pub(super) variable: &'static str,
+    pub(super) folder: &'static str,
+}
+
+impl Home {
+    pub(super) fn locate(&self) -> Option<PathBuf> {
+        let given = std::env::var_os(self.variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+        given.or_else(|| Some(std::env::home_dir()?.join(self.folder)))
+    }
+}
+
+/// One of an agent's file formats.
+pub(super) struct Layout {
+    pub(super) recognises: fn(record: &Node<'_>) -> bool,
+    /// Notes what one of the first records tells of the session. True if no more are needed.
+    pub(super) read_header: fn(&mut Transcript, record: &Node<'_>) -> bool,
+    /// Adds what the file's absolute path and its neighbours tell.
+    pub(super) read_path: fn(&mut Session, &Path),
+    pub(super) reader: Reader,
+}
+
+/// Text that the client puts in the user's role. It is looked for in every agent's transcripts.
+pub(super) struct Injected {
+    /// Elements before, after or inside a prompt, separated by spaces.
+    pub(super) tags: &'static str,
+    /// The first words of messages that are wholly the client's.
+    pub(super) openings: &'static [&'static str],
+    /// The first words of a compaction summary.
+    pub(super) summary_opening: Option<&'static str>,
+    /// What separates an editor's context from the request after it.
+    pub(super) request_heading: Option<&'static str>,
+}
+
+/// Command hooks in a JSON file, in the shape `hooks.EVENT[].hooks[].command`.
+pub(crate) struct Hooks {
+    /// Relative to the agent's home.
+    pub(crate) file: &'static str,
+    pub(crate) events: &'static [HookEvent],
+    /// What the user has to know after the hooks are installed, and after they are removed.
+    pub(crate) after_install: Option<&'static str>,
+    pub(crate) after_removal: Option<&'static str>,
+    /// Whether the agent will run the hook at this place in the file.
+    pub(crate) is_trusted: fn(file: &Path, event: &str, group: usize, handler: usize) -> bool,
+}
+
+pub(crate) struct HookEvent {
+    pub(crate) name: &'static str,
+    pub(crate) role: HookRole,
+    /// In the agent's own unit.
+    pub(crate) timeout: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum HookRole {
+    Start,
+    Save,
+    End,
+}
+
+/// The events that most agents have. Some allow the end of a session no more than 3 seconds.
+pub(crate) const COMMON_EVENTS: [HookEvent; 4] = [
+    HookEvent { name: "SessionStart", role: HookRole::Start, timeout: 10 },
+    HookEvent { name: "Stop", role: HookRole::Save, timeout: 30 },
+    HookEvent { name: "PreCompact", role: HookRole::Save, timeout: 30 },
+    HookEvent { name: "SessionEnd", role: HookRole::End, timeout: 3 },
+];
+
+/// The file that lists the agent's MCP servers.
+pub(crate) struct Mcp {
+    pub(crate) file: fn(&AgentHomes) -> Option<PathBuf>,
+    pub(crate) syntax: McpSyntax,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum McpSyntax {
+    /// `mcpServers.NAME`
+    Json,
+    /// `[mcp_servers.NAME]`
+    Toml,
+}
+
+/// How `switch` starts the agent.
+pub(crate) struct Launcher {
+    pub(crate) program: &'static str,
+    pub(crate) session_id: SessionId,
+    /// Whether it reads a file that its prompt mentions as `@path`.
+    pub(crate) attaches_mentions: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum SessionId {
+    /// This flag gives the new session its id.
+    Flag(&'static str),
+    /// The agent chooses the id, so its first hook call is known by the name of the transcript.
+    Own { file_prefix: &'static str },
+}
