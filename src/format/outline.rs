@@ -25,7 +25,8 @@ impl Outline {
     pub(super) const REHASHES: [Reason; 2] = [Reason::StaleContentHash, Reason::EmptyContentHash];
 
     pub(crate) fn new(verified: &Verified, seal: &Seal, attaches: bool) -> Self {
-        let (log, forgotten) = (verified.log(), verified.tombstones().len() as u64);
+        let (log, forgotten) =
+            (verified.log(), verified.tombstones().iter().filter(|tombstone| !tombstone.removed).count() as u64);
         let rehashed: u64 = Self::REHASHES.iter().map(|&reason| log.warnings.count(reason)).sum();
         Self { records: log.accepted, forgotten, rehashed, is_signed: seal.sign_key.is_some(), attaches }
     }

@@ -183,7 +183,7 @@ impl Package {
     }
 
     /// Hands the tombstones to `intake`, or returns what is wrong with their file.
-    fn read_tombstones<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<Option<Finding>> {
+    pub(super) fn read_tombstones<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<Option<Finding>> {
         if !self.side_files.iter().any(|name| name == tombstones::FILE) {
             return Ok(None);
         }

@@ -73,7 +73,7 @@ impl Store {
         }
         intake.commit(&mut batch)?;
 
-        let forgotten = unless_damaged(tombstones::forgotten(&self.connection, &self.shape).at(&self.path))?;
+        let forgotten = unless_damaged(tombstones::all(&self.connection, &self.shape).at(&self.path))?;
         let message = "its tombstones are damaged, so an older backup can bring forgotten memories back";
         intake.note(forgotten.is_none().then(|| Finding::new(Reason::NotRescued, message)));
         intake.offer_tombstones(forgotten.unwrap_or_default());

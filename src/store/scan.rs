@@ -107,7 +107,7 @@ impl Store {
 
     /// What there is to read. A damaged index only makes that slower to find.
     fn inventory<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<Inventory> {
-        intake.offer_tombstones(super::tombstones::forgotten(&self.connection, &self.shape).at(&self.path)?);
+        intake.offer_tombstones(super::tombstones::all(&self.connection, &self.shape).at(&self.path)?);
         if let Some(rowids) = unless_damaged(self.rowids_from_index())?.flatten()
             && let Some(attachments) = unless_damaged(self.attachments())?
         {

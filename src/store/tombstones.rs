@@ -12,17 +12,22 @@ use crate::format::record::{Field, Record};
 
 pub(crate) const TABLE: &str = "tombstones";
 
-/// The last three columns let `forget` select a removed memory. They are NULL for a forgotten one.
+/// The last three columns let `forget` select a memory that was deleted here, and are NULL once it is erased.
 const CREATE: &str = "CREATE TABLE tombstones (
     id_hash BLOB NOT NULL,
     identity_hash BLOB NOT NULL,
     namespace_hash BLOB NOT NULL,
+    forgotten INTEGER NOT NULL,
     memory_id TEXT,
     identifier TEXT,
     namespace TEXT,
     PRIMARY KEY (id_hash, identity_hash)
 ) WITHOUT ROWID;
 CREATE INDEX idx_tombstones_identity ON tombstones(identity_hash)";
+
+/// While this table is there, the bytes of deleted rows may be in the file, and the next `forget` erases them.
+pub(crate) const PENDING: &str = "forget_pending";
+pub(crate) const CREATE_PENDING: &str = "CREATE TABLE IF NOT EXISTS forget_pending (attachment TEXT)";
 
 /// The payload of an event about a forgotten memory.
 pub(crate) const ERASED_PAYLOAD: &str = r#"{"forgotten": true}"#;
@@ -38,7 +43,11 @@ pub(crate) enum Gone {
 pub(crate) fn create(connection: &Connection, shape: &Shape) -> Result<()> {
     connection.execute_batch(CREATE)?;
     for tombstone in forgotten_before_the_table(connection, shape)? {
-        add_forgotten(connection, &tombstone)?;
+        add(connection, &tombstone)?;
+    }
+    // Its prunes and deltas left no record by which `forget` could select what they deleted.
+    if ["import_ledger", "sync_bases"].iter().any(|table| shape.object(table).is_some()) {
+        connection.execute_batch(CREATE_PENDING)?;
     }
     if shape.object("sync_base_images").is_some() {
         let sql = "SELECT memory_id, identifier, namespace FROM sync_base_images WHERE written IS NULL AND image != ''";
@@ -85,22 +94,28 @@ pub(crate) fn exist(connection: &Connection) -> Result<bool> {
     connection.prepare_cached("SELECT 1 FROM tombstones")?.exists([])
 }
 
-/// False if it was there already.
-pub(super) fn add_forgotten(connection: &Connection, tombstone: &Tombstone) -> Result<bool> {
-    let sql = "INSERT INTO tombstones (id_hash, identity_hash, namespace_hash) VALUES (?1, ?2, ?3)
-               ON CONFLICT DO UPDATE SET (memory_id, identifier, namespace) = (NULL, NULL, NULL)
-               WHERE memory_id IS NOT NULL";
-    let Tombstone { id, identity, namespace } = tombstone;
-    Ok(connection.prepare_cached(sql)?.execute([id.0, identity.0, namespace.0])? > 0)
+/// False if it says nothing new.
+pub(super) fn add(connection: &Connection, tombstone: &Tombstone) -> Result<bool> {
+    let sql = "INSERT INTO tombstones (id_hash, identity_hash, namespace_hash, forgotten) VALUES (?1, ?2, ?3, ?4)
+               ON CONFLICT DO UPDATE SET forgotten = true WHERE forgotten < ?4";
+    let Tombstone { id, identity, namespace, removed } = tombstone;
+    Ok(connection.prepare_cached(sql)?.execute(params![id.0, identity.0, namespace.0, !removed])? > 0)
 }
 
-/// Makes every tombstone with this id that of a forgotten memory, and leaves one if there is none.
-pub(crate) fn forget_id(connection: &Connection, id: &str, namespace: &str) -> Result<()> {
-    let sql = "UPDATE tombstones SET (memory_id, identifier, namespace) = (NULL, NULL, NULL) WHERE id_hash = ?1";
+/// Makes every tombstone with this id that of an erased memory, and leaves one if there is none.
+pub(super) fn forget_id(connection: &Connection, id: &str, namespace: &str) -> Result<()> {
+    let sql = "UPDATE tombstones SET (forgotten, memory_id, identifier, namespace) = (true, NULL, NULL, NULL)
+               WHERE id_hash = ?1";
     if connection.prepare_cached(sql)?.execute([ShortHash::of_id(id).0])? == 0 {
-        add_forgotten(connection, &Tombstone::of_id(id, namespace))?;
+        add(connection, &Tombstone::of_id(id, namespace))?;
     }
     Ok(())
+}
+
+/// For a memory that a delta has deleted, because its source forgot it.
+pub(super) fn mark_forgotten(connection: &Connection, tombstone: &Tombstone) -> Result<()> {
+    let sql = "UPDATE tombstones SET forgotten = true WHERE id_hash = ?1 AND memory_id IS NOT NULL AND NOT forgotten";
+    connection.prepare_cached(sql)?.execute([tombstone.id.0]).map(drop)
 }
 
 pub(super) fn add_removed(connection: &Connection, record: &Record<'_>) -> Result<()> {
@@ -109,16 +124,18 @@ pub(super) fn add_removed(connection: &Connection, record: &Record<'_>) -> Resul
 }
 
 fn insert_removed(connection: &Connection, tombstone: &Tombstone, names: [&str; 3]) -> Result<()> {
-    let Tombstone { id, identity, namespace } = tombstone;
+    let sql = "INSERT INTO tombstones VALUES (?1, ?2, ?3, false, ?4, ?5, ?6)
+               ON CONFLICT DO UPDATE SET (memory_id, identifier, namespace) = (?4, ?5, ?6)";
+    let Tombstone { id, identity, namespace, .. } = tombstone;
     connection
-        .prepare_cached("INSERT OR IGNORE INTO tombstones VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?
+        .prepare_cached(sql)?
         .execute(params![id.0, identity.0, namespace.0, names[0], names[1], names[2]])
         .map(drop)
 }
 
 /// The tombstone of a record that the store lacks. An id that another program has used again is ignored.
 pub(crate) fn find(connection: &Connection, record: &Record<'_>) -> Result<Option<Gone>> {
-    let sql = "SELECT memory_id IS NULL FROM tombstones
+    let sql = "SELECT forgotten FROM tombstones
                WHERE identity_hash = ?2 OR id_hash = ?1 AND NOT EXISTS (SELECT 1 FROM memories WHERE id = ?3)
                ORDER BY 1 DESC";
     let values = params![ShortHash::of_id(record.id()).0, ShortHash::of_record(record).0, record.id()];
@@ -136,6 +153,6 @@ pub(crate) fn remove(connection: &Connection, record: &Record<'_>) -> Result<()>
 impl Store {
     /// The tombstones of forgotten memories.
     pub(crate) fn tombstones(&self) -> crate::Result<Tombstones> {
-        forgotten(&self.connection, &self.shape).map(Tombstones::from_iter).at(&self.path)
+        all(&self.connection, &self.shape).map(Tombstones::from_iter).at(&self.path)
     }
 }

@@ -245,16 +245,21 @@ impl Transaction {
         tombstones::find(&self.connection, record).at(&self.path)
     }
 
-    /// Keeps a forgotten memory out. False if the store had that tombstone already.
+    /// False if the store had that tombstone already.
     pub(crate) fn add_tombstone(&mut self, tombstone: &Tombstone) -> Result<bool> {
         self.has_tombstones = true;
-        tombstones::add_forgotten(&self.connection, tombstone).at(&self.path)
+        tombstones::add(&self.connection, tombstone).at(&self.path)
     }
 
     /// Keeps out every version of a memory that had this id.
     pub(crate) fn forget_id(&mut self, id: &str, namespace: &str) -> Result<()> {
         self.has_tombstones = true;
         tombstones::forget_id(&self.connection, id, namespace).at(&self.path)
+    }
+
+    /// Keeps a removed memory out of every load but its source's deltas.
+    pub(crate) fn mark_forgotten(&mut self, tombstone: &Tombstone) -> Result<()> {
+        tombstones::mark_forgotten(&self.connection, tombstone).at(&self.path)
     }
 
     /// Removes the tombstones of a memory that comes back.

@@ -180,12 +180,15 @@ fn sync(sandbox: &Sandbox, flags: &str) -> Value {
 }
 
 #[test]
-fn a_deltas_delete_can_be_undone_and_no_swap_file_undoes_it() {
+fn what_the_source_forgot_stays_out_of_the_replica_until_the_source_revives_it() {
     let sandbox = replicated();
     sandbox.ok("snapshot --db r/brain.db");
     sandbox.ok("forget --db source.db id-000001");
     assert_eq!(sync(&sandbox, "")["deleted"], 1);
-    assert_eq!(counts(&sandbox.ok("hydrate --db r/brain.db"), ["loaded", "forgotten"]), [0, 1]);
+    for source in ["swap.jsonl", "base"] {
+        let report = sandbox.ok(&format!("hydrate --file {source} --db r/brain.db"));
+        assert_eq!(counts(&report, ["loaded", "forgotten"]), [0, 1]);
+    }
     sandbox.ok("hydrate --file base --db source.db --revive");
     assert_eq!(sync(&sandbox, "")["undone"], 1);
     assert_eq!(sandbox.rows("r/brain.db"), sandbox.rows("source.db"));
@@ -252,4 +255,35 @@ fn adding_a_known_fact_sets_its_expiry_anew_and_takes_it_out_of_the_archive() {
         assert_eq!(sandbox.column("brain.db", left)[0].parse().ok(), wanted);
         assert_eq!(sandbox.ok("search walrus --db brain.db")[0]["memory_id"], "known");
     }
+}
+
+#[test]
+fn an_ordinary_delete_keeps_a_row_out_of_a_swap_file_only_also_after_a_restore() {
+    let sandbox = replicated();
+    sandbox.ok("snapshot --db r/brain.db");
+    sandbox.sql("source.db", "DELETE FROM memories WHERE id = 'id-000001'");
+    sync(&sandbox, "");
+    sandbox.ok("snapshot --db r/brain.db --file backup --package");
+    sandbox.ok("hydrate --file backup --db restored.db");
+    for db in ["r/brain.db", "restored.db"] {
+        assert_eq!(counts(&sandbox.ok(&format!("hydrate --db {db}")), ["loaded", "forgotten"]), [0, 1]);
+        assert_eq!(counts(&sandbox.ok(&format!("hydrate --file base --db {db}")), ["loaded", "forgotten"]), [1, 0]);
+    }
+}
+
+#[test]
+fn forgetting_most_of_a_store_does_not_stop_its_deltas() {
+    let sandbox = replicated();
+    sandbox.ok("forget --db source.db id-000000 id-000001 id-000002 id-000003");
+    assert_eq!(sync(&sandbox, "")["deleted"], 4);
+}
+
+#[test]
+fn what_was_pruned_before_there_were_tombstones_is_erased_by_the_next_forget() {
+    let sandbox = notes();
+    sandbox.sql("a/brain.db", "DELETE FROM memories WHERE identifier = 'a'; DROP TABLE tombstones");
+    assert_ne!(holders(&sandbox, "a"), [""; 0]);
+    sandbox.ok("forget --db a/brain.db --identifier a");
+    assert_eq!(holders(&sandbox, "a"), [""; 0]);
+    sandbox.refuses("forget --db a/brain.db --identifier a", "unknown_memory");
 }

@@ -73,8 +73,11 @@ impl Delta {
     /// Checks everything. The records go to `intake`, in the order of the operations that carry them.
     pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<(Verified, Summary, Vec<Operation>)> {
         let (intake, path) = (intake.with_manifest(), self.package.payload_path());
-        let (summary, operations, damage) =
+        let (summary, operations, mut damage) =
             self.package.read_payload(&intake, |blocks| self.read_lines(blocks, &intake))?;
+        if damage.is_empty() {
+            damage.extend(self.package.read_tombstones(&intake)?);
+        }
         let is_sorted = operations.is_sorted_by(|a, b| a.record_id < b.record_id);
         if intake.rules.strict {
             let untidy = |line| {

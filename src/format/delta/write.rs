@@ -9,6 +9,8 @@ use crate::Result;
 use crate::format::jsonl::gzip::Packer;
 use crate::format::pipeline::Verified;
 use crate::format::record::json;
+use crate::format::record::tombstone::Tombstone;
+use crate::format::tombstones;
 use crate::format::{ContainerWriter, Part, manifest};
 use crate::io::digest::Digest;
 
@@ -48,11 +50,15 @@ impl Writer {
     }
 
     /// `base` is the text of the base's manifest.
-    pub(crate) fn finish(mut self, _: &Verified, claims: &Claims, base: &str) -> Result<()> {
+    pub(crate) fn finish(mut self, _: &Verified, claims: &Claims, base: &str, forgotten: &[Tombstone]) -> Result<()> {
         self.flush(true)?;
         let name = PAYLOADS[usize::from(self.gzip.is_some())];
         let mut entry = self.payload.finish(name)?;
         entry.decompressed_sha256 = self.gzip.map(|(_, hasher)| Digest::from(hasher).to_string());
+        let mut files = json!({name: entry});
+        if !forgotten.is_empty() {
+            files[tombstones::FILE] = json!(tombstones::write(&self.container, forgotten)?);
+        }
         let of_base =
             |key| json::member(base, key).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
         let mut content = json!(claims);
@@ -64,7 +70,7 @@ impl Writer {
             ("hotmem_version", json!(crate::VERSION)),
             ("source", json!({"kind": "hotmem-dump"})),
             ("embedding", of_base("embedding")),
-            ("files", json!({name: entry})),
+            ("files", files),
         ] {
             content[key] = value;
         }

@@ -64,11 +64,14 @@ impl TryFrom<String> for ShortHash {
 }
 
 /// One version of a memory. The fields are in the order of their keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Tombstone {
     pub(crate) id: ShortHash,
     pub(crate) identity: ShortHash,
     pub(crate) namespace: ShortHash,
+    /// Whether a delta or a prune deleted the memory, and nobody has forgotten it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) removed: bool,
 }
 
 impl Tombstone {
@@ -79,11 +82,11 @@ impl Tombstone {
     /// For a memory of which only the id is known. That stands in for the identity, and matches none.
     pub(crate) fn of_id(id: &str, namespace: &str) -> Self {
         let id = ShortHash::of_id(id);
-        Self { id, identity: id, namespace: ShortHash::of_namespace(namespace) }
+        Self { id, identity: id, namespace: ShortHash::of_namespace(namespace), removed: false }
     }
 }
 
-/// Tombstones to look records up in.
+/// The tombstones of forgotten memories, to look records up in.
 #[derive(Default)]
 pub(crate) struct Tombstones(HashSet<ShortHash>);
 
@@ -108,6 +111,7 @@ impl Tombstones {
 
 impl FromIterator<Tombstone> for Tombstones {
     fn from_iter<I: IntoIterator<Item = Tombstone>>(tombstones: I) -> Self {
-        Self(tombstones.into_iter().flat_map(|tombstone| [tombstone.id, tombstone.identity]).collect())
+        let forgotten = tombstones.into_iter().filter(|tombstone| !tombstone.removed);
+        Self(forgotten.flat_map(|tombstone| [tombstone.id, tombstone.identity]).collect())
     }
 }

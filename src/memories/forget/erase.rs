@@ -17,14 +17,11 @@ use crate::io::digest::Digest;
 use crate::io::files::if_present;
 use crate::store::shape::Shape;
 use crate::store::sql::collect;
-use crate::store::tombstones::{self, ERASED_PAYLOAD, Gone};
+use crate::store::tombstones::{self, ERASED_PAYLOAD, Gone, PENDING};
 use crate::store::transaction::Transaction;
 use crate::store::{Store, attachments, statuses};
 use crate::sync::receiver::images;
 use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
-
-/// While this table is there, the last run has not finished.
-const PENDING: &str = "forget_pending";
 
 /// Which memories to forget: those that meet every condition that is given.
 #[derive(Clone, Debug, Default)]
@@ -197,7 +194,7 @@ const LOSES_ATTACHMENT: &str = "memory_id IN (SELECT id FROM selected_rows)
     OR memory_id IN (SELECT id FROM forgotten) AND NOT EXISTS (SELECT 1 FROM memories WHERE id = memory_id)";
 
 fn files_of_forgotten_records(connection: &Connection, shape: &Shape) -> rusqlite::Result<Vec<String>> {
-    let tombstones = Tombstones::from_iter(tombstones::forgotten(connection, shape)?);
+    let tombstones = Tombstones::from_iter(tombstones::all(connection, shape)?);
     let sql = "SELECT name, id FROM record_files WHERE id NOT IN (SELECT id FROM memories) AND id IS NOT NULL";
     let files: Vec<(String, String)> = collect(connection, sql, |row| Ok((row.get(0)?, row.get(1)?)))?;
     Ok(files.into_iter().filter(|(_, id)| tombstones.covers_id(id)).map(|(name, _)| name).collect())
@@ -254,7 +251,7 @@ fn erase_side_tables(
     selected: &Selected,
 ) -> rusqlite::Result<()> {
     let (connection, shape) = (transaction.connection(), transaction.shape());
-    connection.execute_batch(&format!("CREATE TABLE IF NOT EXISTS {PENDING} (attachment TEXT)"))?;
+    connection.execute_batch(tombstones::CREATE_PENDING)?;
     if shape.object(attachments::TABLE).is_some() {
         connection.execute_batch(&format!("DELETE FROM {} WHERE {LOSES_ATTACHMENT}", attachments::TABLE))?;
     }

@@ -3,6 +3,7 @@
 mod base;
 mod differ;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
@@ -17,6 +18,7 @@ use crate::format::delta::{Base, Checksum, Claims, Counts, Delta, Writer};
 use crate::format::pipeline::{Intake, Rules};
 use crate::format::record::fingerprint::set_hash;
 use crate::format::record::json;
+use crate::format::record::tombstone::{ShortHash, Tombstone, Tombstones};
 use crate::format::{Container, Destination, Format};
 use crate::io::{parallel, publish};
 use crate::platform::Access;
@@ -84,7 +86,8 @@ pub fn produce_delta(
     let namespace_filter = namespace_filter(&manifest).map_err(|fault| fault.in_file(base_path))?;
 
     let (index, rules) = (Indexer::default(), Rules::default());
-    let logical_id = source.read(&index, &rules, control)?.1.ok_or(Error::Interrupted)?;
+    let (of_base, logical_id) = source.read(&index, &rules, control)?;
+    let logical_id = logical_id.ok_or(Error::Interrupted)?;
     let index = index.finish();
     let base = Base { logical_id, record_count: index.len() as u64, state_fingerprint: None, id: None };
     let mut claims = Claims {
@@ -106,17 +109,27 @@ pub fn produce_delta(
 
     claims.counts = counts;
     if let Some(refusal) = claims.mass_delete() {
-        if !options.allow_mass_delete {
+        // Forgetting a memory is no accident.
+        let forgotten = Tombstones::from_iter(verified.tombstones().iter().copied());
+        let erased = (0..index.len()).filter(|&at| is_named[at] && forgotten.covers_id(index.id(at))).count() as u64;
+        if !options.allow_mass_delete && claims.deletes().saturating_sub(erased) > claims.base.record_count / 2 {
             return Err(refusal.in_file(db).into());
         }
         claims.allow_mass_delete = Some(true);
     }
     let unnamed = (0..index.len()).filter(|&position| !is_named[position]);
     claims.unchanged = Some(Checksum::from_iter(unnamed.filter_map(|position| index.value(position).hash)));
-    let (resulting, of_base) = parallel::beside(|| set_hash(fingerprints), || identify(&index)).at(db)?;
-    (claims.base.state_fingerprint, claims.base.id) = of_base.map(Some).into();
+    let (resulting, base_ids) = parallel::beside(|| set_hash(fingerprints), || identify(&index)).at(db)?;
+    (claims.base.state_fingerprint, claims.base.id) = base_ids.map(Some).into();
     claims.resulting_state_fingerprint = Some(resulting);
-    writer.finish(&verified, &claims, &manifest)?;
+    let known = HashSet::<&Tombstone>::from_iter(of_base.tombstones());
+    let namespaces = Vec::from_iter(claims.namespaces().iter().map(|name| ShortHash::of_namespace(name)));
+    let mut tombstones = verified.tombstones().to_vec();
+    tombstones.retain(|tombstone| {
+        let is_in_scope = namespaces.is_empty() || namespaces.contains(&tombstone.namespace);
+        is_in_scope && !tombstone.removed && !known.contains(tombstone)
+    });
+    writer.finish(&verified, &claims, &manifest, &tombstones)?;
     let path = destination.publish(access, control)?;
 
     let mut warnings = verified.into_log().warnings;

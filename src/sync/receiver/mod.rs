@@ -20,7 +20,7 @@ use self::plan::{Action, Plan};
 use crate::error::At;
 use crate::format::delta::{Operation, Summary, Verb};
 use crate::format::pipeline::Verified;
-use crate::format::record::tombstone::Tombstones;
+use crate::format::record::tombstone::{Tombstone, Tombstones};
 use crate::format::record::{Field, Record};
 use crate::io::parallel;
 use crate::store::connection::{lock, open_reader, open_writer};
@@ -76,7 +76,10 @@ struct Receiver<'a> {
     path: &'a Path,
     shape: Shape,
     statements: Statements,
+    /// What this store has erased.
     tombstones: Tombstones,
+    /// What the source has forgotten since the base.
+    forgotten_at_source: &'a [Tombstone],
     delta: &'a Summary,
     spool: &'a Spool<'a>,
     options: &'a Options,
@@ -112,7 +115,7 @@ pub(crate) fn check_exists(path: &Path) -> Result<()> {
 pub(crate) fn apply(
     path: &Path,
     (delta, operations): (&Summary, Vec<Operation>),
-    (spool, _): (&Spool<'_>, &Verified),
+    (spool, verified): (&Spool<'_>, &Verified),
     options: &Options,
     control: &Control,
 ) -> Result<Applied> {
@@ -123,8 +126,20 @@ pub(crate) fn apply(
     }
     let shape = Shape::read(&connection, path)?.ok_or_else(|| base_missing("the database is empty").in_file(path))?;
     let statements = Statements::of(&shape);
-    let tombstones = tombstones::forgotten(&connection, &shape).at(path)?.into_iter().collect();
-    Receiver { connection, path, shape, statements, tombstones, delta, spool, options, control }.run(operations)
+    let tombstones = tombstones::erased(&connection, &shape).at(path)?.into_iter().collect();
+    Receiver {
+        connection,
+        path,
+        shape,
+        statements,
+        tombstones,
+        forgotten_at_source: verified.tombstones(),
+        delta,
+        spool,
+        options,
+        control,
+    }
+    .run(operations)
 }
 
 impl Receiver<'_> {
@@ -170,11 +185,12 @@ impl Receiver<'_> {
     }
 
     fn write(self, mut plan: Plan, history: &History, outcome: &Applied) -> Result<()> {
-        let Self { connection, path, delta, spool, control, .. } = self;
+        let Self { connection, path, delta, spool, control, forgotten_at_source, .. } = self;
         control.begin(Phase::Writing, plan.steps.len() as u64);
         let mut transaction = Transaction::on_locked(connection, path, control)?;
         let base = history.advance(transaction.connection(), delta).at(path)?;
         write::write(&mut transaction, &mut plan, spool, base, control)?;
+        forgotten_at_source.iter().try_for_each(|tombstone| transaction.mark_forgotten(tombstone))?;
         control.begin(Phase::Finishing, 0);
         history::log(transaction.connection(), delta, outcome).at(path)?;
         statuses::renew(&mut transaction)?;
