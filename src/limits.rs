@@ -61,3 +61,8 @@ pub const INLINED_FILE_BYTES: u64 = 64 * MIB as u64;
 
 /// The longest line of a package's `tombstones.jsonl`, with its end.
 pub const TOMBSTONE_BYTES: u64 = 4096;
+
+/// How many bytes of JSON `size` bytes of a format with aliases may expand to.
+pub(crate) fn alias_budget(size: usize) -> usize {
+    ALIAS_ALLOWANCE + ALIAS_RATIO * size
+}

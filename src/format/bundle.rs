@@ -12,6 +12,8 @@ use super::files::reference::{Attachment, FileReference};
 use super::jsonl::values;
 use super::pipeline::{Batch, Intake, Sink, Verified};
 use super::record::{Dialect, Record, json, syntax};
+use super::typed::file::with_lf;
+use super::yaml::{self, RepeatedKey, Schema};
 use crate::error::At;
 use crate::io::files;
 use crate::platform::{self, Access};
@@ -21,6 +23,9 @@ const BODIES: [&str; 3] = ["memory.md", "index.md", "readme.md"];
 const METADATA: [&str; 3] = ["metadata.json", "metadata.yaml", "metadata.yml"];
 const FACTS: &str = "facts.json";
 const EVENTS: &str = "events.jsonl";
+/// The files of further items, each with the keys that an item's text may be under, and its `source`.
+const LISTS: [(&str, &[&str], &str); 2] =
+    [(FACTS, &["fact"], "bundle:facts"), (EVENTS, &["event", "text"], "bundle:events")];
 const ATTACHMENTS: &str = "attachments";
 /// The keys of the bundle's metadata that its items take over.
 const INHERITED: [&str; 5] = ["identifier", "namespace", "tier", "tags", "provenance"];
@@ -58,12 +63,21 @@ impl Bundle {
         let mut reader =
             Reader { intake: &intake, batch: Batch::default(), metadata: &metadata, attachments: Vec::new() };
 
-        reader.with_text(&self.body, Reader::body)?;
-        if let Some(path) = self.entries.get(FACTS) {
-            reader.with_text(path, Reader::facts)?;
+        if let Some(text) = reader.text(&self.body)? {
+            reader.item(
+                &self.body,
+                0,
+                &json::with_member(&metadata, "fact_text", &json::quote(&text)),
+                &[],
+                "bundle",
+            )?;
         }
-        if let Some(path) = self.entries.get(EVENTS) {
-            reader.with_text(path, Reader::events)?;
+        for (name, text_keys, source) in LISTS {
+            if let Some(path) = self.entries.get(name)
+                && let Some(text) = reader.text(path)?
+            {
+                reader.items(path, &text, text_keys, source)?;
+            }
         }
         if let Some(folder) = self.entries.get(ATTACHMENTS) {
             reader.attachments(folder)?;
@@ -89,35 +103,25 @@ impl Bundle {
     fn metadata(&self) -> Result<String> {
         let Some((name, path)) = self.metadata_file() else { return Ok("{}".into()) };
         let text = files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord)?;
-        let json = match name.ends_with(".json") {
-            true => checked_json(&text).map(|json| json.trim().to_owned()),
-            false => yaml_as_json(&text).map_err(|error| format!("not YAML: {}", error.without_snippet())),
+        let malformed = |message: String| Error::refuse(Reason::MalformedBundle, path, message);
+        let json = if name.ends_with(".json") {
+            checked_json(&text).map_err(malformed)?.trim().to_owned()
+        } else {
+            yaml_as_json(&text).map_err(|problem| malformed(format!("the metadata {problem}")))?
         };
-        let object =
-            json.and_then(
-                |json| if json.starts_with('{') { Ok(json) } else { Err("the metadata is not an object".into()) },
-            );
-        object.map_err(|message| Error::refuse(Reason::MalformedBundle, path, message))
+        if json.starts_with('{') { Ok(json) } else { Err(malformed("the metadata is not an object".into())) }
     }
 }
 
-/// A name stays as it is spelled, though YAML takes `1.10` for a number and `no` for false.
-fn yaml_as_json(text: &str) -> Result<String, serde_saphyr::Error> {
-    #[derive(serde::Deserialize)]
-    struct Names {
-        identifier: Option<String>,
-        namespace: Option<String>,
+/// The identifier and the namespace stay text, though YAML takes `1.10` for a number.
+fn yaml_as_json(text: &str) -> Result<String, yaml::Problem> {
+    let typed = yaml::to_json(text, Schema::Json, RepeatedKey::Refused)?;
+    if typed != "null" && !typed.starts_with('{') {
+        return Ok(typed);
     }
-    let mut members = match serde_saphyr::from_str(text)? {
-        serde_json::Value::Object(members) => members,
-        serde_json::Value::Null => return Ok("{}".into()),
-        other => return Ok(other.to_string()),
-    };
-    let Names { identifier, namespace } = serde_saphyr::from_str(text)?;
-    for (key, name) in [("identifier", identifier), ("namespace", namespace)] {
-        members.extend(name.map(|name| (key.to_owned(), name.into())));
-    }
-    Ok(serde_json::Value::Object(members).to_string())
+    let as_text = yaml::to_json(text, Schema::Text, RepeatedKey::Refused)?;
+    let names = json::members(&as_text).filter(|(key, _)| matches!(&**key, "identifier" | "namespace"));
+    Ok(json::object(json::members(&typed).chain(names)))
 }
 
 fn name_of(path: &Path) -> String {
@@ -125,9 +129,7 @@ fn name_of(path: &Path) -> String {
 }
 
 fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = fs::read_dir(folder)
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>())
-        .at(folder)?;
+    let mut paths = files::entries(folder)?;
     paths.sort();
     Ok(paths)
 }
@@ -151,33 +153,19 @@ impl<S: Sink> Reader<'_, S> {
     }
 
     /// A part that cannot be read is an invalid record, which `--skip-invalid` passes over.
-    fn with_text(&mut self, path: &Path, read: fn(&mut Self, &Path, &str) -> Result<()>) -> Result<()> {
-        let text = match path.is_symlink() {
-            true => Err(Error::refuse(Reason::PathEscape, path, "the file is a symbolic link")),
-            false => files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord),
+    fn text(&mut self, path: &Path) -> Result<Option<String>> {
+        let text = if path.is_symlink() {
+            Err(Error::refuse(Reason::PathEscape, path, "the file is a symbolic link"))
+        } else {
+            files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord)
         };
         match text {
-            Ok(text) if text.trim().is_empty() => {
-                self.intake.note([Finding::new(Reason::EmptyFile, "the file is empty").in_file(path)]);
-            }
-            Ok(text) => read(self, path, &text.replace("\r\n", "\n").replace('\r', "\n"))?,
+            Ok(text) if !text.trim().is_empty() => return Ok(Some(with_lf(&text))),
+            Ok(_) => self.intake.note([Finding::new(Reason::EmptyFile, "the file is empty").in_file(path)]),
             Err(Error::Refused { first, .. }) => self.reject(path, 0, *first),
             Err(error) => return Err(error),
         }
-        Ok(())
-    }
-
-    fn body(&mut self, path: &Path, text: &str) -> Result<()> {
-        let item = json::with_member(self.metadata, "fact_text", &json::quote(text));
-        self.item(path, 0, &item, &[], "bundle").map(drop)
-    }
-
-    fn facts(&mut self, path: &Path, text: &str) -> Result<()> {
-        self.items(path, text, &["fact"], "bundle:facts")
-    }
-
-    fn events(&mut self, path: &Path, text: &str) -> Result<()> {
-        self.items(path, text, &["event", "text"], "bundle:events")
+        Ok(None)
     }
 
     fn items(&mut self, path: &Path, text: &str, text_keys: &[&str], source: &str) -> Result<()> {

@@ -22,6 +22,7 @@ mod tombstones;
 pub(crate) mod typed;
 mod verify;
 mod write;
+pub(crate) mod yaml;
 
 use std::fmt;
 

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use super::draft::Item;
 use super::read::page;
-use super::read::yaml::{self, Schema};
-use super::system::{Source, System};
 use super::systems::mem0;
+use super::{Item, Source, System};
 use crate::Control;
 use crate::format::record::json::{self, Style};
 use crate::format::record::{Field, Layout};
+use crate::format::yaml::{self, Schema};
 use crate::fuzzing::{Scratch, files_of, readable_line, unless_refused, value_of};
 
 pub(crate) fn front_matter(text: &str) {

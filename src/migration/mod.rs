@@ -20,11 +20,15 @@ mod export;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod import;
+mod out;
 mod read;
 mod reimport;
-mod system;
+mod source;
 mod systems;
 
-pub use self::export::{ExportOptions, ExportReport, export};
+use self::draft::Draft;
+pub use self::export::{ExportFormat, ExportOptions, ExportReport, export};
 pub use self::import::{ImportOptions, ImportReport, Prune, import};
-pub use self::system::{ExportFormat, System};
+use self::out::{Item, Out};
+use self::source::Source;
+pub use self::systems::System;

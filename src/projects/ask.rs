@@ -11,6 +11,7 @@ use crate::format::typed::{RecordStatus, Standing};
 use crate::handoffs::Evidence;
 use crate::redact::redact;
 use crate::search::passage::best_stretch;
+use crate::search::rank::passage_score;
 use crate::store::query::okf_lapse;
 use crate::store::{Memory, Selection, Store};
 use crate::workspace::Project;
@@ -121,7 +122,7 @@ pub(super) fn passages(
     let cut = |mut passage: Passage| {
         let coverage;
         (passage.text, coverage) = best_stretch(&passage.text, &matches.cues);
-        passage.weigh(coverage);
+        passage.score = passage_score(passage.score, coverage, passage.prior());
         passage
     };
     Ok(whole.map(cut).collect())
@@ -188,20 +189,18 @@ fn remembered(memory: Memory, score: f64) -> Passage {
 }
 
 impl Passage {
-    /// The words of a long text may lie far apart, so the share of the question that the passage covers
-    /// counts as much as the score of the whole.
-    fn weigh(&mut self, coverage: f64) {
-        let standing = match self.kind {
-            _ if self.status.is_some_and(RecordStatus::is_retired) => 0.5,
-            DECISION => 0.75,
-            _ if self.id.is_some() => 0.7,
-            "memory" => 0.7,
+    /// How likely a passage of this kind is to be an answer, whatever the question.
+    fn prior(&self) -> f64 {
+        match self.kind {
+            _ if self.status.is_some_and(RecordStatus::is_retired) => 0.75,
+            DECISION => 1.0,
+            _ if self.id.is_some() => 0.95,
+            "memory" => 0.95,
             // The same question, asked before, is no answer.
-            _ if self.text.ends_with(['?', '？']) => 0.3,
-            OBJECTIVE => 0.61,
-            _ => 0.6,
-        };
-        self.score = ((coverage + self.score) / 2.0 * (standing + 0.25) * 1e4).round() / 1e4;
+            _ if self.text.ends_with(['?', '？']) => 0.55,
+            OBJECTIVE => 0.86,
+            _ => 0.85,
+        }
     }
 
     /// A decision or an objective is part of the turn that it was taken from.

@@ -13,6 +13,9 @@ use crate::finding::excerpt;
 use crate::format::typed::entities::words;
 use crate::format::typed::entry::Entry;
 use crate::format::typed::{RecordKind, RecordStatus};
+use crate::search::postings::Postings;
+use crate::search::question::Role;
+use crate::search::rank::Ranking;
 
 /// The records around a root.
 struct Reach {
@@ -166,7 +169,7 @@ impl View {
         Ok(("exact_neighborhood", result))
     }
 
-    /// A record's score is the share of the query's words that it has, the rarer ones counting more.
+    /// Ranks as search does, with the records in reach as the collection.
     pub(super) fn recall(&self, found: Resolved, request: &MemoryRequest) -> Result<Answer> {
         let (reach, facets) = (self.reach(&found.root, request), request.facets()?);
         let wanted =
@@ -176,26 +179,18 @@ impl View {
         let mut members =
             Vec::from_iter(members.filter(|&(_, index)| facets.iter().any(|&facet| self.is_in(facet, index))));
         members.sort_unstable();
-        let (mut scores, mut whole) = (vec![0.0; members.len()], 0.0);
-        for rows in &rows {
-            let mut rows = rows.iter().peekable();
-            let having = Vec::from_iter((0..members.len()).filter(|&at| {
-                while rows.next_if(|&&row| row < members[at].0).is_some() {}
-                rows.peek() == Some(&&members[at].0)
-            }));
-            let weight = (1.0 + members.len() as f64 / having.len().max(1) as f64).ln();
-            having.into_iter().for_each(|at| scores[at] += weight);
-            whole += weight;
+        let mut ranking = Ranking::new(members.len() as u64);
+        for rows in rows {
+            let in_reach = rows.into_iter().filter(|row| members.binary_search_by_key(row, |&(row, _)| row).is_ok());
+            ranking.add_term(Postings::tally(in_reach.map(|row| (row, 1.0)).collect()).into(), Role::Subject);
         }
-        let matches = members
-            .into_iter()
-            .zip(scores)
-            .filter(|&(_, score)| score > 0.0)
-            .map(|((_, index), score)| (index, -score));
+        // Every record counts as of average length and importance. Negated, the most relevant sorts first.
+        let ranked = members.into_iter().map(|(row, index)| (index, -ranking.relevance(row, 1.0, 0.5)));
+        let matches = ranked.filter(|&(_, rank)| rank < 0.0);
         let (best, total) = self.first(matches, request.most_candidates());
-        let candidate = |&(index, score): &(usize, f64)| {
+        let candidate = |&(index, rank): &(usize, f32)| {
             let mut item = self.item(index, request)?;
-            item["score"] = json!((-score / whole * 1e4).round() / 1e4);
+            item["score"] = json!(ranking.score(-rank));
             Ok(item)
         };
         let result = json!({

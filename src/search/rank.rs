@@ -113,6 +113,16 @@ impl Ranking {
 
     /// Relevance on a scale from 0 to 1, to four places. A memory with each term once has about 0.8.
     pub(crate) fn score(&self, relevance: f32) -> f64 {
-        ((1.0 - (-1.6 * f64::from(relevance / self.asked)).exp()) * 1e4).round() / 1e4
+        to_four_places(1.0 - (-1.6 * f64::from(relevance / self.asked)).exp())
     }
+}
+
+/// The score of a passage cut from a memory with `score`. The terms may lie far apart in a long text, so
+/// `coverage`, the share of the question that the passage has, counts as much. `prior` is that of its kind.
+pub(crate) fn passage_score(score: f64, coverage: f64, prior: f64) -> f64 {
+    to_four_places((coverage + score) / 2.0 * prior)
+}
+
+fn to_four_places(score: f64) -> f64 {
+    (score * 1e4).round() / 1e4
 }

@@ -91,6 +91,32 @@ fn a_name_in_yaml_stays_as_it_is_spelled() {
 }
 
 #[test]
+fn yaml_means_the_same_in_a_bundle_and_in_front_matter() {
+    let values = "zip: 010, country: no, count: 10, big: 12345678901234567890123, sure: true";
+    let sandbox = Sandbox::new();
+    sandbox.write("bundle/memory.md", "Body");
+    sandbox.write("bundle/metadata.yaml", format!("metadata: {{{values}}}\n"));
+    sandbox.write("notes/note.md", format!("---\n{}\n---\nBody", values.replace(", ", "\n")));
+    sandbox.ok("hydrate --file bundle --db bundle.db");
+    sandbox.ok("import --from markdown --db notes --target notes.db");
+    for db in ["bundle.db", "notes.db"] {
+        let members = "SELECT key || '=' || (metadata_json -> fullkey) FROM memories, json_each(metadata_json)";
+        assert_eq!(
+            sandbox.column(db, &format!("{members} ORDER BY key")),
+            ["big=12345678901234567890123", "count=10", "country=\"no\"", "sure=true", "zip=\"010\""]
+        );
+    }
+}
+
+#[test]
+fn a_key_that_the_metadata_has_twice_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("notes/memory.md", "Body");
+    sandbox.write("notes/metadata.yaml", "namespace: a\nnamespace: b\n");
+    sandbox.refuses("hydrate --file notes --db brain.db", "malformed_bundle");
+}
+
+#[test]
 fn a_file_that_is_no_part_of_the_bundle_is_named() {
     let sandbox = Sandbox::new();
     for name in ["Memory.MD", "facts.json.txt", ".gitignore", "Thumbs.db", "attachments/._scan.pdf"] {

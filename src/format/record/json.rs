@@ -209,6 +209,11 @@ pub(crate) fn wrap_object(json: &str) -> Cow<'_, str> {
     if json.trim_start().starts_with('{') { Cow::Borrowed(json) } else { Cow::Owned(object([("value", json)])) }
 }
 
+/// A float as JSON. JSON has no NaN or infinity, so these become strings.
+pub(crate) fn float(number: f64) -> String {
+    if number.is_finite() { format!("{number:?}") } else { format!("\"{number}\"") }
+}
+
 pub(crate) fn quote(text: &str) -> String {
     written(text.len() + 2, |out| write_string(out, text, Style::CANONICAL))
 }

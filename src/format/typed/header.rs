@@ -7,6 +7,7 @@ use std::fmt::Write as _;
 
 use crate::finding::excerpt;
 use crate::format::record::json;
+use crate::format::yaml::{self, RepeatedKey, Schema};
 
 /// What is wrong, and on which line.
 pub(crate) type Mistake = (u64, String);
@@ -114,6 +115,11 @@ fn uncommented(text: &str) -> &str {
     text
 }
 
+/// The items of `[a, b]`, if that is a YAML list of texts.
+fn flow_list(value: &str) -> Option<Vec<String>> {
+    serde_json::from_str(&yaml::to_json(value, Schema::Text, RepeatedKey::Refused).ok()?).ok()
+}
+
 fn joined<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     Vec::from_iter(lines.into_iter().map(str::trim).filter(|line| !line.is_empty())).join(" ")
 }
@@ -180,8 +186,9 @@ impl Pair<'_> {
     pub(crate) fn list(&self) -> Result<Vec<String>, Mistake> {
         let entries = self.entries()?;
         let items = match self.value.strip_prefix('[').map(|rest| rest.strip_suffix(']')) {
-            Some(Some(inner)) => serde_saphyr::from_str(self.value)
-                .unwrap_or_else(|_| inner.split(',').map(|item| unquoted(item.trim())).collect()),
+            Some(Some(inner)) => {
+                flow_list(self.value).unwrap_or_else(|| inner.split(',').map(|item| unquoted(item.trim())).collect())
+            }
             Some(None) if !self.value.contains(']') => return Err((self.line, "the [ is not closed".into())),
             _ if self.value.is_empty() => entries.into_iter().map(|(_, lines)| unquoted(&joined(lines))).collect(),
             _ => vec![unquoted(self.value)],

@@ -11,9 +11,8 @@ use super::folder::{RECEIPT, Receipt};
 use crate::error::At;
 use crate::io::digest::Digest;
 use crate::io::files;
-use crate::migration::draft::Item;
-use crate::migration::read::tree::{Tree, Wanted};
-use crate::migration::system::{ExportFormat, Source, System};
+use crate::migration::read::{Tree, Wanted};
+use crate::migration::{ExportFormat, Item, Source, System};
 use crate::{Control, Error, Reason, Result, limits};
 
 /// Fails unless `target` is absent, empty, or of `format` and nothing else. With `new`, which is to

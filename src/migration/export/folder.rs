@@ -13,7 +13,7 @@ use crate::error::At;
 use crate::io::digest::Digest;
 use crate::io::files::{folder_of, write_synced};
 use crate::io::parallel;
-use crate::migration::system::ExportFormat;
+use crate::migration::ExportFormat;
 use crate::migration::systems::{markdown, okf};
 use crate::{Control, Finding, Reason, Result, platform};
 

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use crate::clock;
 use crate::format::record::{Field, Record, embedding};
-use crate::migration::read::object::Object;
-use crate::migration::system::{ExportFormat, System};
+use crate::migration::read::Object;
+use crate::migration::{ExportFormat, System};
 
 pub(crate) struct Memory<'a> {
     pub(crate) record: Record<'a>,

@@ -12,14 +12,29 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use self::writer::Exporter;
-use super::ExportFormat;
 use crate::error::At;
 use crate::format::pipeline::{Intake, Rules};
 use crate::io::publish::{self, Staging};
+use crate::named::named;
 use crate::platform::Access;
 use crate::store::Store;
 use crate::store::bounds::check_not_store_file;
 use crate::{Control, Findings, Phase, Result, format};
+
+named! {
+    /// A format that memories can be exported to.
+    #[non_exhaustive]
+    ExportFormat {
+        /// A folder of notes with a `MEMORY.md` index.
+        Markdown "markdown",
+        /// The graph of the MCP reference memory server.
+        McpMemory "mcp-memory",
+        /// JSON in the shape of Mem0's `get_all`.
+        Mem0 "mem0",
+        /// An Open Knowledge Format bundle.
+        Okf "okf",
+    }
+}
 
 /// Options of [`export`].
 #[derive(Clone, Debug, Default)]

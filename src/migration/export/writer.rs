@@ -15,9 +15,9 @@ use crate::finding::excerpt;
 use crate::format::pipeline::{Sink, Verified};
 use crate::format::record::{Field, Record};
 use crate::io::publish::Staging;
-use crate::migration::system::{ExportFormat, System};
 use crate::migration::systems::mcp::Graph;
 use crate::migration::systems::{markdown, mem0, okf};
+use crate::migration::{ExportFormat, System};
 use crate::{Control, Finding, Findings, Reason, Result, platform};
 
 /// The sink of an export.

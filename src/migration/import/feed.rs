@@ -15,9 +15,8 @@ use crate::format::record::identity::HashState;
 use crate::format::record::{Field, Record};
 use crate::io::files::folder_of;
 use crate::io::parallel;
-use crate::migration::draft::Item;
-use crate::migration::reimport::{Arrival, Glimpse, Key, Reimport, Survey, name_hash};
-use crate::migration::system::Source;
+use crate::migration::reimport::{Arrival, Reimport, Survey};
+use crate::migration::{Item, Source};
 use crate::store::LoadPolicy;
 use crate::store::load::Feed;
 use crate::{Control, Error, Findings, Phase, Reason, Result};
@@ -49,17 +48,7 @@ pub(super) struct SourceFeed<'a> {
 
 impl SourceFeed<'_> {
     fn recognise(&self, survey: Survey, base: &Path) -> Result<Arc<Reimport>> {
-        let arrival = Arrival {
-            system: self.source.system.name(),
-            path: &self.source.place,
-            base,
-            id: self.options.source_id.as_deref(),
-            coverage: self.source.coverage(),
-            is_member: self.source.is_member(),
-            prunes: self.options.prune != Prune::No,
-            is_vouched_for: self.options.prune == Prune::All,
-        };
-        survey.recognise(&arrival, |settles_it| glimpse(self.source, settles_it, self.control)).map(Arc::new)
+        survey.recognise(&Arrival { source: self.source, options: self.options, base }, self.control).map(Arc::new)
     }
 
     /// Fails if rows would be removed on weak grounds.
@@ -124,23 +113,6 @@ impl Feed for SourceFeed<'_> {
         }
         control.check().map(|()| verified)
     }
-}
-
-fn glimpse(source: &Source, settles_it: &dyn Fn(Key) -> bool, control: &Control) -> Result<Glimpse> {
-    let (mut glimpse, mut is_settled) = (Glimpse::default(), false);
-    let read = source.read(control, &mut |item| {
-        match item {
-            Item::Memory(draft, key, digest) => {
-                glimpse.records.push((key, digest));
-                glimpse.names.insert(name_hash(&draft.identifier));
-                is_settled = settles_it(key);
-            }
-            Item::Absent(key, _) => glimpse.absent.push(key),
-            _ => {}
-        }
-        if is_settled { Err(Error::Interrupted) } else { Ok(()) }
-    });
-    if is_settled { Ok(glimpse) } else { read.map(|()| glimpse) }
 }
 
 /// Returns how many entries were invalid. With `skips_known`, no record is made of what the store has.

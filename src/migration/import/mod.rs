@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use self::feed::{Progress, SourceFeed};
-use super::System;
-use super::system::Source;
+use super::{Source, System};
 use crate::format::container::replace;
 use crate::format::pipeline::Discard;
 use crate::format::{ContainerWriter, Format, Writer, check_plain_name};

@@ -10,7 +10,7 @@ use super::sniff;
 use crate::error::At;
 use crate::format::record::{json, syntax};
 use crate::io::files;
-use crate::migration::system::System;
+use crate::migration::System;
 use crate::{Finding, Reason, Result, limits, platform};
 
 /// The members of an object that a reader has not taken yet. A null counts as absent.
@@ -21,6 +21,11 @@ impl<'a> Object<'a> {
     /// Any other value has no members.
     pub(crate) fn of(json: &'a str) -> Self {
         Self(json::members(json).collect())
+    }
+
+    /// The first item of an array, or else the value itself.
+    pub(crate) fn first_of(json: &'a str) -> Self {
+        Self::of(json::items(json).next().unwrap_or(json))
     }
 
     /// Fails where [`Object::of`] would lose something.
@@ -129,57 +134,10 @@ pub(crate) fn not_json(path: &Path, system: System, text: &str, error: &serde_js
         return sniff::mismatch(path, system);
     }
     // A whole export is often one line.
-    let message = match text.trim().is_empty() {
-        true => "the file is empty".to_owned(),
-        false => format!("{} (column {})", syntax::cause(text, error), error.column()),
+    let message = if text.trim().is_empty() {
+        "the file is empty".to_owned()
+    } else {
+        format!("{} (column {})", syntax::cause(text, error), error.column())
     };
     Finding::new(Reason::DamagedSource, message).in_file(path).at_line(error.line() as u64).into()
-}
-
-/// The line numbers of parts of a text. Quick while they are asked for in order.
-pub(crate) struct Lines<'a> {
-    text: &'a str,
-    at: usize,
-    line: u64,
-}
-
-impl<'a> Lines<'a> {
-    pub(crate) fn new(text: &'a str) -> Self {
-        Self { text, at: 0, line: 1 }
-    }
-
-    /// `part` is a slice of the text.
-    pub(crate) fn of(&mut self, part: &str) -> u64 {
-        let offset = part.as_ptr().addr().saturating_sub(self.text.as_ptr().addr()).min(self.text.len());
-        if offset < self.at {
-            *self = Self::new(self.text);
-        }
-        self.line += memchr::memchr_iter(b'\n', &self.text.as_bytes()[self.at..offset]).count() as u64;
-        self.at = offset;
-        self.line
-    }
-}
-
-/// The JSON values of a text with their lines, however they share or span lines. After a fault,
-/// reading goes on at the next line, or just before the fault if that lies far ahead.
-pub(crate) fn values(text: &str) -> impl Iterator<Item = (u64, Result<&str, Finding>)> {
-    /// A cut line can swallow the next. Reading more than a few lines again would take quadratic time.
-    const REREAD: usize = 8;
-    let (mut rest, mut lines) = (text, Lines::new(text));
-    std::iter::from_fn(move || {
-        // Files that were joined can have a byte order mark anywhere between values.
-        rest = rest.trim_start_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
-        let line = lines.of(rest);
-        let value = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>().next()?;
-        let text = rest;
-        rest = match &value {
-            Ok(value) => &rest[value.get().len()..],
-            Err(error) => {
-                let end = memchr::memchr_iter(b'\n', rest.as_bytes()).nth(error.line().saturating_sub(REREAD));
-                &rest[end.unwrap_or(rest.len())..]
-            }
-        };
-        let fault = |error| Finding::new(Reason::MalformedRecord, syntax::cause(text, &error)).at_line(line);
-        Some((line, value.map(RawValue::get).map_err(fault)))
-    })
 }

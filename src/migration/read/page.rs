@@ -2,12 +2,9 @@
 
 use std::path::Path;
 
-use sha2::{Digest as _, Sha256};
-
 use super::prose::{self, Value};
-use super::yaml::{self, Problem, Schema};
 use crate::format::record::json;
-use crate::io::digest::Digest;
+use crate::format::yaml::{self, Problem, RepeatedKey, Schema};
 use crate::{Error, Reason, Result, limits};
 
 /// The key in front matter under which an export keeps what its format has no place for.
@@ -40,30 +37,29 @@ pub(crate) fn front_matter(yaml: &str, schema: Schema, path: &Path) -> Result<Re
     if yaml.len() > limits::FRONT_MATTER_BYTES {
         return too_large(format!("is larger than {} bytes", limits::FRONT_MATTER_BYTES));
     }
-    match as_meant(yaml, schema) {
+    match read_leniently(yaml, schema) {
         Ok(json) if json == "null" => Ok(Ok("{}".into())),
         Ok(json) if json.starts_with('{') => Ok(Ok(json)),
         Ok(_) => Ok(Err("the front matter is not a mapping".into())),
-        Err(Problem::Syntax(what)) => Ok(Err(format!("the front matter is not YAML: {what}"))),
-        Err(Problem::TooDeep) => too_large(format!("has more than {} levels of nesting", limits::NESTING)),
-        Err(Problem::TooLarge) => too_large("grows out of all proportion through its aliases".into()),
+        Err(problem @ Problem::Syntax(_)) => Ok(Err(format!("the front matter {problem}"))),
+        Err(problem) => too_large(problem.to_string()),
     }
 }
 
-/// Reads YAML in which a sentence needs no quotes.
-fn as_meant(text: &str, schema: Schema) -> Result<String, Problem> {
-    let is_no_yaml = |result: &Result<String, Problem>| matches!(result, Err(Problem::Syntax(_)));
-    let uncut = yaml::to_json(&prose::quoted(text, |value| value.would_be_cut()), schema);
-    if !is_no_yaml(&uncut) {
+/// Reads YAML in which prose needs no quotes.
+fn read_leniently(text: &str, schema: Schema) -> Result<String, Problem> {
+    let read = |text: &str| yaml::to_json(text, schema, RepeatedKey::LastWins);
+    let is_invalid = |result: &Result<String, Problem>| matches!(result, Err(Problem::Syntax(_)));
+    let uncut = read(&prose::quoted(text, |value| value.would_be_cut()));
+    if !is_invalid(&uncut) {
         return uncut;
     }
     // OKF gives its other keys a meaning, which a guess could change.
     let is_broken = |value: &Value<'_>| {
-        (schema == Schema::Json || value.is_prose())
-            && is_no_yaml(&yaml::to_json(&format!("k: {}", value.written), schema))
+        (schema == Schema::Json || value.is_prose()) && is_invalid(&read(&format!("k: {}", value.written)))
     };
-    let mended = yaml::to_json(&prose::quoted(text, |value| value.would_be_cut() || is_broken(value)), schema);
-    if is_no_yaml(&mended) { yaml::to_json(text, schema) } else { mended }
+    let repaired = read(&prose::quoted(text, |value| value.would_be_cut() || is_broken(value)));
+    if is_invalid(&repaired) { read(text) } else { repaired }
 }
 
 /// The exact text that an export noted because the body cannot spell it, unless the body was
@@ -71,8 +67,4 @@ fn as_meant(text: &str, schema: Schema) -> Result<String, Problem> {
 pub(crate) fn exact_text(front: &str, body: String, as_body: fn(&str) -> String) -> String {
     let noted = json::member(front, OUR_KEY).and_then(|ours| json::string(json::member(ours, "text")?));
     noted.filter(|noted| as_body(noted) == body).map_or(body, Into::into)
-}
-
-pub(crate) fn checksum(bytes: &[u8]) -> String {
-    Digest::from(Sha256::new_with_prefix(bytes)).to_string()
 }

@@ -42,8 +42,12 @@ pub(crate) fn is_database(path: &Path) -> bool {
 }
 
 impl Database {
-    pub(crate) fn open(path: &Path, control: &Control) -> Result<Self> {
+    /// `None` if `path` is no SQLite database.
+    pub(crate) fn open(path: &Path, control: &Control) -> Result<Option<Self>> {
         const ATTEMPTS: usize = 100;
+        if !is_database(path) {
+            return Ok(None);
+        }
         let real = platform::real_path(path).at(path)?;
         for _ in 0..ATTEMPTS {
             let (header, size) = (head(&real, 20), fs::metadata(&real).at(path)?.len());
@@ -53,12 +57,12 @@ impl Database {
                 return Err(damaged(path, "the database is cut off in the middle of a page"));
             }
             if has_no_log && header.get(18..) != Some(&[2, 2]) {
-                return Self::connect(&real, path, None, control);
+                return Self::connect(&real, path, None, control).map(Some);
             }
             let folder = crate::io::files::private_folder()?;
             let copy = folder.path().join("copy");
             if copy_one_state(&real, &copy).at(path)? {
-                return Self::connect(&copy, path, Some(folder), control);
+                return Self::connect(&copy, path, Some(folder), control).map(Some);
             }
             control.check()?;
             std::thread::sleep(Duration::from_millis(20));

@@ -11,7 +11,7 @@ use flate2::bufread::MultiGzDecoder;
 use super::damaged;
 use super::sqlite::head;
 use crate::error::At;
-use crate::io::files::{is_desktop_litter, open_regular};
+use crate::io::files::{self, is_desktop_litter, open_regular};
 use crate::{Control, Error, Reason, Result, limits, platform};
 
 pub(crate) struct Tree {
@@ -104,7 +104,7 @@ impl Tree {
     pub(crate) fn of_file(path: &Path) -> Result<Self> {
         let real = platform::real_path(path).at(path)?;
         let name = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let root = crate::io::files::folder_of(&real).to_owned();
+        let root = files::folder_of(&real).to_owned();
         Ok(Self { root, name: String::new(), files: [(name, None)].into(), others: Vec::new() })
     }
 
@@ -216,6 +216,10 @@ impl Tree {
         self.root.join(name)
     }
 
+    pub(crate) fn text(&self, name: &str) -> Result<String> {
+        files::decode(&self.bytes(name)?).map(Cow::into_owned).ok_or_else(|| damaged(&self.path(name), NOT_TEXT))
+    }
+
     pub(crate) fn bytes(&self, name: &str) -> Result<Cow<'_, [u8]>> {
         if let Some(Some(bytes)) = self.files.get(name) {
             return Ok(bytes.into());
@@ -232,8 +236,3 @@ impl Tree {
 }
 
 pub(crate) const NOT_TEXT: &str = "the file is not UTF-8 text";
-
-pub(crate) fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    (!is_malformed).then_some(text)
-}

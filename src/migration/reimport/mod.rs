@@ -12,7 +12,8 @@ use rusqlite::Connection;
 
 use self::ledger::Entry;
 pub(crate) use self::mark::{Key, Mark};
-pub(crate) use self::recognise::{Arrival, Glimpse, name_hash};
+pub(crate) use self::recognise::Arrival;
+use self::recognise::name_hash;
 use crate::error::At;
 use crate::format::record::Field;
 use crate::store::open_reader;

@@ -11,45 +11,58 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::ledger::Entry;
 use super::{Coverage, Key, Reimport, Survey, Tie};
 use crate::io::digest::Digest;
-use crate::{Error, Reason, Result, platform};
+use crate::migration::{ImportOptions, Item, Prune, Source};
+use crate::{Control, Error, Reason, Result, platform};
 
-pub(crate) fn name_hash(identifier: &str) -> u64 {
+pub(super) fn name_hash(identifier: &str) -> u64 {
     xxh3_64(identifier.as_bytes())
 }
 
 /// What a first reading of a source found.
 #[derive(Default)]
-pub(crate) struct Glimpse {
+struct Glimpse {
     /// The key and digest of each record.
-    pub(crate) records: Vec<(Key, u64)>,
+    records: Vec<(Key, u64)>,
     /// The [`name_hash`] of each identifier.
-    pub(crate) names: HashSet<u64>,
-    /// The memories that it speaks of without delivering them.
-    pub(crate) absent: Vec<Key>,
+    names: HashSet<u64>,
+    /// The memories that it mentions without delivering them.
+    absent: Vec<Key>,
+}
+
+impl Glimpse {
+    /// Stops after the first record whose key `is_decisive`.
+    fn of(source: &Source, is_decisive: impl Fn(Key) -> bool, control: &Control) -> Result<Self> {
+        let (mut glimpse, mut is_decided) = (Self::default(), false);
+        let read = source.read(control, &mut |item| {
+            match item {
+                Item::Memory(draft, key, digest) => {
+                    glimpse.records.push((key, digest));
+                    glimpse.names.insert(name_hash(&draft.identifier));
+                    is_decided = is_decisive(key);
+                }
+                Item::Absent(key, _) => glimpse.absent.push(key),
+                _ => {}
+            }
+            if is_decided { Err(Error::Interrupted) } else { Ok(()) }
+        });
+        if is_decided { Ok(glimpse) } else { read.map(|()| glimpse) }
+    }
 }
 
 /// A source that is about to be imported.
 pub(crate) struct Arrival<'a> {
-    pub(crate) system: &'static str,
-    /// Its real, absolute path.
-    pub(crate) path: &'a Path,
+    pub(crate) source: &'a Source,
+    pub(crate) options: &'a ImportOptions,
     /// The real path of the store's folder.
     pub(crate) base: &'a Path,
-    /// The id that the user gave it.
-    pub(crate) id: Option<&'a str>,
-    pub(crate) coverage: Coverage,
-    /// Whether a file of this name gives the same memories by itself as it does in its folder.
-    pub(crate) is_member: fn(&str) -> bool,
-    pub(crate) prunes: bool,
-    /// Whether the user vouches that it is what lay at this path before, however much it changed.
-    pub(crate) is_vouched_for: bool,
 }
 
 impl Arrival<'_> {
     /// The ids that sources at this path get, in turn. They give nothing of the path away.
     fn ids(&self) -> impl Iterator<Item = String> {
-        let path = const_hex::encode(self.path.as_os_str().as_encoded_bytes());
-        let id = move |turn: u64| Digest::of_joined(&["hotmem-source", self.system, &path, &turn.to_string()]);
+        let path = const_hex::encode(self.source.place.as_os_str().as_encoded_bytes());
+        let id =
+            move |turn: u64| Digest::of_joined(&["hotmem-source", self.source.system.name(), &path, &turn.to_string()]);
         (0..).map(move |turn| id(turn).short(16))
     }
 
@@ -59,9 +72,9 @@ impl Arrival<'_> {
 
     /// The way from the store's folder to the source, which stays true when both move together.
     fn place(&self) -> String {
-        let shared = self.base.components().zip(self.path.components()).take_while(|(a, b)| a == b).count();
+        let shared = self.base.components().zip(self.source.place.components()).take_while(|(a, b)| a == b).count();
         let up = self.base.components().skip(shared).map(|_| Component::ParentDir);
-        crate::io::files::with_slashes(&PathBuf::from_iter(up.chain(self.path.components().skip(shared))))
+        crate::io::files::with_slashes(&PathBuf::from_iter(up.chain(self.source.place.components().skip(shared))))
     }
 }
 
@@ -88,20 +101,17 @@ enum Whereabouts {
 }
 
 impl Survey {
-    /// `glimpse` is only called if the store has rows to compare the source with. It may stop
-    /// after a key for which its argument is true.
-    pub(crate) fn recognise(
-        mut self,
-        arrival: &Arrival<'_>,
-        glimpse: impl FnOnce(&dyn Fn(Key) -> bool) -> Result<Glimpse>,
-    ) -> Result<Reimport> {
+    /// Decides which source this is. It is only read if the store has rows to compare it with.
+    pub(crate) fn recognise(mut self, arrival: &Arrival<'_>, control: &Control) -> Result<Reimport> {
+        let (given_id, prune) = (arrival.options.source_id.as_deref(), arrival.options.prune);
         let whereabouts = self.whereabouts(arrival);
         let is_candidate = |index: &usize| {
-            arrival.id.map_or(whereabouts[*index] == Whereabouts::Here, |id| self.sources[*index].id == id)
+            given_id.map_or(whereabouts[*index] == Whereabouts::Here, |id| self.sources[*index].id == id)
         };
         let candidates = Vec::from_iter((0..self.sources.len()).filter(is_candidate));
-        let settles_it = |key| self.with_key(key).any(|row| candidates == [row.source]);
-        let glimpse = if self.rows.is_empty() { Glimpse::default() } else { glimpse(&settles_it)? };
+        let is_decisive = |key| self.with_key(key).any(|row| candidates == [row.source]);
+        let glimpse =
+            if self.rows.is_empty() { Glimpse::default() } else { Glimpse::of(arrival.source, is_decisive, control)? };
         let likeness = self.compare(&glimpse);
         let best = |fits: &dyn Fn(usize, &Likeness) -> bool| {
             let fitting = likeness.iter().enumerate().filter(|(index, like)| fits(*index, like));
@@ -115,22 +125,23 @@ impl Survey {
         };
         let has_moved = |index: usize, like: &Likeness| {
             let has_only_grown = like.equal == like.rows && 2 * like.equal > glimpse.records.len();
-            let is_same_store = like.global > 0 && arrival.coverage == Coverage::Store;
+            let is_same_store = like.global > 0 && arrival.source.coverage() == Coverage::Store;
             let fits = is_copy(index, like) || has_only_grown || is_same_store;
             let is_much_alike = like.global > 0 || like.equal > 0 && 2 * like.equal >= like.rows;
             is(index, Whereabouts::Gone) && fits || is(index, Whereabouts::Alongside) && (fits || is_much_alike)
         };
         let here = best(&|index, _| is(index, Whereabouts::Here));
         let stayed = best(&|index, like| is(index, Whereabouts::Here) && like.mentioned > 0);
+        // With `Prune::All` the user vouches that this is what lay here before, however much it has changed.
         let may_have_emptied =
-            here.filter(|&index| likeness[index].rows == 0 || glimpse.records.is_empty() || arrival.is_vouched_for);
+            here.filter(|&index| likeness[index].rows == 0 || glimpse.records.is_empty() || prune == Prune::All);
         let doubtful = best(&|index, like| {
             let is_mostly_equal = like.global == 0 && 2 * like.equal > like.rows.max(glimpse.records.len());
             is(index, Whereabouts::Gone) && is_mostly_equal || is(index, Whereabouts::Alongside) && like.mentioned > 0
         });
 
         let (mut entry, mut displaced) = (Some(arrival.entry()), None);
-        let source = if let Some(id) = arrival.id {
+        let source = if let Some(id) = given_id {
             self.index_of(id)
         } else if let Some(source) = stayed.or_else(|| best(&has_moved)) {
             source
@@ -146,7 +157,7 @@ impl Survey {
                 "it has {equal} of the {rows} memories of the source {id}, which lay elsewhere. If that was moved here, \
                  pass --source-id {id}; if this is another source, pass --source-id with a new name"
             );
-            return Err(Error::refuse(Reason::AmbiguousSource, arrival.path, message));
+            return Err(Error::refuse(Reason::AmbiguousSource, &arrival.source.place, message));
         } else {
             displaced = here;
             let unused = arrival.ids().find(|id| self.sources.iter().all(|source| source.id != *id));
@@ -156,11 +167,11 @@ impl Survey {
         Ok(Reimport {
             shares_a_name: self.rows.iter().any(|row| row.tie == Tie::Own && glimpse.names.contains(&row.name)),
             survey: self,
-            system: arrival.system,
+            system: arrival.source.system.name(),
             source,
             entry,
-            coverage: arrival.coverage,
-            prunes: arrival.prunes,
+            coverage: arrival.source.coverage(),
+            prunes: prune != Prune::No,
             fingerprint: 0.into(),
             is_incomplete: false.into(),
             displaced,
@@ -169,9 +180,9 @@ impl Survey {
 
     /// Says of each row how it stands to the arrival, which is `source`.
     fn tie_rows(&mut self, source: usize, arrival: &Arrival<'_>, whereabouts: &[Whereabouts], glimpse: &Glimpse) {
-        let (place, is_named) = (arrival.place(), arrival.id.is_some());
+        let (place, is_named) = (arrival.place(), arrival.options.source_id.is_some());
         let lies_in = |file: &str, folder: &str| {
-            let is_member = (arrival.is_member)(file) && !arrival.base.join(file).is_dir();
+            let is_member = arrival.source.stands_alone(file) && !arrival.base.join(file).is_dir();
             is_member && !is_named && Path::new(file).parent() == Some(Path::new(folder))
         };
         let kinship = Vec::from_iter(self.sources.iter().map(|earlier| match &earlier.entry {
@@ -183,7 +194,7 @@ impl Survey {
             if row.source == source || is_our_file || is_our_folder && glimpse.names.contains(&row.name) {
                 row.tie = Tie::Own;
             } else if whereabouts.get(row.source) == Some(&Whereabouts::Elsewhere)
-                && row.is_partial == (arrival.coverage == Coverage::Log)
+                && row.is_partial == (arrival.source.coverage() == Coverage::Log)
             {
                 row.tie = Tie::Rival;
             }
@@ -216,7 +227,7 @@ impl Survey {
             Some(entry) if entry.anchor == own.anchor => Whereabouts::Here,
             Some(entry) if entry.place == own.place => Whereabouts::Alongside,
             Some(entry) => match platform::real_path(arrival.base.join(&entry.place)) {
-                Ok(path) if path == arrival.path => Whereabouts::Here,
+                Ok(path) if path == arrival.source.place => Whereabouts::Here,
                 Ok(_) => Whereabouts::Elsewhere,
                 Err(_) => Whereabouts::Gone,
             },

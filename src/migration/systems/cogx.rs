@@ -6,13 +6,13 @@ use std::path::Path;
 
 use crate::finding::excerpt;
 use crate::format::MANIFEST;
+use crate::format::jsonl::values;
 use crate::format::record::json;
 use crate::io::digest::Digest;
-use crate::migration::draft::{Draft, Out, is_random_uuid};
-use crate::migration::read::object::{self, Object};
-use crate::migration::read::tree::{self, Tree, Wanted};
-use crate::migration::read::{damaged, sniff};
-use crate::migration::system::System;
+use crate::io::files;
+use crate::migration::draft::is_random_uuid;
+use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, damaged, object, sniff};
+use crate::migration::{Draft, Item, Out, Source, System};
 use crate::{Error, Finding, Reason, Result};
 
 /// The only files that are opened besides the manifest: `permissions.json` holds password hashes.
@@ -41,7 +41,7 @@ struct Graph<'a> {
 
 impl<'a> Graph<'a> {
     fn of(nodes: &'a str) -> Self {
-        let lines = object::values(nodes).filter_map(|(_, line)| line.ok());
+        let lines = values::checked(nodes).filter_map(|(_, line)| line.ok());
         Self { nodes: lines.filter_map(|line| Some((Object::of(line).text("id")?, line))).collect(), ..Self::default() }
     }
 
@@ -63,26 +63,34 @@ impl<'a> Graph<'a> {
     }
 }
 
-pub(crate) fn fits(manifest: &Object<'_>) -> bool {
-    manifest.has("cogx_version")
+pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
+    match sample {
+        Sample::Manifest(json) if Object::of(json).has("cogx_version") => Some(Guess::Source("a COGX archive")),
+        Sample::Json(json) if ["cogx_version", "external_system"].iter().any(|key| Object::of(json).has(key)) => {
+            Some(Guess::Unreadable("one file of a COGX archive: name its folder, with --from cogx"))
+        }
+        _ => None,
+    }
 }
 
-pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
     let wanted =
         Wanted { file: |name| name == MANIFEST || FILES.iter().any(|(file, _)| name == *file), folder: |_| true };
     let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Cogx))?;
     let manifest = read_manifest(&tree, path)?;
     let counts = Object::of(&manifest).object("counts");
-    let nodes = text_of(&tree, NODES)?;
+    // A kind with no records has no file.
+    let text_of = |name| if tree.has(name) { tree.text(name) } else { Ok(String::new()) };
+    let nodes = text_of(NODES)?;
     let mut graph = Graph::of(&nodes);
     for (name, kind) in FILES {
         let (file, mut count) = (tree.path(name), 0_u64);
-        let text = if name == NODES { Cow::from(&nodes) } else { text_of(&tree, name)?.into() };
-        for (line, value) in object::values(&text) {
+        let text = if name == NODES { Cow::from(&nodes) } else { text_of(name)?.into() };
+        for (line, value) in values::checked(&text) {
             count += 1;
             match value {
                 Err(fault) => out.invalid(fault.in_file(&file))?,
-                Ok(value) if name == NODES && graph.chunks.contains(value) => out.repeat()?,
+                Ok(value) if name == NODES && graph.chunks.contains(value) => (out.send)(Item::Repeat)?,
                 Ok(value) if name == NODES => out.entry(&file, line, node(value))?,
                 Ok(value) => out.entry(&file, line, record(value, kind, &mut graph))?,
             }
@@ -102,15 +110,7 @@ pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     for name in tree.names().filter(|name| name.contains('/')) {
         out.leave_out(&tree.path(name), "it is not at the root of the archive")?;
     }
-    tree.others
-        .iter()
-        .try_for_each(|(file, other)| out.leave_out(file, other.why("it holds no memories, and was not read")))
-}
-
-/// A kind with no records has no file.
-fn text_of(tree: &Tree, name: &str) -> Result<String> {
-    let bytes = if tree.has(name) { tree.bytes(name)? } else { Vec::new().into() };
-    tree::decode(&bytes).map(Cow::into_owned).ok_or_else(|| damaged(&tree.path(name), tree::NOT_TEXT))
+    out.leave_out_others(&tree, "it holds no memories, and was not read")
 }
 
 fn read_manifest(tree: &Tree, path: &Path) -> Result<String> {
@@ -123,7 +123,7 @@ fn read_manifest(tree: &Tree, path: &Path) -> Result<String> {
         });
     }
     let (file, bytes) = (tree.path(MANIFEST), tree.bytes(MANIFEST)?);
-    let text = tree::decode(&bytes).filter(|text| json::check_text(text).is_ok());
+    let text = files::decode(&bytes).filter(|text| json::check_text(text).is_ok());
     let text = text.ok_or_else(|| damaged(&file, "the manifest is not JSON"))?;
     match Object::of(&text).text("cogx_version") {
         None => Err(sniff::mismatch(path, System::Cogx)),

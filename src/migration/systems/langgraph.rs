@@ -1,27 +1,32 @@
 //! LangGraph's `SqliteStore`: JSON objects under a namespace and a key.
 
-use std::path::Path;
-
 use rusqlite::Row;
 
 use crate::Result;
 use crate::finding::excerpt;
 use crate::format::record::json;
-use crate::migration::draft::{Draft, Out};
-use crate::migration::read::object::Object;
-use crate::migration::read::sniff;
-use crate::migration::read::sqlite::{Database, is_database, text, time};
-use crate::migration::system::System;
+use crate::migration::read::sqlite::{text, time};
+use crate::migration::read::{Database, Guess, Object, Sample, sniff};
+use crate::migration::{Draft, Out, Source, System};
 
 /// No key is standard. These are the ones that LangGraph's guides and LangMem use.
 const TEXT_KEYS: [&str; 5] = ["text", "content", "memory", "data", "fact"];
 
-pub(crate) fn fits(database: &Database) -> Result<bool> {
+fn fits(database: &Database) -> Result<bool> {
     database.has("store", &["prefix", "key", "value", "created_at", "updated_at"])
 }
 
-pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
-    let database = match is_database(path).then(|| Database::open(path, out.control)).transpose()? {
+pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
+    let Sample::Database(database) = sample else { return None };
+    if fits(database).ok()? {
+        return Some(Guess::Source("a LangGraph store"));
+    }
+    let checkpoints = "LangGraph's checkpoints, which hold no memories: name the file of the SqliteStore";
+    database.has("checkpoints", &["thread_id"]).ok()?.then_some(Guess::Unreadable(checkpoints))
+}
+
+pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
+    let database = match Database::open(path, out.control)? {
         Some(database) if fits(&database)? => database,
         _ => return Err(sniff::mismatch(path, System::LangGraph)),
     };

@@ -1,20 +1,21 @@
 //! Letta's Agent File. Only memory blocks are read: never secrets, tools or messages.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use crate::format::record::json;
-use crate::migration::draft::{Draft, Out};
-use crate::migration::read::object::{self, Object};
-use crate::migration::read::{damaged, sniff};
-use crate::migration::system::System;
+use crate::migration::read::{Guess, Object, Sample, damaged, object, sniff};
+use crate::migration::{Draft, Out, Source, System};
 use crate::{Reason, Result};
 
-pub(crate) fn fits(top: &Object<'_>) -> bool {
+fn fits(top: &Object<'_>) -> bool {
     top.has_list("core_memory") || top.has_list("agents") && top.has_list("blocks")
 }
 
-pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
+    matches!(sample, Sample::Json(json) if fits(&Object::of(json))).then_some(Guess::Source("a Letta Agent File"))
+}
+
+pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
     let mut text = object::read_document(path, System::Letta)?;
     // Some files are a JSON string that holds the JSON.
     if let Some(inner) = json::string(text.trim()) {

@@ -5,16 +5,15 @@ use std::path::Path;
 
 use crate::format::record::{Field, json};
 use crate::format::typed::file::{as_body, with_lf};
-use crate::migration::draft::{Draft, Out};
+use crate::format::yaml::Schema;
+use crate::io::digest::Digest;
+use crate::io::files;
 use crate::migration::export::memory::Memory;
 use crate::migration::export::page::Page;
-use crate::migration::read::object::{self, Object};
-use crate::migration::read::page::{self, OUR_KEY};
-use crate::migration::read::sniff;
-use crate::migration::read::tree::{self, Tree, Wanted};
-use crate::migration::read::yaml::Schema;
+use crate::migration::read::page::OUR_KEY;
+use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, object, page, sniff, tree};
 use crate::migration::reimport::Absence;
-use crate::migration::system::System;
+use crate::migration::{Draft, Out, Source, System};
 use crate::{Finding, Reason, Result};
 
 pub(crate) const INDEX: &str = "MEMORY.md";
@@ -38,7 +37,15 @@ fn is_one_of(name: &str, names: &[&str]) -> bool {
     names.iter().any(|known| name.rsplit('/').next().is_some_and(|own| own.eq_ignore_ascii_case(known)))
 }
 
-pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
+    match sample {
+        Sample::Tree(tree) if tree.names().any(is_note) => Some(Guess::Source("a folder of notes")),
+        Sample::Text(path) if is_note(&path.to_string_lossy()) => Some(Guess::Source("a Markdown note")),
+        _ => None,
+    }
+}
+
+pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
     let wanted = Wanted { file: is_note, folder: |name| !name.starts_with('.') && name != "node_modules" };
     let (tree, is_named) = match Tree::open(path, wanted, out.control)? {
         Some(tree) if tree.names().next().is_some() || tree.others.is_empty() => (tree, false),
@@ -56,7 +63,7 @@ pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
             continue;
         }
         let bytes = tree.bytes(name)?;
-        let Some(text) = tree::decode(&bytes).map(|text| with_lf(&text)) else {
+        let Some(text) = files::decode(&bytes).map(|text| with_lf(&text)) else {
             out.invalid(Finding::new(Reason::InvalidRecord, tree::NOT_TEXT).in_file(&file))?;
             continue;
         };
@@ -80,7 +87,8 @@ pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
             hints.extend(links);
             out.leave_out(&file, "it is only an index of the other notes, which keep its hints")?;
         } else {
-            let mut note = Draft { file: Some((name.to_owned(), page::checksum(&bytes))), ..draft(as_body(&text)) };
+            let mut note =
+                Draft { file: Some((name.to_owned(), Digest::of(&bytes).to_string())), ..draft(as_body(&text)) };
             read_front_matter(&mut note, &text, &file, out)?;
             if let Some(hint) = hints.get(name).filter(|hint| !hint.is_empty()) {
                 note.keep_text("hint", hint);
@@ -89,7 +97,7 @@ pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
         }
     }
     tree.irregular_names().try_for_each(|name| out.absent(out.key(&name), Absence::Unreadable))?;
-    tree.others.iter().try_for_each(|(file, other)| out.leave_out(file, other.why("it is not Markdown")))
+    out.leave_out_others(&tree, "it is not Markdown")
 }
 
 fn is_separator(line: &str) -> bool {

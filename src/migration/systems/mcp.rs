@@ -5,12 +5,11 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use crate::finding::excerpt;
+use crate::format::jsonl::values::{self, LineNumbers};
 use crate::format::record::{Field, json};
-use crate::migration::draft::{Draft, Out};
 use crate::migration::export::memory::Memory;
-use crate::migration::read::object::{self, Lines, Object};
-use crate::migration::read::sniff;
-use crate::migration::system::System;
+use crate::migration::read::{Guess, Object, Sample, object, sniff};
+use crate::migration::{Draft, Out, Source, System};
 use crate::{Finding, Result};
 
 /// The type of an entity that stands for memories from anywhere else.
@@ -27,11 +26,16 @@ fn is_graph(value: &Object<'_>) -> bool {
     value.has_list("entities") && value.has_list("relations")
 }
 
-pub(crate) fn fits(value: &Object<'_>) -> bool {
+fn fits(value: &Object<'_>) -> bool {
     is_graph(value) || matches!(kind(value).as_deref(), Some("entity" | "relation"))
 }
 
-pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
+    let Sample::Json(json) = sample else { return None };
+    fits(&Object::first_of(json)).then_some(Guess::Source("the graph of the MCP memory server"))
+}
+
+pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
     let text = object::read_file(path, System::McpMemory)?;
     let is_ours = entries(&text).any(|(_, value)| value.is_ok_and(|value| fits(&Object::of(value))));
     let is_cut = text.trim_start().starts_with(['{', '[']) && entries(&text).all(|(_, value)| value.is_err());
@@ -55,8 +59,8 @@ pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
 
 /// The values of a file, with the items of an array in the array's place.
 fn entries(text: &str) -> impl Iterator<Item = (u64, Result<&str, Finding>)> {
-    let mut lines = Lines::new(text);
-    object::values(text).flat_map(move |(line, value)| match value {
+    let mut lines = LineNumbers::new(text);
+    values::checked(text).flat_map(move |(line, value)| match value {
         Ok(array) if array.starts_with('[') => json::items(array).map(|item| (lines.of(item), Ok(item))).collect(),
         value => vec![(line, value)],
     })

@@ -1,21 +1,24 @@
 //! The Memory Interchange Format, version 2: one JSON document.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use crate::finding::excerpt;
+use crate::format::jsonl::values::LineNumbers;
 use crate::format::record::json;
-use crate::migration::draft::{Draft, Out, is_random_uuid};
-use crate::migration::read::object::{self, Lines, Object};
-use crate::migration::read::sniff;
-use crate::migration::system::System;
+use crate::migration::draft::is_random_uuid;
+use crate::migration::read::{Guess, Object, Sample, object, sniff};
+use crate::migration::{Draft, Out, Source, System};
 use crate::{Error, Reason, Result};
 
 pub(crate) fn fits(top: &Object<'_>) -> bool {
     top.has("mif_version") && top.has_list("memories")
 }
 
-pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
+    matches!(sample, Sample::Json(json) if fits(&Object::of(json))).then_some(Guess::Source("a MIF document"))
+}
+
+pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
     let text = object::read_document(path, System::Mif)?;
     let top = Object::of(&text);
     if !fits(&top) {
@@ -35,7 +38,7 @@ pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
             out.leave_out(path, format!("the extension {} has settings that belong to no memory", excerpt(&vendor)))?;
         }
     }
-    let (owner, mut lines) = (top.object("export_meta").text("user_id"), Lines::new(&text));
+    let (owner, mut lines) = (top.object("export_meta").text("user_id"), LineNumbers::new(&text));
     for memory in top.items("memories") {
         out.entry(path, lines.of(memory), to_draft(memory, owner.as_deref(), &extensions))?;
     }

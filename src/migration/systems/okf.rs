@@ -5,16 +5,14 @@ use std::fmt::Write as _;
 use std::path::Path;
 
 use crate::format::record::{Field, json};
+use crate::format::yaml::{Schema, python_text};
 use crate::io::digest::Digest;
-use crate::migration::draft::{Draft, Out};
+use crate::io::files;
 use crate::migration::export::memory::Memory;
 use crate::migration::export::page::Page;
-use crate::migration::read::object::Object;
-use crate::migration::read::tree::{self, Tree, Wanted};
-use crate::migration::read::yaml::{Schema, python_text};
-use crate::migration::read::{page, sniff};
+use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, page, sniff, tree};
 use crate::migration::reimport::Absence;
-use crate::migration::system::System;
+use crate::migration::{Draft, Out, Source, System};
 use crate::store::query::okf_lapse;
 use crate::{Reason, Result};
 
@@ -24,10 +22,19 @@ pub(crate) const INDEX: &str = "index.md";
 pub(crate) const RESERVED: [&str; 2] = [INDEX, "log.md"];
 
 fn is_page(name: &str) -> bool {
-    crate::io::files::has_extension(Path::new(name), &["md"])
+    files::has_extension(Path::new(name), &["md"])
 }
 
-pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
+    let Sample::Tree(tree) = sample else { return None };
+    let has_type = |name: &str| {
+        tree.text(name).is_ok_and(|text| page::split(&text).is_some_and(|(front, _)| front.contains("type:")))
+    };
+    let mut notes = tree.names().filter(|name| super::markdown::is_note(name)).take(20);
+    (tree.has(INDEX) && notes.any(has_type)).then_some(Guess::Source("an OKF bundle"))
+}
+
+pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
     let wanted = Wanted { file: is_page, folder: |name| name != ".git" };
     let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Okf))?;
     let index = if tree.has(INDEX) { parse(&tree.bytes(INDEX)?, &tree.path(INDEX))?.ok() } else { None };
@@ -42,7 +49,7 @@ pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
                 {
                     out.warn(Reason::RetiredPage, &file, format!("the page is {state}, and search will say so"))?;
                 }
-                let file_facts = Some((name.to_owned(), page::checksum(&bytes)));
+                let file_facts = Some((name.to_owned(), Digest::of(&bytes).to_string()));
                 out.memory(&file, Draft { namespace: tree.name.clone(), file: file_facts, ..draft })?;
             }
             Err(why) => {
@@ -62,7 +69,7 @@ pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     for name in tree.irregular_names().filter(|name| is_page(name)) {
         out.absent(out.key(&name[..name.len() - ".md".len()]), Absence::Unreadable)?;
     }
-    tree.others.iter().try_for_each(|(file, other)| out.leave_out(file, other.why("it is not a .md file")))
+    out.leave_out_others(&tree, "it is not a .md file")
 }
 
 /// Every line break that Python knows, as LF.
@@ -84,7 +91,7 @@ fn as_body(text: &str) -> String {
 
 /// The front matter as JSON and the body, or why the page has none.
 fn parse(bytes: &[u8], file: &Path) -> Result<Result<(String, String), String>> {
-    let Some(text) = tree::decode(bytes).map(|text| with_lf(&text)) else { return Ok(Err(tree::NOT_TEXT.into())) };
+    let Some(text) = files::decode(bytes).map(|text| with_lf(&text)) else { return Ok(Err(tree::NOT_TEXT.into())) };
     let Some((yaml, body)) = page::split(&text) else { return Ok(Err("it has no front matter".into())) };
     // The last line break belongs to the fence, and so to no block of text.
     let yaml = yaml.strip_suffix('\n').unwrap_or(yaml);

@@ -7,21 +7,31 @@ use sha2::{Digest as _, Sha256};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::finding::excerpt;
+use crate::format::jsonl::values::LineNumbers;
 use crate::format::record::json;
 use crate::io::digest::Digest;
-use crate::migration::draft::{Draft, Out, is_random_uuid};
-use crate::migration::read::object::{self, Lines, Object};
-use crate::migration::read::{damaged, page, sniff};
-use crate::migration::system::System;
+use crate::migration::draft::is_random_uuid;
+use crate::migration::read::{Guess, Object, Sample, damaged, object, sniff};
+use crate::migration::{Draft, Out, Source, System};
 use crate::{Error, Finding, Reason, Result};
 
-pub(crate) const SCHEMA: &str = "portable-ai-memory";
+const SCHEMA: &str = "portable-ai-memory";
 
 pub(crate) fn fits(top: &Object<'_>) -> bool {
     top.text("schema").as_deref() == Some(SCHEMA) && top.has_list("memories")
 }
 
-pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
+pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
+    let Sample::Json(json) = sample else { return None };
+    let top = Object::of(json);
+    if fits(&top) {
+        return Some(Guess::Source("a Portable AI Memory store"));
+    }
+    let side_file = "a side file of a Portable AI Memory export: name its memory store, with --from pam";
+    top.text("schema")?.starts_with(SCHEMA).then_some(Guess::Unreadable(side_file))
+}
+
+pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
     let text = object::read_document(path, System::Pam)?;
     let top = Object::of(&text);
     if !fits(&top) {
@@ -35,7 +45,7 @@ pub(crate) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     for relation in top.items("relations") {
         relations.entry(Object::of(relation).text("from").unwrap_or_default()).or_default().push(relation);
     }
-    let (owner, mut lines) = (top.object("owner").text("id").unwrap_or_default(), Lines::new(&text));
+    let (owner, mut lines) = (top.object("owner").text("id").unwrap_or_default(), LineNumbers::new(&text));
     for memory in top.items("memories") {
         let fields = Object::of(memory);
         let id = fields.text("id").unwrap_or_default();
@@ -94,7 +104,7 @@ fn content_hash(text: &str) -> String {
     let composed: String = text.to_lowercase().nfc().collect();
     let is_space = |character: char| character.is_whitespace() || ('\u{1c}'..='\u{1f}').contains(&character);
     let words = Vec::from_iter(composed.split(is_space).filter(|word| !word.is_empty()));
-    format!("sha256:{}", page::checksum(words.join(" ").as_bytes()))
+    format!("sha256:{}", Digest::of(words.join(" ")))
 }
 
 fn check_integrity(top: &Object<'_>, path: &Path) -> Result<()> {

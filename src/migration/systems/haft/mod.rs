@@ -14,10 +14,9 @@ use crate::format::typed::entry::{Entry, Head};
 use crate::format::typed::header::{self, Mistake};
 use crate::format::typed::{Author, Details, RecordKind, RecordStatus, file, row};
 use crate::io::digest::Digest;
-use crate::migration::draft::{Draft, Out};
-use crate::migration::read::sniff;
-use crate::migration::read::tree::{self, Tree, Wanted};
-use crate::migration::system::System;
+use crate::io::files;
+use crate::migration::read::{Guess, Sample, Tree, Wanted, sniff, tree};
+use crate::migration::{Draft, Out, Source, System};
 use crate::{Finding, Reason, Result, clock, limits, platform};
 
 const PROJECT: &str = "project.yaml";
@@ -31,11 +30,6 @@ pub(crate) type Taken = HashMap<String, Option<String>>;
 /// The folder itself, or the one in a repository.
 pub(crate) fn folder(path: &Path) -> PathBuf {
     [".haft", ".quint"].iter().map(|name| path.join(name)).find(|inner| inner.is_dir()).unwrap_or(path.to_owned())
-}
-
-pub(crate) fn is_folder(path: &Path) -> bool {
-    path.join(PROJECT).is_file()
-        && ["decisions", "problems", "notes", "specs"].iter().any(|name| path.join(name).is_dir())
 }
 
 /// What one file gives.
@@ -58,7 +52,13 @@ struct Term {
     aliases: Vec<String>,
 }
 
-pub(crate) fn read(path: &Path, taken: &Taken, out: &mut Out<'_>) -> Result<()> {
+pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
+    let Sample::Path(path) = sample else { return None };
+    let has_records = ["decisions", "problems", "notes", "specs"].iter().any(|name| path.join(name).is_dir());
+    (path.join(PROJECT).is_file() && has_records).then_some(Guess::Source("a folder of Haft's records"))
+}
+
+pub(super) fn read(Source { path, taken, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
     let wanted = Wanted {
         file: |name| name == PROJECT || super::markdown::is_note(name),
         folder: |name| !name.starts_with('.') && !["plans", "host-installations", "migration-archive"].contains(&name),
@@ -98,7 +98,7 @@ pub(crate) fn read(path: &Path, taken: &Taken, out: &mut Out<'_>) -> Result<()> 
     for act in entities.into_values().flat_map(|term| project.declare(term)) {
         out.memory(path, project.draft(act.id.clone(), &act.into()))?;
     }
-    tree.others.iter().try_for_each(|(file, other)| out.leave_out(file, other.why("it holds no record")))
+    out.leave_out_others(&tree, "it holds no record")
 }
 
 fn read_files<'t>(tree: &'t Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec<Filed<'t>>, Vec<Term>)> {
@@ -138,7 +138,7 @@ fn read_file(name: &str, bytes: &[u8]) -> Result<Found, Mistake> {
     if bytes.len() > limits::TYPED_RECORD_BYTES / 2 {
         return Err((0, format!("the file is larger than {} bytes", limits::TYPED_RECORD_BYTES / 2)));
     }
-    let text = file::with_lf(&tree::decode(bytes).ok_or((0, tree::NOT_TEXT.to_owned()))?);
+    let text = file::with_lf(&files::decode(bytes).ok_or((0, tree::NOT_TEXT.to_owned()))?);
     header::refuse_conflicts(&text)?;
     let found = if name.starts_with("specs/") { specs::read(&text)? } else { artifact::read(name, &text)? };
     found.entries.iter().try_for_each(|entry| entry.check_shape().map_err(|(_, why)| (0, why)))?;
@@ -155,7 +155,7 @@ struct Origin {
 impl Origin {
     fn of(tree: &Tree, path: &Path) -> Result<Self> {
         let bytes = tree.has(PROJECT).then(|| tree.bytes(PROJECT)).transpose()?.unwrap_or_default();
-        let text = file::with_lf(&tree::decode(&bytes).unwrap_or_default());
+        let text = file::with_lf(&files::decode(&bytes).unwrap_or_default());
         let id = header::pairs(&text, 1).0.iter().find(|pair| pair.key == "id").map(|pair| plain_id(&pair.text()));
         let repository = || Some(plain_id(platform::real_path(path).ok()?.parent()?.file_name()?.to_str()?));
         Ok(Self { is_global: id.is_some(), id: id.or_else(repository).unwrap_or("haft".into()) })

@@ -8,8 +8,8 @@ use super::artifact::{link, text, texts};
 use super::{Found, Term, keep, new_entry, set_status, set_validity};
 use crate::format::typed::header::Mistake;
 use crate::format::typed::{RecordKind, Relation};
+use crate::format::yaml::Schema;
 use crate::migration::read::page;
-use crate::migration::read::yaml::Schema;
 
 struct Block {
     /// The line of the heading that it stands under, or of its own fence.

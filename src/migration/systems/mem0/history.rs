@@ -9,9 +9,9 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::memory;
 use crate::finding::excerpt;
-use crate::migration::draft::Draft;
-use crate::migration::read::damaged;
-use crate::migration::read::sqlite::{Database, cell, is_database, text, time};
+use crate::migration::Draft;
+use crate::migration::read::sqlite::{cell, text, time};
+use crate::migration::read::{Database, damaged};
 use crate::{Control, Result};
 
 const NODE_TABLE: &str = "memory_history";
@@ -50,10 +50,7 @@ pub(super) struct History {
 impl History {
     /// `None` if `path` is anything else.
     pub(super) fn open(path: &Path, control: &Control) -> Result<Option<Self>> {
-        if !is_database(path) {
-            return Ok(None);
-        }
-        let database = Database::open(path, control)?;
+        let Some(database) = Database::open(path, control)? else { return Ok(None) };
         Ok(layout(&database)?.map(|layout| Self { database, layout }))
     }
 

@@ -8,13 +8,12 @@ use serde_json::value::RawValue;
 use super::memory::{self, OWN_KEYS};
 use super::pages::Chain;
 use crate::Result;
+use crate::format::jsonl::values::LineNumbers;
 use crate::format::record::{Field, json};
-use crate::migration::draft::{Draft, Out};
 use crate::migration::export::memory::Memory;
-use crate::migration::read::object::{self, Lines, Object};
-use crate::migration::read::sniff;
-use crate::migration::system::System;
+use crate::migration::read::{Object, object, sniff};
 use crate::migration::systems::{mif, pam};
+use crate::migration::{Draft, Item, Out, System};
 
 /// The memories of one JSON value: a page, an array, or a memory on its own.
 fn memories(value: &str) -> Option<Vec<&str>> {
@@ -45,7 +44,7 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
     if !pages.first().is_some_and(|first| fits(first)) {
         return Err(sniff::mismatch(path, System::Mem0));
     }
-    let (mut lines, mut chains) = (Lines::new(&text), Vec::<Chain>::new());
+    let (mut lines, mut chains) = (LineNumbers::new(&text), Vec::<Chain>::new());
     for &page in &pages {
         let (items, top) = (memories(page).unwrap_or_else(|| vec![page]), Object::of(page));
         let mut chain = chains.pop_if(|chain| chain.goes_on_with(&top)).unwrap_or_else(|| Chain::starting_at(&top));
@@ -59,7 +58,7 @@ pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
         }
     }
     if !chains.iter().all(|chain| chain.shows_expired) {
-        out.hides_expired()?;
+        (out.send)(Item::HidesExpired)?;
     }
     chains.iter().filter_map(Chain::gap).try_for_each(|gap| out.incomplete(path, gap))
 }

@@ -4,9 +4,8 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 
 use crate::format::record::json;
-use crate::migration::draft::Draft;
-use crate::migration::read::object::{self, Object};
-use crate::migration::system::System;
+use crate::migration::read::{Object, object};
+use crate::migration::{Draft, System};
 
 /// The keys that Mem0 gives a meaning, each with its spelling in the Node SDK.
 pub(super) const OWN_KEYS: [(&str, &str); 7] = [

@@ -1,7 +1,7 @@
 //! Mem0. Its vector store is the state and alone knows owners; its history is only a log.
 
 mod history;
-pub(crate) mod listing;
+mod listing;
 mod memory;
 mod pages;
 mod pickle;
@@ -13,11 +13,10 @@ use self::history::History;
 pub(crate) use self::listing::to_item;
 use self::vectors::VectorStore;
 use crate::io::files::folder_of;
-use crate::migration::draft::{Item, Out};
-use crate::migration::read::sniff;
-use crate::migration::read::sqlite::{Database, is_database};
+use crate::migration::read::sqlite::is_database;
+use crate::migration::read::{Database, Guess, Sample, sniff};
 use crate::migration::reimport::{Absence, Coverage};
-use crate::migration::system::System;
+use crate::migration::{Item, Out, Source, System};
 use crate::{Control, Error, Reason, Result};
 
 const HISTORIES: [&str; 2] = ["history.db", "memory.db"];
@@ -33,7 +32,20 @@ pub(crate) struct Files {
     with_logged: bool,
 }
 
-pub(crate) fn is_in_folder(path: &Path) -> bool {
+pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
+    match sample {
+        Sample::Path(path) if is_in_folder(path) => Some(Guess::Source("a folder of Mem0's files")),
+        Sample::Database(database) if is_in_database(database) => Some(Guess::Source("a Mem0 database")),
+        Sample::Json(json) if listing::fits(json) => Some(Guess::Source("JSON from Mem0")),
+        _ => None,
+    }
+}
+
+pub(super) fn read(source: &Source, out: &mut Out<'_>) -> Result<()> {
+    source.mem0.as_ref().map_or(Ok(()), |files| files.read(out))
+}
+
+fn is_in_folder(path: &Path) -> bool {
     let control = &Control::default();
     let is_store = |path: &Path| VectorStore::find(path, control).is_ok_and(|store| store.is_some());
     let is_history = |path: &Path| History::open(path, control).is_ok_and(|history| history.is_some());
@@ -43,7 +55,7 @@ pub(crate) fn is_in_folder(path: &Path) -> bool {
             || HISTORIES.iter().any(|name| is_history(&path.join(name))))
 }
 
-pub(crate) fn is_in_database(database: &Database) -> bool {
+fn is_in_database(database: &Database) -> bool {
     history::layout(database).is_ok_and(|layout| layout.is_some())
         || vectors::kind(database).is_ok_and(|kind| kind.is_some())
 }
@@ -95,7 +107,7 @@ impl Files {
         self.history.iter().cloned().chain(self.store.iter().flat_map(VectorStore::files)).collect()
     }
 
-    pub(crate) fn read(&self, out: &mut Out<'_>) -> Result<()> {
+    fn read(&self, out: &mut Out<'_>) -> Result<()> {
         if let Some(store) = &self.store {
             store.read(out)?;
         }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use crate::migration::draft::Draft;
-use crate::migration::read::object::Object;
+use crate::migration::Draft;
+use crate::migration::read::Object;
 
 /// How many memories `get_all` returns unless it is told otherwise, in one version or another.
 const DEFAULT_LIMITS: [usize; 2] = [20, 100];

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::fmt::Write as _;
 
 use crate::format::record::json;
-use crate::migration::read::{alias_budget, float};
 use crate::{Reason, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -72,7 +71,7 @@ pub(super) fn point(bytes: &[u8]) -> Result<(String, String)> {
     if bytes.len() > limits::LINE_BYTES {
         return Err(Problem::TooLarge);
     }
-    let mut pickle = Pickle { rest: bytes, budget: alias_budget(bytes.len()), ..Pickle::default() };
+    let mut pickle = Pickle { rest: bytes, budget: limits::alias_budget(bytes.len()), ..Pickle::default() };
     let top = pickle.run()?;
     let state = pickle.node(top).and_then(|point| point.state).ok_or(Problem::NoPoint)?;
     let fields = pickle.member(state, "__dict__").unwrap_or(state);
@@ -251,7 +250,7 @@ impl<'a> Pickle<'a> {
             Value::Truth(truth) => *out += if truth { "true" } else { "false" },
             Value::Integer(number) => *out += itoa::Buffer::new().format(number),
             Value::Long(bytes) => *out += &decimal(bytes)?,
-            Value::Float(number) => *out += &float(number),
+            Value::Float(number) => *out += &json::float(number),
             Value::Text(bytes) => *out += &json::quote(str::from_utf8(bytes).map_err(|_| Problem::NotUnicode)?),
             Value::Bytes(bytes) => {
                 let _ = write!(out, r#"{{"base64":"{}"}}"#, base64_simd::STANDARD.encode_to_string(bytes));

@@ -10,10 +10,9 @@ use crate::error::At;
 use crate::finding::excerpt;
 use crate::format::record::json;
 use crate::io::files;
-use crate::migration::draft::Out;
-use crate::migration::read::object::Object;
-use crate::migration::read::sqlite::{Database, cell, is_database, text};
-use crate::migration::read::{damaged, float};
+use crate::migration::Out;
+use crate::migration::read::sqlite::{cell, text};
+use crate::migration::read::{Database, Object, damaged};
 use crate::migration::reimport::Key;
 use crate::{Control, Error, Finding, Reason, Result, limits, platform};
 
@@ -70,15 +69,13 @@ impl VectorStore {
             return Err(damaged(&path, "this Qdrant folder has no meta.json"));
         }
         let file = if path.is_dir() { path.join("chroma.sqlite3") } else { path };
-        if !is_database(&file) {
-            let is_named_as_store = ["chroma.sqlite3", "vector_store.db"].contains(&name(file.file_name()).as_str());
-            return if is_named_as_store && file.exists() {
-                Err(damaged(&file, "not a SQLite database"))
-            } else {
-                Ok(None)
-            };
-        }
-        Ok(kind(&Database::open(&file, control)?)?.map(|kind| {
+        let Some(database) = Database::open(&file, control)? else {
+            if ["chroma.sqlite3", "vector_store.db"].contains(&name(file.file_name()).as_str()) && file.exists() {
+                return Err(damaged(&file, "not a SQLite database"));
+            }
+            return Ok(None);
+        };
+        Ok(kind(&database)?.map(|kind| {
             let collection = match kind {
                 Kind::Qdrant => name(files::folder_of(&file).file_name()),
                 _ if is_internal(&name(file.file_stem()), |_| true) => name(file.file_stem()),
@@ -124,13 +121,9 @@ impl VectorStore {
                 out.leave_out(file, format!("the collection {name} is Mem0's own bookkeeping"))?;
                 continue;
             }
-            if !is_database(file) {
-                return Err(damaged(
-                    file,
-                    format!("the database of the collection {name} is missing, or is no database"),
-                ));
-            }
-            let database = &Database::open(file, out.control)?;
+            let missing =
+                || damaged(file, format!("the database of the collection {name} is missing, or is no database"));
+            let database = &Database::open(file, out.control)?.ok_or_else(missing)?;
             let mut points =
                 Points { database, out, collection: name.clone(), kind: self.kind, strangers: &mut strangers };
             match self.kind {
@@ -258,7 +251,7 @@ fn chroma_values(database: &Database, sql: Option<&str>, point: &Row<'_>) -> Res
             (_, ValueRef::Integer(truth)) => Some((truth != 0).to_string()),
             (ValueRef::Null, _) => Some("null".to_owned()),
             (ValueRef::Integer(number), _) => Some(number.to_string()),
-            (ValueRef::Real(number), _) => Some(float(number)),
+            (ValueRef::Real(number), _) => Some(json::float(number)),
             _ => text(row, 1).map(json::quote),
         };
         let member = text(row, 0).map(str::to_owned).zip(value);
