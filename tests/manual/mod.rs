@@ -1,7 +1,7 @@
-//! The manual, followed as a new user would, and the manners of the command line.
+//! The manual, followed as a new user would, and how the command line behaves in a shell.
 
-mod manners;
 mod page;
+mod shell_conventions;
 mod stand_ins;
 mod terminal;
 
@@ -9,11 +9,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::support::Sandbox;
-use page::Page;
+use page::{Page, Step};
 use terminal::Terminal;
 
-/// Pages whose commands build hotmem or drive other products. `.ci/run` and `benches/` run those.
-const NOT_FOLLOWED: [&str; 3] = ["install.md", "duckdb-and-s3.md", "performance.md"];
+/// Pages whose commands compile code or drive other products.
+const NOT_FOLLOWED: [&str; 5] = ["architecture.md", "duckdb-and-s3.md", "install.md", "library.md", "performance.md"];
 
 fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -38,30 +38,38 @@ fn pages_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     pages
 }
 
-fn followed_pages() -> impl Iterator<Item = Page> {
-    let paths = pages_in("docs").into_iter().filter(|path| !NOT_FOLLOWED.iter().any(|name| path.ends_with(name)));
+fn followed_pages(folder: &str) -> impl Iterator<Item = Page> {
+    let paths = pages_in(folder).into_iter().filter(|path| !NOT_FOLLOWED.iter().any(|name| path.ends_with(name)));
     paths.map(|path| Page::read(&path)).filter(|page| !page.blocks.is_empty())
 }
 
+/// Types `preamble` and then the page into a new shell in an empty folder. Returns how many commands the page has.
+fn follow_alone(preamble: &[Step], page: &Page) -> usize {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::open(&sandbox);
+    preamble.iter().chain(page.steps()).for_each(|step| terminal.follow(step));
+    page.steps().count()
+}
+
 #[test]
-fn each_page_works_after_the_first_example_of_the_readme() {
+fn each_guide_works_by_itself() {
+    let typed: usize = followed_pages("docs/guide").map(|page| follow_alone(&[], &page)).sum();
+    assert!(typed > 50, "only {typed} commands were found");
+}
+
+#[test]
+fn each_reference_page_works_after_the_first_example_of_the_readme() {
     let readme = readme();
     let first = readme.blocks.iter().find(|block| block[0].text.starts_with("hotmem ")).unwrap();
-    let mut typed = 0;
-    for page in followed_pages() {
-        let sandbox = Sandbox::new();
-        let mut terminal = Terminal::open(&sandbox);
-        first.iter().for_each(|step| terminal.follow(step));
-        typed += page.steps().inspect(|step| terminal.follow(step)).count();
-    }
-    assert!(typed > 50, "only {typed} commands were found");
+    let typed: usize = followed_pages("docs/reference").map(|page| follow_alone(first, &page)).sum();
+    assert!(typed > 10, "only {typed} commands were found");
 }
 
 #[test]
 fn the_readme_and_then_all_pages_work_in_one_folder() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::open(&sandbox);
-    for page in [readme()].into_iter().chain(followed_pages()) {
+    for page in [readme()].into_iter().chain(followed_pages("docs")) {
         page.steps().for_each(|step| terminal.follow(step));
     }
 }

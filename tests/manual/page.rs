@@ -20,7 +20,12 @@ impl Step {
         self.text.split_once("# exits ").map_or(0, |(_, rest)| rest[..1].parse().unwrap())
     }
 
-    fn goes_on(&self) -> bool {
+    /// Whether a comment `# warns` promises a warning.
+    pub fn warns(&self) -> bool {
+        self.text.contains("# warns")
+    }
+
+    fn is_incomplete(&self) -> bool {
         self.text.ends_with(['|', '\\']) || shlex::split(&self.text).is_none()
     }
 }
@@ -33,7 +38,7 @@ impl Page {
             let mut steps: Vec<Step> = Vec::new();
             for (number, line) in lines.by_ref().take_while(|(_, line)| *line != "```") {
                 match steps.last_mut() {
-                    Some(step) if step.goes_on() => step.text.extend(["\n", line]),
+                    Some(step) if step.is_incomplete() => step.text.extend(["\n", line]),
                     _ if line.is_empty() || line.starts_with('#') => {}
                     _ => steps.push(Step { place: format!("{}:{number}", path.display()), text: line.to_owned() }),
                 }
@@ -47,7 +52,7 @@ impl Page {
         self.blocks.iter().flatten()
     }
 
-    /// Those that stay in the checkout.
+    /// The targets of the relative links.
     pub fn links(&self) -> impl Iterator<Item = &str> {
         let targets = self.text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
         targets.filter(|target| !target.contains("://"))

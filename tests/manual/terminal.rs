@@ -47,10 +47,10 @@ impl<'a> Terminal<'a> {
         if typed.starts_with("hotmem import") && status == 1 && errors.contains("there is no such file or folder") {
             return;
         }
-        // The status of a pipeline is only that of its last command. An export names what its format loses.
-        let has_warning = errors.contains("Warning:") && !typed.starts_with("hotmem export");
-        let is_quiet = status != 0 || !errors.to_lowercase().contains("error:") && !has_warning;
-        assert!(status == step.status() && is_quiet, "{}: {typed}\nexit {status}\n{errors}", step.place);
+        // The status of a pipeline is only that of its last command, so stderr is checked too.
+        let has_error = errors.to_lowercase().contains("error:");
+        let stderr_is_as_promised = status != 0 || !has_error && errors.contains("Warning:") == step.warns();
+        assert!(status == step.status() && stderr_is_as_promised, "{}: {typed}\nexit {status}\n{errors}", step.place);
         if typed.contains("../served") {
             self.await_server();
         }
