@@ -78,15 +78,26 @@ fn forgotten_before_the_table(connection: &Connection, shape: &Shape) -> Result<
     Ok(tombstones)
 }
 
-/// The tombstones of forgotten memories, in a store of any age.
-pub(crate) fn forgotten(connection: &Connection, shape: &Shape) -> Result<Vec<Tombstone>> {
+/// Every tombstone, in a store of any age.
+pub(crate) fn all(connection: &Connection, shape: &Shape) -> Result<Vec<Tombstone>> {
+    select(connection, shape, "true")
+}
+
+/// The tombstones of forgotten memories whose text this store no longer holds.
+pub(crate) fn erased(connection: &Connection, shape: &Shape) -> Result<Vec<Tombstone>> {
+    select(connection, shape, "forgotten AND memory_id IS NULL")
+}
+
+fn select(connection: &Connection, shape: &Shape, condition: &str) -> Result<Vec<Tombstone>> {
     if shape.object(TABLE).is_none() {
         return forgotten_before_the_table(connection, shape);
     }
-    let sql = "SELECT id_hash, identity_hash, namespace_hash FROM tombstones WHERE memory_id IS NULL ORDER BY 1, 2";
-    collect(connection, sql, |row| {
+    let sql = format!(
+        "SELECT id_hash, identity_hash, namespace_hash, NOT forgotten FROM tombstones WHERE {condition} ORDER BY 1, 2"
+    );
+    collect(connection, &sql, |row| {
         let hash = |index| row.get(index).map(ShortHash);
-        Ok(Tombstone { id: hash(0)?, identity: hash(1)?, namespace: hash(2)? })
+        Ok(Tombstone { id: hash(0)?, identity: hash(1)?, namespace: hash(2)?, removed: row.get(3)? })
     })
 }
 
