@@ -72,6 +72,11 @@ impl Error {
         Finding::new(reason, message).in_file(path).into()
     }
 
+    /// A refusal whose `hint` names a flag or a command.
+    pub(crate) fn refuse_with_hint(reason: Reason, path: &Path, message: impl Into<String>, hint: &str) -> Self {
+        Finding::new(reason, message).in_file(path).with_hint(hint).into()
+    }
+
     pub(crate) fn usage(message: impl Into<String>) -> Self {
         Finding::new(Reason::Usage, message).into()
     }

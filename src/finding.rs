@@ -11,6 +11,7 @@ use crate::{Reason, limits};
 /// One fault or warning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct Finding {
     /// The stable code.
     pub reason: Reason,
@@ -37,13 +38,16 @@ pub struct Finding {
     /// Whether `expected` is only what the package says, and may be the wrong one of the two.
     #[serde(skip)]
     is_claim: bool,
+    /// Where the part of `message` starts that is only for users of the command line.
+    #[serde(skip)]
+    hint_at: Option<usize>,
 }
 
 impl Finding {
     /// A finding with no place.
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         let (file, line, id, op, expected, actual) = Default::default();
-        Self { reason, message: message.into(), file, line, id, op, expected, actual, is_claim: false }
+        Self { reason, message: message.into(), file, line, id, op, expected, actual, is_claim: false, hint_at: None }
     }
 
     pub(crate) fn in_file(mut self, file: impl AsRef<Path>) -> Self {
@@ -59,6 +63,13 @@ impl Finding {
 
     pub(crate) fn about(mut self, id: &str) -> Self {
         self.id = Some(excerpt(id)).filter(|id| !id.is_empty());
+        self
+    }
+
+    /// Ends the message with advice that names a flag or a command. Servers leave it out.
+    pub(crate) fn with_hint(mut self, hint: &str) -> Self {
+        self.hint_at = Some(self.message.len());
+        self.message.extend([": ", hint]);
         self
     }
 

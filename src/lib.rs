@@ -67,6 +67,8 @@ mod format;
 pub mod fuzzing;
 pub mod handoffs;
 mod io;
+#[cfg(feature = "server")]
+mod lenient;
 pub mod limits;
 pub mod memories;
 pub mod migration;

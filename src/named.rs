@@ -5,7 +5,6 @@ macro_rules! named {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
-
         pub enum $type { $($(#[$about])* #[serde(rename = $name)] $variant,)* }
 
         impl $type {
@@ -20,6 +19,17 @@ macro_rules! named {
             /// The one with this name.
             pub fn named(name: &str) -> Option<Self> {
                 Self::ALL.iter().copied().find(|each| each.name() == name)
+            }
+        }
+
+        #[cfg(feature = "cli")]
+        impl clap::ValueEnum for $type {
+            fn value_variants<'a>() -> &'a [Self] {
+                Self::ALL
+            }
+
+            fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+                Some(self.name().into())
             }
         }
 

@@ -22,31 +22,53 @@ pub(crate) const SWAP: &str = "swap.jsonl";
 
 /// Options of [`hydrate`].
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "server", derive(serde::Deserialize, schemars::JsonSchema), serde(default, deny_unknown_fields))]
 pub struct HydrateOptions {
     /// Report what would happen, and change nothing.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[cfg_attr(feature = "server", serde(deserialize_with = "crate::lenient::scalar"))]
     pub dry_run: bool,
     /// What to do when an id is in use for other content.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "CHOICE", default_value = "stop"))]
+    #[cfg_attr(feature = "server", serde(deserialize_with = "crate::lenient::scalar"))]
     pub on_conflict: OnConflict,
     /// Also load the memories that the store has forgotten.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[cfg_attr(feature = "server", serde(skip))]
     pub revive: bool,
     /// Leave invalid records out and list them, instead of failing.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[cfg_attr(feature = "server", serde(deserialize_with = "crate::lenient::scalar"))]
     pub skip_invalid: bool,
     /// Rescue the intact records of a damaged source and list what is missing, instead of failing.
     /// Nothing is verified then, so it cannot go with signers.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[cfg_attr(feature = "server", serde(skip))]
     pub salvage: bool,
     /// Recompute a package's wrong content hashes, instead of failing.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[cfg_attr(feature = "server", serde(skip))]
     pub rehash: bool,
     /// Replace the vectors of other models with `hotmem-hash-v1`.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[cfg_attr(feature = "server", serde(skip))]
     pub rebuild_foreign_embeddings: bool,
     /// Load only these namespaces, or all if there is none. Each must match a record.
+    #[cfg_attr(feature = "cli", arg(long = "namespace", value_name = "NAME"))]
+    #[cfg_attr(feature = "server", serde(rename = "namespace", deserialize_with = "crate::lenient::some_names"))]
+    #[cfg_attr(feature = "server", schemars(length(min = 1), skip_serializing_if = "Vec::is_empty"))]
     pub namespaces: Vec<String>,
     /// Whose signature to demand, and what to decrypt with.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[cfg_attr(feature = "server", serde(skip))]
     pub trust: Trust,
 }
 
 /// What a restore did.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct HydrateReport {
     /// Rows that were inserted or overwritten.
     pub loaded: u64,

@@ -22,10 +22,13 @@ use crate::{Control, Findings, Reason, Result, clock};
 
 /// Options of [`inspect`].
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct InspectOptions {
     /// Folders besides the source's own in which file references may be followed.
+    #[cfg_attr(feature = "cli", arg(long = "allow-path", value_name = "DIR"))]
     pub allow_paths: Vec<PathBuf>,
     /// Whose signature to demand, and what to decrypt with.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub trust: Trust,
 }
 

@@ -7,6 +7,7 @@ use crate::format::pipeline::Log;
 /// The outcome of a salvage. The report's `skipped` says what was not rescued.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct Salvage {
     /// Always false, also where no damage was met.
     pub verified: bool,

@@ -13,16 +13,20 @@ use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 /// Options of [`verify`].
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct VerifyOptions {
     /// Also demand canonical bytes and order, and fail on warnings.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub strict: bool,
     /// Whose signature to demand, and what to decrypt with.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub trust: Trust,
 }
 
 /// What a valid package holds.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct VerifyReport {
     /// What the path holds.
     pub format: Format,
@@ -59,9 +63,9 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions, control: &Control
         Kind::Delta(delta) => delta.package.payload_name().to_owned(),
         Kind::Loose(_) | Kind::Remains(_) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         Kind::Store(_) | Kind::Bundle(_) => {
-            let message = format!("a {format} has no manifest to verify it against; hotmem inspect checks its records");
+            let message = format!("a {format} has no manifest to verify it against");
             let reason = if format == Format::Bundle { Reason::MissingManifest } else { Reason::UnsupportedFormat };
-            return Err(Error::refuse(reason, path, message));
+            return Err(Error::refuse_with_hint(reason, path, message, "hotmem inspect checks its records"));
         }
     };
     let (verified, id) = source.read(&Discard, &Rules { strict: options.strict, ..Rules::default() }, control)?;

@@ -8,12 +8,16 @@ use crate::{Error, Result};
 /// Which cases or rules count. A pattern has `*` and `?` as wildcards, and matches a rule's
 /// number, a case's name, or any run of the parts of that name.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct Filter {
-    /// Take only what matches one of these, or everything if there is none.
+    /// Take only the rules or cases that match one of these, such as `MAN-*` or `*gzip*`. The default is all.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PATTERN"))]
     pub only: Vec<String>,
-    /// Leave out what matches one of these.
+    /// Leave out the rules or cases that match one of these.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PATTERN"))]
     pub skip: Vec<String>,
     /// Leave out the rules that HotMem's own contract lacks.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub skip_additions: bool,
 }
 

@@ -14,12 +14,17 @@ pub(super) const DEFAULT_FORMATS: [&str; 2] = ["interchange-v1", "snapshot-v2"];
 
 /// What is asked of a verifier.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct ReaderOptions {
-    /// The formats that it reads. None stands for `interchange-v1` and `snapshot-v2`.
+    /// Run only the cases of these formats. The default is interchange-v1 and snapshot-v2.
+    /// signed-v1 also fills in {signers}, and encrypted-v1 {identity}.
+    #[cfg_attr(feature = "cli", arg(long = "format", value_name = "NAME"))]
     pub formats: Vec<String>,
-    /// It is to refuse packages with warnings, too.
+    /// Expect it to refuse packages with warnings too.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub strict: bool,
-    /// It is to print the reason of each refusal.
+    /// Expect it to print the reason code of each refusal.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub reasons: bool,
 }
 

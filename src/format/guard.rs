@@ -155,7 +155,7 @@ impl Successor<'_> {
     fn compare_outlines(&self, old: Option<&Outline>, old_size: u64, had_attachments: bool) -> Option<String> {
         let new = &self.outline;
         if had_attachments && !new.attaches {
-            return Some("it holds the bytes of files, and --attach is not given".to_owned());
+            return Some("it holds the bytes of files, and the new one would not".to_owned());
         }
         if self.has_losses() || new.rehashed > old.map_or(0, |old| old.rehashed) {
             return Some(

@@ -51,11 +51,11 @@ impl Folder {
     pub(crate) fn open(container: Container, control: &Control) -> Result<(Self, String)> {
         let (manifest, text) = Manifest::read_any(&container)?;
         if manifest.format != Format::Handoff {
-            let message = match manifest.format {
-                Format::Delta => "this is a delta: use hotmem verify, inspect or delta apply",
-                _ => "this is a snapshot: use hotmem verify, inspect or hydrate, without handoff",
+            let (message, hint) = match manifest.format {
+                Format::Delta => ("this is a delta", "use hotmem verify, inspect or delta apply"),
+                _ => ("this is a snapshot", "use hotmem verify, inspect or hydrate, without handoff"),
             };
-            return Err(Error::refuse(Reason::UnsupportedFormat, container.path(), message));
+            return Err(Error::refuse_with_hint(Reason::UnsupportedFormat, container.path(), message, hint));
         }
         for (name, entry) in &manifest.files {
             open_sized(&container, name, entry)?;

@@ -19,6 +19,7 @@ use crate::{Control, Findings, Reason, Result};
 /// What [`hydrate_handoff`] did.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct HandoffHydrateReport {
     /// The id of the preparation.
     pub handoff_id: String,

@@ -20,18 +20,25 @@ use crate::{Control, Error, Finding, Findings, Reason, Result, clock};
 /// Options of [`prepare_handoff`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct PrepareOptions {
     /// The user's statement that the session may be captured. It must not be blank.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TEXT", allow_hyphen_values = true))]
     pub consent: String,
-    /// How much of the session to carry.
+    /// How much of the session to carry: its goal and its end (resume), or every entry (archive).
+    #[cfg_attr(feature = "cli", arg(long, default_value = "resume", ignore_case = true))]
     pub mode: HandoffMode,
     /// The session's id, or the start of it, where the source holds several.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ID"))]
     pub session: Option<String>,
     /// The name of this thread of work. The default is the export's label, else the project's folder name.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub label: Option<String>,
     /// Where the project is on this machine, if not where the transcript says.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "DIR"))]
     pub project: Option<PathBuf>,
     /// How to sign and encrypt it.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub seal: Seal,
 }
 
@@ -52,6 +59,7 @@ impl PrepareOptions {
 /// What [`prepare_handoff`] wrote.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct PrepareReport {
     /// The package.
     #[serde(flatten)]

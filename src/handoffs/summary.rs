@@ -12,6 +12,7 @@ use crate::redact::redact;
 /// What a handoff is and holds.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct HandoffSummary {
     /// The random id of this one preparation.
     pub handoff_id: String,

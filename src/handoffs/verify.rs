@@ -18,6 +18,7 @@ use crate::{Control, Findings, Result, redact};
 /// A handoff that passed every check.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct HandoffVerifyReport {
     /// The package.
     #[serde(flatten)]
@@ -47,6 +48,7 @@ pub fn verify_handoff(package: impl AsRef<Path>, trust: &Trust, control: &Contro
 /// What a verified handoff says. Every string has been redacted again.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct HandoffInspectReport {
     /// The result of the checks.
     #[serde(flatten)]
@@ -55,6 +57,7 @@ pub struct HandoffInspectReport {
     #[serde(flatten)]
     pub manifest: Map<String, Value>,
     /// The continuation contract. Packages of HotMem 0.2.6 have none.
+    #[cfg_attr(feature = "server", schemars(with = "Option<Map<String, Value>>"))]
     pub contract: Option<Contract>,
     /// The brief, with a note on any drift.
     pub brief: Option<String>,

@@ -108,6 +108,7 @@ impl NewMemory {
 /// The row that holds an added memory.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct AddReport {
     /// The row's id.
     pub memory_id: String,

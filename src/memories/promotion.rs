@@ -28,6 +28,7 @@ pub struct Promotion {
 /// A memory after [`promote`].
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct PromoteReport {
     /// Its id.
     pub memory_id: String,

@@ -161,7 +161,7 @@ impl Project {
         self.head(thread, warnings, control)?.ok_or_else(|| {
             let others = self.threads().unwrap_or_default().into_iter().filter(|other| other != thread);
             let others = Vec::from_iter(others.map(|other| other.0)).join(", ");
-            let hint = if others.is_empty() { others } else { format!("; --name chooses among {others}") };
+            let hint = if others.is_empty() { others } else { format!("; the other threads are {others}") };
             let is_new = self.revisions(thread).is_ok_and(|numbers| numbers.is_empty());
             let what = if is_new { "no session has been saved" } else { "no undamaged revision is left" };
             Error::refuse(Reason::NothingSaved, &self.root, format!("{what} in the thread {thread}{hint}"))

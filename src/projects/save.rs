@@ -16,14 +16,19 @@ use crate::{Control, Error, Findings, Reason, Result};
 
 /// Options of [`Project::save`].
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct SaveOptions {
     /// The thread of work. The default is the one that the session was saved to, else `main`.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub name: Option<String>,
     /// The session's id, or its start.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ID"))]
     pub session: Option<String>,
     /// A transcript, or a folder of them, instead of the agents' own folders.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PATH"))]
     pub source: Option<PathBuf>,
     /// The ids of sessions that the caller is known to run in.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub current: Vec<String>,
 }
 

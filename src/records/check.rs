@@ -146,9 +146,9 @@ fn link_faults(
                 Some("it was changed after it was confirmed, and is proposed again")
             }
             RecordStatus::Proposed => None,
-            _ => Some(
-                "it is not by a person, so it stays proposed until hotmem record confirm, whatever status it gives",
-            ),
+            _ => {
+                Some("it is not by a person, so it stays proposed until a person confirms it, whatever status it gives")
+            }
         };
         faults.extend(why.map(|why| (Reason::NeedsPerson, why.to_owned())));
     }

@@ -137,7 +137,7 @@ impl Records {
             return Err(Error::refuse(
                 Reason::NotFound,
                 &self.db,
-                "the folder does not exist; --db names a file in one that does",
+                "the folder does not exist; a store is a file in one that does",
             ));
         }
         Staging::acquire(&with_suffix(&self.db, "-records"), control)

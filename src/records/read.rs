@@ -108,17 +108,23 @@ pub struct RecordReport {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct RecordFilter {
     /// Only these kinds.
     #[serde(deserialize_with = "super::arguments::some_kinds", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "cli", arg(long = "kind", value_name = "KIND"))]
     pub kinds: Vec<RecordKind>,
     /// Only those with this status.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub status: Option<RecordStatus>,
     /// Only those about this entity, by its id or an alias.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ENTITY", visible_alias = "entity"))]
     pub about: Option<String>,
     /// Also those that are superseded or deprecated.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub all: bool,
     /// At most this many.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COUNT"))]
     pub limit: Option<usize>,
 }
 

@@ -213,7 +213,7 @@ impl Records {
     /// Spells a code link's path as records do, and takes the digest that the code has now.
     fn pin_code(&self, details: &mut Details) -> Result<()> {
         if details.path.is_empty() {
-            return Err(incomplete("a code link needs a file (--file)"));
+            return Err(incomplete("a code link needs a file"));
         }
         details.path = self.path_of(&details.path, &self.root)?;
         let digest = code::digest(&self.root, &details.path, &details.symbol)?;

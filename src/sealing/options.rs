@@ -80,6 +80,7 @@ impl fmt::Debug for Prompt {
 /// What is known of who made a package.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct Signature {
     /// Whether there is a signature, and whether it was checked.
     pub signature: SignatureState,
@@ -93,6 +94,7 @@ pub struct Signature {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub enum SignatureState {
     /// There is no signature.
     #[default]

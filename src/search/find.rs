@@ -30,6 +30,7 @@ const MOST_MISSES: usize = 4000;
 /// A search result, in the shape of a chat message.
 #[derive(Clone, Debug, Serialize, serde::Deserialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct Hit {
     /// Always `system`.
     pub role: String,

@@ -6,6 +6,7 @@ mod http;
 mod mcp;
 mod reply;
 mod request;
+mod schemas;
 mod service;
 mod unknown_key;
 

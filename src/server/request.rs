@@ -2,12 +2,11 @@
 //! Each type refuses a key that it does not know, since a filter that is ignored widens the call.
 
 use schemars::JsonSchema;
-use serde::de::{DeserializeOwned, Error as _};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::format::record::json;
+use crate::lenient::{names, scalar, some_names};
 
 /// The arguments of a call that has none.
 #[derive(Deserialize, JsonSchema)]
@@ -321,34 +320,4 @@ pub(crate) struct ByStateRequest {
     pub(crate) state: String,
     /// Only this namespace.
     pub(crate) namespace: Option<String>,
-}
-
-/// A number or a flag, also in the spellings that have one obvious reading: `"5"`, `5.0` or `null`.
-fn scalar<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(deserializer: D) -> Result<T, D::Error> {
-    let value = match Value::deserialize(deserializer)? {
-        Value::Null => return Ok(T::default()),
-        Value::String(text) => serde_json::from_str(&text).unwrap_or(Value::String(text)),
-        value => value,
-    };
-    let whole = value.as_f64().filter(|_| value.is_f64()).and_then(json::whole);
-    T::deserialize(whole.map_or(value, Value::from)).map_err(D::Error::custom)
-}
-
-/// A list of names, or one.
-fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    match Value::deserialize(deserializer)? {
-        Value::Null => Ok(Vec::new()),
-        Value::String(name) => Ok(vec![name]),
-        list => Vec::deserialize(list).map_err(D::Error::custom),
-    }
-}
-
-/// The names that a call is limited to. An empty list must not stand for all of them.
-fn some_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    match Value::deserialize(deserializer)? {
-        Value::Array(list) if list.is_empty() => {
-            Err(D::Error::custom("the list is empty; name at least one, or leave the key out for all"))
-        }
-        value => names(value).map_err(D::Error::custom),
-    }
 }

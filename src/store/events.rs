@@ -21,6 +21,7 @@ const LIFECYCLE: [Field; 3] = [Field::PromotionState, Field::PromotionCandidate,
 /// One entry of a store's log.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct Event {
     /// Its place in the log. It only ever rises.
     pub seq: i64,
@@ -35,6 +36,7 @@ pub struct Event {
     /// When it happened.
     pub occurred_at: String,
     /// A JSON object whose keys depend on the type.
+    #[cfg_attr(feature = "server", schemars(with = "serde_json::Value"))]
     pub payload: Box<RawValue>,
 }
 

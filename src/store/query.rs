@@ -24,18 +24,25 @@ const KIND: &str = "hotmem_kind";
 
 /// Which memories a query looks at.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct Selection {
     /// Only these namespaces, or all if there is none.
+    #[cfg_attr(feature = "cli", arg(long = "namespace", value_name = "NAME"))]
     pub namespaces: Vec<String>,
     /// Only this identifier.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub identifier: Option<String>,
     /// Only memories with all of these tags.
+    #[cfg_attr(feature = "cli", arg(long = "tag", value_name = "NAME"))]
     pub tags: Vec<String>,
     /// Only these kinds, or all if there is none: `fact`, `file`, or the kind of a typed record.
+    #[cfg_attr(feature = "cli", arg(long = "kind", value_name = "KIND"))]
     pub kinds: Vec<String>,
     /// At most this many, or all.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub limit: Option<u64>,
     /// For a search, at most this many characters of text in all hits together.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub max_chars: Option<u64>,
 }
 

@@ -17,26 +17,37 @@ use crate::{Control, Findings, Result};
 
 /// Options of [`apply_delta`].
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct ApplyOptions {
     /// Report what would happen, and change nothing.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub dry_run: bool,
     /// What to do with rows that the store has changed itself. Without it they stop the run.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "CHOICE"))]
     pub on_conflict: Option<Settle>,
     /// Take a delta that deletes more than half of its base, though its producer did not allow that.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub allow_mass_delete: bool,
     /// Also write the memories that the store has forgotten.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub revive: bool,
     /// Take a delta that is older than the last one.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub allow_older: bool,
-    /// Take the caller's word that the store was given the base.
+    /// Go on without finding all of the base in the store.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub assume_base: bool,
     /// Compare every row with the source also in a large store.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub full_check: bool,
     /// Recompute wrong content hashes, instead of failing.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub rehash: bool,
     /// Replace the vectors of other models with `hotmem-hash-v1`.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub rebuild_foreign_embeddings: bool,
     /// Whose signature is needed, and how the delta is opened.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub trust: Trust,
 }
 

@@ -25,30 +25,52 @@ use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
 /// other path a Snapshot v2. A package is a folder, or one archive if its path ends in `.tar`,
 /// `.tar.gz` or `.tar.age`.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "server", derive(serde::Deserialize, schemars::JsonSchema), serde(default, deny_unknown_fields))]
 pub struct SnapshotOptions {
-    /// Write a `hotmem-interchange-v1` package.
+    /// Write a hotmem-interchange-v1 package, and not a Snapshot v2.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[cfg_attr(feature = "server", serde(deserialize_with = "crate::lenient::scalar"))]
     pub package: bool,
-    /// Compress the payload. For a folder this implies `package`.
+    /// Compress the payload. For a folder this implies a package.
+    #[cfg_attr(feature = "cli", arg(long = "gz"))]
+    #[cfg_attr(feature = "server", serde(rename = "gz", deserialize_with = "crate::lenient::scalar"))]
     pub gzip: bool,
     /// Copy the bytes of file-backed memories into a Snapshot v2.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[cfg_attr(feature = "server", serde(rename = "copy_attachments", deserialize_with = "crate::lenient::scalar"))]
     pub attach: bool,
     /// Folders besides the store's own in which file references may be followed.
+    #[cfg_attr(feature = "cli", arg(long = "allow-path", value_name = "DIR"))]
+    #[cfg_attr(feature = "server", serde(skip))]
     pub allow_paths: Vec<PathBuf>,
     /// Leave out rows that are no valid record and list them, instead of failing.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[cfg_attr(feature = "server", serde(skip))]
     pub skip_invalid: bool,
     /// Rescue the intact rows of a damaged store and list the others, instead of failing. It cannot be signed.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[cfg_attr(feature = "server", serde(skip))]
     pub salvage: bool,
     /// Replace a snapshot at the output even if the new one is worse.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[cfg_attr(feature = "server", serde(skip))]
     pub overwrite: bool,
     /// Export only these namespaces, or all if there is none. Each must match a record.
+    #[cfg_attr(feature = "cli", arg(long = "namespace", value_name = "NAME"))]
+    #[cfg_attr(feature = "server", serde(rename = "namespace", deserialize_with = "crate::lenient::some_names"))]
+    #[cfg_attr(feature = "server", schemars(length(min = 1), skip_serializing_if = "Vec::is_empty"))]
     pub namespaces: Vec<String>,
     /// How to sign and encrypt it.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[cfg_attr(feature = "server", serde(skip))]
     pub seal: Seal,
 }
 
 /// What a snapshot holds.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct SnapshotReport {
     /// How many records were written.
     pub exported: u64,
@@ -162,7 +184,7 @@ fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bo
     };
     if options.attach && chosen.0 != Format::SnapshotV2 {
         return Err(Error::usage(
-            "only a Snapshot v2 holds attachments: use --attach without --package, --gz or a .jsonl path",
+            "only a Snapshot v2 holds attachments: no interchange package, compressed payload or .jsonl file does",
         ));
     }
     Ok(chosen)

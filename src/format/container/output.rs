@@ -93,7 +93,9 @@ impl Destination {
         let target = Self::target_of(path, seal)?;
         let shape = Shape::choose(path, target.as_deref(), seal)?;
         if format == Format::Jsonl && (shape != Shape::Bare || seal.sign_key.is_some()) {
-            return Err(Error::usage("a JSONL file has no manifest, and cannot be signed or archived; use --package"));
+            return Err(Error::usage(
+                "a JSONL file has no manifest, and cannot be signed or archived; write a package",
+            ));
         }
         match &target {
             Some(target) => check_not_input(target, inputs, seal)?,

@@ -7,6 +7,7 @@ use super::Claims;
 /// What a delta does.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct DeltaFacts {
     /// Records that the base lacks.
     pub added: u64,

@@ -48,12 +48,12 @@ impl Manifest {
     pub(crate) fn read(container: &Container) -> Result<Self> {
         match Self::read_any(container)?.0 {
             Self { format: Format::Handoff, .. } => {
-                let message = "this is a handoff package: use hotmem handoff verify, inspect or hydrate";
-                Err(Error::refuse(Reason::UnsupportedFormat, container.path(), message))
+                let (message, hint) = ("this is a handoff package", "use hotmem handoff verify, inspect or hydrate");
+                Err(Error::refuse_with_hint(Reason::UnsupportedFormat, container.path(), message, hint))
             }
             Self { format: Format::Delta, .. } => {
-                let message = "this is a delta, which holds only changes: use hotmem delta apply";
-                Err(Error::refuse(Reason::UnsupportedFormat, container.path(), message))
+                let (message, hint) = ("this is a delta, which holds only changes", "use hotmem delta apply");
+                Err(Error::refuse_with_hint(Reason::UnsupportedFormat, container.path(), message, hint))
             }
             manifest => Ok(manifest),
         }
@@ -133,7 +133,7 @@ pub(super) fn encode(value: &serde_json::Value, shown_as: &Path) -> Result<Vec<u
         }
     }
     if text.len() > limits::MANIFEST_BYTES {
-        let message = "there are too many file references for one manifest; --package does not list them";
+        let message = "there are too many file references for one manifest; an interchange package does not list them";
         return Err(Error::refuse(Reason::LimitExceeded, shown_as, message));
     }
     Ok(text.into_bytes())

@@ -24,25 +24,25 @@ const RULES: [Rule; 4] = [
     Rule {
         since: 2,
         kind: RecordKind::Options,
-        demand: "options need two or more approaches (--option)",
+        demand: "options need two or more approaches",
         is_met: |entry| entry.details.approaches.len() >= 2,
     },
     Rule {
         since: 2,
         kind: RecordKind::Decision,
-        demand: "a decision needs the chosen option (--chosen)",
+        demand: "a decision needs the chosen option",
         is_met: |entry| !entry.details.chosen.is_empty(),
     },
     Rule {
         since: 2,
         kind: RecordKind::Evidence,
-        demand: "evidence needs the use that it is good for (--use)",
+        demand: "evidence needs the use that it is good for",
         is_met: |entry| !entry.details.intended_use.is_empty(),
     },
     Rule {
         since: 2,
         kind: RecordKind::Evidence,
-        demand: "evidence needs the date until which it holds (--valid-until)",
+        demand: "evidence needs the date until which it holds",
         is_met: |entry| entry.head.valid_until.is_some(),
     },
 ];

@@ -17,6 +17,7 @@ pub(crate) const ACT_PREFIX: &str = "typed/act/";
 /// What kind of statement a stored memory is, and whether it holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct Standing {
     /// Its kind.
     pub kind: RecordKind,

@@ -38,12 +38,16 @@ named! {
 
 /// Options of [`export`].
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct ExportOptions {
     /// Export only these namespaces, or all if there is none. Each must match a record.
+    #[cfg_attr(feature = "cli", arg(long = "namespace", value_name = "NAME"))]
     pub namespaces: Vec<String>,
     /// Leave out rows that are no valid record and list them, instead of failing.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub skip_invalid: bool,
     /// Replace an output of the same format even if it holds memories or edits that would be lost.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub overwrite: bool,
 }
 

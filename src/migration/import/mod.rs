@@ -35,25 +35,35 @@ pub enum Prune {
 
 /// Options of [`import`]. At least one of `target` and `out` is needed.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct ImportOptions {
     /// The store to load, which is created for its owner alone if need be.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PATH"))]
     pub target: Option<PathBuf>,
     /// A JSONL file to write the records to. It is gzip if its name ends in `.gz`.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PATH"))]
     pub out: Option<PathBuf>,
     /// Report what would happen, and change nothing.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub dry_run: bool,
     /// What to do with rows whose memories are gone from the source.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub prune: Prune,
     /// Also import the memories that the store has forgotten.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub revive: bool,
     /// Leave invalid entries out and list them, instead of failing.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub skip_invalid: bool,
     /// Which source this is: the id of an earlier one, or a new name. Without it, that is told
     /// by the source's path and content.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ID"))]
     pub source_id: Option<String>,
     /// Mem0's vector store, if it does not lie beside the history file.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PATH"))]
     pub vector_store: Option<PathBuf>,
     /// Also import what is alive in Mem0's history but missing from its vector store.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub include_history: bool,
 }
 

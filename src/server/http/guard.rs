@@ -30,7 +30,7 @@ impl Guard {
         let mut hosts = headers.get_all(header::HOST).iter().map(|host| Authority::try_from(host.as_bytes()).ok());
         let host = hosts.next().flatten().filter(|host| self.is_own(host) && hosts.next().is_none());
         let Some(host) = host.filter(|_| uri.authority().is_none_or(|host| self.is_own(host))) else {
-            let message = "the Host header does not name this server; see --allow-host";
+            let message = "the Host header does not name this server by a name that it allows";
             return Err(Refusal::new(403, "foreign_host", message));
         };
         if !headers.get_all(header::ORIGIN).iter().all(|origin| is_same_origin(origin, &host)) {

@@ -20,6 +20,8 @@ use crate::{Finding, Findings, Reason, Result};
 
 /// What to do with a record whose `id` the store already uses for other content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[cfg_attr(feature = "server", derive(serde::Deserialize), serde(rename_all = "lowercase"))]
 pub enum OnConflict {
     /// Name the records, change nothing and fail.
     #[default]

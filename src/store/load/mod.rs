@@ -80,7 +80,7 @@ pub(crate) fn load_into(
         return Err(Error::refuse(
             Reason::NotFound,
             db,
-            "the folder does not exist; --db names a file in one that does",
+            "the folder does not exist; a store is a file in one that does",
         ));
     }
     let staging = Staging::acquire(&target, control)?;

@@ -29,16 +29,22 @@ use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// Options of [`produce_delta`].
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct ProduceOptions {
     /// Compress the payload.
+    #[cfg_attr(feature = "cli", arg(long = "gz"))]
     pub gzip: bool,
-    /// Only count the records that the store has lost, as HotMem 0.2.6 does.
+    /// Leave deletes out and only count them, as HotMem 0.2.6 does.
+    #[cfg_attr(feature = "cli", arg(long, conflicts_with = "allow_mass_delete"))]
     pub no_deletes: bool,
     /// Go on even if more than half of the base is to be deleted.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub allow_mass_delete: bool,
     /// How the base is opened.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub trust: Trust,
     /// How the delta is signed and encrypted.
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub seal: Seal,
 }
 

@@ -37,6 +37,7 @@ const SMALL_STORE: u64 = 10_000;
 /// What to do with a row that both the source and the receiver have changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Settle {
     /// Keep the receiver's row.
     Keep,
