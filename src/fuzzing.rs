@@ -21,7 +21,7 @@ pub fn run(target: &str, input: &[u8]) {
         "document" => {
             crate::migration::fuzzing::front_matter(text);
             crate::migration::fuzzing::pickle(input);
-            crate::projects::fuzzing::settings(text);
+            crate::projects::setup::fuzzing::settings(text);
         }
         "importer" => crate::migration::fuzzing::importer(input),
         "typed" => crate::format::typed::fuzzing::typed(text),

@@ -11,6 +11,7 @@ use crate::agents::AgentHomes;
 use crate::agents::{Agent, Transcript};
 use crate::error::At;
 use crate::redact::redact;
+use crate::workspace::{belongs_to, project_root};
 use crate::{Control, Result, platform};
 
 /// Options of [`sessions`].
@@ -57,24 +58,13 @@ enum Fit {
     Elsewhere,
 }
 
-/// The root of the repository that `folder` lies in, else the folder itself.
-fn project_root(folder: &Path) -> &Path {
-    folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(folder)
-}
-
-/// A repository inside the project's folder is another project.
-fn belongs_to(folder: &Path, root: &Path) -> bool {
-    folder == root || folder.starts_with(root) && project_root(folder) == root
-}
-
 /// Lists sessions: the caller's own first, then the latest. Those in which nothing was asked come last.
 pub fn sessions(options: &SessionsOptions, control: &Control) -> Result<Vec<SessionInfo>> {
     let project = options.project.as_deref().map(|folder| platform::real_path(folder).at(folder)).transpose()?;
     let root = project.as_deref().map(project_root);
     let fit = |found: &Transcript| {
-        let folder =
-            found.session.project.as_deref().map(|folder| platform::real_path(folder).unwrap_or(folder.into()));
-        if root.is_some_and(|root| !folder.is_some_and(|folder| belongs_to(&folder, root))) {
+        let folder = found.session.project.as_deref().map(Path::new);
+        if root.is_some_and(|root| !folder.is_some_and(|folder| belongs_to(folder, root))) {
             None
         } else if options.current.contains(&found.session.id) {
             Some(Fit::Current)

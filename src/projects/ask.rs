@@ -4,14 +4,15 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::history::{DECISION, HistoryEntry, OBJECTIVE};
-use super::question::subject;
-use super::revision::Thread;
+use super::capture::history::{self, DECISION, HistoryEntry, OBJECTIVE};
+use super::capture::revision::{self, Thread};
 use crate::format::typed::{RecordStatus, Standing};
 use crate::handoffs::Evidence;
+use crate::redact::pattern::among;
 use crate::redact::redact;
 use crate::search::passage::best_stretch;
 use crate::search::rank::passage_score;
+use crate::search::{lexicon, words};
 use crate::store::query::okf_lapse;
 use crate::store::{Memory, Selection, Store};
 use crate::workspace::Project;
@@ -58,41 +59,39 @@ pub struct Passage {
     pub project: Option<String>,
 }
 
-impl Project {
-    /// The passages that best answer a question, from the thread `name` or from all.
-    pub(super) fn best_passages(
-        &self,
-        question: &str,
-        name: Option<&str>,
-        limit: usize,
-        control: &Control,
-    ) -> Result<Vec<Passage>> {
-        let (subject, thread) = (subject(question), Thread::named(name)?);
-        if let Some(thread) = thread.as_ref().filter(|thread| self.revisions(thread).is_ok_and(|kept| kept.is_empty()))
-        {
-            self.require_head(thread, &mut Findings::default(), control)?;
-        }
-        let (query, mut found) = (subject.as_deref().unwrap_or(question), Vec::new());
-        if let Some(history) = self.history(control)? {
-            let talk =
-                Selection { namespaces: Vec::from_iter(thread.map(|name| name.to_string())), ..candidates(limit) };
-            // Decisions are few, and must not be crowded out by talk.
-            let decisions = Selection { identifier: Some(DECISION.into()), ..talk.clone() };
-            if subject.is_none() {
-                let latest = history.list(&decisions)?.into_iter().filter_map(|memory| said(memory, 1.0));
-                found.extend(latest.take(limit));
-                if !found.is_empty() {
-                    return Ok(found);
-                }
-            }
-            for selection in [decisions, talk] {
-                found.extend(passages(&history, query, &selection, said)?);
-            }
-        }
-        let search = |db: &Path| if db.exists() { from_store(db, query, limit, control) } else { Ok(Vec::new()) };
-        found.extend(self.records()?.with_current_store(control, search)?);
-        Ok(rank(found, limit))
+/// The passages that best answer a question, from the thread `name` or from all.
+pub(super) fn best_passages(
+    project: &Project,
+    question: &str,
+    name: Option<&str>,
+    limit: usize,
+    control: &Control,
+) -> Result<Vec<Passage>> {
+    let (subject, thread) = (subject(question), Thread::named(name)?);
+    if let Some(thread) =
+        thread.as_ref().filter(|thread| revision::numbers(project, thread).is_ok_and(|kept| kept.is_empty()))
+    {
+        revision::require_head(project, thread, &mut Findings::default(), control)?;
     }
+    let (query, mut found) = (subject.as_deref().unwrap_or(question), Vec::new());
+    if let Some(history) = history::open(project, control)? {
+        let talk = Selection { namespaces: Vec::from_iter(thread.map(|name| name.to_string())), ..candidates(limit) };
+        // Decisions are few, and must not be crowded out by talk.
+        let decisions = Selection { identifier: Some(DECISION.into()), ..talk.clone() };
+        if subject.is_none() {
+            let latest = history.list(&decisions)?.into_iter().filter_map(|memory| said(memory, 1.0));
+            found.extend(latest.take(limit));
+            if !found.is_empty() {
+                return Ok(found);
+            }
+        }
+        for selection in [decisions, talk] {
+            found.extend(passages(&history, query, &selection, said)?);
+        }
+    }
+    let search = |db: &Path| if db.exists() { from_store(db, query, limit, control) } else { Ok(Vec::new()) };
+    found.extend(project.records()?.with_current_store(control, search)?);
+    Ok(rank(found, limit))
 }
 
 /// The passages of the store at `db` that best answer a question. No model is called.
@@ -208,4 +207,25 @@ impl Passage {
         (&self.source, &self.namespace, &self.project) == (&other.source, &other.namespace, &other.project)
             && other.text.contains(self.text.trim_matches(['.', '…']))
     }
+}
+
+/// Words that every decision has, whatever it is about.
+const DECIDING: &str = "agree agreed choice choices choose chose chosen decide decided decision decisions go made make \
+    opt opted pick picked settle settled use used using went";
+
+/// The question without its words for deciding, or `None` if it only asks what was decided.
+pub(crate) fn subject(question: &str) -> Option<String> {
+    let (mut kept, mut from, mut has_subject) = (String::new(), 0, false);
+    for (at, word, _) in words::runs(question) {
+        let folded = words::fold(word);
+        // The "use" of `use_cache` is part of a name.
+        let is_alone =
+            !question[..at].ends_with(['_', '-', '/']) && !question[at + word.len()..].starts_with(['_', '-', '/']);
+        if is_alone && among(&folded, DECIDING) {
+            kept.push_str(&question[std::mem::replace(&mut from, at + word.len())..at]);
+        } else {
+            has_subject |= !lexicon::is_grammar(&folded) && !lexicon::is_framing(&folded);
+        }
+    }
+    (has_subject || from == 0).then(|| kept + &question[from..])
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::captured::read_json;
+use super::capture::folder::read_json;
 use crate::error::At;
 use crate::format::record::identity;
 use crate::io::digest::Digest;
@@ -41,80 +41,75 @@ struct Grant {
     project: String,
 }
 
-impl Project {
-    /// Where the record for the project's key lies, and the key file's time.
-    fn grant_path(&self) -> Result<Option<(PathBuf, u64)>> {
-        let path = self.local(KEY)?;
-        let found = || {
-            let key = files::read_text(&path, 1 << 10, Reason::Io).ok()?;
-            let time = fs::metadata(&path).ok()?.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
-            Some((self.grants()?.join(format!("{}.json", Digest::of(key.trim()))), time.as_secs()))
-        };
-        Ok(found())
-    }
+/// Where the record for the project's key lies, and the key file's time.
+fn grant_path(project: &Project) -> Result<Option<(PathBuf, u64)>> {
+    let path = project.local(KEY)?;
+    let found = || {
+        let key = files::read_text(&path, 1 << 10, Reason::Io).ok()?;
+        let time = fs::metadata(&path).ok()?.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+        Some((grants_folder(project)?.join(format!("{}.json", Digest::of(key.trim()))), time.as_secs()))
+    };
+    Ok(found())
+}
 
-    fn grants(&self) -> Option<PathBuf> {
-        Some(self.user.state.as_ref()?.join("consent"))
-    }
+fn grants_folder(project: &Project) -> Option<PathBuf> {
+    Some(project.user.state.as_ref()?.join("consent"))
+}
 
-    /// This user's consent for this project, if it stands.
-    pub fn consent(&self) -> Result<Option<Consent>> {
-        Ok(self.grant()?.map(|(_, grant)| grant.consent))
-    }
+pub(super) fn read(project: &Project) -> Result<Option<Consent>> {
+    Ok(grant(project)?.map(|(_, grant)| grant.consent))
+}
 
-    /// The record that stands for this checkout, and where it lies.
-    fn grant(&self) -> Result<Option<(PathBuf, Grant)>> {
-        let Some((path, time)) = self.grant_path()? else { return Ok(None) };
-        let is_copy_of = |root: &str| {
-            let original = Self::at(root.into(), self.user.clone());
-            let folders = FileId::at(root.as_ref()).ok().zip(FileId::at(&self.root).ok());
-            original.root != self.root
-                && folders.is_some_and(|(theirs, own)| theirs != own)
-                && original.grant_path().is_ok_and(|theirs| theirs == Some((path.clone(), time)))
-        };
-        let grant = read_json::<Grant>(&path).filter(|grant| grant.key_time == time && !is_copy_of(&grant.project));
-        Ok(grant.map(|grant| (path, grant)))
-    }
+/// The record that is valid for this checkout, and where it lies.
+fn grant(project: &Project) -> Result<Option<(PathBuf, Grant)>> {
+    let Some((path, time)) = grant_path(project)? else { return Ok(None) };
+    let is_copy_of = |root: &str| {
+        let original = Project::at(root.into(), project.user.clone());
+        let folders = FileId::at(root.as_ref()).ok().zip(FileId::at(&project.root).ok());
+        original.root != project.root
+            && folders.is_some_and(|(theirs, own)| theirs != own)
+            && grant_path(&original).is_ok_and(|theirs| theirs == Some((path.clone(), time)))
+    };
+    let grant = read_json::<Grant>(&path).filter(|grant| grant.key_time == time && !is_copy_of(&grant.project));
+    Ok(grant.map(|grant| (path, grant)))
+}
 
-    /// Notes where a moved project now lies.
-    pub(super) fn follow_move(&self, control: &Control) -> Result<()> {
-        let project = self.root.display().to_string();
-        let Some((path, grant)) = self.grant()?.filter(|(_, grant)| grant.project != project) else { return Ok(()) };
-        replace_file(&path, &format!("{:#}\n", serde_json::json!(Grant { project, ..grant })), None, control)
-    }
+/// Notes where a moved project now lies.
+pub(super) fn follow_move(project: &Project, control: &Control) -> Result<()> {
+    let root = project.root.display().to_string();
+    let Some((path, grant)) = grant(project)?.filter(|(_, grant)| grant.project != root) else { return Ok(()) };
+    replace_file(&path, &format!("{:#}\n", serde_json::json!(Grant { project: root, ..grant })), None, control)
+}
 
-    pub(crate) fn require_consent(&self) -> Result<Consent> {
-        let message = "you have not consented to capturing this project's sessions, so nothing was read";
-        self.consent()?.ok_or_else(|| Error::refuse(Reason::NoConsent, &self.root, message))
-    }
+pub(crate) fn require(project: &Project) -> Result<Consent> {
+    let message = "you have not consented to capturing this project's sessions, so nothing was read";
+    read(project)?.ok_or_else(|| Error::refuse(Reason::NoConsent, &project.root, message))
+}
 
-    pub(crate) fn record_consent(&self, statement: &str, control: &Control) -> Result<Consent> {
-        let grants = self.grants().ok_or_else(|| Error::usage("there is no home folder to record consent in"))?;
-        let (key, path) = (identity::random_id(), self.local(KEY)?);
-        // An even second before 2001, which every file system can hold.
-        let key_time = 500_000_000 + xxhash_rust::xxh3::xxh3_64(key.as_bytes()) % 200_000_000 * 2;
-        let statement = redact::within(statement.trim(), 512);
-        let consent = Consent { statement, at: clock::record_time() };
-        let grant = Grant { consent: consent.clone(), key_time, project: self.root.display().to_string() };
-        let earlier = self.grant()?;
+pub(crate) fn record(project: &Project, statement: &str, control: &Control) -> Result<Consent> {
+    let grants = grants_folder(project).ok_or_else(|| Error::usage("there is no home folder to record consent in"))?;
+    let (key, path) = (identity::random_id(), project.local(KEY)?);
+    // An even second before 2001, which every file system can hold.
+    let key_time = 500_000_000 + xxhash_rust::xxh3::xxh3_64(key.as_bytes()) % 200_000_000 * 2;
+    let statement = redact::within(statement.trim(), 512);
+    let consent = Consent { statement, at: clock::record_time() };
+    let new = Grant { consent: consent.clone(), key_time, project: project.root.display().to_string() };
+    let earlier = grant(project)?;
 
-        let record = grants.join(format!("{}.json", Digest::of(&key)));
-        replace_file(&record, &format!("{:#}\n", serde_json::json!(grant)), None, control)?;
-        replace_file(
-            &path,
-            &format!("{key}\n"),
-            Some(SystemTime::UNIX_EPOCH + Duration::from_secs(key_time)),
-            control,
-        )?;
-        earlier.map_or(Ok(()), |(path, _)| fs::remove_file(&path).at(&path))?;
-        Ok(consent)
+    let record = grants.join(format!("{}.json", Digest::of(&key)));
+    replace_file(&record, &format!("{:#}\n", serde_json::json!(new)), None, control)?;
+    let modified = SystemTime::UNIX_EPOCH + Duration::from_secs(key_time);
+    replace_file(&path, &format!("{key}\n"), Some(modified), control)?;
+    if let Some((path, _)) = earlier {
+        fs::remove_file(&path).at(&path)?;
     }
+    Ok(consent)
+}
 
-    /// Returns whether there was consent.
-    pub(crate) fn remove_consent(&self) -> Result<bool> {
-        let Some((record, _)) = self.grant()? else { return Ok(false) };
-        [record, self.local(KEY)?].iter().try_for_each(|path| fs::remove_file(path).at(path)).map(|()| true)
-    }
+/// Returns whether there was consent.
+pub(crate) fn remove(project: &Project) -> Result<bool> {
+    let Some((record, _)) = grant(project)? else { return Ok(false) };
+    [record, project.local(KEY)?].iter().try_for_each(|path| fs::remove_file(path).at(path)).map(|()| true)
 }
 
 fn replace_file(path: &Path, text: &str, time: Option<SystemTime>, control: &Control) -> Result<()> {
@@ -125,4 +120,18 @@ fn replace_file(path: &Path, text: &str, time: Option<SystemTime>, control: &Con
         File::options().write(true).open(staging.output()).and_then(|file| file.set_modified(time)).at(path)?;
     }
     staging.replace(Access::OWNER_ONLY)
+}
+
+/// Whether a server may read a session for its caller. An export was made to be read. An agent's own
+/// transcript needs the project's recorded consent, since a statement in a request may be the agent's own.
+#[cfg(feature = "server")]
+pub(crate) fn check_source(source: &Path, session: Option<&str>, user: &crate::workspace::User) -> Result<()> {
+    let transcript = crate::handoffs::prepare::choose_transcript(source, session)?;
+    if transcript.agent == crate::agents::Agent::CodexExport {
+        return Ok(());
+    }
+    let folder = transcript.session.project.as_deref().map(Path::new).filter(|folder| folder.is_absolute());
+    let project = folder.and_then(|folder| Project::find(folder, user.clone()).ok());
+    let message = "this is an agent's own transcript, and its project has no recorded consent to capture sessions";
+    require(&project.ok_or_else(|| Error::refuse(Reason::NoConsent, source, message))?).map(drop)
 }

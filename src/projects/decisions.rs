@@ -1,11 +1,11 @@
-//! What typed records add to an answer and to a brief: what holds, and what governs the work at hand.
+//! What typed records add to an answer and to a brief: what holds, and what governs the files being edited.
 
 use std::collections::BTreeSet;
 
-use super::ask::{Passage, passages, rank};
-use super::history::DECISION;
-use super::question::subject;
-use super::revision::Thread;
+use super::ask::{self, Passage, passages, rank, subject};
+use super::capture::history::DECISION;
+use super::capture::reredact;
+use super::capture::revision::{self, Thread};
 use crate::format::record::json;
 use crate::format::typed::RecordStatus;
 use crate::handoffs::{Contract, TaskStatus, brief};
@@ -48,90 +48,91 @@ fn paths_in(question: &str) -> impl Iterator<Item = &str> {
     words.filter(|word| word.contains(['/', '.']))
 }
 
-impl Project {
-    /// The passages that best answer a question, from the thread `name` or from all, and after
-    /// them the decisions that govern the files being edited. No model is called.
-    pub fn ask(&self, question: &str, name: Option<&str>, limit: usize, control: &Control) -> Result<Vec<Passage>> {
-        self.try_redacting_again(control);
-        let records = self.records()?;
-        let rulings = records.rulings(control)?;
-        let mut found = self.best_passages(question, name, limit, control)?;
-        for passage in &mut found {
-            let Some(record) = passage.id.as_ref().and_then(|id| rulings.summary(id)) else { continue };
-            (passage.status, passage.current) = (Some(record.standing.status), Some(record.standing.current));
-            (passage.source, passage.agent, passage.superseded_by) =
-                (record.id, record.by.to_string(), record.superseded_by);
-        }
-        if subject(question).is_none() {
-            let latest = Vec::from_iter(
-                rulings.latest(limit)?.into_iter().map(|ruling| Passage { score: 1.0, ..ruling.into() }),
-            );
-            found.retain(|passage| latest.is_empty() || passage.id.is_none() && passage.kind == DECISION);
-            found = latest.into_iter().chain(found).take(limit).collect();
-        }
-        let files = || {
-            let thread = Thread::named(name).ok().flatten().unwrap_or_default();
-            let head = self.head(&thread, &mut Findings::default(), control).ok().flatten();
-            let named = paths_in(question).map(|path| records.scope_of(path, &self.root));
-            named.chain(self.files_in_hand(head.as_ref().map(|head| &head.contract), control)).collect()
-        };
-        for ruling in rulings.governing(files, MOST_DECISIONS)?.0 {
-            match found.iter_mut().find(|passage| passage.id.as_ref() == Some(&ruling.record.id)) {
-                Some(passage) => passage.governs = ruling.files,
-                None => found.push(ruling.into()),
-            }
-        }
-        Ok(found)
+pub(super) fn ask_project(
+    project: &Project,
+    question: &str,
+    name: Option<&str>,
+    limit: usize,
+    control: &Control,
+) -> Result<Vec<Passage>> {
+    reredact::try_run(project, control);
+    let records = project.records()?;
+    let rulings = records.rulings(control)?;
+    let mut found = ask::best_passages(project, question, name, limit, control)?;
+    for passage in &mut found {
+        let Some(record) = passage.id.as_ref().and_then(|id| rulings.summary(id)) else { continue };
+        (passage.status, passage.current) = (Some(record.standing.status), Some(record.standing.current));
+        (passage.source, passage.agent, passage.superseded_by) =
+            (record.id, record.by.to_string(), record.superseded_by);
     }
+    if subject(question).is_none() {
+        let latest =
+            Vec::from_iter(rulings.latest(limit)?.into_iter().map(|ruling| Passage { score: 1.0, ..ruling.into() }));
+        found.retain(|passage| latest.is_empty() || passage.id.is_none() && passage.kind == DECISION);
+        found = latest.into_iter().chain(found).take(limit).collect();
+    }
+    let files = || {
+        let thread = Thread::named(name).ok().flatten().unwrap_or_default();
+        let head = revision::head(project, &thread, &mut Findings::default(), control).ok().flatten();
+        let named = paths_in(question).map(|path| records.scope_of(path, &project.root));
+        named.chain(files_being_edited(project, head.as_ref().map(|head| &head.contract), control)).collect()
+    };
+    for ruling in rulings.governing(files, MOST_DECISIONS)?.0 {
+        match found.iter_mut().find(|passage| passage.id.as_ref() == Some(&ruling.record.id)) {
+            Some(passage) => passage.governs = ruling.files,
+            None => found.push(ruling.into()),
+        }
+    }
+    Ok(found)
+}
 
-    /// The files that are not committed, and those that an open task has edited.
-    fn files_in_hand(&self, contract: Option<&Contract>, control: &Control) -> Vec<String> {
-        let open = contract.filter(|contract| contract.status != TaskStatus::Completed);
-        let mut files = BTreeSet::from_iter(open.into_iter().flat_map(|contract| contract.files_edited.clone()));
-        for path in git::uncommitted(&self.root, control).into_iter().filter(|path| !path.starts_with(".hotmem/")) {
-            if !path.ends_with('/') {
-                files.insert(path);
-                continue;
-            }
-            let inside = walkdir::WalkDir::new(self.root.join(path))
-                .into_iter()
-                .flatten()
-                .take(MOST_FILES.saturating_sub(files.len()));
-            let name = |entry: walkdir::DirEntry| {
-                Some(entry.path().strip_prefix(&self.root).ok()?.to_str()?.replace('\\', "/"))
-            };
-            files.extend(inside.filter(|entry| !entry.file_type().is_dir()).filter_map(name));
+/// The files that are not committed, and those that an open task has edited.
+fn files_being_edited(project: &Project, contract: Option<&Contract>, control: &Control) -> Vec<String> {
+    let open = contract.filter(|contract| contract.status != TaskStatus::Completed);
+    let mut files = BTreeSet::from_iter(open.into_iter().flat_map(|contract| contract.files_edited.clone()));
+    for path in git::uncommitted(&project.root, control).into_iter().filter(|path| !path.starts_with(".hotmem/")) {
+        if !path.ends_with('/') {
+            files.insert(path);
+            continue;
         }
-        files.into_iter().collect()
-    }
-
-    /// A brief with the decisions that govern its files, and then the latest others. They are
-    /// looked up when it is read, since a revision never changes.
-    pub(super) fn with_decisions(&self, contract: &Contract, text: String, control: &Control) -> String {
-        let lines = || {
-            let rulings = self.records()?.rulings(control)?;
-            let files = || [self.files_in_hand(None, control), contract.files_edited.clone()].concat();
-            let (mut listed, omitted) = rulings.governing(files, MOST_DECISIONS)?;
-            let mut others = rulings.latest(MOST_DECISIONS)?;
-            others.retain(|other| listed.iter().all(|known| known.record.id != other.record.id));
-            listed.extend(others.into_iter().take((MOST_DECISIONS / 2).saturating_sub(listed.len())));
-            let line = |Ruling { record, text, files }: &Ruling| {
-                let due = if record.revisit_due { ", revisit due" } else { "" };
-                let state = if record.standing.current { "current" } else { "proposed: not decided" };
-                brief::record_line(&format!("decision, {state}{due}"), &record.id, text, files)
-            };
-            let mut lines = Vec::from_iter(listed.iter().map(line));
-            lines.extend(
-                (omitted > 0).then(|| format!("and {omitted} more that govern these files: hotmem record list")),
-            );
-            lines.extend(
-                (rulings.unreadable() > 0).then(|| "Some record files cannot be read: hotmem record check".to_owned()),
-            );
-            Ok::<_, crate::Error>(lines)
+        let inside = walkdir::WalkDir::new(project.root.join(path))
+            .into_iter()
+            .flatten()
+            .take(MOST_FILES.saturating_sub(files.len()));
+        let name = |entry: walkdir::DirEntry| {
+            Some(entry.path().strip_prefix(&project.root).ok()?.to_str()?.replace('\\', "/"))
         };
-        let lines = lines().unwrap_or_else(|_| vec!["The records cannot be read: hotmem record check".to_owned()]);
-        brief::with_records(text, &lines)
+        files.extend(inside.filter(|entry| !entry.file_type().is_dir()).filter_map(name));
     }
+    files.into_iter().collect()
+}
+
+/// A brief with the decisions that govern its files, and then the latest others. They are
+/// looked up when it is read, since a revision never changes.
+pub(super) fn with_decisions(project: &Project, contract: &Contract, text: String, control: &Control) -> String {
+    let lines = || {
+        let rulings = project.records()?.rulings(control)?;
+        let files = || [files_being_edited(project, None, control), contract.files_edited.clone()].concat();
+        let (mut listed, omitted) = rulings.governing(files, MOST_DECISIONS)?;
+        let mut others = rulings.latest(MOST_DECISIONS)?;
+        others.retain(|other| listed.iter().all(|known| known.record.id != other.record.id));
+        listed.extend(others.into_iter().take((MOST_DECISIONS / 2).saturating_sub(listed.len())));
+        let line = |Ruling { record, text, files }: &Ruling| {
+            let due = if record.revisit_due { ", revisit due" } else { "" };
+            let state = if record.standing.current { "current" } else { "proposed: not decided" };
+            brief::record_line(&format!("decision, {state}{due}"), &record.id, text, files)
+        };
+        let mut lines = Vec::from_iter(listed.iter().map(line));
+        if omitted > 0 {
+            lines.push(format!("and {omitted} more that govern these files: hotmem record list"));
+        }
+        if rulings.unreadable() > 0 {
+            lines.push("Some record files cannot be read: hotmem record check".to_owned());
+        }
+        Ok::<_, crate::Error>(lines)
+    };
+    let lines = lines().unwrap_or_else(|_| vec!["The records cannot be read: hotmem record check".to_owned()]);
+    brief::with_records(text, &lines)
 }
 
 /// The decisions that best answer a question, of all projects whose records this user has used.

@@ -1,16 +1,20 @@
-//! `doctor`: what keeps a project's memory from following the work, and how to mend it.
+//! `doctor`: what keeps a project's memory from following the work, and how to fix it.
 
 use std::path::Path;
 
 use serde::Serialize;
 
-use super::hook::LAST_FAILURE;
-use super::hooks::{self, Installed, Settings};
-use super::shell;
+use super::capture::folder::LAST_FAILURE;
+use super::capture::launch::Launch;
+use super::capture::tracked::Tracked;
+use super::capture::{reredact, revision};
+use super::setup::hooks::{self, Installed, Settings};
+use super::{consent, init, shell};
 use crate::agents::profile::{Hooks, Profile};
+use crate::agents::titles;
 use crate::io::files;
-use crate::workspace::record_files::RECORDS;
-use crate::workspace::{LOCAL, Project, STORE, User, git};
+use crate::workspace::record_files::{self, RECORDS};
+use crate::workspace::{HISTORY, LOCAL, Project, STORE, User, git};
 use crate::{Control, Error, Reason, Result, limits, redact};
 
 /// How a check came out.
@@ -35,7 +39,7 @@ pub struct Diagnosis {
     pub health: Health,
     /// What was found.
     pub message: String,
-    /// How to mend it.
+    /// How to fix it.
     pub fix: Option<String>,
 }
 
@@ -50,18 +54,30 @@ pub struct DoctorReport {
 }
 
 impl DoctorReport {
-    fn add(&mut self, check: &str, health: Health, message: impl ToString, fix: &str) {
-        self.problems += usize::from(health == Health::Problem);
-        let fix = (health != Health::Ok).then(|| fix.to_owned());
-        self.checks.push(Diagnosis { check: check.to_owned(), health, message: message.to_string(), fix });
+    fn add(&mut self, check: &str, health: Health, message: impl ToString, fix: Option<&str>) {
+        let (check, message, fix) = (check.to_owned(), message.to_string(), fix.map(str::to_owned));
+        self.checks.push(Diagnosis { check, health, message, fix });
+    }
+
+    fn ok(&mut self, check: &str, message: impl ToString) {
+        self.add(check, Health::Ok, message, None);
+    }
+
+    fn note(&mut self, check: &str, message: impl ToString, fix: &str) {
+        self.add(check, Health::Note, message, Some(fix));
+    }
+
+    fn problem(&mut self, check: &str, message: impl ToString, fix: &str) {
+        self.problems += 1;
+        self.add(check, Health::Problem, message, Some(fix));
     }
 
     /// Returns whether the check passed.
-    fn judge(&mut self, check: &str, outcome: Result<String>) -> Result<bool> {
+    fn add_outcome(&mut self, check: &str, outcome: Result<String>) -> Result<bool> {
         match &outcome {
-            Ok(message) => self.add(check, Health::Ok, message, ""),
+            Ok(message) => self.ok(check, message),
             Err(Error::Interrupted) => return Err(Error::Interrupted),
-            Err(error) => self.add(check, Health::Problem, error, error.reason().remedy()),
+            Err(error) => self.problem(check, error, error.reason().remedy()),
         }
         Ok(outcome.is_ok())
     }
@@ -71,164 +87,130 @@ impl DoctorReport {
 pub fn doctor(folder: impl AsRef<Path>, user: User, control: &Control) -> Result<DoctorReport> {
     let (mut report, settings) = (DoctorReport::default(), hooks::settings_files(&user.homes));
     match Project::find(folder, user) {
-        Ok(project) => project.examine(&mut report, control)?,
-        Err(error) => drop(report.judge("project", Err(error))?),
+        Ok(project) => examine(&project, &mut report, control)?,
+        Err(error) => drop(report.add_outcome("project", Err(error))?),
     }
     if settings.is_empty() {
-        report.add(
-            "agents",
-            Health::Note,
-            format!("no folder of {} exists", crate::agents::titles("or")),
-            "Start an agent once, then run hotmem setup.",
-        );
+        let message = format!("no folder of {} exists", titles("or"));
+        report.note("agents", message, "Start an agent once, then run hotmem setup.");
     }
     for (profile, hooks, path) in settings {
         examine_hooks(profile, hooks, &path, &mut report)?;
         let name = profile.launch.program;
         if shell::find_program(name).is_none() {
-            report.add(
-                profile.agent.name(),
-                Health::Note,
-                format!("{name} is not on the PATH"),
-                "Install it to use hotmem switch.",
-            );
+            report.note(profile.agent.name(), format!("{name} is not on the PATH"), "Install it to use hotmem switch.");
         }
     }
     Ok(report)
 }
 
-impl Project {
-    fn examine(&self, report: &mut DoctorReport, control: &Control) -> Result<()> {
-        let folders = ["threads", "sessions", "bookmarks", "launches", crate::workspace::HISTORY];
-        let is_plain = folders
-            .iter()
-            .try_for_each(|name| self.captured(name).map(drop))
-            .and_then(|()| self.refuse_tracked_files());
-        if !report.judge("project", is_plain.map(|()| self.root.display().to_string()))? {
-            return Ok(());
+fn examine(project: &Project, report: &mut DoctorReport, control: &Control) -> Result<()> {
+    let folders = ["threads", "sessions", "bookmarks", "launches", HISTORY];
+    let has_no_links = folders.iter().try_for_each(|name| project.captured(name).map(drop));
+    let is_plain = has_no_links.and_then(|()| init::refuse_tracked_files(project));
+    if !report.add_outcome("project", is_plain.map(|()| project.root.display().to_string()))? {
+        return Ok(());
+    }
+    report.add_outcome("consent", consent::require(project).map(|consent| format!("given {}", consent.at)))?;
+    examine_git(project, report)?;
+    examine_secrets(project, report, control)?;
+    examine_stores(project, report, control)?;
+    examine_threads(project, report, control)?;
+    for launch in Launch::all(project)?.iter().filter(|launch| !launch.is_running(project)) {
+        let is_unsaved = |id: &str| Tracked::read(project, id).map(|known| known.is_none_or(|known| known.has_grown()));
+        if launch.session(project)?.map(|found| is_unsaved(&found.session.id)).transpose()? == Some(true) {
+            let message = format!("the {} session that switch started has unsaved work", launch.agent.name());
+            report.problem("launch", message, "Run hotmem save.");
         }
-        report.judge("consent", self.require_consent().map(|consent| format!("given {}", consent.at)))?;
-        self.examine_git(report)?;
-        self.examine_secrets(report, control)?;
-        self.examine_stores(report, control)?;
-        self.examine_threads(report, control)?;
-        for launch in self.launches()?.iter().filter(|launch| !self.is_running(launch)) {
-            let is_unsaved = |id: &str| self.tracked(id).map(|known| known.is_none_or(|known| known.has_grown()));
-            if self.session_of(launch)?.map(|found| is_unsaved(&found.session.id)).transpose()? == Some(true) {
-                let message = format!("the {} session that switch started has unsaved work", launch.agent.name());
-                report.add("launch", Health::Problem, message, "Run hotmem save.");
+    }
+    if let Ok(failure) = files::read_text(&project.captured(LAST_FAILURE)?, 1 << 20, Reason::Io) {
+        let fix = "Run hotmem save to see the cause. The next hook that works clears this.";
+        report.problem("hook", failure.trim(), fix);
+    }
+    Ok(())
+}
+
+fn examine_git(project: &Project, report: &mut DoctorReport) -> Result<()> {
+    if project.local("")?.exists() && !project.ignores_itself() {
+        let message = format!("{LOCAL} does not ignore itself");
+        report.problem("git", message, "Any hotmem save or hotmem init mends its .gitignore.");
+    }
+    if !project.root.ancestors().any(|folder| folder.join(".git").exists()) || shell::find_program("git").is_none() {
+        report.note("git", "without git and a repository, drift cannot be seen", "Install git, and run git init.");
+    }
+    if project.record_path("").is_ok_and(|folder| folder.exists()) && git::ignores_records(&project.root) {
+        report.problem("git", "git ignores the project's records", Reason::RecordsIgnored.remedy());
+    }
+    Ok(())
+}
+
+/// Record files are the user's, and may be in git already, so they are named and not changed.
+fn examine_secrets(project: &Project, report: &mut DoctorReport, control: &Control) -> Result<()> {
+    if let Err(error) = reredact::run(project, control) {
+        let message = format!("what an earlier release captured could not be redacted again: {error}");
+        report.problem("secrets", message, "Mend that cause, or run hotmem withdraw --delete.");
+    }
+    let mut names = Vec::from_iter(record_files::list(project).into_iter().flatten().map(|file| file.name));
+    names.sort();
+    for name in names {
+        control.check()?;
+        let read = |path: std::path::PathBuf| files::read_text(&path, limits::TYPED_RECORD_BYTES, Reason::Io);
+        let Ok(text) = project.record_path(&name).and_then(read) else { continue };
+        if let Some(secret) = redact::find(&text).first() {
+            let line = 1 + text.bytes().take(secret.range.start).filter(|&byte| byte == b'\n').count();
+            let message = format!("{RECORDS}/{name}, line {line}, holds a secret ({})", secret.kind);
+            let fix = "Take it out of the file. If the file was ever committed, change the secret too.";
+            report.problem("secrets", message, fix);
+        }
+    }
+    Ok(())
+}
+
+fn examine_stores(project: &Project, report: &mut DoctorReport, control: &Control) -> Result<()> {
+    for (check, path) in [("store", project.local(STORE)), ("history", project.captured(HISTORY))] {
+        let count = |path| {
+            crate::backup::inspect::inspect(path, &Default::default(), &control.unobserved())
+                .map(|found| format!("{} records", found.record_count))
+        };
+        match path.and_then(|path| path.exists().then(|| count(path)).transpose()).transpose() {
+            Some(Err(error)) if check == "history" && error.reason() != Reason::Interrupted => {
+                report.problem(check, error, "Move that file aside. Each session's next save adds its history again.");
+            }
+            Some(outcome) => drop(report.add_outcome(check, outcome)?),
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+fn examine_threads(project: &Project, report: &mut DoctorReport, control: &Control) -> Result<()> {
+    for thread in revision::threads(project)? {
+        let (check, mut undamaged) = (format!("thread {thread}"), 0);
+        let numbers = match revision::numbers(project, &thread) {
+            Ok(numbers) => numbers,
+            Err(error) => {
+                report.add_outcome(&check, Err(error))?;
+                continue;
+            }
+        };
+        for number in numbers {
+            match revision::read(project, &thread, number, control)? {
+                Ok(_) => undamaged += 1,
+                // One that an undamaged revision has followed is never read.
+                Err(damage) if undamaged > 0 => report.note(&check, damage, "Delete its folder."),
+                Err(damage) => report.problem(&check, &damage, damage.reason.remedy()),
             }
         }
-        if let Ok(failure) = files::read_text(&self.captured(LAST_FAILURE)?, 1 << 20, Reason::Io) {
-            report.add(
-                "hook",
-                Health::Problem,
-                failure.trim(),
-                "Run hotmem save to see the cause. The next hook that works clears this.",
-            );
-        }
-        Ok(())
+        report.ok(&check, format!("{undamaged} whole revision(s)"));
     }
-
-    fn examine_git(&self, report: &mut DoctorReport) -> Result<()> {
-        if self.local("")?.exists() && !self.ignores_itself() {
-            report.add(
-                "git",
-                Health::Problem,
-                format!("{LOCAL} does not ignore itself"),
-                "Any hotmem save or hotmem init mends its .gitignore.",
-            );
-        }
-        if !self.root.ancestors().any(|folder| folder.join(".git").exists()) || shell::find_program("git").is_none() {
-            report.add(
-                "git",
-                Health::Note,
-                "without git and a repository, drift cannot be seen",
-                "Install git, and run git init.",
-            );
-        }
-        if self.record_path("").is_ok_and(|folder| folder.exists()) && git::ignores_records(&self.root) {
-            report.add("git", Health::Problem, "git ignores the project's records", Reason::RecordsIgnored.remedy());
-        }
-        Ok(())
-    }
-
-    /// Record files are the user's, and may be in git already, so they are named and not changed.
-    fn examine_secrets(&self, report: &mut DoctorReport, control: &Control) -> Result<()> {
-        if let Err(error) = self.redact_again(control) {
-            let message = format!("what an earlier release captured could not be redacted again: {error}");
-            report.add("secrets", Health::Problem, message, "Mend that cause, or run hotmem withdraw --delete.");
-        }
-        let mut names = Vec::from_iter(self.list_records().into_iter().flatten().map(|file| file.name));
-        names.sort();
-        for name in names {
-            control.check()?;
-            let read = |path: std::path::PathBuf| files::read_text(&path, limits::TYPED_RECORD_BYTES, Reason::Io);
-            let Ok(text) = self.record_path(&name).and_then(read) else { continue };
-            if let Some(secret) = redact::find(&text).first() {
-                let line = 1 + text.bytes().take(secret.range.start).filter(|&byte| byte == b'\n').count();
-                report.add(
-                    "secrets",
-                    Health::Problem,
-                    format!("{RECORDS}/{name}, line {line}, holds a secret ({})", secret.kind),
-                    "Take it out of the file. If the file was ever committed, change the secret too.",
-                );
-            }
-        }
-        Ok(())
-    }
-
-    fn examine_stores(&self, report: &mut DoctorReport, control: &Control) -> Result<()> {
-        for (check, path) in [("store", self.local(STORE)), ("history", self.captured(crate::workspace::HISTORY))] {
-            let count = |path| {
-                crate::backup::inspect::inspect(path, &Default::default(), &control.unobserved())
-                    .map(|found| format!("{} records", found.record_count))
-            };
-            match path.and_then(|path| path.exists().then(|| count(path)).transpose()).transpose() {
-                Some(Err(error)) if check == "history" && error.reason() != Reason::Interrupted => {
-                    report.add(
-                        check,
-                        Health::Problem,
-                        error,
-                        "Move that file aside. Each session's next save adds its history again.",
-                    );
-                }
-                Some(outcome) => drop(report.judge(check, outcome)?),
-                None => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn examine_threads(&self, report: &mut DoctorReport, control: &Control) -> Result<()> {
-        for thread in self.threads()? {
-            let (check, mut whole) = (format!("thread {thread}"), 0);
-            let numbers = match self.revisions(&thread) {
-                Ok(numbers) => numbers,
-                Err(error) => {
-                    report.judge(&check, Err(error))?;
-                    continue;
-                }
-            };
-            for number in numbers {
-                match self.revision(&thread, number, control)? {
-                    Ok(_) => whole += 1,
-                    // One that a whole revision has followed is never read.
-                    Err(damage) if whole > 0 => report.add(&check, Health::Note, damage, "Delete its folder."),
-                    Err(damage) => report.add(&check, Health::Problem, &damage, damage.reason.remedy()),
-                }
-            }
-            report.add(&check, Health::Ok, format!("{whole} whole revision(s)"), "");
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 fn examine_hooks(profile: &Profile, hooks: &Hooks, path: &Path, report: &mut DoctorReport) -> Result<()> {
     const SETUP: &str = "Run hotmem setup.";
     let settings = match Settings::read(path, hooks.events) {
         Ok(settings) => settings,
-        Err(error) => return report.judge(profile.agent.name(), Err(error)).map(drop),
+        Err(error) => return report.add_outcome(profile.agent.name(), Err(error)).map(drop),
     };
     let installed =
         Vec::from_iter(hooks.events.iter().filter_map(|event| Some((event.name, settings.installed(event.name)?))));
@@ -243,20 +225,20 @@ fn examine_hooks(profile: &Profile, hooks: &Hooks, path: &Path, report: &mut Doc
         installed.iter().filter_map(|(_, hook)| hooks::program_of(&hook.command)).find(|program| !exists(program));
     let is_trusted = |(event, hook): &(&str, Installed)| (hooks.is_trusted)(path, event, hook.group, hook.handler);
     let trust = format!("Start {}, and trust the hooks when it asks.", profile.launch.program);
-    let (health, message, fix) = match (installed.len(), gone) {
-        (0, _) => (Health::Note, "its hooks are not installed, so only hotmem save and switch capture".into(), SETUP),
-        (_, Some(program)) => (Health::Problem, format!("its hooks run {}, which is gone", program.display()), SETUP),
-        (count, _) if count < hooks.events.len() => (Health::Problem, "some of its hooks are missing".into(), SETUP),
-        _ if settings.disables_hooks() => (
-            Health::Problem,
-            format!("{} turns all hooks off", path.display()),
-            "Remove disableAllHooks from that file.",
-        ),
-        _ if !installed.iter().all(is_trusted) => {
-            (Health::Problem, "it skips its hooks until they are trusted".into(), &*trust)
-        }
-        _ => (Health::Ok, format!("hooks in {}", path.display()), ""),
-    };
-    report.add(profile.agent.name(), health, message, fix);
+    let name = profile.agent.name();
+    if installed.is_empty() {
+        report.note(name, "its hooks are not installed, so only hotmem save and switch capture", SETUP);
+    } else if let Some(program) = gone {
+        report.problem(name, format!("its hooks run {}, which is gone", program.display()), SETUP);
+    } else if installed.len() < hooks.events.len() {
+        report.problem(name, "some of its hooks are missing", SETUP);
+    } else if settings.disables_hooks() {
+        let message = format!("{} turns all hooks off", path.display());
+        report.problem(name, message, "Remove disableAllHooks from that file.");
+    } else if !installed.iter().all(is_trusted) {
+        report.problem(name, "it skips its hooks until they are trusted", &trust);
+    } else {
+        report.ok(name, format!("hooks in {}", path.display()));
+    }
     Ok(())
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::Consent;
+use super::capture::{folder, reredact};
+use super::consent::{self, Consent};
 use crate::error::At;
 use crate::workspace::{CAPTURED, FOLDER, LOCAL, Project, User, git, scopes};
 use crate::{Control, Error, Finding, Reason, Result, platform};
@@ -40,73 +41,54 @@ fn home() -> Option<PathBuf> {
     platform::real_path(std::env::home_dir()?).ok()
 }
 
-impl Project {
-    /// Records the user's consent for the project around `folder`: its repository, else the folder
-    /// itself. Running it again keeps all that was stored.
-    pub fn init(folder: impl AsRef<Path>, statement: &str, user: User, control: &Control) -> Result<InitReport> {
-        Self::around(folder.as_ref(), user)?.begin(folder.as_ref(), statement, control)
-    }
+pub(super) fn scopes(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+    let root = Project::around(folder.as_ref(), User::default())?.root;
+    let is_home = home().is_some_and(|home| home == root);
+    let is_open = !is_home && !root.join(FOLDER).exists() && root.join(".git").exists();
+    let held = if is_open { scopes::projects_in(&root, 2) } else { Vec::new() };
+    Ok(if held.len() < 2 { Vec::new() } else { [vec![root], held].concat() })
+}
 
-    /// The same for exactly this folder, which may be one of several projects in a repository.
-    pub fn init_scope(folder: impl AsRef<Path>, statement: &str, user: User, control: &Control) -> Result<InitReport> {
-        let root = platform::real_path(&folder).at(folder.as_ref())?;
-        fs::read_dir(&root).at(folder.as_ref())?;
-        Self::at(root, user).begin(folder.as_ref(), statement, control)
+pub(super) fn init(mut project: Project, folder: &Path, statement: &str, control: &Control) -> Result<InitReport> {
+    if statement.trim().is_empty() {
+        return Err(Finding::new(Reason::ConsentRequired, "the statement of consent is blank").into());
     }
+    let home = home();
+    // A repository of dotfiles is not what a folder below it belongs to.
+    if home.as_ref() == Some(&project.root) {
+        project.root = platform::real_path(folder).at(folder)?;
+    }
+    if home.as_ref() == Some(&project.root) {
+        let message = "this is your home folder, and would cover every session outside a repository";
+        return Err(Error::refuse(Reason::NoProject, &project.root, message));
+    }
+    refuse_tracked_files(&project)?;
+    reredact::try_run(&project, control);
+    let db = project.store()?;
+    let _lock = folder::lock(&project, control)?;
+    if !db.exists() {
+        crate::store::load::load_records(&db, Vec::new(), crate::store::OnConflict::Stop, control)?;
+    }
+    Ok(InitReport { consent: consent::record(&project, statement, control)?, project: project.root, db })
+}
 
-    /// The folders that a new project around `folder` could cover, if that is in doubt: a
-    /// repository that is no project itself, and then the several that it holds.
-    pub fn scopes(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
-        let root = Self::around(folder.as_ref(), User::default())?.root;
-        let is_home = home().is_some_and(|home| home == root);
-        let is_open = !is_home && !root.join(FOLDER).exists() && root.join(".git").exists();
-        let held = if is_open { scopes::projects_in(&root, 2) } else { Vec::new() };
-        Ok(if held.len() < 2 { Vec::new() } else { [vec![root], held].concat() })
+/// Revisions that came with a repository would be handed to an agent as the user's own.
+pub(super) fn refuse_tracked_files(project: &Project) -> Result<()> {
+    let local = project.local("")?;
+    if local.exists() && git::tracks_local(&project.root) {
+        Err(Error::refuse(Reason::TrackedPrivateFiles, &local, format!("git tracks files in {LOCAL}")))
+    } else {
+        Ok(())
     }
+}
 
-    fn begin(self, folder: &Path, statement: &str, control: &Control) -> Result<InitReport> {
-        if statement.trim().is_empty() {
-            return Err(Finding::new(Reason::ConsentRequired, "the statement of consent is blank").into());
-        }
-        let (mut project, home) = (self, home());
-        // A repository of dotfiles is not what a folder below it belongs to.
-        if home.as_ref() == Some(&project.root) {
-            project.root = platform::real_path(folder).at(folder)?;
-        }
-        if home.as_ref() == Some(&project.root) {
-            let message = "this is your home folder, and would cover every session outside a repository";
-            return Err(Error::refuse(Reason::NoProject, &project.root, message));
-        }
-        project.refuse_tracked_files()?;
-        project.try_redacting_again(control);
-        let db = project.store()?;
-        let _lock = project.lock(control)?;
-        if !db.exists() {
-            crate::store::load::load_records(&db, Vec::new(), crate::store::OnConflict::Stop, control)?;
-        }
-        Ok(InitReport { consent: project.record_consent(statement, control)?, project: project.root, db })
+pub(super) fn withdraw(project: &Project, delete: bool, control: &Control) -> Result<WithdrawReport> {
+    let staging = folder::lock(project, control)?;
+    let (withdrawn, captured) = (consent::remove(project)?, project.local(CAPTURED)?);
+    let deleted = delete && captured.exists();
+    if deleted {
+        let aside = staging.scratch(CAPTURED);
+        platform::rename(&captured, &aside).and_then(|()| fs::remove_dir_all(&aside)).at(&captured)?;
     }
-
-    /// Revisions that came with a repository would be handed to an agent as the user's own.
-    pub(super) fn refuse_tracked_files(&self) -> Result<()> {
-        let local = self.local("")?;
-        if local.exists() && git::tracks_local(&self.root) {
-            Err(Error::refuse(Reason::TrackedPrivateFiles, &local, format!("git tracks files in {LOCAL}")))
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Ends all capturing. With `delete`, also removes everything that was captured. The project's
-    /// store holds only what the user put there, and stays.
-    pub fn withdraw(&self, delete: bool, control: &Control) -> Result<WithdrawReport> {
-        let staging = self.lock(control)?;
-        let (withdrawn, captured) = (self.remove_consent()?, self.local(CAPTURED)?);
-        let deleted = delete && captured.exists();
-        if deleted {
-            let aside = staging.scratch(CAPTURED);
-            platform::rename(&captured, &aside).and_then(|()| fs::remove_dir_all(&aside)).at(&captured)?;
-        }
-        Ok(WithdrawReport { withdrawn, deleted, kept: captured.exists() })
-    }
+    Ok(WithdrawReport { withdrawn, deleted, kept: captured.exists() })
 }

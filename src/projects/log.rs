@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::HistoryEntry;
-use super::history::{self, DECISION, OBJECTIVE};
-use super::revision::{Revision, Thread};
+use super::capture::history::{self, DECISION, HistoryEntry, OBJECTIVE};
+use super::capture::reredact;
+use super::capture::revision::{self, Revision, Thread};
+use super::decisions;
 use crate::handoffs::package::reredact::Cleaner;
 use crate::handoffs::{Contract, TaskStatus, Verification, brief};
 use crate::workspace::{Project, git};
@@ -82,55 +83,52 @@ impl RevisionSummary {
     }
 }
 
-impl Project {
-    /// Reads a thread, `main` by default. Nothing is captured.
-    pub fn log(&self, name: Option<&str>, control: &Control) -> Result<LogReport> {
-        let (thread, mut warnings) = (Thread::named(name)?.unwrap_or_default(), Findings::default());
-        let (mut current, mut revisions) = (None, Vec::new());
-        for number in self.revisions(&thread)? {
-            match self.revision(&thread, number, control)? {
-                Ok(revision) => {
-                    revisions.push(RevisionSummary::of(&revision));
-                    current = current.or_else(|| Some(self.current(revision, control)));
-                }
-                Err(damage) => warnings.push(*damage),
+pub(super) fn log(project: &Project, name: Option<&str>, control: &Control) -> Result<LogReport> {
+    let (thread, mut warnings) = (Thread::named(name)?.unwrap_or_default(), Findings::default());
+    let (mut newest, mut revisions) = (None, Vec::new());
+    for number in revision::numbers(project, &thread)? {
+        match revision::read(project, &thread, number, control)? {
+            Ok(revision) => {
+                revisions.push(RevisionSummary::of(&revision));
+                newest = newest.or_else(|| Some(current(project, revision, control)));
             }
+            Err(damage) => warnings.push(*damage),
         }
-        if name.is_some() && current.is_none() && warnings.is_empty() {
-            self.require_head(&thread, &mut warnings, control)?;
-        }
-        let history = self.history(control)?;
-        Ok(LogReport {
-            threads: self.threads()?.iter().map(Thread::to_string).collect(),
-            current,
-            revisions,
-            decisions: history::recall(history.as_ref(), &thread, DECISION, None)?,
-            objectives: history::recall(history.as_ref(), &thread, OBJECTIVE, None)?,
-            thread: thread.to_string(),
-            warnings,
-        })
     }
+    if name.is_some() && newest.is_none() && warnings.is_empty() {
+        revision::require_head(project, &thread, &mut warnings, control)?;
+    }
+    let history = history::open(project, control)?;
+    Ok(LogReport {
+        threads: revision::threads(project)?.iter().map(Thread::to_string).collect(),
+        current: newest,
+        revisions,
+        decisions: history::entries(history.as_ref(), &thread, DECISION, None)?,
+        objectives: history::entries(history.as_ref(), &thread, OBJECTIVE, None)?,
+        thread: thread.to_string(),
+        warnings,
+    })
+}
 
-    /// Where a thread stands, `main` by default. Nothing is captured.
-    pub fn brief(&self, name: Option<&str>, control: &Control) -> Result<Current> {
-        self.try_redacting_again(control);
-        let head = self.require_head(&Thread::named(name)?.unwrap_or_default(), &mut Findings::default(), control)?;
-        Ok(self.current(head, control))
-    }
+pub(super) fn brief(project: &Project, name: Option<&str>, control: &Control) -> Result<Current> {
+    reredact::try_run(project, control);
+    let head =
+        revision::require_head(project, &Thread::named(name)?.unwrap_or_default(), &mut Findings::default(), control)?;
+    Ok(current(project, head, control))
+}
 
-    pub(super) fn current(&self, revision: Revision, control: &Control) -> Current {
-        let Revision { number, mut contract, mut brief, .. } = revision;
-        if !self.is_redacted().unwrap_or(false) {
-            let mut stored = serde_json::json!(contract);
-            redact::strings(&mut stored, usize::MAX);
-            (contract, brief) = (serde_json::from_value(stored).unwrap_or(contract), Cleaner::default().lines(&brief));
-        }
-        // The project may have moved, and is still the repository that was recorded.
-        contract.git.project = Some(self.root.display().to_string());
-        let brief = match git::drift(&contract.git, &self.root, control) {
-            Ok(drift) => brief::note_drift(&mut contract, drift, brief),
-            Err(_) => brief::note_unknown_drift(&mut contract, &brief),
-        };
-        Current { revision: number, brief: self.with_decisions(&contract, brief, control), contract }
+pub(super) fn current(project: &Project, revision: Revision, control: &Control) -> Current {
+    let Revision { number, mut contract, mut brief, .. } = revision;
+    if !reredact::is_done(project).unwrap_or(false) {
+        let mut stored = serde_json::json!(contract);
+        redact::strings(&mut stored, usize::MAX);
+        (contract, brief) = (serde_json::from_value(stored).unwrap_or(contract), Cleaner::default().lines(&brief));
     }
+    // The project may have moved, and is still the repository that was recorded.
+    contract.git.project = Some(project.root.display().to_string());
+    let brief = match git::drift(&contract.git, &project.root, control) {
+        Ok(drift) => brief::note_drift(&mut contract, drift, brief),
+        Err(_) => brief::note_unknown_drift(&mut contract, &brief),
+    };
+    Current { revision: number, brief: decisions::with_decisions(project, &contract, brief, control), contract }
 }

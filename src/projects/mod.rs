@@ -16,44 +16,107 @@
 //! ```
 
 pub(crate) mod ask;
-mod candidates;
 mod capture;
-mod captured;
-mod choose;
-mod consent;
+pub(crate) mod consent;
 mod decisions;
 mod doctor;
-#[cfg(any(test, fuzzing))]
-pub(crate) mod fuzzing;
-mod history;
 mod hook;
-mod hooks;
 mod init;
-mod json_edit;
-mod launch;
 mod log;
-mod question;
-mod registration;
-mod reredact;
-mod revision;
 mod save;
-mod session_state;
-mod settings;
-mod setup;
+pub(crate) mod setup;
 mod shell;
 mod switch;
-#[cfg(feature = "server")]
-pub(crate) mod transcript_consent;
+
+use std::path::{Path, PathBuf};
 
 pub use self::ask::{Passage, ask};
+pub use self::capture::history::{HistoryEntry, Origin};
 pub use self::consent::Consent;
 pub use self::decisions::ask_all_projects;
 pub use self::doctor::{Diagnosis, DoctorReport, Health, doctor};
-pub use self::history::{HistoryEntry, Origin};
 pub use self::hook::hook;
 pub use self::init::{InitReport, WithdrawReport};
 pub use self::log::{Current, LogReport, RevisionSummary};
 pub use self::save::{SaveOptions, SaveReport};
 pub use self::setup::{HookChange, SetupPlan};
 pub use self::switch::{Switch, SwitchOptions, SwitchReport};
+use crate::agents::Agent;
+use crate::error::At;
 pub use crate::workspace::{Project, User};
+use crate::{Control, Result, platform};
+
+impl Project {
+    /// The project that `folder` lies in. A repository or worktree inside another is its own project.
+    /// What an earlier release has captured in it is redacted again, once.
+    pub fn find(folder: impl AsRef<Path>, user: User) -> Result<Self> {
+        let project = Self::locate(folder.as_ref(), user)?;
+        capture::reredact::try_run(&project, &Control::default());
+        Ok(project)
+    }
+
+    /// Records the user's consent for the project around `folder`: its repository, else the folder
+    /// itself. Running it again keeps all that was stored.
+    pub fn init(folder: impl AsRef<Path>, statement: &str, user: User, control: &Control) -> Result<InitReport> {
+        init::init(Self::around(folder.as_ref(), user)?, folder.as_ref(), statement, control)
+    }
+
+    /// The same for exactly this folder, which may be one of several projects in a repository.
+    pub fn init_scope(folder: impl AsRef<Path>, statement: &str, user: User, control: &Control) -> Result<InitReport> {
+        let root = platform::real_path(&folder).at(folder.as_ref())?;
+        std::fs::read_dir(&root).at(folder.as_ref())?;
+        init::init(Self::at(root, user), folder.as_ref(), statement, control)
+    }
+
+    /// This user's consent for this project, if there is one.
+    pub fn consent(&self) -> Result<Option<Consent>> {
+        consent::read(self)
+    }
+
+    /// The folders that a new project around `folder` could cover, if that is in doubt: a
+    /// repository that is no project itself, and then the several that it holds.
+    pub fn scopes(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+        init::scopes(folder)
+    }
+
+    /// Ends all capturing. With `delete`, also removes everything that was captured. The project's
+    /// store holds only what the user put there, and stays.
+    pub fn withdraw(&self, delete: bool, control: &Control) -> Result<WithdrawReport> {
+        init::withdraw(self, delete, control)
+    }
+
+    /// Saves a session as the next revision of its thread.
+    ///
+    /// The session is the one that the options name, else the one that the caller runs in, else the
+    /// one that `switch` started, else the project's latest. If two may be meant, the error is
+    /// [`Reason::AmbiguousSession`], with a further finding for each whose `id` is the session's.
+    pub fn save(&self, options: &SaveOptions, control: &Control) -> Result<SaveReport> {
+        save::save(self, options, control)
+    }
+
+    /// Closes the thread's task on the user's word, whatever the agent's session shows.
+    pub fn done(&self, name: Option<&str>, note: Option<&str>, control: &Control) -> Result<SaveReport> {
+        save::done(self, name, note, control)
+    }
+
+    /// Reads a thread, `main` by default. Nothing is captured.
+    pub fn log(&self, name: Option<&str>, control: &Control) -> Result<LogReport> {
+        log::log(self, name, control)
+    }
+
+    /// Where a thread stands, `main` by default. Nothing is captured.
+    pub fn brief(&self, name: Option<&str>, control: &Control) -> Result<Current> {
+        log::brief(self, name, control)
+    }
+
+    /// Saves the current session, and prepares a new session of `agent` that goes on with it.
+    pub fn switch(&self, agent: Agent, options: &SwitchOptions, control: &Control) -> Result<Switch<'_>> {
+        switch::switch(self, agent, options, control)
+    }
+
+    /// The passages that best answer a question, from the thread `name` or from all, and after
+    /// them the decisions that govern the files being edited. No model is called.
+    pub fn ask(&self, question: &str, name: Option<&str>, limit: usize, control: &Control) -> Result<Vec<Passage>> {
+        decisions::ask_project(self, question, name, limit, control)
+    }
+}

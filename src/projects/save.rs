@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::history::{Additions, TURN};
-use super::revision::{Revision, Thread};
-use super::session_state::Tracked;
+use super::capture::folder::CaptureWriter;
+use super::capture::history::{Additions, TURN};
+use super::capture::revision::{self, Revision, Thread};
+use super::capture::tracked::{self, Tracked};
+use super::capture::{choose, reredact};
 use crate::handoffs::package::write::Draft;
 use crate::handoffs::task::chronicle::Heard;
 use crate::handoffs::{Contract, Evidence, Statement, TaskStatus};
@@ -65,60 +67,50 @@ impl SaveReport {
     }
 }
 
-impl Project {
-    /// Saves a session as the next revision of its thread.
-    ///
-    /// The session is the one that the options name, else the one that the caller runs in, else the
-    /// one that `switch` started, else the project's latest. If two may be meant, the error is
-    /// [`Reason::AmbiguousSession`], with a further finding for each whose `id` is the session's.
-    pub fn save(&self, options: &SaveOptions, control: &Control) -> Result<SaveReport> {
-        let thread = Thread::named(options.name.as_deref())?;
-        self.try_redacting_again(control);
-        let vault = self.vault(control)?;
-        let nothing = |message| Error::refuse(Reason::NothingSaved, &self.root, message);
-        let transcript =
-            vault.choose(options, thread.as_ref())?.ok_or_else(|| nothing("no agent has a session in this project"))?;
-        vault.capture(&transcript, thread)?.ok_or_else(|| nothing("nothing has been said in the session"))
-    }
+pub(super) fn save(project: &Project, options: &SaveOptions, control: &Control) -> Result<SaveReport> {
+    let thread = Thread::named(options.name.as_deref())?;
+    reredact::try_run(project, control);
+    let writer = CaptureWriter::open(project, control)?;
+    let nothing = |message| Error::refuse(Reason::NothingSaved, &project.root, message);
+    let transcript = choose::session(&writer, options, thread.as_ref())?
+        .ok_or_else(|| nothing("no agent has a session in this project"))?;
+    writer.capture(&transcript, thread)?.ok_or_else(|| nothing("nothing has been said in the session"))
+}
 
-    /// Closes the thread's task on the user's word, whatever the agent's session shows.
-    pub fn done(&self, name: Option<&str>, note: Option<&str>, control: &Control) -> Result<SaveReport> {
-        let (thread, mut warnings) = (Thread::named(name)?.unwrap_or_default(), Findings::default());
-        let vault = self.vault(control)?;
-        vault.catch_up(&thread)?;
-        // Without hooks the work that the user means has not been saved yet.
-        match vault.choose(&SaveOptions::default(), Some(&thread)) {
-            Ok(Some(transcript)) => drop(vault.capture(&transcript, None)?),
-            Err(error) if error.reason() != Reason::AmbiguousSession => return Err(error),
-            _ => {}
-        }
-        let head = self.require_head(&thread, &mut warnings, control)?;
-        if head.contract.is_confirmed() {
-            return Ok(SaveReport::new(false, &thread, head, warnings));
-        }
-        let note = note.map(str::trim).filter(|note| !note.is_empty()).map(|note| format!(" {}", redact(note)));
-        let text = format!("The user confirmed that the task is done.{}", note.unwrap_or_default());
-        let confirmation = Statement {
-            text: redact::cut(&text, 600).into(),
-            evidence: Evidence::UserConfirmation,
-            source: "hotmem/done".into(),
-        };
-        let mut contract = head.contract.clone();
-        contract.confirm(&confirmation);
-
-        let mut additions =
-            Additions { thread: &thread, agent: head.agent(), session_id: head.session_id(), entries: Vec::new() };
-        additions.add(TURN, &Heard { statement: confirmation.clone(), time: String::new() }, None);
-        vault.remember(additions, &contract, "", false)?;
-        let draft = Draft::without_entries(&vault.draft()?, head.agent(), head.session_id(), contract)?;
-        let revision = vault.commit(draft, &thread)?;
-        // Otherwise the session's next save would open the task again.
-        if let Some(session) = self.tracked(head.session_id())?.filter(|session| session.thread == thread) {
-            vault.track(
-                &Tracked { confirmation: Some(confirmation), revision: Some(revision.number), ..session },
-                None,
-            )?;
-        }
-        Ok(SaveReport::new(true, &thread, revision, warnings))
+pub(super) fn done(project: &Project, name: Option<&str>, note: Option<&str>, control: &Control) -> Result<SaveReport> {
+    let (thread, mut warnings) = (Thread::named(name)?.unwrap_or_default(), Findings::default());
+    let writer = CaptureWriter::open(project, control)?;
+    writer.catch_up(&thread)?;
+    // Without hooks the work that the user means has not been saved yet.
+    match choose::session(&writer, &SaveOptions::default(), Some(&thread)) {
+        Ok(Some(transcript)) => drop(writer.capture(&transcript, None)?),
+        Err(error) if error.reason() != Reason::AmbiguousSession => return Err(error),
+        _ => {}
     }
+    let head = revision::require_head(project, &thread, &mut warnings, control)?;
+    if head.contract.is_confirmed() {
+        return Ok(SaveReport::new(false, &thread, head, warnings));
+    }
+    let note = note.map(str::trim).filter(|note| !note.is_empty()).map(|note| format!(" {}", redact(note)));
+    let text = format!("The user confirmed that the task is done.{}", note.unwrap_or_default());
+    let confirmation = Statement {
+        text: redact::cut(&text, 600).into(),
+        evidence: Evidence::UserConfirmation,
+        source: "hotmem/done".into(),
+    };
+    let mut contract = head.contract.clone();
+    contract.confirm(&confirmation);
+
+    let mut additions =
+        Additions { thread: &thread, agent: head.agent(), session_id: head.session_id(), entries: Vec::new() };
+    additions.add(TURN, &Heard { statement: confirmation.clone(), time: String::new() }, None);
+    writer.remember(additions, &contract, "", false)?;
+    let draft = Draft::without_entries(&writer.draft()?, head.agent(), head.session_id(), contract)?;
+    let revision = writer.commit(draft, &thread)?;
+    // Otherwise the session's next save would open the task again.
+    if let Some(session) = Tracked::read(project, head.session_id())?.filter(|session| session.thread == thread) {
+        let session = Tracked { confirmation: Some(confirmation), revision: Some(revision.number), ..session };
+        tracked::write(&writer, &session, None)?;
+    }
+    Ok(SaveReport::new(true, &thread, revision, warnings))
 }

@@ -7,9 +7,12 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::launch::Launch;
-use super::log::Current;
-use super::revision::Thread;
+use super::capture::choose;
+use super::capture::folder::CaptureWriter;
+use super::capture::launch::Launch;
+use super::capture::revision::{self, Thread};
+use super::capture::tracked::Tracked;
+use super::log::{self, Current};
 use super::save::{SaveOptions, SaveReport};
 use super::shell;
 use crate::agents::{Agent, PROFILES};
@@ -63,58 +66,61 @@ pub struct Switch<'a> {
     launch: Option<(Launch, File)>,
 }
 
-impl Project {
-    /// Saves the current session, and prepares a new session of `agent` that goes on with it.
-    pub fn switch(&self, agent: Agent, options: &SwitchOptions, control: &Control) -> Result<Switch<'_>> {
-        let name = agent.program().ok_or_else(|| Error::usage("an export is no agent that can be started"))?;
-        let named = Thread::named(options.save.name.as_deref())?;
-        let vault = self.vault(control)?;
-        let transcript = vault.choose(&options.save, named.as_ref())?;
-        // Going back to a thread must not pull the session of another into it.
-        let is_chosen = options.save.session.is_some() || options.save.source.is_some();
-        let owner = transcript.as_ref().map(|found| self.tracked(&found.session.id)).transpose()?.flatten();
-        let resumes =
-            named.as_ref().map(|thread| self.revisions(thread)).transpose()?.is_some_and(|kept| !kept.is_empty());
-        let into = if resumes && !is_chosen { owner.map(|owner| owner.thread) } else { named.clone() };
-        let saved = transcript.map(|found| vault.capture(&found, into)).transpose()?.flatten();
-        let thread = named.or(Thread::named(saved.as_ref().map(|saved| saved.thread.as_str()))?).unwrap_or_default();
+pub(super) fn switch<'a>(
+    project: &'a Project,
+    agent: Agent,
+    options: &SwitchOptions,
+    control: &Control,
+) -> Result<Switch<'a>> {
+    let name = agent.program().ok_or_else(|| Error::usage("an export is no agent that can be started"))?;
+    let named = Thread::named(options.save.name.as_deref())?;
+    let writer = CaptureWriter::open(project, control)?;
+    let transcript = choose::session(&writer, &options.save, named.as_ref())?;
+    // Going back to a thread must not pull the session of another into it.
+    let is_chosen = options.save.session.is_some() || options.save.source.is_some();
+    let owner = transcript.as_ref().map(|found| Tracked::read(project, &found.session.id)).transpose()?.flatten();
+    let resumes = named
+        .as_ref()
+        .map(|thread| revision::numbers(project, thread))
+        .transpose()?
+        .is_some_and(|kept| !kept.is_empty());
+    let into = if resumes && !is_chosen { owner.map(|owner| owner.thread) } else { named.clone() };
+    let saved = transcript.map(|found| writer.capture(&found, into)).transpose()?.flatten();
+    let thread = named.or(Thread::named(saved.as_ref().map(|saved| saved.thread.as_str()))?).unwrap_or_default();
 
-        let mut warnings = Findings::default();
-        let own = saved.as_ref().filter(|saved| is_chosen && saved.thread == thread.as_str());
-        let head = match own.map(|saved| self.revision(&thread, saved.revision, control)).transpose()? {
-            Some(Ok(revision)) => revision,
-            _ => self.require_head(&thread, &mut warnings, control)?,
-        };
-        let inherited = Inheritance::of(head.number, &head.contract);
-        let current = self.current(head, control);
-        if current.contract.readiness.level == ReadinessLevel::NotReady {
-            let message =
-                format!("revision {} states no objective, so there is nothing to go on with", current.revision);
-            return Err(Error::refuse(Reason::NothingSaved, &self.root, message));
-        }
-        let is_complete = current.contract.status == TaskStatus::Completed;
-        let saved = saved.is_some_and(|saved| saved.saved);
-        let (session_id, command, argv) = Default::default();
-        let report =
-            SwitchReport { agent, thread: thread.to_string(), saved, current, session_id, command, argv, warnings };
-        let mut switch = Switch { report, project: self, program: shell::find_program(name), launch: None };
-        if is_complete {
-            return Ok(switch);
-        }
-        if switch.program.is_none() && !options.no_launch {
-            return Err(
-                Finding::new(Reason::AgentMissing, format!("{name} is not on the PATH; the session is saved")).into()
-            );
-        }
-
-        let launch = Launch { id: uuid::Uuid::new_v4().to_string(), agent, thread, at: SystemTime::now(), inherited };
-        let file = vault.record_launch(&launch, &switch.report.current.brief)?;
-        let held = File::open(&file).and_then(|held| held.lock().map(|()| held)).at(&file)?;
-
-        switch.report.set_command(name, &options.arguments, &launch, &self.root, &file);
-        switch.launch = Some((launch, held));
-        Ok(switch)
+    let mut warnings = Findings::default();
+    let own = saved.as_ref().filter(|saved| is_chosen && saved.thread == thread.as_str());
+    let head = match own.map(|saved| revision::read(project, &thread, saved.revision, control)).transpose()? {
+        Some(Ok(revision)) => revision,
+        _ => revision::require_head(project, &thread, &mut warnings, control)?,
+    };
+    let inherited = Inheritance::of(head.number, &head.contract);
+    let current = log::current(project, head, control);
+    if current.contract.readiness.level == ReadinessLevel::NotReady {
+        let message = format!("revision {} states no objective, so there is nothing to go on with", current.revision);
+        return Err(Error::refuse(Reason::NothingSaved, &project.root, message));
     }
+    let is_complete = current.contract.status == TaskStatus::Completed;
+    let saved = saved.is_some_and(|saved| saved.saved);
+    let (session_id, command, argv) = Default::default();
+    let report =
+        SwitchReport { agent, thread: thread.to_string(), saved, current, session_id, command, argv, warnings };
+    let mut switch = Switch { report, project, program: shell::find_program(name), launch: None };
+    if is_complete {
+        return Ok(switch);
+    }
+    if switch.program.is_none() && !options.no_launch {
+        let message = format!("{name} is not on the PATH; the session is saved");
+        return Err(Finding::new(Reason::AgentMissing, message).into());
+    }
+
+    let launch = Launch { id: uuid::Uuid::new_v4().to_string(), agent, thread, at: SystemTime::now(), inherited };
+    let file = launch.record(&writer, &switch.report.current.brief)?;
+    let held = File::open(&file).and_then(|held| held.lock().map(|()| held)).at(&file)?;
+
+    switch.report.set_command(name, &options.arguments, &launch, &project.root, &file);
+    switch.launch = Some((launch, held));
+    Ok(switch)
 }
 
 impl SwitchReport {
@@ -145,9 +151,9 @@ impl Switch<'_> {
     /// Saves the session that was started, once its agent has exited. `None` if it wrote none.
     pub fn finish(self, control: &Control) -> Result<Option<SaveReport>> {
         let Some((launch, _held)) = self.launch else { return Ok(None) };
-        let vault = self.project.vault(control)?;
-        let saved = self.project.session_of(&launch)?.map(|found| vault.capture(&found, None)).transpose()?;
-        vault.end_launch(&launch)?;
+        let writer = CaptureWriter::open(self.project, control)?;
+        let saved = launch.session(self.project)?.map(|found| writer.capture(&found, None)).transpose()?;
+        launch.end(&writer)?;
         Ok(saved.flatten())
     }
 }

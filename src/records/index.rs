@@ -31,7 +31,7 @@ impl Records {
     /// The files that cannot be read. `None` if the store is behind the files.
     pub(super) fn problems_if_current(&self, control: &Control) -> Result<Option<Findings>> {
         let Some(project) = &self.project else { return Ok(Some(Findings::default())) };
-        let listing = project.list_records()?;
+        let listing = record_files::list(project)?;
         let store = Store::open_if_present(&self.db, control)?;
         match store.as_ref().map_or(Ok(None), Store::indexed)? {
             Some(indexed) if indexed.files == record_files::digest(&listing) => {
@@ -101,9 +101,9 @@ impl Records {
     /// Reads the store and lists the files side by side. The listing comes back if they differ.
     fn look(&self, project: &Project, need: Need<'_>, control: &Control) -> Result<(View, Option<Vec<Listed>>)> {
         let (listing, view) = thread::scope(|scope| {
-            let lister = thread::Builder::new().spawn_scoped(scope, || project.list_records());
+            let lister = thread::Builder::new().spawn_scoped(scope, || record_files::list(project));
             let view = View::open_for(need, self, control);
-            (lister.map_or_else(|_| project.list_records(), parallel::join), view)
+            (lister.map_or_else(|_| record_files::list(project), parallel::join), view)
         });
         let (listing, view) = (listing?, view?);
         match view.indexed()? {

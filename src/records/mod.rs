@@ -58,7 +58,7 @@ use crate::io::files::{folder_of, with_suffix};
 use crate::io::publish::{self, Staging};
 use crate::store::OnConflict;
 use crate::store::load::load_records;
-use crate::workspace::record_files::RECORDS;
+use crate::workspace::record_files::{self, RECORDS};
 use crate::workspace::{Project, STORE, User, git};
 use crate::{Control, Error, Finding, Findings, Reason, Result, limits, platform, redact};
 
@@ -185,7 +185,7 @@ impl Records {
             );
         }
         let texts = Vec::from_iter(spelled.into_iter().map(|(item, text)| (file::name_of(&item), text)));
-        project.write_records(&texts, are_copies, lock).map(|()| warnings)
+        record_files::write(project, &texts, are_copies, lock).map(|()| warnings)
     }
 }
 

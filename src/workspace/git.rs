@@ -64,7 +64,7 @@ pub struct Drift {
 
 struct Repository {
     root: PathBuf,
-    /// The way from the root to the folder that was opened.
+    /// The path from the root to the folder that was opened.
     prefix: String,
     settings: Vec<(String, &'static str)>,
     /// When it interrupts, git is ended and gives no answer.
@@ -96,10 +96,8 @@ impl Repository {
         }
         // A relative entry would find a `git` inside the repository.
         if let Some(path) = std::env::var_os("PATH") {
-            git.env(
-                "PATH",
-                std::env::join_paths(std::env::split_paths(&path).filter(|entry| entry.is_absolute())).ok()?,
-            );
+            let absolute = std::env::split_paths(&path).filter(|entry| entry.is_absolute());
+            git.env("PATH", std::env::join_paths(absolute).ok()?);
         }
         for (index, (key, value)) in self.settings.iter().enumerate() {
             git.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
@@ -168,9 +166,8 @@ impl Repository {
         }
         let status =
             ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "--untracked-files=normal"];
-        Some(
-            self.run(&status, "")?.split('\0').filter_map(|entry| entry.get(3..)).take(MOST_FILES).map(clean).collect(),
-        )
+        let entries = self.run(&status, "")?;
+        Some(entries.split('\0').filter_map(|entry| entry.get(3..)).take(MOST_FILES).map(clean).collect())
     }
 
     /// Taken after redaction, so that it cannot be used to test guesses at a secret.
@@ -216,9 +213,8 @@ pub(crate) fn record(
     };
     (state.observed, state.head, state.branch) = (true, repository.head(), repository.branch());
     state.changed_files = repository.changed_files().unwrap_or_default();
-    state
-        .changed_files
-        .retain(|file| !file.contains(".hotmem-tmp/") && !repository.root.join(file).starts_with(output));
+    let is_our_output = |file: &str| file.contains(".hotmem-tmp/") || repository.root.join(file).starts_with(output);
+    state.changed_files.retain(|file| !is_our_output(file));
     state.prefix = clean(&repository.prefix);
     let inside = files_edited.iter().filter(|file| Path::new(file).is_relative() && !file.starts_with("../"));
     let edited = inside.map(|file| format!("{}{file}", state.prefix));

@@ -1,4 +1,4 @@
-//! A project's `.hotmem/` folder: consent, revisions, history, launches and hooks.
+//! Where a project's root is, and the paths in its `.hotmem/` folder.
 //!
 //! ```text
 //! .hotmem/records/          typed records, meant for git
@@ -62,10 +62,9 @@ impl Project {
         Err(Error::refuse(Reason::NoProject, &project.root, message))
     }
 
-    /// The project that `folder` lies in or would get: its repository, else the folder itself.
+    /// The project that `folder` lies in or would get.
     pub(crate) fn around(folder: &Path, user: User) -> Result<Self> {
-        let folder = platform::real_path(folder).at(folder)?;
-        Ok(Self::at(boundary(&folder).unwrap_or(&folder).to_owned(), user))
+        Ok(Self::at(project_root(&platform::real_path(folder).at(folder)?).to_owned(), user))
     }
 
     /// The project whose own store lies at the real path `db`.
@@ -81,15 +80,23 @@ impl Project {
 
     /// Whether a session that started in `folder` belongs to this project.
     pub(crate) fn holds(&self, folder: &Path) -> bool {
-        boundary(&platform::real_path(folder).unwrap_or_else(|_| folder.to_owned())) == Some(&self.root)
+        belongs_to(folder, &self.root)
     }
 
     /// A path in the private folder. A repository can bring links with it, so no part may be one.
     pub(crate) fn local(&self, name: &str) -> Result<PathBuf> {
-        self.unlinked(LOCAL, name)
+        self.path_without_links(LOCAL, name)
     }
 
-    fn unlinked(&self, folder: &str, name: &str) -> Result<PathBuf> {
+    pub(crate) fn captured(&self, name: &str) -> Result<PathBuf> {
+        self.local(&format!("{CAPTURED}/{name}"))
+    }
+
+    pub(crate) fn record_path(&self, name: &str) -> Result<PathBuf> {
+        self.path_without_links(record_files::RECORDS, name)
+    }
+
+    fn path_without_links(&self, folder: &str, name: &str) -> Result<PathBuf> {
         let mut path = self.root.clone();
         for part in folder.split('/').chain(name.split('/')).filter(|part| !part.is_empty()) {
             path.push(part);
@@ -123,7 +130,12 @@ fn has(folder: &Path, name: &str) -> bool {
     fs::symlink_metadata(folder.join(name)).is_ok()
 }
 
-/// The nearest folder upwards that is a project or a repository.
-fn boundary(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|folder| has(folder, FOLDER) || has(folder, ".git"))
+/// The nearest folder upwards from a real path that is a project or a repository, else the folder itself.
+pub(crate) fn project_root(folder: &Path) -> &Path {
+    folder.ancestors().find(|folder| has(folder, FOLDER) || has(folder, ".git")).unwrap_or(folder)
+}
+
+/// Whether a session that started in `folder`, which may be gone, belongs to the project at `root`.
+pub(crate) fn belongs_to(folder: &Path, root: &Path) -> bool {
+    project_root(&platform::real_path(folder).unwrap_or_else(|_| folder.to_owned())) == root
 }

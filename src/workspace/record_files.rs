@@ -1,7 +1,6 @@
 //! `.hotmem/records/`: listing its files quickly, and writing new ones.
 
 use std::fs::{self, DirEntry};
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -17,7 +16,7 @@ pub(crate) const RECORDS: &str = ".hotmem/records";
 
 /// A file that is meant to hold a record or an act.
 pub(crate) struct Listed {
-    /// From the folder of the records.
+    /// Relative to the folder of the records.
     pub(crate) name: String,
     /// Differs after any change, unless that falls into the same tick as the one before.
     pub(crate) stamp: i64,
@@ -29,8 +28,8 @@ pub(crate) fn digest(listing: &[Listed]) -> i64 {
     listing.iter().fold(0, |sum, file| sum.wrapping_add(file.stamp))
 }
 
-/// Makes the stamps fit to be kept, before their files are read: waits out a fine tick, and sets
-/// to 0 those that a coarse one leaves in doubt.
+/// A file can change again within the clock tick of its last change, and keep its stamp. So before files
+/// are read, this waits for a short tick to pass, and sets the stamp to 0 where the tick is long.
 pub(crate) fn settle(listing: &mut [Listed]) {
     let (now, mut pause) = (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), Duration::ZERO);
     for file in listing {
@@ -42,55 +41,47 @@ pub(crate) fn settle(listing: &mut [Listed]) {
     std::thread::sleep(pause);
 }
 
-impl Project {
-    /// A path in the folder of the records.
-    pub(crate) fn record_path(&self, name: &str) -> Result<PathBuf> {
-        self.unlinked(RECORDS, name)
-    }
-
-    pub(crate) fn list_records(&self) -> Result<Vec<Listed>> {
-        let (root, mut listing, mut folders) = (self.record_path("")?, Vec::new(), vec![String::new()]);
-        while let Some(prefix) = folders.pop() {
-            let folder = root.join(&prefix);
-            let visit = |entry: std::io::Result<DirEntry>| {
-                let entry = entry?;
-                let own = entry.file_name().into_string().unwrap_or_else(|name| name.to_string_lossy().into_owned());
-                if own.starts_with('.') {
-                    return Ok(());
-                }
-                if entry.file_type()?.is_dir() {
-                    folders.push(format!("{prefix}{own}/"));
-                } else if is_item(&own) {
-                    listing.extend(if_present(entry.metadata())?.map(|file| listed(&prefix, own, &file)));
-                }
-                Ok(())
-            };
-            // Git can remove a file or folder while it is being listed.
-            if_present(fs::read_dir(&folder).and_then(|mut entries| entries.try_for_each(visit))).at(&folder)?;
-        }
-        Ok(listing)
-    }
-
-    /// Writes files, each in one step. Copies of what lies elsewhere replace earlier ones, and are not synced one by one.
-    pub(crate) fn write_records(&self, texts: &[(String, String)], are_copies: bool, staging: &Staging) -> Result<()> {
-        let (scratch, mut folders) = (staging.scratch("record"), std::collections::BTreeSet::new());
-        for (name, text) in texts {
-            let path = self.record_path(name)?;
-            if folders.insert(folder_of(&path).to_owned()) {
-                fs::create_dir_all(folder_of(&path)).at(&path)?;
+pub(crate) fn list(project: &Project) -> Result<Vec<Listed>> {
+    let (root, mut listing, mut folders) = (project.record_path("")?, Vec::new(), vec![String::new()]);
+    while let Some(prefix) = folders.pop() {
+        let folder = root.join(&prefix);
+        let visit = |entry: std::io::Result<DirEntry>| {
+            let entry = entry?;
+            let own = entry.file_name().into_string().unwrap_or_else(|name| name.to_string_lossy().into_owned());
+            if own.starts_with('.') {
+                return Ok(());
             }
-            let written = match are_copies {
-                true => fs::write(&scratch, text).and_then(|()| platform::rename(&scratch, &path)),
-                false => {
-                    files::write_synced(&scratch, text.as_bytes()).and_then(|()| platform::rename_new(&scratch, &path))
-                }
-            };
-            written.at(&path)?;
-            // Where a new name is made by linking, the old one may still be there.
-            if_present(fs::remove_file(&scratch)).at(&scratch)?;
-        }
-        folders.iter().try_for_each(|folder| platform::sync_dir(folder).at(folder))
+            if entry.file_type()?.is_dir() {
+                folders.push(format!("{prefix}{own}/"));
+            } else if is_item(&own) {
+                listing.extend(if_present(entry.metadata())?.map(|file| listed(&prefix, own, &file)));
+            }
+            Ok(())
+        };
+        // Git can remove a file or folder while it is being listed.
+        if_present(fs::read_dir(&folder).and_then(|mut entries| entries.try_for_each(visit))).at(&folder)?;
     }
+    Ok(listing)
+}
+
+/// Writes files, each in one step. Copies of what lies elsewhere replace earlier ones, and are not synced one by one.
+pub(crate) fn write(project: &Project, texts: &[(String, String)], are_copies: bool, staging: &Staging) -> Result<()> {
+    let (scratch, mut folders) = (staging.scratch("record"), std::collections::BTreeSet::new());
+    for (name, text) in texts {
+        let path = project.record_path(name)?;
+        if folders.insert(folder_of(&path).to_owned()) {
+            fs::create_dir_all(folder_of(&path)).at(&path)?;
+        }
+        if are_copies {
+            fs::write(&scratch, text).and_then(|()| platform::rename(&scratch, &path)).at(&path)?;
+        } else {
+            files::write_synced(&scratch, text.as_bytes()).at(&path)?;
+            platform::rename_new(&scratch, &path).at(&path)?;
+        }
+        // Where a new name is made by linking, the old one may still be there.
+        if_present(fs::remove_file(&scratch)).at(&scratch)?;
+    }
+    folders.iter().try_for_each(|folder| platform::sync_dir(folder).at(folder))
 }
 
 fn listed(prefix: &str, own: String, file: &fs::Metadata) -> Listed {

@@ -17,6 +17,7 @@ use crate::format::record::{Field, Record};
 use crate::io::files;
 use crate::io::publish::{self, Staging};
 use crate::store;
+use crate::workspace::record_files;
 use crate::workspace::user::{DECISION_INDEX, PROJECTS};
 use crate::workspace::{Project, User};
 use crate::{Control, Error, Result};
@@ -130,7 +131,7 @@ fn delete_record_files(
 ) -> Result<Vec<String>> {
     let mut paths = Vec::new();
     // The names come from the store, so only those that the folder really has are followed.
-    for listed in project.list_records()?.iter().filter(|listed| selected.record_files.contains(&listed.name)) {
+    for listed in record_files::list(project)?.iter().filter(|listed| selected.record_files.contains(&listed.name)) {
         let path = project.record_path(&listed.name)?;
         if !options.dry_run {
             fs::remove_file(&path).at(&path)?;

@@ -13,7 +13,7 @@ use crate::agents::discovery;
 use crate::format::files::reference::Problem;
 use crate::handoffs::{HandoffMode, PrepareOptions, hydrate_handoff, inspect_handoff, prepare_handoff, verify_handoff};
 use crate::io::files::folder_of;
-use crate::projects::transcript_consent;
+use crate::projects::consent;
 use crate::sealing::Trust;
 use crate::server::reply::{Answer, Refusal, Reply, failure};
 use crate::server::{HandoffPackageRequest, HandoffPrepareRequest};
@@ -39,7 +39,7 @@ impl Service {
             if !is_own {
                 self.check_links(&source)?;
             }
-            transcript_consent::check(&source, options.session.as_deref(), &self.options.user).map_err(bad_source)?;
+            consent::check_source(&source, options.session.as_deref(), &self.options.user).map_err(bad_source)?;
         }
         let report = self.in_background(|| prepare_handoff(&source, &output, &options, &self.control));
         let report = report.map_err(bad_source)?;

@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::captured::{Vault, read_json};
+use super::choose;
+use super::folder::{self, CaptureWriter, read_json};
 use super::revision::Thread;
 use crate::agents::profile::SessionId;
 use crate::agents::{Agent, BRIEF_END, BRIEF_START, Transcript};
@@ -88,57 +89,51 @@ impl Launch {
         memchr::memmem::find(&opening, self.mark().as_bytes()).is_some()
     }
 
-    fn file(&self, extension: &str) -> String {
-        format!("{FOLDER}/{}.{extension}", self.id)
-    }
-}
-
-impl Project {
     /// The launches that have not been seen to end, newest first.
-    pub(crate) fn launches(&self) -> Result<Vec<Launch>> {
-        let records =
-            self.newest_in(FOLDER)?.into_iter().filter(|path| path.extension().is_some_and(|end| end == "json"));
-        Ok(records
-            .filter_map(|path| read_json::<Launch>(&path))
-            .filter(|launch| uuid::Uuid::try_parse(&launch.id).is_ok())
-            .collect())
+    pub(crate) fn all(project: &Project) -> Result<Vec<Self>> {
+        let mut paths = folder::newest_in(project, FOLDER)?;
+        paths.retain(|path| path.extension().is_some_and(|end| end == "json"));
+        let launches = paths.iter().filter_map(|path| read_json::<Self>(path));
+        Ok(launches.filter(|launch| uuid::Uuid::try_parse(&launch.id).is_ok()).collect())
     }
 
-    pub(crate) fn session_of(&self, launch: &Launch) -> Result<Option<Transcript>> {
-        if launch.session_id_flag().is_some() {
-            return Ok(self.sessions_named(&launch.id)?.pop());
+    pub(crate) fn session(&self, project: &Project) -> Result<Option<Transcript>> {
+        if self.session_id_flag().is_some() {
+            return Ok(choose::sessions_named(project, &self.id)?.pop());
         }
         // A fork repeats the prompt, so the first to start wins.
-        let recent = self.sessions(launch.at - SLACK).map(|(_, found)| found);
-        Ok(recent.filter(|found| launch.started(found)).min_by_key(|found| found.session.started_at.clone()))
+        let recent = choose::sessions_since(project, self.at - SLACK);
+        Ok(recent.filter(|found| self.started(found)).min_by_key(|found| found.session.started_at.clone()))
     }
 
-    pub(crate) fn brief_of(&self, launch: &Launch) -> Result<String> {
-        files::read_text(&self.captured(&launch.file("md"))?, 1 << 20, Reason::Io)
+    pub(crate) fn brief(&self, project: &Project) -> Result<String> {
+        files::read_text(&project.captured(&self.file("md"))?, 1 << 20, Reason::Io)
     }
 
     /// Whether the `switch` that made the launch is still waiting for its agent.
-    pub(crate) fn is_running(&self, launch: &Launch) -> bool {
-        let file = self.captured(&launch.file("md")).ok().and_then(|path| File::open(path).ok());
+    pub(crate) fn is_running(&self, project: &Project) -> bool {
+        let file = project.captured(&self.file("md")).ok().and_then(|path| File::open(path).ok());
         file.is_some_and(|file| matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
     }
-}
 
-impl Vault<'_> {
     /// Returns the file that holds the brief. Whoever waits for the agent keeps it locked.
-    pub(crate) fn record_launch(&self, launch: &Launch, brief: &str) -> Result<PathBuf> {
-        let path = self.write(&launch.file("md"), brief.as_bytes(), false)?;
-        self.write_json(&launch.file("json"), launch, true)?;
-        self.keep_newest(FOLDER, 2 * KEPT).map(|()| path)
+    pub(crate) fn record(&self, writer: &CaptureWriter<'_>, brief: &str) -> Result<PathBuf> {
+        let path = writer.write(&self.file("md"), brief.as_bytes(), false)?;
+        writer.write_json(&self.file("json"), self, true)?;
+        writer.keep_newest(FOLDER, 2 * KEPT).map(|()| path)
     }
 
-    pub(crate) fn end_launch(&self, launch: &Launch) -> Result<()> {
+    pub(crate) fn end(&self, writer: &CaptureWriter<'_>) -> Result<()> {
         for extension in ["json", "md"] {
-            let path = self.project.captured(&launch.file(extension))?;
+            let path = writer.project.captured(&self.file(extension))?;
             if path.try_exists().at(&path)? {
-                self.discard(&path)?;
+                writer.discard(&path)?;
             }
         }
         Ok(())
+    }
+
+    fn file(&self, extension: &str) -> String {
+        format!("{FOLDER}/{}.{extension}", self.id)
     }
 }

@@ -1,12 +1,18 @@
 //! `setup`: our hooks and our MCP server in the settings of the agents that this user has.
 
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
+pub(super) mod hooks;
+mod json_edit;
+mod mcp;
+mod settings;
+
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::hooks::{self, Settings};
-use super::registration;
-use super::settings::Edit;
+use self::hooks::Settings;
+use self::settings::Edit;
 use crate::agents::profile::{COMMON_EVENTS, Hooks};
 use crate::agents::{self, Agent, AgentHomes};
 use crate::{Control, Error, Findings, Reason, Result};
@@ -78,7 +84,7 @@ impl SetupPlan {
         for (profile, _) in homes.installed() {
             let Some(mcp) = &profile.mcp else { continue };
             let Some(path) = (mcp.file)(homes) else { continue };
-            let edit = registration::edit(mcp.syntax, &path, Some(&*program).filter(|_| !self.remove))?;
+            let edit = mcp::edit(mcp.syntax, &path, Some(&*program).filter(|_| !self.remove))?;
             if edit.is_some() || !self.remove {
                 self.mcp.push(HookChange { agent: profile.agent, path, changed: edit.is_some(), next_step: None });
             }

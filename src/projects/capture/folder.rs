@@ -16,58 +16,55 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::consent::Consent;
 use crate::error::At;
 use crate::format::ContainerWriter;
 use crate::io::files::{self, entries, folder_of};
 use crate::io::publish::Staging;
 use crate::platform::{self, Access};
+use crate::projects::consent::{self, Consent};
 use crate::workspace::{CAPTURED, Project};
 use crate::{Control, Reason, Result, limits};
 
 /// A new name makes every project redact its captures again, so change it when the rules find more.
 pub(crate) const REDACTION_MARK: &str = "redacted-2";
+/// Where the last failure of a hook is kept for `doctor`.
+pub(crate) const LAST_FAILURE: &str = "hook-failure.txt";
 
 /// `None` if the file is missing or unreadable. Each such file can be made again.
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_str(&files::read_text(path, limits::MANIFEST_BYTES, Reason::Io).ok()?).ok()
 }
 
-impl Project {
-    pub(crate) fn captured(&self, name: &str) -> Result<PathBuf> {
-        self.local(&format!("{CAPTURED}/{name}"))
-    }
-
-    /// The files of a folder in `captured/`, last written first.
-    pub(crate) fn newest_in(&self, folder: &str) -> Result<Vec<PathBuf>> {
-        let mut paths = entries(&self.captured(folder)?)?;
-        paths.sort_by_cached_key(|path| Reverse(fs::symlink_metadata(path).and_then(|file| file.modified()).ok()));
-        Ok(paths)
-    }
-
-    /// Waits for any other change to the project's captures.
-    pub(crate) fn lock(&self, control: &Control) -> Result<Staging> {
-        self.make_local()?;
-        Staging::acquire(&self.local(CAPTURED)?, control)
-    }
-
-    /// The right to capture. Consent is checked again under the lock, which withdrawing takes too.
-    pub(crate) fn vault<'a>(&'a self, control: &'a Control) -> Result<Vault<'a>> {
-        self.require_consent()?;
-        let staging = self.lock(control)?;
-        self.follow_move(control)?;
-        Ok(Vault { project: self, consent: self.require_consent()?, control, staging })
-    }
+/// The files of a folder in `captured/`, last written first.
+pub(crate) fn newest_in(project: &Project, folder: &str) -> Result<Vec<PathBuf>> {
+    let mut paths = entries(&project.captured(folder)?)?;
+    paths.sort_by_cached_key(|path| Reverse(fs::symlink_metadata(path).and_then(|file| file.modified()).ok()));
+    Ok(paths)
 }
 
-pub(crate) struct Vault<'a> {
+/// Waits for any other change to the project's captures.
+pub(crate) fn lock(project: &Project, control: &Control) -> Result<Staging> {
+    project.make_local()?;
+    Staging::acquire(&project.local(CAPTURED)?, control)
+}
+
+/// Holds the lock and the user's consent, without which nothing is captured.
+pub(crate) struct CaptureWriter<'a> {
     pub(crate) project: &'a Project,
     pub(crate) consent: Consent,
     pub(crate) control: &'a Control,
     staging: Staging,
 }
 
-impl Vault<'_> {
+impl<'a> CaptureWriter<'a> {
+    /// Consent is checked again under the lock, which withdrawing takes too.
+    pub(crate) fn open(project: &'a Project, control: &'a Control) -> Result<Self> {
+        consent::require(project)?;
+        let staging = lock(project, control)?;
+        consent::follow_move(project, control)?;
+        Ok(Self { project, consent: consent::require(project)?, control, staging })
+    }
+
     /// An empty folder in which to build a revision.
     pub(crate) fn draft(&self) -> Result<ContainerWriter> {
         self.staging.clear().at(self.staging.target())?;
@@ -75,7 +72,7 @@ impl Vault<'_> {
     }
 
     /// The path of a name in `captured/`, whose folder now exists.
-    pub(crate) fn make_room(&self, name: &str) -> Result<PathBuf> {
+    pub(crate) fn create_parent(&self, name: &str) -> Result<PathBuf> {
         let (path, mark) = (self.project.captured(name)?, self.project.captured(REDACTION_MARK)?);
         let is_first = !folder_of(&mark).exists();
         fs::create_dir_all(folder_of(&path)).at(&path)?;
@@ -85,16 +82,16 @@ impl Vault<'_> {
         Ok(path)
     }
 
-    /// Moves the folder that was built at [`Vault::draft`] to a new name.
+    /// Moves the folder that was built at [`CaptureWriter::draft`] to a new name.
     pub(crate) fn publish(&self, name: &str) -> Result<PathBuf> {
-        let path = self.make_room(name)?;
+        let path = self.create_parent(name)?;
         self.control.check()?;
         self.staging.create_at(&path, Access::OWNER_ONLY).at(&path).map(|()| path)
     }
 
     /// Replaces a file in one step. With `durable` it is synced first.
     pub(crate) fn write(&self, name: &str, bytes: &[u8], durable: bool) -> Result<PathBuf> {
-        let (path, scratch) = (self.make_room(name)?, self.staging.scratch("file"));
+        let (path, scratch) = (self.create_parent(name)?, self.staging.scratch("file"));
         let replace = || {
             if durable { files::write_synced(&scratch, bytes) } else { fs::write(&scratch, bytes) }?;
             Access::OWNER_ONLY.restrict(&scratch)?;
@@ -117,6 +114,6 @@ impl Vault<'_> {
         if entries(&self.project.captured(folder)?)?.len() <= count {
             return Ok(());
         }
-        self.project.newest_in(folder)?.iter().skip(count).try_for_each(|path| self.discard(path))
+        newest_in(self.project, folder)?.iter().skip(count).try_for_each(|path| self.discard(path))
     }
 }

@@ -1,4 +1,4 @@
-//! What a project's sessions said and settled, as an ordinary store.
+//! What a project's sessions said and decided, as an ordinary store.
 //!
 //! A record's namespace is its thread and its identifier is its kind, so a text is kept once for each.
 
@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::captured::Vault;
 use super::revision::Thread;
 use crate::format::record::{Field, Record, Value};
 use crate::handoffs::task::chronicle::{Heard, MOST_TURNS};
@@ -20,7 +19,7 @@ pub(crate) const DECISION: &str = "decision";
 pub(crate) const OBJECTIVE: &str = "objective";
 pub(crate) const TURN: &str = "turn";
 
-/// One thing that was said or settled in a session. Its text is redacted, and untrusted.
+/// One thing that was said or decided in a session. Its text is redacted, and untrusted.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct HistoryEntry {
@@ -45,7 +44,7 @@ pub struct Origin {
     pub source: String,
     /// Whose word it is.
     pub evidence: Evidence,
-    /// How an objective stood when it was last saved.
+    /// An objective's status when it was last saved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<TaskStatus>,
     /// Whether another session has said the same, so that no rewind of this one takes it back.
@@ -123,11 +122,9 @@ impl Additions<'_> {
     }
 }
 
-impl Project {
-    /// `None` before the first save.
-    pub(crate) fn history(&self, control: &Control) -> Result<Option<Store>> {
-        Store::open_if_present(&self.captured(HISTORY)?, control)
-    }
+/// `None` before the first save.
+pub(crate) fn open(project: &Project, control: &Control) -> Result<Option<Store>> {
+    Store::open_if_present(&project.captured(HISTORY)?, control)
 }
 
 fn selection(thread: &Thread, kind: &str, limit: Option<u64>) -> Selection {
@@ -135,7 +132,7 @@ fn selection(thread: &Thread, kind: &str, limit: Option<u64>) -> Selection {
 }
 
 /// A thread's entries of one kind, oldest first. `limit` keeps the newest.
-pub(crate) fn recall(
+pub(crate) fn entries(
     history: Option<&Store>,
     thread: &Thread,
     kind: &str,
@@ -145,26 +142,16 @@ pub(crate) fn recall(
     Ok(memories.into_iter().rev().filter_map(HistoryEntry::of).collect())
 }
 
-impl Vault<'_> {
-    /// Removes what only this session put into a thread, before a rewound session is added anew.
-    pub(crate) fn forget_session(&self, thread: &Thread, session_id: &str) -> Result<()> {
-        let condition =
-            "namespace = ?1 AND metadata_json ->> 'session_id' = ?2 AND metadata_json ->> 'repeated' IS NULL";
-        store::remove(&self.project.captured(HISTORY)?, condition, &[thread.as_str(), session_id], self.control)
-    }
+/// Removes what only this session put into a thread, before a rewound session is added anew.
+pub(crate) fn forget_session(project: &Project, thread: &Thread, session_id: &str, control: &Control) -> Result<()> {
+    let condition = "namespace = ?1 AND metadata_json ->> 'session_id' = ?2 AND metadata_json ->> 'repeated' IS NULL";
+    store::remove(&project.captured(HISTORY)?, condition, &[thread.as_str(), session_id], control)
+}
 
-    /// Lets the oldest turns go, a tenth at a time. Decisions and objectives stay.
-    pub(crate) fn trim_history(&self) -> Result<()> {
-        let turn = |offset| {
-            format!(
-                "SELECT created_at FROM memories WHERE identifier = ?1 ORDER BY created_at DESC LIMIT 1 OFFSET {offset}"
-            )
-        };
-        let condition = format!(
-            "identifier = ?1 AND EXISTS ({}) AND created_at < ({})",
-            turn(MOST_TURNS + MOST_TURNS / 10),
-            turn(MOST_TURNS)
-        );
-        store::remove(&self.project.captured(HISTORY)?, &condition, &[TURN], self.control)
-    }
+/// Prunes the oldest turns, a tenth at a time. Decisions and objectives stay.
+pub(crate) fn trim(project: &Project, control: &Control) -> Result<()> {
+    let turn_at = "SELECT created_at FROM memories WHERE identifier = ?1 ORDER BY created_at DESC LIMIT 1 OFFSET";
+    let most = MOST_TURNS + MOST_TURNS / 10;
+    let condition = format!("identifier = ?1 AND EXISTS ({turn_at} {most}) AND created_at < ({turn_at} {MOST_TURNS})");
+    store::remove(&project.captured(HISTORY)?, &condition, &[TURN], control)
 }

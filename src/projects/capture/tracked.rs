@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::captured::{Vault, read_json};
+use super::folder::{self, CaptureWriter, read_json};
 use super::revision::{Revision, Thread};
 use crate::Result;
 use crate::handoffs::Statement;
@@ -15,11 +15,11 @@ use crate::handoffs::task::inherit::Inheritance;
 use crate::io::digest::Digest;
 use crate::workspace::Project;
 
-/// How many sessions are remembered, and how many can be read on from where they were left.
+/// How many sessions are remembered, and how many keep a bookmark.
 const KEPT: [(&str, usize); 2] = [("sessions", 200), ("bookmarks", 10)];
 
 /// The size and time of a transcript.
-pub(crate) type Stamp = (u64, SystemTime);
+type Stamp = (u64, SystemTime);
 
 pub(crate) fn stamp(path: &Path) -> Option<Stamp> {
     let file = fs::metadata(path).ok()?;
@@ -32,9 +32,9 @@ pub(crate) struct Tracked {
     pub(crate) id: String,
     pub(crate) thread: Thread,
     pub(crate) transcript: Option<PathBuf>,
-    /// Where its thread stood when the session began. "Continue" means that.
+    /// Its thread's objective when the session began, which is what "continue" refers to.
     pub(crate) inherited: Option<Inheritance>,
-    /// Where another session has taken its objective since. That holds until this one does more than talk.
+    /// Its objective as another session has left it since. That holds until this one edits or checks again.
     pub(crate) overtaken: Option<Inheritance>,
     /// A digest of its requests, edits and checks.
     pub(crate) work: String,
@@ -49,6 +49,10 @@ pub(crate) struct Tracked {
 }
 
 impl Tracked {
+    pub(crate) fn read(project: &Project, id: &str) -> Result<Option<Self>> {
+        Ok(read_json(&project.captured(&name("sessions", id))?))
+    }
+
     /// A session that joins `thread`, whose newest revision is `head`.
     pub(crate) fn joining(id: &str, thread: Thread, head: Option<&Revision>) -> Self {
         let earlier = head.filter(|head| head.session_id() != id);
@@ -61,36 +65,28 @@ impl Tracked {
     }
 }
 
-/// An id comes from an agent's file, so it is never a file's name.
+/// An id comes from an agent's file, so it is hashed before it names a file.
 fn name(folder: &str, id: &str) -> String {
     format!("{folder}/{}.json", Digest::of(id).short(32))
 }
 
-impl Project {
-    pub(crate) fn tracked(&self, id: &str) -> Result<Option<Tracked>> {
-        Ok(read_json(&self.captured(&name("sessions", id))?))
-    }
-
-    /// The sessions that were last heard of.
-    pub(crate) fn recently_tracked(&self) -> Result<impl Iterator<Item = Tracked>> {
-        Ok(self.newest_in("sessions")?.into_iter().take(8).filter_map(|path| read_json(&path)))
-    }
-
-    pub(crate) fn progress(&self, id: &str) -> Result<Option<Progress>> {
-        Ok(read_json(&self.captured(&name("bookmarks", id))?))
-    }
+/// The sessions whose state was last written.
+pub(crate) fn most_recent(project: &Project) -> Result<impl Iterator<Item = Tracked>> {
+    Ok(folder::newest_in(project, "sessions")?.into_iter().take(8).filter_map(|path| read_json(&path)))
 }
 
-impl Vault<'_> {
-    pub(crate) fn track(&self, session: &Tracked, progress: Option<&Progress>) -> Result<()> {
-        // Either can be worked out again, so neither is worth a sync.
-        if let Some(progress) = progress {
-            self.write_json(&name("bookmarks", &session.id), progress, false)?;
-        }
-        let portable = session.transcript.as_ref().is_none_or(|path| path.to_str().is_some());
-        if portable {
-            self.write_json(&name("sessions", &session.id), session, false)?;
-        }
-        KEPT.iter().try_for_each(|&(folder, count)| self.keep_newest(folder, count))
+pub(crate) fn progress(project: &Project, id: &str) -> Result<Option<Progress>> {
+    Ok(read_json(&project.captured(&name("bookmarks", id))?))
+}
+
+pub(crate) fn write(writer: &CaptureWriter<'_>, session: &Tracked, progress: Option<&Progress>) -> Result<()> {
+    // Either can be worked out again, so neither is worth a sync.
+    if let Some(progress) = progress {
+        writer.write_json(&name("bookmarks", &session.id), progress, false)?;
     }
+    // JSON cannot hold a path that is not UTF-8.
+    if session.transcript.as_ref().is_none_or(|path| path.to_str().is_some()) {
+        writer.write_json(&name("sessions", &session.id), session, false)?;
+    }
+    KEPT.iter().try_for_each(|&(folder, count)| writer.keep_newest(folder, count))
 }

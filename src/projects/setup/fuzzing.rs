@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item};
 
 use super::hooks::{self, Settings};
+use super::mcp;
 use super::settings::Edit;
-use super::{registration, shell};
 use crate::agents::profile::{COMMON_EVENTS, McpSyntax};
 use crate::fuzzing::{Scratch, unless_refused, value_of};
+use crate::projects::shell;
 use crate::{Control, Result};
 
 const PROGRAM: &str = "/opt/it's here/hotmem";
@@ -19,10 +20,10 @@ pub(crate) fn settings(text: &str) {
     assert_eq!(shell::first_word(&shell::quote(text)), (text.to_owned(), ""));
     if value_of(text).is_some_and(|value| value.is_object()) {
         keeps_the_rest(text, edit_hooks, |text| without_our_hooks(value_of(text).unwrap()));
-        let edit = |path: &Path, program| registration::edit(McpSyntax::Json, path, program);
+        let edit = |path: &Path, program| mcp::edit(McpSyntax::Json, path, program);
         keeps_the_rest(text, edit, |text| without_our_server(value_of(text).unwrap(), "mcpServers"));
     } else if text.contains('=') && text.parse::<DocumentMut>().is_ok() {
-        let edit = |path: &Path, program| registration::edit(McpSyntax::Toml, path, program);
+        let edit = |path: &Path, program| mcp::edit(McpSyntax::Toml, path, program);
         let value = |text: &str| toml_value(text.parse::<DocumentMut>().unwrap().as_item());
         keeps_the_rest(text, edit, |text| without_our_server(value(text), "mcp_servers"));
     }

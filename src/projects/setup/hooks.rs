@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use super::json_edit::Document;
 use super::json_edit::Step::{self, Index, Key};
 use super::settings::{Edit, SettingsFile};
-use super::shell;
 use crate::Result;
 use crate::agents::AgentHomes;
 use crate::agents::profile::{HookEvent, Hooks, Profile};
 use crate::format::record::json;
+use crate::projects::shell;
 
 const HOOKS: Step<'_> = Key("hooks");
 

@@ -1,37 +1,47 @@
 //! Turns a session into the next revision of its thread, and adds to the history.
 
+pub(super) mod choose;
+pub(super) mod folder;
+pub(super) mod history;
+pub(super) mod launch;
+pub(super) mod reredact;
+pub(super) mod revision;
+pub(super) mod tracked;
+
 use serde_json::json;
 
-use super::captured::Vault;
-use super::history::{self, Additions, DECISION, OBJECTIVE, TURN};
-use super::revision::{Revision, Thread};
-use super::save::SaveReport;
-use super::session_state::{self, Tracked};
+use self::folder::CaptureWriter;
+use self::history::{Additions, DECISION, OBJECTIVE, TURN};
+use self::launch::Launch;
+use self::revision::{Revision, Thread};
+use self::tracked::Tracked;
 use crate::agents::{Transcript, discovery};
 use crate::handoffs::package::write::{Draft, Request, Start};
 use crate::handoffs::task::chronicle::Heard;
 use crate::handoffs::task::inherit::Inheritance;
 use crate::handoffs::{Contract, HandoffMode, Objective};
 use crate::io::digest::Digest;
+use crate::projects::save::SaveReport;
 use crate::redact::redact;
 use crate::store::OnConflict;
 use crate::store::load::load_records;
+use crate::workspace::HISTORY;
 use crate::{Findings, Result};
 
 /// How many of a thread's decisions and earlier objectives a revision repeats.
 const CARRIED_DECISIONS: u64 = 30;
 const CARRIED_OBJECTIVES: u64 = 10;
 
-impl Vault<'_> {
+impl CaptureWriter<'_> {
     /// Saves the thread's latest session if it has gone on since, as when an agent was cut off.
     pub(super) fn catch_up(&self, thread: &Thread) -> Result<()> {
-        let known = self.project.recently_tracked()?.filter(|session| session.thread == *thread);
-        let written = |session: &Tracked| Some(session_state::stamp(session.transcript.as_ref()?)?.1);
+        let known = tracked::most_recent(self.project)?.filter(|session| session.thread == *thread);
+        let written = |session: &Tracked| Some(tracked::stamp(session.transcript.as_ref()?)?.1);
         let latest = known.max_by_key(written).filter(Tracked::has_grown);
         // One that has only been seen to start may be another project's, resumed here.
         let open = |session: Tracked| {
             let found = discovery::person_session(&session.transcript?)?;
-            (session.revision.is_some() || !self.project.is_foreign(&found)).then_some(found)
+            (session.revision.is_some() || !choose::is_foreign(self.project, &found)).then_some(found)
         };
         match latest.and_then(open) {
             Some(transcript) => self.capture(&transcript, None).map(drop),
@@ -39,12 +49,17 @@ impl Vault<'_> {
         }
     }
 
-    /// What is known of a session, or how it joins a thread now.
-    fn enrol(&self, transcript: &Transcript, thread: Option<Thread>, warnings: &mut Findings) -> Result<Tracked> {
+    /// The session's stored state, or a new one if it joins a thread now.
+    fn assign_thread(
+        &self,
+        transcript: &Transcript,
+        thread: Option<Thread>,
+        warnings: &mut Findings,
+    ) -> Result<Tracked> {
         let (project, id) = (self.project, redact(&transcript.session.id));
-        let known = project.tracked(&id)?;
+        let known = Tracked::read(project, &id)?;
         if known.as_ref().is_none_or(|known| known.revision.is_none())
-            && let Some(launch) = project.launches()?.into_iter().find(|launch| launch.started(transcript))
+            && let Some(launch) = Launch::all(project)?.into_iter().find(|launch| launch.started(transcript))
         {
             let thread = thread.unwrap_or(launch.thread);
             return Ok(Tracked { id: id.into_owned(), thread, inherited: launch.inherited, ..Tracked::default() });
@@ -53,8 +68,11 @@ impl Vault<'_> {
             (Some(known), thread) if thread.as_ref().is_none_or(|thread| *thread == known.thread) => Ok(known),
             (known, thread) => {
                 let thread = thread.unwrap_or_default();
-                let joining =
-                    Tracked::joining(&id, thread.clone(), project.head(&thread, warnings, self.control)?.as_ref());
+                let joining = Tracked::joining(
+                    &id,
+                    thread.clone(),
+                    revision::head(project, &thread, warnings, self.control)?.as_ref(),
+                );
                 // A session that changes threads keeps the objective that it was given.
                 Ok(Tracked { inherited: known.map_or(joining.inherited, |known| known.inherited), ..joining })
             }
@@ -64,10 +82,10 @@ impl Vault<'_> {
     /// `None` if nothing has been said in the session.
     pub(super) fn capture(&self, transcript: &Transcript, thread: Option<Thread>) -> Result<Option<SaveReport>> {
         let (project, mut warnings) = (self.project, Findings::default());
-        let mut session = self.enrol(transcript, thread, &mut warnings)?;
-        // A link in the thread's place is met here, before anything is written.
-        project.revisions(&session.thread)?;
-        let stamp = session_state::stamp(&transcript.path);
+        let mut session = self.assign_thread(transcript, thread, &mut warnings)?;
+        // This refuses a link in place of the thread's folder, before anything is written.
+        revision::numbers(project, &session.thread)?;
+        let stamp = tracked::stamp(&transcript.path);
         if stamp.is_some()
             && stamp == session.stamp
             && let Some(report) = self.unchanged(&session, &mut warnings)?
@@ -80,14 +98,14 @@ impl Vault<'_> {
         {
             session.inherited = Some(later);
         }
-        let is_remembered = session.revision.is_some() && project.captured(crate::workspace::HISTORY)?.exists();
-        let progress = if is_remembered { project.progress(&session.id)? } else { None };
+        let is_remembered = session.revision.is_some() && project.captured(HISTORY)?.exists();
+        let progress = if is_remembered { tracked::progress(project, &session.id)? } else { None };
         let start = Start { inherited: session.inherited.as_ref(), progress };
         let mut draft = Draft::record(transcript, &self.draft()?, HandoffMode::Resume, Some(start), self.control)?;
         let progress = draft.recording.progress.take();
         (session.transcript, session.stamp) = (std::path::absolute(&transcript.path).ok(), stamp);
         if draft.recording.last_seq == 0 {
-            return self.track(&session, None).map(|()| None);
+            return tracked::write(self, &session, None).map(|()| None);
         }
 
         let has_worked = std::mem::replace(&mut session.work, draft.work()) != session.work;
@@ -107,7 +125,7 @@ impl Vault<'_> {
         if digest == session.digest
             && let Some(report) = self.unchanged(&session, &mut warnings)?
         {
-            return self.track(&session, progress.as_ref()).map(|()| Some(report));
+            return tracked::write(self, &session, progress.as_ref()).map(|()| Some(report));
         }
         // Talk in a session that is resumed must not undo what was done elsewhere meanwhile.
         if !has_worked && let Some(later) = self.later_state(&session, &draft.contract)? {
@@ -121,19 +139,19 @@ impl Vault<'_> {
         }
 
         warnings.append(&mut draft.warnings(transcript));
-        // Each step can be repeated, so a kill between them is mended by the next save.
+        // Each step can be repeated, so a kill between them is repaired by the next save.
         self.remember_session(&draft, &session, transcript.agent.name())?;
         let revision = self.commit(draft, &session.thread)?;
         (session.digest, session.revision) = (digest, Some(revision.number));
-        self.track(&session, progress.as_ref())?;
+        tracked::write(self, &session, progress.as_ref())?;
         Ok(Some(SaveReport::new(true, &session.thread, revision, warnings)))
     }
 
-    /// Where the objective of `contract` stands in the newest revision that came after the session's own.
+    /// The state of the objective of `contract` in the newest revision that came after the session's own.
     fn later_state(&self, session: &Tracked, contract: &Contract) -> Result<Option<Inheritance>> {
-        let numbers = self.project.revisions(&session.thread)?;
+        let numbers = revision::numbers(self.project, &session.thread)?;
         for number in numbers.into_iter().take_while(|number| Some(*number) > session.revision) {
-            if let Ok(later) = self.project.revision(&session.thread, number, self.control)?
+            if let Ok(later) = revision::read(self.project, &session.thread, number, self.control)?
                 && later.session_id() != session.id
                 && later.contract.shares_objective(contract)
             {
@@ -143,17 +161,17 @@ impl Vault<'_> {
         Ok(None)
     }
 
-    /// The revision that holds a session, or the thread's newest if that one has been let go.
+    /// The revision that holds a session, or the thread's newest if that one has been pruned.
     /// `None` if the session has to be saved again.
     fn unchanged(&self, session: &Tracked, warnings: &mut Findings) -> Result<Option<SaveReport>> {
         let (project, thread) = (self.project, &session.thread);
-        let kept = project.revisions(thread)?;
+        let kept = revision::numbers(project, thread)?;
         let Some(own) =
             session.revision.filter(|own| warnings.is_empty() && kept.first().is_some_and(|newest| newest >= own))
         else {
             return Ok(None);
         };
-        match project.revision(thread, if kept.contains(&own) { own } else { kept[0] }, self.control)? {
+        match revision::read(project, thread, if kept.contains(&own) { own } else { kept[0] }, self.control)? {
             Ok(revision) => return Ok(Some(SaveReport::new(false, thread, revision, Findings::default()))),
             Err(damage) => warnings.push(*damage),
         }
@@ -171,34 +189,34 @@ impl Vault<'_> {
         self.remember(additions, &draft.contract, time, draft.met_rewind)
     }
 
-    /// Adds to the history, with how the contract's objective stands at `time`. With `anew`, the
-    /// additions are all that is left of their session.
+    /// Adds to the history, with the status of the contract's objective at `time`. With `replace`, the
+    /// additions replace what their session added before.
     pub(super) fn remember(
         &self,
         mut additions: Additions<'_>,
         contract: &Contract,
         time: &str,
-        anew: bool,
+        replace: bool,
     ) -> Result<()> {
         if let Some(objective) = contract.objective() {
             additions.add(OBJECTIVE, &Heard::objective(&objective, time), Some(contract.status));
         }
-        let records = additions.records(self.project.history(self.control)?.as_ref())?;
-        if anew {
-            self.forget_session(additions.thread, additions.session_id)?;
+        let records = additions.records(history::open(self.project, self.control)?.as_ref())?;
+        if replace {
+            history::forget_session(self.project, additions.thread, additions.session_id, self.control)?;
         }
-        load_records(&self.make_room(crate::workspace::HISTORY)?, records, OnConflict::Replace, self.control)?;
-        self.trim_history()
+        load_records(&self.create_parent(HISTORY)?, records, OnConflict::Replace, self.control)?;
+        history::trim(self.project, self.control)
     }
 
-    /// Gives a draft what its thread has settled and worked on, and makes it the next revision.
+    /// Adds the thread's decisions and earlier objectives to a draft, and makes it the next revision.
     pub(super) fn commit(&self, mut draft: Draft, thread: &Thread) -> Result<Revision> {
-        let (project, history) = (self.project, self.project.history(self.control)?);
+        let (project, history) = (self.project, history::open(self.project, self.control)?);
         let own = draft.session_id().to_owned();
-        let decisions = history::recall(history.as_ref(), thread, DECISION, Some(CARRIED_DECISIONS))?;
+        let decisions = history::entries(history.as_ref(), thread, DECISION, Some(CARRIED_DECISIONS))?;
         draft.contract.decisions = decisions.into_iter().map(|decision| decision.cited_in(&own)).collect();
         let current = draft.contract.objective().map(|objective| Heard::objective(&objective, "").statement.text);
-        let objectives = history::recall(history.as_ref(), thread, OBJECTIVE, Some(CARRIED_OBJECTIVES + 1))?;
+        let objectives = history::entries(history.as_ref(), thread, OBJECTIVE, Some(CARRIED_OBJECTIVES + 1))?;
         let earlier = objectives.into_iter().filter(|objective| Some(&objective.text) != current.as_ref());
         draft.contract.earlier_objectives = Vec::from_iter(earlier.map(|objective| {
             let status = objective.origin.status;
@@ -216,7 +234,7 @@ impl Vault<'_> {
             target: &project.local("")?,
         };
         draft.finish(&request, self.control)?;
-        let number = self.add_revision(thread)?;
-        Ok(project.revision(thread, number, self.control)?.map_err(|damage| *damage)?)
+        let number = revision::add(self, thread)?;
+        Ok(revision::read(project, thread, number, self.control)?.map_err(|damage| *damage)?)
     }
 }

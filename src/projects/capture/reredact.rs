@@ -1,0 +1,128 @@
+//! Redacts again what was captured under older rules.
+//!
+//! Each step can be repeated, and the mark is written last, so a run that is killed is finished by the next.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::folder::{self, LAST_FAILURE, REDACTION_MARK};
+use super::history::{self, HistoryEntry};
+use super::revision::{self, Thread};
+use crate::error::At;
+use crate::handoffs::package::reredact::Cleaner;
+use crate::io::files::{self, entries};
+use crate::io::publish::Staging;
+use crate::platform::{self, Access};
+use crate::store::load::load_records;
+use crate::store::{self, Memory, OnConflict, Selection};
+use crate::workspace::{CAPTURED, HISTORY, Project};
+use crate::{Control, Result};
+
+/// A project that cannot be changed can still be read. The next opening tries again, and `doctor` says why.
+pub(crate) fn try_run(project: &Project, control: &Control) {
+    let _ = run(project, control);
+}
+
+/// Whether all that was captured has passed today's redaction.
+pub(crate) fn is_done(project: &Project) -> Result<bool> {
+    Ok(!project.local(CAPTURED)?.exists() || project.captured(REDACTION_MARK)?.exists())
+}
+
+pub(crate) fn run(project: &Project, control: &Control) -> Result<()> {
+    if project.is_read_only || is_done(project)? {
+        return Ok(());
+    }
+    let lock = folder::lock(project, control)?;
+    if is_done(project)? {
+        return Ok(());
+    }
+    // A damaged history must not keep the files from being cleaned.
+    let history = history::open(project, control)
+        .and_then(|store| store.map(|store| store.list(&Selection::default())).transpose());
+    let mut cleaner = Cleaner::default();
+    if let Ok(Some(rows)) = &history {
+        rows.iter().for_each(|row| cleaner.learn_from(&row.fact_text));
+    }
+
+    // Without its bookmark, a session is read again from its start.
+    let bookmarks = project.captured("bookmarks")?;
+    files::if_present(fs::remove_dir_all(&bookmarks)).at(&bookmarks)?;
+    let notes = [entries(&project.captured("sessions")?)?, entries(&project.captured("launches")?)?].concat();
+    for path in notes.iter().chain([&project.captured(LAST_FAILURE)?]) {
+        rewrite(path, &lock, |text| match serde_json::from_str::<Value>(text) {
+            Ok(mut state) => {
+                cleaner.members(&mut state, &["inherited", "overtaken", "confirmation"]);
+                state.to_string()
+            }
+            Err(_) => cleaner.lines(text),
+        })?;
+    }
+    for thread in revision::threads(project)? {
+        redact_revisions(project, &thread, &cleaner, &lock, control)?;
+    }
+    if let Some(rows) = history? {
+        redact_history(project, rows, &cleaner, control)?;
+    }
+    let (folder, mark) = (project.local(CAPTURED)?, project.captured(REDACTION_MARK)?);
+    platform::sync_dir(&folder).and_then(|()| files::write_synced(&mark, b"")).at(&mark)
+}
+
+fn redact_revisions(
+    project: &Project,
+    thread: &Thread,
+    cleaner: &Cleaner,
+    lock: &Staging,
+    control: &Control,
+) -> Result<()> {
+    for (number, path) in revision::folders(project, thread)? {
+        control.check()?;
+        // This also clears away the old copy, if a run was killed right after the swap.
+        let staging = Staging::acquire(&path, control)?;
+        if revision::read(project, thread, number, control)?.is_err() {
+            // It stays damaged: new digests would vouch for it.
+            entries(&path)?.iter().try_for_each(|file| rewrite(file, lock, |text| cleaner.lines(text)))?;
+        } else if cleaner.package(&path, &staging.output())? {
+            staging.replace(Access::OWNER_ONLY)?;
+        }
+    }
+    Ok(())
+}
+
+fn redact_history(project: &Project, rows: Vec<Memory>, cleaner: &Cleaner, control: &Control) -> Result<()> {
+    let (db, mut old_ids, mut records) = (project.captured(HISTORY)?, Vec::new(), Vec::new());
+    for mut row in rows.into_iter().rev() {
+        control.check()?;
+        let clean = cleaner.text(&row.fact_text);
+        if clean != row.fact_text {
+            old_ids.push(row.id.clone());
+            row.fact_text = clean;
+            let (kind, thread) = (row.identifier.clone(), row.namespace.clone());
+            records.extend(HistoryEntry::of(row).map(|entry| entry.record(&kind, &thread)));
+        }
+    }
+    load_records(&db, records, OnConflict::Replace, control)?;
+    store::remove(&db, "id IN (SELECT value FROM json_each(?1))", &[&json!(old_ids).to_string()], control)?;
+    // Rows that were pruned earlier have left bytes too.
+    store::wipe_removed(&db, control)
+}
+
+/// Replaces a plain file's text in one step. It keeps its time, by which sessions and launches are ordered.
+fn rewrite(path: &Path, lock: &Staging, clean: impl Fn(&str) -> String) -> Result<()> {
+    let Some(metadata) = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file) else { return Ok(()) };
+    let replace = || {
+        let bytes = fs::read(path)?;
+        let (old, scratch) = (String::from_utf8_lossy(&bytes), lock.scratch("file"));
+        let new = clean(&old);
+        if new == old {
+            return Ok(());
+        }
+        files::write_synced(&scratch, new.as_bytes())?;
+        File::options().write(true).open(&scratch)?.set_modified(metadata.modified()?)?;
+        Access::OWNER_ONLY.restrict(&scratch)?;
+        platform::rename(&scratch, path)?;
+        platform::sync_dir(files::folder_of(path))
+    };
+    replace().at(path)
+}
