@@ -120,6 +120,15 @@ pub struct Contract {
     pub readiness: Readiness,
 }
 
+impl Contract {
+    /// A copy that has passed today's redaction. `None` if that has left no valid contract.
+    pub(crate) fn redacted_again(&self) -> Option<Self> {
+        let mut value = serde_json::json!(self);
+        crate::redact::strings(&mut value, usize::MAX);
+        Self::deserialize(value).ok()
+    }
+}
+
 /// One item of a contract's lists.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -137,8 +146,8 @@ impl Statement {
         Self { text: text.into(), evidence, source: source.to_string() }
     }
 
-    /// Other words with the same backing.
-    pub(super) fn saying(&self, text: impl Into<String>) -> Self {
+    /// Another text with the same evidence and source.
+    pub(super) fn with_text(&self, text: impl Into<String>) -> Self {
         Self::new(text, self.evidence, &self.source)
     }
 }
@@ -183,7 +192,7 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    pub(crate) fn doubt(&mut self, reason: impl Into<String>) {
+    pub(crate) fn downgrade(&mut self, reason: impl Into<String>) {
         if self.level == ReadinessLevel::Ready {
             self.level = ReadinessLevel::ReviewRecommended;
         }

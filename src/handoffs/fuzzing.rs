@@ -1,7 +1,7 @@
 //! Fuzzes redaction, and the reading of commands, their output and prose.
 
-use super::task::evidence::Runs;
-use super::task::{closing, shell, wording};
+use super::checks::{Runs, shell};
+use super::task::{closing, wording};
 use crate::agents::{Ending, Place};
 use crate::redact::{Redactor, cut, format_scan, redact};
 
@@ -30,8 +30,8 @@ fn redaction(text: &str) {
     assert_eq!(redact(&clean), clean);
     // What is written must pass the format's own scan, wherever it was cut.
     for shown in [clean.clone(), cut(&clean, clean.len() / 2)] {
-        let conformed = Redactor::default().conform(&shown, &"");
-        assert_eq!(format_scan::in_any_string(&shown).or(format_scan::in_scanned_field(&conformed)), None, "{shown}");
+        let masked = Redactor::default().mask_lookalikes(&shown, &"");
+        assert_eq!(format_scan::in_any_string(&shown).or(format_scan::in_scanned_field(&masked)), None, "{shown}");
     }
     // No text hides a credential that stands in it as a word.
     let credential = ["ghp", "_", &"Zq7".repeat(12)].concat();

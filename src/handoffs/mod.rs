@@ -20,15 +20,15 @@
 //! ```
 
 pub(crate) mod brief;
+mod checks;
 mod contract;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod hydrate;
 mod ledger;
-pub(crate) mod opening;
 pub(crate) mod package;
 pub(crate) mod prepare;
-mod sessions;
+pub(crate) mod sessions;
 mod summary;
 pub(crate) mod task;
 mod verify;

@@ -81,9 +81,8 @@ pub fn prepare_handoff(
 ) -> Result<PrepareReport> {
     let (source, started) = (source.as_ref(), Instant::now());
     if options.consent.trim().is_empty() {
-        return Err(
-            Finding::new(Reason::ConsentRequired, "the statement of consent is blank, so nothing was read").into()
-        );
+        let message = "the statement of consent is blank, so nothing was read";
+        return Err(Finding::new(Reason::ConsentRequired, message).into());
     }
     crate::io::files::check_local_path(source)?;
     let project = options.project.as_deref().map(|project| platform::real_path(project).at(project)).transpose()?;
@@ -117,7 +116,7 @@ pub(crate) fn choose_transcript(source: &Path, wanted: Option<&str>) -> Result<T
     if let Some(wanted) = wanted.map(str::trim) {
         discovery::retain_named(&mut found, wanted);
     }
-    // Reverting a Codex thread starts a new file under the same id.
+    // Reverting a session can start a new file under the same id.
     if found.iter().all(|other| other.session.id == found[0].session.id) {
         let newest =
             found.into_iter().max_by_key(|found| fs::metadata(&found.path).and_then(|file| file.modified()).ok());

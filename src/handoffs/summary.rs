@@ -1,4 +1,4 @@
-//! `handoff`: prepare a package from an agent's session, and verify, inspect or hydrate one.
+//! What every report on a handoff says of it.
 
 use std::path::{Path, PathBuf};
 

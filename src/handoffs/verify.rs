@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::package::reredact::Cleaner;
 use super::package::verify::{Contents, Handoff};
@@ -72,11 +72,7 @@ pub fn inspect_handoff(
 ) -> Result<HandoffInspectReport> {
     let (verified, Contents { mut manifest, contract, brief, .. }) = check(package.as_ref(), trust, control)?;
     let mut brief = brief.map(|text| Cleaner::default().lines(&text));
-    let mut contract = contract.and_then(|contract| {
-        let mut value = json!(contract);
-        redact::strings(&mut value, usize::MAX);
-        Contract::deserialize(value).ok()
-    });
+    let mut contract = contract.as_ref().and_then(Contract::redacted_again);
     if let Some(contract) = &mut contract {
         let drift = project.map_or(Ok(None), |project| git::drift(&contract.git, project, control))?;
         brief = brief.map(|text| brief::note_drift(contract, drift, text));

@@ -11,7 +11,7 @@ use super::decisions;
 use crate::handoffs::package::reredact::Cleaner;
 use crate::handoffs::{Contract, TaskStatus, Verification, brief};
 use crate::workspace::{Project, git};
-use crate::{Control, Findings, Result, redact};
+use crate::{Control, Findings, Result};
 
 /// A thread of work.
 #[derive(Clone, Debug, Serialize)]
@@ -120,9 +120,8 @@ pub(super) fn brief(project: &Project, name: Option<&str>, control: &Control) ->
 pub(super) fn current(project: &Project, revision: Revision, control: &Control) -> Current {
     let Revision { number, mut contract, mut brief, .. } = revision;
     if !reredact::is_done(project).unwrap_or(false) {
-        let mut stored = serde_json::json!(contract);
-        redact::strings(&mut stored, usize::MAX);
-        (contract, brief) = (serde_json::from_value(stored).unwrap_or(contract), Cleaner::default().lines(&brief));
+        contract = contract.redacted_again().unwrap_or(contract);
+        brief = Cleaner::default().lines(&brief);
     }
     // The project may have moved, and is still the repository that was recorded.
     contract.git.project = Some(project.root.display().to_string());

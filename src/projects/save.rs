@@ -10,7 +10,7 @@ use super::capture::revision::{self, Revision, Thread};
 use super::capture::tracked::{self, Tracked};
 use super::capture::{choose, reredact};
 use crate::handoffs::package::write::Draft;
-use crate::handoffs::task::chronicle::Heard;
+use crate::handoffs::task::log::Dated;
 use crate::handoffs::{Contract, Evidence, Statement, TaskStatus};
 use crate::redact::{self, redact};
 use crate::workspace::Project;
@@ -103,7 +103,7 @@ pub(super) fn done(project: &Project, name: Option<&str>, note: Option<&str>, co
 
     let mut additions =
         Additions { thread: &thread, agent: head.agent(), session_id: head.session_id(), entries: Vec::new() };
-    additions.add(TURN, &Heard { statement: confirmation.clone(), time: String::new() }, None);
+    additions.add(TURN, &Dated { statement: confirmation.clone(), time: String::new() }, None);
     writer.remember(additions, &contract, "", false)?;
     let draft = Draft::without_entries(&writer.draft()?, head.agent(), head.session_id(), contract)?;
     let revision = writer.commit(draft, &thread)?;

@@ -5,7 +5,7 @@ use super::value::{Likeness, likeness};
 use super::{Secret, has_digit, is_placeholder};
 
 /// How much of a call's arguments is read.
-const SIGHT: usize = 400;
+const WINDOW: usize = 400;
 
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     let calls = pattern!(
@@ -17,7 +17,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     for call in calls.find_iter(text) {
         let start = call.start() + text[call.range()].find('(').unwrap_or(0);
         let logs_in = call.pattern().as_usize() == 0;
-        let parts = pattern!(r#"\\?"[^"\n]*"|'[^'\n]*'"#, r"\)", ",").find_iter(head(&text[start..], SIGHT));
+        let parts = pattern!(r#"\\?"[^"\n]*"|'[^'\n]*'"#, r"\)", ",").find_iter(head(&text[start..], WINDOW));
         let (mut position, mut follows_literal) = (0, false);
         for part in parts.take_while(|part| part.pattern().as_usize() != 1) {
             if part.pattern().as_usize() == 2 {
@@ -32,14 +32,14 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
             let is_second = position == 1 && follows_literal && text[..start + part.start()].trim_end().ends_with(',');
             let is_word = value.len() >= 4 && !value.contains([' ', '/']) && !among(value, "password pass secret");
             let needed = if logs_in && position > 0 { Likeness::Possible } else { Likeness::Likely };
-            let looks = likeness(value);
+            let score = likeness(value);
             let is_secret = match position {
                 // Of a call with any other name, nothing is known but that it may begin with a user.
-                _ if call.pattern().as_usize() == 3 => position == 1 && looks == Likeness::Striking,
-                0 => looks == Likeness::Striking || looks >= Likeness::Possible && text[call.range()].contains("assw"),
+                _ if call.pattern().as_usize() == 3 => position == 1 && score == Likeness::Strong,
+                0 => score == Likeness::Strong || score >= Likeness::Possible && text[call.range()].contains("assw"),
                 _ => {
-                    looks >= needed
-                        || follows_literal && looks == Likeness::Possible && has_digit(value)
+                    score >= needed
+                        || follows_literal && score == Likeness::Possible && has_digit(value)
                         || logs_in && is_second && is_word
                 }
             };

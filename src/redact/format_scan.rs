@@ -24,7 +24,7 @@ static ASSIGNMENTS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
 });
 
 /// The prefixed credentials, which no string of a package may hold.
-pub(crate) fn credentials(text: &str) -> Vec<Secret> {
+pub(super) fn credentials(text: &str) -> Vec<Secret> {
     let prefixed = pattern!(
         r"\b(?:ghp_[[:alnum:]]{20,}|github_pat_\w{20,}|sk-[[:alnum:]]{16,}|hotmem_sk_[[:alnum:]]{8,}|xox[baprs]-[[:alnum:]-]{10,}|AKIA[A-Z0-9]{16})\b"
     );

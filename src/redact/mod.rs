@@ -23,20 +23,21 @@ use serde_json::Value;
 
 use self::occurrences::Occurrences;
 use self::pattern::{head, tail, without_colour};
+use self::value::{has_digit, is_generated, is_placeholder, is_random};
 
 const CUT: &str = " …[truncated]… ";
 
 /// How far back into a match the search goes on, since a value can run into the name of the next.
 const OVERLAP: usize = 200;
 
-/// Part of a text that must not travel.
+/// Part of a text that must not be stored or shown.
 #[derive(Clone, Debug)]
 pub(crate) struct Secret {
     pub(crate) range: Range<usize>,
     pub(crate) kind: &'static str,
 }
 
-/// The secrets of a text, in order and apart from each other.
+/// The secrets of a text, in order and without overlaps.
 pub(crate) fn find(text: &str) -> Vec<Secret> {
     let mut found = Vec::from_iter(private::passages(text).into_iter().map(|range| Secret { range, kind: "private" }));
     // Each finder reads the whole text, so that none hides anything from another.
@@ -118,7 +119,7 @@ impl Redactor {
     }
 
     /// Also masks the false alarms of the format's own scan, for the fields that it covers.
-    pub(crate) fn conform<'t>(&mut self, redacted: &'t str, place: &dyn Display) -> Cow<'t, str> {
+    pub(crate) fn mask_lookalikes<'t>(&mut self, redacted: &'t str, place: &dyn Display) -> Cow<'t, str> {
         self.replace(redacted.into(), merged(format_scan::lookalikes(redacted)), place)
     }
 
@@ -140,50 +141,4 @@ impl Redactor {
         }
         (clean + &text[from..]).into()
     }
-}
-
-fn has_digit(value: &str) -> bool {
-    value.bytes().any(|byte| byte.is_ascii_digit())
-}
-
-/// Whether a value looks generated: long, and changing often between digits, capitals and small letters.
-fn is_random(value: &str) -> bool {
-    let class = |byte: u8| u8::from(byte.is_ascii_digit()) + 2 * u8::from(byte.is_ascii_uppercase());
-    let pairs = value.as_bytes().array_windows().filter(|pair: &&[u8; 2]| pair.iter().all(u8::is_ascii_alphanumeric));
-    let (mut count, mut changes) = (0, 0);
-    for &[a, b] in pairs {
-        count += 1;
-        // A capital that starts a word is no sign.
-        changes += usize::from(class(a) != class(b) && !(a.is_ascii_uppercase() && b.is_ascii_lowercase()));
-    }
-
-    let longest = value.split(|c: char| !c.is_ascii_alphanumeric()).map(str::len).max().unwrap_or(0);
-    let digits = value.bytes().filter(u8::is_ascii_digit).count();
-    let is_mixed = digits > 0 && digits < longest;
-    count >= 13
-        && (changes * 100 >= count * if digits > 0 { 19 } else { 24 } || is_mixed && longest >= 24 && digits >= 2)
-}
-
-/// Whether a value can hardly be a hash or a long name in camel case, so that a weak hint will do.
-fn is_generated(value: &str) -> bool {
-    value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
-        let small = run.bytes().filter(u8::is_ascii_lowercase).count();
-        let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
-        run.len() >= 20 && small > 0 && small * 10 <= run.len() * 7 && capitals * 6 >= run.len() && is_random(run)
-    })
-}
-
-/// Whether a value only stands for a secret: a variable, a template or a mask.
-fn is_placeholder(value: &str) -> bool {
-    let variable = value.strip_prefix(['$', '%']).map(|name| name.trim_end_matches('%'));
-    let is_name = |name: &str| {
-        let all = |letter: fn(&u8) -> bool| name.bytes().all(|byte| letter(&byte) || byte == b'_');
-        all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
-            || all(u8::is_ascii_alphabetic) && name.len() < 16
-    };
-    ["${", "$(", "{{", "#{", "%(", "[REDACTED", "$env:", "…[truncated]"].iter().any(|start| value.starts_with(start))
-        || variable.is_some_and(is_name)
-        || value.starts_with('<') && (value.ends_with('>') || !has_digit(value))
-        || value.starts_with('{') && value.ends_with('}') && !is_random(value)
-        || value.chars().all(|c| matches!(c, '*' | 'x' | 'X' | '.' | '…' | '•'))
 }

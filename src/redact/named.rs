@@ -1,4 +1,4 @@
-//! Values beside a telling name, in environment, config, flag, code and prose syntax.
+//! Values beside a keyword, in environment, config, flag, code and prose syntax.
 //!
 //! The name says how much proof is needed, and the value's form tells a literal from code.
 
@@ -8,7 +8,7 @@ use super::pattern::{among, head, pattern, tail};
 use super::{OVERLAP, Secret, has_digit, is_generated, is_placeholder, is_random};
 
 /// How far a name or a value is read in order to judge it. This keeps the scan linear.
-const SIGHT: usize = 200;
+const WINDOW: usize = 200;
 
 /// How far after a name a generated value may begin, whatever stands between.
 const NEARBY: usize = 40;
@@ -80,10 +80,10 @@ fn classify(name: &str) -> Option<Name> {
             "key keys auth authorization sig signature salt session sessionid cookie pat dsn pass pw jwt cred creds",
         ) || ["secret", "token", "passw", "credential", "apikey"].iter().any(|part| word.contains(part))
     };
-    let is_round = |word: &String| among(word, "first second last next one two single multi render compiler all");
+    let is_ordinal = |word: &String| among(word, "first second last next one two single multi render compiler all");
     if ends_with("password passwd passphrase passcode pwd storepass keypass requirepass")
-        || among(last, "pw psk mnemonic") && (last != "mnemonic" || is_shouted(name))
-        || last == "pass" && before.last().is_some_and(|word| !is_round(word))
+        || among(last, "pw psk mnemonic") && (last != "mnemonic" || is_upper_case(name))
+        || last == "pass" && before.last().is_some_and(|word| !is_ordinal(word))
     {
         Some(Name::Password)
     } else if ends_with("secret token credential credentials") || owner.is_some_and(|owner| among(owner, KEY_OWNERS)) {
@@ -97,45 +97,48 @@ fn classify(name: &str) -> Option<Name> {
 }
 
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
-    let telling = pattern!(r"(?i)pass|pw|secret|token|key|cred|auth|sig|salt|session|cookie|_pat|dsn|jwt|psk|mnemonic");
+    let keyword = pattern!(r"(?i)pass|pw|secret|token|key|cred|auth|sig|salt|session|cookie|_pat|dsn|jwt|psk|mnemonic");
     let links = pattern!(
         // A Kubernetes variable, a typed declaration, an assignment, an element.
         r#"["']?(?:,\s*|\s+)["']?[Vv]alue["']?[ \t]*[:=][ \t]*| <<< |: ?&?[A-Za-z]+ = |(?:\\*["'`]|&quot;)?\]?\*{0,2}[ \t]*(?::=|=>|\?=|=|:|：)(?:\*\* )?[ \t]*|>"#,
         r#"["']?,[ \t]*|[ \t]+(?:(?:is|to)(?: now)?:?[ \t]+)?"#,
     );
     let (bytes, mut from) = (text.as_bytes(), 0);
-    while let Some(hit) = telling.find(Input::new(text).range(from..)) {
+    while let Some(hit) = keyword.find(Input::new(text).range(from..)) {
         let start = hit.start() - bytes[from..hit.start()].iter().rev().take_while(|byte| is_name_byte(byte)).count();
         from = hit.end() + bytes[hit.end()..].iter().take_while(|byte| is_name_byte(byte)).count();
-        let sight = Input::new(text).range(from..text.len().min(from + SIGHT)).anchored(Anchored::Yes);
-        let (name, before) = (tail(&text[start..from], SIGHT), &text[..start]);
+        let window = Input::new(text).range(from..text.len().min(from + WINDOW)).anchored(Anchored::Yes);
+        let (name, before) = (tail(&text[start..from], WINDOW), &text[..start]);
         if before.ends_with("[REDACTED:") {
             continue;
         }
         found.extend(generated_after(name, text, from));
         found.extend(value_before(name, before));
-        let Some(joint) = links.find(sight) else { continue };
-        let rest = &text[joint.end()..];
-        let joint_text = &text[joint.range()];
-        let link = match joint.pattern().as_usize() {
-            0 if joint_text == ">" && !before.ends_with('<') => continue,
+        let Some(separator) = links.find(window) else { continue };
+        let rest = &text[separator.end()..];
+        let separator_text = &text[separator.range()];
+        let link = match separator.pattern().as_usize() {
+            0 if separator_text == ">" && !before.ends_with('<') => continue,
             0 if rest.starts_with(['=', ':']) => continue,
             0 => Link::Assigned,
             _ if name.starts_with('-') && !rest.starts_with('-') && !name.starts_with("--no-") => Link::Flag,
             // As in `getenv("DB_PASSWORD", "fallback")`, and unlike a list of names.
-            _ if is_shouted(name) && joint_text.contains(',') && before.ends_with("(\"") | before.ends_with("('") => {
+            _ if is_upper_case(name)
+                && separator_text.contains(',')
+                && before.ends_with("(\"") | before.ends_with("('") =>
+            {
                 Link::Assigned
             }
             _ => Link::Loose,
         };
         let Some(class) = classify(name) else { continue };
-        // In `tests pass:` and `PASS:` the word is a verdict.
+        // In `tests pass:` and `PASS:` the word is a test result.
         let is_key = || !tail(before, 40).trim_end_matches(' ').ends_with(char::is_alphanumeric);
-        let is_setting = name == "PASS" && joint_text == "=" || name == "pass" && is_key();
+        let is_setting = name == "PASS" && separator_text == "=" || name == "pass" && is_key();
         let class = if is_setting && link == Link::Assigned { Name::Credential } else { class };
-        let setting = Setting { name, class, link, before, joint: joint_text };
+        let setting = Setting { name, class, link, before, separator: separator_text };
         if let Some(range) = setting.secret_in(rest) {
-            let range = joint.end() + range.start..joint.end() + range.end;
+            let range = separator.end() + range.start..separator.end() + range.end;
             from = from.max(text.floor_char_boundary(range.end.saturating_sub(OVERLAP)));
             found.push(Secret { range, kind: class.kind() });
         }
@@ -145,19 +148,19 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
 /// A generated value soon after the name that ends at `from`: in a sentence, a table, a list or on the next line.
 fn generated_after(name: &str, text: &str, from: usize) -> Option<Secret> {
     let is_value_byte = |byte: &u8| byte.is_ascii_alphanumeric() || b"_+=-".contains(byte);
-    let seen = &text.as_bytes()[from..text.len().min(from + SIGHT)];
+    let visible = &text.as_bytes()[from..text.len().min(from + WINDOW)];
     let mut start = from;
-    for run in seen.split(|byte| !is_value_byte(byte)) {
+    for run in visible.split(|byte| !is_value_byte(byte)) {
         if start > from + NEARBY {
             break;
         }
         // After a slash it is part of a path.
         if run.len() >= 20 && is_generated(&text[start..start + run.len()]) && !text[..start].ends_with('/') {
-            let is_telling = classify(name).is_some_and(|class| class != Name::Suggestive)
+            let names_secret = classify(name).is_some_and(|class| class != Name::Suggestive)
                 || words(name).last().is_some_and(|last| among(last, "key keys tokens secrets authorization"));
-            let rest = text[start..].bytes().take(20 * SIGHT);
+            let rest = text[start..].bytes().take(20 * WINDOW);
             let end = start + rest.take_while(|byte| is_value_byte(byte) || *byte == b'/').count();
-            return is_telling.then_some(Secret { range: start..end, kind: "api_key" });
+            return names_secret.then_some(Secret { range: start..end, kind: "api_key" });
         }
         start += run.len() + 1;
     }
@@ -175,14 +178,14 @@ fn value_before(name: &str, before: &str) -> Option<Secret> {
         r#"- value: ["']?([^\r\n"']+)["']?\s+(?:name|key): ["']?\z"#,
     );
     let (class, mut groups) = (classify(name)?, pair.create_captures());
-    pair.captures(Input::new(before).range(before.len().saturating_sub(2 * SIGHT)..), &mut groups);
+    pair.captures(Input::new(before).range(before.len().saturating_sub(2 * WINDOW)..), &mut groups);
     let range = groups.get_group(1)?.range();
-    let setting = Setting { name, class, link: Link::Assigned, before, joint: ":" };
+    let setting = Setting { name, class, link: Link::Assigned, before, separator: ":" };
     setting.is_secret_literal(before.get(range.clone())?).then_some(Secret { range, kind: class.kind() })
 }
 
-/// Whether a name is spelled as an environment variable.
-fn is_shouted(name: &str) -> bool {
+/// Whether a name is written like an environment variable.
+fn is_upper_case(name: &str) -> bool {
     !name.contains(|c: char| c.is_ascii_lowercase())
 }
 
@@ -191,34 +194,34 @@ struct Setting<'a> {
     class: Name,
     link: Link,
     before: &'a str,
-    joint: &'a str,
+    separator: &'a str,
 }
 
 impl Setting<'_> {
-    /// Where the secret lies in the text after the joint, if there is one.
+    /// Where the secret lies in the text after the separator, if there is one.
     fn secret_in(&self, rest: &str) -> Option<std::ops::Range<usize>> {
         let prefix = usize::from(rest.starts_with(['b', 'r']) && rest[1..].starts_with(['"', '\'']));
         let quotes = [r#"\\\""#, r#"\\""#, "&quot;", "\\\"", "\"\"\"", "\"", "'", "`", "“"];
         if let Some(quote) = quotes.into_iter().find(|quote| rest[prefix..].starts_with(quote)) {
             let (start, closing) = (prefix + quote.len(), if quote == "“" { "”" } else { quote });
-            let seen = head(&rest[start..], SIGHT);
+            let visible = head(&rest[start..], WINDOW);
             // In `input("Password: ")` the quote ends a string.
-            let ends_string = seen.starts_with([')', ',', ';', ' ', '\n']);
-            let is_secret = !ends_string && self.is_secret_literal(&seen[..quoted_length(seen, closing)]);
+            let ends_string = visible.starts_with([')', ',', ';', ' ', '\n']);
+            let is_secret = !ends_string && self.is_secret_literal(&visible[..quoted_length(visible, closing)]);
             return is_secret.then(|| start..start + quoted_length(&rest[start..], closing));
         }
         // A YAML block puts the value on the next line.
-        let block = pattern!(r"\A[|>][+-]?\r?\n[ \t]+").find(head(rest, SIGHT)).map_or(0, |block| block.end());
+        let block = pattern!(r"\A[|>][+-]?\r?\n[ \t]+").find(head(rest, WINDOW)).map_or(0, |block| block.end());
         let rest = &rest[block..];
-        let seen = head(rest, SIGHT);
-        if !self.is_secret_word(&seen[..self.word_length(seen)], seen) {
+        let visible = head(rest, WINDOW);
+        if !self.is_secret_word(&visible[..self.word_length(visible)], visible) {
             return None;
         }
         let starts_line =
             tail(self.before, 40).trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n');
         let is_phrase = self.class == Name::Password && self.link == Link::Assigned && starts_line
             // Mail providers show an app's password in groups of four letters.
-            && (self.joint != "=" || pattern!(r"\A(?:[a-z]{4} ){3}[a-z]{4}$").is_match(seen));
+            && (self.separator != "=" || pattern!(r"\A(?:[a-z]{4} ){3}[a-z]{4}$").is_match(visible));
         let length = if is_phrase { rest.find(['\n', '\r']).unwrap_or(rest.len()) } else { self.word_length(rest) };
         Some(block..block + length)
     }
@@ -228,7 +231,6 @@ impl Setting<'_> {
         let ends = |c: char| match c {
             '&' => matches!(enclosing, Some('?' | '&')),
             ';' => enclosing == Some(';'),
-
             _ => c.is_whitespace() || matches!(c, '"' | '\'' | '`'),
         };
         let word = &rest[..rest.find(ends).unwrap_or(rest.len())];
@@ -242,7 +244,7 @@ impl Setting<'_> {
         let is_label = (is_message || words(value) == words(self.name)) && !has_digit(value);
         match self.class {
             _ if is_placeholder(value) || names_variable || is_label || is_location(value) => false,
-            Name::Password if self.link != Link::Loose || self.joint.contains("is") => true,
+            Name::Password if self.link != Link::Loose || self.separator.contains("is") => true,
             Name::Credential if self.link != Link::Loose => {
                 let is_lexical = self.name == "token" && !has_digit(value);
                 value.len() >= if is_lexical { 16 } else { 6 }
@@ -251,19 +253,19 @@ impl Setting<'_> {
         }
     }
 
-    /// `seen` is the word and what follows it.
-    fn is_secret_word(&self, word: &str, seen: &str) -> bool {
+    /// `visible` is the word and what follows it.
+    fn is_secret_word(&self, word: &str, visible: &str) -> bool {
         let path =
             &word[..word.find(|c: char| !c.is_ascii_alphanumeric() && !"_.:?!&*$->".contains(c)).unwrap_or(word.len())];
-        let closing = match seen[path.len()..].chars().next() {
+        let closing = match visible[path.len()..].chars().next() {
             Some('(') => Some(')'),
             Some('[') => Some(']'),
-            Some('<') if !seen[path.len()..].starts_with("</") => Some('>'),
+            Some('<') if !visible[path.len()..].starts_with("</") => Some('>'),
             _ => None,
         };
-        let is_closed = |closing| is_balanced(&seen[path.len()..], closing) || word.len() == path.len() + 1;
+        let is_closed = |closing| is_balanced(&visible[path.len()..], closing) || word.len() == path.len() + 1;
 
-        let is_call = closing.is_some_and(is_closed) && !(has_digit(word) && self.is_shouted()) && !is_random(path);
+        let is_call = closing.is_some_and(is_closed) && !(has_digit(word) && self.is_upper_case()) && !is_random(path);
         let is_structure = word.starts_with(['[', '{', '(']) && !has_digit(word);
         if is_call || is_structure || is_placeholder(word) || is_location(word) {
             return false;
@@ -273,14 +275,15 @@ impl Setting<'_> {
             return !(self.class == Name::Suggestive && self.name.eq_ignore_ascii_case("session") && word.len() == 36);
         }
         // Letters picked at random make short words.
-        let is_spelled = word.len() < 8 || word.len() * 2 >= words(word).len() * 7;
-        let is_identifier = path == word && is_spelled && !has_digit(word) && !word.ends_with(['!', '$']);
-        let is_code = self.joint.starts_with(' ') && !self.is_shouted() || seen[word.len()..].starts_with([',', ')']);
-        let is_variable = self.is_shouted() && self.joint == "=" && !is_code;
+        let has_long_words = word.len() < 8 || word.len() * 2 >= words(word).len() * 7;
+        let is_identifier = path == word && has_long_words && !has_digit(word) && !word.ends_with(['!', '$']);
+        let is_code =
+            self.separator.starts_with(' ') && !self.is_upper_case() || visible[word.len()..].starts_with([',', ')']);
+        let is_variable = self.is_upper_case() && self.separator == "=" && !is_code;
         let is_reference = is_identifier
             && !(is_variable && self.class == Name::Password && classify(word).is_none())
             && (word.contains(['.', ':', '&', '*', '>'])
-                || !self.is_shouted() && words(word).last() == words(self.name).last()
+                || !self.is_upper_case() && words(word).last() == words(self.name).last()
                 || self.link == Link::Assigned
                     && is_code
                     && (word.contains('_') || word.len() < 6 || is_camel_case(word)));
@@ -288,7 +291,7 @@ impl Setting<'_> {
             _ if is_reference || word.len() < 3 || among(&word.to_lowercase(), ORDINARY) => false,
             // As in `DB_PASSWORD_READONLY=`. Settings such as `PASSWORD_MIN_LENGTH=` have plainer values.
             (Name::Suggestive, _) => {
-                self.joint == "="
+                self.separator == "="
                     && self.name.contains("PASSW")
                     && !self.name.contains("HASH")
                     && is_password_like(word)
@@ -296,7 +299,7 @@ impl Setting<'_> {
             (_, Link::Loose) => is_password_like(word),
             (Name::Password, _) => true,
             (Name::Credential, _) if is_identifier => {
-                word.len() >= 16 || word.len() >= 6 && (self.is_shouted() || self.name.contains('-'))
+                word.len() >= 16 || word.len() >= 6 && (self.is_upper_case() || self.name.contains('-'))
             }
             (Name::Credential, _) => {
                 word.len() >= 6 && word.is_ascii() && (word.len() >= 10 || word.parse::<f64>().is_err())
@@ -304,8 +307,8 @@ impl Setting<'_> {
         }
     }
 
-    fn is_shouted(&self) -> bool {
-        is_shouted(self.name)
+    fn is_upper_case(&self) -> bool {
+        is_upper_case(self.name)
     }
 }
 

@@ -12,7 +12,7 @@ pub(crate) fn compile(patterns: &[impl AsRef<str>]) -> Regex {
 }
 
 /// For asking which of the patterns match. The usual kind of search stops at the first that does.
-pub(crate) fn compile_set(patterns: &[impl AsRef<str>]) -> Regex {
+pub(super) fn compile_set(patterns: &[impl AsRef<str>]) -> Regex {
     build(patterns, MatchKind::All)
 }
 

@@ -23,6 +23,8 @@ pub(crate) fn passages(text: &str) -> Vec<Range<usize>> {
             (start, depth) = (tag.end(), 0);
         }
     }
-    passages.extend((depth > 0).then_some(start..text.len()));
+    if depth > 0 {
+        passages.push(start..text.len());
+    }
     passages
 }

@@ -1,14 +1,14 @@
-//! Secrets that a sentence gives away, in many languages: a telling word, and near it a value that is no word.
+//! Secrets that a sentence gives away, in many languages: a keyword, and near it a value that is no word.
 
 use std::ops::Range;
 
-use super::named::ORDINARY;
+use super::named::{ORDINARY, is_password_like};
 use super::pattern::{among, head, pattern, tail};
 use super::value::{Likeness, likeness};
 use super::{Secret, has_digit, is_placeholder, is_random};
 
-/// How far from a telling word its value is looked for, in bytes and in words.
-const SIGHT: usize = 300;
+/// How far from a keyword its value is looked for, in bytes and in words.
+const WINDOW: usize = 300;
 const WORDS_AFTER: usize = 10;
 const WORDS_BEFORE: usize = 4;
 
@@ -60,7 +60,7 @@ fn words(text: &str, within: Range<usize>) -> Vec<Word<'_>> {
 }
 
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
-    let telling = pattern!(
+    let keyword = pattern!(
         concat!(
             r"(?i)\b(?:pass(?:word|phrase|code|wd)s?|pwd?|p/w|(?-i:PIN)|pin (?:is|code|number)|(?:access|recovery|backup) code|mdp|mot de passe|clave|senha|palavra-passe|heslo",
             r"|parol[ae]|kata sandi|lozinka|(?:seed|recovery) phrase)\b|\bpass (?:is|for)\b|passwort|kennwort|wachtwoord",
@@ -78,7 +78,7 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
             r"|(?iu:ключ|токен)|密钥|金鑰|令牌|トークン|キー|토큰",
         ),
     );
-    for hit in telling.find_iter(text) {
+    for hit in keyword.find_iter(text) {
         let (before, after) = (&text[..hit.start()], &text[hit.end()..]);
         let topic = [Topic::Password, Topic::Login, Topic::Key][hit.pattern().as_usize()];
         let is_public =
@@ -87,17 +87,19 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
             continue;
         }
         // A line that ends in a colon goes on in the next.
-        let sentence = pattern!(r"\A(?:[^\n]*:[ \t]*\r?\n\s*(?:```\w*\s+)?)?[^\n]*").find(head(after, SIGHT));
-        let seen = &after[..sentence.map_or(0, |sentence| sentence.end())];
+        let sentence = pattern!(r"\A(?:[^\n]*:[ \t]*\r?\n\s*(?:```\w*\s+)?)?[^\n]*").find(head(after, WINDOW));
+        let visible = &after[..sentence.map_or(0, |sentence| sentence.end())];
         // In a brief, the citation after a quotation is no part of it.
-        let seen = seen.split("” [").next().unwrap_or(seen);
-        let following = words(text, hit.end()..hit.end() + seen.len());
+        let visible = visible.split("” [").next().unwrap_or(visible);
+        let following = words(text, hit.end()..hit.end() + visible.len());
         let kind = if topic == Topic::Key { "api_key" } else { "password" };
         let mut ranges = values_after(topic, &following);
-        let line = tail(before, SIGHT).rsplit('\n').next().unwrap_or_default();
+        let line = tail(before, WINDOW).rsplit('\n').next().unwrap_or_default();
         ranges.extend(value_before(topic, &words(text, hit.start() - line.len()..hit.start())));
         if topic == Topic::Password {
             ranges.extend(plain_words(&text[hit.range()], &following));
+        } else if topic == Topic::Key {
+            ranges.extend(weak_key(before, &following));
         }
         found.extend(ranges.into_iter().map(|range| Secret { range, kind }));
     }
@@ -108,20 +110,41 @@ fn values_after(topic: Topic, words: &[Word<'_>]) -> Vec<Range<usize>> {
     let value = |(index, word): (usize, &Word<'_>)| {
         let is_announced = word.is_linked || index == 0;
         // In `bob:secret` and `bob/secret` the second half counts.
-        let pair =
-            word.text.split_once([':', '/']).filter(|_| topic != Topic::Key && is_announced && !is_jumble(word.text));
-        let (text, looks) = pair.map_or((word.text, likeness(word.text)), |(_, second)| (second, likeness(second)));
+        let pair = word
+            .text
+            .split_once([':', '/'])
+            .filter(|_| topic != Topic::Key && is_announced && !has_password_symbols(word.text));
+        let (text, score) = pair.map_or((word.text, likeness(word.text)), |(_, second)| (second, likeness(second)));
         let is_number = (4..=12).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit());
         let is_secret = match topic {
             _ if is_placeholder(text) => false,
-            Topic::Password if is_announced => looks >= Likeness::Possible || is_jumble(text) || is_number && index < 2,
-            Topic::Password => looks >= Likeness::Likely,
-            Topic::Login => looks >= Likeness::Likely && (word.is_linked && index > 0 || pair.is_some()),
-            Topic::Key => is_announced && index < 6 && (is_token(text) || looks == Likeness::Striking),
+            Topic::Password if is_announced => {
+                score >= Likeness::Possible || has_password_symbols(text) || is_number && index < 2
+            }
+            Topic::Password => score >= Likeness::Likely,
+            Topic::Login => score >= Likeness::Likely && (word.is_linked && index > 0 || pair.is_some()),
+            Topic::Key => is_announced && index < 6 && (is_token(text) || score == Likeness::Strong),
         };
         is_secret.then(|| word.range.end - text.len()..word.range.end)
     };
     words.iter().take(length.min(WORDS_AFTER)).enumerate().filter_map(value).collect()
+}
+
+/// As in "the key is sunflower99". "Key" has many meanings, so the value must directly follow the verb,
+/// and have letters and digits in one run, unlike a name in code.
+fn weak_key(before: &str, words: &[Word<'_>]) -> Option<Range<usize>> {
+    let has_purpose = among(words.first()?.text, "for to of");
+    let mut clause = words.iter().take(if has_purpose { 5 } else { 1 }).take_while(|word| !word.ends_sentence);
+    let verb = clause.position(|word| among(word.text, "is was ist lautet est es"))?;
+    let value = words[verb + 1..].iter().find(|word| !among(word.text, "now still just"))?;
+    let is_data_key = pattern!(
+        r"(?i)\b(?:partition|lookup|map|dict(?:ionary)?|json|yaml|object|row|join|unique|index|translation|shortcut)[ -]\z"
+    );
+    let is_secret = is_password_like(value.text)
+        && !value.text.contains(['_', '-', '.', '+'])
+        && likeness(value.text) >= Likeness::Possible
+        && !is_data_key.is_match(tail(before, 16));
+    is_secret.then(|| value.range.clone())
 }
 
 fn is_token(word: &str) -> bool {
@@ -129,7 +152,7 @@ fn is_token(word: &str) -> bool {
 }
 
 /// Whether a word with the signs of a path or of code has too many others to be either.
-fn is_jumble(word: &str) -> bool {
+fn has_password_symbols(word: &str) -> bool {
     pattern!(r"\w[!@#%^&*]").is_match(word)
         && has_digit(word)
         && !word.contains(['.', '(', '{', '"', '?'])
@@ -143,7 +166,7 @@ fn value_before(topic: Topic, words: &[Word<'_>]) -> Option<Range<usize>> {
         let is_value = match topic {
             Topic::Password => likeness(value.text) >= Likeness::Likely,
             Topic::Login => false,
-            Topic::Key => link.text != "for" && (is_token(value.text) || likeness(value.text) == Likeness::Striking),
+            Topic::Key => link.text != "for" && (is_token(value.text) || likeness(value.text) == Likeness::Strong),
         };
         is_value && among(link.text, "is was as for ist als est comme es como")
     };
@@ -151,7 +174,7 @@ fn value_before(topic: Topic, words: &[Word<'_>]) -> Option<Range<usize>> {
 }
 
 /// As in "the password is swordfish", or a phrase of such words. Only English is known well enough for this.
-fn plain_words(telling: &str, words: &[Word<'_>]) -> Option<Range<usize>> {
+fn plain_words(keyword: &str, words: &[Word<'_>]) -> Option<Range<usize>> {
     let has_purpose = words.first().is_some_and(|word| word.text == "for");
     let verb = words.iter().take(if has_purpose { 5 } else { 1 }).position(|word| word.text == "is")?;
     let is_plain = |word: &Word<'_>| {
@@ -169,6 +192,6 @@ fn plain_words(telling: &str, words: &[Word<'_>]) -> Option<Range<usize>> {
     if phrase.len() >= 4 && phrase.iter().filter(|word| describes(word)).count() * 4 <= phrase.len() {
         return Some(first.range.start..last.range.end);
     }
-    let is_password = telling.to_lowercase().starts_with("pass") || telling.eq_ignore_ascii_case("pw");
+    let is_password = keyword.to_lowercase().starts_with("pass") || keyword.eq_ignore_ascii_case("pw");
     (is_password && first.text.len() >= 6 && !describes(first)).then(|| first.range.clone())
 }

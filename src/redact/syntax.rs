@@ -73,7 +73,7 @@ const RULES: &[Rule] = &[
     // A generated value in an environment variable, whatever its name.
     ("api_key", r#"[A-Z_]{3}=["']?(\w[\w+/-]{19,}=*)"#, is_generated),
     // A user and a password, with or without a word that says so.
-    ("password", r"\b[a-z][\w.@+-]* / ([!-~]*[\w!#$%&*@])", |value| likeness(value) == Likeness::Striking),
+    ("password", r"\b[a-z][\w.@+-]* / ([!-~]*[\w!#$%&*@])", |value| likeness(value) == Likeness::Strong),
     (
         "password",
         r#"(?i)\b(?:log ?[io]n|sign[ -]?in|credentials?|creds|user(?:name)? ?/ ?pass(?:word)?)(?: (?:for|to|on)(?: [\w.-]+){1,3})?(?: ?[:=]| is| are| with| as| using) +["'`]?[\w.@+-]+["'`]? +/ +["'`]?([^\s"'`]*[^\s"'`.,;])"#,
@@ -89,7 +89,7 @@ const RULES: &[Rule] = &[
     (
         "password",
         r#"(?:\s-[pPwW] +|/user:\S+ +|\s-U +[\w.-]+%|\b(?:admin|root)[/:])["']?([^\s"']*[^\s"'.,;])"#,
-        |value| likeness(value) == Likeness::Striking,
+        |value| likeness(value) == Likeness::Strong,
     ),
     ("password", r#"\b[a-z][\w.-]*:([^\s/:"'@]+)@\w"#, |value| likeness(value) >= Likeness::Likely),
     (

@@ -195,6 +195,10 @@ const SAID: &[&str] = &[
     "I set the password as '«red fox 77»'",
     "the password is «t@ke/th1s=9»",
     "use «5d41402abc4b2a76b9719d911017c592» as the api key",
+    "the key is «sunflower99»",
+    "my key for the staging box was «hunter2», I think",
+    "The key is now `«tr0ub4dor»`.",
+    "der Schlüssel ist «sommer2031»",
     "our signing secret is «marigold99»",
     "make_pool('carol', '«Alder25Sleet»')",
     "ftp carol:«Moss47Thaw»@host.example",
@@ -301,6 +305,11 @@ const ORDINARY_TEXTS: &[&str] = &[
     "at 1700000000000 the order 4111111111111112 cost 0.4111111111111111",
     "println!(\"Your password is {}\", password);",
     "- “Rotate the token” [decision, id: dec-20270104-5b1dffab4938]",
+    "the key is to cache it",
+    "the key is base64-encoded, and the key is sha256 of the path",
+    "the key is address_line2",
+    "the partition key is tenant42",
+    "the key thing in this table is column12",
     "we pin 0017 and then 0018",
     "key.NewBinding(key.WithKeys(\"q\", \"ctrl+c\"))",
     "text inside `<private>` is left out",
@@ -348,7 +357,7 @@ proptest! {
     ) {
         let text = pieces.concat();
         let clean = cut(&redact(&text), bytes).into_owned();
-        let written = Redactor::default().conform(&clean, &"");
+        let written = Redactor::default().mask_lookalikes(&clean, &"");
         prop_assert_eq!(format_scan::in_any_string(&clean), None);
         prop_assert_eq!(format_scan::in_scanned_field(&written).or(format_scan::in_any_string(&written)), None);
     }

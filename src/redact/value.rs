@@ -1,9 +1,8 @@
-//! How much a word looks like a password that somebody made up.
+//! What a value looks like by itself: a made-up password, a generated key or a placeholder.
 
-use super::is_placeholder;
 use super::pattern::pattern;
 
-/// The more a word stands out, the less its surroundings have to say.
+/// The more a word looks like a password, the less context is needed to redact it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Likeness {
     /// A word, a path, a version or a technical term.
@@ -13,7 +12,7 @@ pub(super) enum Likeness {
     /// Also in both cases.
     Likely,
     /// With more than one digit or symbol, which few names in code have.
-    Striking,
+    Strong,
 }
 
 pub(super) fn likeness(word: &str) -> Likeness {
@@ -46,6 +45,52 @@ pub(super) fn likeness(word: &str) -> Likeness {
     } else if marks == 1 {
         Likeness::Likely
     } else {
-        Likeness::Striking
+        Likeness::Strong
     }
+}
+
+pub(super) fn has_digit(value: &str) -> bool {
+    value.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+/// Whether a value looks generated: long, and changing often between digits, capitals and small letters.
+pub(super) fn is_random(value: &str) -> bool {
+    let class = |byte: u8| u8::from(byte.is_ascii_digit()) + 2 * u8::from(byte.is_ascii_uppercase());
+    let pairs = value.as_bytes().array_windows().filter(|pair: &&[u8; 2]| pair.iter().all(u8::is_ascii_alphanumeric));
+    let (mut count, mut changes) = (0, 0);
+    for &[a, b] in pairs {
+        count += 1;
+        // A capital that starts a word does not count.
+        changes += usize::from(class(a) != class(b) && !(a.is_ascii_uppercase() && b.is_ascii_lowercase()));
+    }
+
+    let longest = value.split(|c: char| !c.is_ascii_alphanumeric()).map(str::len).max().unwrap_or(0);
+    let digits = value.bytes().filter(u8::is_ascii_digit).count();
+    let is_mixed = digits > 0 && digits < longest;
+    count >= 13
+        && (changes * 100 >= count * if digits > 0 { 19 } else { 24 } || is_mixed && longest >= 24 && digits >= 2)
+}
+
+/// Whether a value can hardly be a hash or a long name in camel case, so that a weak hint will do.
+pub(super) fn is_generated(value: &str) -> bool {
+    value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
+        let small = run.bytes().filter(u8::is_ascii_lowercase).count();
+        let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
+        run.len() >= 20 && small > 0 && small * 10 <= run.len() * 7 && capitals * 6 >= run.len() && is_random(run)
+    })
+}
+
+/// Whether a value only stands for a secret: a variable, a template or a mask.
+pub(super) fn is_placeholder(value: &str) -> bool {
+    let variable = value.strip_prefix(['$', '%']).map(|name| name.trim_end_matches('%'));
+    let is_name = |name: &str| {
+        let all = |letter: fn(&u8) -> bool| name.bytes().all(|byte| letter(&byte) || byte == b'_');
+        all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+            || all(u8::is_ascii_alphabetic) && name.len() < 16
+    };
+    ["${", "$(", "{{", "#{", "%(", "[REDACTED", "$env:", "…[truncated]"].iter().any(|start| value.starts_with(start))
+        || variable.is_some_and(is_name)
+        || value.starts_with('<') && (value.ends_with('>') || !has_digit(value))
+        || value.starts_with('{') && value.ends_with('}') && !is_random(value)
+        || value.chars().all(|c| matches!(c, '*' | 'x' | 'X' | '.' | '…' | '•'))
 }

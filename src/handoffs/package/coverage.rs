@@ -23,7 +23,7 @@ fn items(places: &Occurrences, common: Value) -> Vec<Value> {
     vec![group]
 }
 
-pub(crate) fn report(transferred: u64, omissions: &BTreeMap<Omission, Occurrences>, redactor: &Redactor) -> Value {
+pub(super) fn report(transferred: u64, omissions: &BTreeMap<Omission, Occurrences>, redactor: &Redactor) -> Value {
     let omitted = Vec::from_iter(omissions.iter().flat_map(|(why, places)| {
         items(places, json!({"field": null, "reason": why.reason(), "recoverable": why.is_recoverable()}))
     }));

@@ -10,6 +10,7 @@ use sha2::{Digest as _, Sha256};
 use crate::agents::{Ending, Event, Memory, Note, Place};
 use crate::clock;
 use crate::format::record::json::{self, Style};
+use crate::handoffs::Contract;
 use crate::io::digest::Digest;
 use crate::redact::occurrences::Occurrences;
 use crate::redact::{self, Redactor};
@@ -44,38 +45,38 @@ pub(super) fn package_id(digests: &mut [Digest]) -> Digest {
 }
 
 /// Where all the lines of a package come from. It is redacted.
-pub(super) struct Origin {
+pub(super) struct SessionOrigin {
     pub(super) adapter: String,
-    pub(crate) session_id: String,
+    pub(super) session_id: String,
     pub(super) time_range: Value,
 }
 
 /// An event on its way into a package, not yet redacted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Pending {
-    pub(crate) place: Place,
+    pub(super) place: Place,
     pub(super) seq: u64,
-    pub(crate) kind: Cow<'static, str>,
-    pub(crate) role: Option<Cow<'static, str>>,
-    pub(crate) text: String,
+    pub(super) kind: Cow<'static, str>,
+    pub(super) role: Option<Cow<'static, str>>,
+    pub(super) text: String,
     /// The tool and how it ended, or a file's path.
     pub(super) detail: String,
-    /// The kinds of the secrets that were taken out when it was put aside for a later save.
+    /// The kinds of the secrets that were taken out when it was stored in a bookmark.
     pub(super) removed: Vec<String>,
     #[serde(skip)]
-    pub(crate) memory: Option<Box<Memory>>,
+    pub(super) memory: Option<Box<Memory>>,
 }
 
 impl Pending {
-    /// A copy that notes its secrets, for a place where they will be taken out.
-    pub(super) fn put_aside(&self) -> Self {
+    /// A copy for a bookmark. That is redacted, so the kinds of its secrets are noted first.
+    pub(super) fn for_bookmark(&self) -> Self {
         let secrets = [&self.detail, &self.text].into_iter().flat_map(|text| redact::find(text));
         let removed = self.removed.iter().cloned().chain(secrets.map(|secret| secret.kind.to_owned())).collect();
         Self { removed, ..self.clone() }
     }
 
     /// `None` for an event that is no entry.
-    pub(crate) fn of(place: &Place, seq: u64, event: Event<'_>) -> Option<Self> {
+    pub(super) fn of(place: &Place, seq: u64, event: Event<'_>) -> Option<Self> {
         let none = String::new;
         let (kind, role, text, detail) = match event {
             Event::Prompt { text, .. } => ("turn", Some("user"), text, none()),
@@ -101,20 +102,12 @@ impl Pending {
             _ => return None,
         };
         let memory = if let Event::Memory(memory) = event { Some(Box::new(memory.clone())) } else { None };
-        Some(Self {
-            place: place.clone(),
-            seq,
-            kind: kind.into(),
-            role: role.map(Cow::from),
-            text: text.to_owned(),
-            detail,
-            removed: Vec::new(),
-            memory,
-        })
+        let (kind, role, text) = (kind.into(), role.map(Cow::from), text.to_owned());
+        Some(Self { place: place.clone(), seq, kind, role, text, detail, removed: Vec::new(), memory })
     }
 }
 
-/// Keys are in canonical order, and serde_json spells strings and integers canonically.
+/// Keys are in canonical order, and serde_json writes strings and integers canonically.
 #[derive(Default, Serialize)]
 struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -152,30 +145,15 @@ struct Source<'a> {
     source_seq: u64,
 }
 
-impl Origin {
+impl SessionOrigin {
     fn source(&self, source_entry_id: String, source_seq: u64) -> Source<'_> {
         let Self { adapter, session_id, .. } = self;
         Source { adapter, adapter_version: ADAPTER_VERSION, session_id, source_entry_id, source_seq }
     }
 
-    fn line<'a>(
-        &'a self,
-        source_entry_id: String,
-        source_seq: u64,
-        seq: u64,
-        kind: &'a str,
-        text: &'a str,
-    ) -> Line<'a> {
-        let id = entry_id(&self.adapter, &self.session_id, &source_entry_id).to_string();
-        Line {
-            id,
-            kind,
-            schema_version: 1,
-            seq,
-            source: self.source(source_entry_id, source_seq),
-            text,
-            ..Line::default()
-        }
+    fn line<'a>(&'a self, source: Source<'a>, seq: u64, kind: &'a str, text: &'a str) -> Line<'a> {
+        let id = entry_id(&self.adapter, &self.session_id, &source.source_entry_id).to_string();
+        Line { id, kind, schema_version: 1, seq, source, text, ..Line::default() }
     }
 }
 
@@ -188,13 +166,13 @@ pub(crate) fn time(text: &str) -> Option<&str> {
 #[derive(Default)]
 pub(super) struct Encoded {
     pub(super) entries: Vec<u8>,
-    pub(crate) memories: Vec<u8>,
+    pub(super) memories: Vec<u8>,
     pub(super) digests: Vec<Digest>,
     pub(super) by_kind: BTreeMap<&'static str, u64>,
     /// The id and identifier of each memory.
     pub(super) memory_names: Vec<(String, String)>,
-    pub(crate) redactor: Redactor,
-    pub(crate) cuts: Occurrences,
+    pub(super) redactor: Redactor,
+    pub(super) cuts: Occurrences,
 }
 
 impl Encoded {
@@ -207,12 +185,12 @@ impl Encoded {
         redact::cut(&text, bytes).into_owned().into()
     }
 
-    pub(crate) fn add(&mut self, pending: &Pending, origin: &Origin) {
+    pub(super) fn add(&mut self, pending: &Pending, origin: &SessionOrigin) {
         let Pending { place, seq, kind, role, .. } = pending;
         let kind = &KINDS.into_iter().find(|known| known == kind).unwrap_or(KINDS[0]);
-        let source_seq = place.given.as_ref().map_or(place.line, |(_, seq)| *seq);
+        let source = origin.source(place.to_string(), place.given.as_ref().map_or(place.line, |(_, seq)| *seq));
         if let Some(memory) = &pending.memory {
-            return self.add_memory(memory, place, origin.source(place.to_string(), source_seq), origin);
+            return self.add_memory(memory, place, source, origin);
         }
         pending.removed.iter().for_each(|kind| self.redactor.found.entry(kind.clone().into()).or_default().add(place));
         let is_tool = kind.starts_with("tool_");
@@ -223,40 +201,34 @@ impl Encoded {
             "file_reference" if body.is_empty() => detail.clone(),
             _ => Cow::Borrowed(&*body),
         };
-        let text = self.redactor.conform(&readable, place);
-        let summary = is_tool.then(|| self.redactor.conform(&detail, place));
+        let text = self.redactor.mask_lookalikes(&readable, place);
+        let summary = is_tool.then(|| self.redactor.mask_lookalikes(&detail, place));
         let is_masked = matches!(text, Cow::Owned(_));
         let line = Line {
             artifacts: (*kind == "file_reference").then(|| json!([{"note": body, "path": detail}])),
             created_at: time(&place.time),
             executable: is_tool.then_some(false),
-            // Tool output is where unknown secrets are likeliest, so there the cruder scan has the last word.
+            // Tool output is where unknown secrets are likeliest, so there no unmasked copy is kept.
             readable: (is_masked && !is_tool).then_some(&readable),
             redacted: is_masked
                 || !pending.removed.is_empty()
                 || [&body, &detail].iter().any(|text| matches!(text, Cow::Owned(text) if text.contains("[REDACTED:"))),
             role: role.as_deref(),
             summary: summary.as_deref(),
-            ..origin.line(place.to_string(), source_seq, *seq, kind, &text)
+            ..origin.line(source, *seq, kind, &text)
         };
         self.push(kind, &line);
     }
 
     /// The entry that makes the contract and the brief part of the package's id.
-    pub(super) fn add_contract(
-        &mut self,
-        contract: &crate::handoffs::contract::Contract,
-        brief: Digest,
-        seq: u64,
-        origin: &Origin,
-    ) {
+    pub(super) fn add_contract(&mut self, contract: &Contract, brief: Digest, seq: u64, origin: &SessionOrigin) {
         let canonical = json::reformat(&json!(contract).to_string(), Style::CANONICAL);
         let action = contract.next_action.as_deref().unwrap_or("Nothing to do: the work is completed.");
-        let text = self.redactor.conform(action, &CONTRACT_ENTRY);
+        let text = self.redactor.mask_lookalikes(action, &CONTRACT_ENTRY);
         let line = Line {
             brief_sha256: Some(brief.to_string()),
             contract: serde_json::from_str(&canonical).ok(),
-            ..origin.line(CONTRACT_ENTRY.to_owned(), seq, seq, "next_action", &text)
+            ..origin.line(origin.source(CONTRACT_ENTRY.to_owned(), seq), seq, "next_action", &text)
         };
         self.push("next_action", &line);
     }
@@ -269,7 +241,7 @@ impl Encoded {
         *self.by_kind.entry(kind).or_default() += 1;
     }
 
-    fn add_memory(&mut self, memory: &Memory, place: &Place, source: Source<'_>, origin: &Origin) {
+    fn add_memory(&mut self, memory: &Memory, place: &Place, source: Source<'_>, origin: &SessionOrigin) {
         let identifier = self.clean(&memory.identifier, NAME_BYTES, place);
         let fact = self.clean(&memory.fact, FACT_BYTES, place);
         let tags = Vec::from_iter(memory.tags.iter().take(1000).map(|tag| self.clean(tag, NAME_BYTES, place)));

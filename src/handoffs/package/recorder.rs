@@ -1,4 +1,4 @@
-//! Hears a session, follows its task, and chooses the entries that the mode keeps.
+//! Listens to a session, follows its task, and chooses the entries that the mode keeps.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::SyncSender;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::entry::{CONTRACT_ENTRY, ENTRY_BYTES, Pending};
 use crate::agents::{Bookmark, Event, Listener, Place};
 use crate::handoffs::contract::{Evidence, HandoffMode, Statement};
-use crate::handoffs::task::chronicle::Chronicle;
+use crate::handoffs::task::log::SessionLog;
 use crate::handoffs::task::{Task, push_bounded};
 use crate::redact;
 use crate::redact::occurrences::Occurrences;
@@ -24,16 +24,16 @@ const KEPT_BYTES: usize = 8 << 20;
 pub(crate) struct Recording {
     pub(crate) task: Task,
     pub(crate) last_seq: u64,
-    /// The last entry before any farewell, and where the user last said more than one.
+    /// The last entry before any farewell, and the place of the last prompt that was no farewell.
     pub(crate) last_work: u64,
     pub(crate) last_prompt: String,
     pub(crate) dropped: Occurrences,
     /// The last turns and file references, not redacted.
     pub(crate) turns: VecDeque<Statement>,
     pub(crate) references: VecDeque<Statement>,
-    /// For a project: what this reading heard, and how the next can go on from it.
+    /// For a project: what this reading adds to the history, and where the next can go on.
     #[serde(skip)]
-    pub(crate) chronicle: Option<Chronicle>,
+    pub(crate) log: Option<SessionLog>,
     #[serde(skip)]
     pub(crate) progress: Option<Progress>,
 }
@@ -72,7 +72,7 @@ impl Listener for Recorder {
             _ => place,
         };
         let recording = &mut self.recording;
-        // Sentences are picked out of what is said, away from the words that would mark them as secret.
+        // The task picks out single sentences, which would lose the context that marks a secret. So redact first.
         let clean;
         let mut redacted = event;
         if let Event::Prompt { text, .. } | Event::Reply { text, .. } | Event::Summary(text) = &mut redacted {
@@ -81,8 +81,8 @@ impl Listener for Recorder {
         }
         let decided = recording.task.decided;
         recording.task.on_event(place, redacted);
-        if let Some(chronicle) = &mut recording.chronicle {
-            chronicle.note(place, redacted, &recording.task, decided);
+        if let Some(log) = &mut recording.log {
+            log.add(place, redacted, &recording.task, decided);
         }
         if matches!(event, Event::Prompt { .. }) && !recording.task.is_parting {
             recording.last_prompt = place.to_string();
@@ -114,9 +114,9 @@ impl Listener for Recorder {
     }
 
     fn pause(&mut self, bookmark: &dyn Fn() -> Option<Bookmark>) {
-        let Some(bookmark) = self.recording.chronicle.as_ref().and_then(|_| bookmark()) else { return };
-        let latest = self.latest.each_ref().map(|group| Vec::from_iter(group.iter().map(Pending::put_aside)));
-        let mut state = json!((bookmark, latest, self.goal.as_ref().map(Pending::put_aside), &self.recording));
+        let Some(bookmark) = self.recording.log.as_ref().and_then(|_| bookmark()) else { return };
+        let latest = self.latest.each_ref().map(|group| Vec::from_iter(group.iter().map(Pending::for_bookmark)));
+        let mut state = json!((bookmark, latest, self.goal.as_ref().map(Pending::for_bookmark), &self.recording));
         // More than an entry keeps of either end, so that cutting twice is as cutting once.
         redact::strings(&mut state, 2 * ENTRY_BYTES);
         self.recording.progress = Some(Progress { version: crate::VERSION.into(), state });
@@ -124,23 +124,23 @@ impl Listener for Recorder {
 }
 
 impl Recorder {
-    pub(crate) fn new(mode: HandoffMode, writer: SyncSender<Vec<Pending>>) -> Self {
+    pub(super) fn new(mode: HandoffMode, writer: SyncSender<Vec<Pending>>) -> Self {
         let (batch, latest, recording) = Default::default();
         Self { mode, writer, batch, batch_bytes: 0, latest, goal: None, recording }
     }
 
     /// Records for a project, from the start of a session that begins with `task`.
-    pub(super) fn chronicling(mut self, task: Task) -> Self {
-        (self.recording.task, self.recording.chronicle) = (task, Some(Chronicle::default()));
+    pub(super) fn with_log(mut self, task: Task) -> Self {
+        (self.recording.task, self.recording.log) = (task, Some(SessionLog::default()));
         self
     }
 
-    /// Takes up the state in `progress`, and returns where to read on.
+    /// Restores the state in `progress`, and returns where to read on.
     pub(super) fn restore(&mut self, progress: Progress) -> Option<Bookmark> {
         let state = Some(progress.state).filter(|_| progress.version == crate::VERSION)?;
         let (bookmark, latest, goal, recording): Paused = serde_json::from_value(state).ok()?;
         (self.latest, self.goal) = (latest, goal);
-        self.recording = Recording { chronicle: Some(Chronicle::default()), ..recording };
+        self.recording = Recording { log: Some(SessionLog::default()), ..recording };
         Some(bookmark)
     }
 
@@ -172,15 +172,15 @@ impl Recorder {
             let sets_goal = |old: &Pending| {
                 group == 0 && self.recording.task.goal().is_some_and(|goal| goal.source == old.place.to_string())
             };
-            let dropped =
-                latest.pop_front().and_then(|old| if sets_goal(&old) { self.goal.replace(old) } else { Some(old) });
+            let Some(oldest) = latest.pop_front() else { break };
+            let dropped = if sets_goal(&oldest) { self.goal.replace(oldest) } else { Some(oldest) };
             if let Some(old) = dropped {
                 self.recording.dropped.add(&old.place);
             }
         }
     }
 
-    pub(crate) fn finish(mut self) -> Recording {
+    pub(super) fn finish(mut self) -> Recording {
         let mut kept = Vec::from_iter(std::mem::take(&mut self.latest).into_iter().flatten().chain(self.goal.take()));
         kept.sort_by_key(|pending| pending.seq);
         kept.into_iter().for_each(|pending| self.send(pending));

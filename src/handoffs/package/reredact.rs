@@ -15,7 +15,7 @@ use crate::io::digest::Digest;
 use crate::redact::{self, Redactor, private};
 use crate::{Error, Reason, Result};
 
-/// A shorter piece of a private passage may well be said elsewhere too.
+/// A shorter piece of a private passage may occur elsewhere too.
 const SHORTEST_SENTENCE: usize = 12;
 
 /// Redacts text that has been stored, and so may have been picked out of a longer one.
@@ -46,7 +46,9 @@ impl Cleaner {
     /// Cleans every string under the given keys of an object.
     pub(crate) fn members(&self, object: &mut Value, keys: &[&str]) {
         for key in keys {
-            object.get_mut(key).into_iter().for_each(|member| self.strings(member));
+            if let Some(member) = object.get_mut(key) {
+                self.strings(member);
+            }
         }
     }
 
@@ -84,7 +86,7 @@ impl Cleaner {
             return Ok(false);
         }
         let (manifest, brief, entries, memories) = after;
-        seal(manifest, brief, entries, &memories, &ContainerWriter::folder(output)?).map(|()| true)
+        write_files(manifest, brief, entries, &memories, &ContainerWriter::folder(output)?).map(|()| true)
     }
 
     /// Cleans a `text`, which must also pass the format's own scan, and its `readable` form.
@@ -93,11 +95,11 @@ impl Cleaner {
         let old = object[key].as_str().unwrap_or_default();
         let new = clean(self, old);
         if new != old {
-            let conformed = Redactor::default().conform(&new, &"");
-            if key == "readable" || matches!(conformed, Cow::Owned(_)) && object.get("executable").is_none() {
+            let masked = Redactor::default().mask_lookalikes(&new, &"");
+            if key == "readable" || matches!(masked, Cow::Owned(_)) && object.get("executable").is_none() {
                 object["readable"] = json!(new);
             }
-            object["text"] = json!(conformed);
+            object["text"] = json!(masked);
         }
     }
 
@@ -114,7 +116,7 @@ impl Cleaner {
 }
 
 /// Writes the files, with the counts and digests that follow from what they now say.
-fn seal(
+fn write_files(
     mut manifest: Value,
     mut brief: Value,
     mut entries: Vec<Value>,
@@ -126,17 +128,17 @@ fn seal(
     for digest in entries.iter_mut().filter_map(|entry| entry.get_mut("brief_sha256")) {
         *digest = json!(Digest::of(&brief_text).to_string());
     }
-    let spell = |values: &[Value]| {
+    let encode = |values: &[Value]| {
         Vec::from_iter(values.iter().map(|value| json::reformat(&value.to_string(), Style::CANONICAL) + "\n"))
     };
-    let lines = spell(&entries);
+    let lines = encode(&entries);
     let hashes = memories.iter().filter_map(|memory| Digest::from_hex(memory["content_hash"].as_str()?));
     let mut digests = Vec::from_iter(lines.iter().map(|line| Digest::of(line.trim_end())).chain(hashes));
     manifest["package_id"] = json!(entry::package_id(&mut digests).to_string());
     manifest["counts"]["brief_chars"] = brief["char_count"].clone();
     manifest["files"] = json!({
         ENTRIES: container.put(ENTRIES, lines.concat().as_bytes())?,
-        PAYLOAD: container.put(PAYLOAD, spell(memories).concat().as_bytes())?,
+        PAYLOAD: container.put(PAYLOAD, encode(memories).concat().as_bytes())?,
         BRIEF: container.put(BRIEF, brief_text.as_bytes())?,
     });
     container.put_manifest(format!("{manifest:#}\n").as_bytes())

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::coverage;
-use super::entry::{self, ADAPTER_VERSION, Encoded, Origin, Pending};
+use super::entry::{self, ADAPTER_VERSION, Encoded, Pending, SessionOrigin};
 use super::recorder::{Progress, Recorder, Recording};
 use crate::agents::{self, Listener, Omission, Session, Transcript};
 use crate::error::At;
@@ -39,15 +39,15 @@ pub(crate) struct Request<'a> {
 }
 
 /// The two JSONL files, and the sum of what went into them.
-struct Lines {
+struct JsonlFiles {
     entries: Part,
     memories: Part,
     total: Encoded,
     memory_count: u64,
 }
 
-impl Lines {
-    fn take(&mut self, encoded: &mut Encoded) -> Result<()> {
+impl JsonlFiles {
+    fn append(&mut self, encoded: &mut Encoded) -> Result<()> {
         for (part, bytes) in [(&mut self.entries, &mut encoded.entries), (&mut self.memories, &mut encoded.memories)] {
             part.write(bytes)?;
             bytes.clear();
@@ -72,11 +72,11 @@ impl Lines {
 fn record(
     container: &ContainerWriter,
     mode: HandoffMode,
-    origin: &Origin,
+    origin: &SessionOrigin,
     feed: impl FnOnce(Recorder) -> Result<Recording>,
-) -> Result<(Recording, Lines)> {
+) -> Result<(Recording, JsonlFiles)> {
     let (entries, memories) = (container.create()?, container.create()?);
-    let lines = Mutex::new(Lines { entries, memories, total: Encoded::default(), memory_count: 0 });
+    let lines = Mutex::new(JsonlFiles { entries, memories, total: Encoded::default(), memory_count: 0 });
     let (sender, batches) = mpsc::sync_channel(8);
     let recording = std::thread::scope(|scope| {
         let write = || {
@@ -86,7 +86,7 @@ fn record(
                 |(batch, encoded), ticket| {
                     batch.drain(..).for_each(|pending| encoded.add(&pending, origin));
                     ticket.take_turn()?;
-                    lines.lock().take(encoded)
+                    lines.lock().append(encoded)
                 },
             )
         };
@@ -119,8 +119,8 @@ pub(crate) struct Draft {
     pub(crate) met_rewind: bool,
     container: ContainerWriter,
     mode: HandoffMode,
-    origin: Origin,
-    lines: Lines,
+    origin: SessionOrigin,
+    lines: JsonlFiles,
     redactor: Redactor,
 }
 
@@ -134,7 +134,7 @@ impl Draft {
         control: &Control,
     ) -> Result<Self> {
         let mut redactor = Redactor::default();
-        let origin = Origin {
+        let origin = SessionOrigin {
             adapter: transcript.agent.name().to_owned(),
             session_id: redactor.within(&transcript.session.id, LABEL_BYTES, &"session_id"),
             time_range: time_range(&transcript.session),
@@ -154,7 +154,7 @@ impl Draft {
         let from_start = |feed: &mut dyn FnMut(&mut dyn Listener) -> Result<()>| {
             record(container, mode, &origin, |mut recorder| {
                 if let Some(start) = &start {
-                    recorder = recorder.chronicling(start.inherited.map(Inheritance::task).unwrap_or_default());
+                    recorder = recorder.with_log(start.inherited.map(Inheritance::task).unwrap_or_default());
                 }
                 feed(&mut recorder).map(|()| recorder.finish())
             })
@@ -163,17 +163,8 @@ impl Draft {
             continued.map_or_else(|| agents::read(transcript, control, from_start), Ok)?;
         let contract = conclude(&recording.task, &session, &mut redactor);
         let met_rewind = !is_continued && session.omissions.contains_key(&Omission::Rewound);
-        Ok(Self {
-            contract,
-            recording,
-            session,
-            met_rewind,
-            container: container.clone(),
-            mode,
-            origin,
-            lines,
-            redactor,
-        })
+        let container = container.clone();
+        Ok(Self { contract, recording, session, met_rewind, container, mode, origin, lines, redactor })
     }
 
     /// A package that holds only a contract, which is already redacted.
@@ -185,19 +176,10 @@ impl Draft {
     ) -> Result<Self> {
         let (session, mode, redactor) = (Session::default(), HandoffMode::Resume, Redactor::default());
         let origin =
-            Origin { adapter: adapter.into(), session_id: session_id.into(), time_range: time_range(&session) };
+            SessionOrigin { adapter: adapter.into(), session_id: session_id.into(), time_range: time_range(&session) };
         let (recording, lines) = record(container, mode, &origin, |recorder| Ok(recorder.finish()))?;
-        Ok(Self {
-            contract,
-            recording,
-            session,
-            met_rewind: false,
-            container: container.clone(),
-            mode,
-            origin,
-            lines,
-            redactor,
-        })
+        let container = container.clone();
+        Ok(Self { contract, recording, session, met_rewind: false, container, mode, origin, lines, redactor })
     }
 
     /// What of the transcript could not be read.
@@ -208,6 +190,13 @@ impl Draft {
             Some(Finding::new(Reason::IncompleteTranscript, message).in_file(&transcript.path))
         };
         [Omission::Torn, Omission::MissingHistory].into_iter().filter_map(warning).collect()
+    }
+
+    /// A digest of the requests, edits and checks of the session's objective. Talk leaves it as it is.
+    pub(crate) fn work_digest(&self) -> String {
+        let Contract { goal, goal_source, checks, .. } = &self.contract;
+        let edits = Vec::from_iter(self.recording.task.files.values());
+        Digest::of(json!((goal, goal_source, checks, edits)).to_string()).to_string()
     }
 
     pub(crate) fn session_id(&self) -> &str {
@@ -228,9 +217,9 @@ impl Draft {
         let brief_text = format!("{brief:#}\n");
         let mut last = Encoded::default();
         last.add_contract(&contract, Digest::of(&brief_text), recording.last_seq + 1, &origin);
-        lines.take(&mut last)?;
+        lines.append(&mut last)?;
 
-        let Lines { entries, memories, mut total, memory_count } = lines;
+        let JsonlFiles { entries, memories, mut total, memory_count } = lines;
         let consent = redactor.within(request.consent.trim(), CONSENT_BYTES, &"consent");
         let [version, requested] = [session.client_version.as_deref(), request.requested_session]
             .map(|text| text.map(|text| redactor.within(text, LABEL_BYTES, &"source")));
@@ -271,10 +260,10 @@ impl Draft {
             },
             "consent": {"given": true, "statement": consent, "at": now},
             "limits": {
-            "max_entry_bytes": entry::ENTRY_BYTES,
-            "max_tool_result_bytes": entry::RESULT_BYTES,
-            "max_consent_chars": CONSENT_BYTES,
-        },
+                "max_entry_bytes": entry::ENTRY_BYTES,
+                "max_tool_result_bytes": entry::RESULT_BYTES,
+                "max_consent_chars": CONSENT_BYTES,
+            },
             "coverage": coverage::report(entry_count, &session.omissions, &total.redactor),
         });
         container.put_manifest(format!("{manifest:#}\n").as_bytes())?;
@@ -286,16 +275,16 @@ impl Draft {
 fn write_brief(
     contract: &Contract,
     label: &str,
-    origin: &Origin,
+    origin: &SessionOrigin,
     session: &Session,
     recording: &Recording,
-    lines: &Lines,
+    lines: &JsonlFiles,
     redactor: &mut Redactor,
 ) -> Value {
     let shown = Vec::from_iter(contract.done.first().map(|said| &said.source).into_iter().chain(&contract.goal_source));
     let mut cleaned = |statements: &VecDeque<Statement>| {
         let fresh = statements.iter().filter(|said| !shown.contains(&&said.source));
-        fresh.map(|said| said.saying(redactor.within(&said.text, 600, &"brief"))).collect()
+        fresh.map(|said| said.with_text(redactor.within(&said.text, 600, &"brief"))).collect()
     };
     let (memory_ids, memories): (Vec<_>, _) = lines.total.memory_names.iter().cloned().unzip();
     let context = Context {

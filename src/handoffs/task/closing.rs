@@ -14,7 +14,7 @@ pub(crate) enum Closing<'a> {
     Waiting(&'a str),
 }
 
-pub(crate) fn sentences(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+pub(super) fn sentences(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     let lines = text.lines().filter(|line| !line.starts_with("::"));
     let sentences = lines.flat_map(|line| line.rsplit(". ").collect::<Vec<_>>().into_iter().rev());
     sentences
@@ -46,13 +46,13 @@ pub(crate) fn read(text: &str, has_edits: bool, seeks_answer: bool) -> Closing<'
     }
     // In an answer, what is missing or broken is a finding.
     let is_report = seeks_answer && !has_edits;
-    let is_aside = |sentence: &str| {
+    let is_irrelevant = |sentence: &str| {
         pattern!(r"(?i)if you|unrelated|pre-?existing|out of scope|optional|\b(?:none|nothing)\b").is_match(sentence)
     };
-    let ahead = last().filter(|sentence| looks_ahead(sentence));
+    let announced = last().filter(|sentence| announces_step(sentence));
     let admitted = sentences(tail(text, 3000)).rev();
-    let admitted = admitted.filter(|sentence| gives_up(sentence) || !is_report && names_a_gap(sentence));
-    ahead.chain(admitted).find(|sentence| !is_aside(sentence)).map_or(Closing::Finished, Closing::Unfinished)
+    let admitted = admitted.filter(|sentence| gives_up(sentence) || !is_report && reports_gap(sentence));
+    announced.chain(admitted).find(|sentence| !is_irrelevant(sentence)).map_or(Closing::Finished, Closing::Unfinished)
 }
 
 fn waits(sentence: &str) -> bool {
@@ -71,7 +71,7 @@ fn waits(sentence: &str) -> bool {
 }
 
 /// Whether the agent announces a step that it then did not take.
-fn looks_ahead(sentence: &str) -> bool {
+fn announces_step(sentence: &str) -> bool {
     pattern!(
         r"(?i)\A(?:next|now|first),? I(?:'ll|’ll| will)\b",
         r"(?i)\AI(?:'ll|’ll| will) (?:now|next|first|continue|start|begin)\b",
@@ -94,7 +94,7 @@ fn gives_up(sentence: &str) -> bool {
 }
 
 /// Whether a sentence or a heading says that part of the work is missing or broken.
-fn names_a_gap(sentence: &str) -> bool {
+fn reports_gap(sentence: &str) -> bool {
     pattern!(
         r"(?i)\A[#*\- ]*(?:remaining(?: work| tasks)?|still (?:to ?do|missing|remaining)|left to do|not (?:yet )?(?:done|implemented|finished)(?: yet)?|what(?:'s|’s| is) left|unfinished)\**(?::|\z)",
         r"(?i)\b(?:is|are)(?: not|n't|n’t) (?:yet )?(?:finished|done|complete|started)(?: yet)?\.?\z",

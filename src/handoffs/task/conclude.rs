@@ -1,9 +1,9 @@
-//! Works the contract out from the state of a task.
+//! Derives the contract from the state of a task.
 
-use super::checks::is_scratch;
 use super::closing::{self, Closing};
 use super::{Task, Turn, wording};
 use crate::agents::{Note, Omission, Session, StepState};
+use crate::handoffs::checks::recognise::is_scratch;
 use crate::handoffs::contract::{
     Check, CheckOutcome, Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification,
 };
@@ -38,7 +38,7 @@ pub(crate) fn conclude(task: &Task, session: &Session, redactor: &mut Redactor) 
     };
     contract.add_record_of_work(task);
     contract.add_status(task);
-    contract.add_doubts(task, session);
+    contract.add_readiness(task, session);
     contract.redact(redactor);
     contract
 }
@@ -58,8 +58,12 @@ fn goal(task: &Task, redactor: &mut Redactor) -> String {
     format!("{}{steers}", redact::cut(&text, bytes))
 }
 
+pub(super) fn fix_action(command: &str) -> String {
+    format!("Find out why this check fails, and fix it: {command}")
+}
+
 /// A path with forward slashes, and without `.` and `..` where they can be worked out.
-fn normal(path: &str) -> String {
+fn normalise(path: &str) -> String {
     let is_windows = path.get(1..3) == Some(":\\") || !path.contains('/');
     let path = if is_windows { path.replace('\\', "/") } else { path.to_owned() };
     let mut parts = Vec::new();
@@ -72,12 +76,12 @@ fn normal(path: &str) -> String {
 }
 
 fn project_files(task: &Task, project: Option<&str>) -> Vec<String> {
-    let root = project.map(|project| normal(project).trim_end_matches('/').to_owned() + "/");
+    let root = project.map(|project| normalise(project).trim_end_matches('/').to_owned() + "/");
     let relative = |path: String| match root.as_ref().and_then(|root| path.strip_prefix(root)) {
         Some(inside) => Some(inside.to_owned()),
         None => Some(path).filter(|path| root.is_none() || !is_scratch(path)),
     };
-    let mut files = Vec::from_iter(task.files.keys().filter_map(|path| relative(normal(path))));
+    let mut files = Vec::from_iter(task.files.keys().filter_map(|path| relative(normalise(path))));
     files.sort();
     files.dedup();
     files
@@ -92,19 +96,16 @@ impl Contract {
                 (true, Some(StepState::Active)) => self.remaining.insert(0, step),
                 (true, _) if known.is_open() => self.remaining.push(step),
                 (false, _) if known.is_open() && self.risks.len() < 5 => {
-                    self.risks.push(step.saying(format!("An earlier plan left this open: {}", step.text)));
+                    self.risks.push(step.with_text(format!("An earlier plan left this open: {}", step.text)));
                 }
                 _ => {}
             }
         }
         if let Some(source) = task.files.values().next_back().filter(|_| !self.files_edited.is_empty()) {
-            self.done.push(Statement::new(
-                format!("Edited {} file(s)", self.files_edited.len()),
-                Evidence::Tool,
-                source,
-            ));
+            let text = format!("Edited {} file(s)", self.files_edited.len());
+            self.done.push(Statement::new(text, Evidence::Tool, source));
         }
-        self.done.extend(task.deliveries.iter().map(|ran| ran.saying(format!("Ran {}", ran.text))));
+        self.done.extend(task.deliveries.iter().map(|ran| ran.with_text(format!("Ran {}", ran.text))));
         self.checks.extend(task.runs.iter().map(|run| Check {
             command: run.command.clone(),
             outcome: run.outcome(),
@@ -120,7 +121,7 @@ impl Contract {
     }
 
     /// The first thing that holds the work back decides the status and the next action.
-    fn hold(&mut self, status: TaskStatus, next_action: String) {
+    fn set_unfinished(&mut self, status: TaskStatus, next_action: String) {
         if self.status == TaskStatus::Completed {
             (self.status, self.next_action) = (status, Some(next_action));
         }
@@ -136,116 +137,101 @@ impl Contract {
         let notes = |wanted| task.notes.iter().filter(move |(note, _)| *note == wanted).map(|(_, note)| note);
 
         if task.goal.is_none() {
-            self.hold(InProgress, "Ask the user what to do: the session states no objective.".into());
+            self.set_unfinished(InProgress, "Ask the user what to do: the session states no objective.".into());
         }
-        self.hold_for_awaited(task, closing, verdict);
+        self.add_awaited(task, closing, verdict);
         if let Some(action) = notes(Note::NextAction).next_back() {
-            self.hold(InProgress, action.text.clone());
+            self.set_unfinished(InProgress, action.text.clone());
         }
-        self.hold_for_failures(task, closing, seeks_answer);
+        self.add_failures(task, closing, seeks_answer);
         if let Some(step) = self.remaining.first() {
-            self.hold(InProgress, step.text.clone());
+            self.set_unfinished(InProgress, step.text.clone());
         }
         if let Some(Closing::Unfinished(sentence)) = verdict {
-            self.remaining.extend(closing.map(|reply| reply.saying(sentence)));
-            self.hold(InProgress, format!("Finish what the last agent left: {sentence}"));
+            self.remaining.extend(closing.map(|reply| reply.with_text(sentence)));
+            self.set_unfinished(InProgress, format!("Finish what the last agent left: {sentence}"));
         }
         if let Some(setback) = &task.setback {
-            self.risks.push(setback.saying(format!("The last step failed: {}", setback.text)));
+            self.risks.push(setback.with_text(format!("The last step failed: {}", setback.text)));
             if closing.is_some() {
-                self.hold(InProgress, format!("Find out why the last step failed: {}", setback.text));
+                self.set_unfinished(InProgress, format!("Find out why the last step failed: {}", setback.text));
             }
         }
         if let Some(run) = task.runs.outdated_pass().filter(|_| has_edits) {
-            self.hold(InProgress, format!("Check the edits that came after the last pass: {}", run.command));
+            self.set_unfinished(InProgress, format!("Check the edits that came after the last pass: {}", run.command));
         }
         if let Turn::Interrupted(source) = &task.turn {
             self.risks.push(Statement::new("The last turn was interrupted.", Evidence::Tool, source));
-            self.hold(InProgress, "Ask the user whether to go on: the last turn was interrupted.".into());
+            self.set_unfinished(InProgress, "Ask the user whether to go on: the last turn was interrupted.".into());
         }
         if closing.is_none() {
-            self.hold(
-                InProgress,
-                "Look at the working tree and go on with the goal: the last turn did not end.".into(),
-            );
+            let action = "Look at the working tree and go on with the goal: the last turn did not end.";
+            self.set_unfinished(InProgress, action.into());
         }
         self.remaining.extend(notes(Note::NextAction).chain(notes(Note::Commitment)).cloned());
-        self.risks.extend(notes(Note::Question).map(|note| note.saying(format!("Open question: {}", note.text))));
+        self.risks.extend(notes(Note::Question).map(|note| note.with_text(format!("Open question: {}", note.text))));
         if self.status == TaskStatus::Completed {
             self.done.splice(..0, closing.cloned());
         }
     }
 
     /// The work waits for an answer, a background job or something outside.
-    fn hold_for_awaited(&mut self, task: &Task, closing: Option<&Statement>, verdict: Option<Closing<'_>>) {
+    fn add_awaited(&mut self, task: &Task, closing: Option<&Statement>, verdict: Option<Closing<'_>>) {
         use TaskStatus::{Blocked, InProgress};
         let has_edits = self.has_edits(task);
         // The user stopped some work to ask, and the agent now asks whether to take it up again.
         let resumption =
             closing.filter(|_| task.has_cut_work_short && !has_edits).and_then(|reply| closing::question(&reply.text));
         match (&task.turn, verdict, &task.awaited, resumption) {
-            (Turn::Asking(question), ..) => self.hold(Blocked, format!("Get the user's answer to: {}", question.text)),
+            (Turn::Asking(question), ..) => {
+                self.set_unfinished(Blocked, format!("Get the user's answer to: {}", question.text))
+            }
             (_, Some(Closing::Asking(question)), ..) | (.., Some(question)) => {
-                self.hold(Blocked, format!("Get the user's answer to: {question}"));
+                self.set_unfinished(Blocked, format!("Get the user's answer to: {question}"));
             }
             // The agent's own jobs are part of the work, and so is waiting in the middle of a plan.
             (Turn::Closed(_), _, Some((_, job)), _) => {
-                self.hold(InProgress, format!("Find out how this background job ended: {}", job.text));
+                self.set_unfinished(InProgress, format!("Find out how this background job ended: {}", job.text));
             }
             (_, Some(Closing::Waiting(sentence)), ..) => {
                 let status = if self.remaining.is_empty() { Blocked } else { InProgress };
-                self.hold(status, format!("Settle what the last agent was waiting for: {sentence}"));
+                self.set_unfinished(status, format!("Settle what the last agent was waiting for: {sentence}"));
             }
             _ => {}
         }
     }
 
-    fn hold_for_failures(&mut self, task: &Task, closing: Option<&Statement>, seeks_answer: bool) {
+    fn add_failures(&mut self, task: &Task, closing: Option<&Statement>, seeks_answer: bool) {
         let has_edits = self.has_edits(task);
         let claim = closing.and_then(|reply| wording::unqualified_claim(&reply.text));
         for run in task.runs.failures().into_iter().rev().take(5) {
-            self.risks.push(Statement::new(
-                format!("This check failed: {}", run.command),
-                Evidence::Command,
-                &run.source,
-            ));
+            self.risks.push(run.statement("This check failed"));
             // An honest report of a failure can be the whole of what was asked for.
             if has_edits || claim.is_some() || closing.is_none() || !seeks_answer {
-                self.hold(
-                    TaskStatus::InProgress,
-                    format!("Find out why this check fails, and fix it: {}", run.command),
-                );
+                self.set_unfinished(TaskStatus::InProgress, fix_action(&run.command));
             }
         }
         if let Some(claim) = claim.filter(|_| matches!(self.verification, Verification::Failed | Verification::NotRun))
         {
-            self.risks.extend(closing.map(|reply| reply.saying(format!("No run backs this claim: {claim}"))));
+            self.risks.extend(closing.map(|reply| reply.with_text(format!("No run backs this claim: {claim}"))));
         }
     }
 
-    fn add_doubts(&mut self, task: &Task, session: &Session) {
-        if let Some(run) =
-            task.runs.deciding().filter(|run| run.outcome() == CheckOutcome::Passed && task.runs.is_stale(run))
-        {
-            self.risks.push(Statement::new(
-                format!("Files changed after this passed: {}", run.command),
-                Evidence::Command,
-                &run.source,
-            ));
+    fn add_readiness(&mut self, task: &Task, session: &Session) {
+        let passed = task.runs.deciding().filter(|run| run.outcome() == CheckOutcome::Passed);
+        if let Some(run) = passed.filter(|run| task.runs.is_stale(run)) {
+            self.risks.push(run.statement("Files changed after this passed"));
         }
         if let Some((command, source)) = task.runs.left_failing() {
             let text = format!("An earlier objective left this check failing: {command}");
             self.risks.push(Statement::new(text, Evidence::Command, source));
         }
         if let Some(place) = session.omissions.get(&Omission::Rewound).and_then(|places| places.first.first()) {
-            self.risks.push(Statement::new(
-                "Turns were rewound. Their edits may still be on disk.",
-                Evidence::Tool,
-                place,
-            ));
+            let text = "Turns were rewound. Their edits may still be on disk.";
+            self.risks.push(Statement::new(text, Evidence::Tool, place));
         }
         let has_edits = self.has_edits(task);
-        let doubts = [
+        let reasons = [
             (task.goal.is_none(), "the session states no objective"),
             (task.is_goal_provisional, "the goal comes from a summary or a follow-up, not from the user's request"),
             (self.verification == Verification::Failed, "a check failed"),
@@ -258,7 +244,7 @@ impl Contract {
             (session.omissions.contains_key(&Omission::Torn), "part of the transcript could not be read"),
             (session.omissions.contains_key(&Omission::MissingHistory), "the history of this fork was not found"),
         ];
-        doubts.into_iter().filter(|(holds, _)| *holds).for_each(|(_, reason)| self.readiness.doubt(reason));
+        reasons.into_iter().filter(|(holds, _)| *holds).for_each(|(_, reason)| self.readiness.downgrade(reason));
         if task.goal.is_none() {
             self.readiness.level = ReadinessLevel::NotReady;
         }

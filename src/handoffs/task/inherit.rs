@@ -5,15 +5,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::conclude::STEER;
-use super::{MOST_STEERS, Task, rerun, wording};
+use super::conclude::{STEER, fix_action};
+use super::{MOST_STATEMENTS, MOST_STEERS, Task, wording};
+use crate::handoffs::checks::rerun;
 use crate::handoffs::contract::{
     Check, CheckOutcome, Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification,
 };
-use crate::handoffs::package::write::Draft;
-use crate::io::digest::Digest;
-
-const MOST_STATEMENTS: usize = 30;
 
 /// An earlier revision's contract, whose sources name that revision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,7 +36,7 @@ impl Inheritance {
 
     /// A task that starts with this objective.
     pub(crate) fn task(&self) -> Task {
-        // The user's own words may read like follow-ups too, and more than a task can have would not fit in a goal.
+        // The user's own text may contain the separator, so only the last few parts are follow-ups.
         let mut parts = Vec::from_iter(self.0.goal.rsplitn(MOST_STEERS + 1, STEER));
         let (text, source) = (parts.pop().unwrap_or_default(), self.0.goal_source.as_deref().unwrap_or_default());
         let goal = Statement::new(text, Evidence::UserConfirmation, &source);
@@ -65,28 +62,33 @@ impl Inheritance {
                 verification => verification,
             };
             contract.risks.splice(..0, earlier.risks.iter().filter(|risk| risk.evidence == Evidence::Command).cloned());
-            earlier.readiness.reasons.iter().filter(|_| !has_edits).for_each(|reason| contract.readiness.doubt(reason));
+            if !has_edits {
+                earlier.readiness.reasons.iter().for_each(|reason| contract.readiness.downgrade(reason));
+            }
         }
         if has_checks && !earlier.is_confirmed() {
             self.keep_failures(contract);
         }
-        // Talk alone finishes nothing but a question, and edits finish nothing while a check is known to fail.
+        // A reply alone completes only a question. Edits do not complete a task whose last check failed.
         let has_acted = contract.done.iter().any(|done| done.evidence != Evidence::AgentClaim);
-        let is_unmoved = !has_checks && (!has_acted || earlier.verification == Verification::Failed);
+        let lacks_progress = !has_checks && (!has_acted || earlier.verification == Verification::Failed);
         let is_answered = contract.status == TaskStatus::Completed
             && wording::seeks_answer(&earlier.goal)
             && earlier.files_edited.is_empty();
-        // An agent that has nothing to do asks or waits for work. That reopens nothing, and a follow-up does.
-        let is_left_alone = contract.goal == earlier.goal && !has_edits;
+        // An idle agent's questions do not reopen a completed task. A follow-up from the user does.
+        let is_untouched = contract.goal == earlier.goal && !has_edits;
         if earlier.status == TaskStatus::Completed {
-            if is_left_alone && (!has_checks && contract.remaining.is_empty() || earlier.is_confirmed()) {
+            if is_untouched && (!has_checks && contract.remaining.is_empty() || earlier.is_confirmed()) {
                 (contract.status, contract.next_action) = (TaskStatus::Completed, None);
                 contract.readiness = earlier.readiness.clone();
                 contract.remaining.clear();
                 contract.done.retain(|done| done.evidence != Evidence::AgentClaim);
                 contract.done.splice(..0, earlier.done.first().cloned());
             }
-        } else if is_unmoved && !is_answered && contract.status != TaskStatus::Blocked && contract.remaining.is_empty()
+        } else if lacks_progress
+            && !is_answered
+            && contract.status != TaskStatus::Blocked
+            && contract.remaining.is_empty()
         {
             (contract.status, contract.next_action) = (earlier.status, earlier.next_action.clone());
             contract.done.retain(|done| done.evidence != Evidence::AgentClaim);
@@ -103,7 +105,7 @@ impl Inheritance {
         contract.files_edited.dedup();
     }
 
-    /// A failure of an earlier session stands until this one runs as much again.
+    /// A failure of an earlier session counts until this one reruns at least the same checks.
     fn keep_failures(&self, contract: &mut Contract) {
         let passed =
             Vec::from_iter(contract.checks.iter().filter(|check| check.outcome == CheckOutcome::Passed).cloned());
@@ -120,22 +122,13 @@ impl Inheritance {
             contract.risks.insert(0, risk.clone());
             if contract.verification != Verification::Failed {
                 contract.verification = Verification::Failed;
-                contract.readiness.doubt("a check failed");
+                contract.readiness.downgrade("a check failed");
             }
             if contract.status == TaskStatus::Completed && self.0.status != TaskStatus::Completed {
                 contract.status = TaskStatus::InProgress;
-                contract.next_action = Some(format!("Find out why this check fails, and fix it: {}", failed.command));
+                contract.next_action = Some(fix_action(&failed.command));
             }
         }
-    }
-}
-
-impl Draft {
-    /// A digest of the requests, edits and checks of the session's objective. Talk leaves it as it is.
-    pub(crate) fn work(&self) -> String {
-        let Contract { goal, goal_source, checks, .. } = &self.contract;
-        let edits = Vec::from_iter(self.recording.task.files.values());
-        Digest::of(serde_json::json!((goal, goal_source, checks, edits)).to_string()).to_string()
     }
 }
 
@@ -151,7 +144,7 @@ impl Contract {
         self.done.insert(0, confirmation.clone());
         self.readiness = Readiness { level: ReadinessLevel::Ready, reasons: Vec::new() };
         if self.verification == Verification::Failed {
-            self.readiness.doubt("a check failed");
+            self.readiness.downgrade("a check failed");
         }
     }
 

@@ -1,24 +1,17 @@
 //! Follows a session's events, and keeps the state of its latest objective in bounded memory.
 
-mod checks;
-pub(crate) mod chronicle;
-pub(crate) mod closing;
-pub(crate) mod conclude;
-mod echo;
-pub(crate) mod evidence;
-mod exit_status;
+pub(super) mod closing;
+pub(super) mod conclude;
 pub(crate) mod inherit;
-mod rerun;
-pub(crate) mod shell;
-mod signal;
-pub(crate) mod wording;
+pub(crate) mod log;
+pub(super) mod wording;
 
 use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use self::evidence::Runs;
 use self::wording::Intent;
+use super::checks::Runs;
 use super::contract::{Evidence, Statement};
 use crate::agents::{Ending, Event, Listener, Note, PROFILES, Place, PlanChange, Step, StepState, Tool};
 use crate::redact::pattern::head;
@@ -28,10 +21,10 @@ const MOST_STEPS: usize = 200;
 const MOST_STATEMENTS: usize = 30;
 pub(super) const MOST_STEERS: usize = 3;
 
-/// How the last turn stands.
+/// The state of the last turn.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) enum Turn {
-    /// The agent has not had its last word.
+    /// The agent has not sent its closing reply.
     #[default]
     Open,
     Closed(Statement),
@@ -59,7 +52,7 @@ struct Suspended {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Task {
     pub(super) goal: Option<Statement>,
-    /// Whether the goal is a stand-in until a real objective comes.
+    /// Whether the goal is a placeholder until a real objective comes.
     pub(super) is_goal_provisional: bool,
     pub(super) steers: VecDeque<String>,
     pub(super) turn: Turn,
@@ -140,8 +133,7 @@ impl Listener for Task {
             Event::Note(note, text) => {
                 push_bounded(&mut self.notes, (note, said(text, Evidence::AgentClaim)), MOST_STATEMENTS)
             }
-            Event::Summary(_) | Event::EditFailed(_) | Event::Result { .. } | Event::File { .. } | Event::Memory(_) => {
-            }
+            _ => {}
         }
     }
 }
@@ -189,7 +181,7 @@ impl Task {
             _ if self.goal.is_none() => (self.goal, self.is_goal_provisional) = (Some(prompt), true),
             _ => {
                 if let Some(question) = question {
-                    self.decide(prompt.saying(format!("{question} — {}", prompt.text)));
+                    self.decide(prompt.with_text(format!("{question} — {}", prompt.text)));
                 }
                 if intent != Intent::Assent {
                     push_bounded(&mut self.steers, prompt.text, MOST_STEERS);

@@ -1,4 +1,4 @@
-//! The few judgements that structure cannot make: what a prompt is for, and what a reply claims.
+//! Judgements that depend on wording: what a prompt is for, and what a reply claims.
 
 use super::closing::sentences;
 use crate::agents::PROFILES;
@@ -88,7 +88,7 @@ pub(crate) fn seeks_answer(prompt: &str) -> bool {
         && !also_changes.is_match(head(prompt, 400))
 }
 
-/// The sentence that says that checks pass, unless the message also owns up to a failure.
+/// The sentence that says that checks pass, unless the message also admits a failure.
 pub(crate) fn unqualified_claim(text: &str) -> Option<&str> {
     let claim = pattern!(
         r"(?i)\b(?:tests?|checks?|build|lint|suite|everything)\b.{0,30}\b(?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?)\b"

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::revision::Thread;
 use crate::format::record::{Field, Record, Value};
-use crate::handoffs::task::chronicle::{Heard, MOST_TURNS};
+use crate::handoffs::task::log::{Dated, MOST_TURNS};
 use crate::handoffs::{Evidence, Statement, TaskStatus};
 use crate::store::{self, Memory, Selection, Store};
 use crate::workspace::{HISTORY, Project};
@@ -91,12 +91,12 @@ pub(crate) struct Additions<'a> {
 }
 
 impl Additions<'_> {
-    pub(crate) fn add(&mut self, kind: &'static str, heard: &Heard, status: Option<TaskStatus>) {
-        let Statement { text, evidence, source } = heard.statement.clone();
+    pub(crate) fn add(&mut self, kind: &'static str, dated: &Dated, status: Option<TaskStatus>) {
+        let Statement { text, evidence, source } = dated.statement.clone();
         let (agent, session_id) = (self.agent.into(), self.session_id.into());
         let origin = Origin { agent, session_id, source, evidence, status, repeated: false };
         if !text.trim().is_empty() {
-            self.entries.push((kind, HistoryEntry { text, date: heard.time.clone(), origin }));
+            self.entries.push((kind, HistoryEntry { text, date: dated.time.clone(), origin }));
         }
     }
 

@@ -17,8 +17,8 @@ use self::revision::{Revision, Thread};
 use self::tracked::Tracked;
 use crate::agents::{Transcript, discovery};
 use crate::handoffs::package::write::{Draft, Request, Start};
-use crate::handoffs::task::chronicle::Heard;
 use crate::handoffs::task::inherit::Inheritance;
+use crate::handoffs::task::log::Dated;
 use crate::handoffs::{Contract, HandoffMode, Objective};
 use crate::io::digest::Digest;
 use crate::projects::save::SaveReport;
@@ -108,7 +108,7 @@ impl CaptureWriter<'_> {
             return tracked::write(self, &session, None).map(|()| None);
         }
 
-        let has_worked = std::mem::replace(&mut session.work, draft.work()) != session.work;
+        let has_worked = std::mem::replace(&mut session.work, draft.work_digest()) != session.work;
         if let Some(inherited) = &session.inherited {
             inherited.complete(&mut draft.contract);
         }
@@ -180,10 +180,10 @@ impl CaptureWriter<'_> {
 
     fn remember_session(&self, draft: &Draft, session: &Tracked, agent: &str) -> Result<()> {
         let mut additions = Additions { thread: &session.thread, agent, session_id: &session.id, entries: Vec::new() };
-        if let Some(chronicle) = &draft.recording.chronicle {
-            chronicle.turns.iter().for_each(|turn| additions.add(TURN, turn, None));
-            chronicle.decisions.iter().for_each(|decision| additions.add(DECISION, decision, None));
-            chronicle.objectives.iter().for_each(|objective| additions.add(OBJECTIVE, objective, None));
+        if let Some(log) = &draft.recording.log {
+            log.turns.iter().for_each(|turn| additions.add(TURN, turn, None));
+            log.decisions.iter().for_each(|decision| additions.add(DECISION, decision, None));
+            log.objectives.iter().for_each(|objective| additions.add(OBJECTIVE, objective, None));
         }
         let time = draft.session.ended_at.as_deref().unwrap_or_default();
         self.remember(additions, &draft.contract, time, draft.met_rewind)
@@ -199,7 +199,7 @@ impl CaptureWriter<'_> {
         replace: bool,
     ) -> Result<()> {
         if let Some(objective) = contract.objective() {
-            additions.add(OBJECTIVE, &Heard::objective(&objective, time), Some(contract.status));
+            additions.add(OBJECTIVE, &Dated::objective(&objective, time), Some(contract.status));
         }
         let records = additions.records(history::open(self.project, self.control)?.as_ref())?;
         if replace {
@@ -215,7 +215,7 @@ impl CaptureWriter<'_> {
         let own = draft.session_id().to_owned();
         let decisions = history::entries(history.as_ref(), thread, DECISION, Some(CARRIED_DECISIONS))?;
         draft.contract.decisions = decisions.into_iter().map(|decision| decision.cited_in(&own)).collect();
-        let current = draft.contract.objective().map(|objective| Heard::objective(&objective, "").statement.text);
+        let current = draft.contract.objective().map(|objective| Dated::objective(&objective, "").statement.text);
         let objectives = history::entries(history.as_ref(), thread, OBJECTIVE, Some(CARRIED_OBJECTIVES + 1))?;
         let earlier = objectives.into_iter().filter(|objective| Some(&objective.text) != current.as_ref());
         draft.contract.earlier_objectives = Vec::from_iter(earlier.map(|objective| {

@@ -14,13 +14,13 @@ const TURN_BYTES: usize = 4000;
 
 /// A redacted statement, and when it was made.
 #[derive(Clone, Debug)]
-pub(crate) struct Heard {
+pub(crate) struct Dated {
     pub(crate) statement: Statement,
     /// Empty if unknown.
     pub(crate) time: String,
 }
 
-impl Heard {
+impl Dated {
     fn new(statement: &Statement, time: &str, bytes: usize) -> Self {
         let text = redact::within(statement.text.trim(), bytes);
         Self { statement: Statement::new(text, statement.evidence, &statement.source), time: time.to_owned() }
@@ -32,20 +32,20 @@ impl Heard {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Chronicle {
-    pub(crate) turns: VecDeque<Heard>,
-    pub(crate) decisions: Vec<Heard>,
-    pub(crate) objectives: Vec<Heard>,
+pub(crate) struct SessionLog {
+    pub(crate) turns: VecDeque<Dated>,
+    pub(crate) decisions: Vec<Dated>,
+    pub(crate) objectives: Vec<Dated>,
 }
 
-impl Chronicle {
-    /// For after `task` has heard the event. `decided` is how many decisions it had met before.
-    pub(crate) fn note(&mut self, place: &Place, event: Event<'_>, task: &Task, decided: usize) {
+impl SessionLog {
+    /// Call it after `task` has received the event. `decided` is how many decisions it had met before.
+    pub(crate) fn add(&mut self, place: &Place, event: Event<'_>, task: &Task, decided: usize) {
         let fresh = task.decisions.iter().skip(task.decisions.len().saturating_sub(task.decided - decided));
-        self.decisions.extend(fresh.map(|decision| Heard::new(decision, &place.time, STATEMENT_BYTES)));
+        self.decisions.extend(fresh.map(|decision| Dated::new(decision, &place.time, STATEMENT_BYTES)));
         if let Event::Planned(_) = event {
             // The agent has gone back to its plan, so what was asked in between was an aside.
-            let is_current = |heard: &Heard| task.goal().is_some_and(|goal| goal.source == heard.statement.source);
+            let is_current = |dated: &Dated| task.goal().is_some_and(|goal| goal.source == dated.statement.source);
             self.objectives.truncate(self.objectives.iter().rposition(is_current).map_or(0, |at| at + 1));
         }
         let turn = match event {
@@ -56,11 +56,11 @@ impl Chronicle {
         if turn.evidence == Evidence::UserConfirmation {
             let choices = wording::choices(&turn.text).filter(|choice| !choice.ends_with('?'));
             let choices = choices.map(|choice| Statement::new(choice, turn.evidence, place));
-            self.decisions.extend(choices.map(|choice| Heard::new(&choice, &place.time, STATEMENT_BYTES)));
+            self.decisions.extend(choices.map(|choice| Dated::new(&choice, &place.time, STATEMENT_BYTES)));
         }
         if task.has_objective() && task.goal().is_some_and(|goal| goal.source == turn.source) {
-            self.objectives.push(Heard::objective(&turn, &place.time));
+            self.objectives.push(Dated::objective(&turn, &place.time));
         }
-        push_bounded(&mut self.turns, Heard::new(&turn, &place.time, TURN_BYTES), MOST_TURNS);
+        push_bounded(&mut self.turns, Dated::new(&turn, &place.time, TURN_BYTES), MOST_TURNS);
     }
 }

@@ -2,7 +2,7 @@
 
 /// What follows a simple command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Joint {
+pub(super) enum Operator {
     And,
     Or,
     Pipe,
@@ -15,10 +15,10 @@ pub(crate) enum Joint {
 pub(crate) struct Simple {
     pub(crate) words: Vec<String>,
     /// The files that its output is sent to.
-    pub(crate) writes: Vec<String>,
-    pub(crate) joint: Joint,
+    pub(super) writes: Vec<String>,
+    pub(super) operator: Operator,
     /// How many round brackets or backticks are open around it.
-    pub(crate) depth: usize,
+    pub(super) depth: usize,
 }
 
 #[derive(Default)]
@@ -48,16 +48,16 @@ impl Splitter {
         }
     }
 
-    fn end_command(&mut self, joint: Joint) {
+    fn end_command(&mut self, operator: Operator) {
         self.end_word();
         let (words, writes) = (std::mem::take(&mut self.words), std::mem::take(&mut self.writes));
         let only_closes = matches!(words.as_slice(), [word] if matches!(word.as_str(), "done" | "fi" | "}"));
         match self.commands.last_mut() {
             // What follows a group applies to the group's last command.
             Some(last) if words.is_empty() || only_closes => {
-                last.joint = if last.joint == Joint::Then { joint } else { last.joint };
+                last.operator = if last.operator == Operator::Then { operator } else { last.operator };
             }
-            _ => self.commands.push(Simple { words, writes, joint, depth: self.depth }),
+            _ => self.commands.push(Simple { words, writes, operator, depth: self.depth }),
         }
     }
 }
@@ -96,22 +96,24 @@ pub(crate) fn split(line: &str) -> Vec<Simple> {
             }
             '#' if splitter.word.is_empty() => rest = &rest[rest.find('\n').unwrap_or(rest.len())..],
             '&' | '|' if rest.starts_with(first) => {
-                splitter.end_command(if first == '&' { Joint::And } else { Joint::Or });
+                splitter.end_command(if first == '&' { Operator::And } else { Operator::Or });
                 rest = &rest[1..];
             }
-            '|' => splitter.end_command(Joint::Pipe),
-            '&' => splitter.end_command(Joint::Background),
-            ';' => splitter.end_command(Joint::Then),
+            '|' => splitter.end_command(Operator::Pipe),
+            '&' => splitter.end_command(Operator::Background),
+            ';' => splitter.end_command(Operator::Then),
             '(' | ')' | '`' => {
                 splitter.in_backticks ^= first == '`';
                 let opens = first == '(' || first == '`' && splitter.in_backticks;
                 // A backtick is read as `$(`.
-                splitter.word.extend((opens && first == '`').then_some('$'));
-                splitter.end_command(Joint::Then);
+                if opens && first == '`' {
+                    splitter.word.push('$');
+                }
+                splitter.end_command(Operator::Then);
                 splitter.depth = if opens { splitter.depth + 1 } else { splitter.depth.saturating_sub(1) };
             }
             '\n' => {
-                splitter.end_command(Joint::Then);
+                splitter.end_command(Operator::Then);
                 for terminator in splitter.terminators.drain(..) {
                     let body = rest.split_inclusive('\n').take_while(|line| line.trim() != terminator);
                     rest = rest[body.map(str::len).sum()..].split_once('\n').map_or("", |(_, rest)| rest);
@@ -121,6 +123,6 @@ pub(crate) fn split(line: &str) -> Vec<Simple> {
             _ => splitter.word.push(first),
         }
     }
-    splitter.end_command(Joint::Then);
+    splitter.end_command(Operator::Then);
     splitter.commands
 }

@@ -1,25 +1,32 @@
 //! The checks of an objective, and what they prove.
 
+mod exit_status;
+pub(super) mod recognise;
+pub(super) mod rerun;
+pub(super) mod shell;
+mod signal;
+
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::checks::{self, Class, Recognised};
-use super::signal::{Signal, broke_off, never_started, signal};
-use super::{push_bounded, rerun};
+use self::recognise::{Class, Recognised};
+use self::signal::{Signal, never_started, signal, was_aborted};
+use super::task::push_bounded;
 use crate::agents::{Ending, Place};
-use crate::handoffs::contract::{CheckOutcome, Verification};
+use crate::handoffs::contract::{CheckOutcome, Evidence, Statement, Verification};
 use crate::redact;
 use crate::redact::pattern::head;
 
 const MOST_RUNS: usize = 200;
+const PROSE_FILES: [&str; 8] = [".md", ".mdx", ".txt", ".rst", ".adoc", ".log", ".gitignore", "LICENSE"];
 
 /// One run of a command line that holds checks.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Run {
     id: String,
-    pub(crate) command: String,
-    pub(crate) source: String,
+    pub(super) command: String,
+    pub(super) source: String,
     recognised: Recognised,
     ending: Option<Ending>,
     signal: Signal,
@@ -44,11 +51,16 @@ impl Run {
         self.recognised.checks.iter().map(|(class, _)| *class).max().unwrap_or(Class::Trial)
     }
 
-    pub(crate) fn exit_code(&self) -> Option<i64> {
+    /// A statement of `what` about this command line.
+    pub(super) fn statement(&self, what: &str) -> Statement {
+        Statement::new(format!("{what}: {}", self.command), Evidence::Command, &self.source)
+    }
+
+    pub(super) fn exit_code(&self) -> Option<i64> {
         if let Some(Ending::Exit(code)) = self.ending { Some(code) } else { None }
     }
 
-    pub(crate) fn outcome(&self) -> CheckOutcome {
+    pub(super) fn outcome(&self) -> CheckOutcome {
         let Recognised { is_masked, is_filtered, has_sequel, .. } = self.recognised;
         match (self.ending, self.signal) {
             // A script may only be printing what it has read.
@@ -109,11 +121,8 @@ impl Runs {
     }
 
     pub(super) fn resume_objective(&mut self) {
-        self.runs = self
-            .earlier
-            .drain(self.earlier.len().saturating_sub(self.suspended)..)
-            .chain(self.runs.drain(..))
-            .collect();
+        let resumed = self.earlier.drain(self.earlier.len().saturating_sub(self.suspended)..);
+        self.runs = resumed.chain(self.runs.drain(..)).collect();
         self.runs.drain(..self.runs.len().saturating_sub(MOST_RUNS));
     }
 
@@ -121,23 +130,21 @@ impl Runs {
         self.turn += 1;
     }
 
-    pub(crate) fn edited(&mut self, path: &str) {
-        let is_prose = [".md", ".mdx", ".txt", ".rst", ".adoc", ".log", ".gitignore", "LICENSE"]
-            .iter()
-            .any(|end| path.ends_with(end));
+    pub(super) fn edited(&mut self, path: &str) {
+        let is_prose = PROSE_FILES.iter().any(|end| path.ends_with(end));
         self.edits.all += 1;
         self.edits.code += u64::from(!is_prose);
     }
 
-    pub(crate) fn started(&mut self, id: &str, command: &str, place: &Place) {
+    pub(super) fn started(&mut self, id: &str, command: &str, place: &Place) {
         self.earlier.retain(|run| run.id != id);
-        let mut recognised = checks::recognise(head(command, 64_000));
+        let mut recognised = recognise::recognise(head(command, 64_000));
         if !recognised.edited.is_empty() {
             self.editing.insert(0, (id.to_owned(), std::mem::take(&mut recognised.edited)));
             self.editing.truncate(16);
         }
         if !recognised.checks.is_empty() {
-            // A word on its own could no longer be known for a secret.
+            // Each word is stored alone, where the redactor would not recognise it, so secrets are masked now.
             let secrets =
                 Vec::from_iter(redact::find(command).into_iter().filter_map(|secret| command.get(secret.range)));
             for word in recognised.checks.iter_mut().flat_map(|(_, words)| words.iter_mut().skip(1)) {
@@ -154,7 +161,7 @@ impl Runs {
         }
     }
 
-    pub(crate) fn ran(&mut self, id: &str, output: &str, ending: Ending) {
+    pub(super) fn ran(&mut self, id: &str, output: &str, ending: Ending) {
         self.runs.extend(self.earlier.extract_if(.., |run| run.id == id));
         let editing = self.editing.extract_if(.., |(known, _)| known == id).last();
         // If the line also ran a check, it is likely the check that failed.
@@ -177,12 +184,12 @@ impl Runs {
             if verdicts.contains(&false) || verdicts.len() >= checks.len() {
                 run.echoed = Some(!verdicts.contains(&false));
             }
-            run.is_cut |= broke_off(output) && run.signal == Signal::Passed
+            run.is_cut |= was_aborted(output) && run.signal == Signal::Passed
                 || most_lines.is_some_and(|most| output.lines().count() >= most);
         }
     }
 
-    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = &Run> {
+    pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = &Run> {
         self.runs.iter()
     }
 
@@ -192,7 +199,7 @@ impl Runs {
 
     /// The failed runs that nothing has made up for. A trial counts only as the very last run.
     pub(super) fn failures(&self) -> Vec<&Run> {
-        let stands = |(index, run): &(usize, &Run)| {
+        let is_unresolved = |(index, run): &(usize, &Run)| {
             let later = || self.runs.iter().skip(index + 1);
             if run.outcome() != CheckOutcome::Failed || run.class() == Class::Trial {
                 return run.outcome() == CheckOutcome::Failed && later().next().is_none();
@@ -202,7 +209,7 @@ impl Runs {
             let is_repeated = later().any(|next| next.command == run.command && next.outcome() == CheckOutcome::Failed);
             !is_repeated && !rerun::make_up_for(&passed, &run.recognised.checks, run.never_started)
         };
-        self.runs.iter().enumerate().filter(stands).map(|(_, run)| run).collect()
+        self.runs.iter().enumerate().filter(is_unresolved).map(|(_, run)| run).collect()
     }
 
     /// The last run of the strongest class, unless there were only trials.
@@ -224,7 +231,7 @@ impl Runs {
         last.filter(|run| run.class() > Class::Trial && run.outcome() == CheckOutcome::Passed)
     }
 
-    pub(crate) fn verification(&self) -> Verification {
+    pub(super) fn verification(&self) -> Verification {
         match self.deciding() {
             _ if !self.failures().is_empty() => Verification::Failed,
             Some(run) if run.outcome() == CheckOutcome::Unknown => Verification::Unknown,

@@ -77,8 +77,8 @@ pub(super) fn never_started(output: &str) -> bool {
     found_nothing.is_match(output) || mistake.is_match(output) && signal(output) <= Signal::Errors
 }
 
-/// Whether some command did not start or did not end, so that a pass in the output is not the whole story.
-pub(super) fn broke_off(output: &str) -> bool {
+/// Whether some command did not start or did not end, so that a pass in the output may not cover everything.
+pub(super) fn was_aborted(output: &str) -> bool {
     pattern!(r"command not found|: not found$|^(?:Terminated|Killed)\b|KeyboardInterrupt").is_match(output)
 }
 

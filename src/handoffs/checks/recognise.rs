@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::echo::{Echo, echoes};
-use super::exit_status::{Fate, fate};
+use super::exit_status::{Echo, Propagation, echoes, propagation};
 use super::rerun::{FOLDER, selectors};
-use super::shell::{self, Joint, Simple};
+use super::shell::{self, Operator, Simple};
 use crate::redact::pattern::{among, pattern};
 
 /// What a check looks at, weakest first.
@@ -40,8 +39,8 @@ const WRAPPERS: &str = "env time timeout gtimeout sudo nice nohup stdbuf command
     docker podman docker-compose coverage c8 nyc corepack rustup xcrun rtk do then else if while until ! {";
 const INTERPRETERS: &str =
     "python py pypy node tsx ts-node bun deno ruby php perl lua julia Rscript java bash sh zsh pwsh";
-/// Programs whose arguments are data, whatever they spell.
-const INERT: &str = "git gh glab jj echo printf cat ls cd pushd mkdir rmdir rm cp mv ln touch find fd grep rg ag \
+/// Programs whose arguments are data, whatever they say.
+const NON_CHECKS: &str = "git gh glab jj echo printf cat ls cd pushd mkdir rmdir rm cp mv ln touch find fd grep rg ag \
     sed awk head tail wc sort diff tree which type test [ [[ for chmod open code tee man pip pip3 brew apt \
     apt-get kill pkill pgrep export source du stat file nl tar curl wget jq cut tr less";
 
@@ -49,10 +48,10 @@ const INERT: &str = "git gh glab jj echo printf cat ls cd pushd mkdir rmdir rm c
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Recognised {
     /// Each check's class, its program, and the arguments that say what it looks at.
-    pub(crate) checks: Vec<(Class, Vec<String>)>,
+    pub(super) checks: Vec<(Class, Vec<String>)>,
     /// Whether the line's exit status may not be that of its checks.
-    pub(crate) is_masked: bool,
-    /// Whether a filter may have dropped the lines that tell.
+    pub(super) is_masked: bool,
+    /// Whether a filter may have dropped the lines that show the result.
     pub(super) is_filtered: bool,
     /// Whether a command that is no check comes after them, and may be what failed.
     pub(super) has_sequel: bool,
@@ -60,7 +59,7 @@ pub(super) struct Recognised {
     pub(super) most_lines: Option<usize>,
     pub(super) echoes: Vec<Echo>,
     /// The files that the line plainly rewrites. Those of a patch or script are not known, and it has one empty name.
-    pub(crate) edited: Vec<String>,
+    pub(super) edited: Vec<String>,
 }
 
 pub(super) fn recognise(line: &str) -> Recognised {
@@ -98,28 +97,31 @@ fn add_line(line: &str, depth: usize, found: &mut Recognised) {
             folder = to.trim_end_matches('/').rsplit('/').next().filter(|name| !name.contains(['$', '.', '~']));
         }
         if is_check {
-            for (_, words) in &mut found.checks[known..] {
-                words.extend(folder.map(|name| format!("{FOLDER}{name}")));
+            if let Some(name) = folder {
+                found.checks[known..].iter_mut().for_each(|(_, words)| words.push(format!("{FOLDER}{name}")));
             }
             // Each check reads the whole line, so only so many are followed.
-            let fate = if known < 16 { fate(&commands, index) } else { Fate::Hidden };
-            found.is_masked |= fate != Fate::Reported || command.words.iter().any(|word| word == "--exit-zero");
-            found.is_filtered |= fate == Fate::Lost;
-            found.echoes.extend(echoes(&commands[index..]).into_iter().filter(|_| known < 16 && fate != Fate::Lost));
+            let propagation = if known < 16 { propagation(&commands, index) } else { Propagation::Hidden };
+            found.is_masked |=
+                propagation != Propagation::Reported || command.words.iter().any(|word| word == "--exit-zero");
+            found.is_filtered |= propagation == Propagation::Lost;
+            if known < 16 && propagation != Propagation::Lost {
+                found.echoes.extend(echoes(&commands[index..]));
+            }
         } else if is_piped_from_check && drops_failures(&command.words) {
             found.most_lines = Some(0);
         } else if is_piped_from_check && program(&command.words) == "head" {
             let count = command.words.last().and_then(|word| word.trim_start_matches(['-', 'n']).parse().ok());
-            found.most_lines = count
-                .or(Some(10))
-                .filter(|_| index + 1 == commands.len() && found.checks.len() == 1)
-                .or(found.most_lines);
+            if index + 1 == commands.len() && found.checks.len() == 1 {
+                found.most_lines = count.or(Some(10));
+            }
         }
-        is_piped_from_check = (is_check || is_piped_from_check) && command.joint == Joint::Pipe;
+        is_piped_from_check = (is_check || is_piped_from_check) && command.operator == Operator::Pipe;
         let next = commands.get(index + 1).map(|next| program(&next.words));
-        let is_piped_on = command.joint == Joint::Pipe && !next.is_some_and(|next| among(next, "tail head cat tee"));
+        let is_piped_on =
+            command.operator == Operator::Pipe && !next.is_some_and(|next| among(next, "tail head cat tee"));
         found.is_filtered |=
-            has_check && (is_piped_on || command.joint == Joint::Background || !command.writes.is_empty());
+            has_check && (is_piped_on || command.operator == Operator::Background || !command.writes.is_empty());
     }
 }
 
@@ -139,7 +141,7 @@ fn base_name(word: &str) -> &str {
     if name.starts_with("python") { name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') } else { name }
 }
 
-pub(crate) fn program(words: &[String]) -> &str {
+pub(super) fn program(words: &[String]) -> &str {
     words.first().map_or("", |word| base_name(word))
 }
 
@@ -163,7 +165,7 @@ fn is_project_path(word: &str) -> bool {
 }
 
 /// Whether a path lies in one of the system's temporary folders, or is a device.
-pub(super) fn is_scratch(path: &str) -> bool {
+pub(crate) fn is_scratch(path: &str) -> bool {
     ["/tmp/", "/private/", "/var/folders/", "/var/tmp/", "/dev/"].iter().any(|folder| path.starts_with(folder))
         || path.contains("/AppData/Local/Temp/")
 }
@@ -209,7 +211,7 @@ fn classify(words: &[String]) -> Option<(Class, Vec<String>)> {
     let words = &words[words.iter().position(|word| !word.contains('=') || word.starts_with('-'))?..];
     let name = program(words);
     // Most commands only look at files, and end here.
-    if name != "git" && among(name, INERT)
+    if name != "git" && among(name, NON_CHECKS)
         || words.iter().any(|word| matches!(word.as_str(), "--version" | "--help" | "--list" | "--collect-only"))
     {
         return None;
@@ -220,21 +222,27 @@ fn classify(words: &[String]) -> Option<(Class, Vec<String>)> {
         let mut later = (1..words.len()).take_while(|&at| {
             !among(&words[at], "install add remove pip sync pull logs -v") || words[at] == "-v" && name != "command"
         });
-        let inert = |at: usize| among(&words[at], INERT) && words[at] != "test";
+        let is_non_check = |at: usize| among(&words[at], NON_CHECKS) && words[at] != "test";
         later.find_map(|at| {
-            if inert(at) { Some(None) } else { direct(&words[at..], at == 1 || words[at].starts_with("./")).map(Some) }
+            if is_non_check(at) {
+                Some(None)
+            } else {
+                classify_unwrapped(&words[at..], at == 1 || words[at].starts_with("./")).map(Some)
+            }
         })?
     };
-    match is_wrapper {
-        true if among(name, RUNNERS) => direct(words, true).or_else(wrapped),
-        true if among(name, "docker podman") && words.get(1).is_some_and(|word| word == "build") => direct(words, true),
-        true => wrapped(),
-        false => direct(words, true),
+    let is_docker_build = among(name, "docker podman") && words.get(1).is_some_and(|word| word == "build");
+    if !is_wrapper || is_docker_build {
+        classify_unwrapped(words, true)
+    } else if among(name, RUNNERS) {
+        classify_unwrapped(words, true).or_else(wrapped)
+    } else {
+        wrapped()
     }
 }
 
 /// `is_program` is false for a word that may as well be an argument of a wrapper.
-fn direct(words: &[String], is_program: bool) -> Option<(Class, Vec<String>)> {
+fn classify_unwrapped(words: &[String], is_program: bool) -> Option<(Class, Vec<String>)> {
     let (name, arguments) = (program(words), words.get(1..).filter(|_| !words[0].contains('='))?);
     let has = |flags: &str| arguments.iter().any(|word| among(word, flags));
     let operands = || arguments.iter().filter(|word| !word.starts_with('-'));
@@ -248,7 +256,7 @@ fn direct(words: &[String], is_program: bool) -> Option<(Class, Vec<String>)> {
     };
     let class = match known_tool(name) {
         _ if name == "git" && has("diff") && has("--check") => Class::Trial,
-        _ if among(name, INERT) => return None,
+        _ if among(name, NON_CHECKS) => return None,
         Some(_) if operands().next().is_some_and(|word| among(word, "install init")) => return None,
         Some(class) => checked(class),
         None if among(name, INTERPRETERS) && has("--test") => Class::Test,
@@ -266,15 +274,13 @@ fn direct(words: &[String], is_program: bool) -> Option<(Class, Vec<String>)> {
         None if among(name, "mvn mvnw") && has("install") => Class::Test,
         None if among(name, INTERPRETERS) => {
             if has("-c -e -r") {
-                return arguments
-                    .iter()
-                    .any(|word| word.contains("assert"))
-                    .then(|| (Class::Trial, vec![name.to_owned()]));
+                let asserts = arguments.iter().any(|word| word.contains("assert"));
+                return asserts.then(|| (Class::Trial, vec![name.to_owned()]));
             }
             let is_option_value = |at: usize| at > 0 && among(&arguments[at - 1], "-X -W --import --require");
             let script = (0..arguments.len())
                 .find(|&at| !arguments[at].starts_with('-') && arguments[at] != "run" && !is_option_value(at))?;
-            if let Some(check) = direct(&arguments[script..], true) {
+            if let Some(check) = classify_unwrapped(&arguments[script..], true) {
                 return Some(check);
             }
             (arguments[script].contains('.') && !has("-m")).then_some(Class::Trial)?

@@ -1,6 +1,6 @@
 //! Whether checks that passed make up for a command line that failed.
 
-use super::checks::{self, Class};
+use super::recognise::{Class, are_unrelated, recognise};
 use crate::redact::pattern::among;
 
 /// Options that leave some tests out.
@@ -8,7 +8,7 @@ const NARROWING: &str = "-k -m -t -g -p -run -skip -short --ignore --ignore-glob
     --grep --lib --bin --doc --test --package --tests --testNamePattern --testPathPattern --onlyChanged --changed \
     --shard -Dtest";
 /// Options whose value says how to run, and not what.
-const MANNERS: &str = "-n -j -o -W -c --tb --color --reporter --format --output-format --timeout --maxfail --jobs \
+const RUN_OPTIONS: &str = "-n -j -o -W -c --tb --color --reporter --format --output-format --timeout --maxfail --jobs \
     --config --durations --cov-report --log-level --profile --test-threads";
 
 /// Starts the selector that names the folder which the line had changed to.
@@ -17,9 +17,9 @@ pub(super) const FOLDER: &str = "--in ";
 /// The arguments that say what a check looks at.
 pub(super) fn selectors(arguments: &[String]) -> impl Iterator<Item = &str> {
     arguments.iter().enumerate().filter_map(|(at, word)| {
-        let is_manner = at > 0 && among(&arguments[at - 1], MANNERS);
+        let is_setting = at > 0 && among(&arguments[at - 1], RUN_OPTIONS);
         let option = word.split('=').next().unwrap_or(word);
-        let selects = if word.starts_with('-') { among(option, NARROWING) } else { !is_manner };
+        let selects = if word.starts_with('-') { among(option, NARROWING) } else { !is_setting };
         selects.then_some(word.as_str())
     })
 }
@@ -43,9 +43,9 @@ pub(super) fn make_up_for(
 }
 
 /// The same for commands that are known only by their text.
-pub(super) fn commands_make_up_for<'a>(passed: impl Iterator<Item = &'a str>, failed: &str) -> bool {
-    let passed = Vec::from_iter(passed.flat_map(|command| checks::recognise(command).checks));
-    make_up_for(&Vec::from_iter(&passed), &checks::recognise(failed).checks, false)
+pub(crate) fn commands_make_up_for<'a>(passed: impl Iterator<Item = &'a str>, failed: &str) -> bool {
+    let passed = Vec::from_iter(passed.flat_map(|command| recognise(command).checks));
+    make_up_for(&Vec::from_iter(&passed), &recognise(failed).checks, false)
 }
 
 /// Whether a later check ran at least as much as an earlier one. Each is a program and its selectors.
@@ -69,18 +69,18 @@ fn covers(later: &[String], earlier: &[String]) -> bool {
             || (program != earlier_program || earlier_selectors.is_empty())
                 && among(word, "test tests tests/ check lint build")
     };
-    let takes_in = |word: &str, earlier: &str| {
+    let includes = |word: &str, earlier: &str| {
         let rest = earlier.trim_start_matches("./").strip_prefix(word.trim_start_matches("./").trim_end_matches('/'));
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':', '.']))
     };
-    let is_known = |word: &String| is_whole(word) || earlier_selectors.iter().any(|earlier| takes_in(word, earlier));
+    let is_known = |word: &String| is_whole(word) || earlier_selectors.iter().any(|earlier| includes(word, earlier));
     // More files are more tests, so long as none of the earlier ones is missing.
     let is_path = |word: &&String| word.contains(['/', '.']) && !word.starts_with('-') && !is_whole(word);
     let earlier_paths = Vec::from_iter(earlier_selectors.iter().filter(is_path));
     let has_paths = selectors.iter().any(|word| is_path(&word));
     let keeps_paths = !earlier_paths.is_empty()
-        && earlier_paths.iter().all(|earlier| selectors.iter().any(|word| takes_in(word, earlier)));
-    !checks::are_unrelated(program, earlier_program)
+        && earlier_paths.iter().all(|earlier| selectors.iter().any(|word| includes(word, earlier)));
+    !are_unrelated(program, earlier_program)
         && (!has_paths || keeps_paths)
         && selectors.iter().filter(|word| !is_path(word)).all(is_known)
 }
