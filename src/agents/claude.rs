@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::injected::{self, element};
 use super::node::{Keep, Node};
-use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Launcher, Layout, Mcp, McpSyntax, Profile, SessionId};
+use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Layout, Profile, SessionId};
 use super::tools::{Action, Call, Calls, number_after};
 use super::tree::Tree;
 use super::{Adapter, Agent, Ending, Event, Omission, Out, Place, Session, Tool, Transcript, discovery};
@@ -57,8 +57,10 @@ pub(super) const PROFILE: Profile = Profile {
         after_removal: None,
         is_trusted: |_, _, _, _| true,
     }),
-    mcp: Some(Mcp { file: |homes| homes.claude_config.clone(), syntax: McpSyntax::Json }),
-    launch: Launcher { program: "claude", session_id: SessionId::Flag("--session-id"), attaches_mentions: true },
+    mcp_file: |homes| homes.claude_config.clone(),
+    program: "claude",
+    session_id: SessionId::Flag("--session-id"),
+    attaches_mentions: true,
 };
 
 /// By default it lies beside the agent's folder, not in it.
@@ -93,7 +95,7 @@ fn read_header(Transcript { session, .. }: &mut Transcript, record: &Node<'_>) -
 /// A file can begin with lines of the session that it was forked from, so its name outranks them.
 fn read_path(session: &mut Session, path: &Path) {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    if session.id.is_empty() || uuid::Uuid::try_parse(&name).is_ok() {
+    if uuid::Uuid::try_parse(&name).is_ok() {
         session.id = name.into_owned();
     }
 }
@@ -158,7 +160,7 @@ impl Adapter for Claude {
         }
         let kind = record["type"].text();
         if matches!(kind, "user" | "assistant" | "system" | "attachment" | "progress") && record["uuid"].exists() {
-            // A progress line may hang anywhere, and must not be taken for the newest branch.
+            // A progress line may have any parent, and must not be taken for the newest branch.
             let parent = if kind == "progress" { "" } else { record.any(&["parentUuid", "logicalParentUuid"]).text() };
             self.tree.add(record["uuid"].text(), parent, out.place.line);
         }

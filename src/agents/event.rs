@@ -35,7 +35,7 @@ pub(crate) trait Listener: Send {
     fn pause(&mut self, _bookmark: &dyn Fn() -> Option<Bookmark>) {}
 }
 
-/// The first eight kinds are what was said, and become entries. The rest is what it meant.
+/// The first eight kinds become entries of a package. The rest are derived from them.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Event<'a> {
     /// Text that a person typed.
@@ -70,7 +70,7 @@ pub(crate) enum Event<'a> {
         run: &'a str,
         command: &'a str,
     },
-    /// News of a command. One run can have several.
+    /// Output or the end of a command. One run can have several.
     Ran {
         run: &'a str,
         output: &'a str,
@@ -83,7 +83,7 @@ pub(crate) enum Event<'a> {
     Planned(&'a PlanChange),
     /// A tool put a question or a plan to the user.
     Asked(&'a str),
-    /// The user settled something through a tool.
+    /// The user answered through a tool.
     Answered(&'a str),
     /// The turn was cut short, by the user or by an error.
     Interrupted,
@@ -170,7 +170,7 @@ impl StepState {
     }
 }
 
-/// Where an event stands in the transcript. It displays as `L12`, or `L12.2` for the line's second entry.
+/// Where an event is in the transcript. It displays as `L12`, or `L12.2` for the line's second entry.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Place {
     /// How many forks back the file is.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::node::{Keep, Node};
-use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Launcher, Layout, Profile, SessionId};
+use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Layout, Profile, SessionId};
 use super::tools::{Action, Call, Calls, number_after};
 use super::{Adapter, Agent, Ending, Event, Omission, Out, Place, Session, Tool, Transcript, discovery, injected};
 use crate::io::files::{self, folder_of};
@@ -46,8 +46,10 @@ pub(super) const PROFILE: Profile = Profile {
         after_removal: None,
         is_trusted: |_, _, _, _| true,
     }),
-    mcp: None,
-    launch: Launcher { program: "grok", session_id: SessionId::Flag("--session-id"), attaches_mentions: false },
+    mcp_file: |_| None,
+    program: "grok",
+    session_id: SessionId::Flag("--session-id"),
+    attaches_mentions: false,
 };
 
 fn is_update(record: &Node<'_>) -> bool {
@@ -179,7 +181,7 @@ impl Adapter for Updates {
     }
 
     fn finish(mut self, out: &mut Out<'_>) -> Vec<Range<u64>> {
-        // The end of a turn would have brought this reply out, so the agent is still writing.
+        // The end of the turn would have flushed this reply, so the agent is still writing.
         if let Some(Message { place, text, .. }) =
             self.message.take_if(|open| open.prompt.is_none() && !open.text.trim().is_empty())
         {

@@ -83,7 +83,7 @@ agents! {
 impl Agent {
     /// The command that starts it. An export has none.
     pub fn program(self) -> Option<&'static str> {
-        Some(self.profile()?.launch.program)
+        Some(self.profile()?.program)
     }
 
     pub(crate) fn profile(self) -> Option<&'static Profile> {

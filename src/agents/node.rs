@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Write as _};
 use std::ops::Index;
 
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::redact::pattern::pattern;
@@ -47,9 +47,8 @@ impl<'a> Index<&str> for Node<'a> {
 impl<'a> Node<'a> {
     /// The whole tree of a JSON text, or null.
     pub(super) fn parse(text: &'a str) -> Self {
-        parse(text, everything)
-            .or_else(|| Some(parse(&replace_lone_surrogates(text), everything)?.into_owned()))
-            .unwrap_or_default()
+        let repaired = || Some(parse(&replace_lone_surrogates(text), everything)?.into_owned());
+        parse(text, everything).or_else(repaired).unwrap_or_default()
     }
 
     /// The text of a string, and `""` for any other value.
@@ -134,18 +133,7 @@ pub(super) struct Line<'a> {
     pub(super) records: Vec<Node<'a>>,
     /// Whether some of the line could not be read.
     pub(super) is_torn: bool,
-    is_utf8: bool,
-}
-
-impl Line<'_> {
-    /// Why its records are not all that the line said.
-    pub(super) fn flaw(&self) -> Option<&'static str> {
-        match self {
-            Line { is_utf8: false, .. } => Some("the line is not UTF-8"),
-            Line { is_torn: true, .. } => Some("the line is not a whole JSON object"),
-            _ => None,
-        }
-    }
+    pub(super) is_utf8: bool,
 }
 
 pub(super) fn parse_line(bytes: &[u8], choice: Choice) -> Line<'_> {
@@ -201,12 +189,6 @@ impl<'de> DeserializeSeed<'de> for Chooser {
     }
 }
 
-impl<'de> Deserialize<'de> for Node<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Chooser(everything).deserialize(deserializer)
-    }
-}
-
 impl<'de> Visitor<'de> for Chooser {
     type Value = Node<'de>;
 
@@ -253,7 +235,7 @@ impl<'de> Visitor<'de> for Chooser {
                 Keep::Nothing => _ = map.next_value::<IgnoredAny>()?,
                 Keep::Chosen => members.push((key, map.next_value_seed(self)?)),
                 Keep::Source => members.push((key, Node::Text(map.next_value::<&RawValue>()?.get().into()))),
-                Keep::Everything => members.push((key, map.next_value()?)),
+                Keep::Everything => members.push((key, map.next_value_seed(Chooser(everything))?)),
             }
         }
         Ok(Node::Map(members))

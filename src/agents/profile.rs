@@ -25,8 +25,21 @@ pub(crate) struct Profile {
     pub(super) tools: &'static [(Tool, &'static str)],
     pub(super) injected: Injected,
     pub(crate) hooks: Option<Hooks>,
-    pub(crate) mcp: Option<Mcp>,
-    pub(crate) launch: Launcher,
+    /// The file with its MCP servers: `mcpServers` in JSON, or `mcp_servers` in TOML.
+    pub(crate) mcp_file: fn(&AgentHomes) -> Option<PathBuf>,
+    pub(crate) program: &'static str,
+    pub(crate) session_id: SessionId,
+    /// Whether it reads a file that its prompt mentions as `@path`.
+    pub(crate) attaches_mentions: bool,
+}
+
+/// How `switch` knows the session that it has started.
+#[derive(Clone, Copy)]
+pub(crate) enum SessionId {
+    /// This flag gives the new session its id.
+    Flag(&'static str),
+    /// The agent chooses the id, so its first hook call is known by the name of the transcript.
+    Own { file_prefix: &'static str },
 }
 
 /// A folder that `variable` names, else `folder` in the user's home.
@@ -97,33 +110,3 @@ pub(crate) const COMMON_EVENTS: [HookEvent; 4] = [
     HookEvent { name: "PreCompact", role: HookRole::Save, timeout: 30 },
     HookEvent { name: "SessionEnd", role: HookRole::End, timeout: 3 },
 ];
-
-/// The file that lists the agent's MCP servers.
-pub(crate) struct Mcp {
-    pub(crate) file: fn(&AgentHomes) -> Option<PathBuf>,
-    pub(crate) syntax: McpSyntax,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum McpSyntax {
-    /// `mcpServers.NAME`
-    Json,
-    /// `[mcp_servers.NAME]`
-    Toml,
-}
-
-/// How `switch` starts the agent.
-pub(crate) struct Launcher {
-    pub(crate) program: &'static str,
-    pub(crate) session_id: SessionId,
-    /// Whether it reads a file that its prompt mentions as `@path`.
-    pub(crate) attaches_mentions: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum SessionId {
-    /// This flag gives the new session its id.
-    Flag(&'static str),
-    /// The agent chooses the id, so its first hook call is known by the name of the transcript.
-    Own { file_prefix: &'static str },
-}

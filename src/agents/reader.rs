@@ -175,9 +175,8 @@ impl Pass<'_> {
         for (index, part) in self.parts.iter().enumerate().skip(skipped_parts) {
             let ancestor = (self.parts.len() - 1 - index) as u8;
             let read = lines::read(&mut part.blocks()?, origin, self.control, |(): &mut (), lines, ticket| {
-                let parsed = Vec::from_iter(
-                    lines.map(|(number, line)| (skipped_lines + number, node::parse_line(line, A::keep))),
-                );
+                let parse = |(number, line)| (skipped_lines + number, node::parse_line(line, A::keep));
+                let parsed = Vec::from_iter(lines.map(parse));
                 ticket.take_turn()?;
                 let (adapter, out) = &mut *state.lock();
                 for (number, line) in &parsed {
@@ -186,7 +185,9 @@ impl Pass<'_> {
                         out.omit(Omission::Rewound);
                         continue;
                     }
-                    if let Some(why) = line.flaw().filter(|_| is_export) {
+                    if is_export && (line.is_torn || !line.is_utf8) {
+                        let why =
+                            if line.is_utf8 { "the line is not a whole JSON object" } else { "the line is not UTF-8" };
                         let finding = Finding::new(Reason::InvalidSource, why);
                         return Err(finding.in_file(&part.path).at_line(*number).into());
                     }

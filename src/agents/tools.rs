@@ -104,7 +104,7 @@ pub(super) fn patched_files(patch: &str) -> Vec<String> {
     paths.map(|path| path.trim().to_owned()).collect()
 }
 
-/// The latest values under their keys. What waits too long for its answer is forgotten.
+/// The latest values under their keys. The oldest are dropped, so that calls without a result do not pile up.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Recent<T>(VecDeque<(String, T)>);
 
@@ -133,7 +133,7 @@ impl<T> Recent<T> {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Call {
     pub(super) tool: String,
     pub(super) action: Action,
@@ -192,8 +192,8 @@ impl Calls {
 
     /// `handle` names the process if it is still running.
     pub(super) fn result(&mut self, id: &str, text: &str, ending: Ending, handle: &str, out: &mut Out<'_>) {
-        let Call { tool, action } = self.open.take(id).unwrap_or(Call { tool: String::new(), action: Action::Other });
-        // How it ended is known by now, and must not be read again as the command's own words.
+        let Call { tool, action } = self.open.take(id).unwrap_or_default();
+        // The client's header is removed, so that it is not mistaken for the command's output.
         let header = pattern!(
             r"\A(?:(?:Chunk ID|Wall time|Process |Original token|Total output|Exit code|exit:).*(?:\r?\n|\z))+(?:Output:\n?)?"
         );
@@ -220,7 +220,7 @@ impl Calls {
             }
             _ if !ending.is_success() => {}
             Action::Plan(change) => out.emit(Event::Planned(&change)),
-            // The answers stand in quotes, amid the client's advice to the agent.
+            // The answers are quoted inside the client's advice to the agent.
             Action::Ask if text.contains("\"=\"") || text.contains("\"answers\"") => {
                 let quoted = text.find('"').zip(text.rfind('"')).map_or(text, |(start, end)| &text[start..=end]);
                 out.emit(Event::Answered(quoted));

@@ -112,6 +112,9 @@ impl Transcript {
         }
         let Some((mut transcript, layout)) = found else { return Ok(None) };
         (layout.read_path)(&mut transcript.session, &std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
+        if transcript.session.id.is_empty() {
+            transcript.session.id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        }
         Ok(Some(transcript))
     }
 

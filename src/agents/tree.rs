@@ -14,7 +14,7 @@ pub(super) struct Tree {
     /// A node, and the id of a parent that is not the node before it.
     jumps: Vec<(usize, u64)>,
     prompts: Vec<usize>,
-    /// How many nodes there were up to the newest message. Bookkeeping after it may hang anywhere.
+    /// How many nodes there were up to the newest message. Bookkeeping after it may have any parent.
     newest: usize,
 }
 

@@ -27,10 +27,10 @@ pub(crate) mod fuzzing;
 mod hydrate;
 mod ledger;
 pub(crate) mod package;
-pub(crate) mod prepare;
-pub(crate) mod sessions;
+mod prepare;
+mod sessions;
 mod summary;
-pub(crate) mod task;
+mod task;
 mod verify;
 
 pub use self::contract::{
@@ -38,10 +38,16 @@ pub use self::contract::{
     Verification,
 };
 pub use self::hydrate::{HandoffHydrateReport, hydrate_handoff};
+pub(crate) use self::package::recorder::Progress;
+pub(crate) use self::package::reredact::Cleaner;
+pub(crate) use self::package::write::{Draft, Request, Start};
+pub(crate) use self::prepare::choose_transcript;
 pub use self::prepare::{PrepareOptions, PrepareReport, prepare_handoff};
+pub(crate) use self::sessions::Opening;
 pub use self::sessions::{SessionInfo, SessionsOptions, sessions};
 pub use self::summary::HandoffSummary;
+pub(crate) use self::task::inherit::Inheritance;
+pub(crate) use self::task::log::{Dated, MOST_TURNS};
 pub use self::verify::{HandoffInspectReport, HandoffVerifyReport, inspect_handoff, verify_handoff};
-pub use crate::agents::AgentHomes;
-pub use crate::agents::{Agent, current_sessions};
+pub use crate::agents::{Agent, AgentHomes, current_sessions};
 pub use crate::workspace::git::{Drift, GitState};

@@ -126,7 +126,7 @@ impl Opening {
     pub(crate) fn of(transcript: &Transcript) -> Self {
         let mut first = FirstGoal::default();
         let is_read = agents::read_start(transcript, OPENING_BYTES, &mut first).is_ok();
-        let title = first.0.goal().map(|goal| {
+        let title = first.0.goal.as_ref().map(|goal| {
             let line = Vec::from_iter(redact(&goal.text).split_whitespace().take(100)).join(" ");
             redact::within(&line, 160)
         });

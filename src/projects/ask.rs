@@ -1,21 +1,24 @@
-//! `ask`: short passages from a project's decisions, memories and history.
+//! `ask`: short passages from a project's decisions, memories and history, and the decisions that a brief lists.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
 
 use super::capture::history::{self, DECISION, HistoryEntry, OBJECTIVE};
-use super::capture::revision::{self, Thread};
+use super::capture::{Thread, reredact, revision};
+use crate::format::record::json;
 use crate::format::typed::{RecordStatus, Standing};
-use crate::handoffs::Evidence;
+use crate::handoffs::{Contract, Evidence, TaskStatus, brief};
+use crate::records::{Ruling, decision_index};
 use crate::redact::pattern::among;
-use crate::redact::redact;
+use crate::redact::{self, redact};
 use crate::search::passage::best_stretch;
 use crate::search::rank::passage_score;
 use crate::search::{lexicon, words};
 use crate::store::query::okf_lapse;
 use crate::store::{Memory, Selection, Store};
-use crate::workspace::Project;
+use crate::workspace::{Project, User, git};
 use crate::{Control, Findings, Result};
 
 /// How many of each store's best matches are weighed against each other.
@@ -29,7 +32,7 @@ pub struct Passage {
     pub kind: &'static str,
     /// The part of the text that best fits the question.
     pub text: String,
-    /// The agent in whose session it was said, or a memory's source.
+    /// The agent in whose session it was from_history, or a memory's source.
     pub agent: String,
     /// When.
     pub date: String,
@@ -60,7 +63,7 @@ pub struct Passage {
 }
 
 /// The passages that best answer a question, from the thread `name` or from all.
-pub(super) fn best_passages(
+fn best_passages(
     project: &Project,
     question: &str,
     name: Option<&str>,
@@ -79,14 +82,14 @@ pub(super) fn best_passages(
         // Decisions are few, and must not be crowded out by talk.
         let decisions = Selection { identifier: Some(DECISION.into()), ..talk.clone() };
         if subject.is_none() {
-            let latest = history.list(&decisions)?.into_iter().filter_map(|memory| said(memory, 1.0));
+            let latest = history.list(&decisions)?.into_iter().filter_map(|memory| from_history(memory, 1.0));
             found.extend(latest.take(limit));
             if !found.is_empty() {
                 return Ok(found);
             }
         }
         for selection in [decisions, talk] {
-            found.extend(passages(&history, query, &selection, said)?);
+            found.extend(passages(&history, query, &selection, from_history)?);
         }
     }
     let search = |db: &Path| if db.exists() { from_store(db, query, limit, control) } else { Ok(Vec::new()) };
@@ -105,12 +108,12 @@ fn candidates(limit: usize) -> Selection {
 
 fn from_store(db: &Path, query: &str, limit: usize, control: &Control) -> Result<Vec<Passage>> {
     Store::reading(db, control, |store| {
-        passages(&store, query, &candidates(limit), |memory, score| Some(remembered(memory, score)))
+        passages(&store, query, &candidates(limit), |memory, score| Some(from_memory(memory, score)))
     })
 }
 
 /// The best stretch of each memory that answers `query`.
-pub(super) fn passages(
+fn passages(
     store: &Store,
     query: &str,
     selection: &Selection,
@@ -128,7 +131,7 @@ pub(super) fn passages(
 }
 
 /// The best passages, each once.
-pub(super) fn rank(mut found: Vec<Passage>, limit: usize) -> Vec<Passage> {
+fn rank(mut found: Vec<Passage>, limit: usize) -> Vec<Passage> {
     found.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| b.date.cmp(&a.date)));
     let mut best = Vec::new();
     for passage in found {
@@ -143,7 +146,7 @@ fn one_line(text: &str) -> String {
     Vec::from_iter(text.split_whitespace()).join(" ")
 }
 
-fn said(memory: Memory, score: f64) -> Option<Passage> {
+fn from_history(memory: Memory, score: f64) -> Option<Passage> {
     let (thread, identifier) = (Some(memory.namespace.clone()), memory.identifier.clone());
     let HistoryEntry { text, date, origin } = HistoryEntry::of(memory)?;
     let kind = match identifier.as_str() {
@@ -167,7 +170,7 @@ fn said(memory: Memory, score: f64) -> Option<Passage> {
     })
 }
 
-fn remembered(memory: Memory, score: f64) -> Passage {
+fn from_memory(memory: Memory, score: f64) -> Passage {
     let standing = Standing::of(&memory.id, memory.metadata.get());
     let (namespace, current) = (Some(memory.namespace.clone()), okf_lapse(memory.metadata.get()).map(|_| false));
     let Memory { id, fact_text, fact_summary, source: agent, created_at: date, identifier: source, .. } = memory;
@@ -214,7 +217,7 @@ const DECIDING: &str = "agree agreed choice choices choose chose chosen decide d
     opt opted pick picked settle settled use used using went";
 
 /// The question without its words for deciding, or `None` if it only asks what was decided.
-pub(crate) fn subject(question: &str) -> Option<String> {
+fn subject(question: &str) -> Option<String> {
     let (mut kept, mut from, mut has_subject) = (String::new(), 0, false);
     for (at, word, _) in words::runs(question) {
         let folded = words::fold(word);
@@ -228,4 +231,151 @@ pub(crate) fn subject(question: &str) -> Option<String> {
         }
     }
     (has_subject || from == 0).then(|| kept + &question[from..])
+}
+
+/// How many governing decisions an answer brings in, and how many decisions a brief lists.
+const MOST_DECISIONS: usize = 6;
+const MOST_FILES: usize = 500;
+
+impl From<Ruling> for Passage {
+    fn from(Ruling { record, text, files }: Ruling) -> Self {
+        Self {
+            kind: DECISION,
+            text: redact::cut(&text, 400).into_owned(),
+            agent: record.by.to_string(),
+            date: record.created_at,
+            source: record.id.clone(),
+            id: Some(record.id),
+            status: Some(record.standing.status),
+            current: Some(record.standing.current),
+            governs: files,
+            ..Self::default()
+        }
+    }
+}
+
+/// The words that may be paths, without the punctuation around them or the number of a line.
+fn paths_in(question: &str) -> impl Iterator<Item = &str> {
+    let is_around = |c: char| "`'\"(),;:?!".contains(c);
+    let words = question.split_whitespace().map(move |word| {
+        let mut word = word.trim_end_matches('.').trim_matches(is_around).trim_start_matches("./");
+        while let Some((path, _)) = word.rsplit_once(':').filter(|(_, line)| line.parse::<u32>().is_ok()) {
+            word = path;
+        }
+        word.trim_end_matches('.')
+    });
+    words.filter(|word| word.contains(['/', '.']))
+}
+
+pub(super) fn ask_project(
+    project: &Project,
+    question: &str,
+    name: Option<&str>,
+    limit: usize,
+    control: &Control,
+) -> Result<Vec<Passage>> {
+    reredact::try_run(project, control);
+    let records = project.records()?;
+    let rulings = records.rulings(control)?;
+    let mut found = best_passages(project, question, name, limit, control)?;
+    for passage in &mut found {
+        let Some(record) = passage.id.as_ref().and_then(|id| rulings.summary(id)) else { continue };
+        (passage.status, passage.current) = (Some(record.standing.status), Some(record.standing.current));
+        (passage.source, passage.agent, passage.superseded_by) =
+            (record.id, record.by.to_string(), record.superseded_by);
+    }
+    if subject(question).is_none() {
+        let latest =
+            Vec::from_iter(rulings.latest(limit)?.into_iter().map(|ruling| Passage { score: 1.0, ..ruling.into() }));
+        found.retain(|passage| latest.is_empty() || passage.id.is_none() && passage.kind == DECISION);
+        found = latest.into_iter().chain(found).take(limit).collect();
+    }
+    let files = || {
+        let thread = Thread::named(name).ok().flatten().unwrap_or_default();
+        let head = revision::head(project, &thread, &mut Findings::default(), control).ok().flatten();
+        let named = paths_in(question).map(|path| records.scope_of(path, &project.root));
+        named.chain(files_being_edited(project, head.as_ref().map(|head| &head.contract), control)).collect()
+    };
+    for ruling in rulings.governing(files, MOST_DECISIONS)?.0 {
+        match found.iter_mut().find(|passage| passage.id.as_ref() == Some(&ruling.record.id)) {
+            Some(passage) => passage.governs = ruling.files,
+            None => found.push(ruling.into()),
+        }
+    }
+    Ok(found)
+}
+
+/// The files that are not committed, and those that an open task has edited.
+fn files_being_edited(project: &Project, contract: Option<&Contract>, control: &Control) -> Vec<String> {
+    let open = contract.filter(|contract| contract.status != TaskStatus::Completed);
+    let mut files = BTreeSet::from_iter(open.into_iter().flat_map(|contract| contract.files_edited.clone()));
+    for path in git::uncommitted(&project.root, control).into_iter().filter(|path| !path.starts_with(".hotmem/")) {
+        if !path.ends_with('/') {
+            files.insert(path);
+            continue;
+        }
+        let entries = walkdir::WalkDir::new(project.root.join(path)).into_iter().flatten();
+        let inside = entries.take(MOST_FILES.saturating_sub(files.len()));
+        let name = |entry: walkdir::DirEntry| {
+            Some(entry.path().strip_prefix(&project.root).ok()?.to_str()?.replace('\\', "/"))
+        };
+        files.extend(inside.filter(|entry| !entry.file_type().is_dir()).filter_map(name));
+    }
+    files.into_iter().collect()
+}
+
+/// A brief with the decisions that govern its files, and then the latest others. They are
+/// looked up when it is read, since a revision never changes.
+pub(super) fn with_decisions(project: &Project, contract: &Contract, text: String, control: &Control) -> String {
+    let lines = || {
+        let rulings = project.records()?.rulings(control)?;
+        let files = || [files_being_edited(project, None, control), contract.files_edited.clone()].concat();
+        let (mut listed, omitted) = rulings.governing(files, MOST_DECISIONS)?;
+        let mut others = rulings.latest(MOST_DECISIONS)?;
+        others.retain(|other| listed.iter().all(|known| known.record.id != other.record.id));
+        listed.extend(others.into_iter().take((MOST_DECISIONS / 2).saturating_sub(listed.len())));
+        let line = |Ruling { record, text, files }: &Ruling| {
+            let due = if record.revisit_due { ", revisit due" } else { "" };
+            let state = if record.standing.current { "current" } else { "proposed: not decided" };
+            brief::record_line(&format!("decision, {state}{due}"), &record.id, text, files)
+        };
+        let mut lines = Vec::from_iter(listed.iter().map(line));
+        if omitted > 0 {
+            lines.push(format!("and {omitted} more that govern these files: hotmem record list"));
+        }
+        if rulings.unreadable() > 0 {
+            lines.push("Some record files cannot be read: hotmem record check".to_owned());
+        }
+        Ok::<_, crate::Error>(lines)
+    };
+    let lines = lines().unwrap_or_else(|_| vec!["The records cannot be read: hotmem record check".to_owned()]);
+    brief::with_records(text, &lines)
+}
+
+/// The decisions that best answer a question, of all projects whose records this user has used.
+/// Only those that hold or are proposed are indexed, each as a short summary.
+pub fn ask_all_projects(question: &str, user: &User, limit: usize, control: &Control) -> Result<Vec<Passage>> {
+    let Some(index) = decision_index(user, control)? else { return Ok(Vec::new()) };
+    let passage = |memory: Memory, score| {
+        let status = RecordStatus::named(&json::string(json::member(memory.metadata.get(), "status")?)?)?;
+        Some(Passage {
+            kind: DECISION,
+            text: memory.fact_text,
+            agent: memory.source,
+            date: memory.created_at,
+            source: memory.identifier.clone(),
+            score,
+            id: Some(memory.identifier),
+            status: Some(status),
+            current: Some(status.holds()),
+            project: Some(memory.namespace),
+            ..Passage::default()
+        })
+    };
+    let selection = Selection { limit: Some((limit as u64).saturating_mul(4)), ..Selection::default() };
+    let found = match subject(question) {
+        Some(subject) => passages(&index, &subject, &selection, passage)?,
+        None => index.list(&selection)?.into_iter().filter_map(|memory| passage(memory, 1.0)).collect(),
+    };
+    Ok(rank(found, limit))
 }

@@ -1,4 +1,4 @@
-//! One user's consent to capture the sessions of one project.
+//! `init` and `withdraw`: one user's consent to capture the sessions of one project.
 //!
 //! The record lies in the user's state folder, under the hash of a random key in the project. It
 //! also holds the key file's time, which is set to a moment in the past. Moving a project keeps
@@ -11,15 +11,18 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::capture::folder::read_json;
+use super::capture::folder::{self, read_json};
+use super::capture::reredact;
 use crate::error::At;
 use crate::format::record::identity;
 use crate::io::digest::Digest;
 use crate::io::files::{self, folder_of};
 use crate::io::publish::{self, Staging};
-use crate::platform::{Access, FileId};
-use crate::workspace::{KEY, Project};
-use crate::{Control, Error, Reason, Result, clock, redact};
+use crate::platform::{self, Access, FileId};
+use crate::store::OnConflict;
+use crate::store::load::load_records;
+use crate::workspace::{CAPTURED, FOLDER, KEY, LOCAL, Project, User, git, scopes};
+use crate::{Control, Error, Finding, Reason, Result, clock, redact};
 
 /// What a user agreed to, and when.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,7 +89,7 @@ pub(crate) fn require(project: &Project) -> Result<Consent> {
     read(project)?.ok_or_else(|| Error::refuse(Reason::NoConsent, &project.root, message))
 }
 
-pub(crate) fn record(project: &Project, statement: &str, control: &Control) -> Result<Consent> {
+fn record(project: &Project, statement: &str, control: &Control) -> Result<Consent> {
     let grants = grants_folder(project).ok_or_else(|| Error::usage("there is no home folder to record consent in"))?;
     let (key, path) = (identity::random_id(), project.local(KEY)?);
     // An even second before 2001, which every file system can hold.
@@ -107,7 +110,7 @@ pub(crate) fn record(project: &Project, statement: &str, control: &Control) -> R
 }
 
 /// Returns whether there was consent.
-pub(crate) fn remove(project: &Project) -> Result<bool> {
+fn remove(project: &Project) -> Result<bool> {
     let Some((record, _)) = grant(project)? else { return Ok(false) };
     [record, project.local(KEY)?].iter().try_for_each(|path| fs::remove_file(path).at(path)).map(|()| true)
 }
@@ -125,8 +128,8 @@ fn replace_file(path: &Path, text: &str, time: Option<SystemTime>, control: &Con
 /// Whether a server may read a session for its caller. An export was made to be read. An agent's own
 /// transcript needs the project's recorded consent, since a statement in a request may be the agent's own.
 #[cfg(feature = "server")]
-pub(crate) fn check_source(source: &Path, session: Option<&str>, user: &crate::workspace::User) -> Result<()> {
-    let transcript = crate::handoffs::prepare::choose_transcript(source, session)?;
+pub(crate) fn check_source(source: &Path, session: Option<&str>, user: &User) -> Result<()> {
+    let transcript = crate::handoffs::choose_transcript(source, session)?;
     if transcript.agent == crate::agents::Agent::CodexExport {
         return Ok(());
     }
@@ -134,4 +137,86 @@ pub(crate) fn check_source(source: &Path, session: Option<&str>, user: &crate::w
     let project = folder.and_then(|folder| Project::find(folder, user.clone()).ok());
     let message = "this is an agent's own transcript, and its project has no recorded consent to capture sessions";
     require(&project.ok_or_else(|| Error::refuse(Reason::NoConsent, source, message))?).map(drop)
+}
+
+/// A project that may now be captured.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct InitReport {
+    /// The project's folder.
+    #[serde(serialize_with = "crate::io::files::serialize_path")]
+    pub project: PathBuf,
+    /// Its store.
+    #[serde(serialize_with = "crate::io::files::serialize_path")]
+    pub db: PathBuf,
+    /// What was recorded.
+    pub consent: Consent,
+}
+
+/// What withdrawing did.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WithdrawReport {
+    /// Whether there was consent to withdraw.
+    pub withdrawn: bool,
+    /// Whether captures were deleted.
+    pub deleted: bool,
+    /// Whether captures are still on disk.
+    pub kept: bool,
+}
+
+fn home() -> Option<PathBuf> {
+    platform::real_path(std::env::home_dir()?).ok()
+}
+
+pub(super) fn scopes(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+    let root = Project::around(folder.as_ref(), User::default())?.root;
+    let is_home = home().is_some_and(|home| home == root);
+    let is_open = !is_home && !root.join(FOLDER).exists() && root.join(".git").exists();
+    let held = if is_open { scopes::projects_in(&root, 2) } else { Vec::new() };
+    Ok(if held.len() < 2 { Vec::new() } else { [vec![root], held].concat() })
+}
+
+pub(super) fn init(mut project: Project, folder: &Path, statement: &str, control: &Control) -> Result<InitReport> {
+    if statement.trim().is_empty() {
+        return Err(Finding::new(Reason::ConsentRequired, "the statement of consent is blank").into());
+    }
+    let home = home();
+    // A repository of dotfiles is not what a folder below it belongs to.
+    if home.as_ref() == Some(&project.root) {
+        project.root = platform::real_path(folder).at(folder)?;
+    }
+    if home.as_ref() == Some(&project.root) {
+        let message = "this is your home folder, and would cover every session outside a repository";
+        return Err(Error::refuse(Reason::NoProject, &project.root, message));
+    }
+    refuse_tracked_files(&project)?;
+    reredact::try_run(&project, control);
+    let db = project.store()?;
+    let _lock = folder::lock(&project, control)?;
+    if !db.exists() {
+        load_records(&db, Vec::new(), OnConflict::Stop, control)?;
+    }
+    Ok(InitReport { consent: record(&project, statement, control)?, project: project.root, db })
+}
+
+/// Revisions that came with a repository would be handed to an agent as the user's own.
+pub(super) fn refuse_tracked_files(project: &Project) -> Result<()> {
+    let local = project.local("")?;
+    if local.exists() && git::tracks_local(&project.root) {
+        Err(Error::refuse(Reason::TrackedPrivateFiles, &local, format!("git tracks files in {LOCAL}")))
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn withdraw(project: &Project, delete: bool, control: &Control) -> Result<WithdrawReport> {
+    let staging = folder::lock(project, control)?;
+    let (withdrawn, captured) = (remove(project)?, project.local(CAPTURED)?);
+    let deleted = delete && captured.exists();
+    if deleted {
+        let aside = staging.scratch(CAPTURED);
+        platform::rename(&captured, &aside).and_then(|()| fs::remove_dir_all(&aside)).at(&captured)?;
+    }
+    Ok(WithdrawReport { withdrawn, deleted, kept: captured.exists() })
 }

@@ -4,12 +4,9 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::capture::folder::LAST_FAILURE;
-use super::capture::launch::Launch;
-use super::capture::tracked::Tracked;
-use super::capture::{reredact, revision};
+use super::capture::{LAST_FAILURE, Launch, Tracked, reredact, revision};
 use super::setup::hooks::{self, Installed, Settings};
-use super::{consent, init, shell};
+use super::{consent, shell};
 use crate::agents::profile::{Hooks, Profile};
 use crate::agents::titles;
 use crate::io::files;
@@ -96,7 +93,7 @@ pub fn doctor(folder: impl AsRef<Path>, user: User, control: &Control) -> Result
     }
     for (profile, hooks, path) in settings {
         examine_hooks(profile, hooks, &path, &mut report)?;
-        let name = profile.launch.program;
+        let name = profile.program;
         if shell::find_program(name).is_none() {
             report.note(profile.agent.name(), format!("{name} is not on the PATH"), "Install it to use hotmem switch.");
         }
@@ -107,7 +104,7 @@ pub fn doctor(folder: impl AsRef<Path>, user: User, control: &Control) -> Result
 fn examine(project: &Project, report: &mut DoctorReport, control: &Control) -> Result<()> {
     let folders = ["threads", "sessions", "bookmarks", "launches", HISTORY];
     let has_no_links = folders.iter().try_for_each(|name| project.captured(name).map(drop));
-    let is_plain = has_no_links.and_then(|()| init::refuse_tracked_files(project));
+    let is_plain = has_no_links.and_then(|()| consent::refuse_tracked_files(project));
     if !report.add_outcome("project", is_plain.map(|()| project.root.display().to_string()))? {
         return Ok(());
     }
@@ -133,7 +130,7 @@ fn examine(project: &Project, report: &mut DoctorReport, control: &Control) -> R
 fn examine_git(project: &Project, report: &mut DoctorReport) -> Result<()> {
     if project.local("")?.exists() && !project.ignores_itself() {
         let message = format!("{LOCAL} does not ignore itself");
-        report.problem("git", message, "Any hotmem save or hotmem init mends its .gitignore.");
+        report.problem("git", message, "Any hotmem save or hotmem init repairs its .gitignore.");
     }
     if !project.root.ancestors().any(|folder| folder.join(".git").exists()) || shell::find_program("git").is_none() {
         report.note("git", "without git and a repository, drift cannot be seen", "Install git, and run git init.");
@@ -148,7 +145,7 @@ fn examine_git(project: &Project, report: &mut DoctorReport) -> Result<()> {
 fn examine_secrets(project: &Project, report: &mut DoctorReport, control: &Control) -> Result<()> {
     if let Err(error) = reredact::run(project, control) {
         let message = format!("what an earlier release captured could not be redacted again: {error}");
-        report.problem("secrets", message, "Mend that cause, or run hotmem withdraw --delete.");
+        report.problem("secrets", message, "Fix that cause, or run hotmem withdraw --delete.");
     }
     let mut names = Vec::from_iter(record_files::list(project).into_iter().flatten().map(|file| file.name));
     names.sort();
@@ -208,24 +205,23 @@ fn examine_threads(project: &Project, report: &mut DoctorReport, control: &Contr
 
 fn examine_hooks(profile: &Profile, hooks: &Hooks, path: &Path, report: &mut DoctorReport) -> Result<()> {
     const SETUP: &str = "Run hotmem setup.";
+    let name = profile.agent.name();
     let settings = match Settings::read(path, hooks.events) {
         Ok(settings) => settings,
-        Err(error) => return report.add_outcome(profile.agent.name(), Err(error)).map(drop),
+        Err(error) => return report.add_outcome(name, Err(error)).map(drop),
     };
     let installed =
         Vec::from_iter(hooks.events.iter().filter_map(|event| Some((event.name, settings.installed(event.name)?))));
     let exists = |program: &Path| {
         if program.is_absolute() {
-            program.is_file()
-        } else {
-            shell::find_program(&program.to_string_lossy()).is_some()
+            return program.is_file();
         }
+        shell::find_program(&program.to_string_lossy()).is_some()
     };
     let gone =
         installed.iter().filter_map(|(_, hook)| hooks::program_of(&hook.command)).find(|program| !exists(program));
     let is_trusted = |(event, hook): &(&str, Installed)| (hooks.is_trusted)(path, event, hook.group, hook.handler);
-    let trust = format!("Start {}, and trust the hooks when it asks.", profile.launch.program);
-    let name = profile.agent.name();
+    let trust = format!("Start {}, and trust the hooks when it asks.", profile.program);
     if installed.is_empty() {
         report.note(name, "its hooks are not installed, so only hotmem save and switch capture", SETUP);
     } else if let Some(program) = gone {

@@ -5,14 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::capture::folder::{CaptureWriter, LAST_FAILURE};
-use super::capture::launch::Launch;
-use super::capture::revision::{self, Revision};
-use super::capture::tracked::{self, Tracked};
-use super::capture::{choose, reredact};
+use super::capture::{CaptureWriter, LAST_FAILURE, Launch, Revision, Tracked, choose, reredact, revision, tracked};
 use super::{consent, log};
 use crate::agents::profile::HookRole;
 use crate::agents::{PROFILES, Transcript, discovery};
+use crate::format::record::json;
 use crate::redact::redact;
 use crate::workspace::{Project, User};
 use crate::{Control, Error, Findings, Result, clock};
@@ -46,8 +43,7 @@ impl HookCall {
         let input = encoding_rs::UTF_8.decode(input).0;
         serde_json::from_str::<serde::de::IgnoredAny>(&input).ok()?;
         let text = |keys: &[&str]| {
-            let value =
-                |key: &&str| crate::format::record::json::string(crate::format::record::json::member(&input, key)?);
+            let value = |key: &&str| json::string(json::member(&input, key)?);
             keys.iter().filter_map(value).find(|text| !text.is_empty()).map(String::from)
         };
         Some(Self {
@@ -95,13 +91,11 @@ fn note_failure(project: &Project, event: &str, error: &Error, control: &Control
 
 /// The transcript of a call, if it is a person's session.
 fn transcript_of(project: &Project, call: &HookCall) -> Result<Option<Transcript>> {
-    Ok(match &call.transcript {
-        Some(path) => discovery::person_session(path),
-        None if call.session_id.is_empty() => None,
-        None => choose::sessions_named(project, &call.session_id)?
-            .into_iter()
-            .find(|found| found.session.id == call.session_id),
-    })
+    match &call.transcript {
+        Some(path) => Ok(discovery::person_session(path)),
+        None if call.session_id.is_empty() => Ok(None),
+        None => choose::session_with_id(project, &call.session_id),
+    }
 }
 
 fn checkpoint(project: &Project, call: &HookCall, control: &Control) -> Result<()> {

@@ -4,12 +4,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::ask;
 use super::capture::history::{self, DECISION, HistoryEntry, OBJECTIVE};
-use super::capture::reredact;
-use super::capture::revision::{self, Revision, Thread};
-use super::decisions;
-use crate::handoffs::package::reredact::Cleaner;
-use crate::handoffs::{Contract, TaskStatus, Verification, brief};
+use super::capture::{Revision, Thread, reredact, revision};
+use crate::handoffs::{Cleaner, Contract, TaskStatus, Verification, brief};
 use crate::workspace::{Project, git};
 use crate::{Control, Findings, Result};
 
@@ -129,5 +127,5 @@ pub(super) fn current(project: &Project, revision: Revision, control: &Control) 
         Ok(drift) => brief::note_drift(&mut contract, drift, brief),
         Err(_) => brief::note_unknown_drift(&mut contract, &brief),
     };
-    Current { revision: number, brief: decisions::with_decisions(project, &contract, brief, control), contract }
+    Current { revision: number, brief: ask::with_decisions(project, &contract, brief, control), contract }
 }

@@ -18,10 +18,8 @@
 pub(crate) mod ask;
 mod capture;
 pub(crate) mod consent;
-mod decisions;
 mod doctor;
 mod hook;
-mod init;
 mod log;
 mod save;
 pub(crate) mod setup;
@@ -30,13 +28,11 @@ mod switch;
 
 use std::path::{Path, PathBuf};
 
-pub use self::ask::{Passage, ask};
+pub use self::ask::{Passage, ask, ask_all_projects};
 pub use self::capture::history::{HistoryEntry, Origin};
-pub use self::consent::Consent;
-pub use self::decisions::ask_all_projects;
+pub use self::consent::{Consent, InitReport, WithdrawReport};
 pub use self::doctor::{Diagnosis, DoctorReport, Health, doctor};
 pub use self::hook::hook;
-pub use self::init::{InitReport, WithdrawReport};
 pub use self::log::{Current, LogReport, RevisionSummary};
 pub use self::save::{SaveOptions, SaveReport};
 pub use self::setup::{HookChange, SetupPlan};
@@ -58,14 +54,14 @@ impl Project {
     /// Records the user's consent for the project around `folder`: its repository, else the folder
     /// itself. Running it again keeps all that was stored.
     pub fn init(folder: impl AsRef<Path>, statement: &str, user: User, control: &Control) -> Result<InitReport> {
-        init::init(Self::around(folder.as_ref(), user)?, folder.as_ref(), statement, control)
+        consent::init(Self::around(folder.as_ref(), user)?, folder.as_ref(), statement, control)
     }
 
     /// The same for exactly this folder, which may be one of several projects in a repository.
     pub fn init_scope(folder: impl AsRef<Path>, statement: &str, user: User, control: &Control) -> Result<InitReport> {
         let root = platform::real_path(&folder).at(folder.as_ref())?;
         std::fs::read_dir(&root).at(folder.as_ref())?;
-        init::init(Self::at(root, user), folder.as_ref(), statement, control)
+        consent::init(Self::at(root, user), folder.as_ref(), statement, control)
     }
 
     /// This user's consent for this project, if there is one.
@@ -76,20 +72,20 @@ impl Project {
     /// The folders that a new project around `folder` could cover, if that is in doubt: a
     /// repository that is no project itself, and then the several that it holds.
     pub fn scopes(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
-        init::scopes(folder)
+        consent::scopes(folder)
     }
 
     /// Ends all capturing. With `delete`, also removes everything that was captured. The project's
     /// store holds only what the user put there, and stays.
     pub fn withdraw(&self, delete: bool, control: &Control) -> Result<WithdrawReport> {
-        init::withdraw(self, delete, control)
+        consent::withdraw(self, delete, control)
     }
 
     /// Saves a session as the next revision of its thread.
     ///
     /// The session is the one that the options name, else the one that the caller runs in, else the
     /// one that `switch` started, else the project's latest. If two may be meant, the error is
-    /// [`Reason::AmbiguousSession`], with a further finding for each whose `id` is the session's.
+    /// [`AmbiguousSession`](crate::Reason::AmbiguousSession), with a further finding for each whose `id` is the session's.
     pub fn save(&self, options: &SaveOptions, control: &Control) -> Result<SaveReport> {
         save::save(self, options, control)
     }
@@ -117,6 +113,6 @@ impl Project {
     /// The passages that best answer a question, from the thread `name` or from all, and after
     /// them the decisions that govern the files being edited. No model is called.
     pub fn ask(&self, question: &str, name: Option<&str>, limit: usize, control: &Control) -> Result<Vec<Passage>> {
-        decisions::ask_project(self, question, name, limit, control)
+        ask::ask_project(self, question, name, limit, control)
     }
 }

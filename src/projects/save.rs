@@ -4,14 +4,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::capture::folder::CaptureWriter;
 use super::capture::history::{Additions, TURN};
-use super::capture::revision::{self, Revision, Thread};
-use super::capture::tracked::{self, Tracked};
-use super::capture::{choose, reredact};
-use crate::handoffs::package::write::Draft;
-use crate::handoffs::task::log::Dated;
-use crate::handoffs::{Contract, Evidence, Statement, TaskStatus};
+use super::capture::{CaptureWriter, Revision, Thread, Tracked, choose, reredact, revision, tracked};
+use crate::handoffs::{Contract, Dated, Draft, Evidence, Statement, TaskStatus};
 use crate::redact::{self, redact};
 use crate::workspace::Project;
 use crate::{Control, Error, Findings, Reason, Result};

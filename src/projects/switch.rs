@@ -7,18 +7,13 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::capture::choose;
-use super::capture::folder::CaptureWriter;
-use super::capture::launch::Launch;
-use super::capture::revision::{self, Thread};
-use super::capture::tracked::Tracked;
+use super::capture::{CaptureWriter, Launch, Thread, Tracked, choose, revision};
 use super::log::{self, Current};
 use super::save::{SaveOptions, SaveReport};
 use super::shell;
 use crate::agents::{Agent, PROFILES};
 use crate::error::At;
-use crate::handoffs::task::inherit::Inheritance;
-use crate::handoffs::{ReadinessLevel, TaskStatus};
+use crate::handoffs::{Inheritance, ReadinessLevel, TaskStatus};
 use crate::workspace::Project;
 use crate::{Control, Error, Finding, Findings, Reason, Result};
 
@@ -79,11 +74,8 @@ pub(super) fn switch<'a>(
     // Going back to a thread must not pull the session of another into it.
     let is_chosen = options.save.session.is_some() || options.save.source.is_some();
     let owner = transcript.as_ref().map(|found| Tracked::read(project, &found.session.id)).transpose()?.flatten();
-    let resumes = named
-        .as_ref()
-        .map(|thread| revision::numbers(project, thread))
-        .transpose()?
-        .is_some_and(|kept| !kept.is_empty());
+    let kept = named.as_ref().map(|thread| revision::numbers(project, thread)).transpose()?;
+    let resumes = kept.is_some_and(|kept| !kept.is_empty());
     let into = if resumes && !is_chosen { owner.map(|owner| owner.thread) } else { named.clone() };
     let saved = transcript.map(|found| writer.capture(&found, into)).transpose()?.flatten();
     let thread = named.or(Thread::named(saved.as_ref().map(|saved| saved.thread.as_str()))?).unwrap_or_default();

@@ -15,7 +15,7 @@ pub(super) struct RolloutCalls {
     scripts: Recent<(Script, Vec<String>)>,
     /// The commands, by run, of which the client has not reported the end.
     unsettled: Recent<String>,
-    /// Whether the client reports each patch itself, so that scripts need not be believed.
+    /// Whether the client reports each patch itself, so that patches need not be inferred from scripts.
     reports_patches: bool,
 }
 

@@ -12,9 +12,9 @@ use self::calls::RolloutCalls;
 use super::discovery::{DEEPEST, walk};
 use super::injected::{self, element};
 use super::node::{Keep, Node};
-use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Launcher, Layout, Mcp, McpSyntax, Profile, SessionId};
+use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Layout, Profile, SessionId};
 use super::transcript::Parent;
-use super::{Adapter, Agent, Event, Omission, Out, Place, Session, Tool, Transcript};
+use super::{Adapter, Agent, Event, Omission, Out, Place, Tool, Transcript};
 use crate::io::files::{self, folder_of};
 use crate::redact::pattern::head;
 use crate::{Finding, Reason, limits};
@@ -31,7 +31,12 @@ pub(super) const PROFILE: Profile = Profile {
     other_variables: &["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
     find: |home, _| rollouts(home, DEEPEST),
     session_files: &[],
-    layouts: &[Layout { recognises, read_header, read_path, reader: |pass, out| pass.run_with::<Codex>(out) }],
+    layouts: &[Layout {
+        recognises,
+        read_header,
+        read_path: |_, _| {},
+        reader: |pass, out| pass.run_with::<Codex>(out),
+    }],
     tools: &[
         (Tool::Shell, "shell shell_command exec_command local_shell container.exec"),
         (Tool::Patch, "apply_patch"),
@@ -55,12 +60,10 @@ pub(super) const PROFILE: Profile = Profile {
         after_removal: Some("Codex may ask you to review your other hooks again, because their places have changed."),
         is_trusted,
     }),
-    mcp: Some(Mcp { file: |homes| Some(homes.codex.as_ref()?.join(CONFIG)), syntax: McpSyntax::Toml }),
-    launch: Launcher {
-        program: "codex",
-        session_id: SessionId::Own { file_prefix: "rollout-" },
-        attaches_mentions: false,
-    },
+    mcp_file: |homes| Some(homes.codex.as_ref()?.join(CONFIG)),
+    program: "codex",
+    session_id: SessionId::Own { file_prefix: "rollout-" },
+    attaches_mentions: false,
 };
 
 /// Trust is noted in the configuration, under the hook's event and place.
@@ -110,12 +113,6 @@ fn read_header(Transcript { session, parent, .. }: &mut Transcript, record: &Nod
     let mut contexts = parts.filter(|text| text.starts_with("<environment_context>"));
     session.project = header["cwd"].owned().or_else(|| element(contexts.next()?, "cwd").map(str::to_owned));
     session.project.is_some()
-}
-
-fn read_path(session: &mut Session, path: &Path) {
-    if session.id.is_empty() {
-        session.id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    }
 }
 
 /// A message is recorded as the model saw it and, in most layouts, as the person saw it.

@@ -59,10 +59,8 @@ pub(super) fn signal(output: &str) -> Signal {
         r"is not recognized as",
         r"^\S+\.\w+:\d+:\d+: (?:[^wn]|w[^a]|n[^o])|^[ \t]*(?:✗|✘|×) ",
     );
-    [(failed, Signal::Failed), (passed, Signal::Passed), (errors, Signal::Errors)]
-        .into_iter()
-        .find_map(|(regex, signal)| regex.is_match(&*text).then_some(signal))
-        .unwrap_or(Signal::Nothing)
+    let strongest_first = [(failed, Signal::Failed), (passed, Signal::Passed), (errors, Signal::Errors)];
+    strongest_first.into_iter().find(|(regex, _)| regex.is_match(&*text)).map_or(Signal::Nothing, |(_, signal)| signal)
 }
 
 /// Whether a check did not get as far as checking anything: its program, an option or a path was wrong.

@@ -1,9 +1,9 @@
 //! Writes and verifies a handoff package.
 
-pub(crate) mod coverage;
+pub(super) mod coverage;
 mod entry;
-pub(crate) mod recorder;
-pub(crate) mod reredact;
+pub(super) mod recorder;
+pub(super) mod reredact;
 mod scan;
 pub(crate) mod verify;
-pub(crate) mod write;
+pub(super) mod write;

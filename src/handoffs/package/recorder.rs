@@ -170,7 +170,7 @@ impl Recorder {
             || latest.len() > 1 && latest.iter().map(|kept| kept.text.len()).sum::<usize>() > KEPT_BYTES
         {
             let sets_goal = |old: &Pending| {
-                group == 0 && self.recording.task.goal().is_some_and(|goal| goal.source == old.place.to_string())
+                group == 0 && self.recording.task.goal.as_ref().is_some_and(|goal| goal.source == old.place.to_string())
             };
             let Some(oldest) = latest.pop_front() else { break };
             let dropped = if sets_goal(&oldest) { self.goal.replace(oldest) } else { Some(oldest) };

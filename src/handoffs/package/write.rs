@@ -298,9 +298,8 @@ fn write_brief(
     };
     let Brief { text, readable } = brief::render(contract, &context, redactor);
     let section = |statements: &[Statement], kind: &str| {
-        Vec::from_iter(
-            statements.iter().map(|said| json!({"source_entry_id": said.source, "kind": kind, "text": said.text})),
-        )
+        let item = |said: &Statement| json!({"source_entry_id": said.source, "kind": kind, "text": said.text});
+        Vec::from_iter(statements.iter().map(item))
     };
     let cited = contract.decisions.iter().chain(&contract.remaining).map(|said| &said.source);
     let mut brief = json!({

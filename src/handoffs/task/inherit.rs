@@ -40,7 +40,7 @@ impl Inheritance {
         let mut parts = Vec::from_iter(self.0.goal.rsplitn(MOST_STEERS + 1, STEER));
         let (text, source) = (parts.pop().unwrap_or_default(), self.0.goal_source.as_deref().unwrap_or_default());
         let goal = Statement::new(text, Evidence::UserConfirmation, &source);
-        Task::continuing(goal, parts.into_iter().rev().map(str::to_owned).collect())
+        Task { goal: Some(goal), steers: parts.into_iter().rev().map(str::to_owned).collect(), ..Task::default() }
     }
 
     pub(crate) fn contract(&self) -> &Contract {

@@ -45,7 +45,8 @@ impl SessionLog {
         self.decisions.extend(fresh.map(|decision| Dated::new(decision, &place.time, STATEMENT_BYTES)));
         if let Event::Planned(_) = event {
             // The agent has gone back to its plan, so what was asked in between was an aside.
-            let is_current = |dated: &Dated| task.goal().is_some_and(|goal| goal.source == dated.statement.source);
+            let is_current =
+                |dated: &Dated| task.goal.as_ref().is_some_and(|goal| goal.source == dated.statement.source);
             self.objectives.truncate(self.objectives.iter().rposition(is_current).map_or(0, |at| at + 1));
         }
         let turn = match event {
@@ -58,7 +59,7 @@ impl SessionLog {
             let choices = choices.map(|choice| Statement::new(choice, turn.evidence, place));
             self.decisions.extend(choices.map(|choice| Dated::new(&choice, &place.time, STATEMENT_BYTES)));
         }
-        if task.has_objective() && task.goal().is_some_and(|goal| goal.source == turn.source) {
+        if task.has_objective() && task.goal.as_ref().is_some_and(|goal| goal.source == turn.source) {
             self.objectives.push(Dated::objective(&turn, &place.time));
         }
         push_bounded(&mut self.turns, Dated::new(&turn, &place.time, TURN_BYTES), MOST_TURNS);

@@ -2,8 +2,8 @@
 
 pub(super) mod closing;
 pub(super) mod conclude;
-pub(crate) mod inherit;
-pub(crate) mod log;
+pub(super) mod inherit;
+pub(super) mod log;
 pub(super) mod wording;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -58,8 +58,8 @@ pub(crate) struct Task {
     pub(super) turn: Turn,
 
     /// Each edited path, with the place of its last edit.
-    pub(crate) files: BTreeMap<String, String>,
-    pub(crate) runs: Runs,
+    pub(super) files: BTreeMap<String, String>,
+    pub(super) runs: Runs,
     pub(super) plan: Vec<PlanStep>,
     pub(super) decisions: VecDeque<Statement>,
     /// How many decisions there have been.
@@ -145,17 +145,7 @@ fn is_agents_own(path: &str) -> bool {
 }
 
 impl Task {
-    /// A task that goes on with an objective from another session.
-    pub(super) fn continuing(goal: Statement, steers: VecDeque<String>) -> Self {
-        Self { goal: Some(goal), steers, ..Self::default() }
-    }
-
-    /// The objective so far, not redacted.
-    pub(crate) fn goal(&self) -> Option<&Statement> {
-        self.goal.as_ref()
-    }
-
-    pub(crate) fn has_objective(&self) -> bool {
+    pub(super) fn has_objective(&self) -> bool {
         self.goal.is_some() && !self.is_goal_provisional
     }
 

@@ -4,13 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::folder::CaptureWriter;
-use super::launch::Launch;
-use super::revision::Thread;
-use super::tracked::{Tracked, stamp};
+use super::tracked::stamp;
+use super::{CaptureWriter, Launch, Thread, Tracked};
 use crate::agents::{Transcript, discovery};
-use crate::handoffs::prepare::choose_transcript;
-use crate::handoffs::sessions::Opening;
+use crate::handoffs::{Opening, choose_transcript};
 use crate::projects::save::SaveOptions;
 use crate::redact::redact;
 use crate::workspace::Project;
@@ -31,7 +28,7 @@ pub(crate) fn session(
         return only_one(sessions_named(project, id)?)?.ok_or_else(unknown).map(Some);
     }
     for id in options.current.iter().filter(|id| !id.is_empty()) {
-        if let Some(found) = sessions_named(project, id)?.into_iter().find(|found| found.session.id == *id) {
+        if let Some(found) = session_with_id(project, id)? {
             return Ok(Some(found));
         }
     }
@@ -67,7 +64,7 @@ fn only_one(mut found: Vec<Transcript>) -> Result<Option<Transcript>> {
 const CLOSE: Duration = Duration::from_secs(15 * 60);
 
 /// This project's sessions, last written first. Each is opened only when it is reached.
-pub(crate) fn sessions_since(project: &Project, since: SystemTime) -> impl Iterator<Item = Transcript> {
+pub(super) fn sessions_since(project: &Project, since: SystemTime) -> impl Iterator<Item = Transcript> {
     let recent = project.user.homes.newest_first(&project.root).into_iter().take_while(move |(time, _)| *time >= since);
     recent.filter_map(|(_, path)| own_session(project, &path))
 }
@@ -83,10 +80,14 @@ pub(crate) fn is_foreign(project: &Project, transcript: &Transcript) -> bool {
     folder.is_some_and(|folder| folder.exists() && !project.holds(folder))
 }
 
+pub(crate) fn session_with_id(project: &Project, id: &str) -> Result<Option<Transcript>> {
+    Ok(sessions_named(project, id)?.into_iter().find(|found| found.session.id == id))
+}
+
 /// The sessions whose id is `id`, or else starts with it.
-pub(crate) fn sessions_named(project: &Project, id: &str) -> Result<Vec<Transcript>> {
+pub(super) fn sessions_named(project: &Project, id: &str) -> Result<Vec<Transcript>> {
     let known = Tracked::read(project, id)?.and_then(|tracked| discovery::person_session(&tracked.transcript?));
-    // Every agent puts the id into the path. Reverting a session can start a newer file under the same id.
+    // Agents put the id into the path. Reverting a session can start a newer file under the same id.
     let files = project.user.homes.newest_first(&project.root);
     let named = files.into_iter().filter(|(_, path)| path.to_string_lossy().contains(id));
     let mut found = Vec::from_iter(named.filter_map(|(_, path)| own_session(project, &path)).chain(known));
@@ -98,11 +99,7 @@ pub(crate) fn sessions_named(project: &Project, id: &str) -> Result<Vec<Transcri
 
 /// The newest session in which something was asked, and any other that has unsaved work too.
 /// Given a thread, sessions that were saved to another count only if there is no other.
-pub(crate) fn plausible_sessions(
-    project: &Project,
-    thread: Option<&Thread>,
-    control: &Control,
-) -> Result<Vec<Transcript>> {
+fn plausible_sessions(project: &Project, thread: Option<&Thread>, control: &Control) -> Result<Vec<Transcript>> {
     let (mut found, mut elsewhere, mut until) = (Vec::new(), None, SystemTime::UNIX_EPOCH);
     for (time, path) in project.user.homes.newest_first(&project.root) {
         control.check()?;

@@ -7,10 +7,9 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::revision::Thread;
+use super::Thread;
 use crate::format::record::{Field, Record, Value};
-use crate::handoffs::task::log::{Dated, MOST_TURNS};
-use crate::handoffs::{Evidence, Statement, TaskStatus};
+use crate::handoffs::{Dated, Evidence, MOST_TURNS, Statement, TaskStatus};
 use crate::store::{self, Memory, Selection, Store};
 use crate::workspace::{HISTORY, Project};
 use crate::{Control, Result, clock};

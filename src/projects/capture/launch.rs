@@ -6,13 +6,12 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::choose;
-use super::folder::{self, CaptureWriter, read_json};
-use super::revision::Thread;
+use super::folder::{self, read_json};
+use super::{CaptureWriter, Thread, choose};
 use crate::agents::profile::SessionId;
 use crate::agents::{Agent, BRIEF_END, BRIEF_START, Transcript};
 use crate::error::At;
-use crate::handoffs::task::inherit::Inheritance;
+use crate::handoffs::Inheritance;
 use crate::io::files;
 use crate::workspace::{CAPTURED, LOCAL, Project};
 use crate::{Reason, Result, clock};
@@ -40,17 +39,17 @@ pub(crate) struct Launch {
 impl Launch {
     /// The flag that gives the session our id, if the agent has one.
     pub(crate) fn session_id_flag(&self) -> Option<&'static str> {
-        if let SessionId::Flag(flag) = self.agent.profile()?.launch.session_id { Some(flag) } else { None }
+        if let SessionId::Flag(flag) = self.agent.profile()?.session_id { Some(flag) } else { None }
     }
 
     /// Whether the agent reads the brief by itself, because the prompt mentions its file.
     pub(crate) fn attaches_brief(&self) -> bool {
-        self.agent.profile().is_some_and(|profile| profile.launch.attaches_mentions)
+        self.agent.profile().is_some_and(|profile| profile.attaches_mentions)
     }
 
     /// Whether a new transcript may be this launch's, of an agent that chooses its own ids.
     pub(crate) fn awaits(&self, transcript: &Path) -> bool {
-        let session_id = self.agent.profile().map(|profile| profile.launch.session_id);
+        let session_id = self.agent.profile().map(|profile| profile.session_id);
         let Some(SessionId::Own { file_prefix }) = session_id else { return false };
         transcript.file_name().is_some_and(|name| name.to_string_lossy().starts_with(file_prefix))
             && self.at.elapsed().is_ok_and(|age| age < STARTING)

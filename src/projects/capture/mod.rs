@@ -3,23 +3,20 @@
 pub(super) mod choose;
 pub(super) mod folder;
 pub(super) mod history;
-pub(super) mod launch;
+mod launch;
 pub(super) mod reredact;
 pub(super) mod revision;
 pub(super) mod tracked;
 
 use serde_json::json;
 
-use self::folder::CaptureWriter;
+pub(super) use self::folder::{CaptureWriter, LAST_FAILURE};
 use self::history::{Additions, DECISION, OBJECTIVE, TURN};
-use self::launch::Launch;
-use self::revision::{Revision, Thread};
-use self::tracked::Tracked;
+pub(super) use self::launch::Launch;
+pub(super) use self::revision::{Revision, Thread};
+pub(super) use self::tracked::Tracked;
 use crate::agents::{Transcript, discovery};
-use crate::handoffs::package::write::{Draft, Request, Start};
-use crate::handoffs::task::inherit::Inheritance;
-use crate::handoffs::task::log::Dated;
-use crate::handoffs::{Contract, HandoffMode, Objective};
+use crate::handoffs::{Contract, Dated, Draft, HandoffMode, Inheritance, Objective, Request, Start};
 use crate::io::digest::Digest;
 use crate::projects::save::SaveReport;
 use crate::redact::redact;
@@ -68,11 +65,8 @@ impl CaptureWriter<'_> {
             (Some(known), thread) if thread.as_ref().is_none_or(|thread| *thread == known.thread) => Ok(known),
             (known, thread) => {
                 let thread = thread.unwrap_or_default();
-                let joining = Tracked::joining(
-                    &id,
-                    thread.clone(),
-                    revision::head(project, &thread, warnings, self.control)?.as_ref(),
-                );
+                let head = revision::head(project, &thread, warnings, self.control)?;
+                let joining = Tracked::joining(&id, thread, head.as_ref());
                 // A session that changes threads keeps the objective that it was given.
                 Ok(Tracked { inherited: known.map_or(joining.inherited, |known| known.inherited), ..joining })
             }

@@ -7,11 +7,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::folder::{self, LAST_FAILURE, REDACTION_MARK};
+use super::folder::{self, REDACTION_MARK};
 use super::history::{self, HistoryEntry};
-use super::revision::{self, Thread};
+use super::{LAST_FAILURE, Thread, revision};
 use crate::error::At;
-use crate::handoffs::package::reredact::Cleaner;
+use crate::handoffs::Cleaner;
 use crate::io::files::{self, entries};
 use crate::io::publish::Staging;
 use crate::platform::{self, Access};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::CaptureWriter;
+use super::CaptureWriter;
 use crate::format::Container;
 use crate::format::pipeline::Discard;
 use crate::handoffs::Contract;

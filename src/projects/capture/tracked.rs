@@ -6,12 +6,10 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::{self, CaptureWriter, read_json};
-use super::revision::{Revision, Thread};
+use super::folder::{self, read_json};
+use super::{CaptureWriter, Revision, Thread};
 use crate::Result;
-use crate::handoffs::Statement;
-use crate::handoffs::package::recorder::Progress;
-use crate::handoffs::task::inherit::Inheritance;
+use crate::handoffs::{Inheritance, Progress, Statement};
 use crate::io::digest::Digest;
 use crate::workspace::Project;
 

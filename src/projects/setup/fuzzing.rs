@@ -9,7 +9,7 @@ use toml_edit::{DocumentMut, Item};
 use super::hooks::{self, Settings};
 use super::mcp;
 use super::settings::Edit;
-use crate::agents::profile::{COMMON_EVENTS, McpSyntax};
+use crate::agents::profile::COMMON_EVENTS;
 use crate::fuzzing::{Scratch, unless_refused, value_of};
 use crate::projects::shell;
 use crate::{Control, Result};
@@ -19,24 +19,25 @@ const PROGRAM: &str = "/opt/it's here/hotmem";
 pub(crate) fn settings(text: &str) {
     assert_eq!(shell::first_word(&shell::quote(text)), (text.to_owned(), ""));
     if value_of(text).is_some_and(|value| value.is_object()) {
-        keeps_the_rest(text, edit_hooks, |text| without_our_hooks(value_of(text).unwrap()));
-        let edit = |path: &Path, program| mcp::edit(McpSyntax::Json, path, program);
-        keeps_the_rest(text, edit, |text| without_our_server(value_of(text).unwrap(), "mcpServers"));
+        keeps_the_rest("settings.json", text, edit_hooks, |text| without_our_hooks(value_of(text).unwrap()));
+        keeps_the_rest("settings.json", text, mcp::edit, |text| {
+            without_our_server(value_of(text).unwrap(), "mcpServers")
+        });
     } else if text.contains('=') && text.parse::<DocumentMut>().is_ok() {
-        let edit = |path: &Path, program| mcp::edit(McpSyntax::Toml, path, program);
         let value = |text: &str| toml_value(text.parse::<DocumentMut>().unwrap().as_item());
-        keeps_the_rest(text, edit, |text| without_our_server(value(text), "mcp_servers"));
+        keeps_the_rest("config.toml", text, mcp::edit, |text| without_our_server(value(text), "mcp_servers"));
     }
 }
 
 /// Installs and uninstalls. Neither changes what `others` sees, and neither has more to do a second time.
 fn keeps_the_rest(
+    name: &str,
     text: &str,
     edit: impl Fn(&Path, Option<&'static str>) -> Result<Option<Edit>>,
     others: impl Fn(&str) -> Value,
 ) {
     let scratch = Scratch::new();
-    let (path, before) = (scratch.write("settings", text), others(text));
+    let (path, before) = (scratch.write(name, text), others(text));
     for program in [Some(PROGRAM), None] {
         let Some(Some(change)) = unless_refused(edit(&path, program)) else { continue };
         change.write(&Control::default()).unwrap();

@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::json_edit::Document;
-use super::json_edit::Step::{self, Index, Key};
-use super::settings::{Edit, SettingsFile};
+use super::settings::Step::{self, Index, Key};
+use super::settings::{Document, Edit, SettingsFile};
 use crate::Result;
 use crate::agents::AgentHomes;
 use crate::agents::profile::{HookEvent, Hooks, Profile};

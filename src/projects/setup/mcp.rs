@@ -4,24 +4,21 @@ use std::path::Path;
 
 use toml_edit::{DocumentMut, Item, Table, value};
 
-use super::json_edit::Step::Key;
+use super::settings::Step::Key;
 use super::settings::{Edit, SettingsFile};
 use crate::Result;
-use crate::agents::profile::McpSyntax;
 use crate::format::record::json;
 
 const NAME: &str = "hotmem";
 
 /// Registers `program`, or with `None` removes our entry. An entry that is there keeps its arguments.
-pub(crate) fn edit(syntax: McpSyntax, path: &Path, program: Option<&str>) -> Result<Option<Edit>> {
+pub(crate) fn edit(path: &Path, program: Option<&str>) -> Result<Option<Edit>> {
     let file = SettingsFile::read(path)?;
     if program.is_none() && !file.text().is_some_and(|text| text.contains(NAME)) {
         return Ok(None);
     }
-    let after = match syntax {
-        McpSyntax::Json => in_json(&file, program)?,
-        McpSyntax::Toml => in_toml(&file, program)?,
-    };
+    let is_toml = path.extension().is_some_and(|ending| ending == "toml");
+    let after = if is_toml { in_toml(&file, program) } else { in_json(&file, program) }?;
     Ok(file.edit(after))
 }
 

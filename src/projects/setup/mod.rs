@@ -3,7 +3,6 @@
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 pub(super) mod hooks;
-mod json_edit;
 mod mcp;
 mod settings;
 
@@ -82,9 +81,8 @@ impl SetupPlan {
     pub fn with_mcp(mut self, homes: &AgentHomes, program: &Path) -> Result<Self> {
         let program = program.to_string_lossy();
         for (profile, _) in homes.installed() {
-            let Some(mcp) = &profile.mcp else { continue };
-            let Some(path) = (mcp.file)(homes) else { continue };
-            let edit = mcp::edit(mcp.syntax, &path, Some(&*program).filter(|_| !self.remove))?;
+            let Some(path) = (profile.mcp_file)(homes) else { continue };
+            let edit = mcp::edit(&path, Some(&*program).filter(|_| !self.remove))?;
             if edit.is_some() || !self.remove {
                 self.mcp.push(HookChange { agent: profile.agent, path, changed: edit.is_some(), next_step: None });
             }
