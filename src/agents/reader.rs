@@ -170,7 +170,7 @@ impl Pass<'_> {
         let adapter = self.from.map_or(Ok(A::default()), |from| A::deserialize(&from.adapter)).map_err(unreadable)?;
         let (skipped_parts, skipped_lines) = self.from.map_or((0, 0), |from| (from.ancestors, from.lines));
         let is_export = self.transcript.agent == Agent::CodexExport;
-        let origin = if is_export { lines::Origin::Person } else { lines::Origin::Log };
+        let origin = if is_export { lines::Producer::Person } else { lines::Producer::Log };
         let (state, mut lines) = (Mutex::new((adapter, out)), 0);
         for (index, part) in self.parts.iter().enumerate().skip(skipped_parts) {
             let ancestor = (self.parts.len() - 1 - index) as u8;

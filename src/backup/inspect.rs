@@ -209,7 +209,7 @@ fn check_references(
         let attachment = attachments.get(reference).copied();
         let is_checkable = attachment.is_some() || !reference.checksum.is_empty();
         let outcome = match confinement.open(reference, attachment) {
-            Ok(range) if is_checkable => range.copy_to(reference, files::nowhere, control)?.map(drop),
+            Ok(range) if is_checkable => range.copy_to(reference, files::discard, control)?.map(drop),
             opened => opened.map(drop),
         };
         let (count, reason) = match &outcome {

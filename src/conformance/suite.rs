@@ -118,7 +118,7 @@ impl Content {
             let entries = fs::read_dir(path)?.map(|entry| entry.map(|entry| (entry.path(), Self::at(&entry.path()))));
             entries.collect::<io::Result<_>>().map(|entries| Self::Folder(entries, mode))
         } else {
-            let digest = files::copy_hashing(files::open_regular(path)?, path, files::nowhere, &Control::default());
+            let digest = files::copy_hashing(files::open_regular(path)?, path, files::discard, &Control::default());
             Ok(digest.map_or(Self::Unreadable, |digest| Self::File(digest, mode)))
         }
     }

@@ -92,7 +92,7 @@ impl Bundle {
     fn unread(&self) -> impl Iterator<Item = &PathBuf> {
         let parts = [FACTS, EVENTS, ATTACHMENTS].map(|name| self.entries.get(name));
         let read = [Some(&self.body), self.metadata_file().map(|(_, path)| path), parts[0], parts[1], parts[2]];
-        let is_plain = |name: &str| !name.starts_with('.') && !files::is_desktop_litter(name);
+        let is_plain = |name: &str| !name.starts_with('.') && !files::is_desktop_metadata(name);
         self.entries.values().filter(move |path| is_plain(&name_of(path)) && !read.contains(&Some(path)))
     }
 
@@ -185,7 +185,7 @@ impl<S: Sink> Reader<'_, S> {
     fn attachments(&mut self, folder: &Path) -> Result<()> {
         let entries =
             if folder.is_symlink() || !folder.is_dir() { vec![folder.to_owned()] } else { sorted_entries(folder)? };
-        for path in entries.into_iter().filter(|path| !archive::is_litter(&name_of(path))) {
+        for path in entries.into_iter().filter(|path| !archive::is_desktop_member(&name_of(path))) {
             let metadata = fs::symlink_metadata(&path).at(&path)?;
             if !metadata.is_file() || path == folder {
                 let skipped =
@@ -194,7 +194,7 @@ impl<S: Sink> Reader<'_, S> {
                 continue;
             }
             let digest =
-                files::copy_hashing(files::open_regular(&path).at(&path)?, &path, files::nowhere, self.intake.control)?;
+                files::copy_hashing(files::open_regular(&path).at(&path)?, &path, files::discard, self.intake.control)?;
             let name = name_of(&path);
             let identifier = json::member(self.metadata, "identifier").unwrap_or_default();
             let item = serde_json::json!({

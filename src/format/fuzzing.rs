@@ -11,7 +11,7 @@ use sha2::{Digest as _, Sha256};
 use super::container::{archive, names};
 use super::jsonl::blocks::Blocks;
 use super::jsonl::gzip;
-use super::jsonl::lines::{self, Origin};
+use super::jsonl::lines::{self, Producer};
 use super::{Format, MANIFEST};
 use crate::backup::verify::VerifyOptions;
 use crate::fuzzing::{Scratch, files_of, is_one_in, unless_refused};
@@ -34,10 +34,10 @@ pub(crate) fn container(input: &[u8]) {
     }
 }
 
-fn read_lines(file: &[u8], is_gzip: bool, origin: Origin) -> Result<Vec<(u64, Vec<u8>)>> {
+fn read_lines(file: &[u8], is_gzip: bool, producer: Producer) -> Result<Vec<(u64, Vec<u8>)>> {
     let mut blocks = Blocks::new(Path::new("input"), Box::new(Cursor::new(file.to_vec())), is_gzip, true);
     let found = Mutex::new(Vec::new());
-    lines::read(&mut blocks, origin, &Control::default(), |(): &mut (), lines, ticket| {
+    lines::read(&mut blocks, producer, &Control::default(), |(): &mut (), lines, ticket| {
         ticket.take_turn()?;
         found.lock().extend(lines.map(|(number, line)| (number, line.to_vec())));
         Ok(())
@@ -62,13 +62,13 @@ fn in_blocks(text: &[u8]) -> Vec<u8> {
 }
 
 fn split_lines(text: &[u8]) {
-    assert_eq!(read_lines(&in_blocks(text), true, Origin::Log).unwrap(), plain_lines(text));
+    assert_eq!(read_lines(&in_blocks(text), true, Producer::Log).unwrap(), plain_lines(text));
 }
 
 /// An array of objects gives its items, however it is laid out.
 fn split_values(text: &[u8]) {
-    let found = unless_refused(read_lines(text, false, Origin::Person));
-    unless_refused(read_lines(&in_blocks(text), true, Origin::Person));
+    let found = unless_refused(read_lines(text, false, Producer::Person));
+    unless_refused(read_lines(&in_blocks(text), true, Producer::Person));
     let Ok(items) = serde_json::from_slice::<Vec<&RawValue>>(text) else { return };
     if items.iter().all(|item| item.get().starts_with('{')) {
         assert!(found.unwrap().iter().map(|(_, value)| value).eq(items.iter().map(|item| item.get().as_bytes())));
@@ -79,7 +79,7 @@ fn gzip_file(input: &[u8]) {
     for file in [input.to_vec(), with_sound_trailer(input)] {
         let mut text = Vec::new();
         let theirs = flate2::read::MultiGzDecoder::new(&file[..]).read_to_end(&mut text);
-        if let (Some(ours), Ok(_)) = (unless_refused(read_lines(&file, true, Origin::Log)), theirs) {
+        if let (Some(ours), Ok(_)) = (unless_refused(read_lines(&file, true, Producer::Log)), theirs) {
             assert_eq!(ours, plain_lines(&text));
         }
     }

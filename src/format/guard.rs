@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::container::replace::{Backup, ExistingOutput};
 use super::jsonl::blocks::Blocks;
-use super::jsonl::lines::{self, Origin};
+use super::jsonl::lines::{self, Producer};
 use super::jsonl::payload;
 use super::outline::Outline;
 use super::pipeline::{Log, Sink};
@@ -128,7 +128,7 @@ impl Successor<'_> {
         let may_stop = !self.has_losses() && comparison.suspects.is_empty();
         let is_settled = |found: &Found| may_stop && 2 * found.kept >= count;
         let total = Mutex::new(Found::default());
-        let read = lines::read(&mut old, Origin::Person, control, |(): &mut (), lines, _| {
+        let read = lines::read(&mut old, Producer::Person, control, |(): &mut (), lines, _| {
             let mut found = Found::default();
             lines.for_each(|(_, line)| comparison.look_for(line, &mut found));
             let total = &mut *total.lock();

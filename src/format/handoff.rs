@@ -90,7 +90,7 @@ impl Folder {
     ) -> Result<()> {
         self.consume(name, |path, file, _| {
             let mut blocks = Blocks::new(path, Box::new(file), false, false);
-            Ok(lines::read(&mut blocks, lines::Origin::Package, control, handle)?.digest)
+            Ok(lines::read(&mut blocks, lines::Producer::Package, control, handle)?.digest)
         })
     }
 

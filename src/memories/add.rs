@@ -200,7 +200,7 @@ fn describe_file(
         ..FileReference::default()
     };
     let range = confinement.open(&reference, None).map_err(unusable)?;
-    let checksum = range.copy_to(&reference, files::nowhere, control)?.map_err(unusable)?;
+    let checksum = range.copy_to(&reference, files::discard, control)?.map_err(unusable)?;
     let format = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     Ok(file_fields(uri, offset, length, &format, &checksum.to_string()))
 }

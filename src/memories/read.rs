@@ -93,7 +93,7 @@ impl Located {
         let length = copy.stream_position().and_then(|length| copy.rewind().map(|()| length)).at(folder)?;
         match checked {
             Err(problem @ Problem::Changed) if verify => {
-                let actual = Some(files::copy_hashing(copy, folder, files::nowhere, control)?);
+                let actual = Some(files::copy_hashing(copy, folder, files::discard, control)?);
                 return Ok(Err(Unavailable { problem, actual }));
             }
             Ok(_) | Err(Problem::Changed) => {}

@@ -38,7 +38,7 @@ impl Attacher<'_> {
             let read = match self.confinement.open(reference, own) {
                 _ if !attach_all && earlier.is_none() && sealed.is_none() => continue,
                 Ok(range) if attach_all || earlier.is_some() && !overwrite => self.attach(reference, range)?,
-                Ok(range) => range.copy_to(reference, files::nowhere, self.control)?.map(drop),
+                Ok(range) => range.copy_to(reference, files::discard, self.control)?.map(drop),
                 Err(problem) => Err(problem),
             };
             let Err(problem) = read else { continue };

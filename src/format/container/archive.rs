@@ -59,8 +59,8 @@ pub(crate) fn index(file: File, path: &Path, control: &Control) -> Result<BTreeM
 }
 
 /// Whether a desktop added this member, as macOS does a `._` file for the attributes of each other.
-pub(crate) fn is_litter(name: &str) -> bool {
-    name.rsplit('/').next().is_some_and(|name| files::is_desktop_litter(name) || name.starts_with("._"))
+pub(crate) fn is_desktop_member(name: &str) -> bool {
+    name.rsplit('/').next().is_some_and(|name| files::is_desktop_metadata(name) || name.starts_with("._"))
 }
 
 /// As a listed name is confined, but the folders above a package may have a time of day in their names.
@@ -147,7 +147,7 @@ impl Index<'_> {
                 return Err(Error::refuse(Reason::RepeatedMember, self.path, message));
             }
         }
-        let mut kept = self.files.keys().filter(|name| !is_litter(name));
+        let mut kept = self.files.keys().filter(|name| !is_desktop_member(name));
         let first = kept.next().cloned().unwrap_or_default();
         // The names are sorted, so what the first and the last share, all do.
         let last = kept.next_back().unwrap_or(&first);

@@ -15,7 +15,7 @@ use crate::format::jsonl::loose::LooseFile;
 use crate::format::manifest::{MANIFEST, Manifest};
 use crate::format::pipeline::{Discard, Intake, Rules};
 use crate::format::{Container, Format, Outline, PAYLOAD, PAYLOAD_GZ, snapshot_v2};
-use crate::io::files::{self, Span, is_desktop_litter, with_slashes};
+use crate::io::files::{self, Span, is_desktop_metadata, with_slashes};
 use crate::sealing::decrypt::Encrypted;
 use crate::sealing::encrypt::{self, Audience};
 use crate::sealing::options::{Prompt, SignatureState, Trust};
@@ -212,7 +212,7 @@ impl ExistingOutput {
         let (package, manifest) = self.of_same_format(opened)?;
         let mut names = package.members().into_iter().flat_map(|members| members.keys());
         self.refuse_stranger(
-            names.find(|name| !is_part(&manifest, name) && !archive::is_litter(name)).map(String::as_str),
+            names.find(|name| !is_part(&manifest, name) && !archive::is_desktop_member(name)).map(String::as_str),
         )?;
         Ok(Old::of_package((package, manifest)))
     }
@@ -254,7 +254,7 @@ fn first_stranger(folder: &Path, prefix: &str, is_ours: &dyn Fn(&str) -> bool) -
         let stranger = match (is_ours(&name), is_dir) {
             (true, true) => first_stranger(&entry.path(), &format!("{name}/"), is_ours)?,
             (true, false) => None,
-            (false, _) => Some(name).filter(|_| is_dir || !is_desktop_litter(&own_name)),
+            (false, _) => Some(name).filter(|_| is_dir || !is_desktop_metadata(&own_name)),
         };
         if stranger.is_some() {
             return Ok(stranger);

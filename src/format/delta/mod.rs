@@ -104,7 +104,7 @@ impl Delta {
         let all = Mutex::new(Vec::new());
         let summary = lines::read(
             blocks,
-            lines::Origin::Package,
+            lines::Producer::Package,
             intake.control,
             |(batch, operations): &mut (Batch<_>, Vec<_>), lines, ticket| {
                 if intake.has_seen_enough() {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::format::record::{Field, Record};
 use crate::io::digest::Digest;
-use crate::io::files::{Span, copy_hashing, nowhere, open_regular};
+use crate::io::files::{Span, copy_hashing, discard, open_regular};
 use crate::{Control, Finding, Reason, Result};
 
 /// What a file-backed record says about its bytes, and what identifies the record.
@@ -65,7 +65,7 @@ impl Attachment {
 
     /// Whether the file is there and has its digest.
     pub(crate) fn is_intact(&self, control: &Control) -> bool {
-        let digest = self.open().map(|file| copy_hashing(file, &self.path, nowhere, control));
+        let digest = self.open().map(|file| copy_hashing(file, &self.path, discard, control));
         digest.is_ok_and(|digest| digest.is_ok_and(|digest| digest == self.digest))
     }
 }

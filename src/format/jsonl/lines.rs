@@ -13,9 +13,9 @@ use crate::io::files::BOM;
 use crate::io::parallel::{self, Ticket};
 use crate::{Control, Finding, Reason, Result, limits};
 
-/// Where a file's text comes from.
+/// Who wrote a file, which decides how it is split and whether it is hashed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Origin {
+pub(crate) enum Producer {
     /// A package, whose manifest has its digest.
     Package,
     /// A program that appends lines.
@@ -71,16 +71,16 @@ struct Splitter<'a> {
 }
 
 impl<'a> Splitter<'a> {
-    fn new(path: &'a Path, origin: Origin) -> Self {
+    fn new(path: &'a Path, producer: Producer) -> Self {
         Self {
             path,
-            hasher: (origin == Origin::Package).then(Sha256::new),
+            hasher: (producer == Producer::Package).then(Sha256::new),
             open_line: Vec::new(),
             ended_lines: 0,
             after_cr: false,
             count: 0,
             first_untidy: None,
-            is_layout_open: origin == Origin::Person,
+            is_layout_open: producer == Producer::Person,
             values: None,
         }
     }
@@ -168,12 +168,12 @@ impl<'a> Splitter<'a> {
 /// Calls `handle` with the numbered lines of each block. `W` is what a thread keeps between calls.
 pub(crate) fn read<W: Default>(
     blocks: &mut Blocks<'_>,
-    origin: Origin,
+    producer: Producer,
     control: &Control,
     handle: impl Fn(&mut W, &mut dyn Iterator<Item = (u64, &[u8])>, &Ticket<'_>) -> Result<()> + Sync,
 ) -> Result<Summary> {
     let path = blocks.path();
-    let splitter = Mutex::new(Splitter::new(path, origin));
+    let splitter = Mutex::new(Splitter::new(path, producer));
     parallel::run(
         parallel::threads(),
         |(block, ..): &mut (Block, Lines, W)| blocks.read(block),
@@ -194,7 +194,7 @@ mod tests {
     use super::*;
 
     fn split_at_every(size: usize, text: &[u8]) -> Vec<(u64, String)> {
-        let mut splitter = Splitter::new(Path::new("test"), Origin::Log);
+        let mut splitter = Splitter::new(Path::new("test"), Producer::Log);
         let (mut lines, mut found) = (Lines::default(), Vec::new());
         for block in text.chunks(size).chain([&b""[..]]) {
             splitter.split(block, block.is_empty(), &mut lines).unwrap();

@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 
 use super::blocks::Blocks;
-use super::lines::{self, Origin, Summary};
+use super::lines::{self, Producer, Summary};
 use super::mistakes;
 use crate::finding::excerpt;
 use crate::format::pipeline::{Batch, Intake, Sink};
@@ -23,10 +23,10 @@ pub(crate) fn read<S: Sink>(
 ) -> Result<(Summary, Tally)> {
     let is_sealed = layout != Layout::Loose;
     let dialect = if is_sealed { Dialect::Package { schema_version: layout.schema_version() } } else { Dialect::Loose };
-    let origin = if is_sealed { Origin::Package } else { Origin::Person };
+    let producer = if is_sealed { Producer::Package } else { Producer::Person };
     let total = Mutex::new(Tally::default());
     let summary =
-        lines::read(blocks, origin, intake.control, |(batch, tally): &mut (Batch<_>, Tally), lines, ticket| {
+        lines::read(blocks, producer, intake.control, |(batch, tally): &mut (Batch<_>, Tally), lines, ticket| {
             if intake.has_seen_enough() {
                 return Ok(());
             }

@@ -126,7 +126,7 @@ impl Remains {
 
     pub(crate) fn read<S: Sink>(mut self, intake: Intake<'_, S>) -> Result<Verified> {
         let manifest = self.manifest.as_ref().map(|(_, manifest)| manifest);
-        let digest = files::copy_hashing(self.text.span(), &self.file, files::nowhere, intake.control)?;
+        let digest = files::copy_hashing(self.text.span(), &self.file, files::discard, intake.control)?;
         let mut listed = manifest.iter().flat_map(|manifest| manifest.files.values());
         let is_whole = listed.any(|entry| digest.is(entry.decompressed_sha256.as_ref().unwrap_or(&entry.sha256)));
         if is_whole {
@@ -161,7 +161,7 @@ impl Remains {
         let (mut found, mut digest) = (Vec::new(), None);
         let listed = self.manifest.as_ref().map(|(_, manifest)| manifest.files.get(tombstones::FILE));
         if let Some(file) = self.side_file(tombstones::FILE).filter(|_| !matches!(listed, Some(None))) {
-            digest = Some(files::copy_hashing(file.clone(), &path, files::nowhere, intake.control)?);
+            digest = Some(files::copy_hashing(file.clone(), &path, files::discard, intake.control)?);
             records::each_line(&Bytes::unchecked(file, &path), intake.control, |line| {
                 found.extend(serde_json::from_slice::<Tombstone>(line.bytes));
                 Ok(())

@@ -15,7 +15,7 @@ use sha2::{Digest as _, Sha256};
 
 pub use self::local::check_local_path;
 pub(crate) use self::paths::{
-    are_same, folder_of, has_extension, in_lower_case, is_desktop_litter, serialize_path, with_slashes, with_suffix,
+    are_same, folder_of, has_extension, in_lower_case, is_desktop_metadata, serialize_path, with_slashes, with_suffix,
 };
 pub(crate) use self::span::Span;
 pub(crate) use self::stamp::{FINE_TICK, Stamp, unsettled_for};
@@ -74,7 +74,7 @@ pub(crate) fn copy_hashing(
 }
 
 /// A `write` for [`copy_hashing`] that keeps nothing.
-pub(crate) fn nowhere(_: &[u8]) -> Result<()> {
+pub(crate) fn discard(_: &[u8]) -> Result<()> {
     Ok(())
 }
 

@@ -14,9 +14,9 @@ pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }
 
-/// Files that desktops drop into any folder.
-pub(crate) fn is_desktop_litter(name: &str) -> bool {
-    [".DS_Store", "Thumbs.db", "desktop.ini"].iter().any(|litter| name.eq_ignore_ascii_case(litter))
+/// Whether this is a file that macOS or Windows creates in any folder that it shows.
+pub(crate) fn is_desktop_metadata(name: &str) -> bool {
+    [".DS_Store", "Thumbs.db", "desktop.ini"].iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
 /// `path` with `suffix` added to its last part.

@@ -50,7 +50,7 @@ fn check_folder(target: &Path, format: ExportFormat, keep_edits: bool, control: 
     let Some(receipt) = receipt else {
         let mut names =
             fs::read_dir(target).at(target)?.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
-        return names.find(|name| !files::is_desktop_litter(name)).map_or(Ok(None), |name| stranger(&name));
+        return names.find(|name| !files::is_desktop_metadata(name)).map_or(Ok(None), |name| stranger(&name));
     };
     let Some(tree) = Tree::open(target, Wanted { file: |_| true, folder: |_| true }, control)? else { return Ok(None) };
     if let Some((path, _)) = tree.others.first() {

@@ -11,7 +11,7 @@ use flate2::bufread::MultiGzDecoder;
 use super::damaged;
 use super::sqlite::head;
 use crate::error::At;
-use crate::io::files::{self, is_desktop_litter, open_regular};
+use crate::io::files::{self, is_desktop_metadata, open_regular};
 use crate::{Control, Error, Reason, Result, limits, platform};
 
 pub(crate) struct Tree {
@@ -69,7 +69,7 @@ pub(crate) fn is_archive(path: &Path) -> bool {
 
 /// What desktops and hotmem itself leave in a folder.
 fn is_litter(name: &str) -> bool {
-    is_desktop_litter(name)
+    is_desktop_metadata(name)
         || name.starts_with("._")
         || name.ends_with(".hotmem-tmp")
         || name == crate::migration::export::folder::RECEIPT
