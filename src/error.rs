@@ -98,6 +98,14 @@ impl Findings {
     }
 }
 
+/// Turns a refusal into `None`, and passes on any other error.
+pub(crate) fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::Refused { .. }) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 /// Names the file that a low-level error is about.
 pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;

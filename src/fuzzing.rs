@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::backup::hydrate::hydrate;
-use crate::format::record::{Dialect, Layout, Record, fuzzing};
+use crate::format::record::{Layout, Record, fuzzing};
 use crate::{Control, Error, Result};
 
 /// Runs the target of that name on one input.
@@ -124,14 +124,10 @@ pub(crate) fn readable_line(record: &Record<'_>, layout: Layout) -> String {
     let mut line = Vec::new();
     record.write_line(&mut line, layout);
     let line = String::from_utf8(line).unwrap();
-    if let Err(fault) = Record::parse(line.trim_end(), dialect_of(layout), "") {
+    if let Err(fault) = Record::parse(line.trim_end(), layout.dialect(), "") {
         panic!("{fault}: {line}");
     }
     line
-}
-
-pub(crate) fn dialect_of(layout: Layout) -> Dialect {
-    if layout == Layout::Loose { Dialect::Loose } else { Dialect::Package { schema_version: layout.schema_version() } }
 }
 
 #[cfg(test)]

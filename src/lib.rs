@@ -62,7 +62,7 @@ pub mod conformance;
 mod control;
 mod error;
 mod finding;
-mod format;
+pub mod format;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 pub mod handoffs;

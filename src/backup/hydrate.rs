@@ -41,7 +41,7 @@ pub struct HydrateOptions {
     #[cfg_attr(feature = "cli", arg(long))]
     #[cfg_attr(feature = "server", serde(deserialize_with = "crate::lenient::scalar"))]
     pub skip_invalid: bool,
-    /// Rescue the intact records of a damaged source and list what is missing, instead of failing.
+    /// Recover the intact records of a damaged source and list what is missing, instead of failing.
     /// Nothing is verified then, so it cannot go with signers.
     #[cfg_attr(feature = "cli", arg(long))]
     #[cfg_attr(feature = "server", serde(skip))]
@@ -102,14 +102,14 @@ pub struct HydrateReport {
     pub filtered: u64,
     /// File-backed records whose bytes now lie beside the store.
     pub attachments: u64,
-    /// Whether nothing was changed because only a trial was asked for.
+    /// Whether nothing was changed because it was a dry run.
     pub dry_run: bool,
     /// What the source was.
     pub format: Format,
     /// Who signed it.
     #[serde(flatten)]
     pub signature: Signature,
-    /// What a salvage did not rescue.
+    /// What a salvage did not recover.
     #[serde(flatten)]
     pub salvage: Option<Salvage>,
     /// The store.
@@ -137,7 +137,7 @@ fn hydrate_once(source: &Path, db: &Path, options: &HydrateOptions, control: &Co
     let revive = if options.revive {
         Revive::Forgotten
     } else if source.ends_with(SWAP) {
-        // It is loaded again and again, and is older than what a delta or a prune has removed.
+        // A swap file is loaded repeatedly, and must not bring back what a delta or a prune has removed since.
         Revive::Nothing
     } else {
         Revive::Removed

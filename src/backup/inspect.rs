@@ -125,25 +125,16 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
     let source = Source::open_or_delta(path, &options.trust, control)?;
     let (format, signature, delta) = (source.format(), source.signature.clone(), source.delta_facts());
     let confinement = confinement(&source, path, &options.allow_paths)?;
-    let (created_at, store) = match &source.kind {
-        Kind::Package(package) => (package.created_at().map(str::to_owned), None),
-        Kind::Delta(delta) => (delta.package.created_at().map(str::to_owned), None),
-        Kind::Store(store) => (
-            None,
-            Some(StoreFacts {
-                schema_version: store.schema_version()?,
-                fulltext_complete: store.has_complete_fulltext()?,
-            }),
-        ),
-        _ => (None, None),
-    };
-    let mut warnings = match format {
-        Format::Store => Store::reading(path, control, |store| store.check())?,
-        _ => Findings::default(),
-    };
-    let census = Census { total: Mutex::default() };
-    let (verified, logical_id) = source.read(&census, &Rules::default(), control)?;
-    let counts = census.total.into_inner();
+    let created_at = source.package().and_then(|package| package.created_at()).map(str::to_owned);
+    let (mut facts, mut warnings) = (None, Findings::default());
+    if let Kind::Store(store) = &source.kind {
+        let schema_version = store.schema_version()?;
+        facts = Some(StoreFacts { schema_version, fulltext_complete: store.has_complete_fulltext()? });
+        warnings = Store::reading(path, control, |store| store.check())?;
+    }
+    let sink = CountingSink { total: Mutex::default() };
+    let (verified, logical_id) = source.read(&sink, &Rules::default(), control)?;
+    let counts = sink.total.into_inner();
     let file_references =
         check_references(&counts.files, verified.attachments(), &confinement, &mut warnings, control)?;
     let mut log = verified.into_log();
@@ -172,7 +163,7 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
         logical_id: logical_id.map(|id| id.to_string()),
         created_at,
         signature,
-        store,
+        store: facts,
         delta,
         warnings,
     })
@@ -181,11 +172,7 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
 /// Where a source's file references are followed. What lies beside an archive is no part of it,
 /// and nobody signed the unlisted files of a signed folder.
 fn confinement(source: &Source, path: &Path, allowed: &[PathBuf]) -> Result<Confinement> {
-    let is_archive = match &source.kind {
-        Kind::Package(package) => package.container().members().is_some(),
-        Kind::Delta(delta) => delta.package.container().members().is_some(),
-        _ => false,
-    };
+    let is_archive = source.package().is_some_and(|package| package.container().members().is_some());
     let base = match publish::resolve(if is_archive { path } else { &source.file }) {
         Ok(folder) if folder.is_dir() => folder,
         file => file.map_or(".".into(), |file| folder_of(&file).to_owned()),
@@ -212,21 +199,23 @@ fn check_references(
             Ok(range) if is_checkable => range.copy_to(reference, files::discard, control)?.map(drop),
             opened => opened.map(drop),
         };
-        let (count, reason) = match &outcome {
-            Ok(()) if is_checkable => (&mut states.matching, None),
-            Ok(()) => (&mut states.unchecked, None),
-            Err(Problem::Changed | Problem::Short) => (&mut states.changed, Some(Reason::FileChanged)),
-            Err(Problem::Unreadable(_)) => (&mut states.missing, Some(Reason::FileUnreadable)),
-            Err(Problem::Remote | Problem::Outside) => (&mut states.not_followed, Some(Reason::FileUnreadable)),
+        let Err(problem) = outcome else {
+            let count = if is_checkable { &mut states.matching } else { &mut states.unchecked };
+            *count += 1;
+            continue;
+        };
+        let (count, reason) = match problem {
+            Problem::Changed | Problem::Short => (&mut states.changed, Reason::FileChanged),
+            Problem::Unreadable(_) => (&mut states.missing, Reason::FileUnreadable),
+            Problem::Remote | Problem::Outside => (&mut states.not_followed, Reason::FileUnreadable),
         };
         *count += 1;
-        warnings.extend(reason.zip(outcome.err()).map(|(reason, problem)| reference.finding(reason, &problem)));
+        warnings.push(reference.finding(reason, &problem));
     }
     Ok(states)
 }
 
-/// The sink that counts.
-struct Census {
+struct CountingSink {
     total: Mutex<Counts>,
 }
 
@@ -234,7 +223,7 @@ struct Census {
 struct Counts {
     namespaces: BTreeMap<String, u64>,
     spaces: BTreeMap<String, BTreeMap<usize, u64>>,
-    /// The oldest and the newest time, each with its spelling.
+    /// The oldest and the newest time, each with its text.
     dates: Option<[(Timestamp, String); 2]>,
     archived: u64,
     expired: u64,
@@ -250,17 +239,17 @@ fn slot<'m, V: Default>(map: &'m mut BTreeMap<String, V>, key: &str) -> &'m mut 
 }
 
 impl Counts {
-    fn add_date(&mut self, time: Timestamp, spelled: &str) {
-        let [oldest, newest] = self.dates.get_or_insert_with(|| [0, 1].map(|_| (time, spelled.to_owned())));
+    fn add_date(&mut self, time: Timestamp, text: &str) {
+        let [oldest, newest] = self.dates.get_or_insert_with(|| [0, 1].map(|_| (time, text.to_owned())));
         if time < oldest.0 {
-            *oldest = (time, spelled.to_owned());
+            *oldest = (time, text.to_owned());
         } else if time > newest.0 {
-            *newest = (time, spelled.to_owned());
+            *newest = (time, text.to_owned());
         }
     }
 }
 
-impl Sink for Census {
+impl Sink for CountingSink {
     type Batch = Counts;
 
     fn stage(&self, counts: &mut Counts, _: u64, record: &mut Record<'_>) -> Result<()> {
@@ -284,7 +273,9 @@ impl Sink for Census {
         for (model, sizes) in &counts.spaces {
             sizes.iter().for_each(|(&dim, count)| *slot(&mut total.spaces, model).entry(dim).or_default() += count);
         }
-        counts.dates.iter().flatten().for_each(|(time, spelled)| total.add_date(*time, spelled));
+        for (time, text) in counts.dates.iter().flatten() {
+            total.add_date(*time, text);
+        }
         total.archived += counts.archived;
         total.expired += counts.expired;
         total.files.append(&mut counts.files);

@@ -11,7 +11,7 @@ use crate::{Control, Findings, Reason, Result};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct RepairReport {
-    /// Whether the indexes were rebuilt. A sound store is left as it is.
+    /// Whether the indexes were rebuilt. An intact store is left as it is.
     pub rebuilt: bool,
     /// The store.
     #[serde(serialize_with = "crate::io::files::serialize_path")]

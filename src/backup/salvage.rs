@@ -4,14 +4,14 @@ use serde::Serialize;
 
 use crate::format::pipeline::Log;
 
-/// The outcome of a salvage. The report's `skipped` says what was not rescued.
+/// The outcome of a salvage. The report's `skipped` says what was not recovered.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 pub struct Salvage {
     /// Always false, also where no damage was met.
     pub verified: bool,
-    /// How many records were not rescued, or `None` if nothing that is left tells.
+    /// How many records were not recovered, or `None` if nothing that is left tells.
     pub missing: Option<u64>,
 }
 

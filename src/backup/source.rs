@@ -8,7 +8,7 @@ use crate::format::delta::Delta;
 use crate::format::delta::facts::DeltaFacts;
 use crate::format::jsonl::loose::LooseFile;
 use crate::format::pipeline::{Intake, Rules, Sink, Verified};
-use crate::format::salvage::Remains;
+use crate::format::salvage::DamagedSource;
 use crate::format::{Container, Format, Input, Package};
 use crate::io::digest::Digest;
 use crate::io::files;
@@ -24,7 +24,7 @@ pub(crate) enum Kind {
     Store(Box<Store>),
     Bundle(Bundle),
     /// What is left of a package or a JSONL file.
-    Remains(Box<Remains>),
+    Damaged(Box<DamagedSource>),
 }
 
 pub(crate) struct Source {
@@ -58,13 +58,23 @@ impl Source {
             return Err(Error::usage("what is salvaged is not verified, so --salvage cannot go with --signers"));
         }
         if path.is_file() && files::read_start(path, store::MAGIC.len() as u64).at(path)? == store::MAGIC {
-            let (kind, access) =
-                (Kind::Store(Box::new(Store::open_damaged(path, control)?)), Access::to(path).at(path)?);
+            let kind = Kind::Store(Box::new(Store::open_damaged(path, control)?));
+            let access = Access::to(path).at(path)?;
             return Ok(Self { kind, file: path.to_owned(), access, signature: Signature::default() });
         }
-        let Some(remains) = Remains::open(path, trust, control)? else { return Self::open(path, trust, control) };
-        let (file, access, signature) = (remains.file.clone(), remains.access, remains.signature.clone());
-        Ok(Self { kind: Kind::Remains(Box::new(remains)), file, access, signature })
+        let Some(damaged) = DamagedSource::open(path, trust, control)? else { return Self::open(path, trust, control) };
+        let (file, signature) = (damaged.file.clone(), damaged.container.signature().clone());
+        let access = damaged.container.access_to(&file)?;
+        Ok(Self { kind: Kind::Damaged(Box::new(damaged)), file, access, signature })
+    }
+
+    /// The files of a snapshot or a delta.
+    pub(super) fn package(&self) -> Option<&Package> {
+        match &self.kind {
+            Kind::Package(package) => Some(package),
+            Kind::Delta(delta) => Some(&delta.package),
+            _ => None,
+        }
     }
 
     pub(super) fn delta_facts(&self) -> Option<DeltaFacts> {
@@ -96,8 +106,13 @@ impl Source {
     fn of_package(container: Container) -> Result<Self> {
         let signature = container.signature().clone();
         let package = Package::open(container)?;
-        let access = package.container().access_to(package.payload_name())?;
-        Ok(Self { access, file: package.payload_path(), kind: Kind::Package(Box::new(package)), signature })
+        let file = package.payload_path();
+        Ok(Self {
+            access: package.container().access_to(&file)?,
+            file,
+            kind: Kind::Package(Box::new(package)),
+            signature,
+        })
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -107,7 +122,7 @@ impl Source {
             Kind::Loose(_) => Format::Jsonl,
             Kind::Store(_) => Format::Store,
             Kind::Bundle(_) => Format::Bundle,
-            Kind::Remains(remains) => remains.format,
+            Kind::Damaged(damaged) => damaged.format(),
         }
     }
 
@@ -120,7 +135,7 @@ impl Source {
             Kind::Loose(file) => file.read(&self.file, intake)?,
             Kind::Store(store) => store.read(intake)?,
             Kind::Bundle(bundle) => bundle.read(intake)?,
-            Kind::Remains(remains) => remains.read(intake)?,
+            Kind::Damaged(damaged) => damaged.read(intake)?,
         };
         Ok((verified, None))
     }

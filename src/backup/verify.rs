@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::source::{Kind, Source};
+use super::source::Source;
 use crate::format::Format;
 use crate::format::delta::facts::DeltaFacts;
 use crate::format::pipeline::{Discard, Rules};
@@ -58,16 +58,12 @@ pub fn verify(path: impl AsRef<Path>, options: &VerifyOptions, control: &Control
     let path = path.as_ref();
     let source = Source::open_or_delta(path, &options.trust, control)?;
     let (format, signature, delta) = (source.format(), source.signature.clone(), source.delta_facts());
-    let payload = match &source.kind {
-        Kind::Package(package) => package.payload_name().to_owned(),
-        Kind::Delta(delta) => delta.package.payload_name().to_owned(),
-        Kind::Loose(_) | Kind::Remains(_) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        Kind::Store(_) | Kind::Bundle(_) => {
-            let message = format!("a {format} has no manifest to verify it against");
-            let reason = if format == Format::Bundle { Reason::MissingManifest } else { Reason::UnsupportedFormat };
-            return Err(Error::refuse_with_hint(reason, path, message, "hotmem inspect checks its records"));
-        }
-    };
+    if matches!(format, Format::Store | Format::Bundle) {
+        let message = format!("a {format} has no manifest to verify it against");
+        let reason = if format == Format::Bundle { Reason::MissingManifest } else { Reason::UnsupportedFormat };
+        return Err(Error::refuse_with_hint(reason, path, message, "hotmem inspect checks its records"));
+    }
+    let payload = source.file.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let (verified, id) = source.read(&Discard, &Rules { strict: options.strict, ..Rules::default() }, control)?;
     let mut log = verified.into_log();
     if format == Format::Jsonl {

@@ -40,21 +40,16 @@ pub fn check(package: impl AsRef<Path>, options: &CheckOptions, control: &Contro
         return Err(Error::refuse(Reason::MissingManifest, path, message));
     }
     let about_packages = rules().iter().filter(|rule| rule.reason.is_some()).collect();
-    let mut wanted = options.filter.select(about_packages, |rule: &&Rule| Labels {
-        name: &rule.id,
-        rule: &rule.id,
-        addition: rule.addition,
-    })?;
-    let seen = match examine_within(path, &options.trust, &Discard, options.timeout.unwrap_or(Duration::MAX), control)?
-    {
-        Ok(seen) => seen,
-        Err(late) => return Ok(Report::new("check", vec![failure(*late)])),
+    let mut wanted = options.filter.select(about_packages, |rule: &&Rule| Labels::of_rule(rule))?;
+    let timeout = options.timeout.unwrap_or(Duration::MAX);
+    let Some(seen) = examine_within(path, &options.trust, &Discard, timeout, control)? else {
+        return Ok(Report::new("check", vec![failure(timed_out(timeout))]));
     };
     wanted.retain(|rule| applies(rule, &seen));
     if wanted.is_empty() && seen.format.is_some() {
         return Err(Error::usage("the filters leave no rule for this package's format"));
     }
-    // What kept a wanted rule from being checked counts whatever the filter, or the package would pass unread.
+    // A fault that kept a wanted rule from being checked is reported despite the filter, or the package would pass.
     if wanted.is_empty() || wanted.iter().any(|rule| !is_tested(rule, &seen)) {
         wanted.extend(
             rules().iter().filter(|rule| rule.level == Level::Must && applies(rule, &seen) && is_broken(rule, &seen)),
@@ -72,20 +67,22 @@ fn failure(finding: Finding) -> Verdict {
     Verdict::new(finding.reason.code(), "VER-1", "The package can be verified.", vec![Problem::new("VER-1", finding)])
 }
 
-/// The inner error says that the time ran out.
+/// `None` if the time ran out.
 pub(super) fn examine_within(
     package: &Path,
     trust: &Trust,
     sink: &impl Sink,
     timeout: Duration,
     control: &Control,
-) -> Result<Result<Examination, Box<Finding>>> {
+) -> Result<Option<Examination>> {
     match examine(package, trust, sink, &control.within(timeout)) {
-        Err(Error::Interrupted) if control.check().is_ok() => {
-            Ok(Err(Finding::new(Reason::TimedOut, format!("the package was not read within {timeout:?}")).into()))
-        }
-        seen => seen.map(Ok),
+        Err(Error::Interrupted) if control.check().is_ok() => Ok(None),
+        seen => seen.map(Some),
     }
+}
+
+pub(super) fn timed_out(timeout: Duration) -> Finding {
+    Finding::new(Reason::TimedOut, format!("the package was not read within {timeout:?}"))
 }
 
 /// Only the rules that the formats share apply to a package whose format is not known.

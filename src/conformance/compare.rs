@@ -31,11 +31,15 @@ pub(super) fn compare(expected: &'static [u8], written: &[Line], has_all: bool) 
             continue;
         };
         let fields = Field::ALL.into_iter().filter(|field| !field.describes_vector());
-        fields.filter_map(|field| field_difference(field, wanted, record)).for_each(|finding| report("EXP-3", finding));
-        vector_difference(wanted, record).into_iter().for_each(|finding| report("EXP-4", finding));
+        for finding in fields.filter_map(|field| field_difference(field, wanted, record)) {
+            report("EXP-3", finding);
+        }
+        if let Some(finding) = vector_difference(wanted, record) {
+            report("EXP-4", finding);
+        }
     }
-    let met = BTreeSet::from_iter(written.iter().map(|line| line.record.id()));
-    let missing = by_id.into_keys().filter(|id| has_all && !met.contains(id));
+    let written_ids = BTreeSet::from_iter(written.iter().map(|line| line.record.id()));
+    let missing = by_id.into_keys().filter(|id| has_all && !written_ids.contains(id));
     problems.extend(missing.map(|id| Problem::new("EXP-3", wrong("the record was dropped").about(id))));
     problems
 }
@@ -44,8 +48,8 @@ fn wrong(message: impl Into<String>) -> Finding {
     Finding::new(Reason::WrongRecord, message)
 }
 
-/// A field as canonical JSON. EXP-3 gives no text and no provenance two forms each.
-fn spelled(field: Field, value: &Value<'_>) -> String {
+/// A field as canonical JSON. By EXP-3 a null text equals `""`, and a null provenance `{}`.
+fn canonical(field: Field, value: &Value<'_>) -> String {
     match value {
         Value::Null if field == Field::FactText => json::quote(""),
         Value::Null if field == Field::Provenance => "{}".into(),
@@ -59,7 +63,7 @@ fn spelled(field: Field, value: &Value<'_>) -> String {
 
 fn field_difference(field: Field, wanted: &Record<'_>, written: &Record<'_>) -> Option<Finding> {
     let [expected, actual, default] =
-        [wanted.get(field), written.get(field), &field.default()].map(|v| spelled(field, v));
+        [wanted.get(field), written.get(field), &field.default()].map(|v| canonical(field, v));
     let raw_change = match (wanted.has_raw_column(field), written.has_raw_column(field)) {
         (true, false) => Some("dropped"),
         (false, true) => Some("added"),

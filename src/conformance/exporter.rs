@@ -6,12 +6,13 @@ use std::path::Path;
 
 use parking_lot::Mutex;
 
-use super::check::{examine_within, rule_of};
+use super::check::{examine_within, rule_of, timed_out};
 use super::compare::{Line, compare};
 use super::process::Template;
-use super::suite::{self, Content};
+use super::suite;
 use super::{Case, Problem, Report, SuiteOptions, exporter_cases};
 use crate::error::At;
+use crate::format::Format;
 use crate::format::examine::Depth;
 use crate::format::pipeline::Sink;
 use crate::format::record::Record;
@@ -55,7 +56,7 @@ impl Exporter<'_> {
     fn export(&self, case: &Case, folder: &Path) -> Result<Export> {
         let (input, package) = (folder.join("input.jsonl"), folder.join("package"));
         fs::create_dir(folder).and_then(|()| fs::write(&input, case.file("input.jsonl"))).at(folder)?;
-        let before = Content::at(&input);
+        let before = suite::contents(&input);
         let run = self.template.run(&[&input, &package], self.options.timeout, self.control)?;
         let mut export = Export { output: run.output, ..Export::default() };
         let failure = match run.code {
@@ -65,7 +66,7 @@ impl Exporter<'_> {
             Err(why) => Some(*why),
         };
         export.problems.extend(failure.map(|finding| Problem::new("EXP-1", finding)));
-        if Content::at(&input) != before {
+        if suite::contents(&input) != before {
             export.problems.push(Problem::new("EXP-6", Finding::new(Reason::InputChanged, "it changed its input")));
         }
         Ok(export)
@@ -73,21 +74,15 @@ impl Exporter<'_> {
 
     /// Checks the package and its values. Returns why it could not, if so.
     fn read(&self, case: &Case, package: &Path, export: &mut Export) -> Result<Option<Finding>> {
-        let lines = Collect::default();
-        let seen = match examine_within(
-            package,
-            &Trust::default(),
-            &lines,
-            self.options.timeout,
-            &self.control.unobserved(),
-        ) {
-            Ok(Ok(seen)) if seen.format == Some(crate::format::Format::Delta) => {
-                return Ok(Some(Finding::new(Reason::UnsupportedFormat, "it wrote a delta, and not a snapshot")));
-            }
-            Ok(Ok(seen)) => seen,
-            Ok(Err(late)) => return Ok(Some(*late)),
+        let (lines, timeout) = (Collect::default(), self.options.timeout);
+        let seen = match examine_within(package, &Trust::default(), &lines, timeout, &self.control.unobserved()) {
+            Ok(Some(seen)) => seen,
+            Ok(None) => return Ok(Some(timed_out(timeout))),
             Err(error) => return self.control.check().map(|()| Some(Finding::new(error.reason(), error.to_string()))),
         };
+        if seen.format == Some(Format::Delta) {
+            return Ok(Some(Finding::new(Reason::UnsupportedFormat, "it wrote a delta, and not a snapshot")));
+        }
         (export.lines, export.text) = (lines.0.into_inner(), seen.text);
         for finding in seen.findings.named() {
             let mut finding = finding.clone();

@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use super::Case;
+use super::{Case, Rule};
 use crate::{Error, Result};
 
 /// Which cases or rules count. A pattern has `*` and `?` as wildcards, and matches a rule's
@@ -23,12 +23,16 @@ pub struct Filter {
 
 /// What a [`Filter`] looks at.
 pub(super) struct Labels<'a> {
-    pub(super) name: &'a str,
-    pub(super) rule: &'a str,
-    pub(super) addition: bool,
+    name: &'a str,
+    rule: &'a str,
+    addition: bool,
 }
 
-impl Labels<'_> {
+impl<'a> Labels<'a> {
+    pub(super) fn of_rule(rule: &'a Rule) -> Self {
+        Self { name: &rule.id, rule: &rule.id, addition: rule.addition }
+    }
+
     fn match_pattern(&self, pattern: &str) -> bool {
         let pattern = WildMatch::new(pattern.trim_end_matches('/'));
         let parts = Vec::from_iter(self.name.split('/'));
@@ -44,9 +48,9 @@ impl Filter {
     }
 
     pub(super) fn select<T>(&self, mut items: Vec<T>, labels: impl Fn(&T) -> Labels<'_>) -> Result<Vec<T>> {
-        let is_idle = |pattern: &&String| !items.iter().any(|item| labels(item).match_pattern(pattern));
-        if let Some(idle) = self.only.iter().chain(&self.skip).find(is_idle) {
-            return Err(Error::usage(format!("no case or rule matches {idle:?}")));
+        let is_unmatched = |pattern: &&String| !items.iter().any(|item| labels(item).match_pattern(pattern));
+        if let Some(unmatched) = self.only.iter().chain(&self.skip).find(is_unmatched) {
+            return Err(Error::usage(format!("no case or rule matches {unmatched:?}")));
         }
         items.retain(|item| {
             let labels = labels(item);

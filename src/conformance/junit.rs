@@ -26,19 +26,17 @@ impl fmt::Display for Escaped<'_> {
     }
 }
 
-struct Junit<'a>(&'a Report);
-
-impl fmt::Display for Junit<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Report { suite, failed, skipped, results, .. } = self.0;
+impl Report {
+    fn write_xml(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Report { suite, failed, skipped, results, .. } = self;
         let seconds = results.iter().filter_map(|verdict| verdict.seconds).fold(0.0, |sum, seconds| sum + seconds);
         let totals = format!(r#"tests="{}" failures="{failed}" errors="0" time="{seconds:.3}""#, results.len());
         writeln!(f, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
         writeln!(f, r#"<testsuites name="hotmem conformance" {totals}>"#)?;
         writeln!(f, r#"  <testsuite name="{suite}" {totals} skipped="{skipped}">"#)?;
         for verdict in results {
-            let (name, rule, seconds) =
-                (Escaped(&verdict.name), Escaped(&verdict.rule), verdict.seconds.unwrap_or(0.0));
+            let (name, rule) = (Escaped(&verdict.name), Escaped(&verdict.rule));
+            let seconds = verdict.seconds.unwrap_or(0.0);
             write!(f, r#"    <testcase name="{name}" classname="{suite}.{rule}" time="{seconds:.3}">"#)?;
             let details = format!("{}\n{}", verdict.description, verdict.details(usize::MAX).join("\n"));
             let details = Escaped(&details);
@@ -60,12 +58,10 @@ impl fmt::Display for Junit<'_> {
         }
         writeln!(f, "  </testsuite>\n</testsuites>")
     }
-}
 
-impl Report {
     /// The report as a JUnit XML document.
     pub fn junit(&self) -> String {
-        Junit(self).to_string()
+        fmt::from_fn(|f| self.write_xml(f)).to_string()
     }
 
     /// Refuses a path that holds anything but an earlier JUnit report.

@@ -34,16 +34,18 @@ impl Template {
         let is_used =
             |name: &&&str| arguments.iter().any(|word| word.to_str().is_some_and(|word| word.contains(**name)));
         let mut words = command.to_vec();
-        match placeholders.iter().partition::<Vec<&&str>, _>(is_used) {
-            (used, _) if used.is_empty() => match arguments.iter().find_map(|word| placeholder_in(word.to_str()?)) {
-                Some(name) => {
-                    let known = placeholders.join(" and ");
-                    return Err(Error::usage(format!("{{{name}}} is no placeholder; write {known}")));
-                }
-                None => words.extend(placeholders.iter().map(OsString::from)),
-            },
-            (_, unused) if unused.is_empty() => {}
-            (used, unused) => return Err(Error::usage(format!("the command has {}, but no {}", used[0], unused[0]))),
+        let (used, unused): (Vec<&&str>, Vec<_>) = placeholders.iter().partition(is_used);
+        if let (Some(used), Some(unused)) = (used.first(), unused.first()) {
+            return Err(Error::usage(format!("the command has {used}, but no {unused}")));
+        }
+        if used.is_empty() {
+            if let Some(name) = arguments.iter().find_map(|word| placeholder_in(word.to_str()?)) {
+                return Err(Error::usage(format!(
+                    "{{{name}}} is no placeholder; write {}",
+                    placeholders.join(" and ")
+                )));
+            }
+            words.extend(placeholders.iter().map(OsString::from));
         }
         Ok(Self { words, placeholders })
     }
@@ -67,7 +69,7 @@ impl Template {
 
     /// `paths` are in the order of the placeholders.
     pub(super) fn run(&self, paths: &[&Path], timeout: Duration, control: &Control) -> Result<Run> {
-        // A file, unlike a pipe, is never held open against us by a process that got away.
+        // With a pipe, a process that outlives the kill would block our read.
         let scratch = std::env::temp_dir();
         let mut log = tempfile::tempfile().at(&scratch)?;
         let program = Path::new(&self.words[0]);

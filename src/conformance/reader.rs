@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use super::process::Template;
-use super::suite::{self, Content};
+use super::suite;
 use super::{Case, Expect, Problem, Report, SuiteOptions, reader_cases, spec};
 use crate::{Control, Error, Finding, Reason, Result};
 
@@ -51,19 +51,18 @@ pub fn test_reader(
     let template = Template::new(command, keyed.map_or(&["{package}"], |(.., placeholders)| placeholders))?;
     suite::run("reader", cases, options, control, |case, folder| {
         if !case.write_to(folder)? {
-            return Ok(case
-                .verdict(Vec::new(), "")
-                .skipped("This system does not let us make a symbolic link or a named pipe."));
+            let why = "This system does not let us make a symbolic link or a named pipe.";
+            return Ok(case.verdict(Vec::new(), "").skipped(why));
         }
         let package = folder.join("package");
-        let before = Content::at(&package);
+        let before = suite::contents(&package);
         let keys = folder.join(keyed.map_or("", |(_, name, _)| name));
         let run = template.run(&[&package, &keys], options.timeout, control)?;
         let mut problems = Vec::from_iter(match run.code {
             Ok(code) => judge(case, code, &run.output, reader),
             Err(why) => Some(Problem::new(&case.rule, *why)),
         });
-        if Content::at(&package) != before {
+        if suite::contents(&package) != before {
             problems.push(Problem::new("VER-2", Finding::new(Reason::InputChanged, "the command changed the package")));
         }
         Ok(case.verdict(problems, &run.output))

@@ -30,7 +30,7 @@ pub struct Problem {
     /// What is wrong, and where.
     #[serde(flatten)]
     pub finding: Finding,
-    /// How to mend it.
+    /// How to fix it.
     pub fix: String,
 }
 
@@ -85,7 +85,7 @@ impl Verdict {
         Self { status: Status::Skipped, note: Some(why.to_owned()), ..self }
     }
 
-    /// A line for each of the first `most` findings, with each fix after the last that it mends.
+    /// A line for each of the first `most` findings, with each fix after the last that it applies to.
     pub fn details(&self, most: usize) -> Vec<String> {
         let (shown, others) = self.findings.split_at(most.min(self.findings.len()));
         let mut lines = Vec::new();
@@ -93,7 +93,9 @@ impl Verdict {
             lines.extend(alike.iter().map(Problem::to_string));
             lines.push(format!("Fix: {}", alike[0].fix));
         }
-        lines.extend((!others.is_empty()).then(|| format!("{} more findings (see --json)", others.len())));
+        if !others.is_empty() {
+            lines.push(format!("{} more findings (see --json)", others.len()));
+        }
         lines.extend(self.note.clone());
         lines
     }

@@ -36,7 +36,7 @@ pub struct Rule {
     pub text: String,
     /// The code of a package that breaks it. A rule about programs has none.
     pub reason: Option<Reason>,
-    /// How to mend such a package.
+    /// How to fix such a package.
     pub fix: Option<String>,
     /// The formats that its page applies to.
     pub formats: Vec<&'static str>,

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{fs, thread};
 
 use parking_lot::Mutex;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{Case, Filter, Problem, Report, Status, Verdict};
 use crate::error::At;
-use crate::io::digest::Digest;
 use crate::io::files;
 use crate::{Control, Error, Phase, Result};
 
@@ -59,7 +59,7 @@ pub(super) fn run(
     let cases = options.filter.cases(cases)?;
     // The command may change its working folder.
     let root = options.keep.clone().unwrap_or_else(std::env::temp_dir);
-    crate::io::files::check_local_path(&root)?;
+    files::check_local_path(&root)?;
     let root = fs::create_dir_all(&root).and_then(|()| std::path::absolute(&root)).at(&root)?;
     let run_case = |case: &Case| {
         let start = Instant::now();
@@ -89,37 +89,20 @@ pub(super) fn run(
         work();
     });
     match results.into_inner().into_values().collect() {
-        // Mostly the command cannot be started.
+        // Usually the command could not be started.
         Err(error @ Error::Io { .. }) => Ok(Report::unfinished(suite, &error)),
         results => Ok(Report::new(suite, results?)),
     }
 }
 
-/// What is at a path, for telling whether a command changed it.
-#[derive(PartialEq)]
-pub(super) enum Content {
-    File(Digest, fs::Permissions),
-    Link(PathBuf),
-    Folder(BTreeMap<PathBuf, Content>, fs::Permissions),
-    Unreadable,
-}
-
-impl Content {
-    pub(super) fn at(path: &Path) -> Self {
-        Self::read(path).unwrap_or(Self::Unreadable)
-    }
-
-    fn read(path: &Path) -> io::Result<Self> {
-        let metadata = fs::symlink_metadata(path)?;
-        let (kind, mode) = (metadata.file_type(), metadata.permissions());
-        if kind.is_symlink() {
-            fs::read_link(path).map(Self::Link)
-        } else if kind.is_dir() {
-            let entries = fs::read_dir(path)?.map(|entry| entry.map(|entry| (entry.path(), Self::at(&entry.path()))));
-            entries.collect::<io::Result<_>>().map(|entries| Self::Folder(entries, mode))
-        } else {
-            let digest = files::copy_hashing(files::open_regular(path)?, path, files::discard, &Control::default());
-            Ok(digest.map_or(Self::Unreadable, |digest| Self::File(digest, mode)))
-        }
-    }
+/// A description of everything at and below `path`, for telling whether a command changed it.
+pub(super) fn contents(path: &Path) -> Vec<impl PartialEq + use<>> {
+    let describe = |entry: DirEntry| {
+        let (path, permissions) = (entry.path(), entry.metadata().ok().map(|metadata| metadata.permissions()));
+        let hash = |file| files::copy_hashing(file, path, files::discard, &Control::default()).ok();
+        let digest = files::open_regular(path).ok().and_then(hash);
+        (path.to_owned(), entry.file_type(), permissions, fs::read_link(path).ok(), digest)
+    };
+    let entries = WalkDir::new(path).follow_root_links(false).sort_by_file_name();
+    entries.into_iter().map(|entry| entry.ok().map(describe)).collect()
 }

@@ -1,4 +1,4 @@
-//! A strict verification that goes on past every fault that it can, to list them all.
+//! A strict verification that goes on or_record every fault that it can, to list them all.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -36,7 +36,7 @@ pub(crate) struct Examination {
     pub(crate) is_container_refused: bool,
     /// Faults and warnings alike.
     pub(crate) findings: Findings,
-    /// What cannot be judged, because a key of the manifest that it rests on is faulty.
+    /// What cannot be judged, because a key of the manifest that it needs is faulty.
     pub(crate) unchecked: BTreeSet<Reason>,
     /// The digest of the payload's text.
     pub(crate) text: Option<Digest>,
@@ -44,7 +44,7 @@ pub(crate) struct Examination {
 
 impl Examination {
     /// Keeps the findings of a refusal. Any other error says nothing about the package.
-    fn past<T>(&mut self, step: Result<T>) -> Result<Option<T>> {
+    fn or_record<T>(&mut self, step: Result<T>) -> Result<Option<T>> {
         match step {
             Err(Error::Refused { mut all, .. }) => self.findings.append(&mut all),
             step => return step.map(Some),
@@ -52,30 +52,30 @@ impl Examination {
         Ok(None)
     }
 
-    /// The manifest, or as much of it as is sound.
+    /// The manifest, or as much of it as is valid.
     fn manifest(&mut self, container: &Container) -> Result<Option<Manifest>> {
         use Reason::{Malformed, MalformedManifest, UnsupportedSchema};
         let read = Manifest::read(container);
         let Some(reason @ (Malformed | MalformedManifest | UnsupportedSchema)) = read.as_ref().err().map(Error::reason)
         else {
-            return self.past(read);
+            return self.or_record(read);
         };
         let path = container.path().join(MANIFEST);
         let text = container.manifest_text().unwrap_or_default();
         let format = json::member(&text, "format").filter(|_| json::check_text(&text) != Err(json::Flaw::Syntax));
         let (manifest, keys) = match format.and_then(json::string).as_deref() {
-            Some(interchange::FORMAT) => interchange::read_despite_faults(&text),
-            Some(snapshot_v2::FORMAT) => snapshot_v2::read_despite_faults(&text),
-            _ => return self.past(read),
+            Some(interchange::FORMAT) => interchange::read(&text),
+            Some(snapshot_v2::FORMAT) => snapshot_v2::read(&text),
+            _ => return self.or_record(read),
         };
         self.format = Some(manifest.format);
         // The keys of another version may mean something else.
         if reason == UnsupportedSchema || keys.faults.is_empty() {
-            return self.past(read);
+            return self.or_record(read);
         }
         self.findings.append(&mut keys.faults.in_file(&path));
-        self.unchecked.extend(keys.faulty.iter().flat_map(|key| resting_on(key)));
-        // Only a manifest that was read whole has been looked at for its version.
+        self.unchecked.extend(keys.faulty.iter().flat_map(|key| checks_needing(key)));
+        // A missing version is only reported for a manifest without faults.
         self.unchecked.insert(Reason::IncompleteManifest);
         Ok(Some(manifest))
     }
@@ -87,37 +87,39 @@ impl Examination {
             Reason::PathEscape => !path.is_dir(),
             _ => true,
         });
-        let Some(container) = self.past(opened)? else { return Ok(()) };
+        let Some(container) = self.or_record(opened)? else { return Ok(()) };
         if Delta::is_in(&container) {
             return self.read_delta(container, sink, control);
         }
         let Some(mut manifest) = self.manifest(&container)? else { return Ok(()) };
         (self.format, self.depth) = (Some(manifest.format), Depth::Manifest);
         self.findings.extend(manifest.warnings.drain(..));
-        let (package, mut faults) = Package::open_despite_faults(&container, manifest)?;
+        let (package, mut faults) = Package::open_despite_faults(container, manifest)?;
         self.findings.append(&mut faults);
         let Some(package) = package else { return Ok(()) };
 
         let (payload, rules) = (package.payload_path(), Rules { strict: true, ..Rules::default() });
         let intake = Intake::new(&payload, sink, &rules, control).with_manifest();
         // Which records were read before a payload broke off depends on timing, so they are left out.
-        let Some(scan) = self.past(package.scan(&intake))? else { return Ok(()) };
+        let Some(scan) = self.or_record(package.scan(&intake))? else { return Ok(()) };
         (self.text, self.depth) = (scan.text, scan.depth);
-        self.past(intake.finish(scan.damage, scan.mismatches, scan.attachments)).map(drop)
+        self.or_record(intake.finish(scan.damage, scan.mismatches, scan.attachments)).map(drop)
     }
 
     /// A delta is examined up to the first stage that has faults.
     fn read_delta(&mut self, container: Container, sink: &impl Sink, control: &Control) -> Result<()> {
         use Reason::*;
         self.format = Some(Format::Delta);
-        let delta = self.past(Delta::open(container))?;
-        let found = |seen: &Self, reasons: &[Reason]| reasons.iter().any(|&reason| seen.findings.count(reason) > 0);
+        let delta = self.or_record(Delta::open(container))?;
+        let found = |examination: &Self, reasons: &[Reason]| {
+            reasons.iter().any(|&reason| examination.findings.count(reason) > 0)
+        };
         if !found(self, &[MalformedManifest, UnsupportedSchema, UnsupportedFingerprint, LimitExceeded]) {
             self.depth = Depth::Manifest;
         }
         let Some(delta) = delta else { return Ok(()) };
         let (payload, rules) = (delta.package.payload_path(), Rules { strict: true, ..Rules::default() });
-        self.past(delta.read(Intake::new(&payload, sink, &rules, control)))?;
+        self.or_record(delta.read(Intake::new(&payload, sink, &rules, control)))?;
         if !found(self, &[CorruptCompression, LimitExceeded]) {
             let has_unread = found(self, &[MalformedOperation, UnsupportedOperation, InvalidRecord, OperationMismatch]);
             self.depth = if has_unread { Depth::Lines } else { Depth::Records };
@@ -127,7 +129,7 @@ impl Examination {
 }
 
 /// The checks that need a key of the manifest.
-fn resting_on(key: &str) -> &'static [Reason] {
+fn checks_needing(key: &str) -> &'static [Reason] {
     use Reason::*;
     match key {
         "record_count" | "memory_count" | "inline_count" | "file_backed_count" => &[RecordCountMismatch],
@@ -153,8 +155,8 @@ fn resting_on(key: &str) -> &'static [Reason] {
 
 /// `sink` gets each valid record, also of a package that is not. Nothing here is `Verified`.
 pub(crate) fn examine(path: &Path, trust: &Trust, sink: &impl Sink, control: &Control) -> Result<Examination> {
-    let mut seen = Examination::default();
-    seen.read(path, trust, sink, control)?;
-    seen.findings.retain(|reason| !seen.unchecked.contains(&reason));
-    Ok(seen)
+    let mut examination = Examination::default();
+    examination.read(path, trust, sink, control)?;
+    examination.findings.retain(|reason| !examination.unchecked.contains(&reason));
+    Ok(examination)
 }

@@ -13,14 +13,13 @@ use super::jsonl::blocks::Blocks;
 use super::jsonl::gzip;
 use super::jsonl::lines::{self, Producer};
 use super::{Format, MANIFEST};
-use crate::backup::verify::VerifyOptions;
 use crate::fuzzing::{Scratch, files_of, is_one_in, unless_refused};
 use crate::io::digest::Digest;
-use crate::sealing::encrypt::Audience;
+use crate::sealing::encrypt::Encryption;
 use crate::sealing::signers::Signers;
 use crate::sealing::signing::SigningKey;
 use crate::sealing::{Seal, Trust};
-use crate::{Control, Error, Finding, Reason, Result};
+use crate::{Control, Error, Finding, Reason, Result, VerifyOptions};
 
 pub(crate) fn container(input: &[u8]) {
     match input {
@@ -76,7 +75,7 @@ fn split_values(text: &[u8]) {
 }
 
 fn gzip_file(input: &[u8]) {
-    for file in [input.to_vec(), with_sound_trailer(input)] {
+    for file in [input.to_vec(), with_valid_trailer(input)] {
         let mut text = Vec::new();
         let theirs = flate2::read::MultiGzDecoder::new(&file[..]).read_to_end(&mut text);
         if let (Some(ours), Ok(_)) = (unless_refused(read_lines(&file, true, Producer::Log)), theirs) {
@@ -86,7 +85,7 @@ fn gzip_file(input: &[u8]) {
 }
 
 /// One member that states its size, with the checksum and length that its data calls for.
-fn with_sound_trailer(input: &[u8]) -> Vec<u8> {
+fn with_valid_trailer(input: &[u8]) -> Vec<u8> {
     let (mut member, mut text) = (Vec::new(), Vec::new());
     let data = input.get(gzip::HEADER_BYTES..input.len().saturating_sub(8)).unwrap_or_default();
     let _ = flate2::read::DeflateDecoder::new(data).read_to_end(&mut text);
@@ -119,7 +118,7 @@ fn key_file(input: &[u8]) {
     let (scratch, cases) = (Scratch::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("conformance/cases"));
     let path = scratch.write("keys", input);
     let verify = |package: &str, trust| {
-        crate::backup::verify::verify(cases.join(package), &VerifyOptions { strict: false, trust }, &Control::default())
+        crate::verify(cases.join(package), &VerifyOptions { strict: false, trust }, &Control::default())
     };
     if unless_refused(Signers::read(&path)).is_some() {
         let trust = Trust { signers: Some(path.clone()), ..Trust::default() };
@@ -127,7 +126,7 @@ fn key_file(input: &[u8]) {
         assert!(report.is_none_or(|report| report.signature.signer.is_some_and(|signer| !signer.is_empty())));
     }
     unless_refused(SigningKey::read(&path, None));
-    unless_refused(Audience::of(&Seal { recipients: vec![path.display().to_string()], ..Seal::default() }, &path));
+    unless_refused(Encryption::of(&Seal { recipients: vec![path.display().to_string()], ..Seal::default() }, &path));
     // This takes longest, and most input is refused on its first line.
     if is_one_in(4, input) {
         let trust = Trust { identities: vec![path], ..Trust::default() };
@@ -135,7 +134,7 @@ fn key_file(input: &[u8]) {
     }
 }
 
-/// A folder: a package of any format, or a bundle. It is checked as it is, and then with its digests mended.
+/// A folder: a package of any format, or a bundle. It is checked as it is, and then with its digests corrected.
 pub(crate) fn package(input: &[u8]) {
     let (scratch, mut files) = (Scratch::new(), files_of(input));
     for _ in 0..6 {
@@ -156,34 +155,28 @@ pub(crate) fn package(input: &[u8]) {
 /// What is valid can be inspected, and restored into `db`.
 fn check(folder: &Path, db: Option<&Path>) -> Result<()> {
     let (control, trust) = (&Control::default(), &Trust::default());
-    let verify = |path: &Path, strict| {
-        crate::backup::verify::verify(path, &VerifyOptions { strict, ..Default::default() }, control)
-    };
+    let verify = |path: &Path, strict| crate::verify(path, &VerifyOptions { strict, ..Default::default() }, control);
     let report = match verify(folder, false) {
         Err(error) if error.reason() == Reason::MissingManifest => {
-            return crate::backup::inspect::inspect(folder, &Default::default(), control).map(drop);
+            return crate::inspect(folder, &Default::default(), control).map(drop);
         }
         Err(error) if error.reason() == Reason::UnsupportedFormat => {
             crate::handoffs::inspect_handoff(folder, None, trust, control)?;
-            db.map(|db| unless_refused(crate::handoffs::hydrate_handoff(folder, db, false, trust, control)));
+            if let Some(db) = db {
+                unless_refused(crate::handoffs::hydrate_handoff(folder, db, false, trust, control));
+            }
             return Ok(());
         }
         report => report?,
     };
     unless_refused(verify(folder, true));
     let Some(db) = db else { return Ok(()) };
-    assert_eq!(
-        crate::backup::inspect::inspect(folder, &Default::default(), control).unwrap().record_count,
-        report.record_count
-    );
+    assert_eq!(crate::inspect(folder, &Default::default(), control).unwrap().record_count, report.record_count);
     if report.format != Format::Delta {
-        let restored = crate::backup::hydrate::hydrate(folder, db, &Default::default(), control).unwrap();
+        let restored = crate::hydrate(folder, db, &Default::default(), control).unwrap();
         assert_eq!(restored.loaded + restored.skipped_dupes, report.record_count);
         let copy = db.with_file_name("copy");
-        assert_eq!(
-            crate::backup::snapshot::snapshot(db, &copy, &Default::default(), control).unwrap().exported,
-            restored.loaded
-        );
+        assert_eq!(crate::snapshot(db, &copy, &Default::default(), control).unwrap().exported, restored.loaded);
         verify(&copy, false).unwrap();
     }
     Ok(())

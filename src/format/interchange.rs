@@ -7,18 +7,13 @@ use super::manifest::keys::Keys;
 use super::manifest::{self, Manifest};
 use super::record::embedding::{HASH_DIM, HASH_MODEL};
 use super::tally::Tally;
+use crate::Reason;
 use crate::io::digest::Digest;
-use crate::{Finding, Reason};
 
 pub(super) const FORMAT: &str = "hotmem-interchange-v1";
 
-pub(crate) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
-    let (manifest, keys) = read_despite_faults(text);
-    keys.accept(manifest)
-}
-
-/// A faulty key is read as absent.
-pub(super) fn read_despite_faults(text: &str) -> (Manifest, Keys) {
+/// The manifest, and the faults in its keys. A faulty key is read as absent.
+pub(super) fn read(text: &str) -> (Manifest, Keys) {
     let mut keys = Keys::new(Reason::MalformedManifest);
     let [version, count, logical_id, files, created_at] =
         keys.of_manifest(text, ["schema_version", "record_count", "logical_id", "files", "created_at"]);
@@ -26,12 +21,15 @@ pub(super) fn read_despite_faults(text: &str) -> (Manifest, Keys) {
     let count = keys.required(count);
     let record_count = keys.count(count).unwrap_or_default();
     let (logical_id, files, created_at) = (keys.string(logical_id), keys.files(files), keys.string(created_at));
-    let warnings = Vec::from_iter(logical_id.is_none().then(|| manifest::incomplete("logical_id is missing")));
-    (Manifest { format: Format::Package, files, record_count, logical_id, created_at, v2: None, warnings }, keys)
+    let mut manifest = Manifest { logical_id, created_at, ..Manifest::new(Format::Package, files, record_count) };
+    if manifest.logical_id.is_none() {
+        manifest.warnings.push(manifest::incomplete("logical_id is missing"));
+    }
+    (manifest, keys)
 }
 
 /// The keys that are particular to this format.
-pub(crate) fn describe(tally: &Tally, logical_id: Digest) -> serde_json::Value {
+pub(super) fn describe(tally: &Tally, logical_id: Digest) -> serde_json::Value {
     let (model, dim) = match (tally.spaces.first(), tally.spaces.len()) {
         (None, _) => (HASH_MODEL, HASH_DIM),
         (Some((model, dim)), 1) => (model.as_str(), *dim),

@@ -1,4 +1,20 @@
-//! The formats on disk: how each is read, verified and written.
+//! Read the records of a package, and write one from your own data, without a store.
+//!
+//! ```
+//! use hotmem::format::{MemoryRecord, RecordReader, RecordWriter};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let (path, control) = (folder.path().join("notes.tar.gz"), hotmem::Control::default());
+//! let mut writer = RecordWriter::create(&path, &Default::default(), &control)?;
+//! writer.add(&MemoryRecord::new("billing/refunds", "Refunds take five days.").with("tags", ["policy"]))?;
+//! writer.finish()?;
+//!
+//! let mut reader = RecordReader::open(&path, &Default::default(), &control)?;
+//! assert_eq!(reader.next().unwrap()?.text("identifier").unwrap(), "billing/refunds");
+//! # Ok(())
+//! # }
+//! ```
 
 pub(crate) mod bundle;
 pub(crate) mod container;
@@ -7,16 +23,20 @@ pub(crate) mod examine;
 pub(crate) mod files;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
-pub(crate) mod guard;
+mod guard;
 pub(crate) mod handoff;
 mod interchange;
 pub(crate) mod jsonl;
+mod listed;
 mod manifest;
-mod outline;
+mod memory_record;
 pub(crate) mod pipeline;
 pub(crate) mod record;
+mod record_reader;
+mod record_writer;
 pub(crate) mod salvage;
 mod snapshot_v2;
+mod summary;
 mod tally;
 mod tombstones;
 pub(crate) mod typed;
@@ -28,8 +48,12 @@ pub(crate) use self::container::Container;
 pub(crate) use self::container::input::Input;
 pub(crate) use self::container::output::{Destination, check_plain_name};
 pub(crate) use self::container::writer::{ContainerWriter, Part};
+pub(crate) use self::listed::ListedFiles;
 pub(crate) use self::manifest::MANIFEST;
-pub(crate) use self::outline::Outline;
+pub use self::memory_record::MemoryRecord;
+use self::record::Layout;
+pub use self::record_reader::RecordReader;
+pub use self::record_writer::{RecordWriter, WriteOptions};
 pub(crate) use self::verify::Package;
 pub(crate) use self::write::{Writer, Written};
 use crate::named::named;
@@ -57,5 +81,16 @@ named! {
         Handoff "handoff",
         /// A `hotmem-delta-v1` folder.
         Delta "delta",
+    }
+}
+
+impl Format {
+    /// How the lines of its payload are written.
+    fn layout(self) -> Layout {
+        match self {
+            Format::Package | Format::Handoff | Format::Delta => Layout::Interchange,
+            Format::SnapshotV2 => Layout::SnapshotV2,
+            Format::Jsonl | Format::Store | Format::Bundle => Layout::Loose,
+        }
     }
 }

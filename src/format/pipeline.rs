@@ -67,7 +67,7 @@ pub(crate) struct Log {
     pub(crate) accepted: u64,
     /// Valid records outside the wanted namespaces.
     pub(crate) filtered: u64,
-    /// How many records a salvage did not rescue, if the source tells. `invalid` says which.
+    /// How many records a salvage did not recover, if the source tells. `invalid` says which.
     pub(crate) missing: Option<u64>,
     pub(crate) invalid: Findings,
     pub(crate) warnings: Findings,
@@ -98,7 +98,7 @@ impl Verified {
         &self.attachments
     }
 
-    /// Those of the memories that the source has forgotten.
+    /// The tombstones of what the source has forgotten.
     pub(crate) fn tombstones(&self) -> &[Tombstone] {
         &self.tombstones
     }
@@ -207,16 +207,16 @@ impl<'a, S: Sink> Intake<'a, S> {
         if self.rules.salvage {
             fault.reason = Reason::NotRescued;
         }
-        batch.log.invalid.push(self.place(fault, line));
+        batch.log.invalid.push(self.locate(fault, line));
     }
 
     pub(crate) fn warn(&self, batch: &mut Batch<S::Batch>, line: u64, warning: Finding) {
-        batch.log.warnings.push(self.place(warning, line));
+        batch.log.warnings.push(self.locate(warning, line));
     }
 
     /// Adds warnings that are about the source as a whole.
     pub(crate) fn note(&self, warnings: impl IntoIterator<Item = Finding>) {
-        self.log.lock().warnings.extend(warnings.into_iter().map(|warning| self.place(warning, 0)));
+        self.log.lock().warnings.extend(warnings.into_iter().map(|warning| self.locate(warning, 0)));
     }
 
     /// Ends a salvage of a source that held `count` records, if that is known.
@@ -227,7 +227,7 @@ impl<'a, S: Sink> Intake<'a, S> {
         Ok(verified)
     }
 
-    fn place(&self, finding: Finding, line: u64) -> Finding {
+    fn locate(&self, finding: Finding, line: u64) -> Finding {
         if finding.file.is_some() { finding } else { finding.in_file(self.file).at_line(line) }
     }
 
@@ -280,11 +280,8 @@ impl<'a, S: Sink> Intake<'a, S> {
 
         let names = &self.rules.namespaces;
         if let Some(name) = names.iter().find(|&name| !log.matched.iter().any(|&index| names[index] == *name)) {
-            return Err(Error::refuse(
-                Reason::EmptyFilter,
-                self.file,
-                format!("no record is in the namespace {name:?}"),
-            ));
+            let message = format!("no record is in the namespace {name:?}");
+            return Err(Error::refuse(Reason::EmptyFilter, self.file, message));
         }
         Ok(Verified { log, attachments, tombstones: self.tombstones.into_inner() })
     }

@@ -36,13 +36,8 @@ pub(super) struct Claims {
     references: Vec<Reference>,
 }
 
-pub(crate) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
-    let (manifest, keys) = read_despite_faults(text);
-    keys.accept(manifest)
-}
-
-/// A faulty key is read as absent.
-pub(super) fn read_despite_faults(text: &str) -> (Manifest, Keys) {
+/// The manifest, and the faults in its keys. A faulty key is read as absent.
+pub(super) fn read(text: &str) -> (Manifest, Keys) {
     let mut keys = Keys::new(Reason::Malformed);
     let names = [
         "schema_version",
@@ -104,10 +99,9 @@ impl Claims {
     }
 
     pub(super) fn check_counts(&self, tally: &Tally) -> impl Iterator<Item = Finding> {
-        let file_backed = tally.files.len() as u64;
         let counts = [
-            ("inline_count", self.inline_count, tally.count - file_backed),
-            ("file_backed_count", self.file_backed_count, file_backed),
+            ("inline_count", self.inline_count, tally.count - tally.file_backed),
+            ("file_backed_count", self.file_backed_count, tally.file_backed),
         ];
         counts.into_iter().filter_map(|(key, declared, actual)| {
             let declared = declared.filter(|&declared| declared != actual)?;
@@ -116,7 +110,7 @@ impl Claims {
     }
 
     /// Matches each listed reference with one of `records`, and with its attachment if it has one.
-    pub(crate) fn attachments(&self, container: &Container, files: &Files, records: &[FileReference]) -> Matched {
+    pub(super) fn attachments(&self, container: &Container, files: &Files, records: &[FileReference]) -> Matched {
         let by_id: HashMap<_, _> = records.iter().map(|file| (file.id.as_str(), file)).collect();
         let mut matched = Matched::default();
         for listed in &self.references {
@@ -156,9 +150,9 @@ impl Claims {
 
 /// The outcome of matching references with records.
 #[derive(Default)]
-pub(crate) struct Matched {
+pub(super) struct Matched {
     /// Those that hold the very range that their record names.
-    pub(crate) attachments: Vec<Attachment>,
+    pub(super) attachments: Vec<Attachment>,
     pub(super) faults: Vec<Finding>,
     pub(super) warnings: Vec<Finding>,
 }
@@ -196,15 +190,12 @@ fn changed_attachment(attachment: &Attachment, size: u64) -> Option<Finding> {
         Ok(size) if size == reference.length => ("source_checksum", reference.checksum.clone(), digest.to_string()),
         _ => ("byte_length", reference.length.to_string(), size.to_string()),
     };
-    let finding = Finding::new(
-        Reason::FileChanged,
-        format!("the attachment does not have the record's {what}, and is not restored"),
-    );
-    Some(finding.in_file(path).about(&reference.id).values(declared, actual))
+    let message = format!("the attachment does not have the record's {what}, and is not restored");
+    Some(Finding::new(Reason::FileChanged, message).in_file(path).about(&reference.id).values(declared, actual))
 }
 
 /// The keys that are particular to this format. `attached` maps record ids to digests.
-pub(crate) fn describe(
+pub(super) fn describe(
     tally: &Tally,
     snapshot_id: Digest,
     files: &Files,
@@ -243,6 +234,5 @@ pub(crate) fn describe(
 /// The content of `metadata.json`. It leaves out the host and the store's path, which are
 /// nothing that the receiver of a snapshot should learn.
 pub(super) fn metadata(tally: &Tally) -> serde_json::Value {
-    let file = tally.files.len() as u64;
-    json!({"counts": {"inline": tally.count - file, "file": file, "total": tally.count}})
+    json!({"counts": {"inline": tally.count - tally.file_backed, "file": tally.file_backed, "total": tally.count}})
 }

@@ -17,42 +17,42 @@ struct Hashes {
     /// Each hash with a key for its record's namespace and identifier, and its line.
     regular: Vec<(Digest, u32, u32)>,
     /// The rare hashes that are not 64 lowercase hex digits, or of invalid records, with their number of uses.
-    odd: BTreeMap<String, u64>,
+    irregular: BTreeMap<String, u64>,
 }
 
 impl Hashes {
     fn add(&mut self, hash: &str, line: u32, record: &Record<'_>) {
         match Digest::from_hex(hash) {
             Some(digest) => self.regular.push((digest, identity::scope_key(record) as u32, line)),
-            None => *self.odd.entry(hash.to_owned()).or_default() += 1,
+            None => *self.irregular.entry(hash.to_owned()).or_default() += 1,
         }
     }
 
     fn absorb(&mut self, next: &mut Hashes) {
         self.regular.append(&mut next.regular);
-        for (hash, uses) in std::mem::take(&mut next.odd) {
-            *self.odd.entry(hash).or_default() += uses;
+        for (hash, uses) in std::mem::take(&mut next.irregular) {
+            *self.irregular.entry(hash).or_default() += uses;
         }
     }
 
     fn sort(&mut self) {
-        let start = |digest: &Digest| digest.0.first_chunk().copied().map(u64::from_be_bytes);
-        self.regular.sort_unstable_by(|a, b| start(&a.0).cmp(&start(&b.0)).then_with(|| a.cmp(b)));
+        self.regular.sort_unstable_by(|a, b| a.0.prefix().cmp(&b.0.prefix()).then_with(|| a.cmp(b)));
     }
 
     /// The hash of all of them, sorted and joined.
     fn logical_id(&mut self) -> Digest {
         self.sort();
         let mut hasher = Sha256::new();
-        let mut odd = self.odd.iter().flat_map(|(hash, &uses)| (0..uses).map(move |_| hash.as_str())).peekable();
+        let mut irregular =
+            self.irregular.iter().flat_map(|(hash, &uses)| (0..uses).map(move |_| hash.as_str())).peekable();
         for (digest, ..) in &self.regular {
             let hex = digest.hex();
-            while let Some(earlier) = odd.next_if(|&hash| hash < hex.as_str()) {
+            while let Some(earlier) = irregular.next_if(|&hash| hash < hex.as_str()) {
                 hasher.update(earlier);
             }
             hasher.update(hex.as_str());
         }
-        odd.for_each(|hash| hasher.update(hash));
+        irregular.for_each(|hash| hasher.update(hash));
         hasher.into()
     }
 }
@@ -60,45 +60,47 @@ impl Hashes {
 /// 56 bytes per record, which is all that verification keeps of it.
 #[derive(Default)]
 pub(crate) struct Tally {
-    pub(crate) count: u64,
+    pub(super) count: u64,
+    pub(super) file_backed: u64,
     /// The invalid records that count towards the `logical_id`.
     pub(super) invalid_with_hash: u64,
     hashes: Hashes,
     /// The hashes as they are after rehashing, if that was asked for.
-    mended: Hashes,
+    rehashed: Hashes,
     /// 96 bits of each id's hash above 32 bits of its line.
     ids: Vec<u128>,
     first: (String, u64),
     last_id: String,
     /// The first line whose id does not come after the one before it.
     pub(super) first_unsorted: Option<u64>,
-    pub(crate) files: Vec<FileReference>,
+    pub(super) files: Vec<FileReference>,
     pub(super) spaces: BTreeSet<(String, usize)>,
 }
 
 impl Tally {
-    pub(crate) fn add(&mut self, line: u64, record: &Record<'_>) {
+    pub(super) fn add(&mut self, line: u64, record: &Record<'_>) {
         let short_line = u32::try_from(line).unwrap_or(0);
         let id = record.id();
         self.hashes.add(record.text(Field::ContentHash), short_line, record);
         self.ids.push(xxh3_128(id.as_bytes()) << 32 | u128::from(short_line));
-        self.follow_with(id, line);
+        self.check_order(id, line);
         id.clone_into(&mut self.last_id);
         self.count += 1;
+        self.file_backed += u64::from(record.is_file_backed());
     }
 
     /// Takes the hash, if it has one, of a JSON object that is no valid record.
     pub(super) fn add_invalid(&mut self, line: &str) {
         if let Some(hash) = json::member(line, Field::ContentHash.key()).and_then(json::string) {
-            *self.hashes.odd.entry(hash.into_owned()).or_default() += 1;
+            *self.hashes.irregular.entry(hash.into_owned()).or_default() += 1;
             self.invalid_with_hash += 1;
         }
     }
 
-    pub(super) fn add_mended(&mut self, record: &Record<'_>) {
+    pub(super) fn add_rehashed(&mut self, record: &Record<'_>) {
         match identity::hash_state(record) {
-            HashState::Stale(actual) => self.mended.add(actual.hex().as_str(), 0, record),
-            _ => self.mended.add(record.text(Field::ContentHash), 0, record),
+            HashState::Stale(actual) => self.rehashed.add(actual.hex().as_str(), 0, record),
+            _ => self.rehashed.add(record.text(Field::ContentHash), 0, record),
         }
     }
 
@@ -115,7 +117,7 @@ impl Tally {
         }
     }
 
-    fn follow_with(&mut self, id: &str, line: u64) {
+    fn check_order(&mut self, id: &str, line: u64) {
         if self.count == 0 {
             self.first = (id.to_owned(), line);
         } else if id <= self.last_id.as_str() {
@@ -130,11 +132,12 @@ impl Tally {
         if next.count == 0 {
             return;
         }
-        self.follow_with(&next.first.0, next.first.1);
+        self.check_order(&next.first.0, next.first.1);
         self.first_unsorted = self.first_unsorted.or(next.first_unsorted.take());
         std::mem::swap(&mut self.last_id, &mut next.last_id);
         self.count += std::mem::take(&mut next.count);
-        self.mended.absorb(&mut next.mended);
+        self.file_backed += std::mem::take(&mut next.file_backed);
+        self.rehashed.absorb(&mut next.rehashed);
         self.ids.append(&mut next.ids);
         self.files.append(&mut next.files);
         self.spaces.append(&mut next.spaces);
@@ -144,8 +147,8 @@ impl Tally {
         self.hashes.logical_id()
     }
 
-    pub(super) fn mended_logical_id(&mut self) -> Digest {
-        self.mended.logical_id()
+    pub(super) fn rehashed_logical_id(&mut self) -> Digest {
+        self.rehashed.logical_id()
     }
 
     pub(super) fn repeated_ids(&mut self) -> impl Iterator<Item = Finding> {

@@ -2,27 +2,34 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 
 use parking_lot::Mutex;
 use serde_json::json;
 use sha2::{Digest as _, Sha256};
 
+use super::container::replace::Backup;
 use super::files::reference::{FileReference, Problem, Range};
+use super::guard::{RecordKeys, Replacement};
 use super::jsonl::gzip::Packer;
 use super::manifest::{self, Files};
 use super::pipeline::{Sink, Verified};
 use super::record::{Layout, Record};
 use super::snapshot_v2::{self, ATTACHMENTS};
+use super::summary::SnapshotSummary;
 use super::tally::Tally;
-use super::{ContainerWriter, Format, PAYLOAD, PAYLOAD_GZ, Part, interchange, tombstones};
+use super::{ContainerWriter, Destination, Format, PAYLOAD, PAYLOAD_GZ, Part, interchange, tombstones};
 use crate::io::digest::Digest;
-use crate::{Control, Findings, Reason, Result, clock, limits};
+use crate::platform::Access;
+use crate::{Control, Finding, Findings, Reason, Result, clock, limits};
 
 /// The sink of a snapshot.
 pub(crate) struct Writer {
     container: ContainerWriter,
     layout: Layout,
     gzip: bool,
+    /// Whether there is an old snapshot to compare the records with.
+    needs_keys: bool,
     output: Mutex<Output>,
 }
 
@@ -31,36 +38,41 @@ struct Output {
     /// Hashes the text of a gzip payload.
     text_hasher: Sha256,
     tally: Tally,
+    keys: RecordKeys,
 }
 
 #[derive(Default)]
-pub(crate) struct Lines {
-    pub(crate) text: Vec<u8>,
+pub(crate) struct EncodedBatch {
+    text: Vec<u8>,
     packed: Vec<u8>,
     packer: Option<Packer>,
     tally: Tally,
+    keys: RecordKeys,
 }
 
 impl Writer {
     pub(crate) fn create(container: ContainerWriter, format: Format, gzip: bool) -> Result<Self> {
-        let layout = match format {
-            Format::Package => Layout::Interchange,
-            Format::SnapshotV2 => Layout::SnapshotV2,
-            _ => Layout::Loose,
-        };
-        let output = Output { payload: container.create()?, text_hasher: Sha256::new(), tally: Tally::default() };
-        Ok(Self { container, layout, gzip, output: Mutex::new(output) })
+        let (text_hasher, tally, keys) = Default::default();
+        let output = Mutex::new(Output { payload: container.create()?, text_hasher, tally, keys });
+        Ok(Self { container, layout: format.layout(), gzip, needs_keys: false, output })
+    }
+
+    /// A writer whose output [`Written::publish`] can compare with the snapshot that it replaces.
+    pub(crate) fn to(destination: &Destination, gzip: bool) -> Result<Self> {
+        let old = destination.existing().and_then(|old| old.backup.as_ref());
+        let needs_keys = matches!(old, Some(Backup::Readable { .. }));
+        Ok(Self { needs_keys, ..Self::create(destination.container(), destination.format, gzip)? })
     }
 
     /// Ends the payload. That is all of a JSONL file.
     pub(crate) fn finish(self, verified: &Verified) -> Result<Written> {
         if self.gzip {
             // Without a manifest, only this empty last member shows that the file was not cut.
-            let mut empty = Lines::default();
+            let mut empty = EncodedBatch::default();
             Packer::default().pack_member(b"", &mut empty.packed);
             self.commit(&mut empty)?;
         }
-        let Output { payload, text_hasher, mut tally } = self.output.into_inner();
+        let Output { payload, text_hasher, mut tally, keys } = self.output.into_inner();
         Findings::from_iter(tally.repeated_ids()).refuse_any()?;
         let name = if self.gzip { PAYLOAD_GZ } else { PAYLOAD };
         let mut entry = payload.finish(name)?;
@@ -69,7 +81,8 @@ impl Writer {
         if self.layout != Layout::Loose && !verified.tombstones().is_empty() {
             files.insert(tombstones::FILE.to_owned(), tombstones::write(&self.container, verified.tombstones())?);
         }
-        Ok(Written { container: self.container, layout: self.layout, tally, files, attached: HashMap::new() })
+        let Self { container, layout, .. } = self;
+        Ok(Written { container, layout, tally, keys, files, attached: HashMap::new(), attaches: false })
     }
 }
 
@@ -78,9 +91,12 @@ pub(crate) struct Written {
     container: ContainerWriter,
     layout: Layout,
     tally: Tally,
+    keys: RecordKeys,
     files: Files,
     /// The digest of each attached record's bytes, by its id.
     attached: HashMap<String, Digest>,
+    /// Whether it was asked to copy the bytes of every file.
+    pub(crate) attaches: bool,
 }
 
 impl Written {
@@ -91,6 +107,15 @@ impl Written {
 
     pub(crate) fn attachments(&self) -> u64 {
         self.attached.len() as u64
+    }
+
+    pub(super) fn repeated_identities(&mut self) -> impl Iterator<Item = Finding> {
+        self.tally.repeated_identities()
+    }
+
+    /// How many file-backed records have no attachment.
+    pub(crate) fn files_left_behind(&self) -> u64 {
+        self.tally.file_backed - self.attachments()
     }
 
     /// Copies the bytes of a reference into the snapshot. The outer error is a failure to write.
@@ -114,20 +139,25 @@ impl Written {
     }
 
     /// Writes the manifest, and returns the `logical_id`.
-    pub(crate) fn describe(self, store_id: Option<&str>, namespaces: &[String], is_salvaged: bool) -> Result<Digest> {
-        let Self { container, layout, mut tally, files, attached } = self;
+    pub(crate) fn write_manifest(
+        &mut self,
+        store_id: Option<&str>,
+        namespaces: &[String],
+        is_salvaged: bool,
+    ) -> Result<Digest> {
+        let Self { container, layout, tally, files, attached, .. } = self;
         let (logical_id, created_at) = (tally.logical_id(), clock::manifest_time());
-        let spell = |mut content: serde_json::Value| {
+        let encode = |mut content: serde_json::Value| {
             content["created_at"] = json!(created_at);
             content["hotmem_version"] = json!(crate::VERSION);
             manifest::encode(&content, container.shown())
         };
         let mut content = match layout {
             Layout::Loose => return Ok(logical_id),
-            Layout::Interchange => interchange::describe(&tally, logical_id),
+            Layout::Interchange => interchange::describe(tally, logical_id),
             Layout::SnapshotV2 => {
-                container.put(snapshot_v2::METADATA, &spell(snapshot_v2::metadata(&tally))?)?;
-                snapshot_v2::describe(&tally, logical_id, &files, &attached)
+                container.put(snapshot_v2::METADATA, &encode(snapshot_v2::metadata(tally))?)?;
+                snapshot_v2::describe(tally, logical_id, files, attached)
             }
         };
         content["schema_version"] = json!(layout.schema_version());
@@ -141,47 +171,70 @@ impl Written {
         if !namespaces.is_empty() {
             content["namespace_filter"] = json!(BTreeSet::from_iter(namespaces));
         }
-        container.put_manifest(&spell(content)?).map(|()| logical_id)
+        container.put_manifest(&encode(content)?).map(|()| logical_id)
+    }
+
+    /// Puts the snapshot in place, and returns its path. Only with `overwrite` may it replace a better one.
+    pub(crate) fn publish(
+        self,
+        mut destination: Destination,
+        verified: &Verified,
+        overwrite: bool,
+        access: Access,
+        control: &Control,
+    ) -> Result<PathBuf> {
+        let summary = SnapshotSummary::new(verified, self.container.is_signed());
+        destination.summary_mark = Some(summary.mark());
+        if !overwrite && let Some(old) = destination.existing() {
+            let (keys, attaches, size) = (self.keys, self.attaches, self.container.archive_size());
+            let forgotten = verified.tombstones().iter().copied().collect();
+            Replacement { keys, summary, log: verified.log(), size, attaches, forgotten }.check(old, control)?;
+        }
+        destination.publish(access, control)
     }
 }
 
 impl Sink for Writer {
-    type Batch = Lines;
+    type Batch = EncodedBatch;
 
-    fn stage(&self, lines: &mut Lines, line: u64, record: &mut Record<'_>) -> Result<()> {
-        let start = lines.text.len();
-        record.write_line(&mut lines.text, self.layout);
-        if lines.text.len() - start > limits::LINE_BYTES {
-            lines.text.truncate(start);
+    fn stage(&self, batch: &mut EncodedBatch, line: u64, record: &mut Record<'_>) -> Result<()> {
+        let start = batch.text.len();
+        record.write_line(&mut batch.text, self.layout);
+        if batch.text.len() - start > limits::LINE_BYTES {
+            batch.text.truncate(start);
             let message =
                 format!("its line would be longer than {} bytes, which no reader accepts", limits::LINE_BYTES);
             return Err(record.finding(Reason::LimitExceeded, message).into());
         }
-        lines.tally.add(line, record);
+        batch.tally.add(line, record);
         match self.layout {
-            Layout::Interchange => lines.tally.add_space(record),
-            Layout::SnapshotV2 => lines.tally.add_file(record),
+            Layout::Interchange => batch.tally.add_space(record),
+            Layout::SnapshotV2 => batch.tally.add_file(record),
             Layout::Loose => {}
         }
-        Ok(())
-    }
-
-    fn finish_batch(&self, lines: &mut Lines) -> Result<()> {
-        if self.gzip {
-            lines.packer.get_or_insert_default().pack(&lines.text, &mut lines.packed);
+        if self.needs_keys {
+            batch.keys.add(record, &batch.text[start..]);
         }
         Ok(())
     }
 
-    fn commit(&self, lines: &mut Lines) -> Result<()> {
+    fn finish_batch(&self, batch: &mut EncodedBatch) -> Result<()> {
+        if self.gzip {
+            batch.packer.get_or_insert_default().pack(&batch.text, &mut batch.packed);
+        }
+        Ok(())
+    }
+
+    fn commit(&self, batch: &mut EncodedBatch) -> Result<()> {
         let output = &mut *self.output.lock();
         if self.gzip && self.layout != Layout::Loose {
-            output.text_hasher.update(&lines.text);
+            output.text_hasher.update(&batch.text);
         }
-        output.payload.write(if self.gzip { &lines.packed } else { &lines.text })?;
-        output.tally.absorb(&mut lines.tally);
-        lines.text.clear();
-        lines.packed.clear();
+        output.payload.write(if self.gzip { &batch.packed } else { &batch.text })?;
+        output.tally.absorb(&mut batch.tally);
+        output.keys.absorb(&mut batch.keys);
+        batch.text.clear();
+        batch.packed.clear();
         Ok(())
     }
 }

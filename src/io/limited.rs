@@ -4,37 +4,28 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// How many more bytes may be read. Its owner can change that while a parser holds the reader.
-#[derive(Clone)]
-pub(crate) struct ReadLimit(Arc<AtomicU64>);
-
-impl ReadLimit {
-    pub(crate) fn set(&self, bytes: u64) {
-        self.0.store(bytes, Ordering::Relaxed);
-    }
-}
-
-/// Fails once its read_limit is used up.
+/// Fails once its limit is used up.
 pub(crate) struct LimitedReader<R> {
     inner: R,
-    left: ReadLimit,
+    left: Arc<AtomicU64>,
 }
 
 impl<R> LimitedReader<R> {
-    pub(crate) fn new(inner: R, bytes: u64) -> (Self, ReadLimit) {
-        let left = ReadLimit(Arc::new(bytes.into()));
-        (Self { inner, left: left.clone() }, left)
+    /// Also returns a function that sets a new limit while a parser holds the reader.
+    pub(crate) fn new(inner: R, bytes: u64) -> (Self, impl Fn(u64)) {
+        let left = Arc::new(AtomicU64::new(bytes));
+        (Self { inner, left: left.clone() }, move |bytes| left.store(bytes, Ordering::Relaxed))
     }
 }
 
 impl<R: Read> Read for LimitedReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let left = self.left.0.load(Ordering::Relaxed);
+        let left = self.left.load(Ordering::Relaxed);
         if left == 0 {
             return Err(io::Error::other("a header is too large"));
         }
         let count = self.inner.by_ref().take(left).read(buffer)?;
-        self.left.set(left - count as u64);
+        self.left.store(left - count as u64, Ordering::Relaxed);
         Ok(count)
     }
 }

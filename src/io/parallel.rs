@@ -9,7 +9,7 @@ use parking_lot::{Condvar, Mutex};
 use crate::{Error, Result};
 
 /// Waits for a thread. Its panic becomes the caller's.
-pub(crate) fn join<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
+pub(crate) fn join<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
@@ -18,8 +18,8 @@ pub(crate) fn beside<A: Send, W>(
     aside: impl FnOnce() -> A + Send,
     work: impl FnOnce() -> W,
 ) -> std::io::Result<(A, W)> {
-    std::thread::scope(|scope| {
-        let helper = std::thread::Builder::new().spawn_scoped(scope, aside)?;
+    thread::scope(|scope| {
+        let helper = thread::Builder::new().spawn_scoped(scope, aside)?;
         let done = work();
         Ok((join(helper), done))
     })
@@ -125,21 +125,24 @@ pub(crate) fn run<W: Default>(
         *fetch = None;
         None
     };
-    let work_on = |before_job: &mut dyn FnMut(u64)| {
+    let help = || {
         let mut worker = W::default();
         while let Some(ticket) = next_job(&mut worker) {
-            before_job(ticket.number);
             ticket.end(work(&mut worker, &ticket));
         }
     };
     thread::scope(|scope| {
-        // Small inputs end before any thread is started.
-        work_on(&mut |number| {
-            for _ in (1..threads).filter(|_| number == 1) {
-                // Without a helper the work is only slower.
-                let _ = thread::Builder::new().spawn_scoped(scope, || work_on(&mut |_| {}));
+        let mut worker = W::default();
+        while let Some(ticket) = next_job(&mut worker) {
+            // Helpers start with the second job, so that a small input needs no thread.
+            if ticket.number == 1 {
+                for _ in 1..threads {
+                    // Without a helper the work is only slower.
+                    let _ = thread::Builder::new().spawn_scoped(scope, help);
+                }
             }
-        });
+            ticket.end(work(&mut worker, &ticket));
+        }
     });
     queue.progress.lock().failure.take().map_or(Ok(()), |(_, error)| Err(error))
 }

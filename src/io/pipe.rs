@@ -6,22 +6,22 @@ use std::time::Duration;
 
 use crate::{Control, Error, platform};
 
-const PATIENCE: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A file that may be a pipe. Once cancelled it fails with an error that [`explain`] knows.
-pub(crate) struct Patient {
+pub(crate) struct CancellableFile {
     pub(crate) file: File,
     pub(crate) is_regular: bool,
     control: Control,
 }
 
-impl Patient {
+impl CancellableFile {
     pub(crate) fn new(file: File, control: &Control) -> io::Result<Self> {
         Ok(Self { is_regular: platform::is_regular(&file)?, file, control: control.clone() })
     }
 
     fn wait(&self, to_write: bool) -> io::Result<()> {
-        while !self.is_regular && !platform::is_ready(&self.file, to_write, PATIENCE) {
+        while !self.is_regular && !platform::is_ready(&self.file, to_write, POLL_INTERVAL) {
             self.control.check().map_err(io::Error::other)?;
         }
         Ok(())
@@ -33,14 +33,14 @@ pub(crate) fn explain(control: &Control) -> impl Fn(Error) -> Error {
     |error| control.check().err().unwrap_or(error)
 }
 
-impl Read for Patient {
+impl Read for CancellableFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.wait(false)?;
         self.file.read(buffer)
     }
 }
 
-impl Write for Patient {
+impl Write for CancellableFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // A pipe that is ready has room for one page, and more could block.
         const PAGE: usize = 4096;

@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::files::{check_local_path, folder_of};
+use super::files::{check_local_path, folder_of, if_present};
 use crate::error::At;
 use crate::platform::{self, Access, FileId};
 use crate::{Control, Error, Phase, Reason, Result};
@@ -91,9 +91,8 @@ impl Staging {
         const MOST_ENTRIES: usize = 10_000;
         let entries = fs::read_dir(folder_of(&self.folder)).into_iter().flatten().take(MOST_ENTRIES).flatten();
         let is_staging = |name: &str| name.starts_with('.') && name.ends_with(ENDING);
-        for folder in
-            entries.filter(|entry| entry.file_name().to_str().is_some_and(is_staging)).map(|entry| entry.path())
-        {
+        for entry in entries.filter(|entry| entry.file_name().to_str().is_some_and(is_staging)) {
+            let folder = entry.path();
             if folder == self.folder || !folder.join(LOCK).exists() {
                 continue;
             }
@@ -170,10 +169,10 @@ impl Staging {
         }
         for entry in fs::read_dir(&self.folder)? {
             let entry = entry?;
-            match entry.file_type()?.is_dir() {
-                _ if entry.file_name() == LOCK => {}
-                true => fs::remove_dir_all(entry.path())?,
-                false => fs::remove_file(entry.path())?,
+            if entry.file_type()?.is_dir() {
+                fs::remove_dir_all(entry.path())?;
+            } else if entry.file_name() != LOCK {
+                fs::remove_file(entry.path())?;
             }
         }
         Ok(())
@@ -192,7 +191,7 @@ impl Drop for Staging {
 }
 
 /// A file that goes to disk while it grows, so that its sync has little left to do.
-pub(crate) struct Flushing {
+pub(crate) struct WritebackFile {
     pub(crate) file: File,
     /// False for a pipe or a working file, which are neither flushed nor synced.
     is_kept: bool,
@@ -201,7 +200,7 @@ pub(crate) struct Flushing {
     unflushed: u64,
 }
 
-impl Flushing {
+impl WritebackFile {
     pub(crate) fn new(mut file: File, is_kept: bool) -> io::Result<Self> {
         let flushed = if is_kept { file.stream_position()? } else { 0 };
         Ok(Self { file, is_kept, flushed, unflushed: 0 })
@@ -212,7 +211,7 @@ impl Flushing {
     }
 }
 
-impl Write for Flushing {
+impl Write for WritebackFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         const STEP: u64 = 4 << 20;
         let count = self.file.write(bytes)?;
@@ -253,5 +252,5 @@ fn try_lock(folder: &Path) -> io::Result<Option<File>> {
             Err(TryLockError::Error(error)) => Err(error),
         }
     };
-    platform::patiently(lock).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
+    if_present(platform::retry_if_busy(lock)).map(Option::flatten)
 }

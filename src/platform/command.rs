@@ -24,5 +24,7 @@ pub(crate) fn outlive_terminal_signals() {
     #[cfg(windows)]
     let signals = [consts::SIGINT];
     // Without a handler the launch record still leads the next save to the session.
-    signals.into_iter().for_each(|signal| drop(flag::register(signal, Arc::default())));
+    for signal in signals {
+        let _ = flag::register(signal, Arc::default());
+    }
 }

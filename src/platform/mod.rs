@@ -31,7 +31,7 @@ impl fmt::Display for FileId {
 
 /// Renames, and replaces a file that has the new name.
 pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    patiently(|| fs::rename(from, to))
+    retry_if_busy(|| fs::rename(from, to))
 }
 
 /// Renames, and fails if the new name is taken.

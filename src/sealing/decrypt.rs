@@ -33,13 +33,13 @@ pub(crate) struct Encrypted<'a, R = Box<dyn BufRead + Send + 'a>> {
 
 impl<'a> Encrypted<'a> {
     pub(crate) fn open(bytes: impl Read + Send + 'a, path: &'a Path) -> Result<Self> {
-        let (bytes, read_limit) = LimitedReader::new(bytes, limits::HEADER_BYTES);
+        let (bytes, set_limit) = LimitedReader::new(bytes, limits::HEADER_BYTES);
         let mut bytes = BufReader::new(bytes);
         let is_armored = bytes.fill_buf().at(path)?.starts_with(b"-");
         let bytes: Box<dyn BufRead + Send> =
             if is_armored { Box::new(ArmoredReader::new(bytes)) } else { Box::new(bytes) };
         let decryptor = Decryptor::new_buffered(bytes).map_err(|error| refusal(error, path))?;
-        read_limit.set(u64::MAX);
+        set_limit(u64::MAX);
         Ok(Self { path, decryptor })
     }
 }
@@ -47,7 +47,7 @@ impl<'a> Encrypted<'a> {
 impl<'a> Encrypted<'a, ArmoredReader<BufReader<Span>>> {
     /// For a reader that seeks in the plaintext.
     pub(crate) fn open_seekable(bytes: Span, path: &'a Path) -> Result<Self> {
-        // This one keeps to the limit on a header.
+        // Only `open` limits the size of the header.
         Encrypted::open(bytes.clone(), path)?;
         let decryptor = Decryptor::new_buffered(ArmoredReader::new(bytes)).map_err(|error| refusal(error, path))?;
         Ok(Self { path, decryptor })
@@ -55,10 +55,6 @@ impl<'a> Encrypted<'a, ArmoredReader<BufReader<Span>>> {
 }
 
 impl<R: BufRead + Send> Encrypted<'_, R> {
-    pub(super) fn needs_passphrase(&self) -> bool {
-        self.decryptor.is_scrypt()
-    }
-
     pub(crate) fn has_mark(&self, mark: &str) -> bool {
         self.decryptor.has_recipient_stanza_tag(mark) == Some(true)
     }
@@ -73,7 +69,7 @@ impl<R: BufRead + Send> Encrypted<'_, R> {
     }
 
     pub(crate) fn plaintext(self, trust: &Trust, control: &Control) -> Result<StreamReader<R>> {
-        let (path, needs_passphrase) = (self.path, self.needs_passphrase());
+        let (path, needs_passphrase) = (self.path, self.decryptor.is_scrypt());
         let keys = if needs_passphrase {
             let mut identity = age::scrypt::Identity::new(Prompt::unlock(trust.prompt.as_ref(), path)?);
             identity.set_max_work_factor(MOST_WORK);
@@ -156,18 +152,18 @@ impl Identity for KeyRing<'_> {
 fn read_identities<'a>(path: &'a Path, trust: &Trust, control: &Control) -> Result<Vec<Key<'a>>> {
     let mut bytes = key_file::bytes(path)?;
     if is_encrypted(&bytes) {
-        let (sealed, with_prompt) =
+        let (ciphertext, with_prompt) =
             (std::mem::take(&mut bytes), Trust { prompt: trust.prompt.clone(), ..Trust::default() });
         let mut keep = |block: &[u8]| {
             bytes.extend_from_slice(block);
             Ok(())
         };
-        Encrypted::open(sealed.as_slice(), path)?.decrypt(&with_prompt, &mut keep, control)?;
+        Encrypted::open(ciphertext.as_slice(), path)?.decrypt(&with_prompt, &mut keep, control)?;
     }
     let text = key_file::decode(&bytes);
     let invalid = |line, why: &str| Error::from(Finding::new(Reason::InvalidKey, why).in_file(path).at_line(line));
     if text.contains("PRIVATE KEY-----") {
-        return match age::ssh::Identity::from_buffer(key_file::tidy(&text).as_bytes(), None) {
+        return match age::ssh::Identity::from_buffer(key_file::normalize(&text).as_bytes(), None) {
             Ok(age::ssh::Identity::Encrypted(key)) => Ok(vec![Key::Locked(key, path)]),
             Ok(key @ age::ssh::Identity::Unencrypted(_)) => Ok(vec![Key::Ready(Box::new(key))]),
             Ok(_) => Err(invalid(0, "age cannot use this SSH key; it takes ssh-ed25519 and ssh-rsa")),

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use age::secrecy::{ExposeSecret, SecretString};
 use age::ssh::ParseRecipientKeyError;
@@ -28,22 +29,22 @@ pub(crate) fn format_mark(format: &str) -> String {
     format!("hotmem-{format}")
 }
 
-/// Who will be able to decrypt.
-pub(crate) enum Audience {
-    Recipients(Vec<Box<dyn Recipient>>),
+/// How an archive is encrypted.
+pub(crate) enum Encryption {
+    Recipients(Vec<Box<dyn Recipient + Send>>),
     Passphrase(SecretString),
 }
 
-impl Audience {
+impl Encryption {
     /// Reads the recipients, or asks twice for a passphrase for `output`.
     pub(crate) fn of(seal: &Seal, output: &Path) -> Result<Self> {
         if seal.recipients.is_empty() {
             let ask = |question: &str| Prompt::ask(seal.prompt.as_ref(), question, output);
             let passphrase = ask(&format!("New passphrase for {}: ", output.display()))?;
-            return match ask("The same passphrase again: ")?.expose_secret() == passphrase.expose_secret() {
-                true => Ok(Self::Passphrase(passphrase)),
-                false => Err(Error::refuse(Reason::PassphraseRequired, output, "the two passphrases differ")),
-            };
+            if ask("The same passphrase again: ")?.expose_secret() != passphrase.expose_secret() {
+                return Err(Error::refuse(Reason::PassphraseRequired, output, "the two passphrases differ"));
+            }
+            return Ok(Self::Passphrase(passphrase));
         }
         let mut recipients = Vec::new();
         for argument in &seal.recipients {
@@ -52,10 +53,10 @@ impl Audience {
                 None => recipients.append(&mut parse(argument, None)?),
             }
         }
-        let audience = Self::Recipients(recipients);
+        let encryption = Self::Recipients(recipients);
         // Some kinds of recipient cannot be mixed. That shows now, before any work is done.
-        audience.encryptor(Vec::new())?;
-        Ok(audience)
+        encryption.encryptor(Vec::new())?;
+        Ok(encryption)
     }
 
     /// Hands the age file of `plaintext` to `write`. A passphrase leaves no room for `marks`, and needs none.
@@ -68,7 +69,7 @@ impl Audience {
         control: &Control,
     ) -> Result<()> {
         let ciphertext = Mutex::default();
-        let mut stream = Some(self.encryptor(marks)?.wrap_output(Tray(&ciphertext)).at(shown)?);
+        let mut stream = Some(self.encryptor(marks)?.wrap_output(SharedBuffer(&ciphertext)).at(shown)?);
         let make = |block: &mut Vec<u8>| {
             let Some(mut open) = stream.take() else { return Ok(false) };
             if relay::read_block(&mut plaintext, block, shown)? {
@@ -102,9 +103,9 @@ impl Audience {
 }
 
 /// Collects what age writes, and lets it be taken away while age holds the writer.
-struct Tray<'a>(&'a Mutex<Vec<u8>>);
+struct SharedBuffer<'a>(&'a Mutex<Vec<u8>>);
 
-impl Write for Tray<'_> {
+impl Write for SharedBuffer<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.lock().write(bytes)
     }
@@ -114,7 +115,7 @@ impl Write for Tray<'_> {
     }
 }
 
-/// The file that an argument names, unless it is spelled as a key. A key is never looked up as a
+/// The file that an argument names, unless it looks like a key. A key is never looked up as a
 /// path, so that no file in the current folder can take a recipient's place.
 pub(crate) fn recipient_file(argument: &str) -> Option<PathBuf> {
     let (text, path) = (argument.trim(), Path::new(argument));
@@ -125,7 +126,7 @@ pub(crate) fn recipient_file(argument: &str) -> Option<PathBuf> {
 }
 
 /// One recipient a line. None is left out silently: its owner could not open the backup.
-fn parse(text: &str, file: Option<&Path>) -> Result<Vec<Box<dyn Recipient>>> {
+fn parse(text: &str, file: Option<&Path>) -> Result<Vec<Box<dyn Recipient + Send>>> {
     let invalid = |line, message: String| {
         let finding = Finding::new(Reason::InvalidKey, message);
         Error::from(if let Some(file) = file { finding.in_file(file).at_line(line) } else { finding })
@@ -145,8 +146,8 @@ fn parse(text: &str, file: Option<&Path>) -> Result<Vec<Box<dyn Recipient>>> {
 }
 
 #[expect(deprecated, reason = "X25519 and SSH keys are the ones that people have")]
-fn parse_one(line: &str, may_be_path: bool) -> Result<Box<dyn Recipient>, &'static str> {
-    fn boxed<R: Recipient + std::str::FromStr + 'static>(text: &str) -> Option<Box<dyn Recipient>> {
+fn parse_one(line: &str, may_be_path: bool) -> Result<Box<dyn Recipient + Send>, &'static str> {
+    fn boxed<R: Recipient + Send + FromStr + 'static>(text: &str) -> Option<Box<dyn Recipient + Send>> {
         Some(Box::new(text.parse::<R>().ok()?))
     }
     let words = Vec::from_iter(line.split_whitespace().take_while(|word| !word.starts_with('#')));

@@ -8,27 +8,27 @@ use crate::io::files;
 use crate::{Result, limits};
 
 /// The bytes of a key file. It may be a link or a pipe, as dotfiles and password managers give it.
-pub(crate) fn bytes(path: &Path) -> Result<Vec<u8>> {
+pub(super) fn bytes(path: &Path) -> Result<Vec<u8>> {
     files::read_limited(File::open(path).at(path)?, path, limits::KEY_FILE_BYTES)
 }
 
-pub(crate) fn text(path: &Path) -> Result<String> {
+pub(super) fn text(path: &Path) -> Result<String> {
     Ok(decode(&bytes(path)?))
 }
 
 /// Keys are ASCII, so only a name or a comment can be in another encoding, and that does no harm.
-pub(crate) fn decode(bytes: &[u8]) -> String {
+pub(super) fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 /// The numbered lines that are neither blank nor comments, without padding.
-pub(crate) fn lines(text: &str) -> impl Iterator<Item = (u64, &str)> {
+pub(super) fn lines(text: &str) -> impl Iterator<Item = (u64, &str)> {
     let lines = text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim_start_matches('\u{feff}').trim());
     (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// The same lines as one text, for the parsers of PEM.
-pub(super) fn tidy(text: &str) -> String {
+pub(super) fn normalize(text: &str) -> String {
     lines(text).flat_map(|(_, line)| [line, "\n"]).collect()
 }
 

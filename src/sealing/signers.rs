@@ -95,9 +95,10 @@ impl Entry {
     }
 
     fn is_about(&self, key: &KeyData) -> bool {
-        match self.options.is_authority {
-            true => key.certificate().is_some_and(|certificate| *certificate.signature_key() == self.key),
-            false => *key == self.key,
+        if self.options.is_authority {
+            key.certificate().is_some_and(|certificate| *certificate.signature_key() == self.key)
+        } else {
+            *key == self.key
         }
     }
 
@@ -188,8 +189,8 @@ fn parse_time(text: &str) -> Result<Timestamp, String> {
         Some(digits) => (digits, TimeZone::UTC),
         None => (upper.as_str(), TimeZone::system()),
     };
-    let is_spelled = matches!(digits.len(), 8 | 12 | 14) && digits.bytes().all(|byte| byte.is_ascii_digit());
-    let time = DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}")).ok().filter(|_| is_spelled);
+    let is_well_formed = matches!(digits.len(), 8 | 12 | 14) && digits.bytes().all(|byte| byte.is_ascii_digit());
+    let time = DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}")).ok().filter(|_| is_well_formed);
     // The last days of the year 9999, a common way to say never, are past the last timestamp.
     time.map(|time| zone.to_timestamp(time).unwrap_or(Timestamp::MAX))
         .ok_or_else(|| format!("{:?} is not a time of the form YYYYMMDD[HHMM[SS]][Z]", excerpt(text)))

@@ -22,19 +22,17 @@ pub(crate) struct SigningKey {
 
 impl SigningKey {
     pub(crate) fn read(path: &Path, prompt: Option<&Prompt>) -> Result<Self> {
-        let text = key_file::tidy(&key_file::text(path)?);
+        let text = key_file::normalize(&key_file::text(path)?);
         let invalid = |message: String| Error::refuse(Reason::InvalidKey, path, message);
-        let key = PrivateKey::from_openssh(&text).map_err(|error| invalid(explain(&text, &error)))?;
+        let mut key = PrivateKey::from_openssh(&text).map_err(|error| invalid(explain(&text, &error)))?;
         if !matches!(key.algorithm(), Algorithm::Ed25519 | Algorithm::Ecdsa { .. } | Algorithm::Rsa { .. }) {
             let hint = "sign the folder with ssh-keygen -Y sign -n hotmem";
             return Err(invalid(format!("a key of the type {} cannot sign here; {hint}", key.algorithm())));
         }
-        let key = match key.is_encrypted() {
-            false => key,
-            true => key
-                .decrypt(Prompt::unlock(prompt, path)?.expose_secret())
-                .map_err(|_| Error::refuse(Reason::WrongKey, path, "the passphrase does not unlock this key"))?,
-        };
+        if key.is_encrypted() {
+            let wrong = |_| Error::refuse(Reason::WrongKey, path, "the passphrase does not unlock this key");
+            key = key.decrypt(Prompt::unlock(prompt, path)?.expose_secret()).map_err(wrong)?;
+        }
         Ok(Self { key, path: path.to_owned() })
     }
 
@@ -67,7 +65,7 @@ fn explain(text: &str, error: &ssh_key::Error) -> String {
 /// The signature in `file`, if it is of `manifest`. Whose key made it is another question.
 pub(crate) fn check(file: &[u8], manifest: &[u8], path: &Path) -> Result<SshSig> {
     let bad = |message: String| Error::refuse(Reason::BadSignature, path, message);
-    let signature = SshSig::from_pem(key_file::tidy(&key_file::decode(file)))
+    let signature = SshSig::from_pem(key_file::normalize(&key_file::decode(file)))
         .map_err(|error| bad(format!("this is not an SSH signature: {error}")))?;
     if signature.namespace() != NAMESPACE {
         let namespace = crate::finding::excerpt(signature.namespace());

@@ -8,6 +8,7 @@ mod bundles;
 mod commands;
 mod damaged_stores;
 mod identity;
+mod library;
 mod loose_files;
 mod outputs;
 mod properties;

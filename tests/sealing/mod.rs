@@ -26,7 +26,7 @@ const SECRET: &str = "of the brain";
 
 /// `brain.db` with facts and a file reference, a session in `export`, the SSH keys `alice` and `eve`, the age
 /// keys `bob` and `carol`, each with its `.pub`, and `signers`, which allows `alice`.
-fn office() -> Sandbox {
+pub fn office() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("notes.txt", format!("notes {SECRET}"));
     let file = json!({"id": "file", "identifier": "notes", "memory_type": "file", "source_uri": "notes.txt", "byte_length": 18});

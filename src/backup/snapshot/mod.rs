@@ -9,9 +9,8 @@ use serde::Serialize;
 use self::attach::Attacher;
 use super::salvage::Salvage;
 use crate::error::At;
-use crate::format::guard::{Noting, Successor};
 use crate::format::pipeline::{Intake, Rules};
-use crate::format::{Destination, Format, Outline, Writer};
+use crate::format::{Destination, Format, Writer};
 use crate::io::publish;
 use crate::platform::Access;
 use crate::sealing::Seal;
@@ -48,7 +47,7 @@ pub struct SnapshotOptions {
     #[cfg_attr(feature = "cli", arg(long))]
     #[cfg_attr(feature = "server", serde(skip))]
     pub skip_invalid: bool,
-    /// Rescue the intact rows of a damaged store and list the others, instead of failing. It cannot be signed.
+    /// Recover the intact rows of a damaged store and list the others, instead of failing. It cannot be signed.
     #[cfg_attr(feature = "cli", arg(long))]
     #[cfg_attr(feature = "server", serde(skip))]
     pub salvage: bool,
@@ -93,7 +92,7 @@ pub struct SnapshotReport {
     pub attachments_skipped: u64,
     /// File-backed records whose bytes are not in the snapshot, for any reason.
     pub files_left_behind: u64,
-    /// What a salvage did not rescue.
+    /// What a salvage did not recover.
     #[serde(flatten)]
     pub salvage: Option<Salvage>,
     /// The invalid rows.
@@ -118,39 +117,33 @@ pub fn snapshot(
         return Err(Error::usage("what is salvaged is not verified, and cannot be signed"));
     }
     let (real_db, target) = (publish::resolve(db)?, Destination::target_of(output, &options.seal)?);
-    // Fail on a wrong store before anything is created, and read its state only once it is our turn.
+    // Fail on a wrong store before anything is created, and read its state only once the output is locked.
     let open_store = || if options.salvage { Store::open_damaged(db, control) } else { Store::open(db, control) };
     drop(open_store()?);
-    target.iter().try_for_each(|target| check_not_store_file(&real_db, target))?;
+    if let Some(target) = &target {
+        check_not_store_file(&real_db, target)?;
+    }
     let confinement = confinement(db, &options.allow_paths)?;
     let destination = Destination::open(output, format, &options.seal, &[], control)?;
 
     let access = Access::to(db).at(db)?;
-    let writer = Writer::create(destination.container(), format, gzip)?;
+    let writer = Writer::to(&destination, gzip)?;
     let (salvage, namespaces) = (options.salvage, options.namespaces.clone());
     let rules = Rules { skip_invalid: options.skip_invalid || salvage, salvage, namespaces, ..Rules::default() };
-    let noting = Noting::new(&writer, destination.existing());
     let store = open_store()?;
     let store_id = if salvage { store.id().unwrap_or_default() } else { store.id()? };
-    let verified = store.read(Intake::new(db, &noting, &rules, control))?;
-    let contents = noting.into_contents();
-    let (file_backed, log) = (contents.file_backed, verified.log());
+    let verified = store.read(Intake::new(db, &writer, &rules, control))?;
 
     control.begin(Phase::Finishing, 0);
     let mut attacher = Attacher { written: writer.finish(&verified)?, confinement, control, access, options };
     let mut warnings = attacher.run(verified.attachments(), destination.existing())?;
-    let Attacher { written, access, .. } = attacher;
-    let attachments = written.attachments();
-    let files_left_behind = file_backed - attachments;
-    warnings.extend(left_behind(files_left_behind, db).filter(|_| !options.attach));
-    let logical_id = written.describe(store_id.as_deref(), &options.namespaces, salvage)?.to_string();
-    let outline = Outline::new(&verified, &options.seal, options.attach);
-    if let Some(old) = destination.existing().filter(|_| !options.overwrite) {
-        let (outline, size) = (outline.clone(), destination.container().archive_size());
-        let forgotten = verified.tombstones().iter().copied().collect();
-        Successor { contents, outline, log, size, forgotten }.check(old, control)?;
+    let Attacher { mut written, access, .. } = attacher;
+    let (attachments, files_left_behind) = (written.attachments(), written.files_left_behind());
+    if files_left_behind > 0 && !options.attach {
+        warnings.push(left_behind(files_left_behind).in_file(db));
     }
-    let target = destination.with_outline(outline).publish(access, control)?;
+    let logical_id = written.write_manifest(store_id.as_deref(), &options.namespaces, salvage)?.to_string();
+    let target = written.publish(destination, &verified, options.overwrite, access, control)?;
 
     let mut log = verified.into_log();
     warnings.append(&mut log.warnings);
@@ -190,7 +183,7 @@ fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bo
     Ok(chosen)
 }
 
-fn left_behind(count: u64, db: &Path) -> Option<Finding> {
+fn left_behind(count: u64) -> Finding {
     let message = format!("the snapshot names the files of {count} file-backed records, and does not hold their bytes");
-    (count > 0).then(|| Finding::new(Reason::AttachmentsLeftBehind, message).in_file(db))
+    Finding::new(Reason::AttachmentsLeftBehind, message)
 }

@@ -1,6 +1,6 @@
 //! Finds the files of a package in a tar archive. Nothing is unpacked: a file is a span of the archive.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -35,9 +35,9 @@ pub(crate) fn is_archive(head: &[u8]) -> bool {
 
 /// The files of a whole archive, by their names inside the package.
 pub(crate) fn index(file: File, path: &Path, control: &Control) -> Result<BTreeMap<String, Span>> {
-    let mut index = Index { path, whole: Span::of(file).at(path)?, files: BTreeMap::new(), folders: BTreeSet::new() };
+    let mut index = Index { path, whole: Span::of(file).at(path)?, members: BTreeMap::new() };
     // Not through the file's own position, which on Windows every read of a span moves.
-    let (headers, read_limit) = LimitedReader::new(index.whole.clone(), limits::HEADER_BYTES);
+    let (headers, set_limit) = LimitedReader::new(index.whole.clone(), limits::HEADER_BYTES);
     let mut archive = tar::Archive::new(headers);
     let (mut end, mut name_bytes) = (0, 0);
     for (count, member) in archive.entries_with_seek().at(path)?.enumerate() {
@@ -47,7 +47,7 @@ pub(crate) fn index(file: File, path: &Path, control: &Control) -> Result<BTreeM
             return Err(Error::refuse(Reason::LimitExceeded, path, "the archive has too many members"));
         }
         end = index.add(&mut member)?;
-        read_limit.set(limits::HEADER_BYTES);
+        set_limit(limits::HEADER_BYTES);
         control.check()?;
     }
     let rest = index.whole.len() - end;
@@ -63,7 +63,7 @@ pub(crate) fn is_desktop_member(name: &str) -> bool {
     name.rsplit('/').next().is_some_and(|name| files::is_desktop_metadata(name) || name.starts_with("._"))
 }
 
-/// As a listed name is confined, but the folders above a package may have a time of day in their names.
+/// Like [`names::is_confined`], but allows a colon that is no drive: the top folder may be named after a time.
 fn is_relative(path: &str) -> bool {
     let has_drive = matches!(names::plain(path).as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
     !path.starts_with('/') && !has_drive && names::is_confined(&format!("./{path}"))
@@ -84,88 +84,75 @@ fn unreadable(error: io::Error, offset: u64, path: &Path) -> Error {
 struct Index<'a> {
     path: &'a Path,
     whole: Span,
-    files: BTreeMap<String, Span>,
-    folders: BTreeSet<String>,
+    /// A folder has no span.
+    members: BTreeMap<String, Option<Span>>,
 }
 
 impl Index<'_> {
     /// Returns where the next header starts.
     fn add(&mut self, member: &mut tar::Entry<'_, impl Read>) -> Result<u64> {
         let (kind, start, size) = (member.header().entry_type(), member.raw_file_position(), member.size());
-        let spelled = String::from_utf8_lossy(&member.path_bytes()).into_owned();
-        let refuse = |reason, why: &str| {
-            Err(Error::refuse(reason, self.path, format!("the member {:?} {why}", excerpt(&spelled))))
-        };
-        let is_folder = kind.is_dir() || kind.is_file() && spelled.ends_with('/');
+        let path = String::from_utf8_lossy(&member.path_bytes()).into_owned();
+        let refuse =
+            |reason, why: &str| Err(Error::refuse(reason, self.path, format!("the member {:?} {why}", excerpt(&path))));
+        let is_folder = kind.is_dir() || kind.is_file() && path.ends_with('/');
         match kind {
             EntryType::Regular | EntryType::Continuous | EntryType::Directory | EntryType::XGlobalHeader => {}
             EntryType::Link | EntryType::Symlink => return refuse(Reason::PathEscape, "is a link"),
             _ => return refuse(Reason::PathEscape, "is neither a plain file nor a folder"),
         }
-        if is_read_otherwise(member).map_err(|error| unreadable(error, start, self.path))? || is_folder && size > 0 {
+        if is_ambiguous(member).map_err(|error| unreadable(error, start, self.path))? || is_folder && size > 0 {
             return refuse(Reason::CorruptArchive, "is sparse, or has a header that readers disagree on");
         }
         let end = size.checked_next_multiple_of(BLOCK).and_then(|padded| padded.checked_add(start));
         let Some(end) = end.filter(|&end| end <= self.whole.len()) else {
-            return Err(damaged(self.path, format!("it ends inside {:?}", excerpt(&spelled))));
+            return Err(damaged(self.path, format!("it ends inside {:?}", excerpt(&path))));
         };
         self.require_zeros(start + size, end - start - size, "a member's padding is not empty", &Control::default())?;
         if kind == EntryType::XGlobalHeader {
             return Ok(end);
         }
-        let name = names::plain(&spelled);
-        if !is_relative(&spelled) || name.is_empty() && !is_folder {
+        let name = names::plain(&path);
+        if !is_relative(&path) || name.is_empty() && !is_folder {
             return refuse(Reason::PathEscape, "is not a relative path inside the package");
         }
-        if self.files.contains_key(&name) || self.folders.contains(&name) {
+        let span = if is_folder { None } else { Some(self.whole.part(start, size)) };
+        if self.members.insert(name, span).is_some() {
             return refuse(Reason::RepeatedMember, "is there twice");
-        }
-        if is_folder {
-            self.folders.insert(name);
-        } else {
-            self.files.insert(name, self.whole.part(start, size));
         }
         Ok(end)
     }
 
     fn require_zeros(&self, start: u64, length: u64, fault: &str, control: &Control) -> Result<()> {
-        let check =
-            |block: &[u8]| block.iter().all(|&byte| byte == 0).then_some(()).ok_or_else(|| damaged(self.path, fault));
+        let check = |block: &[u8]| if files::is_zero(block) { Ok(()) } else { Err(damaged(self.path, fault)) };
         files::copy_blocks(self.whole.part(start, length), self.path, check, control)
     }
 
     /// Leaves out what desktops add, and the folders that hold all the rest.
-    fn into_package(mut self) -> Result<BTreeMap<String, Span>> {
-        for name in self.files.keys() {
+    fn into_package(self) -> Result<BTreeMap<String, Span>> {
+        let files = BTreeMap::from_iter(self.members.iter().filter_map(|(name, span)| Some((name, span.clone()?))));
+        for name in files.keys() {
             let inside = format!("{name}/");
-            let next = [
-                self.files.range(inside.clone()..).next().map(|(next, _)| next),
-                self.folders.range(inside.clone()..).next(),
-            ];
-            if next.into_iter().flatten().any(|next| next.starts_with(&inside)) {
+            if self.members.range(inside.clone()..).next().is_some_and(|(next, _)| next.starts_with(&inside)) {
                 let message = format!("the member {:?} is both a file and a folder", excerpt(name));
                 return Err(Error::refuse(Reason::RepeatedMember, self.path, message));
             }
         }
-        let mut kept = self.files.keys().filter(|name| !is_desktop_member(name));
-        let first = kept.next().cloned().unwrap_or_default();
+        let mut kept = files.keys().map(|name| name.as_str()).filter(|name| !is_desktop_member(name));
+        let first = kept.next().unwrap_or_default();
         // The names are sorted, so what the first and the last share, all do.
-        let last = kept.next_back().unwrap_or(&first);
+        let last = kept.next_back().unwrap_or(first);
         let top = first.match_indices('/').map(|(at, _)| &first[..=at]).take_while(|top| last.starts_with(top)).last();
-        let files = std::mem::take(&mut self.files).into_iter();
-        Ok(files
-            .filter_map(|(name, span)| Some((name.strip_prefix(top.unwrap_or_default())?.to_owned(), span)))
-            .collect())
+        let below_top = |(name, span): (&String, _)| Some((name.strip_prefix(top.unwrap_or(""))?.to_owned(), span));
+        Ok(files.into_iter().filter_map(below_top).collect())
     }
 }
 
 /// Whether pax records would make `tar` unpack something else than the member's bytes under its name.
-fn is_read_otherwise(member: &mut tar::Entry<'_, impl Read>) -> io::Result<bool> {
+fn is_ambiguous(member: &mut tar::Entry<'_, impl Read>) -> io::Result<bool> {
     let is_global = member.header().entry_type().is_pax_global_extensions();
     let Some(records) = member.pax_extensions()? else { return Ok(false) };
     // The binary values of macOS's extended attributes can hold line ends, which the parser trips over.
-    Ok(records
-        .flatten()
-        .map(|record| record.key_bytes())
-        .any(|key| key.starts_with(b"GNU.sparse.") || is_global && matches!(key, b"path" | b"size" | b"linkpath")))
+    let mut keys = records.flatten().map(|record| record.key_bytes());
+    Ok(keys.any(|key| key.starts_with(b"GNU.sparse.") || is_global && matches!(key, b"path" | b"size" | b"linkpath")))
 }

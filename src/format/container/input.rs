@@ -1,9 +1,9 @@
-//! Tells by content what a path or pipe holds, and takes off encryption and compression.
+//! Tells by content what a path or pipe holds, and decrypts and unpacks it.
 //!
 //! What cannot be read in place goes into a file without a name, which no kill can leave behind.
 
 use std::fs::{self, File};
-use std::io::{self, Cursor, ErrorKind, IsTerminal, Read, Seek, Write};
+use std::io::{self, Cursor, IsTerminal, Read, Seek, Write};
 use std::path::Path;
 
 use parking_lot::Mutex;
@@ -52,88 +52,68 @@ impl Input {
                 return Err(Error::usage("- reads a package from a pipe, and standard input is a terminal"));
             }
             let file = LooseFile::of(platform::duplicate(io::stdin()).at(path)?, control).at(path)?;
-            return Opening { path, is_pipe: true, is_decrypted: false, control }.open(file, trust);
+            return open_file(file, path, true, trust, control);
         }
         files::check_local_path(path)?;
-        let metadata = match fs::metadata(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Err(Error::refuse(Reason::NotFound, path, "there is no such file or folder"));
-            }
-            metadata => metadata.at(path)?,
+        let Some(metadata) = files::if_present(fs::metadata(path)).at(path)? else {
+            return Err(Error::refuse(Reason::NotFound, path, "there is no such file or folder"));
         };
-        let parts = [MANIFEST, PAYLOAD, PAYLOAD_GZ];
         if metadata.is_dir() {
             // A payload without its manifest is a damaged package, whatever else is there.
-            let is_package = parts.iter().any(|name| fs::symlink_metadata(path.join(name)).is_ok());
+            let is_package =
+                [MANIFEST, PAYLOAD, PAYLOAD_GZ].iter().any(|name| fs::symlink_metadata(path.join(name)).is_ok());
             return if is_package { Container::in_folder(path).map(Self::Package) } else { Ok(Self::Folder) };
         }
-        // Whoever names a part of a package means the package, with its checks.
-        let folder = files::folder_of(path);
-        if parts.iter().chain([&SIGNATURE]).any(|part| path.ends_with(part)) && has_package_manifest(folder) {
+        if let Some(folder) = package_folder_of(path) {
             return Container::in_folder(folder).map(Self::Package);
         }
-        Opening { path, is_pipe: false, is_decrypted: false, control }
-            .open(LooseFile::open(path, control).at(path)?, trust)
+        open_file(LooseFile::open(path, control).at(path)?, path, false, trust, control)
     }
 }
 
-struct Opening<'a> {
-    path: &'a Path,
-    is_pipe: bool,
-    is_decrypted: bool,
-    control: &'a Control,
-}
-
-impl Opening<'_> {
-    fn open(mut self, mut file: LooseFile, trust: &Trust) -> Result<Input> {
-        let (path, control) = (self.path, self.control);
-        if decrypt::is_encrypted(&file.head) {
-            let encrypted = Encrypted::open(Cursor::new(file.head).chain(file.rest), path)?;
-            file = LooseFile::of(spool(|write| encrypted.decrypt(trust, write, control))?, control).at(path)?;
-            self.is_decrypted = true;
-        } else if self.is_named(".age") && !archive::is_archive(&file.head) {
-            return Err(Error::refuse(Reason::CorruptEncryption, path, "the file does not start with an age header"));
-        }
-        if self.is_pipe && file.head.is_empty() {
-            return Err(Error::refuse(Reason::CorruptArchive, path, "nothing came through the pipe"));
-        }
-        let foreign = archive::FOREIGN.iter().find(|(_, magic)| file.head.starts_with(magic));
-        if let Some((ending, _)) = foreign.filter(|_| !archive::is_archive(&file.head)) {
-            let message = format!("this is packed as {ending}, and only .tar and .tar.gz are read: unpack it first");
-            return Err(Error::refuse(Reason::UnsupportedFormat, path, message));
-        }
-        let is_private = self.is_pipe || self.is_decrypted;
-        let is_gzip = file.head.starts_with(&gzip::MAGIC);
-        let start = if is_gzip { unpacked_start(&mut file).at(path)? } else { file.head.clone() };
-        if !archive::is_archive(&start) && !self.must_be_archive(&start) {
-            return Ok(if is_private { Input::Stream(file) } else { Input::File(file) });
-        }
-        let archive = if !is_gzip && !self.is_pipe && file.rest.is_regular {
-            file.rest.file
+fn open_file(mut file: LooseFile, path: &Path, is_pipe: bool, trust: &Trust, control: &Control) -> Result<Input> {
+    let is_named = |ending: &str| path.to_string_lossy().to_lowercase().ends_with(ending);
+    let is_encrypted = decrypt::is_encrypted(&file.head);
+    if is_encrypted {
+        let encrypted = Encrypted::open(Cursor::new(file.head).chain(file.rest), path)?;
+        file = LooseFile::of(spool(|write| encrypted.decrypt(trust, write, control))?, control).at(path)?;
+    } else if is_named(".age") && !archive::is_archive(&file.head) {
+        return Err(Error::refuse(Reason::CorruptEncryption, path, "the file does not start with an age header"));
+    }
+    if is_pipe && file.head.is_empty() {
+        return Err(Error::refuse(Reason::CorruptArchive, path, "nothing came through the pipe"));
+    }
+    let foreign = archive::FOREIGN.iter().find(|(_, magic)| file.head.starts_with(magic));
+    if let Some((ending, _)) = foreign.filter(|_| !archive::is_archive(&file.head)) {
+        let message = format!("this is packed as {ending}, and only .tar and .tar.gz are read: unpack it first");
+        return Err(Error::refuse(Reason::UnsupportedFormat, path, message));
+    }
+    let is_private = is_pipe || is_encrypted;
+    let is_gzip = file.head.starts_with(&gzip::MAGIC);
+    let start = if is_gzip { unpacked_start(&mut file).at(path)? } else { file.head.clone() };
+    // An archive that is cut or damaged at its start must not pass as JSONL with invalid lines.
+    let expects_archive = is_pipe || [".tar", ".tar.gz", ".tgz", ".tar.age"].into_iter().any(is_named);
+    let is_records = encoding_rs::UTF_8.decode(&start).0.trim_start().starts_with(['{', '[']);
+    let is_damaged_archive = expects_archive && !is_records && !start.starts_with(b"SQLite format");
+    if !archive::is_archive(&start) && !is_damaged_archive {
+        return Ok(if is_private { Input::Stream(file) } else { Input::File(file) });
+    }
+    let archive = if !is_gzip && !is_pipe && file.rest.is_regular {
+        file.rest.file
+    } else {
+        let has_pieces = tar_gz::has_pieces(&file.head);
+        let bytes = Cursor::new(file.head).chain(file.rest);
+        if has_pieces {
+            spool(|write| tar_gz::unpack(bytes, path, write, control))?
+        } else if is_gzip {
+            spool(|write| unpack(Blocks::new(path, Box::new(bytes), true, false), write, control))?
         } else {
-            let has_pieces = tar_gz::has_pieces(&file.head);
-            let bytes = Cursor::new(file.head).chain(file.rest);
-            spool(|write| match is_gzip {
-                true if has_pieces => tar_gz::unpack(bytes, path, write, control),
-                true => unpack(Blocks::new(path, Box::new(bytes), true, false), write, control),
-                false => relay::copy(bytes, path, write, control),
-            })?
-        };
-        let access = if is_private { Access::OWNER_ONLY } else { Access::to(path).at(path)? };
-        Container::in_archive(path, archive::index(archive, path, control)?, access).map(Input::Package)
-    }
-
-    fn is_named(&self, ending: &str) -> bool {
-        self.path.to_string_lossy().to_lowercase().ends_with(ending)
-    }
-
-    /// An archive that is cut or damaged at its start must not pass as JSONL with invalid lines.
-    fn must_be_archive(&self, start: &[u8]) -> bool {
-        let text = encoding_rs::UTF_8.decode(start).0;
-        let is_records = text.trim_start().starts_with(['{', '[']);
-        let is_named = [".tar", ".tar.gz", ".tgz", ".tar.age"].iter().any(|ending| self.is_named(ending));
-        !is_records && (self.is_pipe || is_named) && !start.starts_with(b"SQLite format")
-    }
+            spool(|write| relay::copy(bytes, path, write, control))?
+        }
+    };
+    let access = if is_private { Access::OWNER_ONLY } else { Access::to(path).at(path)? };
+    let members = archive::index(archive, path, control)?;
+    Container::without_manifest(path, Some((members, access))).with_manifest().map(Input::Package)
 }
 
 /// The first block of what a gzip file holds, or as much of it as unpacks.
@@ -154,25 +134,27 @@ pub(crate) fn spool(fill: impl FnOnce(Append<'_>) -> Result<()>) -> Result<File>
 
 fn unpack(mut blocks: Blocks<'_>, write: Append<'_>, control: &Control) -> Result<()> {
     let (path, write) = (blocks.path(), Mutex::new(write));
-    parallel::run(
-        parallel::threads(),
-        |block: &mut Block| blocks.read(block),
-        |block, ticket| {
-            let text = block.text(path)?;
-            ticket.take_turn()?;
-            write.lock()(text).and_then(|()| control.check())
-        },
-    )
+    let fetch = |block: &mut Block| blocks.read(block);
+    parallel::run(parallel::threads(), fetch, |block, ticket| {
+        let text = block.text(path)?;
+        ticket.take_turn()?;
+        write.lock()(text).and_then(|()| control.check())
+    })
 }
 
-/// A mount has a manifest too, which lists no files.
-pub(crate) fn has_package_manifest(folder: &Path) -> bool {
+/// The package that `file` is a part of. Naming a part means the whole package, with its checks.
+pub(crate) fn package_folder_of(file: &Path) -> Option<&Path> {
     #[derive(serde::Deserialize)]
     struct Keys {
         mount_path: Option<serde::de::IgnoredAny>,
         files: Option<serde::de::IgnoredAny>,
     }
-    let manifest = folder.join(MANIFEST);
+    let (folder, manifest) = (files::folder_of(file), file.with_file_name(MANIFEST));
+    if ![MANIFEST, PAYLOAD, PAYLOAD_GZ, SIGNATURE].iter().any(|part| file.ends_with(part)) || !manifest.exists() {
+        return None;
+    }
     let keys = files::read_text(&manifest, 1 << 16, Reason::MalformedManifest).map(|text| serde_json::from_str(&text));
-    manifest.exists() && !matches!(keys, Ok(Ok(Keys { mount_path: Some(_), files: None })))
+    // A mount has a manifest too, which lists no files.
+    let is_mount = matches!(keys, Ok(Ok(Keys { mount_path: Some(_), files: None })));
+    (!is_mount).then_some(folder)
 }

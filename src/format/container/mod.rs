@@ -1,12 +1,12 @@
 //! The files of a package, in a folder or an archive. Every reader gets them from here.
 
 pub(crate) mod archive;
-pub(crate) mod input;
+pub(super) mod input;
 pub(crate) mod names;
-pub(crate) mod output;
+pub(super) mod output;
 pub(crate) mod replace;
-pub(crate) mod tar_gz;
-pub(crate) mod writer;
+pub(super) mod tar_gz;
+pub(super) mod writer;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -28,7 +28,7 @@ use crate::{Control, Error, Reason, Result, limits};
 pub(crate) struct Container {
     path: PathBuf,
     /// The members, and who may read them, unless `path` is a folder.
-    archive: Option<(Arc<BTreeMap<String, Span>>, Access)>,
+    archive: Option<Arc<(BTreeMap<String, Span>, Access)>>,
     manifest: Arc<[u8]>,
     signature: Signature,
 }
@@ -47,43 +47,50 @@ impl Container {
     }
 
     pub(crate) fn in_folder(path: &Path) -> Result<Self> {
-        Self::new(path, None, fs::symlink_metadata(path.join(SIGNATURE)).is_ok())
+        Self::without_manifest(path, None).with_manifest()
     }
 
-    pub(super) fn in_archive(path: &Path, members: BTreeMap<String, Span>, access: Access) -> Result<Self> {
-        let is_signed = members.contains_key(SIGNATURE);
-        Self::new(path, Some((Arc::new(members), access)), is_signed)
+    /// A folder, or the members of an archive and who may read it. Only a salvage goes on without the manifest.
+    pub(super) fn without_manifest(path: &Path, archive: Option<(BTreeMap<String, Span>, Access)>) -> Self {
+        let is_signed = match &archive {
+            Some((members, _)) => members.contains_key(SIGNATURE),
+            None => fs::symlink_metadata(path.join(SIGNATURE)).is_ok(),
+        };
+        let state = if is_signed { SignatureState::NotChecked } else { SignatureState::Unsigned };
+        let signature = Signature { signature: state, ..Signature::default() };
+        Self { path: path.to_owned(), archive: archive.map(Arc::new), manifest: Arc::default(), signature }
     }
 
-    fn new(path: &Path, archive: Option<(Arc<BTreeMap<String, Span>>, Access)>, is_signed: bool) -> Result<Self> {
-        let missing = match archive {
+    pub(super) fn with_manifest(self) -> Result<Self> {
+        let missing = match self.archive {
             Some(_) => "the archive has no manifest.json, at its top or in one folder that holds everything",
             None => "the folder has no manifest.json",
         };
-        let signature = if is_signed { SignatureState::NotChecked } else { SignatureState::Unsigned };
-        let signature = Signature { signature, ..Signature::default() };
-        let mut container = Self { path: path.to_owned(), archive, manifest: Arc::default(), signature };
-        let manifest = container.read(MANIFEST, limits::MANIFEST_BYTES)?;
-        container.manifest = manifest.ok_or_else(|| Error::refuse(Reason::MissingManifest, path, missing))?.into();
-        Ok(container)
-    }
-
-    /// A whole file, if it is there.
-    fn read(&self, name: &str, limit: usize) -> Result<Option<Vec<u8>>> {
-        let path = self.path.join(name);
-        match self.file(name) {
-            Err(error) if error.reason() == Reason::MissingFile => Ok(None),
-            Ok(file) if file.len() > limit as u64 => Err(files::too_large(&path, limit)),
-            file => files::read_limited(file?, &path, limit).map(Some),
-        }
+        let manifest = self.read(MANIFEST, limits::MANIFEST_BYTES);
+        Ok(Self { manifest: self.explain_missing(manifest, Reason::MissingManifest, missing)?.into(), ..self })
     }
 
     pub(super) fn signed_by(self, signers: &Signers) -> Result<Self> {
-        let unsigned = || Error::refuse(Reason::MissingSignature, &self.path, "the package has no manifest.json.sig");
-        let (file, path) =
-            (self.read(SIGNATURE, limits::KEY_FILE_BYTES)?.ok_or_else(unsigned)?, self.path.join(SIGNATURE));
+        let (file, path) = (self.read(SIGNATURE, limits::KEY_FILE_BYTES), self.path.join(SIGNATURE));
+        let file = self.explain_missing(file, Reason::MissingSignature, "the package has no manifest.json.sig")?;
         let signature = signers.identify(signing::check(&file, &self.manifest, &path)?.public_key(), &path)?;
         Ok(Self { signature, ..self })
+    }
+
+    fn explain_missing(&self, read: Result<Vec<u8>>, reason: Reason, message: &str) -> Result<Vec<u8>> {
+        match read {
+            Err(error) if error.reason() == Reason::MissingFile => Err(Error::refuse(reason, &self.path, message)),
+            read => read,
+        }
+    }
+
+    /// A whole file of at most `limit` bytes.
+    pub(super) fn read(&self, name: &str, limit: usize) -> Result<Vec<u8>> {
+        let (file, path) = (self.file(name)?, self.path.join(name));
+        if file.len() > limit as u64 {
+            return Err(files::too_large(&path, limit));
+        }
+        files::read_limited(file, &path, limit)
     }
 
     /// What to call the package in a message. With a name joined to it, it may be no real path.
@@ -101,7 +108,7 @@ impl Container {
 
     /// Opens a file by its name in the manifest.
     pub(crate) fn file(&self, name: &str) -> Result<Span> {
-        let Some((members, _)) = &self.archive else {
+        let Some(members) = self.members() else {
             return Span::of(names::open_listed(&self.path, name)?).at(&self.path.join(name));
         };
         names::confine(&self.path, name)?;
@@ -111,12 +118,11 @@ impl Container {
 
     /// The files of an archive, or `None` for a folder.
     pub(crate) fn members(&self) -> Option<&BTreeMap<String, Span>> {
-        self.archive.as_ref().map(|(members, _)| &**members)
+        self.archive.as_deref().map(|(members, _)| members)
     }
 
     /// Who may read one of its files.
-    pub(crate) fn access_to(&self, name: &str) -> Result<Access> {
-        let path = self.path.join(name);
-        self.archive.as_ref().map_or_else(|| Access::to(&path).at(&path), |&(_, access)| Ok(access))
+    pub(crate) fn access_to(&self, file: &Path) -> Result<Access> {
+        self.archive.as_deref().map_or_else(|| Access::to(file).at(file), |&(_, access)| Ok(access))
     }
 }

@@ -9,6 +9,8 @@ use crate::finding::excerpt;
 use crate::io::files;
 use crate::{Error, Reason, Result, platform};
 
+const ABSENT: [ErrorKind; 3] = [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::InvalidFilename];
+
 pub(crate) fn is_confined(name: &str) -> bool {
     let first = name.split('/').next().unwrap_or_default();
     !(first.is_empty()
@@ -31,7 +33,7 @@ pub(crate) fn plain(name: &str) -> String {
 }
 
 /// Opens a listed file. No part of its name may be a link, not even one that stays inside.
-pub(crate) fn open_listed(folder: &Path, name: &str) -> Result<File> {
+pub(super) fn open_listed(folder: &Path, name: &str) -> Result<File> {
     confine(folder, name)?;
     let missing = |what: &str| Error::refuse(Reason::MissingFile, &folder.join(name), what);
     let mut path = folder.to_owned();
@@ -42,14 +44,7 @@ pub(crate) fn open_listed(folder: &Path, name: &str) -> Result<File> {
         }
         path.push(part);
         let kind = match fs::symlink_metadata(&path) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename
-                ) =>
-            {
-                return Err(missing("the file is missing"));
-            }
+            Err(error) if ABSENT.contains(&error.kind()) => return Err(missing("the file is missing")),
             metadata => metadata.at(&path)?.file_type(),
         };
         if kind.is_symlink() {

@@ -4,24 +4,24 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use super::replace::{self, ExistingOutput};
+use super::replace::ExistingOutput;
 use super::writer::{Archive, ContainerWriter};
 use super::{archive, tar_gz};
 use crate::error::At;
-use crate::format::{Format, Outline};
+use crate::format::Format;
 use crate::io::files;
-use crate::io::pipe::{self, Patient};
-use crate::io::publish::{self, Flushing, Staging};
+use crate::io::pipe::{self, CancellableFile};
+use crate::io::publish::{self, Staging, WritebackFile};
 use crate::io::relay::{self, Append};
 use crate::platform::{self, Access};
-use crate::sealing::encrypt::{self, Audience};
+use crate::sealing::encrypt::{self, Encryption};
 use crate::sealing::options::{PIPE, Seal};
 use crate::sealing::signing::SigningKey;
 use crate::{Control, Error, Reason, Result};
 
 /// What an output is, as its name says.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Shape {
+pub(super) enum OutputKind {
     /// A folder, or a JSONL file.
     Bare,
     Tar,
@@ -29,13 +29,13 @@ enum Shape {
     TarAge,
 }
 
-impl Shape {
+impl OutputKind {
     fn of(path: &Path) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let endings =
             [(".tar", Self::Tar), (".tar.gz", Self::TarGz), (".tgz", Self::TarGz), (".tar.age", Self::TarAge)];
         match endings.into_iter().find(|(ending, _)| name.ends_with(ending)) {
-            Some((_, shape)) => Ok(shape),
+            Some((_, kind)) => Ok(kind),
             None if name.ends_with(".age") => Err(Error::usage(ENCRYPTED_NAME)),
             None if archive::FOREIGN.iter().any(|(ending, _)| name.ends_with(ending)) && !path.is_dir() => {
                 Err(Error::usage("a package in one file has a name that ends in .tar, .tar.gz or .tar.age"))
@@ -56,7 +56,7 @@ impl Shape {
             (Self::TarAge, _) | (Self::Bare, Self::TarAge) => Ok(Self::TarAge),
             (_, Self::TarAge) => Err(Error::usage("the output is a link to a .tar.age file; name that file")),
             _ if encrypts => Err(Error::usage(ENCRYPTED_NAME)),
-            (Self::Bare, shape) | (shape, _) => Ok(shape),
+            (Self::Bare, kind) | (kind, _) => Ok(kind),
         }
     }
 }
@@ -65,37 +65,37 @@ const ENCRYPTED_NAME: &str = "an encrypted package is one file, with a name that
 
 /// For an output that is no package, and so cannot be what a name with `.age` promises.
 pub(crate) fn check_plain_name(target: &Path) -> Result<()> {
-    match target.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("age")) {
-        true => Err(Error::usage("this output cannot be encrypted, so its name may not end in .age")),
-        false => Ok(()),
+    if files::has_extension(target, &["age"]) {
+        return Err(Error::usage("this output cannot be encrypted, so its name may not end in .age"));
     }
+    Ok(())
 }
 
 /// The right to write one output. Dropping it publishes nothing and leaves nothing.
 pub(crate) struct Destination {
     container: ContainerWriter,
-    format: Format,
-    shape: Shape,
-    audience: Option<Audience>,
-    outline: Option<Outline>,
+    pub(in crate::format) format: Format,
+    kind: OutputKind,
+    encryption: Option<Encryption>,
+    /// For the header of an encrypted snapshot: what the next one needs to know of it.
+    pub(in crate::format) summary_mark: Option<String>,
     /// `None` for standard output.
-    place: Option<(Staging, ExistingOutput)>,
+    staged: Option<(Staging, ExistingOutput)>,
 }
 
 impl Destination {
     /// The absolute path that writing to `path` would change, or `None` for standard output.
     pub(crate) fn target_of(path: &Path, seal: &Seal) -> Result<Option<PathBuf>> {
-        (!(seal.stdout && path == Path::new(PIPE))).then(|| publish::resolve(path)).transpose()
+        if seal.stdout && path == Path::new(PIPE) { Ok(None) } else { publish::resolve(path).map(Some) }
     }
 
-    /// Reads the keys, and waits for its turn. The output may not be or hold any of `inputs`.
+    /// Reads the keys, and waits for the lock on the target. The output may not be or hold any of `inputs`.
     pub(crate) fn open(path: &Path, format: Format, seal: &Seal, inputs: &[&Path], control: &Control) -> Result<Self> {
         let target = Self::target_of(path, seal)?;
-        let shape = Shape::choose(path, target.as_deref(), seal)?;
-        if format == Format::Jsonl && (shape != Shape::Bare || seal.sign_key.is_some()) {
-            return Err(Error::usage(
-                "a JSONL file has no manifest, and cannot be signed or archived; write a package",
-            ));
+        let kind = OutputKind::choose(path, target.as_deref(), seal)?;
+        if format == Format::Jsonl && (kind != OutputKind::Bare || seal.sign_key.is_some()) {
+            let message = "a JSONL file has no manifest, and cannot be signed or archived; write a package";
+            return Err(Error::usage(message));
         }
         match &target {
             Some(target) => check_not_input(target, inputs, seal)?,
@@ -105,27 +105,23 @@ impl Destination {
             None => {}
         }
         let key = seal.sign_key.as_deref().map(|key| SigningKey::read(key, seal.prompt.as_ref())).transpose()?;
-        let audience = (shape == Shape::TarAge).then(|| Audience::of(seal, path)).transpose()?;
-        let take = |target: &PathBuf| {
+        let encryption = (kind == OutputKind::TarAge).then(|| Encryption::of(seal, path)).transpose()?;
+        let mut staged = None;
+        if let Some(target) = &target {
             let staging = Staging::acquire(target, control)?;
-            let existing = match shape {
-                Shape::Bare => replace::check(target, format, control)?,
-                _ => replace::check_archive(target, format, audience.as_ref(), control)?,
-            };
-            Ok::<_, Error>((staging, existing))
-        };
-        let place = target.as_ref().map(take).transpose()?;
+            staged = Some((staging, ExistingOutput::new(target, format, kind, encryption.as_ref(), control)?));
+        }
         let shown = target.as_deref().unwrap_or(path);
-        let container = match (&place, shape) {
-            (Some((staging, _)), Shape::Bare) if format == Format::Jsonl => ContainerWriter::file(staging),
-            (Some((staging, _)), Shape::Bare) => ContainerWriter::signed_folder(&staging.output(), shown, key)?,
-            (Some((staging, _)), Shape::Tar) => {
+        let container = match (&staged, kind) {
+            (Some((staging, _)), OutputKind::Bare) if format == Format::Jsonl => ContainerWriter::file(staging),
+            (Some((staging, _)), OutputKind::Bare) => ContainerWriter::signed_folder(&staging.output(), shown, key)?,
+            (Some((staging, _)), OutputKind::Tar) => {
                 ContainerWriter::archive(File::create(staging.output()).at(shown)?, true, shown, key)
             }
             // Plaintext gets no name, and does not touch the target's disk. A pipe gets nothing until all is there.
             _ => ContainerWriter::archive(files::nameless()?.0, false, shown, key),
         };
-        Ok(Self { container, format, shape, audience, outline: None, place })
+        Ok(Self { container, format, kind, encryption, summary_mark: None, staged })
     }
 
     pub(crate) fn container(&self) -> ContainerWriter {
@@ -134,21 +130,14 @@ impl Destination {
 
     /// What the output will replace.
     pub(crate) fn existing(&self) -> Option<&ExistingOutput> {
-        self.place.as_ref().map(|(_, existing)| existing)
-    }
-
-    /// Gives the header of an encrypted snapshot what the next one needs to know of it.
-    pub(crate) fn with_outline(self, outline: Outline) -> Self {
-        Self { outline: Some(outline), ..self }
+        self.staged.as_ref().map(|(_, existing)| existing)
     }
 
     /// Puts the finished package in place, for at most `access` to read. Returns its absolute path, or `-`.
     pub(crate) fn publish(self, access: Access, control: &Control) -> Result<PathBuf> {
         self.container.close(|archive| self.send(archive, control))?;
-        if let Some((staging, existing)) = self.place {
+        if let Some((staging, existing)) = self.staged {
             existing.check_again(control)?;
-            // Windows replaces no file that is open.
-            drop(existing);
             control.check()?;
             staging.replace(access)?;
         }
@@ -157,16 +146,17 @@ impl Destination {
 
     fn send(&self, archive: &Archive, control: &Control) -> Result<()> {
         let shown = self.container.shown();
-        match &self.place {
-            Some(_) if self.shape == Shape::Tar => platform::sync(&archive.file).at(shown),
+        match &self.staged {
+            Some(_) if self.kind == OutputKind::Tar => platform::sync(&archive.file).at(shown),
             Some((staging, _)) => {
-                let mut file = File::create(staging.output()).and_then(|file| Flushing::new(file, true)).at(shown)?;
+                let mut file =
+                    File::create(staging.output()).and_then(|file| WritebackFile::new(file, true)).at(shown)?;
                 self.encode(archive, &mut |block| file.write_all(block).at(shown), control)?;
                 file.sync().at(shown)
             }
             None => {
                 let mut pipe =
-                    platform::duplicate(io::stdout()).and_then(|file| Patient::new(file, control)).at(shown)?;
+                    platform::duplicate(io::stdout()).and_then(|file| CancellableFile::new(file, control)).at(shown)?;
                 self.encode(archive, &mut |block| pipe.write_all(block).at(shown), control)
                     .map_err(pipe::explain(control))
             }
@@ -175,13 +165,14 @@ impl Destination {
 
     fn encode(&self, archive: &Archive, write: Append<'_>, control: &Control) -> Result<()> {
         let shown = self.container.shown();
-        if let Some(audience) = &self.audience {
-            let attachments = archive.has_attachments.then(|| encrypt::ATTACHMENTS_MARK.to_owned());
-            let outline = self.outline.as_ref().map(Outline::mark);
-            let marks =
-                [encrypt::format_mark(self.format.name())].into_iter().chain(attachments).chain(outline).collect();
-            audience.encrypt(&archive.file, marks, shown, write, control)
-        } else if self.shape == Shape::TarGz {
+        if let Some(encryption) = &self.encryption {
+            let mut marks = vec![encrypt::format_mark(self.format.name())];
+            if archive.has_attachments {
+                marks.push(encrypt::ATTACHMENTS_MARK.to_owned());
+            }
+            marks.extend(self.summary_mark.clone());
+            encryption.encrypt(&archive.file, marks, shown, write, control)
+        } else if self.kind == OutputKind::TarGz {
             tar_gz::compress(&archive.file, shown, write, control)
         } else {
             relay::copy(&archive.file, shown, write, control)
@@ -191,12 +182,11 @@ impl Destination {
 
 fn check_not_input(target: &Path, inputs: &[&Path], seal: &Seal) -> Result<()> {
     let recipients = seal.recipients.iter().filter_map(|argument| encrypt::recipient_file(argument));
-    let all = inputs.iter().map(|&input| input.to_owned()).chain(seal.sign_key.clone()).chain(recipients);
-    match all.into_iter().find(|input| platform::real_path(input).is_ok_and(|input| input.starts_with(target))) {
-        Some(input) => {
+    for input in inputs.iter().map(|&input| input.to_owned()).chain(seal.sign_key.clone()).chain(recipients) {
+        if platform::real_path(&input).is_ok_and(|input| input.starts_with(target)) {
             let message = format!("the output is the input {}, or holds it", input.display());
-            Err(Error::refuse(Reason::OutputIsInput, target, message))
+            return Err(Error::refuse(Reason::OutputIsInput, target, message));
         }
-        None => Ok(()),
     }
+    Ok(())
 }

@@ -16,11 +16,11 @@ use crate::format::manifest::FileEntry;
 use crate::format::snapshot_v2::ATTACHMENTS;
 use crate::io::digest::Digest;
 use crate::io::files;
-use crate::io::publish::{Flushing, Staging};
+use crate::io::publish::{Staging, WritebackFile};
 use crate::sealing::signing::{SIGNATURE, SigningKey};
 use crate::{Result, platform};
 
-/// A package in the making. Its clones are handles on the same one.
+/// A package that is being written. Its clones are handles on the same one.
 #[derive(Clone)]
 pub(crate) struct ContainerWriter(Arc<Shared>);
 
@@ -41,15 +41,15 @@ enum Body {
 
 /// A file's size comes before its bytes, so each header is filled in afterwards.
 pub(super) struct Archive {
-    pub(crate) file: File,
-    /// Whether `file` is the output itself, and not a nameless step towards it.
+    pub(super) file: File,
+    /// Whether `file` is the output itself, and not a temporary file that is compressed, encrypted or sent later.
     is_output: bool,
     /// Where the next header goes.
     end: u64,
     /// Whether a part is being written at the end. Any other is written aside, and waits.
     is_busy: bool,
     waiting: Vec<(String, File)>,
-    pub(crate) has_attachments: bool,
+    pub(super) has_attachments: bool,
 }
 
 impl ContainerWriter {
@@ -71,13 +71,17 @@ impl ContainerWriter {
         fs::create_dir(path).at(shown).map(|()| Self::new(shown, Body::Folder(path.to_owned()), key))
     }
 
-    pub(crate) fn archive(file: File, is_output: bool, shown: &Path, key: Option<SigningKey>) -> Self {
+    pub(super) fn archive(file: File, is_output: bool, shown: &Path, key: Option<SigningKey>) -> Self {
         let archive = Archive { file, is_output, end: 0, is_busy: false, waiting: Vec::new(), has_attachments: false };
         Self::new(shown, Body::Archive(Mutex::new(archive)), key)
     }
 
     pub(crate) fn shown(&self) -> &Path {
         &self.0.shown
+    }
+
+    pub(crate) fn is_signed(&self) -> bool {
+        self.0.key.is_some()
     }
 
     /// How many bytes an archive has so far. Anything else has 0.
@@ -99,7 +103,7 @@ impl ContainerWriter {
             },
         };
         let is_kept = !matches!(place, Place::Aside | Place::Archive { is_output: false });
-        let output = file.and_then(|file| Flushing::new(file, is_kept)).at(self.shown())?;
+        let output = file.and_then(|file| WritebackFile::new(file, is_kept)).at(self.shown())?;
         Ok(Part { container: self.clone(), output, place, size: 0, hasher: Sha256::new() })
     }
 
@@ -113,7 +117,10 @@ impl ContainerWriter {
     /// Adds the manifest, and its signature if there is a key.
     pub(crate) fn put_manifest(&self, bytes: &[u8]) -> Result<()> {
         self.put(MANIFEST, bytes)?;
-        self.0.key.iter().try_for_each(|key| self.put(SIGNATURE, key.sign(bytes)?.as_bytes()).map(drop))
+        if let Some(key) = &self.0.key {
+            self.put(SIGNATURE, key.sign(bytes)?.as_bytes())?;
+        }
+        Ok(())
     }
 
     /// Ends the archive, if this is one, and hands it to `send` from its start.
@@ -135,7 +142,7 @@ impl Archive {
     }
 
     /// Pads the bytes that were just written, and puts their header before them.
-    fn name(&mut self, name: &str, size: u64) -> io::Result<()> {
+    fn end_member(&mut self, name: &str, size: u64) -> io::Result<()> {
         let mut header = tar::Header::new_ustar();
         header.set_path(name)?;
         header.set_size(size);
@@ -160,7 +167,7 @@ impl Archive {
             file.rewind()?;
             self.file.seek(SeekFrom::Start(self.end + BLOCK))?;
             let size = io::copy(&mut file, &mut self.file)?;
-            self.name(&name, size)?;
+            self.end_member(&name, size)?;
         }
         Ok(())
     }
@@ -178,7 +185,7 @@ impl Archive {
 /// One file of a package, which is counted and hashed as it grows. Dropping it discards it.
 pub(crate) struct Part {
     container: ContainerWriter,
-    output: Flushing,
+    output: WritebackFile,
     place: Place,
     size: u64,
     hasher: Sha256,
@@ -186,7 +193,7 @@ pub(crate) struct Part {
 
 enum Place {
     Bare,
-    /// Under a passing name.
+    /// Under a temporary name.
     Folder(PathBuf),
     /// At the end of the archive.
     Archive {
@@ -234,7 +241,7 @@ impl Part {
                 if let Place::Aside = place {
                     archive.waiting.push((name.to_owned(), self.output.file.try_clone()?));
                 } else {
-                    archive.name(name, self.size)?;
+                    archive.end_member(name, self.size)?;
                     archive.is_busy = false;
                 }
                 if archive.is_busy { Ok(()) } else { archive.append_waiting() }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::finding::excerpt;
-use crate::format::manifest::{self, shapes};
+use crate::format::manifest::{self, whole};
 use crate::format::record::json;
 use crate::io::digest::Digest;
 use crate::{Finding, Reason, clock};
@@ -19,7 +19,7 @@ pub(crate) struct Claims {
     pub(crate) store_id: Option<String>,
     pub(crate) base: Base,
     pub(crate) counts: Counts,
-    /// The order of deltas.
+    /// Orders the deltas of one source.
     #[serde(with = "time")]
     pub(crate) created_at: Timestamp,
     pub(crate) resulting_state_fingerprint: Option<Digest>,
@@ -34,7 +34,7 @@ pub(crate) struct Claims {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Base {
     pub(crate) logical_id: Digest,
-    #[serde(deserialize_with = "shapes::whole")]
+    #[serde(deserialize_with = "whole")]
     pub(crate) record_count: u64,
     pub(crate) state_fingerprint: Option<Digest>,
     /// Differs between bases that differ in anything. Neither of the other two does.
@@ -43,20 +43,20 @@ pub(crate) struct Base {
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Counts {
-    #[serde(deserialize_with = "shapes::whole")]
+    #[serde(deserialize_with = "whole")]
     pub(crate) added: u64,
-    #[serde(deserialize_with = "shapes::whole")]
+    #[serde(deserialize_with = "whole")]
     pub(crate) changed: u64,
-    #[serde(deserialize_with = "shapes::whole")]
+    #[serde(deserialize_with = "whole")]
     pub(crate) removed_since_base: u64,
-    #[serde(deserialize_with = "shapes::whole")]
+    #[serde(deserialize_with = "whole")]
     pub(crate) total_ops: u64,
 }
 
-/// The number and the sum of some content hashes. Unlike a set hash, it can be taken apart again.
+/// The number and the sum of some content hashes. Unlike a set hash, it lets a hash be subtracted again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Checksum {
-    #[serde(deserialize_with = "shapes::whole")]
+    #[serde(deserialize_with = "whole")]
     pub(crate) count: u64,
     #[serde(with = "sum")]
     sum: u64,
@@ -71,7 +71,7 @@ impl FromIterator<u64> for Checksum {
 }
 
 impl Checksum {
-    /// Whether it is the checksum of some run of neighbours among these.
+    /// Whether it is the checksum of some contiguous run of `prefixes`.
     pub(crate) fn fits_a_run_of(self, prefixes: &[u64]) -> bool {
         let Some((first, rest)) = usize::try_from(self.count).ok().and_then(|n| prefixes.split_at_checked(n)) else {
             return false;

@@ -25,19 +25,18 @@ pub(super) const FORMAT: &str = "hotmem-delta-v1";
 pub(super) const PAYLOADS: [&str; 2] = ["operations.jsonl", "operations.jsonl.gz"];
 
 /// The part of the manifest that every format has.
-pub(crate) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
+pub(super) fn read(text: &str) -> Result<Manifest, Box<Finding>> {
     let record_count = Claims::read(text)?.counts.total_ops;
     let mut keys = Keys::new(Reason::MalformedManifest);
-    let [version, formula, files, created_at] =
+    let [version, fingerprint_version, files, created_at] =
         keys.of_manifest(text, ["schema_version", "fingerprint_version", "files", "created_at"]);
     keys.count(version);
-    keys.count(formula);
-    let (files, created_at, (logical_id, v2, warnings)) =
-        (keys.files(files), keys.string(created_at), Default::default());
-    keys.accept(Manifest { format: Format::Delta, files, record_count, logical_id, created_at, v2, warnings })
+    keys.count(fingerprint_version);
+    let manifest = Manifest::new(Format::Delta, keys.files(files), record_count);
+    Keys::accept((Manifest { created_at: keys.string(created_at), ..manifest }, keys))
 }
 
-/// A delta whose manifest is sound, and whose files are all there at the right size.
+/// A delta whose manifest is valid, and whose files are all there at the right size.
 pub(crate) struct Delta {
     pub(crate) package: Package,
     pub(crate) claims: Claims,
@@ -67,30 +66,32 @@ impl Delta {
             return Err(Error::refuse(Reason::UnsupportedFormat, container.path(), message));
         }
         let claims = Claims::read(&text).map_err(|finding| finding.in_file(container.path().join(MANIFEST)))?;
-        Ok(Self { package: Package::with_manifest(&container, manifest)?, claims })
+        Ok(Self { package: Package::with_manifest(container, manifest)?, claims })
     }
 
     /// Checks everything. The records go to `intake`, in the order of the operations that carry them.
     pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<(Verified, Summary, Vec<Operation>)> {
         let (intake, path) = (intake.with_manifest(), self.package.payload_path());
-        let (summary, operations, mut damage) =
+        let (stats, operations, mut damage) =
             self.package.read_payload(&intake, |blocks| self.read_lines(blocks, &intake))?;
         if damage.is_empty() {
             damage.extend(self.package.read_tombstones(&intake)?);
         }
         let is_sorted = operations.is_sorted_by(|a, b| a.record_id < b.record_id);
         if intake.rules.strict {
-            let untidy = |line| {
-                Finding::new(Reason::NotCanonical, "the line is not ended by one LF, or is padded").at_line(line)
-            };
-            let unsorted = || Finding::new(Reason::NotSorted, "the operations are not in the order of record_id");
-            let warnings = summary.first_untidy.map(untidy).into_iter().chain((!is_sorted).then(unsorted));
-            intake.note(warnings.map(|warning| warning.in_file(&path)));
+            let irregular = Finding::new(Reason::NotCanonical, "the line is not ended by one LF, or is padded");
+            intake.note(stats.first_irregular.map(|line| irregular.at_line(line).in_file(&path)));
+            if !is_sorted {
+                let unsorted = Finding::new(Reason::NotSorted, "the operations are not in the order of record_id");
+                intake.note([unsorted.in_file(&path)]);
+            }
         }
         let mut mismatches = if is_sorted { Findings::default() } else { repeated_ids(&operations) };
-        mismatches.extend(self.wrong_counts(&operations).filter(|_| operations.len() as u64 == summary.count));
+        if operations.len() as u64 == stats.count {
+            mismatches.extend(self.wrong_counts(&operations));
+        }
         let verified = intake.finish(damage, mismatches.in_file(&path), Vec::new())?;
-        let text_digest = summary.digest.map(|digest| digest.to_string()).unwrap_or_default();
+        let text_digest = stats.digest.map(|digest| digest.to_string()).unwrap_or_default();
         let summary =
             Summary { file_digest: self.package.payload_digest().to_owned(), text_digest, claims: self.claims };
         Ok((verified, summary, operations))
@@ -100,9 +101,9 @@ impl Delta {
         &self,
         blocks: &mut Blocks<'_>,
         intake: &Intake<'_, S>,
-    ) -> Result<(lines::Summary, Vec<Operation>)> {
+    ) -> Result<(lines::LineStats, Vec<Operation>)> {
         let all = Mutex::new(Vec::new());
-        let summary = lines::read(
+        let stats = lines::read(
             blocks,
             lines::Producer::Package,
             intake.control,
@@ -117,7 +118,9 @@ impl Delta {
                                 let warning = Finding::new(Reason::NotCanonical, "the line is not spelled canonically");
                                 intake.warn(batch, number, warning.about(&operation.record_id));
                             }
-                            record.map_or(Ok(()), |mut record| intake.offer(batch, number, &mut record))?;
+                            if let Some(mut record) = record {
+                                intake.offer(batch, number, &mut record)?;
+                            }
                             operations.push(operation);
                         }
                         Err(fault) => intake.reject(batch, number, *fault),
@@ -128,7 +131,7 @@ impl Delta {
                 Ok(())
             },
         )?;
-        Ok((summary, all.into_inner()))
+        Ok((stats, all.into_inner()))
     }
 
     fn parse<'l>(&self, bytes: &'l [u8]) -> Result<(&'l str, Operation, Option<Record<'l>>), Fault> {

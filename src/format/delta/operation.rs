@@ -69,10 +69,10 @@ fn digest(key: &str, hex: Option<&str>) -> Result<Option<Digest>, Fault> {
 }
 
 fn columns(json: &str) -> Result<Box<str>, Fault> {
-    match json.starts_with('{') && json::check(json).is_ok() {
-        true => Ok(json::reformat(json, Style::CANONICAL).into()),
-        false => Err(malformed("expected_pre_columns must be an object")),
+    if !json.starts_with('{') || json::check(json).is_err() {
+        return Err(malformed("expected_pre_columns must be an object"));
     }
+    Ok(json::reformat(json, Style::CANONICAL).into())
 }
 
 impl Operation {
@@ -88,12 +88,16 @@ impl Operation {
             write!(out, "\"{key}\":{json},").expect("a Vec takes every write");
         };
         out.push(b'{');
-        self.expected_columns.iter().for_each(|columns| member(out, "expected_pre_columns", columns));
+        if let Some(columns) = &self.expected_columns {
+            member(out, "expected_pre_columns", columns);
+        }
         member(out, "expected_pre_fingerprint", &quoted(self.expected));
         member(out, "op", &json::quote(self.verb.name()));
         member(out, "op_id", &quoted(Some(self.id())));
         if let Some(record) = record {
-            record.detached_raw_columns().iter().for_each(|raw| member(out, "raw_columns", raw));
+            if record.has_raw_columns() {
+                member(out, "raw_columns", &json::reformat(&record.raw_columns_json(), Style::CANONICAL));
+            }
             out.extend_from_slice(b"\"record\":");
             record.write_all_fields(out);
             out.push(b',');
@@ -160,7 +164,9 @@ impl Operation {
                 return Err(mismatch("resulting_fingerprint is not that of the record", declared, actual));
             }
         }
-        raw_columns.map_or(Ok(()), |json| record.attach_raw_columns(json.get()))?;
+        if let Some(json) = raw_columns {
+            record.read_raw_columns(json.get())?;
+        }
         Ok(record)
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::reference::{Attachment, FileReference, Problem, Range};
 use crate::error::At;
 use crate::io::files::local::is_remote;
-use crate::io::files::{Span, are_same, in_lower_case, open_regular};
+use crate::io::files::{Span, are_same, check_local_path, in_lower_case, open_regular};
 use crate::{Result, platform};
 
 /// The folders in which a path may be followed.
@@ -16,16 +16,15 @@ pub(crate) struct Confinement {
     /// The last is `base`.
     allowed: Vec<PathBuf>,
     /// Files in those folders that are out of bounds all the same, under any name.
-    barred: Vec<PathBuf>,
+    denied: Vec<PathBuf>,
 }
 
 impl Confinement {
     pub(crate) fn new(base: &Path, allowed: &[PathBuf]) -> Result<Self> {
-        let resolve =
-            |path: &Path| crate::io::files::check_local_path(path).and_then(|()| platform::real_path(path).at(path));
+        let resolve = |path: &Path| check_local_path(path).and_then(|()| platform::real_path(path).at(path));
         let base = resolve(base)?;
         let allowed = allowed.iter().map(|path| resolve(path)).chain([Ok(base.clone())]);
-        Ok(Self { allowed: allowed.collect::<Result<_>>()?, base, barred: Vec::new() })
+        Ok(Self { allowed: allowed.collect::<Result<_>>()?, base, denied: Vec::new() })
     }
 
     /// Allows only the folders that the user named.
@@ -35,8 +34,8 @@ impl Confinement {
     }
 
     /// Puts these real paths out of bounds.
-    pub(crate) fn without(self, barred: impl IntoIterator<Item = PathBuf>) -> Self {
-        Self { barred: barred.into_iter().collect(), ..self }
+    pub(crate) fn without(self, denied: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self { denied: denied.into_iter().collect(), ..self }
     }
 
     pub(crate) fn base(&self) -> &Path {
@@ -45,7 +44,7 @@ impl Confinement {
 
     /// Whether a path that has no link and no `..` in it is within bounds.
     pub(crate) fn admits(&self, real: &Path) -> bool {
-        self.allowed.iter().any(|folder| real.starts_with(folder)) && !self.bars(real)
+        self.allowed.iter().any(|folder| real.starts_with(folder)) && !self.denies(real)
     }
 
     /// Windows signs in to a share to look at a path on it, so a foreign share is not even looked at.
@@ -54,10 +53,10 @@ impl Confinement {
         share.is_none() || self.allowed.iter().any(|folder| platform::share_of(folder) == share)
     }
 
-    fn bars(&self, path: &Path) -> bool {
-        self.barred
+    fn denies(&self, path: &Path) -> bool {
+        self.denied
             .iter()
-            .any(|barred| in_lower_case(path).starts_with(in_lower_case(barred)) || are_same(barred, path))
+            .any(|denied| in_lower_case(path).starts_with(in_lower_case(denied)) || are_same(denied, path))
     }
 
     /// The real path of a reference, after every link.
@@ -65,7 +64,7 @@ impl Confinement {
         self.follow(&self.base.join(local_path(uri)?))
     }
 
-    /// The real path of something that exists. Of a path out of bounds, not even that is told.
+    /// The real path of something that exists. A path out of bounds does not reveal whether it exists.
     pub(crate) fn follow(&self, path: &Path) -> Result<PathBuf, Problem> {
         if !self.may_look_at(path) {
             return Err(Problem::Outside);
@@ -73,7 +72,7 @@ impl Confinement {
         let nearest = || platform::real_path(path.ancestors().find(|part| fs::symlink_metadata(part).is_ok())?).ok();
         match platform::real_path(path) {
             Ok(real) if self.admits(&real) => Ok(real),
-            Err(error) if nearest().is_some_and(|real| self.admits(&real)) && !self.bars(path) => Err(error.into()),
+            Err(error) if nearest().is_some_and(|real| self.admits(&real)) && !self.denies(path) => Err(error.into()),
             _ => Err(Problem::Outside),
         }
     }

@@ -96,7 +96,7 @@ pub(crate) struct Range {
 impl Range {
     /// The file that holds the bytes, unless that is an archive.
     pub(crate) fn file(&self) -> Option<&Path> {
-        Some(self.path.as_path()).filter(|_| !self.is_member)
+        if self.is_member { None } else { Some(&self.path) }
     }
 
     /// Copies the bytes and checks them. The outer error is a failure to read or write.

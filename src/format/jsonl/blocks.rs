@@ -56,13 +56,13 @@ fn corrupt(path: &Path, detail: impl std::fmt::Display) -> Error {
 }
 
 /// Counts the bytes of a file as they are read, and hashes them if asked.
-struct Metered {
+struct CountingReader {
     file: Box<dyn Read + Send>,
     count: u64,
     hasher: Option<Sha256>,
 }
 
-impl Read for Metered {
+impl Read for CountingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.read(buffer)?;
         self.count += count as u64;
@@ -74,7 +74,7 @@ impl Read for Metered {
 }
 
 /// The file, behind bytes that were read ahead and put back.
-type Input = io::Chain<Cursor<Vec<u8>>, BufReader<Metered>>;
+type Input = io::Chain<Cursor<Vec<u8>>, BufReader<CountingReader>>;
 
 enum State {
     Plain(Input),
@@ -89,7 +89,7 @@ pub(crate) struct Blocks<'a> {
     path: &'a Path,
     /// Taken while a block is read, and gone after an error.
     state: Option<State>,
-    /// Whether no manifest vouches for the length.
+    /// Without a manifest, only an empty last member shows that a gzip file is whole.
     needs_end_mark: bool,
     reported: u64,
     expanded: u64,
@@ -98,8 +98,8 @@ pub(crate) struct Blocks<'a> {
 impl<'a> Blocks<'a> {
     /// With `hash_packed`, [`Blocks::packed_digest`] has the digest of a gzip file as it is.
     pub(crate) fn new(path: &'a Path, file: Box<dyn Read + Send>, is_gzip: bool, hash_packed: bool) -> Self {
-        let metered = Metered { file, count: 0, hasher: (is_gzip && hash_packed).then(Sha256::new) };
-        let input = Cursor::new(Vec::new()).chain(BufReader::with_capacity(64 << 10, metered));
+        let counter = CountingReader { file, count: 0, hasher: (is_gzip && hash_packed).then(Sha256::new) };
+        let input = Cursor::new(Vec::new()).chain(BufReader::with_capacity(64 << 10, counter));
         let state = if is_gzip { State::Sized(input) } else { State::Plain(input) };
         Self { path, state: Some(state), needs_end_mark: !hash_packed, reported: 0, expanded: 0 }
     }
@@ -113,7 +113,7 @@ impl<'a> Blocks<'a> {
         self.path
     }
 
-    fn metered(&self) -> Option<&Metered> {
+    fn counter(&self) -> Option<&CountingReader> {
         let input = match self.state.as_ref()? {
             State::Plain(input) | State::Sized(input) | State::Ended(input) => input,
             State::Streaming(decoder) => decoder.get_ref(),
@@ -122,7 +122,7 @@ impl<'a> Blocks<'a> {
     }
 
     pub(crate) fn packed_digest(&self) -> Option<Digest> {
-        self.metered()?.hasher.clone().map(Digest::from)
+        self.counter()?.hasher.clone().map(Digest::from)
     }
 
     /// Reads the next block. False once the last has been handed out.
@@ -137,7 +137,7 @@ impl<'a> Blocks<'a> {
         block.is_last = matches!(state, State::Ended(_));
         self.state = Some(state);
 
-        let read = self.metered().map_or(0, |metered| metered.count);
+        let read = self.counter().map_or(0, |counter| counter.count);
         block.file_bytes = read - std::mem::replace(&mut self.reported, read);
         self.expanded += gzip::text_size(&block.member).unwrap_or(block.length) as u64;
         if self.expanded > limits::EXPANSION_ALLOWANCE + limits::EXPANSION_RATIO * read {

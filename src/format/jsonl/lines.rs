@@ -25,7 +25,7 @@ pub(crate) enum Producer {
 }
 
 /// What reading a whole file showed.
-pub(crate) struct Summary {
+pub(crate) struct LineStats {
     /// The digest of the text, if it was asked for.
     pub(crate) digest: Option<Digest>,
     /// How many lines were not blank.
@@ -33,7 +33,7 @@ pub(crate) struct Summary {
     /// How many lines there were.
     pub(crate) lines: u64,
     /// The first line that is blank, padded, or not ended by one LF.
-    pub(crate) first_untidy: Option<u64>,
+    pub(crate) first_irregular: Option<u64>,
 }
 
 /// The lines that end in one block, without padding. None is blank.
@@ -63,10 +63,10 @@ struct Splitter<'a> {
     /// Whether the last byte was a CR, so that an LF now ends no further line.
     after_cr: bool,
     count: u64,
-    first_untidy: Option<u64>,
+    first_irregular: Option<u64>,
     /// Whether the first block has yet to show how the file is laid out.
-    is_layout_open: bool,
-    /// Does the cutting, if that is not by line.
+    is_layout_unknown: bool,
+    /// Splits a file that is laid out as an array or as indented objects.
     values: Option<Values>,
 }
 
@@ -79,8 +79,8 @@ impl<'a> Splitter<'a> {
             ended_lines: 0,
             after_cr: false,
             count: 0,
-            first_untidy: None,
-            is_layout_open: producer == Producer::Person,
+            first_irregular: None,
+            is_layout_unknown: producer == Producer::Person,
             values: None,
         }
     }
@@ -93,7 +93,7 @@ impl<'a> Splitter<'a> {
         lines.joined.clear();
         lines.joined.shrink_to(1 << 20);
         lines.inside.clear();
-        if !text.is_empty() && std::mem::take(&mut self.is_layout_open) {
+        if !text.is_empty() && std::mem::take(&mut self.is_layout_unknown) {
             self.values = values::is_laid_out_freely(text).then(Values::default);
         }
         if let Some(values) = &mut self.values {
@@ -112,10 +112,8 @@ impl<'a> Splitter<'a> {
             let length = memchr::memchr2(b'\n', b'\r', &text[start..]);
             let end = length.map_or(text.len(), |length| start + length);
             if self.open_line.len() + (end - start) > limits::LINE_BYTES {
-                let finding = Finding::new(
-                    Reason::LimitExceeded,
-                    format!("the line is longer than {} bytes", limits::LINE_BYTES),
-                );
+                let message = format!("the line is longer than {} bytes", limits::LINE_BYTES);
+                let finding = Finding::new(Reason::LimitExceeded, message);
                 return Err(finding.in_file(self.path).at_line(self.ended_lines + 1).into());
             }
             let ending = text.get(end).copied();
@@ -144,7 +142,7 @@ impl<'a> Splitter<'a> {
         let first = ends_line(if self.after_cr { b'\r' } else { b' ' }, blank[0]);
         let count = first + blank.iter().zip(&blank[1..]).map(|(&before, &byte)| ends_line(before, byte)).sum::<u64>();
         if count > 0 {
-            self.first_untidy.get_or_insert(self.ended_lines + 1);
+            self.first_irregular.get_or_insert(self.ended_lines + 1);
         }
         self.ended_lines += count;
         self.after_cr = blank[last] == b'\r';
@@ -158,7 +156,7 @@ impl<'a> Splitter<'a> {
         let rest = line.strip_prefix(BOM).unwrap_or(line).trim_ascii_start();
         let (start, length) = (range.end - rest.len(), rest.trim_ascii_end().len());
         if length != line.len() || length == 0 || ending != Some(b'\n') {
-            self.first_untidy.get_or_insert(self.ended_lines);
+            self.first_irregular.get_or_insert(self.ended_lines);
         }
         self.count += u64::from(length > 0);
         (length > 0).then_some((self.ended_lines, start..start + length))
@@ -171,7 +169,7 @@ pub(crate) fn read<W: Default>(
     producer: Producer,
     control: &Control,
     handle: impl Fn(&mut W, &mut dyn Iterator<Item = (u64, &[u8])>, &Ticket<'_>) -> Result<()> + Sync,
-) -> Result<Summary> {
+) -> Result<LineStats> {
     let path = blocks.path();
     let splitter = Mutex::new(Splitter::new(path, producer));
     parallel::run(
@@ -185,8 +183,8 @@ pub(crate) fn read<W: Default>(
             handle(worker, &mut lines.of(text), ticket)
         },
     )?;
-    let Splitter { hasher, count, ended_lines: lines, first_untidy, .. } = splitter.into_inner();
-    Ok(Summary { digest: hasher.map(Digest::from), count, lines, first_untidy })
+    let Splitter { hasher, count, ended_lines: lines, first_irregular, .. } = splitter.into_inner();
+    Ok(LineStats { digest: hasher.map(Digest::from), count, lines, first_irregular })
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Finds what a valid line of a loose file says, but its writer can hardly have meant.
+//! Warns of likely typos in a valid line of a JSONL file.
 
 use crate::finding::excerpt;
 use crate::format::record::{Field, Record, UNKNOWN_KEYS, json};

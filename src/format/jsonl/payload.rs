@@ -3,29 +3,27 @@
 use parking_lot::Mutex;
 
 use super::blocks::Blocks;
-use super::lines::{self, Producer, Summary};
+use super::lines::{self, LineStats, Producer};
 use super::mistakes;
 use crate::finding::excerpt;
 use crate::format::pipeline::{Batch, Intake, Sink};
-use crate::format::record::{Dialect, Fault, Field, Layout, Record, fault, json};
+use crate::format::record::{Fault, Field, Kind, Layout, Record, fault, json};
 use crate::format::tally::Tally;
 use crate::{Finding, Reason, Result};
 
 const KEY_ORDER: &str = "keys are out of canonical order, or repeated";
 
-/// Streams a file into `intake`. A package's layout also gets its text hashed and its records
-/// tallied. `source` is given to records that have none.
+/// Streams a file into `intake`. A package's layout also gets its text hashed and its records tallied.
 pub(crate) fn read<S: Sink>(
     blocks: &mut Blocks<'_>,
     layout: Layout,
-    source: &str,
     intake: &Intake<'_, S>,
-) -> Result<(Summary, Tally)> {
-    let is_sealed = layout != Layout::Loose;
-    let dialect = if is_sealed { Dialect::Package { schema_version: layout.schema_version() } } else { Dialect::Loose };
-    let producer = if is_sealed { Producer::Package } else { Producer::Person };
+) -> Result<(LineStats, Tally)> {
+    let (dialect, source, in_package) = (layout.dialect(), layout.default_source(), layout != Layout::Loose);
+    let producer = if in_package { Producer::Package } else { Producer::Person };
+    let is_strict = in_package && intake.rules.strict;
     let total = Mutex::new(Tally::default());
-    let summary =
+    let stats =
         lines::read(blocks, producer, intake.control, |(batch, tally): &mut (Batch<_>, Tally), lines, ticket| {
             if intake.has_seen_enough() {
                 return Ok(());
@@ -35,28 +33,25 @@ pub(crate) fn read<S: Sink>(
                 let (line, mut record) = match parsed {
                     Ok(parsed) => parsed,
                     Err(fault) => {
-                        if is_sealed && intake.rules.strict && fault.reason != Reason::MalformedRecord {
+                        if is_strict && fault.reason != Reason::MalformedRecord {
                             tally.add_invalid(text(bytes).unwrap_or_default());
                         }
                         intake.reject(batch, number, *fault);
                         continue;
                     }
                 };
-                if is_sealed {
+                if in_package {
                     tally.add(number, &record);
-                } else if let Some(slip) = mistakes::of(line, &record) {
-                    intake.warn(batch, number, slip);
+                } else if let Some(warning) = mistakes::of(line, &record) {
+                    intake.warn(batch, number, warning);
                 }
-                if is_sealed && intake.rules.rehash {
-                    tally.add_mended(&record);
+                if in_package && intake.rules.rehash {
+                    tally.add_rehashed(&record);
                 }
                 if layout == Layout::SnapshotV2 {
                     tally.add_file(&record);
                 }
-                if is_sealed
-                    && intake.rules.strict
-                    && let Some(finding) = misspelling(line, layout)
-                {
+                if is_strict && let Some(finding) = non_canonical(line, layout) {
                     intake.warn(batch, number, finding.about(record.id()));
                 }
                 intake.offer(batch, number, &mut record)?;
@@ -65,15 +60,15 @@ pub(crate) fn read<S: Sink>(
             total.lock().absorb(tally);
             Ok(())
         })?;
-    Ok((summary, total.into_inner()))
+    Ok((stats, total.into_inner()))
 }
 
 pub(crate) fn text(bytes: &[u8]) -> Result<&str, Fault> {
     simdutf8::basic::from_utf8(bytes).map_err(|_| fault(Reason::MalformedRecord, "the line is not UTF-8"))
 }
 
-/// How a valid line departs from the one spelling of its value.
-fn misspelling(line: &str, layout: Layout) -> Option<Finding> {
+/// How a valid line departs from the canonical form of its value.
+fn non_canonical(line: &str, layout: Layout) -> Option<Finding> {
     // This comes first because the earlier value of a repeated key was never checked for depth.
     let (mut last, mut in_field) = (None, None);
     for (key, value) in json::members(line) {
@@ -81,30 +76,30 @@ fn misspelling(line: &str, layout: Layout) -> Option<Finding> {
             let message = format!("{KEY_ORDER}: {:?} comes after {:?}", excerpt(&key), excerpt(before));
             return Some(Finding::new(Reason::NotCanonical, message));
         }
-        in_field = in_field.or_else(|| misspelled_field(&key, value, layout));
+        in_field = in_field.or_else(|| non_canonical_field(&key, value, layout));
         last = Some(key);
     }
     let canonical = json::reformat(line, layout.style());
-    if canonical == line { in_field } else { Some(name_misspelling(line, &canonical, layout)) }
+    if canonical == line { in_field } else { Some(describe_difference(line, &canonical, layout)) }
 }
 
-fn misspelled_field(key: &str, value: &str, layout: Layout) -> Option<Finding> {
+fn non_canonical_field(key: &str, value: &str, layout: Layout) -> Option<Finding> {
     let is_integer = value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
     let problem = match Field::with_key(key)?.kind() {
         _ if value == "null" => (layout == Layout::Interchange).then_some("is null, and must be left out")?,
-        crate::format::record::Kind::Real if is_integer => "must be spelled as a float, such as 1.0",
-        crate::format::record::Kind::Integer if !is_integer => "must be spelled as an integer",
+        Kind::Real if is_integer => "must be spelled as a float, such as 1.0",
+        Kind::Integer if !is_integer => "must be spelled as an integer",
         _ => return None,
     };
     Some(Finding::new(Reason::NotCanonical, format!("{key} {problem}")))
 }
 
-fn name_misspelling(line: &str, canonical: &str, layout: Layout) -> Finding {
-    let respelled = json::tokens(line)
+fn describe_difference(line: &str, canonical: &str, layout: Layout) -> Finding {
+    let reformatted = json::tokens(line)
         .filter(|token| !matches!(*token, "{" | "}" | "[" | "]"))
         .map(|token| (json::reformat(token, layout.style()), token))
         .find(|(right, written)| right != written);
-    let (problem, right, written) = match &respelled {
+    let (problem, right, written) = match &reformatted {
         Some((right, written)) if right.starts_with('"') => {
             ("a string's escapes are not canonical", &**right, *written)
         }

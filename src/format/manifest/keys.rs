@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde::de::{DeserializeOwned, Deserializer as _, MapAccess, Visitor};
+use serde::de::DeserializeOwned;
 use serde_json::Deserializer;
-use serde_json::value::RawValue;
 
-use super::{FileEntry, Files, Manifest, shapes};
+use super::{FileEntry, Files, Manifest};
 use crate::finding::excerpt;
 use crate::format::record::json;
 use crate::{Finding, Findings, Reason, limits};
@@ -17,7 +16,7 @@ use crate::{Finding, Findings, Reason, limits};
 pub(crate) struct Key<'a> {
     /// The key of the manifest that it lies under.
     top: &'static str,
-    /// The way to its object, such as `files["a"].`, and its name there.
+    /// The path of its object, such as `files["a"].`, and its name there.
     place: (&'a str, &'a str),
     /// `None` if it is absent or null.
     json: Option<&'a str>,
@@ -36,8 +35,9 @@ impl Keys {
         Self { reason, faults: Findings::default(), faulty: BTreeSet::new() }
     }
 
-    pub(crate) fn accept(self, manifest: Manifest) -> Result<Manifest, Box<Finding>> {
-        self.faults.named().first().map_or(Ok(manifest), |fault| Err(fault.clone().into()))
+    /// The manifest, or the first fault in its keys.
+    pub(crate) fn accept((manifest, keys): (Manifest, Self)) -> Result<Manifest, Box<Finding>> {
+        keys.faults.named().first().map_or(Ok(manifest), |fault| Err(fault.clone().into()))
     }
 
     fn fault(&mut self, Key { top, place: (path, name), .. }: Key<'_>, problem: impl fmt::Display) {
@@ -107,12 +107,17 @@ impl Keys {
 
     fn members<'a>(&mut self, object: Key<'a>, mut each: impl FnMut(&mut Self, String, &'a str)) -> Option<()> {
         let json = self.typed(object, "an object", |json| json.trim_start().starts_with('{').then_some(json))?;
-        let walked = Deserializer::from_str(json).deserialize_map(Members(|name, json| each(self, name, json)));
-        // The syntax has been checked, which leaves only this.
-        walked.map_err(|_| self.fault(object, "has a key with half of a surrogate pair")).ok()
+        for (name, value) in json::quoted_members(json) {
+            let Some(name) = json::string(name) else {
+                self.fault(object, "has a key with half of a surrogate pair");
+                return None;
+            };
+            each(self, name.into_owned(), value);
+        }
+        Some(())
     }
 
-    /// The sound entries of `files`.
+    /// The valid entries of `files`.
     pub(crate) fn files(&mut self, key: Key<'_>) -> Files {
         let (key, mut files) = (self.required(key), Files::new());
         self.members(key, |this, name, json| {
@@ -147,25 +152,7 @@ impl Keys {
 }
 
 fn whole<T: DeserializeOwned>(json: &str) -> Option<T> {
-    shapes::whole(&mut Deserializer::from_str(json)).ok()
-}
-
-/// Hands over the members of an object, and keeps none.
-struct Members<F>(F);
-
-impl<'de, F: FnMut(String, &'de str)> Visitor<'de> for Members<F> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
-        while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
-            self.0(name, value.get());
-        }
-        Ok(())
-    }
+    super::whole(&mut Deserializer::from_str(json)).ok()
 }
 
 /// Refuses lists that are short as text, but would not fit in memory.

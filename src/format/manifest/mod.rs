@@ -1,28 +1,29 @@
 //! `manifest.json`: what every folder format has in common.
 
-pub(crate) mod keys;
-pub(crate) mod shapes;
+pub(super) mod keys;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Number;
 
+use self::keys::Keys;
 use super::files::reference::FileReference;
-use super::record::{Layout, json};
+use super::record::json;
 use super::{Container, Format, delta, handoff, interchange, snapshot_v2};
 use crate::finding::excerpt;
 use crate::{Error, Finding, Reason, Result, limits};
 
 pub(crate) const MANIFEST: &str = "manifest.json";
-/// The key that marks a snapshot of what a salvage rescued.
+/// The key that marks a snapshot made by a salvage.
 pub(super) const SALVAGED: &str = "salvaged";
 
 /// The size and digests of one listed file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FileEntry {
-    #[serde(deserialize_with = "shapes::whole")]
+    #[serde(deserialize_with = "whole")]
     pub(super) size: u64,
     pub(super) sha256: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -33,8 +34,8 @@ pub(crate) type Files = BTreeMap<String, FileEntry>;
 
 /// What a manifest claims, whatever its format.
 pub(crate) struct Manifest {
-    pub(crate) format: Format,
-    pub(crate) files: Files,
+    pub(super) format: Format,
+    pub(super) files: Files,
     pub(super) record_count: u64,
     /// `logical_id`, or Snapshot v2's `snapshot_id`, if it can be recomputed.
     pub(super) logical_id: Option<String>,
@@ -44,8 +45,12 @@ pub(crate) struct Manifest {
 }
 
 impl Manifest {
+    pub(super) fn new(format: Format, files: Files, record_count: u64) -> Self {
+        Self { format, files, record_count, logical_id: None, created_at: None, v2: None, warnings: Vec::new() }
+    }
+
     /// The manifest of a snapshot.
-    pub(crate) fn read(container: &Container) -> Result<Self> {
+    pub(super) fn read(container: &Container) -> Result<Self> {
         match Self::read_any(container)?.0 {
             Self { format: Format::Handoff, .. } => {
                 let (message, hint) = ("this is a handoff package", "use hotmem handoff verify, inspect or hydrate");
@@ -74,20 +79,18 @@ impl Manifest {
         }
         self::keys::check_lengths(&text).map_err(|finding| finding.in_file(&path))?;
         let format = json::member(&text, "format");
-        let (layout, read): (_, fn(&str) -> _) = match format.and_then(json::string).as_deref() {
-            Some(interchange::FORMAT) => (Layout::Interchange, interchange::read),
-            Some(snapshot_v2::FORMAT) => (Layout::SnapshotV2, snapshot_v2::read),
-            Some(handoff::FORMAT) => (Layout::Interchange, handoff::read),
-            Some(delta::FORMAT) => (Layout::Interchange, delta::read),
+        let (kind, read): (_, fn(&str) -> _) = match format.and_then(json::string).as_deref() {
+            Some(interchange::FORMAT) => (Format::Package, |text| Keys::accept(interchange::read(text))),
+            Some(snapshot_v2::FORMAT) => (Format::SnapshotV2, |text| Keys::accept(snapshot_v2::read(text))),
+            Some(handoff::FORMAT) => (Format::Handoff, handoff::read),
+            Some(delta::FORMAT) => (Format::Delta, delta::read),
             _ => return refuse(Reason::UnsupportedFormat, describe_format(&text, format)),
         };
-        let known = layout.schema_version();
+        let known = kind.layout().schema_version();
         let version = json::member(&text, "schema_version").filter(|&version| version != "null");
         if let Some(version) = version.filter(|version| version.parse::<f64>().is_ok_and(|v| v != known as f64)) {
-            return refuse(
-                Reason::UnsupportedSchema,
-                format!("schema_version is {}, and only {known} is known", excerpt(version)),
-            );
+            let message = format!("schema_version is {}, and only {known} is known", excerpt(version));
+            return refuse(Reason::UnsupportedSchema, message);
         }
         let mut manifest: Manifest = read(&text).map_err(|finding: Box<Finding>| finding.in_file(&path))?;
         if version.is_none() {
@@ -101,7 +104,7 @@ impl Manifest {
         Ok((manifest, text))
     }
 
-    pub(crate) fn attachments(&self, container: &Container, records: &[FileReference]) -> snapshot_v2::Matched {
+    pub(super) fn attachments(&self, container: &Container, records: &[FileReference]) -> snapshot_v2::Matched {
         self.v2.as_ref().map(|claims| claims.attachments(container, &self.files, records)).unwrap_or_default()
     }
 }
@@ -118,7 +121,17 @@ pub(super) fn incomplete(message: &str) -> Finding {
     Finding::new(Reason::IncompleteManifest, message)
 }
 
-pub(crate) fn parse<T: DeserializeOwned>(text: &str, reason: Reason) -> Result<T, Box<Finding>> {
+/// Reads an integer, or an optional one. As in JSON Schema, and unlike in serde, it may be written as `2.0`.
+pub(super) fn whole<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
+    let integer = |number: Number| match number.as_f64().filter(|_| number.is_f64()).and_then(json::whole) {
+        Some(whole) => Number::from(whole),
+        None => number,
+    };
+    let value = serde_json::Value::from(Option::<Number>::deserialize(from)?.map(integer));
+    T::deserialize(value).map_err(serde::de::Error::custom)
+}
+
+pub(super) fn parse<T: DeserializeOwned>(text: &str, reason: Reason) -> Result<T, Box<Finding>> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
         .map_err(|error| Box::new(Finding::new(reason, excerpt(&error.to_string()))))
 }

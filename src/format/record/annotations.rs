@@ -18,7 +18,7 @@ const LARGEST: usize = 131_072;
 
 /// The envelope in a metadata object, if there is one.
 fn envelope(metadata: &str) -> Option<&str> {
-    // Most metadata has none, and is not worth walking. An escape could spell the key.
+    // Most metadata has none, and is not worth walking. The key may also be written with escapes.
     static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(KEY));
     let bytes = metadata.as_bytes();
     let escapes_ascii =
@@ -97,8 +97,8 @@ fn item_id(item: &str) -> Option<Cow<'_, str>> {
 
 fn check_item(item: &str) -> Result<(), String> {
     let given = |key| json::member(item, key).filter(|&value| value != "null");
-    let is_share = |value: &str| value.parse::<f64>().is_ok_and(|number| (0.0..=1.0).contains(&number));
-    require(given("confidence").is_none_or(is_share), || "confidence must lie between 0 and 1".into())?;
+    let is_fraction = |value: &str| value.parse::<f64>().is_ok_and(|number| (0.0..=1.0).contains(&number));
+    require(given("confidence").is_none_or(is_fraction), || "confidence must lie between 0 and 1".into())?;
     let names = |entry, key| json::member(entry, key).and_then(non_blank).is_some();
     let is_evidence = |entry| non_blank(entry).is_some() || names(entry, "uri") || names(entry, "memory_id");
     let is_list = |list| json::items(list).all(is_evidence) && list.starts_with('[');

@@ -152,14 +152,14 @@ impl<'a> Record<'a> {
         self.raw_columns.iter().map(|raw| raw.field.column()).collect()
     }
 
-    pub(super) fn raw_columns_json(&self) -> String {
-        let spelled = |raw: &RawColumn<'_>| raw.text.as_deref().map_or_else(|| "null".to_owned(), json::quote);
-        json::object(self.raw_columns.iter().map(|raw| (raw.field.column(), spelled(raw))))
+    pub(crate) fn raw_columns_json(&self) -> String {
+        let as_json = |raw: &RawColumn<'_>| raw.text.as_deref().map_or_else(|| "null".to_owned(), json::quote);
+        json::object(self.raw_columns.iter().map(|raw| (raw.field.column(), as_json(raw))))
     }
 
     /// Takes a raw column only if it agrees with its field, so that it cannot smuggle a value
     /// past the checks.
-    pub(super) fn read_raw_columns(&mut self, json: &'a str) -> Result<(), Fault> {
+    pub(crate) fn read_raw_columns(&mut self, json: &'a str) -> Result<(), Fault> {
         json::check(json).map_err(|flaw| flaw.in_field(RAW_COLUMNS))?;
         if !json.starts_with('{') {
             return Err(fault(Reason::InvalidRecord, format!("{RAW_COLUMNS} must be an object")));
@@ -170,7 +170,7 @@ impl<'a> Record<'a> {
                 _ if text.is_none() && value != "null" => false,
                 _ if field == Field::FactText => text.is_none() && self.text(field).is_empty(),
                 (_, true) => false,
-                // Any other spelling would not come back from the store as it went in.
+                // Any other form would not come back from the store as it went in.
                 _ if text.as_deref().is_some_and(|text| number_in(field, text).is_some_and(|n| n != text)) => false,
                 (Value::Text(nearest), _) if field.holds_json() => json::same_value(&nearest, self.text(field)),
                 (nearest, _) => nearest == *self.get(field),
@@ -222,7 +222,7 @@ fn format_real(number: f64) -> String {
     format!("{number:?}").replace("inf", "9e999")
 }
 
-/// The number that a numeric column's affinity makes of this text, in its one spelling.
+/// The number that a numeric column's affinity makes of this text, in canonical form.
 fn number_in(field: Field, text: &str) -> Option<String> {
     if !matches!(field.kind(), Kind::Integer | Kind::Real) {
         return None;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::column::RAW_COLUMNS;
 use super::json::{self, Style};
-use super::{Field, Record, Value};
+use super::{Dialect, Field, Record, Value};
 
 /// The line layout of a format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,20 @@ impl Layout {
         if self == Layout::SnapshotV2 { 2 } else { 1 }
     }
 
+    /// How its lines are parsed.
+    pub(crate) fn dialect(self) -> Dialect {
+        if self == Layout::Loose { Dialect::Loose } else { Dialect::Package { schema_version: self.schema_version() } }
+    }
+
+    /// The `source` of a record that names none.
+    pub(crate) fn default_source(self) -> &'static str {
+        match self {
+            Layout::Interchange => "interchange",
+            Layout::SnapshotV2 => "snapshot",
+            Layout::Loose => "swap",
+        }
+    }
+
     fn members(self) -> &'static [Member] {
         static MEMBERS: LazyLock<[Vec<Member>; 3]> =
             LazyLock::new(|| [Layout::Interchange, Layout::SnapshotV2, Layout::Loose].map(Layout::order_members));
@@ -45,14 +59,14 @@ impl Layout {
             _ => keys.sort(),
         }
         let (comma, colon) = (self.style().comma(), self.style().colon());
-        let lead = |key: &str| [comma, b"\"", key.as_bytes(), b"\"", colon].concat();
-        keys.into_iter().map(|(key, field)| Member { lead: lead(key), field }).collect()
+        let prefix = |key: &str| [comma, b"\"", key.as_bytes(), b"\"", colon].concat();
+        keys.into_iter().map(|(key, field)| Member { prefix: prefix(key), field }).collect()
     }
 }
 
 struct Member {
     /// A comma, the key and a colon.
-    lead: Vec<u8>,
+    prefix: Vec<u8>,
     /// `None` stands for the raw columns.
     field: Option<Field>,
 }
@@ -67,7 +81,7 @@ impl Record<'_> {
             if !member.field.map_or(self.has_raw_columns(), |field| self.is_written(field, layout)) {
                 continue;
             }
-            out.extend_from_slice(&member.lead[std::mem::take(&mut unwanted_comma)..]);
+            out.extend_from_slice(&member.prefix[std::mem::take(&mut unwanted_comma)..]);
             match member.field {
                 Some(field) => self.write_value(out, field, layout),
                 None => json::write(out, &self.raw_columns_json(), style),

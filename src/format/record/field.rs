@@ -2,7 +2,7 @@
 
 use super::Value;
 
-/// How a field is held and spelled.
+/// How a field is held and written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Text,
@@ -46,7 +46,7 @@ macro_rules! fields {
                 match self { $(Field::$variant => $default,)* }
             }
 
-            /// A loop over [`Field::ALL`] that is spelled out, so that what depends on the field alone costs nothing.
+            /// An unrolled loop over [`Field::ALL`], so that what depends on the field alone costs nothing.
             #[inline(always)]
             pub(crate) fn try_each<E>(mut visit: impl FnMut(Field) -> Result<(), E>) -> Result<(), E> {
                 $(visit(Field::$variant)?;)*

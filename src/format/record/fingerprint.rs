@@ -8,45 +8,15 @@ use sha2::{Digest as _, Sha256};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::json::{self, Style};
-use super::{Fault, Field, Layout, Record, Value, identity};
+use super::{Field, Layout, Record, Value, identity};
 use crate::io::digest::Digest;
 
 /// Every field, in the order of its key.
-const SORTED: [Field; Field::COUNT] = {
-    use Field::*;
-    [
-        ByteLength,
-        ByteOffset,
-        ContentHash,
-        CreatedAt,
-        Embedding,
-        EmbeddingDim,
-        EmbeddingModel,
-        FactSummary,
-        FactText,
-        Id,
-        Identifier,
-        Importance,
-        MemoryType,
-        Metadata,
-        Namespace,
-        ParentMemory,
-        PromotionCandidate,
-        PromotionState,
-        Provenance,
-        RelatedMemories,
-        SchemaVersion,
-        SnapshotId,
-        Source,
-        SourceChecksum,
-        SourceFormat,
-        SourceUri,
-        Tags,
-        Tier,
-        TtlSeconds,
-        UpdatedAt,
-    ]
-};
+static SORTED: LazyLock<[Field; Field::COUNT]> = LazyLock::new(|| {
+    let mut fields = Field::ALL;
+    fields.sort_by_key(|field| field.key());
+    fields
+});
 
 /// The columns that a person can change without changing the fingerprint, in the order of their keys.
 const EXTRA: [Field; 5] =
@@ -66,17 +36,18 @@ pub(crate) fn set_hash(mut digests: Vec<Digest>) -> Digest {
 
 /// Appends a canonical object. There is at least one field, and they are in the order of their keys.
 fn write_object(out: &mut Vec<u8>, fields: impl Iterator<Item = Field>, mut value: impl FnMut(&mut Vec<u8>, Field)) {
-    static LEADS: LazyLock<[String; Field::COUNT]> = LazyLock::new(|| Field::ALL.map(|f| format!(",\"{}\":", f.key())));
-    let (start, leads) = (out.len(), &*LEADS);
+    static PREFIXES: LazyLock<[String; Field::COUNT]> =
+        LazyLock::new(|| Field::ALL.map(|f| format!(",\"{}\":", f.key())));
+    let (start, prefixes) = (out.len(), &*PREFIXES);
     for field in fields {
-        out.extend_from_slice(leads[field as usize].as_bytes());
+        out.extend_from_slice(prefixes[field as usize].as_bytes());
         value(out, field);
     }
     out[start] = b'{';
     out.push(b'}');
 }
 
-impl<'a> Record<'a> {
+impl Record<'_> {
     pub(crate) fn fingerprint(&self) -> Digest {
         self.fingerprint_with(|_| None)
     }
@@ -90,7 +61,7 @@ impl<'a> Record<'a> {
     fn fingerprint_with<'j>(&self, written: impl Fn(Field) -> Option<&'j str>) -> Digest {
         let mut text = Vec::with_capacity(1000);
         text.extend_from_slice(b"v1:");
-        let covered = SORTED.into_iter().filter(|&f| !(f == Field::Id || f.is_sparse() || f.describes_vector()));
+        let covered = SORTED.iter().copied().filter(|&f| !(f == Field::Id || f.is_sparse() || f.describes_vector()));
         write_object(&mut text, covered, |out, field| match field {
             _ if let Some(json) = written(field) => json::write(out, json, Style::CANONICAL),
             Field::FactText => json::write_string(out, self.text(field), Style::CANONICAL),
@@ -106,7 +77,7 @@ impl<'a> Record<'a> {
     }
 
     /// Whether this row is what a restore made of a record with that fingerprint. A restore fills
-    /// in a missing time, HotMem 0.2.6 drops an empty provenance, and an export mends a stale hash.
+    /// in a missing time, HotMem 0.2.6 drops an empty provenance, and an export recomputes a stale hash.
     pub(crate) fn was_restored_from(&self, fingerprint: Digest) -> bool {
         let with = |field, value: Value<'static>| {
             let mut record = self.clone();
@@ -149,14 +120,14 @@ impl<'a> Record<'a> {
         })
     }
 
-    /// A short stand-in for all that the fingerprint does not tell, apart from the id.
+    /// A hash of all that the fingerprint leaves out, apart from the id.
     pub(crate) fn remainder(&self) -> u64 {
-        let blurred = [self.get(Field::FactText).is_null(), self.text(Field::ContentHash).is_empty()];
+        let is_absent = [self.get(Field::FactText).is_null(), self.text(Field::ContentHash).is_empty()];
         let raw_columns = if self.has_raw_columns() { self.raw_columns_json() } else { String::new() };
         let vector: &[u8] = if let Value::Bytes(bytes) = self.get(Field::Embedding) { bytes } else { &[] };
         [vector, self.text(Field::EmbeddingModel).as_bytes(), self.extra_columns().as_bytes(), raw_columns.as_bytes()]
             .into_iter()
-            .fold(xxh3_64(&blurred.map(u8::from)), |seed, part| xxh3_64_with_seed(part, seed))
+            .fold(xxh3_64(&is_absent.map(u8::from)), |seed, part| xxh3_64_with_seed(part, seed))
     }
 
     /// The fields that have another value in `other`, JSON by value.
@@ -183,16 +154,7 @@ impl<'a> Record<'a> {
 
     /// Appends every field, nulls too, as a canonical object. The raw columns are not among them.
     pub(crate) fn write_all_fields(&self, out: &mut Vec<u8>) {
-        write_object(out, SORTED.into_iter(), |out, field| self.write_value(out, field, Layout::Interchange));
-    }
-
-    /// The raw columns, where they travel beside the record.
-    pub(crate) fn detached_raw_columns(&self) -> Option<String> {
-        self.has_raw_columns().then(|| json::reformat(&self.raw_columns_json(), Style::CANONICAL))
-    }
-
-    pub(crate) fn attach_raw_columns(&mut self, json: &'a str) -> Result<(), Fault> {
-        self.read_raw_columns(json)
+        write_object(out, SORTED.iter().copied(), |out, field| self.write_value(out, field, Layout::Interchange));
     }
 }
 

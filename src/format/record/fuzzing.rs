@@ -1,16 +1,16 @@
-//! Fuzzes the JSON respeller, record lines and annotations.
+//! Fuzzes the JSON formatter, record lines and annotations.
 
 use serde_json::Value;
 
 use super::json::{self, Style};
 use super::{Field, Layout, Record, annotations};
-use crate::fuzzing::{dialect_of, readable_line, value_of};
+use crate::fuzzing::{readable_line, value_of};
 
 const LAYOUTS: [Layout; 3] = [Layout::Interchange, Layout::SnapshotV2, Layout::Loose];
 
 pub(crate) fn record(text: &str) {
-    respell(text);
-    let parse = |line| LAYOUTS.into_iter().flat_map(move |layout| Record::parse(line, dialect_of(layout), "fuzz"));
+    reformat(text);
+    let parse = |line| LAYOUTS.into_iter().flat_map(move |layout| Record::parse(line, layout.dialect(), "fuzz"));
     let mut records = Vec::from_iter(text.lines().take(2).flat_map(parse));
     for record in &mut records {
         if record.id().is_empty() {
@@ -23,21 +23,21 @@ pub(crate) fn record(text: &str) {
     }
 }
 
-fn respell(text: &str) {
+fn reformat(text: &str) {
     let value = value_of(text);
     if let Err(flaw) = json::check_text(text) {
         return assert!(value.is_none(), "serde_json reads what is refused as {flaw:?}");
     }
     let canonical = json::reformat(text, Style::CANONICAL);
     for style in [Style::CANONICAL, Style::SPACED, Style::SPACED_SORTED, Style::COMPACT_ASCII] {
-        let spelled = json::reformat(text, style);
-        assert_eq!(json::check_text(&spelled), Ok(()));
-        assert_eq!(json::reformat(&spelled, style), spelled);
-        assert_eq!(json::reformat(&spelled, Style::CANONICAL), canonical);
-        assert!(style == Style::CANONICAL || spelled.is_ascii());
+        let formatted = json::reformat(text, style);
+        assert_eq!(json::check_text(&formatted), Ok(()));
+        assert_eq!(json::reformat(&formatted, style), formatted);
+        assert_eq!(json::reformat(&formatted, Style::CANONICAL), canonical);
+        assert!(style == Style::CANONICAL || formatted.is_ascii());
     }
     let Some(value) = value else { return };
-    assert!(value_of(&canonical).is_some_and(|respelled| is_same(&value, &respelled)), "{canonical}");
+    assert!(value_of(&canonical).is_some_and(|formatted| is_same(&value, &formatted)), "{canonical}");
     assert!(json::items(text).map(value_of).eq(value.as_array().into_iter().flatten().cloned().map(Some)));
     for (key, member) in value.as_object().into_iter().flatten() {
         assert_eq!(json::member(text, key).and_then(value_of).as_ref(), Some(member));
@@ -60,7 +60,7 @@ fn round_trip(record: &Record<'_>) {
     let canonical = readable_line(record, Layout::Interchange);
     for layout in LAYOUTS {
         let line = readable_line(record, layout);
-        let again = Record::parse(line.trim_end(), dialect_of(layout), "").unwrap();
+        let again = Record::parse(line.trim_end(), layout.dialect(), "").unwrap();
         assert_eq!(readable_line(&again, Layout::Interchange), canonical, "through {layout:?}");
         assert_eq!(again.fingerprint(), record.fingerprint(), "through {layout:?}");
     }

@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 use super::{Field, Record, same_text};
 use crate::io::digest::Digest;
 
-/// What makes a memory itself, in the order of the store's index.
+/// The fields of a memory's identity, in the order of the store's index.
 pub(crate) const FIELDS: [Field; 3] = [Field::Namespace, Field::ContentHash, Field::Identifier];
 
 /// The hash that a new record gets.
@@ -55,13 +55,13 @@ pub(crate) fn hash_state(record: &Record<'_>) -> HashState {
     }
 }
 
-/// A short stand-in for (namespace, identifier), for sets that hold every record.
+/// A hash of (namespace, identifier), for sets that hold every record.
 pub(crate) fn scope_key(record: &Record<'_>) -> u64 {
     let namespace = xxh3_64_with_seed(record.text(Field::Namespace).as_bytes(), 0);
     xxh3_64_with_seed(record.text(Field::Identifier).as_bytes(), namespace)
 }
 
-/// A short stand-in for (namespace, content_hash, identifier). An empty hash has no identity.
+/// A hash of (namespace, content_hash, identifier). An empty hash has no identity.
 pub(crate) fn key(record: &Record<'_>) -> Option<u128> {
     let hash = record.text(Field::ContentHash);
     (!hash.is_empty()).then(|| xxh3_128_with_seed(hash.as_bytes(), scope_key(record)))
@@ -82,7 +82,7 @@ pub(crate) fn same_content(a: &Record<'_>, b: &Record<'_>) -> bool {
         && if a.is_file_backed() { same_file() } else { !differ_in_summary_alone(a, b) }
 }
 
-/// An inline record without text says what its summary says, which no hash covers.
+/// Whether both are inline records with only a summary, and those differ. No content hash covers a summary.
 pub(crate) fn differ_in_summary_alone(a: &Record<'_>, b: &Record<'_>) -> bool {
     let is_summary = |record: &Record<'_>| !record.is_file_backed() && record.text(Field::FactText).is_empty();
     is_summary(a) && is_summary(b) && a.content() != b.content()

@@ -1,4 +1,4 @@
-//! The JSON spellings of the formats, applied to JSON text.
+//! Walks JSON text, and writes it in the style of each format.
 //!
 //! Nested JSON is never turned into a tree: that would cost time and round large integers.
 //! serde_json checks the syntax, and everything here walks text that has passed it.
@@ -13,7 +13,7 @@ use wide::u8x16;
 use super::{Fault, fault};
 use crate::{Reason, limits};
 
-/// One way to spell a JSON value.
+/// One way to format a JSON value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Style {
     spaced: bool,
@@ -70,7 +70,7 @@ pub(crate) fn check_text(text: &str) -> Result<(), Flaw> {
     Ok(())
 }
 
-/// Checks that well-formed JSON has a canonical spelling, and returns how deep its values lie.
+/// Checks that well-formed JSON has a canonical form, and returns its depth.
 pub(crate) fn check(text: &str) -> Result<usize, Flaw> {
     let mut cursor = Cursor { text, at: 0 };
     let (mut depth, mut deepest) = (0_usize, 0);
@@ -122,8 +122,8 @@ impl<'a> Cursor<'a> {
     /// The next bracket or scalar. Commas and colons carry no information in well-formed JSON.
     fn token(&mut self) -> Option<&'a str> {
         let bytes = self.text.as_bytes();
-        let is_filler = |byte: &u8| matches!(byte, b' ' | b'\t' | b'\n' | b'\r' | b',' | b':');
-        let start = self.at + bytes.get(self.at..)?.iter().position(|byte| !is_filler(byte))?;
+        let is_separator = |byte: &u8| matches!(byte, b' ' | b'\t' | b'\n' | b'\r' | b',' | b':');
+        let start = self.at + bytes.get(self.at..)?.iter().position(|byte| !is_separator(byte))?;
         let mut end = start + 1;
         match bytes[start] {
             b'{' | b'}' | b'[' | b']' => {}
@@ -135,20 +135,20 @@ impl<'a> Cursor<'a> {
                     _ => {}
                 }
             },
-            _ => end += bytes[end..].iter().take_while(|b| !is_filler(b) && !matches!(b, b'}' | b']')).count(),
+            _ => end += bytes[end..].iter().take_while(|b| !is_separator(b) && !matches!(b, b'}' | b']')).count(),
         }
         self.at = end;
         self.text.get(start..end)
     }
 
     /// The next token, unless it closes the container that the cursor is in.
-    fn opener(&mut self) -> Option<&'a str> {
+    fn next_inside(&mut self) -> Option<&'a str> {
         self.token().filter(|token| !matches!(*token, "}" | "]"))
     }
 
     /// The whole text of the next value in this container.
     fn value(&mut self) -> Option<&'a str> {
-        let first = self.opener()?;
+        let first = self.next_inside()?;
         let start = self.at - first.len();
         let mut depth = usize::from(matches!(first, "{" | "["));
         while depth > 0 {
@@ -175,12 +175,13 @@ pub(crate) fn tokens(text: &str) -> impl Iterator<Item = &str> {
 
 /// The keys of an object, each with the text of its value. Nothing for any other value.
 pub(crate) fn members(json: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
+    quoted_members(json).map_while(|(key, value)| Some((string(key)?, value))).fuse()
+}
+
+/// The same, with each key still as JSON.
+pub(crate) fn quoted_members(json: &str) -> impl Iterator<Item = (&str, &str)> {
     let mut cursor = Cursor::inside(json, "{");
-    std::iter::from_fn(move || {
-        let cursor = cursor.as_mut()?;
-        Some((string(cursor.opener()?)?, cursor.value()?))
-    })
-    .fuse()
+    std::iter::from_fn(move || cursor.as_mut().and_then(|cursor| Some((cursor.next_inside()?, cursor.value()?)))).fuse()
 }
 
 /// The value under a key. With a repeated key the last one wins.
@@ -234,7 +235,7 @@ pub(crate) fn same_value(a: &str, b: &str) -> bool {
 
 /// Whether unchecked text is JSON with the value of `json`.
 pub(crate) fn is_same_json_text(json: &str, text: &str) -> bool {
-    // Mostly it is the very spelling that a load gave it.
+    // The common case: `text` is exactly what an earlier load stored.
     reformat(json, Style::SPACED) == text || check_text(text).is_ok() && same_value(json, text)
 }
 
@@ -252,7 +253,7 @@ fn write_value(out: &mut Vec<u8>, cursor: &mut Cursor<'_>, token: &str, style: S
         b'[' => {
             out.push(b'[');
             let mut separator: &[u8] = b"";
-            while let Some(item) = cursor.opener() {
+            while let Some(item) = cursor.next_inside() {
                 out.extend_from_slice(std::mem::replace(&mut separator, style.comma()));
                 write_value(out, cursor, item, style);
             }
@@ -270,7 +271,7 @@ fn write_object(out: &mut Vec<u8>, cursor: &mut Cursor<'_>, style: Style) {
     out.push(b'{');
     let body = out.len();
     let mut members: Vec<(Cow<'_, str>, Range<usize>)> = Vec::new();
-    while let Some((key, value)) = cursor.opener().and_then(|key| Some((string(key)?, cursor.token()?))) {
+    while let Some((key, value)) = cursor.next_inside().and_then(|key| Some((string(key)?, cursor.token()?))) {
         if !members.is_empty() {
             out.extend_from_slice(style.comma());
         }
@@ -329,8 +330,8 @@ pub(super) fn plain_length(bytes: &[u8], ascii: bool) -> usize {
     let in_block = |block: &[u8; 16]| {
         let (block, all) = (u8x16::from_array(*block), u8x16::splat);
         let is_in_range = block.max(all(b' ')).min(all(last_plain)).simd_eq(block);
-        let is_mark = block.simd_eq(all(b'"')) | block.simd_eq(all(b'\\'));
-        (is_in_range & !is_mark).to_bitmask().trailing_ones() as usize
+        let needs_escape = block.simd_eq(all(b'"')) | block.simd_eq(all(b'\\'));
+        (is_in_range & !needs_escape).to_bitmask().trailing_ones() as usize
     };
     for (index, block) in bytes.as_chunks().0.iter().enumerate() {
         if let length @ ..16 = in_block(block) {

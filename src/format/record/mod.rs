@@ -1,4 +1,4 @@
-//! The memory record: its fields, JSON spellings, hashes and embedding. No I/O.
+//! The memory record: its fields, JSON forms, hashes and embedding. No I/O.
 
 pub(crate) mod annotations;
 mod column;

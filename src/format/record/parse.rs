@@ -8,7 +8,7 @@ use super::{Fault, Field, Kind, Record, Value, annotations, embedding, fault, id
 use crate::finding::excerpt;
 use crate::{Reason, clock};
 
-/// How much a line must spell out.
+/// How strictly a line is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dialect {
     /// A package line: exact types, and its own id and hash.
@@ -93,23 +93,20 @@ impl<'a> Record<'a> {
         }
         // An exported row says exactly what it holds, even if that is no text or no hash.
         let exported = !self.id().is_empty() && given[Field::ContentHash as usize];
-        let spells_text = members.fields[Field::FactText as usize].is_some();
-        if !self.is_file_backed() && self.content().is_empty() && !(exported && spells_text) {
+        let has_text_key = members.fields[Field::FactText as usize].is_some();
+        if !self.is_file_backed() && self.content().is_empty() && !(exported && has_text_key) {
             return Err(fault(Reason::InvalidRecord, "the record has no text in fact_text or fact_summary"));
         }
-        let born = self.text(Field::CreatedAt);
-        if !exported
-            && given[Field::TtlSeconds as usize]
-            && given[Field::CreatedAt as usize]
-            && clock::parse(born).is_none()
-        {
+        let created_at = self.text(Field::CreatedAt);
+        let expires = given[Field::TtlSeconds as usize] && given[Field::CreatedAt as usize];
+        if !exported && expires && clock::parse(created_at).is_none() {
             let message = format!(
                 "ttl_seconds counts from created_at, and {:?} is no time such as 2026-03-31T09:00:00Z",
-                excerpt(born)
+                excerpt(created_at)
             );
             return Err(fault(Reason::InvalidRecord, message));
         }
-        if !spells_text {
+        if !has_text_key {
             self.set(Field::FactText, "");
         }
         if !exported && self.text(Field::ContentHash).is_empty() {
@@ -168,12 +165,12 @@ fn read<'a>(field: Field, raw: Raw<'a>, dialect: Dialect) -> Result<Value<'a>, F
     };
     match exact {
         Some(value) => Ok(value),
-        None if dialect == Dialect::Loose => obvious_reading(field, json)?.ok_or_else(|| wrong_type(field, json)),
+        None if dialect == Dialect::Loose => coerce(field, json)?.ok_or_else(|| wrong_type(field, json)),
         None => Err(wrong_type(field, json)),
     }
 }
 
-/// Null if the line does not spell the field as its column.
+/// Takes the field from the key of its column, or null if the line has no such key.
 fn take_column_form<'a>(field: Field, members: &mut Members<'a>, dialect: Dialect) -> Result<Value<'a>, Fault> {
     let Some(json) = members.take_other(field.loose_key()) else { return Ok(Value::Null) };
     match read_column_form(field, json, dialect) {
@@ -186,7 +183,7 @@ fn take_column_form<'a>(field: Field, members: &mut Members<'a>, dialect: Dialec
     }
 }
 
-/// Reads `metadata_json`, `provenance_json` or `embedding_b64`, which spell a field as its column.
+/// Reads `metadata_json`, `provenance_json` or `embedding_b64`, which hold a field as its column does.
 fn read_column_form<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result<Value<'a>, Fault> {
     let value = read(field, json.into(), if json.starts_with('"') { Dialect::Loose } else { dialect })?;
     if let (Field::Metadata, Value::Text(metadata), Dialect::Package { .. }) = (field, &value, dialect) {
@@ -209,8 +206,8 @@ fn number(field: Field, text: &str) -> Option<Value<'static>> {
     }
 }
 
-/// What a value of the wrong type can only have meant. `None` if that takes a guess.
-fn obvious_reading<'a>(field: Field, json: &'a str) -> Result<Option<Value<'a>>, Fault> {
+/// Converts a value of the wrong type. `None` if it has no single obvious reading.
+fn coerce<'a>(field: Field, json: &'a str) -> Result<Option<Value<'a>>, Fault> {
     let in_field = |flaw: json::Flaw| flaw.in_field(field.key());
     let wrapped = |json: &str| {
         json::check(json).map_err(in_field)?;

@@ -1,4 +1,4 @@
-//! What is left of a memory that is gone: hashes by which it is known again, and no text.
+//! A tombstone holds the hashes by which a forgotten memory is recognised, and no text.
 
 use std::collections::HashSet;
 

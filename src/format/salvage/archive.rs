@@ -9,7 +9,7 @@ use super::bytes::Bytes;
 use crate::format::container::archive::{BLOCK, is_archive};
 use crate::format::snapshot_v2::{ATTACHMENTS, METADATA};
 use crate::format::{MANIFEST, PAYLOAD, PAYLOAD_GZ, tombstones};
-use crate::io::files::Span;
+use crate::io::files::{Span, is_zero};
 use crate::sealing::signing::SIGNATURE;
 use crate::{Control, Result, limits};
 
@@ -17,10 +17,12 @@ use crate::{Control, Result, limits};
 const MAGIC_AT: u64 = 257;
 
 /// The payload and every member. `None` if there is no header at all.
-pub(super) fn take_apart(bytes: &Bytes, control: &Control) -> Result<Option<(Bytes, BTreeMap<String, Span>)>> {
+pub(super) fn find_members(bytes: &Bytes, control: &Control) -> Result<Option<(Bytes, BTreeMap<String, Span>)>> {
     let mut headers = Vec::new();
     for start in bytes.find_all(b"ustar", control)?.into_iter().filter_map(|at| at.checked_sub(MAGIC_AT)) {
-        headers.extend(header_at(bytes, start)?.map(|_| start));
+        if header_at(bytes, start)?.is_some() {
+            headers.push(start);
+        }
     }
     if headers.is_empty() && header_at(bytes, 0)?.is_none() {
         return Ok(None);
@@ -56,14 +58,12 @@ fn header_at(bytes: &Bytes, start: u64) -> Result<Option<Header>> {
     Ok((block.len() == BLOCK as usize && is_archive(&block)).then(|| Header::from_byte_slice(&block).clone()))
 }
 
-/// Whether a member's stated size is borne out by padding, and then a header or the end mark.
+/// Whether a member's stated size is right: padding follows, and then a header or the end mark.
 fn is_end(bytes: &Bytes, start: u64, size: u64) -> Result<bool> {
     let padding = (size.next_multiple_of(BLOCK) - size) as usize;
     let after = bytes.read(start + size, padding + BLOCK as usize)?;
-    let is_empty = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
-    Ok(after
-        .split_at_checked(padding)
-        .is_some_and(|(padding, next)| is_empty(padding) && (is_empty(next) || is_archive(next))))
+    let Some((padding, next)) = after.split_at_checked(padding) else { return Ok(false) };
+    Ok(is_zero(padding) && (is_zero(next) || is_archive(next)))
 }
 
 /// Without the folders that hold the package.

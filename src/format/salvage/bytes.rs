@@ -13,13 +13,13 @@ pub(super) struct Bytes {
     span: Span,
     /// What to call them in a message.
     pub(super) path: PathBuf,
-    /// In order.
-    pub(super) doubted: Vec<Range<u64>>,
+    /// The ranges that no checksum covers, in order.
+    pub(super) unverified: Vec<Range<u64>>,
 }
 
 impl Bytes {
     pub(super) fn unchecked(span: Span, path: &Path) -> Self {
-        Self { doubted: Vec::from_iter(Some(0..span.len())), span, path: path.to_owned() }
+        Self { unverified: Vec::from_iter(Some(0..span.len())), span, path: path.to_owned() }
     }
 
     pub(super) fn len(&self) -> u64 {
@@ -37,8 +37,9 @@ impl Bytes {
 
     pub(super) fn part(&self, range: Range<u64>) -> Self {
         let shift = |at: u64| at.saturating_sub(range.start);
-        let doubted = self.doubted.iter().map(|doubted| shift(doubted.start)..shift(doubted.end)).collect();
-        Self { span: self.slice(range), path: self.path.clone(), doubted }
+        let unverified =
+            self.unverified.iter().map(|unverified| shift(unverified.start)..shift(unverified.end)).collect();
+        Self { span: self.slice(range), path: self.path.clone(), unverified }
     }
 
     pub(super) fn read(&self, start: u64, count: usize) -> Result<Vec<u8>> {
@@ -47,9 +48,9 @@ impl Bytes {
         Ok(bytes)
     }
 
-    pub(super) fn is_doubted(&self, range: Range<u64>) -> bool {
-        let next = self.doubted.partition_point(|doubted| doubted.end <= range.start);
-        self.doubted.get(next).is_some_and(|doubted| doubted.start < range.end)
+    pub(super) fn is_unverified(&self, range: Range<u64>) -> bool {
+        let next = self.unverified.partition_point(|unverified| unverified.end <= range.start);
+        self.unverified.get(next).is_some_and(|unverified| unverified.start < range.end)
     }
 
     /// Every place where `wanted` starts.
@@ -65,18 +66,18 @@ impl Bytes {
     }
 }
 
-/// [`Bytes`] in the making, in a file without a name.
+/// Builds [`Bytes`] in a temporary file.
 pub(super) struct Spool {
     file: BufWriter<File>,
     folder: PathBuf,
     pub(super) length: u64,
-    pub(super) doubted: Vec<Range<u64>>,
+    pub(super) unverified: Vec<Range<u64>>,
 }
 
 impl Spool {
     pub(super) fn new() -> Result<Self> {
         let (file, folder) = files::nameless()?;
-        Ok(Self { file: BufWriter::new(file), folder, length: 0, doubted: Vec::new() })
+        Ok(Self { file: BufWriter::new(file), folder, length: 0, unverified: Vec::new() })
     }
 
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -91,6 +92,6 @@ impl Spool {
 
     pub(super) fn finish(self, path: &Path) -> Result<Bytes> {
         let span = self.file.into_inner().map_err(Into::into).and_then(Span::of).at(&self.folder)?;
-        Ok(Bytes { span, path: path.to_owned(), doubted: self.doubted })
+        Ok(Bytes { span, path: path.to_owned(), unverified: self.unverified })
     }
 }

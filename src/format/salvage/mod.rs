@@ -1,7 +1,7 @@
-//! Rescues what is intact in a damaged folder, archive or JSONL file. Nothing here is verified.
+//! Recovers what is intact in a damaged folder, archive or JSONL file. Nothing here is verified.
 //!
 //! Each layer is taken off as far as it goes: encryption, gzip, tar, and gzip again. Every line
-//! that is then a record, with a text that fits its hash, is rescued.
+//! that is then a record, with a text that fits its hash, is recovered.
 
 mod archive;
 mod bytes;
@@ -14,61 +14,55 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use self::bytes::Bytes;
-use super::container::input::{has_package_manifest, spool};
-use super::container::names;
+use super::container::input::{package_folder_of, spool};
 use super::files::reference::{Attachment, FileReference};
 use super::jsonl::{gzip, values};
 use super::manifest::Manifest;
 use super::pipeline::{Intake, Sink, Verified};
 use super::record::tombstone::Tombstone;
 use super::snapshot_v2::ATTACHMENTS;
-use super::{Container, Format, MANIFEST, PAYLOAD, PAYLOAD_GZ, tombstones};
-use crate::error::At;
+use super::{Container, Format, PAYLOAD, PAYLOAD_GZ, tombstones};
+use crate::error::{At, unless_refused};
 use crate::io::digest::Digest;
 use crate::io::files::{self, Span};
-use crate::io::pipe::{self, Patient};
+use crate::io::pipe::{self, CancellableFile};
 use crate::io::relay;
 use crate::platform::{self, Access};
 use crate::sealing::decrypt;
-use crate::sealing::options::{PIPE, Signature, SignatureState, Trust};
-use crate::sealing::signing::SIGNATURE;
+use crate::sealing::options::{PIPE, Trust};
 use crate::{Control, Error, Finding, Reason, Result};
 
 /// What is left of a package or a JSONL file.
-pub(crate) struct Remains {
-    pub(crate) format: Format,
+pub(crate) struct DamagedSource {
+    /// For a JSONL file, an archive without members.
+    pub(crate) container: Container,
     /// The file that line numbers refer to.
     pub(crate) file: PathBuf,
-    pub(crate) access: Access,
-    pub(crate) signature: Signature,
-    path: PathBuf,
     text: Bytes,
-    /// The members, if it is an archive.
-    members: Option<BTreeMap<String, Span>>,
     /// `None` if it is gone or unreadable.
-    manifest: Option<(Container, Manifest)>,
+    manifest: Option<Manifest>,
 }
 
-impl Remains {
-    /// `None` for a source that has no lines to rescue: a bundle, a JSON array, or nothing at all.
+impl DamagedSource {
+    /// `None` for a source that has no lines to recover: a bundle, a JSON array, or nothing at all.
     pub(crate) fn open(path: &Path, trust: &Trust, control: &Control) -> Result<Option<Self>> {
         let is_stdin = trust.stdin && path == Path::new(PIPE);
-        let is_part = [MANIFEST, PAYLOAD, PAYLOAD_GZ, SIGNATURE].iter().any(|part| path.ends_with(part));
         if is_stdin && io::stdin().is_terminal() || !is_stdin && !path.exists() {
             return Ok(None);
         }
         if !is_stdin && path.is_dir() {
             return Self::in_folder(path, control);
         }
-        if is_part && has_package_manifest(files::folder_of(path)) {
-            return Self::in_folder(files::folder_of(path), control);
+        if let Some(folder) = package_folder_of(path) {
+            return Self::in_folder(folder, control);
         }
         let file = if is_stdin { platform::duplicate(io::stdin()) } else { File::open(path) };
-        let file = file.and_then(|file| Patient::new(file, control)).at(path)?;
+        let file = file.and_then(|file| CancellableFile::new(file, control)).at(path)?;
         let is_pipe = is_stdin || !file.is_regular;
-        let file = match is_pipe {
-            true => spool(|write| relay::copy(file, path, write, control)).map_err(pipe::explain(control))?,
-            false => file.file,
+        let file = if is_pipe {
+            spool(|write| relay::copy(file, path, write, control)).map_err(pipe::explain(control))?
+        } else {
+            file.file
         };
         let bytes = Bytes::unchecked(Span::of(file).at(path)?, path);
         let head = bytes.read(0, 64 << 10)?;
@@ -82,57 +76,38 @@ impl Remains {
         let is_named_gzip = files::has_extension(path, &["gz", "tgz"]) && !head.starts_with(b"{");
         let is_gzip = is_named_gzip || bytes.read(0, 2)? == gzip::MAGIC;
         let bytes = if is_gzip { layers::unpack(&bytes, control)? } else { bytes };
-        Self::in_file(path, bytes, access, control).map(Some)
+        let (payload, members) = archive::find_members(&bytes, control)?.unwrap_or((bytes, BTreeMap::new()));
+        let container = Container::without_manifest(path, Some((members, access)));
+        let manifest = read_manifest(&container)?;
+        Ok(Some(Self { container, file: path.to_owned(), text: layers::text_of(payload, control)?, manifest }))
     }
 
     fn in_folder(path: &Path, control: &Control) -> Result<Option<Self>> {
-        let has = |name: &str| fs::symlink_metadata(path.join(name)).is_ok();
-        let Some(name) = [PAYLOAD, PAYLOAD_GZ].into_iter().find(|name| has(name)) else { return Ok(None) };
-        let manifest = read_manifest(Container::in_folder(path))?;
-        let is_listed = |name: &&str| manifest.as_ref().is_some_and(|(_, its)| its.files.contains_key(*name));
-        let name = [PAYLOAD, PAYLOAD_GZ].into_iter().filter(|name| has(name)).find(is_listed).unwrap_or(name);
+        let mut names = vec![PAYLOAD, PAYLOAD_GZ];
+        names.retain(|name| fs::symlink_metadata(path.join(name)).is_ok());
+        let Some(&first) = names.first() else { return Ok(None) };
+        let container = Container::without_manifest(path, None);
+        let manifest = read_manifest(&container)?;
+        let is_listed = |name: &&str| manifest.as_ref().is_some_and(|manifest| manifest.files.contains_key(*name));
+        let name = names.into_iter().find(is_listed).unwrap_or(first);
         let file = path.join(name);
-        let payload = Bytes::unchecked(Span::of(names::open_listed(path, name)?).at(&file)?, &file);
-        Ok(Some(Self {
-            format: manifest.as_ref().map_or(Format::Jsonl, |(_, manifest)| manifest.format),
-            access: Access::to(&file).at(&file)?,
-            signature: unchecked_signature(has(SIGNATURE)),
-            text: layers::text_of(payload, control)?,
-            path: path.to_owned(),
-            members: None,
-            file,
-            manifest,
-        }))
+        let text = layers::text_of(Bytes::unchecked(container.file(name)?, &file), control)?;
+        Ok(Some(Self { container, file, text, manifest }))
     }
 
-    fn in_file(path: &Path, bytes: Bytes, access: Access, control: &Control) -> Result<Self> {
-        let (payload, members) = match archive::take_apart(&bytes, control)? {
-            Some((payload, members)) => (payload, Some(members)),
-            None => (bytes, None),
-        };
-        let container = members.clone().map(|members| Container::in_archive(path, members, access));
-        let manifest = container.map(read_manifest).transpose()?.flatten();
-        Ok(Self {
-            format: manifest.as_ref().map_or(Format::Jsonl, |(_, manifest)| manifest.format),
-            signature: unchecked_signature(members.as_ref().is_some_and(|members| members.contains_key(SIGNATURE))),
-            text: layers::text_of(payload, control)?,
-            file: path.to_owned(),
-            path: path.to_owned(),
-            access,
-            members,
-            manifest,
-        })
+    pub(crate) fn format(&self) -> Format {
+        self.manifest.as_ref().map_or(Format::Jsonl, |manifest| manifest.format)
     }
 
     pub(crate) fn read<S: Sink>(mut self, intake: Intake<'_, S>) -> Result<Verified> {
-        let manifest = self.manifest.as_ref().map(|(_, manifest)| manifest);
+        let manifest = self.manifest.as_ref();
         let digest = files::copy_hashing(self.text.span(), &self.file, files::discard, intake.control)?;
         let mut listed = manifest.iter().flat_map(|manifest| manifest.files.values());
         let is_whole = listed.any(|entry| digest.is(entry.decompressed_sha256.as_ref().unwrap_or(&entry.sha256)));
         if is_whole {
-            self.text.doubted.clear();
+            self.text.unverified.clear();
         }
-        let found = records::read(&self.text, self.format, &intake)?;
+        let found = records::read(&self.text, self.format(), &intake)?;
         if found.lines == 0 && !is_whole {
             return Err(Error::refuse(Reason::NoValidRecords, &self.file, "nothing in it reads as a record"));
         }
@@ -147,20 +122,12 @@ impl Remains {
         intake.finish_salvage(count, attachments)
     }
 
-    fn side_file(&self, name: &str) -> Option<Span> {
-        match &self.members {
-            Some(members) => members.get(name).cloned(),
-            None if self.path.is_dir() => Span::of(names::open_listed(&self.path, name).ok()?).ok(),
-            None => None,
-        }
-    }
-
-    /// A damaged tombstone matches no memory, so each line that reads as one is taken.
+    /// Takes every line that parses: a damaged tombstone matches no memory, and does no harm.
     fn offer_tombstones<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<()> {
-        let path = self.path.join(tombstones::FILE);
+        let path = self.container.path().join(tombstones::FILE);
         let (mut found, mut digest) = (Vec::new(), None);
-        let listed = self.manifest.as_ref().map(|(_, manifest)| manifest.files.get(tombstones::FILE));
-        if let Some(file) = self.side_file(tombstones::FILE).filter(|_| !matches!(listed, Some(None))) {
+        let listed = self.manifest.as_ref().map(|manifest| manifest.files.get(tombstones::FILE));
+        if let Some(file) = self.container.file(tombstones::FILE).ok().filter(|_| !matches!(listed, Some(None))) {
             digest = Some(files::copy_hashing(file.clone(), &path, files::discard, intake.control)?);
             records::each_line(&Bytes::unchecked(file, &path), intake.control, |line| {
                 found.extend(serde_json::from_slice::<Tombstone>(line.bytes));
@@ -175,19 +142,19 @@ impl Remains {
         Ok(())
     }
 
-    /// Those that the manifest lists, or else that are named as a record's checksum, if they are intact.
+    /// The intact attachments, found through the manifest or else by the record's checksum.
     fn attachments<S: Sink>(&self, references: &[FileReference], intake: &Intake<'_, S>) -> Vec<Attachment> {
-        let listed =
-            self.manifest.iter().flat_map(|(container, its)| its.attachments(container, references).attachments);
+        let listed = self.manifest.iter().flat_map(|its| its.attachments(&self.container, references).attachments);
         let listed: HashMap<_, _> = listed.map(|found| (found.reference.id, found.digest)).collect();
         let mut intact = Vec::new();
         for reference in references {
             let by_checksum = || Digest::from_hex(reference.checksum.trim_start_matches("sha256:"));
             let Some(digest) = listed.get(&reference.id).copied().or_else(by_checksum) else { continue };
             let name = format!("{ATTACHMENTS}/{digest}");
-            let member = self.side_file(&name);
+            let member = self.container.file(&name).ok();
             let is_there = member.is_some();
-            let attachment = Attachment { reference: reference.clone(), path: self.path.join(name), digest, member };
+            let attachment =
+                Attachment { reference: reference.clone(), path: self.container.path().join(name), digest, member };
             if is_there && attachment.is_intact(intake.control) {
                 intact.push(attachment);
             } else if is_there || listed.contains_key(&reference.id) {
@@ -200,15 +167,7 @@ impl Remains {
 }
 
 /// A delta or a handoff is refused: it is no backup, and its sender can make it again.
-fn read_manifest(container: Result<Container>) -> Result<Option<(Container, Manifest)>> {
-    match container.and_then(|container| Ok((Manifest::read_any(&container)?.0, container))) {
-        Ok((_, container)) => Manifest::read(&container).map(|manifest| Some((container, manifest))),
-        Err(Error::Refused { .. }) => Ok(None),
-        Err(error) => Err(error),
-    }
-}
-
-fn unchecked_signature(is_signed: bool) -> Signature {
-    let signature = if is_signed { SignatureState::NotChecked } else { SignatureState::Unsigned };
-    Signature { signature, ..Signature::default() }
+fn read_manifest(container: &Container) -> Result<Option<Manifest>> {
+    let readable = container.clone().with_manifest().and_then(|whole| Manifest::read_any(&whole).map(|_| whole));
+    unless_refused(readable)?.as_ref().map(Manifest::read).transpose()
 }

@@ -14,14 +14,14 @@ use crate::format::jsonl::payload;
 use crate::format::pipeline::{Batch, Intake, Sink};
 use crate::format::record::embedding::HASH_MODEL;
 use crate::format::record::identity::{self, HashState};
-use crate::format::record::{Dialect, Field, Layout, Record, UNKNOWN_KEYS, Value, json};
+use crate::format::record::{Field, Record, UNKNOWN_KEYS, Value, json};
 use crate::io::files::BOM;
 use crate::{Control, Finding, Phase, Reason, Result, limits};
 
 const BATCH_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct Recovered {
     /// How many lines were not blank.
     pub(super) lines: u64,
     pub(super) files: Vec<FileReference>,
@@ -30,10 +30,10 @@ pub(super) struct Found {
 pub(super) struct Line<'a> {
     number: u64,
     pub(super) bytes: &'a [u8],
-    is_doubted: bool,
+    is_unverified: bool,
 }
 
-/// Neighbouring lines of one sort, which get one finding.
+/// Consecutive lines that are all damaged, or all unverified, and get one finding.
 struct Run {
     first_line: u64,
     count: u64,
@@ -41,34 +41,34 @@ struct Run {
     from: Option<String>,
 }
 
-pub(super) fn read<S: Sink>(text: &Bytes, format: Format, intake: &Intake<'_, S>) -> Result<Found> {
+pub(super) fn read<S: Sink>(text: &Bytes, format: Format, intake: &Intake<'_, S>) -> Result<Recovered> {
     let rehashes = intake.rules.rehash;
     let owners = owners_of_ids(text, format, intake)?;
     intake.control.begin(Phase::Reading, text.len());
-    let (mut found, mut batch, mut staged) = (Found::default(), Batch::default(), 0);
-    let (mut damaged, mut doubted, mut last_id) = (None::<Run>, None::<Run>, None::<String>);
-    let mut legible_id = None;
+    let (mut found, mut batch, mut staged) = (Recovered::default(), Batch::default(), 0);
+    let (mut damaged, mut unverified, mut last_id) = (None::<Run>, None::<Run>, None::<String>);
+    let mut readable_id = None;
     each_line(text, intake.control, |line| {
         found.lines += 1;
         let record = intact_record(&line, format, rehashes);
         let is_owner = |record: &Record<'_>| owners.get(&id_key(record)).is_none_or(|&owner| owner == found.lines);
         let Some(mut record) = record.filter(is_owner) else {
             damaged.get_or_insert_with(|| Run { first_line: line.number, count: 0, from: last_id.clone() }).count += 1;
-            legible_id = id_in(line.bytes);
+            readable_id = id_in(line.bytes);
             return Ok(());
         };
         if let Some(run) = damaged.take() {
-            intake.reject(&mut batch, run.first_line, run.as_lost(Some(record.id()), legible_id.take()));
+            intake.reject(&mut batch, run.first_line, run.as_lost(Some(record.id()), readable_id.take()));
         }
-        if line.is_doubted {
+        if line.is_unverified {
             let from = || Some(excerpt(record.id()));
-            doubted.get_or_insert_with(|| Run { first_line: line.number, count: 0, from: from() }).count += 1;
+            unverified.get_or_insert_with(|| Run { first_line: line.number, count: 0, from: from() }).count += 1;
             // This vector follows from the text, which is known to be right.
             if record.text(Field::EmbeddingModel) == HASH_MODEL {
                 record.set(Field::Embedding, Value::Null);
             }
         } else {
-            intake.note(doubted.take().map(|run| run.as_doubted(last_id.as_deref())));
+            intake.note(unverified.take().map(|run| run.as_unverified(last_id.as_deref())));
         }
         last_id = Some(excerpt(record.id()));
         found.files.extend(FileReference::of(&record));
@@ -81,22 +81,22 @@ pub(super) fn read<S: Sink>(text: &Bytes, format: Format, intake: &Intake<'_, S>
         Ok(())
     })?;
     if let Some(run) = damaged {
-        intake.reject(&mut batch, run.first_line, run.as_lost(None, legible_id));
+        intake.reject(&mut batch, run.first_line, run.as_lost(None, readable_id));
     }
-    intake.note(doubted.map(|run| run.as_doubted(last_id.as_deref())));
+    intake.note(unverified.map(|run| run.as_unverified(last_id.as_deref())));
     intake.commit(&mut batch).map(|()| found)
 }
 
 impl Run {
-    fn as_lost(&self, next_id: Option<&str>, legible_id: Option<String>) -> Finding {
+    fn as_lost(&self, next_id: Option<&str>, readable_id: Option<String>) -> Finding {
         let name =
             |id: Option<&str>, edge: &str| id.map_or(edge.to_owned(), |id| format!("the record {}", excerpt(id)));
         let (from, to) = (name(self.from.as_deref(), "the start"), name(next_id, "the end"));
         let finding = Finding::new(Reason::NotRescued, format!("what lay between {from} and {to} is damaged"));
-        finding.about(&legible_id.filter(|_| self.count == 1).unwrap_or_default())
+        finding.about(&readable_id.filter(|_| self.count == 1).unwrap_or_default())
     }
 
-    fn as_doubted(&self, last_id: Option<&str>) -> Finding {
+    fn as_unverified(&self, last_id: Option<&str>) -> Finding {
         let (count, first, last) = (self.count, self.from.as_deref().unwrap_or_default(), last_id.unwrap_or_default());
         let message = format!(
             "no checksum vouches for the {count} records from {first:?} to {last:?}: their texts fit their hashes, \
@@ -107,20 +107,14 @@ impl Run {
 }
 
 fn intact_record<'a>(line: &Line<'a>, format: Format, rehashes: bool) -> Option<Record<'a>> {
-    let sealed = |layout: Layout| Dialect::Package { schema_version: layout.schema_version() };
-    let (dialect, source) = match format {
-        Format::Package => (sealed(Layout::Interchange), "interchange"),
-        Format::SnapshotV2 => (sealed(Layout::SnapshotV2), "snapshot"),
-        _ => (Dialect::Loose, "swap"),
-    };
     let text = payload::text(line.bytes).ok()?;
-    let record = Record::parse(text, dialect, source).ok()?;
+    let record = Record::parse(text, format.layout().dialect(), format.layout().default_source()).ok()?;
     let fits_hash = rehashes || !matches!(identity::hash_state(&record), HashState::Stale(_));
     let has_unknown_keys = record.text(Field::Metadata).contains(UNKNOWN_KEYS);
-    (fits_hash && !(line.is_doubted && has_unknown_keys && has_damaged_key(text))).then_some(record)
+    (fits_hash && !(line.is_unverified && has_unknown_keys && has_damaged_key(text))).then_some(record)
 }
 
-/// With a letter of `namespace` changed, a record would land in the default one.
+/// Whether an unknown key resembles a missing field's. A damaged `namespace` would move the record to the default one.
 fn has_damaged_key(line: &str) -> bool {
     let is_near =
         |key: &str, field: Field| strsim::hamming(key, field.key()).is_ok_and(|wrong| wrong <= 1 + key.len() / 4);
@@ -140,7 +134,7 @@ fn id_key(record: &Record<'_>) -> u128 {
     xxh3_128(record.id().as_bytes())
 }
 
-/// Damage can turn one id into another. Lines are sorted, so an id belongs to the one where it is in order.
+/// Which line each id belongs to. Damage can turn one id into another, and then the line that is in sorted order wins.
 fn owners_of_ids<S: Sink>(text: &Bytes, format: Format, intake: &Intake<'_, S>) -> Result<HashMap<u128, u64>> {
     let (mut owners, mut count) = (HashMap::new(), 0);
     // The last id, and its key and place if it came after the one before it.
@@ -169,21 +163,21 @@ pub(super) fn each_line(text: &Bytes, control: &Control, mut handle: impl FnMut(
         if length == 0 {
             return Ok(());
         }
-        let is_doubted = text.is_doubted(position..position + length as u64);
+        let is_unverified = text.is_unverified(position..position + length as u64);
         (position, number) = (position + length as u64, number + 1);
         for part in buffer.split(|&byte| byte == 0 || byte == b'\r') {
             let mut rest = part.strip_prefix(BOM).unwrap_or(part).trim_ascii();
             while !rest.is_empty() {
                 let bytes;
                 (bytes, rest) = split_joined(rest);
-                handle(Line { number, bytes, is_doubted })?;
+                handle(Line { number, bytes, is_unverified })?;
             }
         }
         control.check()?;
     }
 }
 
-/// Parts two records whose line end was turned into another byte.
+/// Splits two records whose line end was turned into another byte.
 fn split_joined(line: &[u8]) -> (&[u8], &[u8]) {
     let mut values = serde_json::Deserializer::from_slice(line).into_iter::<serde::de::IgnoredAny>();
     let end = values.next().and_then(|first| first.ok()).map_or(line.len(), |_| values.byte_offset());

@@ -8,10 +8,10 @@ use crate::{Error, Reason, Result};
 /// Refuses a URL or `user@host:path`, which the system would take for a folder such as `s3:`.
 /// Every verb checks its paths so. With `./` before it, any name is local.
 pub fn check_local_path(path: &Path) -> Result<()> {
-    match is_remote(&path.to_string_lossy()) {
-        true => Err(Error::refuse(Reason::NotLocal, path, "this is an address, and not a local path")),
-        false => Ok(()),
+    if is_remote(&path.to_string_lossy()) {
+        return Err(Error::refuse(Reason::NotLocal, path, "this is an address, and not a local path"));
     }
+    Ok(())
 }
 
 pub(crate) fn is_remote(text: &str) -> bool {

@@ -78,6 +78,10 @@ pub(crate) fn discard(_: &[u8]) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn is_zero(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == 0)
+}
+
 /// Writes a whole small file and syncs it.
 pub(crate) fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = File::create(path)?;

@@ -26,12 +26,12 @@ pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// For barring a name that does not exist yet: macOS and Windows would take it in any case.
+/// For denying a name that does not exist yet: macOS and Windows would take it in any case.
 pub(crate) fn in_lower_case(path: &Path) -> PathBuf {
     path.to_string_lossy().to_lowercase().into()
 }
 
-/// A relative path as every system spells it.
+/// A relative path with `/` between its parts.
 pub(crate) fn with_slashes(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

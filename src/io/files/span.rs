@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::platform;
 
-/// A stretch of an open file. Reading one moves no other, also of the same file.
+/// A range of an open file, with a read position of its own.
 #[derive(Clone, Debug)]
 pub(crate) struct Span {
     file: Arc<File>,

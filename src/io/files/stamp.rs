@@ -29,7 +29,7 @@ impl Stamp {
     }
 }
 
-/// How much longer a write could leave the time of a file's last change as it is.
+/// How long to wait until a further write is sure to give the file another timestamp.
 pub(crate) fn unsettled_for(changed: Duration, now: Duration) -> Duration {
     let tick = if changed.subsec_nanos().is_multiple_of(10_000_000) { COARSE_TICK } else { FINE_TICK };
     // A time far ahead is that of another machine's clock, which no waiting reaches.

@@ -1,7 +1,7 @@
 //! File modes and owners.
 
 use std::fs::{self, Metadata};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -9,12 +9,12 @@ use crate::platform::access::{Access, EVERYONE};
 
 impl Access {
     pub(crate) fn of(metadata: &Metadata) -> Self {
-        // The way into a folder is its search bit.
+        // Reading what is in a folder takes its execute bit.
         let readers = if metadata.is_dir() { metadata.mode() << 2 } else { metadata.mode() };
         Self { readers: readers & EVERYONE, group: Some(metadata.gid()) }
     }
 
-    /// Takes from a file or folder whatever it grants beyond this access.
+    /// Removes the permissions that a file or folder grants beyond this access.
     pub(crate) fn restrict(self, path: &Path) -> io::Result<()> {
         let metadata = fs::metadata(path)?;
         let mut readers = self.readers;
@@ -22,15 +22,14 @@ impl Access {
             readers = 0;
         }
         let allowed = 0o7700 | readers | readers >> 1 | readers >> 2;
-        match metadata.mode() & 0o7777 {
-            mode if mode & allowed == mode => Ok(()),
-            mode => match fs::set_permissions(path, fs::Permissions::from_mode(mode & allowed)) {
-                // FAT and its kin have no modes to set.
-                Err(error) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported) => {
-                    Ok(())
-                }
-                result => result,
-            },
+        let mode = metadata.mode() & 0o7777;
+        if mode & allowed == mode {
+            return Ok(());
+        }
+        match fs::set_permissions(path, fs::Permissions::from_mode(mode & allowed)) {
+            // File systems such as FAT have no modes to set.
+            Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Unsupported) => Ok(()),
+            result => result,
         }
     }
 }
@@ -40,13 +39,13 @@ pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
 }
 
 /// Whether another user could have planted this folder. Network and FAT mounts map owners,
-/// so the owner only counts where strangers can write beside it.
+/// so the owner only counts where other users can write beside it.
 pub(crate) fn may_be_planted(folder: &Metadata, parent: &Metadata) -> bool {
     let shared = parent.mode() & 0o1002 == 0o1002;
     shared && folder.uid() != rustix::process::geteuid().as_raw()
 }
 
-/// Whether this user cannot make files beside the real path `file` that its owner can write.
+/// Whether this user must not create files beside the real path `file`, because its owner could not write them.
 /// SQLite gives its files the store's mode, and as root also its owner.
 pub(crate) fn is_guest(file: &Path) -> bool {
     use rustix::fs::{Access, AtFlags, CWD, accessat};

@@ -53,13 +53,13 @@ pub(crate) fn duplicate(stream: impl std::os::fd::AsFd) -> io::Result<File> {
     Ok(stream.as_fd().try_clone_to_owned()?.into())
 }
 
-/// Waits at most `patience` for a pipe to have bytes, or room for them.
-pub(crate) fn is_ready(pipe: &File, to_write: bool, patience: Duration) -> bool {
+/// Waits at most `timeout` for a pipe to have bytes, or room for them.
+pub(crate) fn is_ready(pipe: &File, to_write: bool, timeout: Duration) -> bool {
     use rustix::event::{PollFd, PollFlags, poll};
 
     let mut wanted = [PollFd::new(pipe, if to_write { PollFlags::OUT } else { PollFlags::IN })];
     // Any other error is left for the read or the write to report.
-    !matches!(poll(&mut wanted, patience.try_into().ok().as_ref()), Ok(0) | Err(rustix::io::Errno::INTR))
+    !matches!(poll(&mut wanted, timeout.try_into().ok().as_ref()), Ok(0) | Err(rustix::io::Errno::INTR))
 }
 
 /// False if this system makes none. rustix lacks the call on macOS, and the command is everywhere.

@@ -1,15 +1,13 @@
-//! Linux, macOS and their kin.
+//! Linux, macOS and other Unix systems.
 
 mod access;
 mod files;
 mod paths;
 mod processes;
 mod publishing;
-mod tuning;
 
 pub(crate) use access::*;
 pub(crate) use files::*;
 pub(crate) use paths::*;
 pub(crate) use processes::*;
 pub(crate) use publishing::*;
-pub(crate) use tuning::*;

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-/// Whether one part of a path names a folder's entry of just that name.
+/// Whether the system takes one part of a path literally, and not as a device or a stream.
 pub(crate) fn is_plain_name(_: &str) -> bool {
     true
 }
 
-/// The network share or device that the spelling of a path asks for, if it can ask for any.
+/// The network share or device that a path's prefix names, if any.
 pub(crate) fn share_of(_: &Path) -> Option<String> {
     None
 }

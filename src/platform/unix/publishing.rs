@@ -5,15 +5,15 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 pub(crate) fn sync(file: &File) -> io::Result<()> {
-    file.sync_all().or_else(|error| sync_plainly(file, error))
+    file.sync_all().or_else(|error| fall_back_to_fsync(file, error))
 }
 
 pub(crate) fn sync_data(file: &File) -> io::Result<()> {
-    file.sync_data().or_else(|error| sync_plainly(file, error))
+    file.sync_data().or_else(|error| fall_back_to_fsync(file, error))
 }
 
 /// On macOS a sync also asks the drive to empty its cache, which network volumes refuse.
-fn sync_plainly(file: &File, error: io::Error) -> io::Result<()> {
+fn fall_back_to_fsync(file: &File, error: io::Error) -> io::Result<()> {
     use rustix::io::Errno;
 
     match Errno::from_io_error(&error) {
@@ -32,8 +32,8 @@ pub(crate) fn sync_dir(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Runs a step that another program's open handle can hold up. Only on Windows can it.
-pub(crate) fn patiently<T>(mut step: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+/// Retries a step that another program's open handle makes fail, which happens only on Windows.
+pub(crate) fn retry_if_busy<T>(mut step: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     step()
 }
 
@@ -65,3 +65,13 @@ pub(crate) fn exchange(a: &Path, b: &Path) -> io::Result<bool> {
 pub(in crate::platform) fn rename_new_at_once(from: &Path, to: &Path) -> io::Result<bool> {
     rename_with(from, to, false)
 }
+
+/// Asks the system to start writing a range out, so that the final sync has little left to do.
+#[cfg(target_os = "linux")]
+pub(crate) fn start_writeback(file: &File, offset: u64, length: u64) {
+    // Only a hint: the sync that follows reports any failure.
+    let _ = rustix::fs::fadvise(file, offset, std::num::NonZeroU64::new(length), rustix::fs::Advice::DontNeed);
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn start_writeback(_: &File, _: u64, _: u64) {}

@@ -5,11 +5,9 @@ mod files;
 mod paths;
 mod processes;
 mod publishing;
-mod tuning;
 
 pub(crate) use access::*;
 pub(crate) use files::*;
 pub(crate) use paths::*;
 pub(crate) use processes::*;
 pub(crate) use publishing::*;
-pub(crate) use tuning::*;

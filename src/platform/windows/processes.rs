@@ -1,4 +1,4 @@
-//! A child and all that it starts, as a tree. What outlives the child is out of reach.
+//! Child processes, each killed as a tree. What outlives the child is out of reach.
 
 use std::io;
 use std::process::{Child, Command};
@@ -15,4 +15,12 @@ pub(crate) fn kill_group(child: &mut Child) {
     if matches!(has_ended(child), Ok(false)) {
         let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &child.id().to_string()]).output();
     }
+}
+
+#[cfg(feature = "server")]
+pub(crate) fn lower_thread_priority() {}
+
+#[cfg(feature = "server")]
+pub(crate) fn allow_open_files(wanted: u64) -> u64 {
+    wanted
 }

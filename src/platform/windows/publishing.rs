@@ -23,7 +23,7 @@ pub(crate) fn sync_dir(_: &Path) -> io::Result<()> {
 }
 
 /// Virus scanners and indexers open every new file for a moment, so a refusal is retried for two seconds.
-pub(crate) fn patiently<T>(mut step: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+pub(crate) fn retry_if_busy<T>(mut step: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     let may_pass = |error: &io::Error| {
         error.kind() == ErrorKind::PermissionDenied
             || matches!(error.raw_os_error(), Some(ERROR_SHARING_VIOLATION | ERROR_DELETE_PENDING))
@@ -44,3 +44,5 @@ pub(crate) fn exchange(_: &Path, _: &Path) -> io::Result<bool> {
 pub(in crate::platform) fn rename_new_at_once(_: &Path, _: &Path) -> io::Result<bool> {
     Ok(false)
 }
+
+pub(crate) fn start_writeback(_: &File, _: u64, _: u64) {}

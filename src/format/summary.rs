@@ -2,36 +2,33 @@
 
 use super::pipeline::Verified;
 use crate::Reason;
-use crate::sealing::options::Seal;
 
 const MARK: &str = "hotmem-holds";
 const SIGNED: &str = "signed";
 
-/// The little that tells whether one snapshot is worse than another. It names no record.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Outline {
+/// Just enough to tell whether one snapshot is worse than another. It names no record.
+#[derive(Clone, Debug)]
+pub(crate) struct SnapshotSummary {
     pub(super) records: u64,
     /// How many tombstones its store had.
     pub(super) forgotten: u64,
     /// How many rows were rehashed.
     pub(super) rehashed: u64,
     pub(super) is_signed: bool,
-    /// Whether it was asked to copy the bytes of files. The header has a mark of its own for that.
-    pub(super) attaches: bool,
 }
 
-impl Outline {
+impl SnapshotSummary {
     /// The warnings about a row whose stored hash was not taken.
     pub(super) const REHASHES: [Reason; 2] = [Reason::StaleContentHash, Reason::EmptyContentHash];
 
-    pub(crate) fn new(verified: &Verified, seal: &Seal, attaches: bool) -> Self {
-        let (log, forgotten) =
-            (verified.log(), verified.tombstones().iter().filter(|tombstone| !tombstone.removed).count() as u64);
-        let rehashed: u64 = Self::REHASHES.iter().map(|&reason| log.warnings.count(reason)).sum();
-        Self { records: log.accepted, forgotten, rehashed, is_signed: seal.sign_key.is_some(), attaches }
+    pub(super) fn new(verified: &Verified, is_signed: bool) -> Self {
+        let log = verified.log();
+        let forgotten = verified.tombstones().iter().filter(|tombstone| !tombstone.removed).count() as u64;
+        let rehashed = Self::REHASHES.iter().map(|&reason| log.warnings.count(reason)).sum();
+        Self { records: log.accepted, forgotten, rehashed, is_signed }
     }
 
-    pub(crate) fn mark(&self) -> String {
+    pub(super) fn mark(&self) -> String {
         let signed = if self.is_signed { SIGNED } else { "unsigned" };
         format!("{MARK}-{}-{}-{}-{signed}", self.records, self.forgotten, self.rehashed)
     }
@@ -47,7 +44,6 @@ impl Outline {
             forgotten: forgotten.parse().ok()?,
             rehashed: rehashed.parse().ok()?,
             is_signed: signed == SIGNED,
-            attaches: false,
         })
     }
 }
