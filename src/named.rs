@@ -2,9 +2,9 @@
 
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident { $($(#[$about:meta])* $variant:ident $name:literal,)* }) => {
-        $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+        $(#[$doc])*
         pub enum $type { $($(#[$about])* #[serde(rename = $name)] $variant,)* }
 
         impl $type {

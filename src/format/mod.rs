@@ -66,6 +66,8 @@ pub(crate) const PAYLOAD_GZ: &str = "memories.jsonl.gz";
 named! {
     /// A kind of thing that holds memories.
     #[non_exhaustive]
+    // Later versions add formats, so a client must not expect a closed list.
+    #[cfg_attr(feature = "server", schemars(with = "String", inline))]
     Format {
         /// A `hotmem-interchange-v1` folder.
         Package "package",

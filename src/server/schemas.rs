@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use crate::store::{OnConflict, PromotionState};
-use crate::{Finding, Findings, Format, Reason};
+use crate::{Finding, Findings, Reason};
 
 macro_rules! schemas {
     ($($type:ident: $schema:expr;)*) => {$(
@@ -28,9 +28,8 @@ macro_rules! schemas {
 
 schemas! {
     Findings: Vec::<Finding>::json_schema;
-    // Later versions add reasons and formats, so a client must not expect a closed list.
+    // Later versions add reasons, so a client must not expect a closed list.
     Reason: String::json_schema;
-    Format: String::json_schema;
     PromotionState: |_| json_schema!({"type": "string", "enum": PromotionState::ALL});
     // A derived schema would be a oneOf, which some models refuse.
     OnConflict: |_| json_schema!({"type": "string", "enum": ["stop", "keep", "replace", "both"]});

@@ -33,7 +33,7 @@ pub(crate) fn plain(name: &str) -> String {
 }
 
 /// Opens a listed file. No part of its name may be a link, not even one that stays inside.
-pub(super) fn open_listed(folder: &Path, name: &str) -> Result<File> {
+pub(crate) fn open_listed(folder: &Path, name: &str) -> Result<File> {
     confine(folder, name)?;
     let missing = |what: &str| Error::refuse(Reason::MissingFile, &folder.join(name), what);
     let mut path = folder.to_owned();
