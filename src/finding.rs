@@ -29,7 +29,7 @@ pub struct Finding {
     /// The `op_id` of a delta's operation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub op: Option<String>,
-    /// The value that was declared. Of a spelling or an exporter's record, the right one.
+    /// The value that was declared. For a line that is not canonical, or an exporter's record, the right one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
     /// The value that was found.
@@ -57,7 +57,7 @@ impl Finding {
 
     /// Line 0 stands for a source without lines.
     pub(crate) fn at_line(mut self, line: u64) -> Self {
-        self.line = Some(line).filter(|&line| line > 0);
+        self.line = (line > 0).then_some(line);
         self
     }
 
@@ -70,6 +70,12 @@ impl Finding {
     pub(crate) fn with_hint(mut self, hint: &str) -> Self {
         self.hint_at = Some(self.message.len());
         self.message.extend([": ", hint]);
+        self
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn without_hint(mut self) -> Self {
+        self.message.truncate(self.hint_at.take().unwrap_or(self.message.len()));
         self
     }
 
@@ -107,13 +113,13 @@ impl fmt::Display for Finding {
             write!(f, "record {id}: ")?;
         }
         f.write_str(&self.message)?;
-        if let (Some(expected), Some(actual)) = (&self.expected, &self.actual) {
-            match self.is_claim {
-                true => write!(f, " (declared as {expected}, but it is {actual})")?,
-                false => write!(f, " (expected {expected}, found {actual})")?,
+        match (&self.expected, &self.actual) {
+            (Some(expected), Some(actual)) if self.is_claim => {
+                write!(f, " (declared as {expected}, but it is {actual})")
             }
+            (Some(expected), Some(actual)) => write!(f, " (expected {expected}, found {actual})"),
+            _ => Ok(()),
         }
-        Ok(())
     }
 }
 

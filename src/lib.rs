@@ -78,6 +78,7 @@ pub mod projects;
 mod reason;
 pub mod records;
 mod redact;
+mod remedy;
 pub mod sealing;
 mod search;
 #[cfg(feature = "server")]
@@ -100,6 +101,7 @@ pub use io::files::check_local_path;
 pub use memories::add::{AddReport, Content, NewMemory, add};
 pub use memories::list::list;
 pub use reason::Reason;
+pub use remedy::Interface;
 pub use search::find::{Hit, search};
 pub use store::{Memory, OnConflict, Selection};
 

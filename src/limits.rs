@@ -11,10 +11,10 @@ pub const NESTING: usize = 256;
 /// The largest `manifest.json`, in bytes.
 pub const MANIFEST_BYTES: usize = 64 * MIB;
 
-/// The most entries under a manifest's `files`. Ours reach [`MANIFEST_BYTES`] at half as many.
+/// The most entries under a manifest's `files`. A manifest that hotmem writes reaches [`MANIFEST_BYTES`] at half as many.
 pub const LISTED_FILES: usize = 200_000;
 
-/// The most file references in a manifest. Ours take over 190 bytes each, and so reach [`MANIFEST_BYTES`] first.
+/// The most file references in a manifest. Those that hotmem writes take over 190 bytes each, and so reach [`MANIFEST_BYTES`] first.
 pub const FILE_REFERENCES: usize = 400_000;
 
 /// A gzip payload may expand to this many bytes plus [`EXPANSION_RATIO`] times what was read.
@@ -44,7 +44,7 @@ pub const TYPED_RECORD_BYTES: usize = 2 * MIB;
 /// The largest YAML front matter, in bytes.
 pub const FRONT_MATTER_BYTES: usize = 16 * MIB;
 
-/// Through aliases, YAML or a pickle may spell this many bytes of JSON plus [`ALIAS_RATIO`] times its own size.
+/// Through aliases, YAML or a pickle may expand to this many bytes of JSON plus [`ALIAS_RATIO`] times its own size.
 pub const ALIAS_ALLOWANCE: usize = MIB;
 
 /// See [`ALIAS_ALLOWANCE`].

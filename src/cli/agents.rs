@@ -7,13 +7,15 @@ use std::sync::LazyLock;
 use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum};
 use hotmem::handoffs::{Agent, AgentHomes};
-use hotmem::projects::{Health, SetupPlan, SwitchOptions, User};
+use hotmem::projects::{Health, SaveReport, SetupPlan, SwitchOptions, SwitchReport, User};
 use hotmem::{Control, Reason};
-use serde_json::json;
+use serde::Serialize;
 
-use super::output::{Failure, Inert, Output, Summary};
+use super::output::{Escaped, Failure, Output, Summary};
 use super::project::{self, Save};
 use crate::platform;
+
+commands! { Setup, Switch, Doctor, Hook }
 
 /// An agent that can be started, by its program or by its name in reports.
 #[derive(Clone, Copy)]
@@ -49,18 +51,33 @@ pub(super) struct Switch {
     arguments: Vec<String>,
 }
 
+/// What `switch` prints under `--json`.
+#[derive(Serialize)]
+struct Switched<'a> {
+    #[serde(flatten)]
+    report: &'a SwitchReport,
+    launched: bool,
+    #[serde(flatten)]
+    run: Option<AgentRun<'a>>,
+}
+
+#[derive(Serialize)]
+struct AgentRun<'a> {
+    exit_code: Option<i32>,
+    after: Option<&'a SaveReport>,
+}
+
 impl Switch {
-    pub(super) fn run(self, output: &Output) -> Result<(), Failure> {
+    fn run(self, _: &Control, output: &Output) -> Result<(), Failure> {
         let Self { agent: Program(agent), save, no_launch, arguments } = self;
-        let (project, control) = (project::here()?, Control::default());
+        let (project, control) = (project::current_project()?, Control::default());
         let prepare =
             |save| project.switch(agent, &SwitchOptions { save, arguments: arguments.clone(), no_launch }, &control);
         let switch = save.choosing(output, prepare)?;
         let report = switch.report.clone();
         output.warn(&report.warnings);
         let state = project::state_lines(&report.current.contract);
-        let mut value = json!(report);
-        value["launched"] = json!(false);
+        let mut value = Switched { report: &report, launched: false, run: None };
         let mut command = match (&report.command, switch.command().filter(|_| !no_launch)) {
             (Some(_), Some(command)) => command,
             (Some(command), None) => {
@@ -82,7 +99,7 @@ impl Switch {
         let status = status.map_err(|error| {
             Failure::new(Reason::AgentMissing, format!("{} did not start: {error}", report.argv[0]))
         })?;
-        (value["launched"], value["exit_code"], value["after"]) = (json!(true), json!(status.code()), json!(saved));
+        (value.launched, value.run) = (true, Some(AgentRun { exit_code: status.code(), after: saved.as_ref() }));
         let lines = saved.as_ref().map(|saved| project::save_lines("switch", saved).to_vec());
         match (lines, status.success()) {
             (Some(lines), _) => output.report(&value, lines),
@@ -123,14 +140,14 @@ fn own_path() -> Result<PathBuf, Failure> {
 }
 
 impl Setup {
-    pub(super) fn run(self, output: &Output) -> Result<(), Failure> {
+    fn run(self, _: &Control, output: &Output) -> Result<(), Failure> {
         let (homes, program) = (AgentHomes::from_env(), own_path()?);
         let mut plan = SetupPlan::new(&homes, &program, self.remove)?;
         if self.mcp || self.remove {
             plan = plan.with_mcp(&homes, &program)?;
         }
         let line = |what, change: &hotmem::projects::HookChange| {
-            let path = Inert(change.path.display());
+            let path = Escaped(change.path.display());
             match (self.remove, change.changed) {
                 (true, true) => format!("Remove {what} from {path}"),
                 (true, false) => format!("No {what} in {path}"),
@@ -139,25 +156,19 @@ impl Setup {
             }
         };
         let mut lines = Vec::from_iter(plan.agents.iter().map(|change| line("hooks", change)));
-        lines.extend(
-            (!self.remove).then(|| format!("At {} they run: {}", plan.events.join(", "), Inert(&plan.command))),
-        );
-        lines.extend(
-            (!self.remove).then(|| "They do nothing outside projects in which you ran hotmem init.".to_owned()),
-        );
+        if !self.remove {
+            lines.push(format!("At {} they run: {}", plan.events.join(", "), Escaped(&plan.command)));
+            lines.push("They do nothing outside projects in which you ran hotmem init.".to_owned());
+        }
         lines.extend(plan.mcp.iter().map(|change| line("the MCP server", change)));
 
         let has_changes = plan.agents.iter().chain(&plan.mcp).any(|change| change.changed);
-        let answer = (has_changes && !self.yes)
-            .then(|| output.ask(&format!("{}\nGo ahead? [y/N] ", lines.join("\n"))))
-            .flatten();
-        if answer.is_some() {
+        let mut may_apply = self.yes || !has_changes;
+        if !may_apply && let Some(answer) = output.ask(&format!("{}\nGo ahead? [y/N] ", lines.join("\n"))) {
+            may_apply = matches!(answer.to_lowercase().as_str(), "y" | "yes");
             lines.clear();
         }
-        if self.yes
-            || !has_changes
-            || answer.is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes"))
-        {
+        if may_apply {
             plan.apply(&Control::default())?;
             lines.push(if has_changes { "Done." } else { "Nothing to change." }.into());
             lines.extend(plan.agents.iter().filter_map(|change| change.next_step.map(String::from)));
@@ -168,8 +179,20 @@ impl Setup {
     }
 }
 
-/// Runs `hook`, which takes no arguments and has no way to fail: status 2 would block the agent.
-pub(super) fn hook() {
+/// Take an agent's hook event on stdin (setup installs it)
+#[derive(Args)]
+#[command(after_help = r#"Example: echo '{"hook_event_name": "SessionStart", "source": "startup"}' | hotmem hook"#)]
+pub(super) struct Hook {}
+
+impl Hook {
+    fn run(self, _: &Control, _: &Output) -> Result<(), Failure> {
+        answer_hook();
+        Ok(())
+    }
+}
+
+/// It has no way to fail, since status 2 would block the agent.
+pub(super) fn answer_hook() {
     const MOST_INPUT: u64 = 64 << 20;
     let (stdin, mut input) = (std::io::stdin(), Vec::new());
     if stdin.is_terminal() {
@@ -183,17 +206,24 @@ pub(super) fn hook() {
     }
 }
 
-pub(super) fn doctor(control: &Control, output: &Output) -> Result<(), Failure> {
-    let report = hotmem::projects::doctor(".", User::from_env(), control)?;
-    let lines = report.checks.iter().map(|found| {
-        let health = match found.health {
-            Health::Ok => "ok",
-            Health::Note => "note",
-            Health::Problem => "PROBLEM",
-        };
-        let fix = found.fix.as_ref().map(|fix| format!("\n         Fix: {fix}")).unwrap_or_default();
-        format!("{health:<9}{}: {}{fix}", Inert(&found.check), Inert(&found.message))
-    });
-    output.report(&report, lines)?;
-    if report.problems == 0 { Ok(()) } else { Err(Failure::reported()) }
+/// Say what keeps this project's memory from working, and how to fix it
+#[derive(Args)]
+#[command(after_help = "Example: hotmem doctor")]
+pub(super) struct Doctor {}
+
+impl Doctor {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let report = hotmem::projects::doctor(".", User::from_env(), control)?;
+        let lines = report.checks.iter().map(|found| {
+            let health = match found.health {
+                Health::Ok => "ok",
+                Health::Note => "note",
+                Health::Problem => "PROBLEM",
+            };
+            let fix = found.fix.as_ref().map(|fix| format!("\n         Fix: {fix}")).unwrap_or_default();
+            format!("{health:<9}{}: {}{fix}", Escaped(&found.check), Escaped(&found.message))
+        });
+        output.report(&report, lines)?;
+        if report.problems == 0 { Ok(()) } else { Err(Failure::reported()) }
+    }
 }

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
-use hotmem::{Control, HydrateOptions, OnConflict, Reason, Salvage, SnapshotOptions, VerifyOptions};
+use clap::Args;
+use hotmem::{Control, HydrateOptions, Reason, Salvage, SnapshotOptions, VerifyOptions};
 
 use super::output::{Failure, Output, Summary};
 use super::project::store;
 use super::sealing::{SealFlags, TrustFlags};
+
+commands! { Snapshot, Verify, Hydrate }
 
 /// Export a store as a package, a Snapshot v2 folder or a JSONL file
 #[derive(Args)]
@@ -19,51 +21,16 @@ pub(super) struct Snapshot {
     /// Where to write: a folder, a .tar, .tar.gz, .tar.age, .jsonl or .jsonl.gz file, or - for a .tar on stdout
     #[arg(long, value_name = "PATH", default_value = "swap.jsonl")]
     file: PathBuf,
-    /// Write a hotmem-interchange-v1 package, and not a Snapshot v2
-    #[arg(long)]
-    package: bool,
-    /// Compress the payload (implies --package, except for a JSONL file)
-    #[arg(long)]
-    gz: bool,
-    /// Copy the bytes of file-backed memories into a Snapshot v2
-    #[arg(long)]
-    attach: bool,
-    /// Also follow file references into this folder (repeatable)
-    #[arg(long, value_name = "DIR")]
-    allow_path: Vec<PathBuf>,
-    /// Export only this namespace (repeatable)
-    #[arg(long, value_name = "NAME")]
-    namespace: Vec<String>,
-    /// Leave out rows that are no valid record, and list them
-    #[arg(long)]
-    skip_invalid: bool,
-    /// Rescue the intact rows of a damaged store, and list the others
-    #[arg(long)]
-    salvage: bool,
-    /// Replace the snapshot at --file even if the new one is worse
-    #[arg(long)]
-    overwrite: bool,
+    #[command(flatten)]
+    options: SnapshotOptions,
     #[command(flatten)]
     seal: SealFlags,
 }
 
 impl Snapshot {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let Self { db, file, package, gz, attach, allow_path, namespace, skip_invalid, salvage, overwrite, seal } =
-            self;
-        let seal = seal.options(&file, output);
-        let options = SnapshotOptions {
-            package,
-            gzip: gz,
-            attach,
-            allow_paths: allow_path,
-            skip_invalid,
-            salvage,
-            overwrite,
-            namespaces: namespace,
-            seal,
-        };
-        let report = hotmem::snapshot(store(db)?, file, &options, control)?;
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let options = SnapshotOptions { seal: self.seal.options(&self.file, output), ..self.options };
+        let report = hotmem::snapshot(store(self.db)?, self.file, &options, control)?;
         output.skipped(&report.skipped);
         output.warn(&report.warnings);
         let summary =
@@ -93,27 +60,24 @@ impl Summary {
 pub(super) struct Verify {
     /// A package (a folder, a .tar, .tar.gz or .tar.age file, or - for stdin) or a JSONL file
     path: PathBuf,
-    /// Also demand canonical bytes and order, and fail on warnings
-    #[arg(long)]
-    strict: bool,
+    #[command(flatten)]
+    options: VerifyOptions,
     #[command(flatten)]
     trust: TrustFlags,
 }
 
 impl Verify {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report =
-            hotmem::verify(self.path, &VerifyOptions { strict: self.strict, trust: self.trust.options() }, control)
-                .map_err(Failure::invalid("verify"))?;
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let options = VerifyOptions { trust: self.trust.options(), ..self.options };
+        let report = hotmem::verify(self.path, &options, control).map_err(Failure::invalid("verify"))?;
         output.warn(&report.warnings);
-        let mut summary = Summary::new("verify")
+        let summary = Summary::new("verify")
             .with("format", report.format)
             .with_flag("valid", true)
-            .with("record_count", report.record_count);
-        summary = report.delta.iter().fold(summary, |summary, delta| summary.with_counts(&super::delta::counts(delta)));
-        for (key, id) in [("logical_id", &report.logical_id), ("snapshot_id", &report.snapshot_id)] {
-            summary = id.iter().fold(summary, |summary, id| summary.with(key, id));
-        }
+            .with("record_count", report.record_count)
+            .with_delta(report.delta.as_ref())
+            .with_some("logical_id", report.logical_id.as_ref())
+            .with_some("snapshot_id", report.snapshot_id.as_ref());
         output.report(&report, [summary.with("payload", &report.payload).with_signature(&report.signature)])
     }
 }
@@ -128,41 +92,12 @@ pub(super) struct Hydrate {
     /// The store to restore into, which is created if need be [default: the project's]
     #[arg(long, value_name = "PATH")]
     db: Option<PathBuf>,
-    /// Report what would happen, and change nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// What to do when an id is in use for other content [default: stop]
-    #[arg(long, value_name = "CHOICE")]
-    on_conflict: Option<Choice>,
-    /// Also load the memories that the store has forgotten
-    #[arg(long)]
-    revive: bool,
-    /// Leave out invalid records, and list them
-    #[arg(long)]
-    skip_invalid: bool,
-    /// Rescue the intact records of a damaged source, unverified, and list what is missing
-    #[arg(long)]
-    salvage: bool,
-    /// Recompute a package's wrong content hashes from the text
-    #[arg(long)]
-    rehash: bool,
+    #[command(flatten)]
+    options: HydrateOptions,
     #[command(flatten)]
     embedder: Embedder,
-    /// Restore only this namespace (repeatable)
-    #[arg(long, value_name = "NAME")]
-    namespace: Vec<String>,
     #[command(flatten)]
     trust: TrustFlags,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Choice {
-    /// Keep the stored row
-    Keep,
-    /// Overwrite the stored row, also for a duplicate that differs
-    Replace,
-    /// Store the record under a new id
-    Both,
 }
 
 #[derive(Args)]
@@ -186,23 +121,9 @@ impl Embedder {
 }
 
 impl Hydrate {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let options = HydrateOptions {
-            dry_run: self.dry_run,
-            on_conflict: match self.on_conflict {
-                None => OnConflict::Stop,
-                Some(Choice::Keep) => OnConflict::Keep,
-                Some(Choice::Replace) => OnConflict::Replace,
-                Some(Choice::Both) => OnConflict::Both,
-            },
-            revive: self.revive,
-            skip_invalid: self.skip_invalid,
-            salvage: self.salvage,
-            rehash: self.rehash,
-            rebuild_foreign_embeddings: self.embedder.is_given()?,
-            namespaces: self.namespace,
-            trust: self.trust.options(),
-        };
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let (rebuild_foreign_embeddings, trust) = (self.embedder.is_given()?, self.trust.options());
+        let options = HydrateOptions { rebuild_foreign_embeddings, trust, ..self.options };
         let report = hotmem::hydrate(self.file, store(self.db)?, &options, control)?;
         output.skipped(&report.skipped);
         output.warn(&report.warnings);
@@ -227,6 +148,6 @@ impl Hydrate {
             ("attachments", report.attachments),
         ]);
         let summary = summary.with_salvage(report.salvage.as_ref()).with_signature(&report.signature);
-        output.report(&report, [if report.dry_run { summary.with_flag("dry_run", true) } else { summary }])
+        output.report(&report, [summary.with_dry_run(report.dry_run)])
     }
 }

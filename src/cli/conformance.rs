@@ -11,8 +11,10 @@ use hotmem::{Control, Reason};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::output::{Failure, Inert, Output, Summary};
+use super::output::{Escaped, Failure, Output, Summary};
 use super::sealing::TrustFlags;
+
+commands! { #[command(subcommand)] Conformance }
 
 /// How many findings of a case, and how many lines of its command's output, the text shows.
 const SHOWN: usize = 8;
@@ -42,22 +44,14 @@ pub(super) enum Conformance {
     /// Test a verifier: it exits with 0 to accept {package}, and with 1 to refuse it
     #[command(after_help = "Example: hotmem conformance reader -- hotmem verify {package}")]
     Reader {
-        /// Run only the cases of this format (repeatable) [default: interchange-v1 and snapshot-v2].
-        /// signed-v1 also fills in {signers}, and encrypted-v1 {identity}
-        #[arg(long, value_name = "NAME")]
-        format: Vec<String>,
-        /// Expect it to refuse packages with warnings too
-        #[arg(long)]
-        strict: bool,
-        /// Expect it to print the reason code of each refusal
-        #[arg(long)]
-        reasons: bool,
+        #[command(flatten)]
+        reader: ReaderOptions,
         #[command(flatten)]
         suite: Suite,
     },
     /// List the cases of both suites
     #[command(after_help = "Example: hotmem conformance cases")]
-    Cases(Selection),
+    Cases(Filter),
     /// Print a JSON Schema, or the names of all
     #[command(after_help = "Example: hotmem conformance schema interchange-v1-manifest")]
     Schema {
@@ -67,22 +61,9 @@ pub(super) enum Conformance {
 }
 
 #[derive(Args)]
-pub(super) struct Selection {
-    /// Take only the rules or cases that match, such as 'MAN-*' or '*gzip*' (repeatable)
-    #[arg(long, value_name = "PATTERN")]
-    only: Vec<String>,
-    /// Leave out the rules or cases that match (repeatable)
-    #[arg(long, value_name = "PATTERN")]
-    skip: Vec<String>,
-    /// Leave out the rules that HotMem's own contract lacks
-    #[arg(long)]
-    skip_additions: bool,
-}
-
-#[derive(Args)]
 pub(super) struct Reporting {
     #[command(flatten)]
-    selection: Selection,
+    filter: Filter,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -112,7 +93,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Conformance {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         match self {
             Self::Check { package, strict, timeout, reporting, trust } => reporting.run("check", output, |filter| {
                 conformance::check(package, &CheckOptions { strict, filter, timeout, trust: trust.options() }, control)
@@ -120,15 +101,10 @@ impl Conformance {
             Self::Exporter(suite) => {
                 suite.run("exporter", output, |command, options| conformance::test_exporter(command, options, control))
             }
-            Self::Reader { format, strict, reasons, suite } => {
-                let reader = ReaderOptions { formats: format, strict, reasons };
-                suite.run("reader", output, |command, options| {
-                    conformance::test_reader(command, &reader, options, control)
-                })
-            }
-            Self::Cases(selection) => {
-                let cases =
-                    selection.filter().cases([conformance::reader_cases(), conformance::exporter_cases()].concat())?;
+            Self::Reader { reader, suite } => suite
+                .run("reader", output, |command, options| conformance::test_reader(command, &reader, options, control)),
+            Self::Cases(filter) => {
+                let cases = filter.cases([conformance::reader_cases(), conformance::exporter_cases()].concat())?;
                 output.report(
                     &cases,
                     cases.iter().map(|case| format!("{}\t{}\t{}", case.name, case.rule, case.description)),
@@ -145,12 +121,6 @@ fn print_schema(name: Option<&str>, output: &Output) -> Result<(), Failure> {
     match conformance::schema(name).and_then(|text| serde_json::from_str::<&RawValue>(text).ok()) {
         Some(schema) => output.report(&schema, [schema]),
         None => Err(Failure::new(Reason::Usage, format!("there is no schema {name:?}, only {}", names.join(", ")))),
-    }
-}
-
-impl Selection {
-    fn filter(self) -> Filter {
-        Filter { only: self.only, skip: self.skip, skip_additions: self.skip_additions }
     }
 }
 
@@ -176,12 +146,12 @@ impl Reporting {
         let write_junit = |report: &Report| self.junit.as_deref().map_or(Ok(()), |path| report.write_junit(path));
         // This shows that the path can be written, and leaves no earlier result there if we are killed.
         write_junit(&Report::unfinished(suite, &hotmem::Error::Interrupted))?;
-        let report = match test(self.selection.filter()) {
+        let report = match test(self.filter) {
             Ok(report) => write_junit(&report).map(|()| report),
             Err(error) => write_junit(&Report::unfinished(suite, &error)).and(Err(error)),
         }?;
 
-        // A package's every rule and finding is of interest, and of a suite only what went wrong.
+        // A check shows every rule, and a suite only the cases that did not pass.
         let is_check = report.suite == "check";
         let shown = report.results.iter().filter(|verdict| is_check || verdict.status != Status::Passed);
         let lines = shown.flat_map(|verdict| describe(verdict, is_check));
@@ -189,7 +159,7 @@ impl Reporting {
             .with("passed", report.passed)
             .with("failed", report.failed)
             .with_any(&[("warned", report.warned as u64), ("skipped", report.skipped as u64)]);
-        output.report(&report, lines.chain([summary.to_string()]).map(Inert))?;
+        output.report(&report, lines.chain([summary.to_string()]).map(Escaped))?;
         if report.failed == 0 { Ok(()) } else { Err(Failure::reported()) }
     }
 }

@@ -6,8 +6,10 @@ use clap::Args;
 use hotmem::sync::{DiffEntry, DiffOptions, FieldChange};
 use hotmem::{Control, limits};
 
-use super::output::{Failure, Inert, Output, Summary};
+use super::output::{Escaped, Failure, Output, Summary};
 use super::sealing::TrustFlags;
+
+commands! { Diff }
 
 /// Show which records were added, removed and changed from one package or store to another
 #[derive(Args)]
@@ -17,7 +19,7 @@ pub(super) struct Diff {
     a: PathBuf,
     /// The later one
     b: PathBuf,
-    /// Compare only this namespace (repeatable)
+    /// Compare only this namespace
     #[arg(long, value_name = "NAME")]
     namespace: Vec<String>,
     /// List at most this many records of each kind. All are counted
@@ -31,10 +33,9 @@ pub(super) struct Diff {
 }
 
 impl Diff {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let options = DiffOptions { namespaces: self.namespace, limit: Some(self.limit), trust: self.trust.options() };
-        let report = hotmem::sync::diff(self.a, self.b, &options, control)
-            .map_err(Failure::unskippable("Mend or delete the record."))?;
+        let report = hotmem::sync::diff(self.a, self.b, &options, control)?;
         output.warn(&report.warnings);
         let counts = report.counts;
         let kinds = [
@@ -50,7 +51,7 @@ impl Diff {
             let rest = rest.map(|rest| format!("{mark} and {rest} more {name} (see --limit)"));
             listed.iter().flat_map(move |difference| describe(mark, difference)).chain(rest)
         });
-        output.report(&report, lines.map(|line| Inert(line).to_string()).chain([summary.to_string()]))?;
+        output.report(&report, lines.map(|line| Escaped(line).to_string()).chain([summary.to_string()]))?;
         if self.exit_code && !report.equal { Err(Failure::reported()) } else { Ok(()) }
     }
 }

@@ -6,15 +6,17 @@ use clap::{ArgGroup, Args, Subcommand};
 use hotmem::Control;
 use hotmem::records::{AliasChange, EntityRef, MemoryAction, MemoryRequest, NewEntity};
 
-use super::output::{Failure, Inert, Output, Summary};
-use super::record_flags::{Acting, Place};
+use super::output::{Escaped, Failure, Output, Summary};
+use super::record_flags::{ActorFlag, StoreFlag};
+
+commands! { Entity, Memory }
 
 /// Name the things that records are about
 #[derive(Args)]
 #[command(after_help = "Example: hotmem entity add billing --alias invoicing")]
 pub(super) struct Entity {
     #[command(flatten)]
-    place: Place,
+    store: StoreFlag,
     #[command(subcommand)]
     verb: Verb,
 }
@@ -26,7 +28,7 @@ enum Verb {
     Add {
         /// Its id, such as billing
         id: String,
-        /// Another name that resolves to it (repeatable)
+        /// Another name that resolves to it
         #[arg(long, value_name = "NAME")]
         alias: Vec<String>,
         /// What people call it. A label never resolves
@@ -36,7 +38,7 @@ enum Verb {
         #[arg(long, value_name = "NAME")]
         context: Option<String>,
         #[command(flatten)]
-        why: Why,
+        why: ReasonFlags,
     },
     /// Admit an alias of an entity, or supersede one
     #[command(
@@ -47,14 +49,14 @@ enum Verb {
         id: String,
         /// The aliases to admit
         names: Vec<String>,
-        /// The same, as an alternative to NAMES (repeatable)
+        /// The same, as an alternative to NAMES
         #[arg(long, value_name = "NAME")]
         alias: Vec<String>,
-        /// An alias that no longer resolves to it (repeatable)
+        /// An alias that no longer resolves to it
         #[arg(long, visible_alias = "remove", alias = "supersede", value_name = "NAME")]
         supersedes: Vec<String>,
         #[command(flatten)]
-        why: Why,
+        why: ReasonFlags,
     },
     /// List the entities and their aliases
     #[command(after_help = "Example: hotmem entity list --json")]
@@ -62,12 +64,12 @@ enum Verb {
 }
 
 #[derive(Args)]
-struct Why {
+struct ReasonFlags {
     /// Why, or on whose word
     #[arg(long, visible_alias = "provenance", value_name = "TEXT", default_value = "", hide_default_value = true)]
     reason: String,
     #[command(flatten)]
-    acting: Acting,
+    actor: ActorFlag,
 }
 
 fn aliases(entity: &hotmem::records::Entity) -> String {
@@ -75,10 +77,10 @@ fn aliases(entity: &hotmem::records::Entity) -> String {
 }
 
 impl Entity {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let records = self.place.records()?;
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let records = self.store.records()?;
         let (label, report) = match self.verb {
-            Verb::Add { id, alias, label, context, why: Why { reason, acting } } => {
+            Verb::Add { id, alias, label, context, why: ReasonFlags { reason, actor } } => {
                 let entity = NewEntity {
                     id,
                     label: label.unwrap_or_default(),
@@ -86,20 +88,19 @@ impl Entity {
                     aliases: alias,
                     reason,
                 };
-                ("entity-add", records.add_entity(&entity, acting.actor(), control)?)
+                ("entity-add", records.add_entity(&entity, actor.get(), control)?)
             }
-            Verb::Alias { id, names, alias, supersedes, why: Why { reason, acting } } => {
+            Verb::Alias { id, names, alias, supersedes, why: ReasonFlags { reason, actor } } => {
                 let change = AliasChange { entity: id, admit: [names, alias].concat(), supersede: supersedes, reason };
-                ("entity-alias", records.change_aliases(&change, acting.actor(), control)?)
+                ("entity-alias", records.change_aliases(&change, actor.get(), control)?)
             }
             Verb::List => {
                 let (entities, warnings) = records.entities(control)?;
-                output.warn_aside(&warnings);
+                output.warn_always(&warnings);
                 let lines = entities.iter().map(|entity| {
-                    format!("{}\t{}\t{}", Inert(&entity.id), Inert(&entity.label), Inert(aliases(entity)))
+                    format!("{}\t{}\t{}", Escaped(&entity.id), Escaped(&entity.label), Escaped(aliases(entity)))
                 });
-                return output
-                    .report(&entities, lines.chain(entities.is_empty().then(|| "No entities found.".to_owned())));
+                return output.list(&entities, lines, "No entities found.");
             }
         };
         output.warn(&report.warnings);
@@ -115,7 +116,7 @@ impl Entity {
 #[command(after_help = "Example: echo '{\"query\": \"billing\"}' | hotmem memory resolve --input-file -")]
 pub(super) struct Memory {
     #[command(flatten)]
-    place: Place,
+    store: StoreFlag,
     #[command(subcommand)]
     question: Question,
 }
@@ -157,7 +158,7 @@ struct Input {
 }
 
 impl Memory {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let (action, Input { input_file, query, entity }) = match self.question {
             Question::Resolve(input) => (MemoryAction::Resolve, input),
             Question::Neighborhood(input) => (MemoryAction::Neighborhood, input),
@@ -172,7 +173,7 @@ impl Memory {
             }
             None => MemoryRequest { query, entity_ref: entity.map(EntityRef::Name), ..MemoryRequest::default() },
         };
-        let reply = self.place.records()?.memory(action, &request, control)?;
+        let reply = self.store.records()?.memory(action, &request, control)?;
         output.warn(&reply.warnings);
         output.report(&reply, std::iter::once_with(|| serde_json::to_string_pretty(&reply).unwrap_or_default()))
     }

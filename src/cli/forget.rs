@@ -7,8 +7,10 @@ use hotmem::Control;
 use hotmem::memories::{CopyKind, ForgetOptions, ForgetSelection, RemainingCopy};
 use hotmem::projects::User;
 
-use super::output::{Failure, Inert, Output, Summary};
+use super::output::{Escaped, Failure, Output, Summary};
 use super::project::store;
+
+commands! { Forget }
 
 /// How many memories, and how many ids of one copy, the text names. `--json` has the rest.
 const SHOWN: usize = 20;
@@ -26,13 +28,13 @@ pub(super) struct Forget {
     /// The store [default: the project's]
     #[arg(long, value_name = "PATH")]
     db: Option<PathBuf>,
-    /// The memory with this id (repeatable)
+    /// The memory with this id
     #[arg(long, alias = "memory-id", value_name = "ID", group = "which")]
     id: Vec<String>,
     /// The memories with this identifier
     #[arg(long, value_name = "NAME", group = "which")]
     identifier: Option<String>,
-    /// The memories of this namespace (repeatable)
+    /// The memories of this namespace
     #[arg(long, value_name = "NAME", group = "which")]
     namespace: Vec<String>,
     /// Report what would go, and change nothing
@@ -41,15 +43,11 @@ pub(super) struct Forget {
 }
 
 impl Forget {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let Self { ids, db, id, identifier, namespace: namespaces, dry_run } = self;
         let selection = ForgetSelection { ids: [ids, id].concat(), identifier, namespaces };
-        let report = hotmem::memories::forget(
-            store(db)?,
-            &selection,
-            &ForgetOptions { dry_run, user: User::from_env() },
-            control,
-        )?;
+        let options = ForgetOptions { dry_run, user: User::from_env() };
+        let report = hotmem::memories::forget(store(db)?, &selection, &options, control)?;
         let counts = [
             ("forgotten", report.forgotten),
             ("events_erased", report.events_erased),
@@ -59,12 +57,14 @@ impl Forget {
         let mut lines = vec![Summary::new("forget").with_counts(&counts).with_flag("dry_run", dry_run).to_string()];
         let shown = report.memories.iter().take(SHOWN);
         lines.extend(
-            shown.map(|it| [&it.id, &it.namespace, &it.identifier].map(|text| Inert(text).to_string()).join("\t")),
+            shown.map(|it| [&it.id, &it.namespace, &it.identifier].map(|text| Escaped(text).to_string()).join("\t")),
         );
-        lines.extend((report.memories.len() > SHOWN).then(|| format!("and {} more", report.memories.len() - SHOWN)));
+        if report.memories.len() > SHOWN {
+            lines.push(format!("and {} more", report.memories.len() - SHOWN));
+        }
         let verb = if dry_run { "Would delete" } else { "Deleted" };
-        lines.extend(report.files_deleted.iter().map(|file| format!("{verb} {}", Inert(file))));
-        lines.extend(report.copies.iter().map(|copy| Inert(describe(copy)).to_string()));
+        lines.extend(report.files_deleted.iter().map(|file| format!("{verb} {}", Escaped(file))));
+        lines.extend(report.copies.iter().map(|copy| Escaped(describe(copy)).to_string()));
         lines.push("Snapshots, deltas and synced stores in other places keep their copies.".into());
         output.report(&report, lines)
     }

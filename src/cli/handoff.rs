@@ -2,38 +2,25 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Args, Subcommand};
 use hotmem::Control;
-use hotmem::handoffs::{HandoffInspectReport, HandoffMode, HandoffSummary, PrepareOptions};
+use hotmem::handoffs::{HandoffInspectReport, HandoffSummary, PrepareOptions};
 use indicatif::HumanBytes;
 
 use super::backup::Embedder;
-use super::output::{Failure, Inert, Output, Summary};
+use super::output::{Escaped, Failure, Output, Summary};
 use super::project::store;
 use super::sealing::{SealFlags, TrustFlags};
+
+commands! { #[command(subcommand)] Handoff }
 
 /// Hand an agent's session to the next agent, with evidence and without secrets
 #[derive(Subcommand)]
 pub(super) enum Handoff {
     Prepare(Prepare),
-    /// Check a handoff's files, entries, memories and ids, and scan it for secrets
-    #[command(after_help = "Example: hotmem handoff verify handoff")]
-    Verify {
-        /// The handoff: a folder, a .tar, .tar.gz or .tar.age file, or - for stdin
-        package: PathBuf,
-        #[command(flatten)]
-        trust: TrustFlags,
-    },
+    Verify(Verify),
     Inspect(Inspect),
     Hydrate(Hydrate),
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Mode {
-    /// The goal and the end of the session
-    Resume,
-    /// Every entry
-    Archive,
 }
 
 /// Write a handoff from a coding agent's session, or from a codex-export-v1
@@ -46,54 +33,54 @@ pub(super) struct Prepare {
     /// Where to write: a folder, a .tar, .tar.gz or .tar.age file, or - for a .tar on stdout
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
-    /// Your statement that this session may be captured
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    consent: String,
-    /// How much of the session to carry
-    #[arg(long, default_value = "resume", ignore_case = true)]
-    mode: Mode,
-    /// The session's id, or its start, where the source holds several
-    #[arg(long, value_name = "ID")]
-    session: Option<String>,
-    /// The name of this thread of work [default: the project's folder name]
-    #[arg(long, value_name = "NAME")]
-    label: Option<String>,
-    /// Where the project is, if not where the transcript says
-    #[arg(long, value_name = "DIR")]
-    project: Option<PathBuf>,
+    #[command(flatten)]
+    options: PrepareOptions,
     #[command(flatten)]
     seal: SealFlags,
+}
+
+#[derive(Args)]
+struct Package {
+    /// The handoff: a folder, a .tar, .tar.gz or .tar.age file, or - for stdin
+    #[arg(value_name = "PACKAGE")]
+    path: PathBuf,
+    #[command(flatten)]
+    trust: TrustFlags,
+}
+
+/// Check a handoff's files, entries, memories and ids, and scan it for secrets
+#[derive(Args)]
+#[command(after_help = "Example: hotmem handoff verify handoff")]
+pub(super) struct Verify {
+    #[command(flatten)]
+    package: Package,
 }
 
 /// Verify a handoff, and show its brief with any drift of the repository
 #[derive(Args)]
 #[command(after_help = "Example: hotmem handoff inspect handoff --brief")]
 pub(super) struct Inspect {
-    /// The handoff: a folder, a .tar, .tar.gz or .tar.age file, or - for stdin
-    package: PathBuf,
+    #[command(flatten)]
+    package: Package,
     /// Print the brief alone, to give to an agent
     #[arg(long)]
     brief: bool,
     /// A folder of the repository to compare with
     #[arg(long, value_name = "DIR", default_value = ".")]
     project: PathBuf,
-    #[command(flatten)]
-    trust: TrustFlags,
 }
 
 /// Store a handoff's brief and memories, once and all or nothing
 #[derive(Args)]
 #[command(after_help = "Example: hotmem handoff hydrate handoff --db brain.db")]
 pub(super) struct Hydrate {
-    /// The handoff: a folder, a .tar, .tar.gz or .tar.age file, or - for stdin
-    package: PathBuf,
+    #[command(flatten)]
+    package: Package,
     /// The store, which is created if need be [default: the project's]
     #[arg(long, value_name = "PATH")]
     db: Option<PathBuf>,
     #[command(flatten)]
     embedder: Embedder,
-    #[command(flatten)]
-    trust: TrustFlags,
 }
 
 fn short(id: &str) -> &str {
@@ -110,13 +97,13 @@ fn described(label: &str, handoff: &HandoffSummary) -> Summary {
 }
 
 impl Handoff {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         match self {
             Handoff::Prepare(command) => command.run(control, output),
             Handoff::Inspect(command) => command.run(control, output),
             Handoff::Hydrate(command) => command.run(control, output),
-            Handoff::Verify { package, trust } => {
-                let report = hotmem::handoffs::verify_handoff(package, &trust.options(), control)
+            Handoff::Verify(Verify { package }) => {
+                let report = hotmem::handoffs::verify_handoff(package.path, &package.trust.options(), control)
                     .map_err(Failure::invalid("handoff-verify"))?;
                 output.warn(&report.warnings);
                 let summary = Summary::new("handoff-verify")
@@ -131,12 +118,8 @@ impl Handoff {
 
 impl Prepare {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let mut options = PrepareOptions::new(self.consent);
+        let mut options = self.options;
         options.seal = self.seal.options(&self.out, output);
-        (options.session, options.label, options.project) = (self.session, self.label, self.project);
-        if let Mode::Archive = self.mode {
-            options.mode = HandoffMode::Archive;
-        }
         let report = hotmem::handoffs::prepare_handoff(self.source, self.out, &options, control)?;
         output.warn(&report.warnings);
         let summary = described("handoff-prepare", &report.summary).with("path", report.summary.path.display());
@@ -146,12 +129,12 @@ impl Prepare {
 
 impl Inspect {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report =
-            hotmem::handoffs::inspect_handoff(self.package, Some(&self.project), &self.trust.options(), control)
-                .map_err(Failure::invalid("handoff-inspect"))?;
+        let Package { path, trust } = self.package;
+        let report = hotmem::handoffs::inspect_handoff(path, Some(&self.project), &trust.options(), control)
+            .map_err(Failure::invalid("handoff-inspect"))?;
         output.warn(&report.verified.warnings);
         let brief = report.brief.as_deref().unwrap_or("This handoff has no brief.");
-        let lines = brief.lines().map(|line| Inert(line).to_string());
+        let lines = brief.lines().map(|line| Escaped(line).to_string());
         if self.brief {
             return output.report(&report, lines);
         }
@@ -176,13 +159,8 @@ fn sizes(report: &HandoffInspectReport) -> String {
 
 impl Hydrate {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = hotmem::handoffs::hydrate_handoff(
-            self.package,
-            store(self.db)?,
-            self.embedder.is_given()?,
-            &self.trust.options(),
-            control,
-        )?;
+        let (Package { path, trust }, db) = (self.package, store(self.db)?);
+        let report = hotmem::handoffs::hydrate_handoff(path, db, self.embedder.is_given()?, &trust.options(), control)?;
         output.warn(&report.warnings);
         let summary = Summary::new("handoff-hydrate")
             .with("handoff_id", &report.handoff_id)

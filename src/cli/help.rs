@@ -1,33 +1,24 @@
 //! The overview of `--help`, and `completions`.
 
 use clap::builder::PossibleValuesParser;
-use clap::{Args, Command, CommandFactory};
+use clap::{ArgAction, Args, Command, CommandFactory};
 use clap_complete::Shell;
+use hotmem::Control;
 use hotmem::records::RecordKind;
 
-use super::Cli;
 use super::output::{Failure, Output};
+use super::{Cli, JOBS};
 
-/// Every command, under the job that it is for.
-const JOBS: [(&str, &str); 8] = [
-    ("Back up and restore", "snapshot verify hydrate inspect repair diff delta"),
-    ("Use a store", "add list search forget promote candidates"),
-    ("Serve agents and programs", "mcp serve status openapi"),
-    ("Move in and out", "import export conformance"),
-    ("Hand one session over", "sessions handoff"),
-    ("Carry a project's work from agent to agent", "init setup save switch ask log done doctor withdraw hook"),
-    ("Keep typed records", "record entity memory"),
-    ("Set up a shell", "completions"),
-];
+commands! { Completions }
 
 /// The command line, with its commands listed by job.
 pub(super) fn command() -> Command {
-    let command = Cli::command();
+    let command = mark_repeatable(Cli::command());
     let (header, literal) = (command.get_styles().get_header(), command.get_styles().get_literal());
     let mut template = "{about-with-newline}\n{usage-heading} {usage}\n".to_owned();
-    for (job, names) in JOBS {
+    for (job, files) in JOBS {
         template += &format!("\n{header}{job}:{header:#}\n");
-        for each in names.split(' ').filter_map(|name| command.find_subcommand(name)) {
+        for each in command.get_subcommands().filter(|each| files.iter().any(|has| has(each.get_name()))) {
             let about = each.get_about().map(ToString::to_string).unwrap_or_default();
             template += &format!("  {literal}{:<12}{literal:#} {about}\n", each.get_name());
         }
@@ -36,6 +27,17 @@ pub(super) fn command() -> Command {
         "\n{header}Options:{header:#}\n{{options}}\n\nhotmem COMMAND --help has each command's options, and an example."
     );
     command.help_template(template)
+}
+
+/// Says in the help of each flag that takes a list that it can be repeated.
+fn mark_repeatable(command: Command) -> Command {
+    command.mut_subcommands(mark_repeatable).mut_args(|argument| match argument.get_help() {
+        Some(help) if !argument.is_positional() && matches!(argument.get_action(), ArgAction::Append) => {
+            let help = format!("{help} (repeatable)");
+            argument.help(help)
+        }
+        _ => argument,
+    })
 }
 
 /// Print a shell's completion script
@@ -47,14 +49,13 @@ pub(super) struct Completions {
 }
 
 impl Completions {
-    pub(super) fn run(self, output: &Output) -> Result<(), Failure> {
+    fn run(self, _: &Control, output: &Output) -> Result<(), Failure> {
         // `record add` reads its kind itself, so the parser has no list to offer.
         let kinds = PossibleValuesParser::new(RecordKind::ALL.iter().map(|kind| kind.name()));
         let add = |add: Command| {
-            add.mut_args(|argument| match argument.get_id() == "first" {
-                true => argument.value_parser(kinds.clone()),
-                false => argument,
-            })
+            add.mut_args(
+                |argument| if argument.get_id() == "first" { argument.value_parser(kinds.clone()) } else { argument },
+            )
         };
         let mut command = Cli::command().mut_subcommand("record", |record| record.mut_subcommand("add", add));
         let mut script = Vec::new();
@@ -70,9 +71,11 @@ mod tests {
 
     #[test]
     fn every_command_is_listed_under_one_job() {
-        let mut listed = Vec::from_iter(JOBS.iter().flat_map(|(_, names)| names.split(' ')));
         let command = Cli::command();
         let mut all = Vec::from_iter(command.get_subcommands().map(Command::get_name));
+        let help = super::command().render_help().to_string();
+        let words = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        let mut listed = Vec::from_iter(words.filter(|word| word.starts_with(char::is_alphabetic)));
         listed.sort_unstable();
         all.sort_unstable();
         assert_eq!(listed, all);

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 use hotmem::{Control, InspectOptions, InspectReport};
 
-use super::output::{Failure, Inert, Output, Summary};
+use super::output::{Escaped, Failure, Output, Summary};
 use super::project::store;
 use super::sealing::TrustFlags;
+
+commands! { Inspect, Repair }
 
 /// Say what a package, JSONL file, bundle or store holds
 #[derive(Args)]
@@ -15,35 +17,26 @@ use super::sealing::TrustFlags;
 pub(super) struct Inspect {
     /// What to look at, or - for stdin
     path: PathBuf,
-    /// Also follow file references into this folder (repeatable)
-    #[arg(long, value_name = "DIR")]
-    allow_path: Vec<PathBuf>,
+    #[command(flatten)]
+    options: InspectOptions,
     #[command(flatten)]
     trust: TrustFlags,
 }
 
 impl Inspect {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = hotmem::inspect(
-            self.path,
-            &InspectOptions { allow_paths: self.allow_path, trust: self.trust.options() },
-            control,
-        )
-        .map_err(Failure::invalid("inspect"))?;
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let options = InspectOptions { trust: self.trust.options(), ..self.options };
+        let report = hotmem::inspect(self.path, &options, control).map_err(Failure::invalid("inspect"))?;
         output.warn(&report.warnings);
         let summary = Summary::new("inspect")
             .with("format", report.format)
             .with_flag("valid", true)
             .with("record_count", report.record_count)
-            .with_signature(&report.signature);
-        let summary = report.delta.iter().fold(summary, |line, delta| line.with_counts(&super::delta::counts(delta)));
+            .with_signature(&report.signature)
+            .with_delta(report.delta.as_ref());
         let details = details(&report).into_iter().filter(|(_, value)| !value.is_empty());
-        output.report(
-            &report,
-            [summary.to_string()]
-                .into_iter()
-                .chain(details.map(|(name, value)| format!("  {name:<12}{}", Inert(value)))),
-        )
+        let details = details.map(|(name, value)| format!("  {name:<12}{}", Escaped(value)));
+        output.report(&report, [summary.to_string()].into_iter().chain(details))
     }
 }
 
@@ -57,10 +50,10 @@ pub(super) struct Repair {
 }
 
 impl Repair {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let report = hotmem::repair(store(self.db)?, control)?;
         let summary = Summary::new("repair").with_flag("rebuilt", report.rebuilt).with("path", report.path.display());
-        let problems = report.problems.named().iter().map(|fault| format!("  repaired: {}", Inert(&fault.message)));
+        let problems = report.problems.named().iter().map(|fault| format!("  repaired: {}", Escaped(&fault.message)));
         output.report(&report, [summary.to_string()].into_iter().chain(problems))
     }
 }

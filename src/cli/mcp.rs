@@ -9,6 +9,8 @@ use hotmem::server::McpServer;
 use super::output::{Failure, Output};
 use super::service::ServiceFlags;
 
+commands! { Mcp }
+
 /// Offer a store and its typed records to an agent, as an MCP server on stdin and stdout
 #[derive(Args)]
 #[command(
@@ -20,8 +22,8 @@ pub(super) struct Mcp {
 }
 
 impl Mcp {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let (location, options) = self.service.settle()?;
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let (location, options) = self.service.into_options()?;
         let server = McpServer::open(location.as_ref(), Path::new("."), options, control)?;
         output.warn(&server.warnings());
         Ok(server.run(control)?)

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 use hotmem::{Content, Control, Memory, NewMemory, Selection};
 
-use super::output::{Failure, Inert, Output, Summary};
+use super::output::{Escaped, Failure, Output, Summary};
 use super::project::store;
 use super::service::TokenFlags;
+
+commands! { Add, List, Search }
 
 const NOTHING: &str = "No memories found.";
 
@@ -39,7 +41,7 @@ pub(super) struct Add {
     /// How long that range is [default: the rest of the file]
     #[arg(long, value_name = "BYTES", conflicts_with_all = ["text", "fact"])]
     byte_length: Option<u64>,
-    /// Also follow file references into this folder (repeatable)
+    /// Also follow file references into this folder
     #[arg(long, value_name = "DIR")]
     allow_path: Vec<PathBuf>,
     /// A short description
@@ -57,7 +59,7 @@ pub(super) struct Add {
     /// After how many seconds search stops finding it
     #[arg(long, value_name = "SECONDS")]
     ttl_seconds: Option<u64>,
-    /// A label (repeatable)
+    /// A label
     #[arg(long, value_name = "NAME")]
     tag: Vec<String>,
     /// A JSON object
@@ -66,7 +68,7 @@ pub(super) struct Add {
 }
 
 impl Add {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let content = match self.file_uri {
             Some(uri) => Content::File {
                 uri,
@@ -88,48 +90,24 @@ impl Add {
     }
 }
 
-/// The options that `list` and `search` share.
-#[derive(Args)]
-struct Scope {
-    /// The store [default: the project's]
-    #[arg(long, value_name = "PATH")]
-    db: Option<PathBuf>,
-    /// Only this namespace (repeatable)
-    #[arg(long, value_name = "NAME")]
-    namespace: Vec<String>,
-    /// Only this identifier
-    #[arg(long, value_name = "NAME")]
-    identifier: Option<String>,
-    /// Only memories with this tag (repeatable: with all of them)
-    #[arg(long, value_name = "NAME")]
-    tag: Vec<String>,
-    /// Only this kind: fact, file, or a typed record's, such as decision (repeatable)
-    #[arg(long, value_name = "KIND")]
-    kind: Vec<String>,
-}
-
-impl Scope {
-    fn select(self, limit: Option<u64>) -> (Option<PathBuf>, Selection) {
-        let Self { db, namespace: namespaces, identifier, tag: tags, kind: kinds } = self;
-        (db, Selection { namespaces, identifier, tags, kinds, limit, max_chars: None })
-    }
-}
-
 /// List the memories of a store, newest first
 #[derive(Args)]
 #[command(after_help = "Example: hotmem list --db brain.db --namespace eng --limit 20")]
 pub(super) struct List {
+    /// The store [default: the project's]
+    #[arg(long, value_name = "PATH")]
+    db: Option<PathBuf>,
     #[command(flatten)]
-    scope: Scope,
+    selection: Selection,
     /// At most this many [default: all]
     #[arg(long, value_name = "COUNT")]
     limit: Option<u64>,
 }
 
 impl List {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let (db, selection) = self.scope.select(self.limit);
-        let memories = hotmem::list(store(db)?, &selection, control)?;
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let selection = Selection { limit: self.limit, ..self.selection };
+        let memories = hotmem::list(store(self.db)?, &selection, control)?;
         let line = |memory: &Memory| {
             let text = [&memory.fact_text, &memory.fact_summary].into_iter().find(|text| !text.is_empty());
             let columns = [
@@ -139,9 +117,9 @@ impl List {
                 &memory.identifier,
                 text.unwrap_or(&memory.source_uri),
             ];
-            columns.map(|column| Inert(column).to_string()).join("\t")
+            columns.map(|column| Escaped(column).to_string()).join("\t")
         };
-        output.report(&memories, memories.iter().map(line).chain(memories.is_empty().then(|| NOTHING.to_owned())))
+        output.list(&memories, memories.iter().map(line), NOTHING)
     }
 }
 
@@ -151,8 +129,11 @@ impl List {
 pub(super) struct Search {
     /// Words or a question
     query: String,
+    /// The store [default: the project's]
+    #[arg(long, value_name = "PATH")]
+    db: Option<PathBuf>,
     #[command(flatten)]
-    scope: Scope,
+    selection: Selection,
     /// At most this many
     #[arg(long, value_name = "COUNT", default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..))]
     top_k: u64,
@@ -167,17 +148,17 @@ pub(super) struct Search {
 }
 
 impl Search {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let (db, mut selection) = self.scope.select(Some(self.top_k));
-        selection.max_chars = self.max_chars;
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let selection = Selection { limit: Some(self.top_k), max_chars: self.max_chars, ..self.selection };
         let hits = match &self.url {
             Some(url) => self.token.client(url)?.search(&self.query, &selection, control)?,
-            None => hotmem::search(store(db)?, &self.query, &selection, control)?,
+            None => hotmem::search(store(self.db)?, &self.query, &selection, control)?,
         };
         let lines = (1..).zip(&hits).map(|(rank, hit)| {
-            let place = if hit.namespace.is_empty() { String::new() } else { format!(" [{}]", Inert(&hit.namespace)) };
-            format!("{rank}. [{:.4}] {}{place}: {}", hit.score, Inert(&hit.identifier), Inert(&hit.content))
+            let place =
+                if hit.namespace.is_empty() { String::new() } else { format!(" [{}]", Escaped(&hit.namespace)) };
+            format!("{rank}. [{:.4}] {}{place}: {}", hit.score, Escaped(&hit.identifier), Escaped(&hit.content))
         });
-        output.report(&hits, lines.chain(hits.is_empty().then(|| NOTHING.to_owned())))
+        output.list(&hits, lines, NOTHING)
     }
 }

@@ -1,8 +1,22 @@
 //! The command line: parses arguments, calls the library and renders its reports.
 
+/// Declares the commands of one file. Each is a type with a method `run`, and is named after that type.
+macro_rules! commands {
+    ($($(#[$attribute:meta])* $command:ident),*) => {
+        #[derive(clap::Subcommand)]
+        #[allow(clippy::large_enum_variant, reason = "a run makes one")]
+        pub(super) enum Commands { $($(#[$attribute])* $command($command),)* }
+
+        impl Commands {
+            pub(super) fn run(self, control: &hotmem::Control, output: &Output) -> Result<(), Failure> {
+                match self { $(Self::$command(command) => command.run(control, output),)* }
+            }
+        }
+    };
+}
+
 mod agents;
 mod backup;
-mod bridge;
 mod conformance;
 mod delta;
 mod diff;
@@ -13,6 +27,7 @@ mod help;
 mod inspect;
 mod mcp;
 mod memories;
+mod migration;
 mod output;
 mod progress;
 mod project;
@@ -46,97 +61,46 @@ struct Cli {
     command: Command,
 }
 
-#[derive(Subcommand)]
-enum Command {
-    Snapshot(backup::Snapshot),
-    Verify(backup::Verify),
-    Hydrate(backup::Hydrate),
-    Inspect(inspect::Inspect),
-    Repair(inspect::Repair),
-    Diff(diff::Diff),
-    #[command(subcommand)]
-    Delta(delta::Delta),
-    Add(memories::Add),
-    List(memories::List),
-    Search(memories::Search),
-    Forget(forget::Forget),
-    Promote(promotion::Promote),
-    Candidates(promotion::Candidates),
-    Mcp(mcp::Mcp),
-    Serve(serve::Serve),
-    Status(serve::Status),
-    Openapi(serve::Openapi),
-    Import(bridge::Import),
-    Export(bridge::Export),
-    #[command(subcommand)]
-    Conformance(conformance::Conformance),
-    #[command(subcommand)]
-    Handoff(handoff::Handoff),
-    Sessions(sessions::Sessions),
-    Init(project::Init),
-    Setup(agents::Setup),
-    Save(project::Save),
-    Switch(agents::Switch),
-    Ask(project::Ask),
-    Done(project::Done),
-    Log(project::Log),
-    Record(records::Record),
-    Entity(entities::Entity),
-    Memory(entities::Memory),
-    /// Say what keeps this project's memory from working, and how to mend it
-    #[command(after_help = "Example: hotmem doctor")]
-    Doctor,
-    Withdraw(project::Withdraw),
-    /// Take an agent's hook event on stdin (setup installs it)
-    #[command(after_help = r#"Example: echo '{"hook_event_name": "SessionStart", "source": "startup"}' | hotmem hook"#)]
-    Hook,
-    Completions(help::Completions),
-}
+/// A heading of `--help`, and for each of its files whether that has a command of some name.
+type Job = (&'static str, &'static [fn(&str) -> bool]);
 
-impl Command {
-    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        match self {
-            Command::Snapshot(command) => command.run(control, output),
-            Command::Verify(command) => command.run(control, output),
-            Command::Hydrate(command) => command.run(control, output),
-            Command::Inspect(command) => command.run(control, output),
-            Command::Repair(command) => command.run(control, output),
-            Command::Diff(command) => command.run(control, output),
-            Command::Delta(command) => command.run(control, output),
-            Command::Add(command) => command.run(control, output),
-            Command::List(command) => command.run(control, output),
-            Command::Search(command) => command.run(control, output),
-            Command::Promote(command) => command.run(control, output),
-            Command::Candidates(command) => command.run(control, output),
-            Command::Forget(command) => command.run(control, output),
-            Command::Mcp(command) => command.run(control, output),
-            Command::Serve(command) => command.run(control, output),
-            Command::Status(command) => command.run(control, output),
-            Command::Openapi(command) => command.run(output),
-            Command::Import(command) => command.run(control, output),
-            Command::Export(command) => command.run(control, output),
-            Command::Conformance(command) => command.run(control, output),
-            Command::Handoff(command) => command.run(control, output),
-            Command::Sessions(command) => command.run(control, output),
-            Command::Init(command) => command.run(control, output),
-            Command::Setup(command) => command.run(output),
-            Command::Save(command) => command.run(control, output),
-            Command::Switch(command) => command.run(output),
-            Command::Ask(command) => command.run(control, output),
-            Command::Done(command) => command.run(control, output),
-            Command::Log(command) => command.run(control, output),
-            Command::Record(command) => command.run(control, output),
-            Command::Entity(command) => command.run(control, output),
-            Command::Memory(command) => command.run(control, output),
-            Command::Doctor => agents::doctor(control, output),
-            Command::Withdraw(command) => command.run(control, output),
-            Command::Completions(command) => command.run(output),
-            Command::Hook => {
-                agents::hook();
-                Ok(())
+/// Joins the commands of the files, each file under the job that it is for.
+macro_rules! jobs {
+    ($($job:literal: $($file:ident),*;)*) => {
+        const JOBS: &[Job] = &[$(($job, &[$($file::Commands::has_subcommand),*]),)*];
+
+        #[derive(Subcommand)]
+        #[allow(non_camel_case_types, clippy::large_enum_variant, reason = "a run makes one, named after its file")]
+        enum Command { $($(#[command(flatten)] $file($file::Commands),)*)* }
+
+        impl Command {
+            fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+                match self { $($(Self::$file(command) => command.run(control, output),)*)* }
             }
         }
+    };
+}
+
+jobs! {
+    "Back up and restore": backup, inspect, diff, delta;
+    "Use a store": memories, forget, promotion;
+    "Serve agents and programs": mcp, serve;
+    "Move in and out": migration, conformance;
+    "Hand one session over": sessions, handoff;
+    "Carry a project's work from agent to agent": project, agents;
+    "Keep typed records": records, entities;
+    "Set up a shell": help;
+}
+
+/// The long flags of the command that is run.
+fn flags(command: &clap::Command, matches: &ArgMatches) -> Vec<String> {
+    let mut all = Vec::from_iter(command.get_arguments().filter_map(|argument| argument.get_long()).map(String::from));
+    if let Some((name, matches)) = matches.subcommand()
+        && let Some(command) = command.find_subcommand(name)
+    {
+        all.extend(flags(command, matches));
     }
+    all
 }
 
 /// Checks every argument that is a path, of whatever command.
@@ -147,22 +111,24 @@ fn check_paths(matches: &ArgMatches) -> hotmem::Result<()> {
 }
 
 pub(crate) fn main() -> ExitCode {
-    let parse = |matches: ArgMatches| Ok((Cli::from_arg_matches(&matches)?, check_paths(&matches)));
-    let (cli, checked) = match help::command().try_get_matches().and_then(parse) {
+    let mut command = help::command();
+    let parsed = command.try_get_matches_from_mut(std::env::args_os());
+    let (cli, matches) = match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
         Ok(parsed) => parsed,
         // Status 2 would block the agent that runs the hook.
         Err(error) if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|name| name == "hook") => {
-            (Cli { json: false, command: Command::Hook }, Ok(()))
+            agents::answer_hook();
+            return ExitCode::SUCCESS;
         }
         Err(error) => return output::usage_error(&error, std::env::args_os().any(|argument| argument == "--json")),
     };
     let progress = Arc::new(Progress::default());
     let control = Control::observed_by(progress.clone());
     // These wait for a person or an agent, and what they write survives a kill.
-    if !matches!(cli.command, Command::Save(_) | Command::Switch(_) | Command::Setup(_) | Command::Hook) {
+    if !matches!(matches.subcommand_name(), Some("save" | "switch" | "setup" | "hook")) {
         platform::cancel_on_signals(&control);
     }
-    let output = Output::new(cli.json, progress);
-    let outcome = checked.map_err(Failure::from).and_then(|()| cli.command.run(&control, &output));
+    let output = Output::new(cli.json, progress, flags(&command, &matches));
+    let outcome = check_paths(&matches).map_err(Failure::from).and_then(|()| cli.command.run(&control, &output));
     output.finish(outcome)
 }

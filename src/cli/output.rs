@@ -7,40 +7,29 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hotmem::{Finding, Findings, Reason};
+use hotmem::{Finding, Findings, Interface, Reason};
 use serde::Serialize;
-use serde_json::json;
 
 use super::progress::Progress;
 
 /// How many findings of one reason the text shows. `--json` has the rest.
-const SHOWN: usize = 20;
+const SHOWN: u64 = 20;
 
 /// Why a command failed.
 pub(super) struct Failure {
     findings: Findings,
     /// The label of a command whose summary says `valid`.
     verdict_of: Option<&'static str>,
-    /// In place of the usual one.
-    remedy: Option<&'static str>,
 }
 
 impl Failure {
     pub(super) fn invalid(command: &'static str) -> impl Fn(hotmem::Error) -> Self {
-        move |error| Self { findings: error.findings(), verdict_of: Some(command), remedy: None }
-    }
-
-    /// For a command that cannot go on without a record.
-    pub(super) fn unskippable(remedy: &'static str) -> impl Fn(hotmem::Error) -> Self {
-        move |error| Self {
-            remedy: error.reason().remedy().contains("--skip-invalid").then_some(remedy),
-            ..error.into()
-        }
+        move |error| Self { findings: error.findings(), verdict_of: Some(command) }
     }
 
     /// The command's own report has said what failed.
     pub(super) fn reported() -> Self {
-        Self { findings: Findings::default(), verdict_of: None, remedy: None }
+        Self { findings: Findings::default(), verdict_of: None }
     }
 
     pub(super) fn new(reason: Reason, message: impl Into<String>) -> Self {
@@ -50,20 +39,40 @@ impl Failure {
 
 impl From<hotmem::Error> for Failure {
     fn from(error: hotmem::Error) -> Self {
-        Self { findings: error.findings(), verdict_of: None, remedy: None }
+        Self { findings: error.findings(), verdict_of: None }
     }
 }
 
-/// Untrusted text on one line, with nothing that a terminal would obey.
-pub(super) struct Inert<T>(pub(super) T);
+/// What a failure prints under `--json`.
+#[derive(Serialize)]
+struct FailureReport<'a> {
+    error: ErrorReport<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    valid: Option<bool>,
+}
 
-impl<T: Display> Display for Inert<T> {
+#[derive(Serialize)]
+struct ErrorReport<'a> {
+    #[serde(flatten)]
+    first: Finding,
+    remedy: &'a str,
+    findings: &'a Findings,
+}
+
+/// Untrusted text on one line, with nothing that a terminal would obey.
+pub(super) struct Escaped<T>(pub(super) T);
+
+impl<T: Display> Display for Escaped<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let reorders_text = |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        self.0.to_string().chars().try_for_each(|character| match character.is_control() || reorders_text(character) {
-            true => write!(f, "{}", character.escape_default()),
-            false => f.write_char(character),
-        })
+        for character in self.0.to_string().chars() {
+            if character.is_control() || reorders_text(character) {
+                write!(f, "{}", character.escape_default())?;
+            } else {
+                f.write_char(character)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -77,7 +86,18 @@ impl Summary {
 
     pub(super) fn with(self, key: &str, value: impl Display) -> Self {
         let comma = if self.0.contains('=') { "," } else { "" };
-        Self(format!("{}{comma} {key}={}", self.0, Inert(value)))
+        Self(format!("{}{comma} {key}={}", self.0, Escaped(value)))
+    }
+
+    pub(super) fn with_some(self, key: &str, value: Option<impl Display>) -> Self {
+        match value {
+            Some(value) => self.with(key, value),
+            None => self,
+        }
+    }
+
+    pub(super) fn with_dry_run(self, dry_run: bool) -> Self {
+        if dry_run { self.with_flag("dry_run", true) } else { self }
     }
 
     pub(super) fn with_flag(self, key: &str, value: bool) -> Self {
@@ -104,11 +124,23 @@ pub(super) struct Output {
     json: bool,
     progress: Arc<Progress>,
     is_stdout_taken: AtomicBool,
+    /// The long flags of the command, which are all that a remedy may name.
+    flags: Vec<String>,
+}
+
+impl Interface for Output {
+    fn option(&self, name: &str) -> Option<String> {
+        (name == "help" || self.flags.iter().any(|flag| flag == name)).then(|| format!("--{name}"))
+    }
+
+    fn command(&self, words: &str) -> Option<String> {
+        Some(format!("hotmem {words}"))
+    }
 }
 
 impl Output {
-    pub(super) fn new(json: bool, progress: Arc<Progress>) -> Self {
-        Self { json, progress, is_stdout_taken: AtomicBool::new(false) }
+    pub(super) fn new(json: bool, progress: Arc<Progress>, flags: Vec<String>) -> Self {
+        Self { json, progress, flags, is_stdout_taken: AtomicBool::new(false) }
     }
 
     /// Sends reports to stderr, because stdout carries a package.
@@ -123,16 +155,14 @@ impl Output {
         text: impl IntoIterator<Item = L>,
     ) -> Result<(), Failure> {
         self.progress.clear();
-        let mut stdout: io::BufWriter<Box<dyn io::Write>> =
-            io::BufWriter::new(match self.is_stdout_taken.load(Ordering::Relaxed) {
-                true => Box::new(io::stderr().lock()),
-                false => Box::new(io::stdout().lock()),
-            });
-        let written = match self.json {
-            true => serde_json::to_writer_pretty(&mut stdout, value)
-                .map_err(io::Error::from)
-                .and_then(|()| writeln!(stdout)),
-            false => text.into_iter().try_for_each(|line| writeln!(stdout, "{line}")),
+        let is_taken = self.is_stdout_taken.load(Ordering::Relaxed);
+        let stream: Box<dyn io::Write> =
+            if is_taken { Box::new(io::stderr().lock()) } else { Box::new(io::stdout().lock()) };
+        let mut stdout = io::BufWriter::new(stream);
+        let written = if self.json {
+            serde_json::to_writer_pretty(&mut stdout, value).map_err(io::Error::from).and_then(|()| writeln!(stdout))
+        } else {
+            text.into_iter().try_for_each(|line| writeln!(stdout, "{line}"))
         };
         match written.and_then(|()| stdout.flush()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -142,6 +172,16 @@ impl Output {
         }
     }
 
+    /// Prints a list. Its text is `lines`, or `if_empty`.
+    pub(super) fn list(
+        &self,
+        items: &[impl Serialize],
+        lines: impl Iterator<Item = String>,
+        if_empty: &str,
+    ) -> Result<(), Failure> {
+        if items.is_empty() { self.report(&items, [if_empty]) } else { self.report(&items, lines) }
+    }
+
     pub(super) fn is_json(&self) -> bool {
         self.json
     }
@@ -149,9 +189,15 @@ impl Output {
     /// Lines for a person that are not the result.
     pub(super) fn note(&self, lines: &[String]) {
         if !self.json {
-            self.progress.clear();
-            to_stderr(&(lines.join("\n") + "\n"));
+            self.to_stderr(lines);
         }
+    }
+
+    fn to_stderr(&self, lines: &[String]) {
+        self.progress.clear();
+        let text = String::from_iter(lines.iter().flat_map(|line| [line, "\n"]));
+        // There is nowhere left to report that stderr is closed.
+        let _ = io::stderr().write_all(text.as_bytes());
     }
 
     /// Puts a question to the user. `None` if nobody is there to answer.
@@ -160,7 +206,7 @@ impl Output {
             return None;
         }
         self.progress.clear();
-        to_stderr(question);
+        io::stderr().write_all(question.as_bytes()).ok()?;
         Some(io::stdin().lines().next()?.ok()?.trim().to_owned())
     }
 
@@ -169,77 +215,62 @@ impl Output {
     }
 
     pub(super) fn warn(&self, warnings: &Findings) {
-        self.diagnose("Warning", warnings, SHOWN);
+        if !self.json {
+            self.warn_always(warnings);
+        }
     }
 
     /// Warns also beside JSON, for a report that has no place for warnings.
-    pub(super) fn warn_aside(&self, warnings: &Findings) {
-        self.progress.clear();
-        to_stderr(&describe("Warning", warnings, SHOWN));
+    pub(super) fn warn_always(&self, warnings: &Findings) {
+        // A conflict that is only a warning has been resolved as the user asked.
+        let remedy = |reason: Reason| (reason != Reason::IdConflict).then(|| reason.remedy_for(self));
+        self.to_stderr(&describe("Warning", warnings, SHOWN, remedy));
     }
 
     /// Lists every record that was left out.
     pub(super) fn skipped(&self, skipped: &Findings) {
-        self.diagnose("Skipped", skipped, usize::MAX);
-    }
-
-    fn diagnose(&self, label: &str, findings: &Findings, most: usize) {
-        if !self.json {
-            self.progress.clear();
-            to_stderr(&describe(label, findings, most));
-        }
+        self.note(&describe("Skipped", skipped, u64::MAX, |_| None));
     }
 
     pub(super) fn finish(&self, outcome: Result<(), Failure>) -> ExitCode {
         self.progress.clear();
-        let Err(Failure { findings, verdict_of, remedy }) = outcome else { return ExitCode::SUCCESS };
+        let Err(Failure { findings, verdict_of }) = outcome else { return ExitCode::SUCCESS };
         let Some(first) = findings.named().first() else { return ExitCode::FAILURE };
-        let remedy = remedy.unwrap_or(first.reason.remedy());
-        let mut value = json!({"error": first});
-        value["error"]["message"] = json!(first.to_string());
-        value["error"]["remedy"] = json!(remedy);
-        value["error"]["findings"] = json!(findings);
-        if verdict_of.is_some() {
-            value["valid"] = json!(false);
-        }
+        let remedy = first.reason.remedy_for(self);
+        let mut error = ErrorReport { first: first.clone(), remedy: &remedy, findings: &findings };
+        error.first.message = first.to_string();
         let verdict =
             verdict_of.map(|label| Summary::new(label).with_flag("valid", false).with("reason", first.reason));
         // With stdout gone, stderr and the exit status still tell.
-        let _ = self.report(&value, verdict);
-        let mut text = format!("Error: {}\n", Inert(first));
-        text +=
-            &describe(" also", &findings, SHOWN).split_once('\n').map_or(String::new(), |(_, rest)| rest.to_owned());
-        to_stderr(&format!("{text}{remedy}\n"));
+        let _ = self.report(&FailureReport { error, valid: verdict_of.map(|_| false) }, verdict);
+        let mut lines = vec![format!("Error: {}", Escaped(first))];
+        lines.extend(describe(" also", &findings, SHOWN, |_| None).into_iter().skip(1));
+        lines.push(remedy);
+        self.to_stderr(&lines);
         ExitCode::from(if first.reason == Reason::Usage { 2 } else { 1 })
     }
 }
 
-/// A line for each finding, up to `most` of each reason, and a count of the others.
-fn describe(label: &str, findings: &Findings, most: usize) -> String {
-    let (mut text, mut shown) = (String::new(), BTreeMap::<Reason, u64>::new());
+/// A line for each finding, up to `most` of each reason. Then for each reason a count of the others, and its remedy.
+fn describe(label: &str, findings: &Findings, most: u64, remedy: impl Fn(Reason) -> Option<String>) -> Vec<String> {
+    let (mut lines, mut shown) = (Vec::new(), BTreeMap::<Reason, u64>::new());
     for finding in findings.named() {
         let count = shown.entry(finding.reason).or_default();
-        if *count < most as u64 {
+        if *count < most {
             *count += 1;
-            text += &format!("{label}: {}\n", Inert(finding));
+            lines.push(format!("{label}: {}", Escaped(finding)));
         }
     }
     for (reason, shown) in shown {
-        match findings.count(reason) - shown {
-            0 => {}
-            more => text += &format!("{label}: {more} more with the reason {reason} (see --json)\n"),
+        let more = findings.count(reason) - shown;
+        if more > 0 {
+            lines.push(format!("{label}: {more} more with the reason {reason} (see --json)"));
         }
-        // A conflict that is only a warning has been settled as the user asked.
-        if label == "Warning" && reason != Reason::IdConflict {
-            text += &format!("  {}\n", reason.remedy());
+        if let Some(remedy) = remedy(reason) {
+            lines.push(format!("  {remedy}"));
         }
     }
-    text
-}
-
-fn to_stderr(text: &str) {
-    // There is nowhere left to report that stderr is closed.
-    let _ = io::stderr().write_all(text.as_bytes());
+    lines
 }
 
 /// Prints help, the version or a usage error.
@@ -247,7 +278,7 @@ pub(super) fn usage_error(error: &clap::Error, json: bool) -> ExitCode {
     if json && error.use_stderr() {
         let message = error.to_string();
         let message = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-        return Output::new(json, Arc::default()).finish(Err(Failure::new(Reason::Usage, message)));
+        return Output::new(json, Arc::default(), Vec::new()).finish(Err(Failure::new(Reason::Usage, message)));
     }
     let _ = error.print();
     ExitCode::from(if error.use_stderr() { 2 } else { 0 })

@@ -8,10 +8,12 @@ use hotmem::projects::{LogReport, Passage, Project, SaveOptions, SaveReport, Use
 use hotmem::records::{RecordStatus, Records};
 use hotmem::{Control, Finding, Reason};
 
-use super::output::{Failure, Inert, Output, Summary};
+use super::output::{Escaped, Failure, Output, Summary};
 use crate::platform;
 
-pub(super) fn here() -> hotmem::Result<Project> {
+commands! { Init, Save, Ask, Log, Done, Withdraw }
+
+pub(super) fn current_project() -> hotmem::Result<Project> {
     Project::find(".", User::from_env())
 }
 
@@ -23,10 +25,10 @@ pub(super) fn store(db: Option<PathBuf>) -> Result<PathBuf, Failure> {
     {
         records.refresh(&Control::default())?;
     }
-    needing_db(db.map_or_else(|| here()?.store(), Ok))
+    or_ask_for_db(db.map_or_else(|| current_project()?.store(), Ok))
 }
 
-pub(super) fn needing_db<T>(found: hotmem::Result<T>) -> Result<T, Failure> {
+pub(super) fn or_ask_for_db<T>(found: hotmem::Result<T>) -> Result<T, Failure> {
     match found {
         Err(error) if error.reason() == Reason::NoProject => {
             Err(Failure::new(Reason::Usage, "--db is needed outside a project; hotmem init makes one"))
@@ -36,9 +38,10 @@ pub(super) fn needing_db<T>(found: hotmem::Result<T>) -> Result<T, Failure> {
 }
 
 /// The start of a text, on one line.
-pub(super) fn gist(text: &str, characters: usize) -> String {
+pub(super) fn one_line(text: &str, characters: usize) -> String {
     let line = Vec::from_iter(text.split_whitespace()).join(" ");
-    Inert(line.char_indices().nth(characters).map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))).to_string()
+    Escaped(line.char_indices().nth(characters).map_or(line.clone(), |(end, _)| format!("{}…", &line[..end])))
+        .to_string()
 }
 
 /// Make this repository a hotmem project, and record your consent to capture its sessions
@@ -53,17 +56,17 @@ pub(super) struct Init {
     scope: Option<PathBuf>,
 }
 
-/// Asks which folder the project covers, if that is in doubt. With nobody to ask it is the
-/// repository, unless that would widen a consent that is given inside one of its projects.
+/// Asks which folder the project covers, if the repository holds several. Without a terminal it is the whole
+/// repository, unless the command runs inside one of its projects: that would widen the user's consent.
 fn choose_scope(output: &Output) -> Result<Option<PathBuf>, Failure> {
     let scopes = Project::scopes(".")?;
     let Some((repository, projects)) = scopes.split_first() else { return Ok(None) };
     let names = Vec::from_iter(
         projects.iter().map(|scope| scope.strip_prefix(repository).unwrap_or(scope).display().to_string()),
     );
-    let doubt = format!("{} holds several projects: {}", repository.display(), names.join(", "));
+    let ambiguity = format!("{} holds several projects: {}", repository.display(), names.join(", "));
     let list: String =
-        (1..).zip(&scopes).map(|(number, scope)| format!("{number}. {}\n", Inert(scope.display()))).collect();
+        (1..).zip(&scopes).map(|(number, scope)| format!("{number}. {}\n", Escaped(scope.display()))).collect();
     let is_inside = |here: PathBuf| projects.iter().any(|project| here.starts_with(project));
     let question = format!("This repository holds several projects.\n{list}Which folder is this one? [1] ");
     let chosen = match output.ask(&question).as_deref() {
@@ -71,16 +74,16 @@ fn choose_scope(output: &Output) -> Result<Option<PathBuf>, Failure> {
         Some(answer) => answer.parse::<usize>().ok().and_then(|number| scopes.get(number.checked_sub(1)?)),
         None if output.can_ask() || platform::real_path(".").is_ok_and(is_inside) => None,
         None => {
-            let warning = Finding::new(Reason::AmbiguousScope, format!("{doubt}. This one covers them all"));
-            output.warn_aside(&[warning].into_iter().collect());
+            let warning = Finding::new(Reason::AmbiguousScope, format!("{ambiguity}. This one covers them all"));
+            output.warn_always(&[warning].into_iter().collect());
             Some(repository)
         }
     };
-    chosen.cloned().map(Some).ok_or_else(|| Failure::new(Reason::AmbiguousScope, doubt))
+    chosen.cloned().map(Some).ok_or_else(|| Failure::new(Reason::AmbiguousScope, ambiguity))
 }
 
 impl Init {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let report = match self.scope.map_or_else(|| choose_scope(output), |scope| Ok(Some(scope)))? {
             Some(scope) => Project::init_scope(scope, &self.consent, User::from_env(), control)?,
             None => Project::init(".", &self.consent, User::from_env(), control)?,
@@ -100,13 +103,15 @@ pub(super) struct Withdraw {
 }
 
 impl Withdraw {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = here()?.withdraw(self.delete, control)?;
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let report = current_project()?.withdraw(self.delete, control)?;
         let summary =
             Summary::new("withdraw").with_flag("withdrawn", report.withdrawn).with_flag("deleted", report.deleted);
-        let hint =
-            report.kept.then(|| "What was captured is still here. hotmem withdraw --delete removes it.".to_owned());
-        output.report(&report, [summary.to_string()].into_iter().chain(hint))
+        let mut lines = vec![summary.to_string()];
+        if report.kept {
+            lines.push("What was captured is still here. hotmem withdraw --delete removes it.".to_owned());
+        }
+        output.report(&report, lines)
     }
 }
 
@@ -114,15 +119,8 @@ impl Withdraw {
 #[derive(Args)]
 #[command(after_help = "Example: hotmem save --name billing")]
 pub(super) struct Save {
-    /// The thread of work [default: the session's own, else main]
-    #[arg(long, value_name = "NAME")]
-    name: Option<String>,
-    /// The session to save: its id, or the start of it
-    #[arg(long, value_name = "ID")]
-    session: Option<String>,
-    /// A transcript to save, from outside the agents' own folders
-    #[arg(long, value_name = "PATH")]
-    source: Option<PathBuf>,
+    #[command(flatten)]
+    options: SaveOptions,
 }
 
 impl Save {
@@ -132,8 +130,7 @@ impl Save {
         output: &Output,
         attempt: impl Fn(SaveOptions) -> hotmem::Result<T>,
     ) -> Result<T, Failure> {
-        let Self { name, session, source } = self;
-        let options = SaveOptions { name, session, source, current: hotmem::handoffs::current_sessions() };
+        let options = SaveOptions { current: hotmem::handoffs::current_sessions(), ..self.options };
         let error = match attempt(options.clone()) {
             Err(error) if error.reason() == Reason::AmbiguousSession => error,
             outcome => return Ok(outcome?),
@@ -141,17 +138,16 @@ impl Save {
         let findings = error.findings();
         let sessions = Vec::from_iter(findings.named().iter().filter(|finding| finding.id.is_some()));
         let list: String =
-            (1..).zip(&sessions).map(|(number, found)| format!("{number}. {}\n", Inert(&found.message))).collect();
-        let answer =
-            Some(list).filter(|list| !list.is_empty()).and_then(|list| output.ask(&format!("{list}Which session? ")));
+            (1..).zip(&sessions).map(|(number, found)| format!("{number}. {}\n", Escaped(&found.message))).collect();
+        let answer = if list.is_empty() { None } else { output.ask(&format!("{list}Which session? ")) };
         match answer.and_then(|answer| sessions.get(answer.parse::<usize>().ok()?.checked_sub(1)?)) {
             Some(chosen) => Ok(attempt(SaveOptions { session: chosen.id.clone(), ..options })?),
             None => Err(error.into()),
         }
     }
 
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let project = here()?;
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let project = current_project()?;
         report_save("save", &self.choosing(output, |options| project.save(&options, control))?, output)
     }
 }
@@ -163,7 +159,7 @@ pub(super) fn save_lines(label: &str, report: &SaveReport) -> [String; 2] {
         .with("revision", report.revision);
     let summary =
         summary.with("agent", &report.agent).with("session_id", &report.session_id).with("status", report.status);
-    [summary.to_string(), format!("Goal: {}", gist(&report.goal, 200))]
+    [summary.to_string(), format!("Goal: {}", one_line(&report.goal, 200))]
 }
 
 fn report_save(label: &str, report: &SaveReport, output: &Output) -> Result<(), Failure> {
@@ -183,8 +179,8 @@ pub(super) struct Done {
 }
 
 impl Done {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        report_save("done", &here()?.done(self.name.as_deref(), self.note.as_deref(), control)?, output)
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        report_save("done", &current_project()?.done(self.name.as_deref(), self.note.as_deref(), control)?, output)
     }
 }
 
@@ -201,11 +197,11 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = here()?.log(self.name.as_deref(), control)?;
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let report = current_project()?.log(self.name.as_deref(), control)?;
         output.warn(&report.warnings);
         let mut lines = match &report.current {
-            Some(current) if self.brief => return output.report(&report, current.brief.lines().map(Inert)),
+            Some(current) if self.brief => return output.report(&report, current.brief.lines().map(Escaped)),
             Some(current) => {
                 [state_lines(&current.contract), decision_lines(&report), revision_lines(&report)].concat()
             }
@@ -215,7 +211,9 @@ impl Log {
             )],
         };
         let others = Vec::from_iter(report.threads.iter().filter(|name| **name != report.thread).map(String::as_str));
-        lines.extend((!others.is_empty()).then(|| format!("Other threads (--name): {}", others.join(", "))));
+        if !others.is_empty() {
+            lines.push(format!("Other threads (--name): {}", others.join(", ")));
+        }
         output.report(&report, lines)
     }
 }
@@ -224,7 +222,7 @@ pub(super) fn state_lines(contract: &Contract) -> Vec<String> {
     let drift = contract.git.drift.as_ref().map_or("unknown: there is no repository".to_owned(), |drift| {
         let moved = [("commit", &drift.head), ("branch", &drift.branch)];
         let moved =
-            moved.iter().filter_map(|(what, now)| Some(format!("the {what} is now {}", gist(now.as_ref()?, 40))));
+            moved.iter().filter_map(|(what, now)| Some(format!("the {what} is now {}", one_line(now.as_ref()?, 40))));
         let files = (!drift.files.is_empty()).then(|| format!("changed: {}", drift.files.join(", ")));
         if drift.detected { Vec::from_iter(moved.chain(files)).join("; ") } else { "none".to_owned() }
     });
@@ -237,14 +235,17 @@ pub(super) fn state_lines(contract: &Contract) -> Vec<String> {
         ("Drift", drift),
         ("Readiness", Vec::from_iter(readiness).join("; ")),
     ];
-    rows.iter().map(|(name, text)| format!("{name:<11}{}", gist(text, 300))).collect()
+    rows.iter().map(|(name, text)| format!("{name:<11}{}", one_line(text, 300))).collect()
 }
 
 fn decision_lines(report: &LogReport) -> Vec<String> {
     let latest = &report.decisions[report.decisions.len().saturating_sub(5)..];
+    if latest.is_empty() {
+        return Vec::new();
+    }
     let heading = [String::new(), format!("Latest decisions, of {}:", report.decisions.len())];
-    let rows = latest.iter().map(|decision| format!("  - {}", gist(&decision.text, 110)));
-    heading.into_iter().filter(|_| !latest.is_empty()).chain(rows).collect()
+    let rows = latest.iter().map(|decision| format!("  - {}", one_line(&decision.text, 110)));
+    heading.into_iter().chain(rows).collect()
 }
 
 fn revision_lines(report: &LogReport) -> Vec<String> {
@@ -253,9 +254,9 @@ fn revision_lines(report: &LogReport) -> Vec<String> {
         format!(
             "{:>5}  {}Z  {:<11}  {status:<11}  {}",
             revision.revision,
-            Inert(time),
-            gist(&revision.agent, 20),
-            gist(&revision.goal, 60)
+            Escaped(time),
+            one_line(&revision.agent, 20),
+            one_line(&revision.goal, 60)
         )
     });
     [String::new(), format!("Revisions of {}:", report.thread)].into_iter().chain(rows).collect()
@@ -280,7 +281,7 @@ pub(super) struct Ask {
 }
 
 /// Whether a passage holds, where that is known.
-fn standing(passage: &Passage) -> Option<String> {
+fn validity(passage: &Passage) -> Option<String> {
     if passage.status.is_none() && passage.current == Some(false) {
         return Some("not current".into());
     }
@@ -293,27 +294,28 @@ fn standing(passage: &Passage) -> Option<String> {
 }
 
 impl Ask {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let question = self.question.join(" ");
         // A fresh clone is not yet known to the index of all projects.
-        if let Ok(project) = here() {
-            output.warn_aside(&project.records()?.refresh(control)?);
+        if let Ok(project) = current_project() {
+            output.warn_always(&project.records()?.refresh(control)?);
         }
-        let passages = match self.all_projects {
-            true => hotmem::projects::ask_all_projects(&question, &User::from_env(), self.top_k, control)?,
-            false => here()?.ask(&question, self.name.as_deref(), self.top_k, control)?,
+        let passages = if self.all_projects {
+            hotmem::projects::ask_all_projects(&question, &User::from_env(), self.top_k, control)?
+        } else {
+            current_project()?.ask(&question, self.name.as_deref(), self.top_k, control)?
         };
         let lines = (1..).zip(&passages).map(|(rank, passage)| {
             let day: String = passage.date.chars().take(10).collect();
             let mut parts = vec![passage.kind.to_owned(), passage.agent.clone(), day, passage.source.clone()];
             parts.extend(passage.namespace.iter().filter(|name| !name.is_empty()).map(|name| format!("in {name}")));
-            parts.extend(passage.project.clone().into_iter().chain(standing(passage)));
-            parts.extend(
-                (!passage.governs.is_empty()).then(|| format!("governs {}", gist(&passage.governs.join(", "), 120))),
-            );
-            let origin = Inert(parts.join(", "));
-            format!("{rank}. {}\n   ({origin})", Inert(&passage.text))
+            parts.extend(passage.project.clone().into_iter().chain(validity(passage)));
+            if !passage.governs.is_empty() {
+                parts.push(format!("governs {}", one_line(&passage.governs.join(", "), 120)));
+            }
+            let origin = Escaped(parts.join(", "));
+            format!("{rank}. {}\n   ({origin})", Escaped(&passage.text))
         });
-        output.report(&passages, lines.chain(passages.is_empty().then(|| "Nothing found.".to_owned())))
+        output.list(&passages, lines, "Nothing found.")
     }
 }

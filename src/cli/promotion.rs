@@ -6,8 +6,10 @@ use clap::Args;
 use hotmem::Control;
 use hotmem::memories::{MemoryRow, Promotion};
 
-use super::output::{Failure, Inert, Output};
+use super::output::{Escaped, Failure, Output};
 use super::project::store;
+
+commands! { Promote, Candidates }
 
 /// Move a memory one step along HOT, READY, PROMOTED, ARCHIVED
 #[derive(Args)]
@@ -31,10 +33,11 @@ pub(super) struct Promote {
 }
 
 impl Promote {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let promotion = Promotion { to: self.to.parse()?, reason: self.reason, actor: self.actor };
         let report = hotmem::memories::promote(store(self.db)?, &self.memory_id, &promotion, control)?;
-        let line = format!("{}: {} (updated {})", Inert(&report.memory_id), report.promotion_state, report.updated_at);
+        let line =
+            format!("{}: {} (updated {})", Escaped(&report.memory_id), report.promotion_state, report.updated_at);
         output.report(&report, [line])
     }
 }
@@ -55,11 +58,11 @@ pub(super) struct Candidates {
 }
 
 impl Candidates {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let found =
             hotmem::memories::candidates(store(self.db)?, self.namespace.as_deref(), self.state.as_deref(), control)?;
         let line = |row: &MemoryRow| {
-            [row.id(), row.identifier(), row.promotion_state()].map(|column| Inert(column).to_string()).join("\t")
+            [row.id(), row.identifier(), row.promotion_state()].map(|column| Escaped(column).to_string()).join("\t")
         };
         output.report(&found, found.iter().map(line))
     }

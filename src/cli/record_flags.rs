@@ -8,31 +8,33 @@ use hotmem::projects::User;
 use hotmem::records::{Actor, Approach, Details, Link, NewRecord, RecordKind, Records, Relation};
 
 use super::output::Failure;
-use super::project::{here, needing_db};
+use super::project::{current_project, or_ask_for_db};
 
 #[derive(Args)]
-pub(super) struct Place {
+pub(super) struct StoreFlag {
     /// Work on this store, which is created if need be [default: the project's record files]
     #[arg(long, value_name = "PATH", global = true, display_order = 98)]
     db: Option<PathBuf>,
 }
 
-impl Place {
+impl StoreFlag {
     pub(super) fn records(&self) -> Result<Records, Failure> {
-        needing_db(self.db.as_ref().map_or_else(|| here()?.records(), |db| Records::at(db, ".", User::from_env())))
+        or_ask_for_db(
+            self.db.as_ref().map_or_else(|| current_project()?.records(), |db| Records::at(db, ".", User::from_env())),
+        )
     }
 }
 
 #[derive(Args)]
-pub(super) struct Acting {
+pub(super) struct ActorFlag {
     /// Act as an agent, whose decisions stay proposed [default inside a coding agent]
     #[arg(long, visible_alias = "proposed", display_order = 97)]
     agent: bool,
 }
 
-impl Acting {
+impl ActorFlag {
     /// No flag makes a person of an agent.
-    pub(super) fn actor(&self) -> Actor {
+    pub(super) fn get(&self) -> Actor {
         if self.agent { Actor::Agent } else { Actor::from_env() }
     }
 }
@@ -46,13 +48,13 @@ pub(super) struct Content {
     /// More, in Markdown
     #[arg(long, visible_alias = "body", value_name = "TEXT", allow_hyphen_values = true)]
     text: Option<String>,
-    /// An entity that it is about, by id or alias (repeatable)
+    /// An entity that it is about, by id or alias
     #[arg(long, visible_alias = "entity", value_name = "ENTITY")]
     about: Vec<String>,
-    /// What it applies to: a path or pattern from the project's folder, or words (repeatable)
+    /// What it applies to: a path or pattern from the project's folder, or words
     #[arg(long, value_name = "SCOPE")]
     scope: Vec<String>,
-    /// The file of a code_link. For other kinds, a file or folder of the scope (repeatable)
+    /// The file of a code_link. For other kinds, a file or folder of the scope
     #[arg(long, visible_alias = "path", value_name = "PATH")]
     file: Vec<PathBuf>,
     /// Until when it holds: a date such as 2027-03-31, or days such as 30d [evidence: 90d]
@@ -62,7 +64,7 @@ pub(super) struct Content {
     #[arg(long, value_name = "DATE", allow_hyphen_values = true)]
     revisit_on: Option<String>,
 
-    /// What any solution must respect (repeatable)
+    /// What any solution must respect
     #[arg(long, alias = "constraints", value_name = "TEXT", help_heading = "A problem or specification")]
     constraint: Vec<String>,
     /// How to tell that it is met
@@ -98,16 +100,16 @@ pub(super) struct Content {
     /// Only this function, type or constant of --file, such as Queue::push
     #[arg(long, value_name = "NAME", help_heading = "A code_link")]
     symbol: Option<String>,
-    /// The decision or specification that the code carries out (repeatable)
+    /// The decision or specification that the code carries out
     #[arg(long, value_name = "ID", help_heading = "A code_link")]
     implements: Vec<String>,
-    /// A record that it starts from, such as its problem (repeatable)
+    /// A record that it starts from, such as its problem
     #[arg(long, value_name = "ID", help_heading = "Links")]
     based_on: Vec<String>,
-    /// A specification or code_link that a decision rules (repeatable)
+    /// A specification or code_link that a decision rules
     #[arg(long, value_name = "ID", help_heading = "Links")]
     governs: Vec<String>,
-    /// Any link; hotmem record link --help lists the relations (repeatable)
+    /// Any link; hotmem record link --help lists the relations
     #[arg(long, value_name = "RELATION:ID", help_heading = "Links")]
     link: Vec<String>,
 }

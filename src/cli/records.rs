@@ -7,10 +7,11 @@ use hotmem::records::{
     Relation,
 };
 
-use super::bridge::one_of;
-use super::output::{Failure, Inert, Output, Summary};
-use super::project::gist;
-use super::record_flags::{Acting, Content, Place, link, usage};
+use super::output::{Escaped, Failure, Output, Summary};
+use super::project::one_line;
+use super::record_flags::{ActorFlag, Content, StoreFlag, link, usage};
+
+commands! { Record }
 
 const ADD: &str = "Examples:
   hotmem record add problem 'Jobs are lost on deploy' --constraint 'No new servers' --acceptance 'None is lost'
@@ -45,7 +46,7 @@ Example: hotmem record link DECISION based_on PROBLEM";
 )]
 pub(super) struct Record {
     #[command(flatten)]
-    place: Place,
+    store: StoreFlag,
     #[command(subcommand)]
     verb: Box<Verb>,
 }
@@ -65,7 +66,7 @@ enum Verb {
         #[arg(long)]
         kind: Option<String>,
         #[command(flatten)]
-        acting: Acting,
+        actor: ActorFlag,
         #[command(flatten)]
         content: Content,
     },
@@ -77,23 +78,7 @@ enum Verb {
     },
     /// List the records, newest first
     #[command(after_help = "Example: hotmem record list --kind decision --all")]
-    List {
-        /// Also those that are superseded or deprecated
-        #[arg(long)]
-        all: bool,
-        /// Only this kind (repeatable)
-        #[arg(long, value_parser = one_of(RecordKind::ALL, RecordKind::name))]
-        kind: Vec<RecordKind>,
-        /// Only this status
-        #[arg(long, value_parser = one_of(RecordStatus::ALL, RecordStatus::name))]
-        status: Option<RecordStatus>,
-        /// Only those about this entity
-        #[arg(long, visible_alias = "entity", value_name = "ENTITY")]
-        about: Option<String>,
-        /// At most this many
-        #[arg(long, value_name = "COUNT")]
-        limit: Option<usize>,
-    },
+    List(RecordFilter),
     /// Link one record to another, if their kinds allow it
     #[command(after_help = LINK, override_usage = "hotmem record link [OPTIONS] <FROM> <RELATION> <TO>")]
     Link {
@@ -104,7 +89,7 @@ enum Verb {
         #[arg(long, visible_alias = "type", value_name = "RELATION")]
         relation: Option<String>,
         #[command(flatten)]
-        acting: Acting,
+        actor: ActorFlag,
     },
     /// Put a new record, or one that exists, in the place of another. The old one is kept
     #[command(
@@ -123,7 +108,7 @@ enum Verb {
         #[arg(long, visible_alias = "by", value_name = "ID", conflicts_with = "content")]
         with: Option<String>,
         #[command(flatten)]
-        acting: Acting,
+        actor: ActorFlag,
         #[command(flatten)]
         content: Content,
     },
@@ -145,7 +130,7 @@ enum Verb {
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
         reason: String,
         #[command(flatten)]
-        acting: Acting,
+        actor: ActorFlag,
     },
     /// Report expired evidence, due revisits, changed or missing code, dangling links and broken files, and exit 1 if there are any
     #[command(after_help = "Example: hotmem record check --as-of 30d")]
@@ -164,49 +149,50 @@ enum Verb {
 }
 
 impl Record {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let records = self.place.records()?;
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let records = self.store.records()?;
         let (label, report) = match *self.verb {
-            Verb::Add { first, second, kind, acting, mut content } => {
+            Verb::Add { first, second, kind, actor, mut content } => {
                 let mut words = [kind, first, second, content.title.take()].into_iter().flatten();
                 let (name, title) = (words.next().unwrap_or_default(), words.next());
                 let kinds = Vec::from_iter(RecordKind::ALL.iter().map(|kind| kind.name())).join(", ");
                 let kind = RecordKind::named(&name.replace('-', "_"))
                     .ok_or_else(|| usage(format!("{name:?} is no kind; there are {kinds}")))?;
-                content.title = words.next().map_or(Ok(title), |_| Err(usage("the title is given twice")))?;
+                if words.next().is_some() {
+                    return Err(usage("the title is given twice"));
+                }
+                content.title = title;
                 let record = content.record(kind, &records)?;
-                ("record-add", records.add(&record, acting.actor(), control)?)
+                ("record-add", records.add(&record, actor.get(), control)?)
             }
-            Verb::Supersede { old, new, with, acting, content } => (
+            Verb::Supersede { old, new, with, actor, content } => (
                 "record-supersede",
                 match new.or(with) {
-                    Some(new) => records.link(&new, &Link::new(Relation::Supersedes, old), acting.actor(), control)?,
+                    Some(new) => records.link(&new, &Link::new(Relation::Supersedes, old), actor.get(), control)?,
                     None => {
                         let successor = content.record(records.show(&old, control)?.summary.standing.kind, &records)?;
-                        records.supersede(&old, &successor, acting.actor(), control)?
+                        records.supersede(&old, &successor, actor.get(), control)?
                     }
                 },
             ),
-            Verb::Link { words, relation, acting } => match (&words[..], &relation) {
+            Verb::Link { words, relation, actor } => match (&words[..], &relation) {
                 ([from, relation, to], None) | ([from, to], Some(relation)) => {
-                    ("record-link", records.link(from, &link(relation, to), acting.actor(), control)?)
+                    ("record-link", records.link(from, &link(relation, to), actor.get(), control)?)
                 }
                 _ => return Err(usage("a link is FROM RELATION TO, or FROM TO with --relation")),
             },
             Verb::Confirm { id, reason } => {
                 ("record-confirm", records.confirm(&id, &reason, Actor::from_env(), control)?)
             }
-            Verb::Retire { id, reason, acting } => {
-                ("record-retire", records.retire(&id, &reason, acting.actor(), control)?)
+            Verb::Retire { id, reason, actor } => {
+                ("record-retire", records.retire(&id, &reason, actor.get(), control)?)
             }
             Verb::Show { id } => {
                 let report = records.show(&id, control)?;
                 output.warn(&report.warnings);
-                return output.report(&report, whole(&report));
+                return output.report(&report, record_lines(&report));
             }
-            Verb::List { all, kind, status, about, limit } => {
-                return list(&records, &RecordFilter { kinds: kind, status, about, all, limit }, control, output);
-            }
+            Verb::List(filter) => return list(&records, &filter, control, output),
             Verb::Check { as_of } => return check(&records.check(as_of.as_deref(), control)?, output),
             Verb::Model { edition } => {
                 let switch = |edition| records.use_model(edition, Actor::from_env(), control);
@@ -215,37 +201,33 @@ impl Record {
             }
         };
         output.warn(&report.warnings);
-        output.report(&report, changed(label, &report))
+        output.report(&report, change_lines(label, &report))
     }
 }
 
-fn changed(label: &str, report: &RecordReport) -> Vec<String> {
+fn change_lines(label: &str, report: &RecordReport) -> Vec<String> {
     let (id, standing) = (&report.summary.id, report.summary.standing);
     let summary = Summary::new(label).with("id", id).with("kind", standing.kind).with("status", standing.status);
-    let mut lines = vec![report.file.iter().fold(summary, |line, file| line.with("file", file)).to_string()];
+    let mut lines = vec![summary.with_some("file", report.file.as_ref()).to_string()];
     for old in report.related.iter().filter(|other| other.outgoing && other.relation == Relation::Supersedes.name()) {
-        lines.push(format!("{} is {}: {}", Inert(&old.id), old.standing.word(), gist(&old.title, 100)));
+        lines.push(format!("{} is {}: {}", Escaped(&old.id), old.standing.word(), one_line(&old.title, 100)));
     }
     if standing.status == RecordStatus::Proposed {
-        lines.push(format!("It binds nobody until a person runs: hotmem record confirm {}", Inert(id)));
+        lines.push(format!("It binds nobody until a person runs: hotmem record confirm {}", Escaped(id)));
     }
     lines
 }
 
-fn whole(report: &RecordReport) -> Vec<String> {
-    let (record, mut rows) = (&report.summary, Vec::new());
+fn record_lines(report: &RecordReport) -> Vec<String> {
+    let record = &report.summary;
+    let current = if record.standing.current { "current" } else { "not current" };
     let due = if record.revisit_due { ", revisit due" } else { "" };
-    rows.push(("id", record.id.clone()));
-    rows.push(("kind", record.standing.kind.to_string()));
-    rows.push((
-        "status",
-        format!(
-            "{} ({}{due})",
-            record.standing.status,
-            if record.standing.current { "current" } else { "not current" }
-        ),
-    ));
-    rows.push(("by", format!("{}, {}", record.by, record.created_at)));
+    let mut rows = vec![
+        ("id", record.id.clone()),
+        ("kind", record.standing.kind.to_string()),
+        ("status", format!("{} ({current}{due})", record.standing.status)),
+        ("by", format!("{}, {}", record.by, record.created_at)),
+    ];
     for (name, act) in [("confirmed", &report.confirmed), ("retired", &report.retired)] {
         rows.extend(act.iter().map(|act| (name, format!("by {}, {} ({}) {}", act.by, act.at, act.act, act.reason))));
     }
@@ -275,33 +257,32 @@ fn whole(report: &RecordReport) -> Vec<String> {
     let rows = rows
         .iter()
         .filter(|(_, text)| !text.is_empty())
-        .map(|(name, text)| format!("{:<12} {}", Inert(name).to_string(), gist(text, usize::MAX)));
-    let text = report.text.lines().map(|line| Inert(line.replace('\t', "    ")).to_string());
-    [gist(&record.title, usize::MAX)]
-        .into_iter()
-        .chain(rows)
-        .chain((!report.text.is_empty()).then(String::new))
-        .chain(text)
-        .collect()
+        .map(|(name, text)| format!("{:<12} {}", Escaped(name).to_string(), one_line(text, usize::MAX)));
+    let mut lines = vec![one_line(&record.title, usize::MAX)];
+    lines.extend(rows);
+    if !report.text.is_empty() {
+        lines.push(String::new());
+        lines.extend(report.text.lines().map(|line| Escaped(line.replace('\t', "    ")).to_string()));
+    }
+    lines
 }
 
 fn list(records: &Records, filter: &RecordFilter, control: &Control, output: &Output) -> Result<(), Failure> {
     let list = records.list(filter, control)?;
-    output.warn_aside(&list.warnings);
+    output.warn_always(&list.warnings);
     let lines = list.records.iter().map(|record| {
         format!(
             "{:<26}  {:<13}  {:<10}  {}",
-            Inert(&record.id).to_string(),
+            Escaped(&record.id).to_string(),
             record.standing.kind,
             record.standing.word(),
-            gist(&record.title, 100)
+            one_line(&record.title, 100)
         )
     });
-    let last = match list.omitted {
-        0 => list.records.is_empty().then(|| "No records found.".to_owned()),
-        more => Some(format!("and {more} more")),
-    };
-    output.report(&list.records, lines.chain(last))
+    match list.omitted {
+        0 => output.list(&list.records, lines, "No records found."),
+        more => output.report(&list.records, lines.chain([format!("and {more} more")])),
+    }
 }
 
 fn model_lines(model: &ModelReport) -> Vec<String> {
@@ -309,7 +290,7 @@ fn model_lines(model: &ModelReport) -> Vec<String> {
         .with("active", model.active)
         .with("newest", model.newest)
         .with_flag("held", model.held);
-    let blockers = model.blocked_by.named().iter().map(|finding| format!("Blocked: {}", Inert(finding)));
+    let blockers = model.blocked_by.named().iter().map(|finding| format!("Blocked: {}", Escaped(finding)));
     [summary.to_string()].into_iter().chain(blockers).collect()
 }
 
@@ -318,8 +299,8 @@ fn check(report: &CheckRecordsReport, output: &Output) -> Result<(), Failure> {
     findings.sort_by_key(|finding| finding.reason);
     let mut lines = Vec::new();
     for alike in findings.chunk_by(|a, b| a.reason == b.reason) {
-        lines.extend(alike.iter().map(|finding| format!("{}: {}", finding.reason, Inert(finding))));
-        lines.push(format!("  {}", alike[0].reason.remedy()));
+        lines.extend(alike.iter().map(|finding| format!("{}: {}", finding.reason, Escaped(finding))));
+        lines.push(format!("  {}", alike[0].reason.remedy_for(output)));
     }
     if report.model.active < report.model.newest {
         lines.extend(model_lines(&report.model));

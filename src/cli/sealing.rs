@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use hotmem::sealing::{Prompt, Seal, Signature, SignatureState, Trust};
 
-use super::output::{Inert, Output, Summary};
+use super::output::{Escaped, Output, Summary};
 
 /// Asks on the terminal itself, so that it works in the middle of a pipeline.
 fn prompt() -> Option<Prompt> {
-    Some(Prompt::new(|question| rpassword::prompt_password(Inert(question))))
+    Some(Prompt::new(|question| rpassword::prompt_password(Escaped(question))))
 }
 
 #[derive(Args)]
@@ -17,7 +17,7 @@ pub(super) struct SealFlags {
     /// Sign the package with this OpenSSH private key
     #[arg(long, value_name = "KEY", display_order = 90)]
     sign_key: Option<PathBuf>,
-    /// Encrypt a .tar.age or a pipe to this age or SSH public key, or to a file of them (repeatable)
+    /// Encrypt a .tar.age or a pipe to this age or SSH public key, or to a file of them
     #[arg(long, value_name = "RECIPIENT", display_order = 91)]
     encrypt_to: Vec<String>,
     /// Encrypt with a passphrase, which is asked for [default for a .tar.age without --encrypt-to]
@@ -53,7 +53,7 @@ impl TrustFlags {
 
 #[derive(Args)]
 pub(super) struct IdentityFlags {
-    /// Decrypt with this age identity file or SSH private key (repeatable)
+    /// Decrypt with this age identity file or SSH private key
     #[arg(long, value_name = "FILE", display_order = 94)]
     identity: Vec<PathBuf>,
 }

@@ -8,8 +8,10 @@ use hotmem::server::{HttpOptions, HttpServer};
 use hotmem::{Control, Reason};
 use serde_json::json;
 
-use super::output::{Failure, Inert, Output, Summary};
+use super::output::{Escaped, Failure, Output, Summary};
 use super::service::{ServiceFlags, TokenFlags};
+
+commands! { Serve, Status, Openapi }
 
 #[derive(Args)]
 struct Address {
@@ -33,13 +35,13 @@ pub(super) struct Serve {
     service: ServiceFlags,
     #[command(flatten)]
     address: Address,
-    /// Also answer requests whose Host header is this name (repeatable)
+    /// Also answer requests whose Host header is this name
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
 }
 
 impl Serve {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let Address { host, port, token } = self.address;
         let server =
             HttpServer::bind(&HttpOptions { host, port, token: token.token()?, allow_hosts: self.allow_host })?;
@@ -62,14 +64,14 @@ pub(super) struct Status {
 }
 
 impl Status {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let Address { host, port, token } = self.address;
         let host = if host.contains(':') && !host.starts_with('[') { format!("[{host}]") } else { host };
         let status = token.client(&format!("http://{host}:{port}"))?.status(control)?;
         let lines = [
-            format!("Status: {}", Inert(&status.status)),
+            format!("Status: {}", Escaped(&status.status)),
             format!("Memory Count: {}", status.memory_count),
-            format!("Db Path: {}", Inert(&status.db_path)),
+            format!("Db Path: {}", Escaped(&status.db_path)),
             format!("Uptime S: {:.1}", status.uptime_s),
         ];
         output.report(&status, lines)
@@ -83,23 +85,23 @@ pub(super) struct Openapi {
     /// Write it to this file instead
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
-    /// How to spell it
+    /// The format to write it in
     #[arg(long, default_value = "json", ignore_case = true)]
-    format: Spelling,
+    format: DocumentFormat,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Spelling {
+enum DocumentFormat {
     Json,
     Yaml,
 }
 
 impl Openapi {
-    pub(super) fn run(self, output: &Output) -> Result<(), Failure> {
+    fn run(self, _: &Control, output: &Output) -> Result<(), Failure> {
         let document = hotmem::server::openapi();
         let text = match self.format {
-            Spelling::Json => format!("{document:#}\n"),
-            Spelling::Yaml => {
+            DocumentFormat::Json => format!("{document:#}\n"),
+            DocumentFormat::Yaml => {
                 serde_saphyr::to_string(&document).map_err(|error| Failure::new(Reason::Io, error.to_string()))?
             }
         };

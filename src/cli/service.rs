@@ -1,15 +1,15 @@
 //! The options that the servers and their clients share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use hotmem::projects::{Project, User};
+use hotmem::projects::User;
 use hotmem::server::{Client, Location, Service, ServiceOptions};
 use hotmem::{Control, Reason};
 
 use super::backup::Embedder;
 use super::output::{Failure, Output};
-use super::project::needing_db;
+use super::project::or_ask_for_db;
 
 #[derive(Args)]
 pub(super) struct ServiceFlags {
@@ -19,7 +19,7 @@ pub(super) struct ServiceFlags {
     /// A folder for hotmem.sqlite instead; its swap.jsonl is loaded at the start
     #[arg(long, value_name = "DIR", conflicts_with = "db")]
     mount: Option<PathBuf>,
-    /// Let requests name paths in this folder too, besides the store's (repeatable)
+    /// Let requests name paths in this folder too, besides the store's
     #[arg(long, value_name = "DIR")]
     allow_path: Vec<PathBuf>,
     /// Refuse every call that writes
@@ -27,7 +27,7 @@ pub(super) struct ServiceFlags {
     read_only: bool,
     #[command(flatten)]
     embedder: Embedder,
-    /// HotMem 0.2.6 has these two, and scripts may spell out their default.
+    /// HotMem 0.2.6 has these two, and scripts may pass their default.
     #[arg(long, hide = true, value_parser = ["none"])]
     reranker: Option<String>,
     #[arg(long, hide = true, value_parser = ["none"])]
@@ -36,7 +36,7 @@ pub(super) struct ServiceFlags {
 
 impl ServiceFlags {
     /// The store, if one is named, and the options.
-    pub(super) fn settle(self) -> Result<(Option<Location>, ServiceOptions), Failure> {
+    pub(super) fn into_options(self) -> Result<(Option<Location>, ServiceOptions), Failure> {
         self.embedder.is_given()?;
         let options =
             ServiceOptions { allow_paths: self.allow_path, read_only: self.read_only, user: User::from_env() };
@@ -45,9 +45,8 @@ impl ServiceFlags {
 
     /// Warnings go to stderr.
     pub(super) fn open(self, control: &Control, output: &Output) -> Result<Service, Failure> {
-        let (location, options) = self.settle()?;
-        let projects_store = || Ok(Location::Db(Project::find(".", options.user.clone())?.records()?.db().to_owned()));
-        let location = needing_db(location.map_or_else(projects_store, Ok))?;
+        let (location, options) = self.into_options()?;
+        let location = or_ask_for_db(location.map_or_else(|| Location::of_project(Path::new("."), &options), Ok))?;
         let service = Service::open(&location, options, control)?;
         output.warn(service.warnings());
         Ok(service)

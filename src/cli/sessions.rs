@@ -7,7 +7,9 @@ use hotmem::Control;
 use hotmem::handoffs::{AgentHomes, SessionsOptions};
 use indicatif::HumanBytes;
 
-use super::output::{Failure, Inert, Output};
+use super::output::{Escaped, Failure, Output};
+
+commands! { Sessions }
 
 /// List this project's sessions of all coding agents, best candidate for a handoff first
 #[derive(Args)]
@@ -25,7 +27,7 @@ pub(super) struct Sessions {
 }
 
 impl Sessions {
-    pub(super) fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let options = SessionsOptions {
             homes: AgentHomes::from_env(),
             project: (!self.all).then_some(self.project),
@@ -38,12 +40,12 @@ impl Sessions {
                 "{}. {} {}, {}, {}: {}\n   {}\n   {}",
                 index + 1,
                 session.agent.name(),
-                Inert(&session.id),
+                Escaped(&session.id),
                 session.updated_at,
                 HumanBytes(session.bytes),
                 session.reason,
-                Inert(session.title.as_deref().unwrap_or("(no prompt at its start)")),
-                Inert(session.path.display()),
+                Escaped(session.title.as_deref().unwrap_or("(no prompt at its start)")),
+                Escaped(session.path.display()),
             )
         });
         let none = if self.all {
@@ -51,6 +53,6 @@ impl Sessions {
         } else {
             "No sessions found for this project. --all lists every project's."
         };
-        output.report(&sessions, lines.chain(sessions.is_empty().then(|| none.to_owned())))
+        output.list(&sessions, lines, none)
     }
 }

@@ -78,6 +78,13 @@ fn best_passages(
     }
     let (query, mut found) = (subject.as_deref().unwrap_or(question), Vec::new());
     if let Some(history) = history::open(project, control)? {
+        let cleaner = reredact::cleaner_for_reading(project, control);
+        let from_history = |mut memory: Memory, score| {
+            if let Some(cleaner) = &cleaner {
+                memory.fact_text = cleaner.text(&memory.fact_text);
+            }
+            from_history(memory, score)
+        };
         let talk = Selection { namespaces: Vec::from_iter(thread.map(|name| name.to_string())), ..candidates(limit) };
         // Decisions are few, and must not be crowded out by talk.
         let decisions = Selection { identifier: Some(DECISION.into()), ..talk.clone() };

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::ask;
 use super::capture::history::{self, DECISION, HistoryEntry, OBJECTIVE};
 use super::capture::{Revision, Thread, reredact, revision};
-use crate::handoffs::{Cleaner, Contract, TaskStatus, Verification, brief};
+use crate::handoffs::{Contract, TaskStatus, Verification, brief};
 use crate::workspace::{Project, git};
 use crate::{Control, Findings, Result};
 
@@ -117,9 +117,11 @@ pub(super) fn brief(project: &Project, name: Option<&str>, control: &Control) ->
 
 pub(super) fn current(project: &Project, revision: Revision, control: &Control) -> Current {
     let Revision { number, mut contract, mut brief, .. } = revision;
-    if !reredact::is_done(project).unwrap_or(false) {
-        contract = contract.redacted_again().unwrap_or(contract);
-        brief = Cleaner::default().lines(&brief);
+    if let Some(cleaner) = reredact::cleaner_for_reading(project, control) {
+        let mut stored = serde_json::json!({"contract": contract});
+        cleaner.members(&mut stored, &["contract"]);
+        contract = serde_json::from_value(stored["contract"].take()).unwrap_or(contract);
+        brief = cleaner.lines(&brief);
     }
     // The project may have moved, and is still the repository that was recorded.
     contract.git.project = Some(project.root.display().to_string());

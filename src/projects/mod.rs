@@ -16,7 +16,7 @@
 //! ```
 
 pub(crate) mod ask;
-mod capture;
+pub(crate) mod capture;
 pub(crate) mod consent;
 mod doctor;
 mod hook;

@@ -1,4 +1,4 @@
-//! Asks a running server, ours or HotMem 0.2.6, for its status or for a search.
+//! Asks a running server, hotmem or HotMem 0.2.6, for its status or for a search.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::search::find::Hit;
 use crate::store::Selection;
 use crate::{Control, Error, Finding, Reason, Result};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const LARGEST_REPLY: usize = 1 << 30;
 
 /// The address of a server.
@@ -28,7 +28,7 @@ pub struct Client {
 }
 
 /// What a server says of itself.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Status {
     /// `ok`.
@@ -103,7 +103,7 @@ impl Client {
             .block_on(async {
                 tokio::select! {
                     reply = self.exchange(method, &url, body) => reply.map_err(|error| no_server(&error)),
-                    () = tokio::time::sleep(PATIENCE) => Err(no_server(&"it did not answer in time")),
+                    () = tokio::time::sleep(TIMEOUT) => Err(no_server(&"it did not answer in time")),
                     () = cancelled(control) => Err(Error::Interrupted),
                 }
             })?
@@ -137,7 +137,9 @@ impl Client {
             .header(header::HOST, authority.as_str())
             .header(header::CONTENT_TYPE, "application/json")
             .body(Body::from(body))?;
-        request.headers_mut().extend(self.authorization.clone().map(|value| (header::AUTHORIZATION, value)));
+        if let Some(authorization) = &self.authorization {
+            request.headers_mut().insert(header::AUTHORIZATION, authorization.clone());
+        }
         let (head, body) = sender.send_request(request).await?.into_parts();
         Ok(Response::from_parts(head, to_bytes(Body::new(body), LARGEST_REPLY).await?.into()))
     }

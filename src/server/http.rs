@@ -5,7 +5,7 @@ mod call;
 mod connections;
 mod guard;
 mod openapi;
-mod routes;
+pub(super) mod routes;
 
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::Path;

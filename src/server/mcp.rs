@@ -1,7 +1,7 @@
 //! The Model Context Protocol, on stdin and stdout.
 
-mod arguments;
-mod tools;
+pub(super) mod arguments;
+pub(super) mod tools;
 mod workspace;
 
 use std::path::Path;
@@ -13,12 +13,14 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde_json::Value;
 
-use self::tools::{TOOLS, Tool};
+use self::tools::Tool;
 pub use self::workspace::McpServer;
-use super::cancelled;
-use super::reply::{Answer, Refusal};
+use super::refusal::{Caller, Refusal};
+use super::verbs::VERBS;
+use super::{NoArguments, cancelled};
 use crate::error::At;
 use crate::{Control, Finding, Reason, Result, finding};
 
@@ -61,19 +63,32 @@ impl McpServer {
         outcome
     }
 
-    fn offers(&self, tool: &Tool) -> bool {
-        tool.is_read_only() || !self.is_read_only()
+    fn tools(&self) -> impl Iterator<Item = &'static Tool> {
+        let is_read_only = self.is_read_only();
+        VERBS.tools.iter().filter(move |tool| tool.is_read_only() || !is_read_only)
     }
 
-    fn call(&self, request: CallToolRequestParams) -> Answer {
-        let unknown =
-            || Refusal::new(404, "unknown_tool", format!("unknown tool: {}", finding::excerpt(&request.name)));
-        let tool = TOOLS.iter().find(|tool| tool.name == request.name).ok_or_else(unknown)?;
-        if !self.offers(tool) {
-            return Err(Refusal::read_only());
-        }
+    fn call(&self, request: CallToolRequestParams) -> CallToolResult {
+        let tool = VERBS.tools.iter().find(|tool| tool.name == request.name);
         let _running = self.begin_call();
-        (tool.call)(self, request.arguments.unwrap_or_default())
+        let answer = match tool {
+            None => {
+                Err(Refusal::new(404, "unknown_tool", format!("unknown tool: {}", finding::excerpt(&request.name))))
+            }
+            Some(tool) if self.is_read_only() && !tool.is_read_only() => Err(Refusal::read_only()),
+            Some(tool) => (tool.handler)(self, request.arguments.unwrap_or_default()),
+        };
+        match answer {
+            Ok(reply) => CallToolResult::success(vec![ContentBlock::text(reply)]),
+            Err(refusal) => {
+                let tools = &Vec::from_iter(self.tools().map(|tool| tool.name));
+                let arguments = match tool {
+                    Some(tool) => tool.arguments,
+                    None => NoArguments::json_schema,
+                };
+                CallToolResult::error(vec![ContentBlock::text(failure(refusal.body_for(&Caller { arguments, tools })))])
+            }
+        }
     }
 }
 
@@ -89,9 +104,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(
-            TOOLS.iter().filter(|tool| self.0.offers(tool)).map(Tool::describe).collect(),
-        ))
+        Ok(ListToolsResult::with_all_items(self.0.tools().map(Tool::describe).collect()))
     }
 
     async fn call_tool(
@@ -100,19 +113,15 @@ impl ServerHandler for Handler {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let server = self.0.clone();
-        let answer = tokio::task::spawn_blocking(move || server.call(request)).await;
-        let result = match answer.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
-            Ok(reply) => CallToolResult::success(vec![ContentBlock::text(reply)]),
-            Err(refusal) => CallToolResult::error(vec![ContentBlock::text(failure(&refusal))]),
-        };
-        Ok(result.into())
+        let result = tokio::task::spawn_blocking(move || server.call(request)).await;
+        Ok(result.map_err(|error| ErrorData::internal_error(error.to_string(), None))?.into())
     }
 }
 
 /// Over MCP, HotMem 0.2.6 has the sentence under `error`, where HTTP has a code.
-fn failure(refusal: &Refusal) -> String {
-    let mut body = json!(refusal);
-    let code = std::mem::replace(&mut body["error"], json!(refusal.to_string()));
+fn failure(mut body: Value) -> String {
+    let message = body["message"].take();
+    let code = std::mem::replace(&mut body["error"], message);
     if let Some(body) = body.as_object_mut() {
         body.retain(|key, _| key != "message" && key != "detail");
         body.entry("reason").or_insert(code);

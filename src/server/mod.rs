@@ -4,11 +4,14 @@
 mod client;
 mod http;
 mod mcp;
+mod refusal;
 mod reply;
 mod request;
 mod schemas;
 mod service;
 mod unknown_key;
+mod verbs;
+mod with_path;
 
 use std::time::Duration;
 
@@ -19,7 +22,7 @@ use self::request::*;
 pub use self::service::{Location, Service, ServiceOptions};
 use crate::Control;
 
-/// Every reply of ours has this header.
+/// Every reply of this server has this header, and none of HotMem 0.2.6.
 const VERSION_HEADER: &str = "x-hotmem-version";
 
 /// Ends once `control` is cancelled.

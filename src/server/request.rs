@@ -1,4 +1,5 @@
-//! The arguments of each call. Their comments are the descriptions that clients and models read.
+//! The arguments of the calls whose keys are not those of the library's options.
+//! Their comments are the descriptions that clients and models read.
 //! Each type refuses a key that it does not know, since a filter that is ignored widens the call.
 
 use schemars::JsonSchema;
@@ -11,10 +12,10 @@ use crate::lenient::{names, scalar, some_names};
 /// The arguments of a call that has none.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Nothing {}
+pub(crate) struct NoArguments {}
 
 /// One memory: a fact, or a reference to a byte range of a file.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AddRequest {
     /// What the memory is about, such as billing/refunds.
@@ -56,7 +57,7 @@ pub(crate) struct AddRequest {
 }
 
 /// Words or a question to find memories for.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SearchRequest {
     /// Words or a whole question. It is only ever text.
@@ -84,7 +85,7 @@ pub(crate) struct SearchRequest {
 }
 
 /// Which memories to list, newest first.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ListRequest {
     /// Only this identifier.
@@ -100,7 +101,7 @@ pub(crate) struct ListRequest {
 }
 
 /// The memories of one identifier that have not expired, by the time of their creation.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MemoriesRequest {
     /// What the memories are about.
@@ -114,64 +115,8 @@ pub(crate) struct MemoriesRequest {
     pub(crate) namespace: Option<String>,
 }
 
-/// Where and how to export the store.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct SnapshotRequest {
-    /// A .jsonl or .jsonl.gz file, or else a folder. The default is swap.jsonl.
-    pub(crate) path: Option<String>,
-    /// Another name for path.
-    pub(crate) file: Option<String>,
-    /// Write a hotmem-interchange-v1 package, and not a Snapshot v2.
-    #[serde(default, deserialize_with = "scalar")]
-    pub(crate) package: bool,
-    /// Compress the payload. For a folder this implies package.
-    #[serde(default, deserialize_with = "scalar")]
-    pub(crate) gz: bool,
-    /// Copy the bytes of file-backed memories into a Snapshot v2.
-    #[serde(default, deserialize_with = "scalar")]
-    pub(crate) copy_attachments: bool,
-    /// Export only these namespaces.
-    #[serde(default, deserialize_with = "some_names", skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(min = 1))]
-    pub(crate) namespace: Vec<String>,
-}
-
-/// What to restore into the store, all or nothing.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct HydrateRequest {
-    /// A package, a JSONL file, a Markdown bundle or another store. The default is swap.jsonl.
-    pub(crate) path: Option<String>,
-    /// Another name for path.
-    pub(crate) file: Option<String>,
-    /// Report what would happen, and change nothing.
-    #[serde(default, deserialize_with = "scalar")]
-    pub(crate) dry_run: bool,
-    /// Leave out invalid records, and list them.
-    #[serde(default, deserialize_with = "scalar")]
-    pub(crate) skip_invalid: bool,
-    /// What to do when an id is in use for other content. The default is to stop.
-    pub(crate) on_conflict: Option<ConflictChoice>,
-    /// Restore only these namespaces.
-    #[serde(default, deserialize_with = "some_names", skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(min = 1))]
-    pub(crate) namespace: Vec<String>,
-}
-
-/// Keep the stored row, replace it, or keep both under two ids.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[schemars(inline)]
-// A doc comment on a variant would turn the schema's plain enum into a oneOf.
-pub(crate) enum ConflictChoice {
-    Keep,
-    Replace,
-    Both,
-}
-
 /// A package or JSONL file to check.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct VerifyRequest {
     /// The package or file.
@@ -182,7 +127,7 @@ pub(crate) struct VerifyRequest {
 }
 
 /// A session to write a handoff from.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HandoffPrepareRequest {
     /// A codex-export-v1 folder, or an agent's transcript of a project with recorded consent.
@@ -198,7 +143,7 @@ pub(crate) struct HandoffPrepareRequest {
 }
 
 /// A handoff to read.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HandoffPackageRequest {
     /// The path of the hotmem-handoff-v1 package.
@@ -220,7 +165,7 @@ pub(crate) enum Profile {
 }
 
 /// How to return a memory as JSON.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HydrateOneRequest {
     /// How much of it to return.
@@ -232,7 +177,7 @@ pub(crate) struct HydrateOneRequest {
 }
 
 /// Several memories to return as JSON.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HydrateBatchRequest {
     /// Their ids.
@@ -247,7 +192,7 @@ pub(crate) struct HydrateBatchRequest {
 }
 
 /// Which file references to list.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FilesRequest {
     /// Only this identifier.
@@ -255,7 +200,7 @@ pub(crate) struct FilesRequest {
 }
 
 /// Which events to list.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EventsRequest {
     /// Only those about this memory.
@@ -280,7 +225,7 @@ pub(crate) struct EventsRequest {
 }
 
 /// One step along HOT, READY, PROMOTED, ARCHIVED.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PromoteRequest {
     /// The state after the memory's own.
@@ -292,7 +237,7 @@ pub(crate) struct PromoteRequest {
 }
 
 /// Whether a memory is a candidate for promotion.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CandidateRequest {
     /// With false, clear the flag.
@@ -303,7 +248,7 @@ pub(crate) struct CandidateRequest {
 }
 
 /// Which candidates to list.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CandidatesRequest {
     /// Only this namespace.
@@ -313,7 +258,7 @@ pub(crate) struct CandidatesRequest {
 }
 
 /// The memories in one promotion state.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ByStateRequest {
     /// HOT, READY, PROMOTED or ARCHIVED.

@@ -21,9 +21,11 @@ use serde_json::json;
 
 use self::committer::Committer;
 use self::mount::MOUNTED_STORE;
+pub(super) use self::reading::MemoryContent;
 use self::start_up::StartUp;
-use super::reply::{Answer, Refusal, Reply};
-use super::{ListRequest, SearchRequest};
+use super::refusal::{Answer, Refusal};
+use super::reply::Memories;
+use super::{ListRequest, SearchRequest, Status};
 use crate::backup::hydrate::SWAP;
 use crate::error::At;
 use crate::format::files::confinement::Confinement;
@@ -34,7 +36,7 @@ use crate::search::searcher::Searcher;
 use crate::store::bounds::confinement;
 use crate::store::{self, Selection, Store};
 use crate::workspace::{Project, User};
-use crate::{Control, Finding, Findings, Reason, Result};
+use crate::{Control, Finding, Findings, Hit, Memory, Reason, Result};
 
 /// How many items one page of a listing has.
 const LARGEST_PAGE: u32 = 1000;
@@ -50,6 +52,13 @@ pub enum Location {
     Mount(PathBuf),
 }
 
+impl Location {
+    /// The store of the project that `folder` lies in. With `options.read_only`, finding it writes nothing.
+    pub fn of_project(folder: &Path, options: &ServiceOptions) -> Result<Self> {
+        Ok(Self::Db(options.project(folder)?.records()?.db().to_owned()))
+    }
+}
+
 /// Options of [`Service::open`].
 #[derive(Clone, Debug, Default)]
 pub struct ServiceOptions {
@@ -59,6 +68,17 @@ pub struct ServiceOptions {
     pub read_only: bool,
     /// Whose records of consent count.
     pub user: User,
+}
+
+impl ServiceOptions {
+    /// The project that `folder` lies in. Its old captures are redacted again, unless the service is read-only.
+    pub(super) fn project(&self, folder: &Path) -> Result<Project> {
+        if self.read_only {
+            Ok(Project { is_read_only: true, ..Project::locate(folder, self.user.clone())? })
+        } else {
+            Project::find(folder, self.user.clone())
+        }
+    }
 }
 
 /// An open store, and the calls on it. They block, and any number of threads may make them.
@@ -95,15 +115,15 @@ impl Service {
         let (searcher, mut warnings) = (Arc::new(Searcher::new(&db)), Findings::default());
         let mut committer = None;
         if !options.read_only {
-            let (start_up, mut overdue) = (StartUp { db: db.clone(), mounted, project: project.clone() }, None);
+            let (start_up, mut deferred) = (StartUp { db: db.clone(), mounted, project: project.clone() }, None);
             if store::is_locked(&db, control)? {
                 let message = "another program holds the write lock, so writes and a mount's swap file wait for it";
                 warnings.push(Finding::new(Reason::StoreBusy, message).in_file(&db));
-                overdue = Some(start_up);
+                deferred = Some(start_up);
             } else {
                 warnings = start_up.run(control)?;
             }
-            committer = Some(Committer::start(&db, searcher.clone(), overdue)?);
+            committer = Some(Committer::start(&db, searcher.clone(), deferred)?);
         }
         let confinement = match project {
             // A fresh clone, which is served from its record files alone.
@@ -138,18 +158,18 @@ impl Service {
         &self.warnings
     }
 
-    /// `status`, `memory_count`, `db_path`, `uptime_s` and `embedding`.
-    pub(crate) fn health(&self) -> Answer {
-        Ok(Reply::of(&json!({"status": "ok"}))
-            .with("memory_count", &self.read(|store| store.memory_count())?)
-            .with("db_path", &self.db.to_string_lossy())
-            .with("uptime_s", &((self.started.elapsed().as_secs_f64() * 10.0).round() / 10.0))
-            .with("embedding", &json!({"model": HASH_MODEL, "dim": HASH_DIM})))
+    pub(crate) fn health(&self) -> Answer<Status> {
+        Ok(Status {
+            status: "ok".into(),
+            memory_count: self.read(|store| store.memory_count())?.unsigned_abs(),
+            db_path: self.db.display().to_string(),
+            uptime_s: (self.started.elapsed().as_secs_f64() * 10.0).round() / 10.0,
+            embedding: json!({"model": HASH_MODEL, "dim": HASH_DIM}),
+        })
     }
 
-    /// The best `memories` for a query, in the shape of chat messages.
-    pub(crate) fn search(&self, request: SearchRequest) -> Answer {
-        let started = Instant::now();
+    /// The best memories for a query, in the shape of chat messages.
+    pub(crate) fn search(&self, request: SearchRequest) -> Answer<Memories<Hit>> {
         let top_k = request.top_k.unwrap_or(5);
         if !(1..=100).contains(&top_k) {
             return Err(Refusal::invalid("value_error", &["body", "top_k"], "must lie between 1 and 100"));
@@ -173,12 +193,11 @@ impl Service {
                 hits => hits,
             }
         })?;
-        Ok(Reply::listing("memories", &hits).timed(started))
+        Ok(hits.into())
     }
 
     /// The newest `memories`, expired and archived ones included.
-    pub(crate) fn list(&self, request: ListRequest) -> Answer {
-        let started = Instant::now();
+    pub(crate) fn list(&self, request: ListRequest) -> Answer<Memories<Memory>> {
         let limit = page_size(request.limit.map(|limit| limit.try_into().unwrap_or(i64::MAX)))?;
         let selection = Selection {
             namespaces: request.namespace,
@@ -186,7 +205,7 @@ impl Service {
             limit: Some(limit.into()),
             ..Selection::default()
         };
-        Ok(Reply::listing("memories", &self.read(|store| store.list(&selection))?).timed(started))
+        Ok(self.read(|store| store.list(&selection))?.into())
     }
 
     /// A project's store is the index of its record files, which a pull or an editor may have changed.
@@ -197,7 +216,7 @@ impl Service {
         }
     }
 
-    /// What `read` makes of one state of the store.
+    /// Runs `read` on one consistent state of the store.
     fn read<T>(&self, read: impl FnMut(Store) -> Result<T>) -> Result<T> {
         self.with_current_store(|db| Store::reading(db, &self.control, read))
     }

@@ -2,7 +2,7 @@
 
 use crate::finding::excerpt;
 
-/// What other memory systems call our keys.
+/// What other memory systems call these keys.
 const OTHER_NAMES: [(&str, &[&str]); 6] = [
     ("namespace", &["user", "userid", "tenant", "tenantid", "owner", "agentid", "groupid", "filter", "filters", "ns"]),
     ("top_k", &["limit", "k", "n", "maxresults"]),
@@ -12,7 +12,7 @@ const OTHER_NAMES: [(&str, &[&str]); 6] = [
     ("gz", &["gzip", "compress"]),
 ];
 
-/// The least Jaro-Winkler similarity of a key and a misspelling of it.
+/// The least Jaro-Winkler similarity of a key and a typo of it.
 const LEAST_SIMILARITY: f64 = 0.8;
 
 pub(super) struct UnknownKey<'a> {

@@ -10,5 +10,7 @@ mod guards;
 mod lifecycle;
 #[cfg(unix)]
 mod live;
+mod openapi;
+mod remedies;
 mod routes;
-mod server;
+pub mod server;

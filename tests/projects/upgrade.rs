@@ -2,7 +2,11 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use super::shop::{GOAL, Shop, THREAD};
+use crate::http::server::Server;
+use crate::support::mcp::Mcp;
 
 const CAPTURED: &str = ".hotmem/local/captured";
 /// The second is the first as the full-text index keeps it.
@@ -28,11 +32,28 @@ fn opening_a_project_leaves_no_byte_of_an_old_secret_and_loses_nothing_else() {
     let shop = old_project();
     let log = shop.ok("log");
     assert_clean(&shop);
-    assert_eq!((log["revisions"].as_array().unwrap().len(), &log["warnings"]), (2, &serde_json::json!([])));
+    assert_eq!((log["revisions"].as_array().unwrap().len(), &log["warnings"]), (2, &json!([])));
     assert!(log["current"]["brief"].as_str().unwrap().contains(GOAL));
     assert!(log["decisions"].to_string().contains("keep the rates in a table"));
     assert!(shop.ok("ask discount").to_string().contains("[REDACTED:password]"));
     shop.ok(&format!("handoff verify {THREAD}/000001"));
+}
+
+#[test]
+fn a_read_only_server_writes_nothing_and_hands_out_no_old_secret() {
+    let shop = old_project();
+    let (before, revision) = (shop.files(), shop.path(&format!("{THREAD}/000001")));
+    let server = Server::start(&shop, "--read-only");
+    server.post("/v1/handoff/verify", json!({"package": revision})).refused(403, "path_not_allowed");
+    let mut mcp = Mcp::start(shop.command("mcp --read-only"));
+    mcp.refuses("handoff_inspect", json!({"package": revision}), "path_not_allowed");
+    let mut said = mcp.ok("resume_brief", json!({})).to_string();
+    for question in ["discount", "password", "card 4012", "Globex", "what did we decide?"] {
+        said += &mcp.ok("ask", json!({"question": question, "top_k": 100})).to_string();
+    }
+    assert!(said.contains("[REDACTED:password]") && !SECRETS.iter().any(|secret| said.contains(secret)), "{said}");
+    drop((server, mcp));
+    assert_eq!(shop.files(), before);
 }
 
 #[test]

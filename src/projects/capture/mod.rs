@@ -4,7 +4,7 @@ pub(super) mod choose;
 pub(super) mod folder;
 pub(super) mod history;
 mod launch;
-pub(super) mod reredact;
+pub(crate) mod reredact;
 pub(super) mod revision;
 pub(super) mod tracked;
 

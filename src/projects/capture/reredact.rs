@@ -30,6 +30,18 @@ pub(crate) fn is_done(project: &Project) -> Result<bool> {
     Ok(!project.local(CAPTURED)?.exists() || project.captured(REDACTION_MARK)?.exists())
 }
 
+/// What to clean captured text with as it is read, if the files could not be redacted again.
+pub(crate) fn cleaner_for_reading(project: &Project, control: &Control) -> Option<Cleaner> {
+    if is_done(project).unwrap_or(false) {
+        return None;
+    }
+    let mut cleaner = Cleaner::default();
+    if let Ok(Some(history)) = history::open(project, control) {
+        history.list(&Selection::default()).iter().flatten().for_each(|row| cleaner.learn_from(&row.fact_text));
+    }
+    Some(cleaner)
+}
+
 pub(crate) fn run(project: &Project, control: &Control) -> Result<()> {
     if project.is_read_only || is_done(project)? {
         return Ok(());

@@ -12,20 +12,20 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::memories::read::MemoryBytes;
-use crate::server::reply::{Answer, Refusal};
+use crate::server::refusal::{Answer, Refusal};
 use crate::{Reason, limits};
 
-/// A request with a body up to this size never waits for room.
+/// A request with a body up to this size needs no permit.
 pub(super) const SMALL: usize = 64 << 10;
 /// How long a client may take to send a body.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a refused body is still read, so that its sender gets to see the refusal.
 const LINGER: Duration = Duration::from_secs(5);
 
 /// Bounds the memory that all large bodies take together.
 static LARGE_BODIES: Semaphore = Semaphore::const_new(32);
 
-/// The body, and its share of the room, which is held until the request is answered.
+/// The body, and the permit of a large one, which is held until the request is answered.
 pub(super) async fn read(body: &mut Incoming) -> Answer<(Vec<u8>, Option<SemaphorePermit<'static>>)> {
     let too_large = || {
         Refusal::new(
@@ -38,20 +38,20 @@ pub(super) async fn read(body: &mut Incoming) -> Answer<(Vec<u8>, Option<Semapho
         return Err(too_large());
     }
     let late = |_| Refusal::new(408, Reason::TimedOut.code(), "the body did not arrive in time");
-    let (mut bytes, mut room, mut deadline) = (Vec::new(), None, Instant::now() + PATIENCE);
+    let (mut bytes, mut permit, mut deadline) = (Vec::new(), None, Instant::now() + TIMEOUT);
     while let Some(frame) = timeout_at(deadline, next(body)).await.map_err(late)? {
         let frame = frame.map_err(|error| Refusal::new(400, "broken_body", error.to_string()))?;
         let data = frame.into_data().unwrap_or_default();
         if bytes.len() + data.len() > limits::REQUEST_BYTES {
             return Err(too_large());
         }
-        if bytes.len() + data.len() > SMALL && room.is_none() {
-            room = LARGE_BODIES.acquire().await.ok();
-            deadline = Instant::now() + PATIENCE;
+        if bytes.len() + data.len() > SMALL && permit.is_none() {
+            permit = LARGE_BODIES.acquire().await.ok();
+            deadline = Instant::now() + TIMEOUT;
         }
         bytes.extend_from_slice(&data);
     }
-    Ok((bytes, room))
+    Ok((bytes, permit))
 }
 
 /// Closing a connection with unread data resets it, which can destroy the reply on its way.

@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 
 use super::routes::Input;
 use crate::finding::excerpt;
-use crate::server::Nothing;
-use crate::server::reply::{Answer, Refusal};
+use crate::server::NoArguments;
+use crate::server::refusal::{Answer, Refusal};
 use crate::server::unknown_key::UnknownKey;
 
 /// A request that has been read whole.
@@ -32,17 +32,16 @@ impl Call {
     }
 
     /// Refuses arguments in a part of the request that its route does not read.
-    pub(super) fn check_unread_parts(&self, input: &Input) -> Answer<()> {
+    pub(super) fn check_unread_parts(&self, input: Input) -> Answer<()> {
         let misplaced = |part, message| Err(Refusal::invalid("extra_forbidden", &[part], message));
         let has_query = self.uri.query().is_some_and(|query| !query.is_empty());
         match input {
-            Input::Json(_) | Input::JsonOrNothing(_) if has_query => {
+            Input::Json | Input::JsonOrNothing if has_query => {
                 misplaced("query", "a POST takes its arguments in the JSON body, and none in the query string")
             }
-            Input::Nothing | Input::Query(_) if self.has_body() && self.json::<Nothing>().is_err() => {
+            Input::Query if self.has_body() && self.json::<NoArguments>().is_err() => {
                 misplaced("body", "a GET takes its arguments in the query string, and none in a body")
             }
-            Input::Nothing => self.query::<Nothing>().map(drop),
             _ => Ok(()),
         }
     }

@@ -32,15 +32,15 @@ const MOST_CONNECTIONS: u64 = 1024;
 /// How long a connection may take to send the head of its next request.
 const IDLE: Duration = Duration::from_secs(60);
 const LONGEST_HEAD: usize = 64 << 10;
-/// At the end, how long requests that are already on their way have to arrive.
-const LAST_CALL: Duration = Duration::from_millis(100);
+/// How long requests on their way may take to arrive at the end, and how often a full server looks for an idle connection.
+const SHORT_WAIT: Duration = Duration::from_millis(100);
 /// At the end, how long a client has to finish sending or receiving.
 const GRACE: Duration = Duration::from_secs(10);
 
 /// Since when a connection has waited for its client. `None` while the store works for it.
 type Waiting = Arc<Mutex<Option<Instant>>>;
 
-struct Site {
+struct Endpoint {
     routes: TowerToHyperService<Router>,
     guard: Guard,
 }
@@ -52,7 +52,7 @@ struct Connections {
 }
 
 impl Connections {
-    async fn one_ends(&mut self) -> Option<()> {
+    async fn join_next(&mut self) -> Option<()> {
         let ended = self.tasks.join_next_with_id().await?;
         self.open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
         Some(())
@@ -62,7 +62,9 @@ impl Connections {
     fn close_slowest(&mut self, at_least: Duration) -> bool {
         let waiting = self.open.iter().filter_map(|(id, (_, waiting))| Some(((*waiting.lock())?, *id)));
         let slowest = waiting.min_by_key(|(since, _)| *since).filter(|(since, _)| since.elapsed() >= at_least);
-        slowest.and_then(|(_, id)| self.open.remove(&id)).map(|(task, _)| task.abort()).is_some()
+        let Some((task, _)) = slowest.and_then(|(_, id)| self.open.remove(&id)) else { return false };
+        task.abort();
+        true
     }
 }
 
@@ -76,23 +78,23 @@ pub(super) async fn serve(
     let listener = TcpListener::from_std(listener)?;
     // The other half is for the store and the files that requests name.
     let most = (platform::allow_open_files(2 * MOST_CONNECTIONS) / 2) as usize;
-    let site = Arc::new(Site { routes: TowerToHyperService::new(router), guard });
+    let endpoint = Arc::new(Endpoint { routes: TowerToHyperService::new(router), guard });
     let (stop, stopping) = watch::channel(false);
     let mut connections = Connections::default();
     let mut end = pin!(async {
         cancelled(control).await;
-        sleep(LAST_CALL).await;
+        sleep(SHORT_WAIT).await;
     });
     loop {
-        let is_full = connections.open.len() > most && !connections.close_slowest(LAST_CALL);
+        let is_full = connections.open.len() > most && !connections.close_slowest(SHORT_WAIT);
         tokio::select! {
             () = &mut end => break,
-            Some(()) = connections.one_ends() => {}
-            () = sleep(LAST_CALL), if is_full => {}
+            Some(()) = connections.join_next() => {}
+            () = sleep(SHORT_WAIT), if is_full => {}
             accepted = listener.accept(), if !is_full => match accepted {
                 Ok((stream, _)) => {
                     let waiting = Arc::new(Mutex::new(Some(Instant::now())));
-                    let task = connections.tasks.spawn(converse(stream, site.clone(), waiting.clone(), stopping.clone()));
+                    let task = connections.tasks.spawn(serve_connection(stream, endpoint.clone(), waiting.clone(), stopping.clone()));
                     connections.open.insert(task.id(), (task, waiting));
                 }
                 // The client has gone already, or the system is short of something for now.
@@ -103,18 +105,23 @@ pub(super) async fn serve(
     drop(listener);
     stop.send_replace(true);
     let stopped = Instant::now();
-    while timeout(LAST_CALL, connections.one_ends()).await != Ok(None) {
+    while timeout(SHORT_WAIT, connections.join_next()).await != Ok(None) {
         while stopped.elapsed() >= GRACE && connections.close_slowest(GRACE) {}
     }
     Ok(())
 }
 
-async fn converse(stream: TcpStream, site: Arc<Site>, waiting: Waiting, mut stopping: watch::Receiver<bool>) {
-    // Without this, replies are only slower.
+async fn serve_connection(
+    stream: TcpStream,
+    endpoint: Arc<Endpoint>,
+    waiting: Waiting,
+    mut stopping: watch::Receiver<bool>,
+) {
+    // If this fails, replies are only slower.
     let _ = stream.set_nodelay(true);
     let service = service_fn(|request| {
-        let (site, waiting) = (site.clone(), waiting.clone());
-        async move { Ok::<_, Infallible>(stamped(site.answer(request, &waiting).await)) }
+        let (endpoint, waiting) = (endpoint.clone(), waiting.clone());
+        async move { Ok::<_, Infallible>(with_common_headers(endpoint.answer(request, &waiting).await)) }
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(LONGEST_HEAD).half_close(true);
@@ -128,17 +135,17 @@ async fn converse(stream: TcpStream, site: Arc<Site>, waiting: Waiting, mut stop
     let _ = connection.await;
 }
 
-impl Site {
+impl Endpoint {
     async fn answer(&self, request: Request<Incoming>, waiting: &Waiting) -> Response {
         let (head, mut incoming) = request.into_parts();
         let read = match self.guard.check(&head.uri, &head.headers) {
             Ok(()) => body::read(&mut incoming).await,
             Err(refusal) => Err(refusal),
         };
-        let (bytes, _room) = match read {
+        let (bytes, _permit) = match read {
             Ok(read) => read,
             Err(refusal) => {
-                // Such a client has not begun to send, and would take a read as the sign to.
+                // With `Expect: 100-continue` no body has been sent, and reading would ask for it.
                 if !head.headers.contains_key(header::EXPECT) {
                     body::discard(incoming);
                 }
@@ -152,7 +159,7 @@ impl Site {
     }
 }
 
-fn stamped(mut response: Response) -> Response {
+fn with_common_headers(mut response: Response) -> Response {
     let headers = response.headers_mut();
     headers.insert(VERSION_HEADER, HeaderValue::from_static(crate::VERSION));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

@@ -1,4 +1,4 @@
-//! Who is answered: no web page, no foreign name, and with a token only those who have it.
+//! Refuses requests from other web origins, with an unknown Host header, or without the token.
 
 use std::net::IpAddr;
 
@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, HeaderValue, Uri, header};
 
 use super::HttpOptions;
 use crate::io::digest::Digest;
-use crate::server::reply::{Answer, Refusal};
+use crate::server::refusal::{Answer, Refusal};
 
 pub(super) struct Guard {
     /// Lowercase, without a port.
@@ -44,7 +44,7 @@ impl Guard {
         }
     }
 
-    /// An attacker can point a name at any address, but cannot do so with an address.
+    /// DNS rebinding needs a name, so an address in the Host header is safe.
     fn is_own(&self, host: &Authority) -> bool {
         let is_named = self.names.iter().any(|name| name.eq_ignore_ascii_case(host.host()));
         !host.as_str().contains('@') && (is_named || is_loopback(host) || !self.is_local && address(host).is_some())

@@ -1,20 +1,24 @@
-//! The OpenAPI document, made from the table of routes.
+//! The OpenAPI document, made from the table of verbs.
 
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::routes::{self, Input, Route};
+use super::routes::{Input, Route};
+use crate::server::verbs::VERBS;
 
 /// The OpenAPI 3.1 document of the HTTP API.
 pub fn openapi() -> Value {
     let settings =
         SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
-    let (mut generator, mut paths) = (settings.into_generator(), json!({}));
-    for route in routes::table() {
-        paths[route.path][if route.is_post() { "post" } else { "get" }] = operation(&route, &mut generator);
+    let (mut requests, mut replies) = (settings.clone().into_generator(), settings.for_serialize().into_generator());
+    let mut paths = json!({});
+    for route in &VERBS.routes {
+        let method = if route.input == Input::Query { "get" } else { "post" };
+        paths[route.path][method] = operation(route, method, &mut requests, &mut replies);
     }
-    let mut schemas = Value::Object(generator.take_definitions(true));
+    let mut schemas =
+        Value::from_iter(requests.take_definitions(true).into_iter().chain(replies.take_definitions(true)));
     schemas["Refusal"] = json!({
         "type": "object",
         "required": ["error", "message", "detail"],
@@ -22,6 +26,9 @@ pub fn openapi() -> Value {
             "error": {"type": "string", "description": "A stable code."},
             "message": {"type": "string"},
             "detail": {"type": ["string", "array"], "description": "The message, or with 422 a list of {type, loc, msg}."},
+            "reason": {"type": "string", "description": "The library's code, where `error` is that of HotMem 0.2.6."},
+            "remedy": {"type": "string", "description": "What the client can do about it."},
+            "findings": {"type": "array", "items": {"type": "object"}, "description": "The first faults, if there are several."},
         },
     });
     json!({
@@ -33,36 +40,34 @@ pub fn openapi() -> Value {
     })
 }
 
-fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
+fn operation(route: &Route, method: &str, requests: &mut SchemaGenerator, replies: &mut SchemaGenerator) -> Value {
     let content = |schema: Value| json!({"application/json": {"schema": schema}});
     let words = route.path.split(['/', '-', '.']).filter(|word| !matches!(*word, "" | "v1" | "{memory_id}"));
-    let name = Vec::from_iter([if route.is_post() { "post" } else { "get" }].into_iter().chain(words)).join("_");
+    let name = Vec::from_iter([method].into_iter().chain(words)).join("_");
     let mut operation = json!({
         "operationId": name,
         "summary": route.summary,
         "responses": {
-            "200": {"description": "Done", "content": content(json!({"type": "object"}))},
+            "200": {"description": "Done", "content": content((route.reply)(replies).into())},
             "default": {"description": "Refused", "content": content(json!({"$ref": "#/components/schemas/Refusal"}))},
         },
     });
-    let id = json!({"name": "memory_id", "in": "path", "required": true, "schema": {"type": "string"}});
-    let mut parameters = Vec::from_iter(route.path.contains("{memory_id}").then_some(id));
-    match route.input {
-        Input::Nothing => {}
-        Input::Query(schema) => {
-            let schema = schema(generator).to_value();
-            parameters.extend(schema["properties"].as_object().into_iter().flatten().map(|(name, property)| {
-                let required = schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
-                json!({"name": name, "in": "query", "required": required, "schema": property})
-            }));
+    let mut parameters = Vec::new();
+    if route.path.contains("{memory_id}") {
+        parameters.push(json!({"name": "memory_id", "in": "path", "required": true, "schema": {"type": "string"}}));
+    }
+    if route.input == Input::Query {
+        let schema = (route.arguments)(requests).to_value();
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let required = schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+            parameters.push(json!({"name": name, "in": "query", "required": required, "schema": property}));
         }
-        Input::Json(schema) => {
-            operation["requestBody"] = json!({"required": true, "content": content(schema(generator).into())})
-        }
-        Input::JsonOrNothing(schema) => {
-            operation["requestBody"] = json!({"required": false, "content": content(schema(generator).into())});
-            operation["responses"]["200"]["content"]["application/octet-stream"] = json!({});
-        }
+    } else {
+        let body = content((route.named_arguments)(requests).into());
+        operation["requestBody"] = json!({"required": route.input == Input::Json, "content": body});
+    }
+    if route.input == Input::JsonOrNothing {
+        operation["responses"]["200"]["content"]["application/octet-stream"] = json!({});
     }
     if !parameters.is_empty() {
         operation["parameters"] = parameters.into();

@@ -7,57 +7,57 @@ use crate::records::NewRecord;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Question {
+pub(crate) struct Question {
     /// The question, in plain words.
     #[serde(alias = "query")]
-    pub(super) question: String,
+    pub(crate) question: String,
     /// Only the history of this thread of work.
     #[serde(alias = "name")]
-    pub(super) thread: Option<String>,
+    pub(crate) thread: Option<String>,
     /// At most this many passages; the default is 5.
     #[serde(alias = "limit")]
     #[schemars(range(min = 1, max = 100))]
-    pub(super) top_k: Option<std::num::NonZeroU8>,
+    pub(crate) top_k: Option<std::num::NonZeroU8>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Thread {
+pub(crate) struct Thread {
     /// The thread of work; the default is main.
     #[serde(alias = "name")]
-    pub(super) thread: Option<String>,
+    pub(crate) thread: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct RecordId {
+pub(crate) struct RecordId {
     /// The record's whole id.
-    pub(super) id: String,
+    pub(crate) id: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct NewLink {
+pub(crate) struct NewLink {
     /// The id of the record that the link starts from.
-    pub(super) from: String,
+    pub(crate) from: String,
     /// How that record bears on the other.
-    pub(super) relation: crate::format::typed::Relation,
+    pub(crate) relation: crate::format::typed::Relation,
     /// The id of the other record.
-    pub(super) to: String,
+    pub(crate) to: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Succession {
+pub(crate) struct Supersession {
     /// The id of the record that no longer holds.
-    pub(super) id: String,
+    pub(crate) id: String,
     /// The record that takes its place. What is left out is taken from the old one.
-    pub(super) successor: NewRecord,
+    pub(crate) successor: NewRecord,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Moment {
+pub(crate) struct AsOf {
     /// Check as of this date or time, and not as of now.
-    pub(super) as_of: Option<String>,
+    pub(crate) as_of: Option<String>,
 }

@@ -1,12 +1,18 @@
-//! The store and the project that an MCP server is for.
+//! The store and the project that an MCP server is for, and the calls that only MCP has.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use serde::Serialize;
 
-use crate::records::Records;
-use crate::server::{Location, Service, ServiceOptions};
+use super::arguments::{Question, Thread};
+use crate::memories::add::AddReport;
+use crate::projects::{self, Current, Passage};
+use crate::records::{Entity, Records};
+use crate::server::refusal::{Answer, Refusal};
+use crate::server::reply::{Entities, Passages};
+use crate::server::{AddRequest, Location, Service, ServiceOptions};
 use crate::workspace::Project;
 use crate::{Control, Findings, Result};
 
@@ -18,6 +24,13 @@ pub struct McpServer {
     service: Mutex<Option<Arc<Service>>>,
     /// Each call holds it for reading.
     calls: RwLock<()>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct EntityList {
+    #[serde(flatten)]
+    entities: Entities<Entity>,
+    warnings: Findings,
 }
 
 impl McpServer {
@@ -49,29 +62,58 @@ impl McpServer {
         self.options.read_only
     }
 
-    pub(super) fn service(&self) -> Result<Arc<Service>> {
+    pub(crate) fn service(&self) -> Result<Arc<Service>> {
         let mut service = self.service.lock();
         if let Some(open) = &*service {
             return Ok(open.clone());
         }
-        let db = Project::locate(&self.folder, self.options.user.clone())?.records()?.db().to_owned();
-        let open = Service::open(&Location::Db(db), self.options.clone(), &Control::default())?;
+        let open = Service::open(
+            &Location::of_project(&self.folder, &self.options)?,
+            self.options.clone(),
+            &Control::default(),
+        )?;
         Ok(service.insert(Arc::new(open)).clone())
     }
 
     /// The project whose store is served, else the one that the agent works in.
-    pub(super) fn project(&self) -> Result<Project> {
-        let project =
-            self.service()?.project().map_or_else(|| Project::locate(&self.folder, self.options.user.clone()), Ok);
-        Ok(Project { is_read_only: self.options.read_only, ..project? })
+    fn project(&self) -> Result<Project> {
+        self.service()?.project().map_or_else(|| self.options.project(&self.folder), Ok)
     }
 
-    pub(super) fn records(&self) -> Result<Records> {
+    pub(crate) fn on_records<T>(&self, call: impl FnOnce(&Records, &Control) -> Result<T>) -> Answer<T> {
         let service = self.service()?;
-        match service.project() {
-            Some(project) => project.records(),
-            None => Records::at(service.db(), &self.folder, self.options.user.clone()),
+        let records = match service.project() {
+            Some(project) => project.records()?,
+            None => Records::at(service.db(), &self.folder, self.options.user.clone())?,
+        };
+        Ok(call(&records, &Control::default())?)
+    }
+
+    pub(crate) fn add(&self, mut request: AddRequest) -> Answer<AddReport> {
+        if request.fact.as_ref().is_some_and(|fact| fact.trim().is_empty()) {
+            return Err(Refusal::invalid("value_error", &["body", "fact"], "the text is empty"));
         }
+        request.source.get_or_insert_with(|| "mcp".into());
+        self.service()?.add(request)
+    }
+
+    pub(crate) fn ask(&self, Question { question, thread, top_k }: Question) -> Answer<Passages<Passage>> {
+        let (limit, control) = (top_k.map_or(5, |most| most.get().into()), Control::default());
+        let service = self.service()?;
+        let passages = match service.project() {
+            None if thread.is_none() => projects::ask::ask(service.db(), &question, limit, &control)?,
+            _ => self.project()?.ask(&question, thread.as_deref(), limit, &control)?,
+        };
+        Ok(passages.into())
+    }
+
+    pub(crate) fn brief(&self, Thread { thread }: Thread) -> Answer<Current> {
+        Ok(self.project()?.brief(thread.as_deref(), &Control::default())?)
+    }
+
+    pub(crate) fn entities(&self) -> Answer<EntityList> {
+        let (entities, warnings) = self.on_records(Records::entities)?;
+        Ok(EntityList { entities: entities.into(), warnings })
     }
 
     pub(super) fn begin_call(&self) -> RwLockReadGuard<'_, ()> {

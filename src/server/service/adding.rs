@@ -1,30 +1,32 @@
 //! Adds. Each caller checks its own memory, and then waits for its commit.
 
 use std::sync::mpsc;
-use std::time::Instant;
 
 use super::Service;
 use super::committer::Pending;
 use crate::Error;
 use crate::format::files::reference::Problem;
-use crate::memories::add::{Content, NewMemory, prepare};
+use crate::memories::add::{AddReport, Content, NewMemory, prepare};
 use crate::server::AddRequest;
-use crate::server::reply::{Answer, Refusal};
+use crate::server::refusal::{Answer, Refusal};
 
 impl Service {
-    /// Stores a memory: `memory_id`, `content_hash`, and `created`, which is false for a known one.
-    /// Once this returns, the memory is on disk.
-    pub(crate) fn add(&self, request: AddRequest) -> Answer {
+    /// Stores a memory. Once this returns, it is on disk.
+    pub(crate) fn add(&self, request: AddRequest) -> Answer<AddReport> {
         let (sender, answer) = mpsc::sync_channel(1);
         self.begin_add(request, move |answer| drop(sender.send(answer)))?;
         answer.recv().unwrap_or_else(|_| Err(Error::Interrupted.into()))
     }
 
     /// Checks a memory and queues it. `done` is called after its commit, and must not block.
-    pub(crate) fn begin_add(&self, request: AddRequest, done: impl FnOnce(Answer) + Send + 'static) -> Answer<()> {
-        let (started, committer) = (Instant::now(), self.committer()?);
+    pub(crate) fn begin_add(
+        &self,
+        request: AddRequest,
+        done: impl FnOnce(Answer<AddReport>) + Send + 'static,
+    ) -> Answer<()> {
+        let committer = self.committer()?;
         let addition = prepare(&self.db, &self.new_memory(request)?, &self.control)?;
-        Ok(committer.queue(Pending { addition, started, done: Box::new(done) })?)
+        Ok(committer.queue(Pending { addition, done: Box::new(done) })?)
     }
 
     fn new_memory(&self, request: AddRequest) -> Answer<NewMemory> {
@@ -57,7 +59,7 @@ impl Service {
         Ok(memory)
     }
 
-    /// Gives the ways in which a reference can fail the names that clients know.
+    /// Refuses a file that cannot be referred to, with the error code of HotMem 0.2.6.
     fn check_backing_file(&self, uri: &str) -> Answer<()> {
         let Err(problem) = self.confinement.resolve(uri) else { return Ok(()) };
         let refusal = match problem {

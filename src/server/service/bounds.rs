@@ -7,12 +7,12 @@ use super::{Service, bad_request};
 use crate::format::files::confinement;
 use crate::format::files::reference::Problem;
 use crate::io::{files, publish};
-use crate::server::reply::{Answer, Refusal};
+use crate::server::refusal::{Answer, Refusal};
 use crate::store::attachments;
 use crate::{Error, Finding, Reason};
 
 /// A path from a request that is within bounds.
-pub(super) struct Named {
+pub(super) struct AllowedPath {
     /// After every link. It need not exist.
     pub(super) real: PathBuf,
     /// As it was typed, if it means the same from the server's working folder.
@@ -25,25 +25,25 @@ impl Service {
     /// A relative path starts in the working folder, as in HotMem 0.2.6, or in the store's folder
     /// where that would lead out of bounds.
     pub(crate) fn confine(&self, typed: &str) -> Answer<PathBuf> {
-        Ok(self.named(typed)?.real)
+        Ok(self.allowed(typed)?.real)
     }
 
-    pub(super) fn named(&self, typed: &str) -> Answer<Named> {
+    pub(super) fn allowed(&self, typed: &str) -> Answer<AllowedPath> {
         let path = confinement::local_path(typed).map_err(|problem| out_of_bounds(typed, &problem))?;
         if path.as_os_str().is_empty() || typed.contains('\0') {
             return Err(bad_request("a path must not be empty, or hold a NUL"));
         }
-        self.named_path(path)
+        self.allowed_path(path)
     }
 
-    pub(super) fn named_path(&self, path: &Path) -> Answer<Named> {
+    pub(super) fn allowed_path(&self, path: &Path) -> Answer<AllowedPath> {
         let outside = || out_of_bounds(&path.display().to_string(), &Problem::Outside);
         if !self.confinement.may_look_at(path) {
             return Err(outside());
         }
         let within = |path: &Path| publish::resolve(path).ok().filter(|real| self.admits(real));
         let from_store = self.confinement.base().join(path);
-        let named = |real: PathBuf, shown: &Path| Named { real, shown: shown.display().to_string() };
+        let named = |real: PathBuf, shown: &Path| AllowedPath { real, shown: shown.display().to_string() };
         match (within(path), within(&from_store)) {
             (Some(real), _) => Ok(named(real, path)),
             (None, Some(real)) => Ok(named(real, &from_store)),
@@ -56,7 +56,7 @@ impl Service {
         }
     }
 
-    /// The store's attachments are its own files too, and a staging folder is emptied without a look.
+    /// The store's attachments are off limits, and so is a staging folder, since its content is deleted unchecked.
     fn admits(&self, real: &Path) -> bool {
         let folded = files::in_lower_case(real);
         self.confinement.admits(real)
@@ -65,7 +65,7 @@ impl Service {
     }
 }
 
-impl Named {
+impl AllowedPath {
     /// A pipe or a device could keep a call waiting for ever.
     pub(super) fn readable(self) -> Answer<Self> {
         match fs::metadata(&self.real) {

@@ -9,26 +9,25 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::start_up::StartUp;
-use super::writing::Writing;
+use super::writing::StoreWriter;
 use crate::error::At;
 use crate::memories::add::AddReport;
 use crate::memories::writer::{Addition, Change};
 use crate::search::searcher::Searcher;
-use crate::server::reply::{Answer, Refusal, Reply};
+use crate::server::refusal::{Answer, Refusal};
 use crate::{Error, Reason, Result};
 
 /// The most adds in one transaction.
 const GROUP: usize = 512;
-/// How long a group waits to reach the size of those before it. Much of what a commit costs is the same for any size.
+/// How long a group waits to grow as large as recent ones, since most of a commit's cost is fixed.
 const LINGER: Duration = Duration::from_millis(1);
 /// How often an idle server looks after its store.
-const ROUND: Duration = Duration::from_millis(200);
+const IDLE_INTERVAL: Duration = Duration::from_millis(200);
 
 /// An add that waits for its commit.
 pub(super) struct Pending {
     pub(super) addition: Addition,
-    pub(super) started: Instant,
-    pub(super) done: Box<dyn FnOnce(Answer) + Send>,
+    pub(super) done: Box<dyn FnOnce(Answer<AddReport>) + Send>,
 }
 
 /// Dropping it finishes every add that waits.
@@ -36,7 +35,7 @@ pub(super) struct Committer {
     // The thread ends once this is gone, so it is declared first.
     adds: Sender<Pending>,
     _thread: Joined,
-    writing: Arc<Mutex<Writing>>,
+    writing: Arc<Mutex<StoreWriter>>,
 }
 
 /// A thread that is waited for when this is dropped.
@@ -49,10 +48,10 @@ impl Drop for Joined {
 }
 
 impl Committer {
-    /// Starts the thread for the store at the real path `db`. `overdue` is run before the first write.
-    pub(super) fn start(db: &Path, searcher: Arc<Searcher>, overdue: Option<StartUp>) -> Result<Self> {
+    /// Starts the thread for the store at the real path `db`. `deferred` is run before the first write.
+    pub(super) fn start(db: &Path, searcher: Arc<Searcher>, deferred: Option<StartUp>) -> Result<Self> {
         let (adds, waiting) = mpsc::channel();
-        let writing = Arc::new(Mutex::new(Writing::start(db, searcher, overdue)?));
+        let writing = Arc::new(Mutex::new(StoreWriter::start(db, searcher, deferred)?));
         let shared = writing.clone();
         let thread =
             thread::Builder::new().name("commit".into()).spawn(move || commit_all(&shared, &waiting)).at(db)?;
@@ -67,9 +66,9 @@ impl Committer {
         self.writing.lock().change(steps)
     }
 
-    /// Does what the start had to leave undone.
-    pub(super) fn catch_up(&self) -> Result<()> {
-        self.writing.lock().catch_up()
+    /// Runs the start-up, if it was deferred.
+    pub(super) fn run_start_up(&self) -> Result<()> {
+        self.writing.lock().run_start_up()
     }
 
     /// Runs work that writes through a connection of its own. Other writes wait, however long it takes.
@@ -79,28 +78,29 @@ impl Committer {
     }
 }
 
-fn commit_all(writing: &Mutex<Writing>, waiting: &Receiver<Pending>) {
-    // How many adds recent groups had. A client that is alone waits for nobody.
+fn commit_all(writing: &Mutex<StoreWriter>, waiting: &Receiver<Pending>) {
+    // How many adds recent groups had. With one client it is 1, so nothing is waited for.
     let mut usual = 0_usize;
     loop {
-        match waiting.recv_timeout(ROUND) {
+        match waiting.recv_timeout(IDLE_INTERVAL) {
             Ok(first) => {
                 let (deadline, mut count) = (Instant::now() + LINGER, 1);
                 let next = || {
-                    let patience = deadline.saturating_duration_since(Instant::now()) * u32::from(count < usual);
-                    waiting.recv_timeout(patience).ok().inspect(|_| count += 1)
+                    let wait =
+                        if count < usual { deadline.saturating_duration_since(Instant::now()) } else { Duration::ZERO };
+                    waiting.recv_timeout(wait).ok().inspect(|_| count += 1)
                 };
                 commit(writing, first, &mut std::iter::from_fn(next).take(GROUP));
                 usual = count.max(usual.saturating_sub(1));
             }
-            Err(RecvTimeoutError::Timeout) => writing.lock().tidy(),
+            Err(RecvTimeoutError::Timeout) => writing.lock().maintain(),
             Err(RecvTimeoutError::Disconnected) => return,
         }
     }
 }
 
 /// Commits an add, and all of `more` that arrive while the transaction is open.
-fn commit(writing: &Mutex<Writing>, first: Pending, more: &mut dyn Iterator<Item = Pending>) {
+fn commit(writing: &Mutex<StoreWriter>, first: Pending, more: &mut dyn Iterator<Item = Pending>) {
     let mut group = vec![first];
     let outcomes = writing.lock().change_with_repair(|change| {
         let mut outcomes = Vec::new();
@@ -112,14 +112,14 @@ fn commit(writing: &Mutex<Writing>, first: Pending, more: &mut dyn Iterator<Item
     });
     match outcomes {
         Ok(outcomes) => {
-            for (Pending { addition, started, done }, outcome) in group.into_iter().zip(outcomes) {
-                done(Ok(Reply::of(&AddReport::new(&addition, outcome)).timed(started)));
+            for (Pending { addition, done }, outcome) in group.into_iter().zip(outcomes) {
+                done(Ok(AddReport::new(&addition, outcome)));
             }
         }
         // One add that the store refuses must not fail its neighbours.
         Err(_) if group.len() > 1 => group.into_iter().for_each(|add| commit(writing, add, &mut std::iter::empty())),
         Err(error) => {
-            // Those behind it would each wait as long again.
+            // The queued adds fail with it, or each would wait for the lock as long again.
             if error.reason() == Reason::StoreBusy {
                 group.extend(more);
             }

@@ -2,37 +2,68 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::bounds::out_of_bounds;
-use super::transfer::is_verdict;
+use super::transfer::is_damage;
 use super::{Service, bad_request};
 use crate::agents::discovery;
 use crate::format::files::reference::Problem;
-use crate::handoffs::{HandoffMode, PrepareOptions, hydrate_handoff, inspect_handoff, prepare_handoff, verify_handoff};
+use crate::handoffs::{
+    HandoffHydrateReport, HandoffInspectReport, HandoffMode, HandoffVerifyReport, PrepareOptions, PrepareReport,
+    hydrate_handoff, inspect_handoff, prepare_handoff, verify_handoff,
+};
 use crate::io::files::folder_of;
+use crate::projects::capture::reredact;
 use crate::projects::consent;
 use crate::sealing::Trust;
-use crate::server::reply::{Answer, Refusal, Reply, failure};
+use crate::server::refusal::{Answer, Failure, Refusal};
 use crate::server::{HandoffPackageRequest, HandoffPrepareRequest};
 use crate::workspace::{CAPTURED, LOCAL};
 use crate::{Error, Reason, platform};
 
+/// The library's report, with the two keys that HotMem 0.2.6 adds.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct PreparedHandoff {
+    #[serde(flatten)]
+    report: PrepareReport,
+    coverage: Coverage,
+    timings_ms: Timings,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Coverage {
+    omitted_count: u64,
+    redacted_count: u64,
+    recoverable_count: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Timings {
+    total_ms: f64,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum InspectedHandoff {
+    Valid(Box<HandoffInspectReport>),
+    Invalid { path: String, valid: bool, failure: Failure },
+}
+
 impl Service {
-    /// Writes a handoff: the keys of the command's report, and `coverage` and `timings_ms`.
-    /// An agent's own transcript is read only if the user has recorded consent for its project.
-    pub(crate) fn handoff_prepare(&self, request: HandoffPrepareRequest) -> Answer {
+    /// Writes a handoff. An agent's own transcript is read only if the user has recorded consent for its project.
+    pub(crate) fn handoff_prepare(&self, request: HandoffPrepareRequest) -> Answer<PreparedHandoff> {
         self.check_writable()?;
         let (own, output) = (self.own_transcript(&request.source), self.confine(&request.output)?);
         let is_own = own.is_some();
-        let source = own.map_or_else(|| self.named(&request.source)?.readable().map(|named| named.real), Ok)?;
+        let source = own.map_or_else(|| self.allowed(&request.source)?.readable().map(|named| named.real), Ok)?;
         let mut options = PrepareOptions::new(request.consent);
         options.session = request.session;
         if let Some(mode) = request.mode {
-            let known = HandoffMode::deserialize(json!(mode.to_lowercase()));
-            options.mode = known.map_err(|_| bad_request("mode must be 'resume' or 'archive'"))?;
+            let known = HandoffMode::named(&mode.to_lowercase());
+            options.mode = known.ok_or_else(|| bad_request("mode must be 'resume' or 'archive'"))?;
         }
         // With a blank statement nothing at all is read, and the operation says so.
         if !options.consent.trim().is_empty() {
@@ -44,38 +75,42 @@ impl Service {
         let report = self.in_background(|| prepare_handoff(&source, &output, &options, &self.control));
         let report = report.map_err(bad_source)?;
         let written = inspect_handoff(&output, None, &Trust::default(), &self.control)?.manifest;
-        let counts = ["omitted_count", "redacted_count", "recoverable_count"];
-        let coverage = serde_json::Map::from_iter(counts.map(|key| (key.to_owned(), written["coverage"][key].clone())));
-        Ok(Reply::of(&report).with("coverage", &coverage).with("timings_ms", &json!({"total_ms": report.total_ms})))
+        let count = |key: &str| written["coverage"][key].as_u64().unwrap_or(0);
+        let [omitted_count, redacted_count, recoverable_count] =
+            ["omitted_count", "redacted_count", "recoverable_count"].map(count);
+        let coverage = Coverage { omitted_count, redacted_count, recoverable_count };
+        Ok(PreparedHandoff { coverage, timings_ms: Timings { total_ms: report.total_ms }, report })
     }
 
     /// Checks a handoff, and fails if it is not valid.
-    pub(crate) fn handoff_verify(&self, request: HandoffPackageRequest) -> Answer {
+    pub(crate) fn handoff_verify(&self, request: HandoffPackageRequest) -> Answer<HandoffVerifyReport> {
         let package = self.package(&request)?;
         let report = self.in_background(|| verify_handoff(&package, &Trust::default(), &self.control));
-        Ok(Reply::of(&report.map_err(|error| invalid(&package, error))?))
+        report.map_err(|error| invalid(&package, error))
     }
 
     /// Reads a handoff. For one that is not valid, the reply has `valid: false` and a `failure`.
-    pub(crate) fn handoff_inspect(&self, request: HandoffPackageRequest) -> Answer {
+    pub(crate) fn handoff_inspect(&self, request: HandoffPackageRequest) -> Answer<InspectedHandoff> {
         let package = self.package(&request)?;
         match self.in_background(|| inspect_handoff(&package, None, &Trust::default(), &self.control)) {
-            Err(error) if is_invalid(&error) => {
-                Ok(Reply::of(&json!({"path": request.package, "valid": false, "failure": failure(&package, &error)})))
-            }
-            report => Ok(Reply::of(&report?)),
+            Err(error) if is_invalid(&error) => Ok(InspectedHandoff::Invalid {
+                path: request.package,
+                valid: false,
+                failure: Failure::new(&package, &error),
+            }),
+            report => Ok(InspectedHandoff::Valid(Box::new(report?))),
         }
     }
 
     /// Stores a handoff's memories and its brief, once.
-    pub(crate) fn handoff_hydrate(&self, request: HandoffPackageRequest) -> Answer {
+    pub(crate) fn handoff_hydrate(&self, request: HandoffPackageRequest) -> Answer<HandoffHydrateReport> {
         let (committer, package) = (self.committer()?, self.package(&request)?);
         let restore = || hydrate_handoff(&package, &self.db, false, &Trust::default(), &self.control);
         let report = committer.pause(|| self.in_background(restore));
-        Ok(Reply::of(&report.map_err(|error| invalid(&package, error))?))
+        report.map_err(|error| invalid(&package, error))
     }
 
-    /// The one thing out of bounds that may be read: a session of the served project, where its agent keeps it.
+    /// A session of the served project may be read from its agent's folder, although that is not an allowed one.
     fn own_transcript(&self, typed: &str) -> Option<PathBuf> {
         let (project, real) = (self.project()?, platform::real_path(typed).ok()?);
         let is_it = |file: &Path| platform::real_path(file).is_ok_and(|file| file == real);
@@ -85,13 +120,17 @@ impl Service {
     }
 
     fn package(&self, request: &HandoffPackageRequest) -> Answer<PathBuf> {
-        self.own_revision(&request.package).map_or_else(|| Ok(self.named(&request.package)?.readable()?.real), Ok)
+        self.own_revision(&request.package).map_or_else(|| Ok(self.allowed(&request.package)?.readable()?.real), Ok)
     }
 
-    /// Of what the served project has captured, a call may read the saved handoffs.
+    /// A call may read the served project's saved handoffs, once they have passed today's redaction.
     fn own_revision(&self, typed: &str) -> Option<PathBuf> {
-        let (captured, real) = (self.project()?.root().join(LOCAL).join(CAPTURED), platform::real_path(typed).ok()?);
-        (real.starts_with(captured) && real.is_dir()).then_some(real)
+        let (project, real) = (self.project()?, platform::real_path(typed).ok()?);
+        if !real.starts_with(project.root().join(LOCAL).join(CAPTURED)) || !real.is_dir() {
+            return None;
+        }
+        reredact::try_run(&project, &self.control);
+        reredact::is_done(&project).ok()?.then_some(real)
     }
 
     /// A session is read from the files in its folder, or beside its file, and links to files are followed.
@@ -109,7 +148,7 @@ impl Service {
 }
 
 fn is_invalid(error: &Error) -> bool {
-    is_verdict(error) || error.reason() == Reason::NotFound
+    is_damage(error) || error.reason() == Reason::NotFound
 }
 
 fn invalid(package: &Path, error: Error) -> Refusal {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Service;
-use super::bounds::Named;
+use super::bounds::AllowedPath;
 use crate::io::publish;
 use crate::platform;
 
@@ -14,14 +14,14 @@ const SETTINGS: &str = "hotmem.json";
 
 impl Service {
     /// `typed`, if it is that file after every link.
-    pub(super) fn hermes_swap(&self, typed: &str) -> Option<Named> {
+    pub(super) fn hermes_swap(&self, typed: &str) -> Option<AllowedPath> {
         let path = Path::new(typed);
         if !path.is_absolute() || !self.confinement.may_look_at(path) {
             return None;
         }
         let real = publish::resolve(path).ok()?;
         let is_swap = real.ends_with(SWAP) && real.parent().is_some_and(is_home);
-        is_swap.then(|| Named { real, shown: typed.to_owned() })
+        is_swap.then(|| AllowedPath { real, shown: typed.to_owned() })
     }
 }
 

@@ -22,7 +22,7 @@ pub(super) fn mount(folder: &Path, control: &Control) -> Result<Findings> {
     if swap.try_exists().at(&swap)? {
         let options = HydrateOptions { on_conflict: OnConflict::Keep, ..HydrateOptions::default() };
         warnings = crate::backup::hydrate::hydrate(&swap, &folder.join(MOUNTED_STORE), &options, control)?.warnings;
-        // A memory that has moved on since the last snapshot is no news.
+        // It is normal for a memory to have changed or gone since the last snapshot.
         warnings.retain(|reason| !matches!(reason, Reason::Differs | Reason::Forgotten));
     }
     if fs::symlink_metadata(&manifest).is_err() {

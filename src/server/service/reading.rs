@@ -4,61 +4,146 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::Read;
 use std::ops::ControlFlow;
-use std::time::Instant;
 
 use jiff::Timestamp;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::bounds::out_of_bounds;
 use super::{LARGEST_PAGE, Service, is_descending, page_size};
 use crate::error::At;
 use crate::format::files::reference::{Attachment, Problem};
+use crate::format::record::Field::{self, *};
+use crate::format::record::Record;
 use crate::format::record::json::{self, Style};
-use crate::format::record::{Field, Record};
 use crate::memories::read::{Located, MemoryBytes, Unavailable};
-use crate::server::reply::{Answer, Refusal, Reply};
+use crate::server::refusal::{Answer, Refusal};
+use crate::server::reply::{Columns, Files, Memories, Results, set};
 use crate::server::{FilesRequest, HydrateBatchRequest, HydrateOneRequest, MemoriesRequest, Profile};
-use crate::store::lookup::{self, Lookup};
+use crate::store::lookup::Lookup;
 use crate::{Result, clock, limits};
 
 /// How many characters the agent profile shows.
 const AGENT_CHARS: usize = 4096;
 
+type ListedMemory = Columns<{ set(&[Id, Identifier, Namespace, FactText, Importance, Metadata, Source, CreatedAt]) }>;
+
+const TEXT: u64 = set(&[Id, Identifier, MemoryType, FactText, FactSummary, EmbeddingDim, EmbeddingModel, ContentHash]);
+const RANGE: u64 = set(&[SourceUri, ByteOffset, ByteLength, SourceFormat]);
+const REST: u64 = set(&[Source, SourceChecksum, Importance, CreatedAt, Namespace, TtlSeconds, PromotionState]);
+
+/// A memory's row.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct MemoryDetails {
+    #[serde(flatten)]
+    columns: Columns<{ TEXT | RANGE | REST }>,
+    metadata: Json,
+    provenance: Json,
+    tags: Json,
+}
+
+/// The value that a JSON column holds.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct Json(#[schemars(with = "Value")] Option<Box<RawValue>>);
+
+impl Json {
+    fn of(record: &Record<'_>, field: Field) -> Self {
+        Self(
+            non_empty(record, field)
+                .and_then(|text| RawValue::from_string(json::reformat(&text, Style::CANONICAL)).ok()),
+        )
+    }
+}
+
+/// A file that a memory refers to.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct FileReference {
+    memory_id: String,
+    #[serde(flatten)]
+    columns: Columns<{ set(&[Identifier, Namespace]) | RANGE }>,
+    source_checksum: Option<String>,
+    exists: bool,
+    /// The size of the file, or of the range if the file is missing.
+    size: Option<i64>,
+}
+
+/// As much of a memory as its profile asks for.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct MemoryContent {
+    memory_id: String,
+    #[serde(flatten)]
+    columns: Columns<{ set(&[Identifier, Namespace, MemoryType]) }>,
+    profile: Profile,
+    #[serde(flatten)]
+    file: Option<BackingFile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fact_text: Option<String>,
+    #[serde(flatten)]
+    content: Option<Encoded>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provenance: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fact_summary: Option<String>,
+    /// Whether the bytes were checked against a checksum.
+    verified: bool,
+    /// What is wrong with the file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warnings: Option<[String; 1]>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct BackingFile {
+    #[serde(flatten)]
+    columns: Columns<{ set(&[SourceUri, ByteLength]) }>,
+    exists: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source_checksum: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source_format: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Encoded {
+    content: String,
+    /// Always base64.
+    content_encoding: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum BatchResult {
+    Found(Box<MemoryContent>),
+    Missing { memory_id: String, error: &'static str },
+}
+
 impl Service {
     /// The `memories` of one identifier that have not expired.
-    pub(crate) fn memories(&self, request: MemoriesRequest) -> Answer {
-        use Field::*;
-
-        let (started, now) = (Instant::now(), Timestamp::now().as_second());
+    pub(crate) fn memories(&self, request: MemoriesRequest) -> Answer<Memories<ListedMemory>> {
+        let now = Timestamp::now().as_second();
         let equal = &[(Identifier, Some(request.identifier.as_str())), (Namespace, request.namespace.as_deref())];
         let lookup = Lookup { equal, newest_first: is_descending(request.order.as_deref())?, ..Lookup::default() };
         let shown = self.rows(&lookup, page_size(request.limit)? as usize, |record| {
             let life = record.integer(TtlSeconds).zip(clock::parse(record.text(CreatedAt)));
-            let fields = [Id, Identifier, Namespace, FactText, Importance, Metadata, Source, CreatedAt];
-            life.is_none_or(|(ttl, born)| now - born.as_second() < ttl)
-                .then(|| columns(Reply::empty(), record, &fields))
+            life.is_none_or(|(ttl, born)| now - born.as_second() < ttl).then(|| Columns::of(record))
         })?;
-        Ok(Reply::listing("memories", &shown).timed(started))
+        Ok(shown.into())
     }
 
     /// One memory's row. Its file is not touched.
-    pub(crate) fn memory(&self, id: &str) -> Answer {
-        use Field::*;
-
+    pub(crate) fn memory(&self, id: &str) -> Answer<MemoryDetails> {
         let row = self.read(|store| store.memory(id))?.ok_or_else(|| Refusal::unknown_memory(id))?.0;
-        let text =
-            [Id, Identifier, MemoryType, FactText, FactSummary, EmbeddingDim, EmbeddingModel, Source, Importance];
-        let file = [ContentHash, SourceUri, ByteOffset, ByteLength, SourceChecksum, SourceFormat];
-        let rest = [CreatedAt, Namespace, TtlSeconds, PromotionState];
-        let reply = columns(Reply::empty(), &row, &[&text[..], &file, &rest].concat());
-        Ok([Metadata, Provenance, Tags].into_iter().fold(reply, |reply, field| nested(reply, &row, field)))
+        let [metadata, provenance, tags] = [Metadata, Provenance, Tags].map(|field| Json::of(&row, field));
+        Ok(MemoryDetails { columns: Columns::of(&row), metadata, provenance, tags })
     }
 
     /// One memory's bytes. Those of a file are checked against their checksum before any is returned.
     pub(crate) fn memory_bytes(&self, id: &str) -> Answer<MemoryBytes> {
         let located = self.read(|store| Located::find(&store, id))?.ok_or_else(|| Refusal::unknown_memory(id))?;
         located.read(&self.confinement, true, &self.control)?.map_err(|Unavailable { problem, actual }| {
-            let [uri, checksum] = [Field::SourceUri, Field::SourceChecksum].map(|field| located.row.0.text(field));
+            let [uri, checksum] = [SourceUri, SourceChecksum].map(|field| located.row.0.text(field));
             let refusal = match problem {
                 Problem::Outside | Problem::Remote => out_of_bounds(uri, &problem),
                 _ => Refusal::new(409, "provenance_mismatch", format!("{uri} {problem}"))
@@ -71,15 +156,15 @@ impl Service {
     }
 
     /// One memory as JSON. What is wrong with its file is in `warnings`.
-    pub(crate) fn hydrate_one(&self, id: &str, request: HydrateOneRequest) -> Answer {
-        let (started, mut room) = (Instant::now(), limits::INLINED_FILE_BYTES);
+    pub(crate) fn hydrate_one(&self, id: &str, request: HydrateOneRequest) -> Answer<MemoryContent> {
+        let mut budget = limits::INLINED_FILE_BYTES;
         let located = self.read(|store| Located::find(&store, id))?.ok_or_else(|| Refusal::unknown_memory(id))?;
-        Ok(self.profiled(&located, &request, &mut room)?.timed(started))
+        Ok(self.content(&located, &request, &mut budget)?)
     }
 
     /// The `results` of [`Service::hydrate_one`] for several memories.
-    pub(crate) fn hydrate_batch(&self, request: HydrateBatchRequest) -> Answer {
-        let (started, mut room) = (Instant::now(), limits::INLINED_FILE_BYTES);
+    pub(crate) fn hydrate_batch(&self, request: HydrateBatchRequest) -> Answer<Results<BatchResult>> {
+        let mut budget = limits::INLINED_FILE_BYTES;
         if !(1..=LARGEST_PAGE as usize).contains(&request.memory_ids.len()) {
             let message = format!("must hold between 1 and {LARGEST_PAGE} ids");
             return Err(Refusal::invalid("value_error", &["body", "memory_ids"], &message));
@@ -87,41 +172,41 @@ impl Service {
         let each = HydrateOneRequest { profile: request.profile, verify: request.verify };
         let found: Vec<_> =
             self.read(|store| request.memory_ids.iter().map(|id| Located::find(&store, id)).collect())?;
-        let results = request.memory_ids.iter().zip(found).map(|(id, located)| match located {
-            Some(located) => self.profiled(&located, &each, &mut room),
-            None => Ok(Reply::of(&json!({"memory_id": id, "error": "not_found"}))),
-        });
-        Ok(Reply::listing("results", &results.collect::<Result<Vec<_>>>()?).timed(started))
+        let mut results = Vec::new();
+        for (memory_id, located) in request.memory_ids.into_iter().zip(found) {
+            results.push(match located {
+                Some(located) => BatchResult::Found(Box::new(self.content(&located, &each, &mut budget)?)),
+                None => BatchResult::Missing { memory_id, error: "not_found" },
+            });
+        }
+        Ok(results.into())
     }
 
-    /// The `files` that memories refer to. None is opened.
-    pub(crate) fn files(&self, request: FilesRequest) -> Answer {
-        use Field::*;
-
-        let (started, attachments) = (Instant::now(), self.read(|store| store.attachments())?);
+    /// The files that memories refer to. None is opened.
+    pub(crate) fn files(&self, request: FilesRequest) -> Answer<Files<FileReference>> {
+        let attachments = self.read(|store| store.attachments())?;
         let attachments = HashMap::<_, _>::from_iter(attachments.iter().map(|found| (&*found.reference.id, found)));
         let equal = &[(MemoryType, Some("file")), (Identifier, request.identifier.as_deref())];
         let shown = self.rows(&Lookup { equal, ..Lookup::default() }, usize::MAX, |record| {
             let size = self.file_size(record, attachments.get(record.id()).copied()).ok();
-            let reply = columns(
-                renamed_id(record),
-                record,
-                &[Identifier, Namespace, SourceUri, ByteOffset, ByteLength, SourceFormat],
-            )
-            .with("source_checksum", &Some(record.text(SourceChecksum)).filter(|checksum| !checksum.is_empty()))
-            .with("exists", &size.is_some());
-            Some(reply.with("size", &size.map_or_else(|| lookup::column(record, ByteLength), |size| json!(size))))
+            Some(FileReference {
+                memory_id: record.id().to_owned(),
+                columns: Columns::of(record),
+                source_checksum: non_empty(record, SourceChecksum),
+                exists: size.is_some(),
+                size: size.map(u64::cast_signed).or(record.integer(ByteLength)),
+            })
         })?;
-        Ok(Reply::listing("files", &shown).timed(started))
+        Ok(shown.into())
     }
 
-    /// What `show` makes of the rows, until there are `most`.
-    pub(super) fn rows(
+    /// Maps the rows with `show`, until it has given `most` items.
+    pub(super) fn rows<T>(
         &self,
         lookup: &Lookup<'_>,
         most: usize,
-        show: impl Fn(&Record<'_>) -> Option<Reply>,
-    ) -> Result<Vec<Reply>> {
+        show: impl Fn(&Record<'_>) -> Option<T>,
+    ) -> Result<Vec<T>> {
         self.read(|store| {
             let mut shown = Vec::new();
             store.each(lookup, |record| {
@@ -135,32 +220,33 @@ impl Service {
     fn file_size(&self, record: &Record<'_>, attachment: Option<&Attachment>) -> Result<u64, Problem> {
         match attachment.and_then(|attachment| fs::metadata(&attachment.path).ok()) {
             Some(file) => Ok(file.len()),
-            None => Ok(fs::metadata(self.confinement.resolve(record.text(Field::SourceUri))?)?.len()),
+            None => Ok(fs::metadata(self.confinement.resolve(record.text(SourceUri))?)?.len()),
         }
     }
 
-    /// `room` is how many more bytes the reply may carry.
-    fn profiled(&self, located: &Located, request: &HydrateOneRequest, room: &mut u64) -> Result<Reply> {
-        use Field::*;
-
+    /// `budget` is how many more bytes the reply may carry.
+    fn content(&self, located: &Located, request: &HydrateOneRequest, budget: &mut u64) -> Result<MemoryContent> {
         let (record, profile) = (&located.row.0, request.profile);
         let uri = record.text(SourceUri);
-        let mut reply =
-            columns(renamed_id(record), record, &[Identifier, Namespace, MemoryType]).with("profile", &profile);
-        let (mut content, mut verified, mut warning) = (None, false, None);
+        let (mut file, mut content, mut verified, mut warning) = (None, None, false, None);
         if record.is_file_backed() {
             let size = self.file_size(record, located.attachment.as_ref());
             warning = size.as_ref().err().map(|problem| describe(uri, problem));
-            reply = columns(reply, record, &[SourceUri, ByteLength]).with("exists", &size.is_ok());
-            reply = columns(reply, record, &given(record, &[SourceChecksum, SourceFormat]));
+            let [source_checksum, source_format] = [SourceChecksum, SourceFormat].map(|field| non_empty(record, field));
+            file = Some(BackingFile {
+                columns: Columns::of(record),
+                exists: size.is_ok(),
+                source_checksum,
+                source_format,
+            });
         }
         let wants_all = matches!(profile, Profile::Audit | Profile::Full);
         let length = record.integer(ByteLength).filter(|_| record.is_file_backed());
         let length = length.map_or(record.content().len() as u64, i64::unsigned_abs);
-        if wants_all && warning.is_none() && length > *room {
+        if wants_all && warning.is_none() && length > *budget {
             warning = Some("the content is too large for this reply; ask for it alone, without a body".into());
         } else if wants_all && warning.is_none() {
-            *room -= length;
+            *budget -= length;
             match located.read(&self.confinement, request.verify.unwrap_or(true), &self.control)? {
                 Ok(mut bytes) => {
                     bytes.read_to_end(content.insert(Vec::new())).at(&self.db)?;
@@ -169,25 +255,27 @@ impl Service {
                 Err(Unavailable { problem, .. }) => warning = Some(describe(uri, &problem)),
             }
         }
+        let mut fact_text = None;
         if profile == Profile::Agent && !record.content().is_empty() {
             let text = record.content();
             let cut = text.char_indices().nth(AGENT_CHARS).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]));
-            reply = reply.with("fact_text", &cut);
-            content = Some(cut.into_bytes());
+            (content, fact_text) = (Some(cut.clone().into_bytes()), Some(cut));
         } else if content.is_some() && !record.is_file_backed() {
-            reply = columns(reply, record, &[FactText]);
+            fact_text = Some(record.text(FactText).to_owned());
         }
-        if let Some(content) = content {
-            let encoded = base64_simd::STANDARD.encode_to_string(content);
-            reply = reply.with("content", &encoded).with("content_encoding", &"base64");
-        }
-        if wants_all && !record.text(Provenance).is_empty() {
-            reply = nested(reply, record, Provenance);
-        }
-        reply = columns(reply, record, &given(record, &[FactSummary])).with("verified", &verified);
-        Ok(match warning {
-            Some(warning) => reply.with("warnings", &[warning]),
-            None => reply,
+        let encode =
+            |bytes| Encoded { content: base64_simd::STANDARD.encode_to_string(bytes), content_encoding: "base64" };
+        Ok(MemoryContent {
+            memory_id: record.id().to_owned(),
+            columns: Columns::of(record),
+            profile,
+            file,
+            fact_text,
+            content: content.map(encode),
+            provenance: (wants_all && !record.text(Provenance).is_empty()).then(|| Json::of(record, Provenance)),
+            fact_summary: non_empty(record, FactSummary),
+            verified,
+            warnings: warning.map(|warning| [warning]),
         })
     }
 }
@@ -208,23 +296,6 @@ fn describe(uri: &str, problem: &Problem) -> String {
     }
 }
 
-/// The start of a reply that calls the id `memory_id`.
-pub(super) fn renamed_id(record: &Record<'_>) -> Reply {
-    Reply::empty().with("memory_id", &record.id())
-}
-
-/// Adds columns under their own names.
-pub(super) fn columns(reply: Reply, record: &Record<'_>, fields: &[Field]) -> Reply {
-    fields.iter().fold(reply, |reply, &field| reply.with(field.column(), &lookup::column(record, field)))
-}
-
-/// Adds the value that a JSON column holds.
-fn nested(reply: Reply, record: &Record<'_>, field: Field) -> Reply {
-    let text = Some(record.text(field)).filter(|text| !text.is_empty()).unwrap_or("null");
-    reply.with_json(field.key(), &json::reformat(text, Style::CANONICAL))
-}
-
-/// Those of the text fields that are not empty.
-fn given(record: &Record<'_>, fields: &[Field]) -> Vec<Field> {
-    fields.iter().copied().filter(|&field| !record.text(field).is_empty()).collect()
+fn non_empty(record: &Record<'_>, field: Field) -> Option<String> {
+    Some(record.text(field).to_owned()).filter(|text| !text.is_empty())
 }

@@ -1,4 +1,4 @@
-//! What a server writes before its first call. Under another program's write lock, that waits and the calls do not.
+//! What a server writes before its first call. It is deferred while another program holds the write lock.
 
 use std::path::PathBuf;
 
@@ -18,9 +18,14 @@ pub(super) struct StartUp {
 impl StartUp {
     /// Returns what loading a mount's swap file found.
     pub(super) fn run(&self, control: &Control) -> Result<Findings> {
-        let warnings = self.mounted.as_ref().map(|folder| mount(folder, control)).transpose()?;
-        self.project.as_ref().map(Project::store).transpose()?;
+        let warnings = match &self.mounted {
+            Some(folder) => mount(folder, control)?,
+            None => Findings::default(),
+        };
+        if let Some(project) = &self.project {
+            project.store()?;
+        }
         create_store(&self.db, control)?;
-        Ok(warnings.unwrap_or_default())
+        Ok(warnings)
     }
 }

@@ -3,80 +3,86 @@
 use std::path::Path;
 use std::thread;
 
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::json;
 
 use super::Service;
-use super::bounds::Named;
+use super::bounds::AllowedPath;
 use crate::backup::hydrate::{HydrateOptions, HydrateReport};
-use crate::backup::snapshot::SnapshotOptions;
-use crate::backup::verify::VerifyOptions;
+use crate::backup::snapshot::{SnapshotOptions, SnapshotReport};
+use crate::backup::verify::{VerifyOptions, VerifyReport};
 use crate::error::At;
 use crate::format::record::json;
 use crate::format::{Format, MANIFEST};
 use crate::io::{files, parallel};
-use crate::server::reply::{Answer, Refusal, Reply};
-use crate::server::{ConflictChoice, HydrateRequest, SnapshotRequest, VerifyRequest};
-use crate::store::OnConflict;
-use crate::{Error, Reason, Result, limits, platform};
+use crate::server::VerifyRequest;
+use crate::server::refusal::{Answer, Refusal};
+use crate::server::with_path::WithPath;
+use crate::{Error, Findings, Reason, Result, limits, platform};
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum Hydrated {
+    Report(Box<HydrateReport>),
+    NoSwapFile(NoSwapFile),
+}
+
+/// A new store has no swap file yet, and clients ask for it all the same when they start. Every count is 0.
+#[derive(Default, Serialize, JsonSchema)]
+pub(crate) struct NoSwapFile {
+    path: String,
+    warnings: Findings,
+    loaded: u64,
+    skipped_dupes: u64,
+    invalid: u64,
+    embedding_reused: u64,
+    embedding_rebuilt: u64,
+    embedding_missing: u64,
+    embedding_failed: u64,
+    annotations_merged: u64,
+    annotation_conflicts: u64,
+}
 
 impl Service {
-    /// Exports one state of the store, while adds go on: `exported`, `path` and the rest of the report.
-    pub(crate) fn snapshot(&self, request: SnapshotRequest) -> Answer {
+    /// Exports one state of the store, while adds go on.
+    pub(crate) fn snapshot(&self, request: WithPath<SnapshotOptions>) -> Answer<SnapshotReport> {
         self.check_writable()?;
-        self.snapshot_to(self.named_or_swap(one_path(&request.path, &request.file)?)?, request)
+        self.snapshot_to(self.allowed_or_swap(one_path(&request)?)?, request.options)
     }
 
     /// The same for an HTTP client, which may be HotMem's Hermes adapter.
-    pub(crate) fn snapshot_for_client(&self, request: SnapshotRequest) -> Answer {
+    pub(crate) fn snapshot_over_http(&self, request: WithPath<SnapshotOptions>) -> Answer<SnapshotReport> {
         self.check_writable()?;
-        let typed = one_path(&request.path, &request.file)?;
-        let hermes_swap = || self.hermes_swap(typed.filter(|_| !request.package)?);
-        self.snapshot_to(self.named_or_swap(typed).or_else(|refusal| hermes_swap().ok_or(refusal))?, request)
+        let typed = one_path(&request)?;
+        let hermes_swap = || self.hermes_swap(typed.filter(|_| !request.options.package)?);
+        self.snapshot_to(self.allowed_or_swap(typed).or_else(|refusal| hermes_swap().ok_or(refusal))?, request.options)
     }
 
-    fn snapshot_to(&self, output: Named, request: SnapshotRequest) -> Answer {
+    fn snapshot_to(&self, output: AllowedPath, mut options: SnapshotOptions) -> Answer<SnapshotReport> {
         // It must not replace a swap file that is still to be loaded.
         if files::are_same(&output.real, &self.swap) {
-            self.committer()?.catch_up()?;
+            self.committer()?.run_start_up()?;
         }
-        let options = SnapshotOptions {
-            package: request.package,
-            gzip: request.gz,
-            attach: request.copy_attachments,
-            allow_paths: self.options.allow_paths.clone(),
-            namespaces: request.namespace,
-            ..SnapshotOptions::default()
-        };
+        options.allow_paths.clone_from(&self.options.allow_paths);
         let mut report =
             self.in_background(|| crate::backup::snapshot::snapshot(&self.db, &output.real, &options, &self.control))?;
         if report.format != Format::Package {
             report.path = output.shown.into();
         }
-        Ok(Reply::of(&report))
+        Ok(report)
     }
 
-    /// Restores into the store, all or nothing: `loaded`, `skipped_dupes` and the rest of the report.
-    /// Adds wait meanwhile.
-    pub(crate) fn hydrate(&self, request: HydrateRequest) -> Answer {
+    /// Restores into the store, all or nothing. Adds wait meanwhile.
+    pub(crate) fn hydrate(&self, request: WithPath<HydrateOptions>) -> Answer<Hydrated> {
         let committer = self.committer()?;
-        let typed = one_path(&request.path, &request.file)?;
-        let source = self.named_or_swap(typed)?.readable()?;
+        let typed = one_path(&request)?;
+        let source = self.allowed_or_swap(typed)?.readable()?;
         if typed.is_none() && !source.real.exists() {
-            return Ok(nothing_to_load(&source));
+            let warnings = Error::refuse(Reason::NotFound, &source.real, "there is no swap file yet").findings();
+            return Ok(Hydrated::NoSwapFile(NoSwapFile { path: source.shown, warnings, ..NoSwapFile::default() }));
         }
-        let options = HydrateOptions {
-            dry_run: request.dry_run,
-            on_conflict: match request.on_conflict {
-                None => OnConflict::Stop,
-                Some(ConflictChoice::Keep) => OnConflict::Keep,
-                Some(ConflictChoice::Replace) => OnConflict::Replace,
-                Some(ConflictChoice::Both) => OnConflict::Both,
-            },
-            skip_invalid: request.skip_invalid,
-            namespaces: request.namespace,
-            ..HydrateOptions::default()
-        };
-        let restore = || crate::backup::hydrate::hydrate(&source.real, &self.db, &options, &self.control);
+        let restore = || crate::backup::hydrate::hydrate(&source.real, &self.db, &request.options, &self.control);
         let report = committer.pause(|| self.in_background(restore));
         let mut report = report.map_err(|error| refuse_source(&source.real, error))?;
         report.path = source.shown.into();
@@ -87,22 +93,22 @@ impl Service {
                 report.warnings.append(&mut error.findings());
             }
         }
-        Ok(Reply::of(&report))
+        Ok(Hydrated::Report(Box::new(report)))
     }
 
     /// Checks a package or a JSONL file, and changes nothing.
-    pub(crate) fn verify(&self, request: VerifyRequest) -> Answer {
-        let source = self.named(&request.path)?.readable()?.real;
+    pub(crate) fn verify(&self, request: VerifyRequest) -> Answer<VerifyReport> {
+        let source = self.allowed(&request.path)?.readable()?.real;
         let options = VerifyOptions { strict: request.strict, ..VerifyOptions::default() };
         let report = self.in_background(|| crate::backup::verify::verify(&source, &options, &self.control));
-        Ok(Reply::of(&report.map_err(|error| refuse_source(&source, error).with("valid", false))?))
+        report.map_err(|error| refuse_source(&source, error).with("valid", false))
     }
 
-    fn named_or_swap(&self, typed: Option<&str>) -> Answer<Named> {
-        typed.map_or_else(|| self.named_path(&self.swap), |typed| self.named(typed))
+    fn allowed_or_swap(&self, typed: Option<&str>) -> Answer<AllowedPath> {
+        typed.map_or_else(|| self.allowed_path(&self.swap), |typed| self.allowed(typed))
     }
 
-    /// Runs work that keeps every core busy on threads that give way to searches.
+    /// Runs work that keeps every core busy, at a lower priority than searches.
     pub(super) fn in_background<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         thread::scope(|scope| {
             let thread = thread::Builder::new().name("bulk".into()).spawn_scoped(scope, || {
@@ -115,31 +121,13 @@ impl Service {
 }
 
 /// `path` and `file` are two names of one argument. An empty one is not given.
-fn one_path<'a>(path: &'a Option<String>, file: &'a Option<String>) -> Answer<Option<&'a str>> {
-    match [path, file].map(|typed| typed.as_deref().filter(|typed| !typed.is_empty())) {
+fn one_path<O>(request: &WithPath<O>) -> Answer<Option<&str>> {
+    match [&request.path, &request.file].map(|typed| typed.as_deref().filter(|typed| !typed.is_empty())) {
         [Some(path), Some(file)] if path != file => {
             Err(Refusal::invalid("value_error", &["body"], "path and file name two places; give one of them"))
         }
         [path, file] => Ok(path.or(file)),
     }
-}
-
-/// A new store has no swap file yet, and clients ask for it all the same when they start.
-fn nothing_to_load(swap: &Named) -> Reply {
-    let counts = [
-        "loaded",
-        "skipped_dupes",
-        "invalid",
-        "embedding_reused",
-        "embedding_rebuilt",
-        "embedding_missing",
-        "embedding_failed",
-        "annotations_merged",
-        "annotation_conflicts",
-    ];
-    let warnings = Error::refuse(Reason::NotFound, &swap.real, "there is no swap file yet").findings();
-    let reply = Reply::of(&json!({"path": swap.shown, "warnings": warnings}));
-    counts.into_iter().fold(reply, |reply, count| reply.with(count, &0))
 }
 
 fn event_of(report: &HydrateReport) -> (&'static str, serde_json::Value) {
@@ -154,7 +142,7 @@ fn event_of(report: &HydrateReport) -> (&'static str, serde_json::Value) {
 }
 
 /// Whether an error says that a package is damaged, and not that the call could not run.
-pub(super) fn is_verdict(error: &Error) -> bool {
+pub(super) fn is_damage(error: &Error) -> bool {
     use Reason::*;
 
     matches!(error, Error::Refused { .. })
@@ -163,7 +151,7 @@ pub(super) fn is_verdict(error: &Error) -> bool {
 
 fn refuse_source(source: &Path, error: Error) -> Refusal {
     let name = source.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    if !is_verdict(&error) || source.is_file() && !name.contains(".tar") {
+    if !is_damage(&error) || source.is_file() && !name.contains(".tar") {
         return error.into();
     }
     let manifest = files::read_text(&source.join(MANIFEST), limits::MANIFEST_BYTES, Reason::MalformedManifest);

@@ -1,4 +1,4 @@
-//! A server's connections for writing. They follow the store's name to whatever file has it.
+//! A server's connections for writing. They are opened again when another file takes the store's path.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use super::start_up::StartUp;
 use crate::memories::writer::{Change, Pace, Writer};
 use crate::search::searcher::Searcher;
+use crate::store;
 use crate::store::wal::{self, Log};
-use crate::store::{self};
 use crate::{Control, Result};
 
-/// The log goes into the store after this much quiet, or this many pages.
-const CHECKPOINT_QUIET: Duration = Duration::from_secs(1);
+/// The write-ahead log is checkpointed after this much idle time, or this many pages.
+const CHECKPOINT_IDLE: Duration = Duration::from_secs(1);
 const CHECKPOINT_PAGES: i64 = 16_000;
 
-pub(super) struct Writing {
+pub(super) struct StoreWriter {
     db: PathBuf,
     writer: Writer,
     searcher: Arc<Searcher>,
@@ -25,8 +25,8 @@ pub(super) struct Writing {
     kept_pages: i64,
     /// `None` once the log has been emptied.
     last_write: Option<Instant>,
-    overdue: Option<StartUp>,
-    /// Whether `overdue` has failed, and is left for the next write to report.
+    deferred: Option<StartUp>,
+    /// Whether `deferred` has failed, and is left for the next write to report.
     has_failed: bool,
 }
 
@@ -34,29 +34,31 @@ fn new_writer(db: &Path, searcher: &Arc<Searcher>) -> Writer {
     Writer::new(db, Pace::Stream, &Control::default()).beside(searcher.clone())
 }
 
-impl Writing {
-    /// Brings the store up to date, unless the start-up is overdue.
-    pub(super) fn start(db: &Path, searcher: Arc<Searcher>, overdue: Option<StartUp>) -> Result<Self> {
+impl StoreWriter {
+    /// Brings the store up to date, unless the start-up is deferred.
+    pub(super) fn start(db: &Path, searcher: Arc<Searcher>, deferred: Option<StartUp>) -> Result<Self> {
         let (writer, log) = (new_writer(db, &searcher), Some(Log::open(db)?));
         let db = db.to_owned();
         let mut writing =
-            Self { db, writer, searcher, log, kept_pages: 0, last_write: None, overdue, has_failed: false };
-        if writing.overdue.is_none() {
+            Self { db, writer, searcher, log, kept_pages: 0, last_write: None, deferred, has_failed: false };
+        if writing.deferred.is_none() {
             writing.change_with_repair(|_| Ok(()))?;
         }
         Ok(writing)
     }
 
-    pub(super) fn catch_up(&mut self) -> Result<()> {
-        self.overdue.as_ref().map(|start_up| start_up.run(&Control::default())).transpose()?;
-        self.overdue = None;
+    pub(super) fn run_start_up(&mut self) -> Result<()> {
+        if let Some(start_up) = &self.deferred {
+            start_up.run(&Control::default())?;
+        }
+        self.deferred = None;
         Ok(())
     }
 
     /// Runs `steps` in one transaction, which is on disk and in the named store if this succeeds.
     pub(super) fn change<T>(&mut self, steps: impl FnOnce(&mut Change<'_>) -> Result<T>) -> Result<T> {
-        self.follow()?;
-        self.catch_up()?;
+        self.reopen()?;
+        self.run_start_up()?;
         let outcome = self.writer.change(steps)?;
         self.last_write = Some(Instant::now());
         let Some(log) = self.log.as_mut().filter(|log| !log.is_detached()) else { return Err(wal::replaced(&self.db)) };
@@ -73,7 +75,7 @@ impl Writing {
     }
 
     /// Closes every connection to files that are no longer the store's, and opens the log of those that are.
-    fn follow(&mut self) -> Result<()> {
+    fn reopen(&mut self) -> Result<()> {
         if self.log.as_ref().is_none_or(Log::is_outdated) {
             self.writer = new_writer(&self.db, &self.searcher);
             self.searcher.close();
@@ -84,18 +86,18 @@ impl Writing {
     }
 
     /// The work of an idle server. What fails here fails the next write too, which reports it.
-    pub(super) fn tidy(&mut self) {
+    pub(super) fn maintain(&mut self) {
         if self.log.is_some() {
-            let _ = self.follow();
+            let _ = self.reopen();
         }
-        if self.overdue.is_some()
+        if self.deferred.is_some()
             && !self.has_failed
             && matches!(store::is_locked(&self.db, &Control::default()), Ok(false))
         {
             self.has_failed = self.change(|_| Ok(())).is_err();
         }
         if let Some(log) = &mut self.log
-            && self.last_write.take_if(|time| time.elapsed() > CHECKPOINT_QUIET).is_some()
+            && self.last_write.take_if(|time| time.elapsed() > CHECKPOINT_IDLE).is_some()
         {
             self.kept_pages = log.empty().unwrap_or(0);
         }

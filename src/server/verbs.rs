@@ -1,0 +1,199 @@
+//! The one table of verbs, from which the HTTP routes, the OpenAPI document and the MCP tools are made.
+
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::http::routes::Lane::{self, Bulk, Read, Search, Write};
+use super::http::routes::Route;
+use super::mcp::arguments::{AsOf, NewLink, RecordId, Supersession};
+use super::mcp::tools::Effect::{self, Adds, Reads, Replaces};
+use super::mcp::tools::Tool;
+use super::refusal::Answer;
+use super::reply::timed;
+use super::{McpServer, NoArguments, Service};
+use crate::format::typed::{Actor, Link};
+use crate::records::MemoryAction;
+
+pub(super) static VERBS: LazyLock<Verbs> = LazyLock::new(|| {
+    let mut verbs = Verbs::default();
+    verbs.memories();
+    verbs.backups();
+    verbs.handoffs();
+    verbs.promotion();
+    verbs.projects();
+    verbs.records();
+    verbs.call(|_, NoArguments {}| Ok(super::openapi())).get("/openapi.json", Read, "This document");
+    verbs
+});
+
+#[derive(Default)]
+pub(super) struct Verbs {
+    pub(super) routes: Vec<Route>,
+    pub(super) tools: Vec<Tool>,
+}
+
+// A table reads best with one route or tool on each line.
+#[rustfmt::skip]
+impl Verbs {
+    fn memories(&mut self) {
+        self.route(Route::add("/v1/add", "Add a memory; a known one keeps its row and its id"));
+        self.tool("add_memory", Adds, "Remember one fact. A fact that is already known keeps its first row, whose id is returned.",
+            |server, request| timed(|| server.add(request)));
+        self.call(|service, request| timed(|| service.search(request)))
+            .post("/v1/search", Search, "Find the memories that best match a query")
+            .tool("search_memories", Reads, "Find the memories that best answer a question or match some words. No hit means that nothing fits.");
+        self.call(|service, request| timed(|| service.list(request)))
+            .tool("list_memories", Reads, "List memories, newest first, expired and archived ones included.");
+        self.call(|service, NoArguments {}| service.health())
+            .get("/v1/health", Read, "Say that the server runs, and on which store")
+            .tool("memory_health", Reads, "Say which store is served, and how many memories it has.");
+        self.call(|service, request| timed(|| service.memories(request)))
+            .get("/v1/memories", Read, "List the memories of an identifier");
+        self.route(Route::get("/v1/memory/{memory_id}", Read, "Show one memory, without touching its file",
+            |service, id, NoArguments {}| service.memory(id)));
+        self.route(Route::read("/v1/memory/{memory_id}/hydrate", "Read one memory: its bytes, or with a body as JSON"));
+        self.call(|service, request| timed(|| service.hydrate_batch(request)))
+            .post("/v1/memory/hydrate-batch", Read, "Read several memories as JSON");
+        self.call(|service, request| timed(|| service.files(request)))
+            .get("/v1/files", Read, "List the file references");
+    }
+
+    fn backups(&mut self) {
+        self.call(Service::snapshot_over_http)
+            .post("/v1/snapshot", Bulk, "Export the store");
+        self.call(Service::snapshot)
+            .tool("snapshot", Replaces, "Export the store to a JSONL file or a package, in place of an earlier export at that path.");
+        self.call(Service::hydrate)
+            .post("/v1/hydrate", Bulk, "Restore into the store, all or nothing")
+            .tool("hydrate", Replaces, "Verify a JSONL file or a package, and restore it into the store, all or nothing.");
+        self.call(Service::verify)
+            .post("/v1/verify", Bulk, "Check a package or a JSONL file")
+            .tool("verify", Reads, "Check a package or a JSONL file completely.");
+    }
+
+    fn handoffs(&mut self) {
+        self.call(Service::handoff_prepare)
+            .post("/v1/handoff/prepare", Bulk, "Write a handoff from a session")
+            .tool("handoff_prepare", Replaces, "Write a redacted handoff of an agent's session. It needs the user's consent.");
+        self.call(Service::handoff_inspect)
+            .get("/v1/handoff/inspect", Bulk, "Read a handoff; a failed check is part of the reply")
+            .tool("handoff_inspect", Reads, "Read a handoff: its goal, status, checks and what it leaves out.");
+        self.call(Service::handoff_verify)
+            .post("/v1/handoff/verify", Bulk, "Check a handoff")
+            .tool("handoff_verify", Reads, "Check a handoff completely.");
+        self.call(Service::handoff_hydrate)
+            .post("/v1/handoff/hydrate", Bulk, "Store a handoff's memories and brief, once")
+            .tool("handoff_hydrate", Adds, "Store a handoff's memories and its brief, once.");
+    }
+
+    fn promotion(&mut self) {
+        self.call(|service, request| timed(|| service.events(request)))
+            .get("/v1/events", Read, "Page through the event log");
+        self.route(Route::post("/v1/memory/{memory_id}/promote", Write, "Move a memory to its next state",
+            |service, id, request| timed(|| service.promote(id, request))));
+        self.route(Route::post("/v1/memory/{memory_id}/candidate", Write, "Flag a memory for promotion",
+            |service, id, request| timed(|| service.mark_candidate(id, request))));
+        self.call(|service, request| timed(|| service.candidates(request)))
+            .get("/v1/promotion/candidates", Read, "List the memories that are flagged for promotion");
+        self.call(|service, request| timed(|| service.by_state(request)))
+            .get("/v1/promotion/by-state", Read, "List the memories in one promotion state");
+        self.call(|service, NoArguments {}| Ok(service.promotion_states()))
+            .get("/v1/promotion/states", Read, "List the promotion states and steps");
+    }
+
+    fn projects(&mut self) {
+        self.tool("ask", Reads, "Answer a question with short passages from the project's decisions, memories and earlier sessions.",
+            McpServer::ask);
+        self.tool("resume_brief", Reads, "Get the brief of the project's last saved session: its goal, what is done, and the next step.",
+            McpServer::brief);
+    }
+
+    fn records(&mut self) {
+        self.tool("record_add", Adds, "Record a problem, options, decision, specification, evidence, note or code_link, when the user asks for it. A decision stays proposed until a person confirms it.",
+            |server, record| server.on_records(|records, control| records.add(&record, Actor::Agent, control)));
+        self.tool("record_show", Reads, "Read one typed record, with its status and its links.",
+            |server, RecordId { id }| server.on_records(|records, control| records.show(&id, control)));
+        self.tool("record_list", Reads, "List the typed records that still stand, newest first.",
+            |server, filter| server.on_records(|records, control| records.list(&filter, control)));
+        self.tool("record_link", Adds, "Link two typed records. The relation must fit their kinds.",
+            |server, NewLink { from, relation, to }| server.on_records(|records, control| records.link(&from, &Link::new(relation, to), Actor::Agent, control)));
+        self.tool("record_supersede", Adds, "Put a new typed record in the place of one that no longer holds. The old one is kept.",
+            |server, Supersession { id, successor }| server.on_records(|records, control| records.supersede(&id, &successor, Actor::Agent, control)));
+        self.tool("record_check", Reads, "Report expired evidence, due revisits, changed or missing code, and dangling links.",
+            |server, AsOf { as_of }| server.on_records(|records, control| records.check(as_of.as_deref(), control)));
+        self.tool("entity_add", Adds, "Declare a thing that typed records can be about, with its aliases.",
+            |server, entity| server.on_records(|records, control| records.add_entity(&entity, Actor::Agent, control)));
+        self.tool("entity_alias", Adds, "Admit or supersede aliases of an entity.",
+            |server, change| server.on_records(|records, control| records.change_aliases(&change, Actor::Agent, control)));
+        self.tool("entity_list", Reads, "List the entities and their aliases.",
+            |server, NoArguments {}| server.entities());
+        self.tool("memory_resolve", Reads, "Find the entity with an exact id or alias, or candidates that are like it.",
+            |server, request| server.on_records(|records, control| records.memory(MemoryAction::Resolve, &request, control)));
+        self.tool("memory_neighborhood", Reads, "Read the typed records about an entity, by kind and within a budget.",
+            |server, request| server.on_records(|records, control| records.memory(MemoryAction::Neighborhood, &request, control)));
+        self.tool("memory_recall", Reads, "Find the typed records of an entity, or of the project, that have some words.",
+            |server, request| server.on_records(|records, control| records.memory(MemoryAction::Recall, &request, control)));
+    }
+}
+
+/// What a call takes.
+pub(super) trait Arguments: DeserializeOwned + JsonSchema + 'static {}
+impl<T: DeserializeOwned + JsonSchema + 'static> Arguments for T {}
+
+/// What a route gives back.
+pub(super) trait Report: Serialize + JsonSchema + 'static {}
+impl<T: Serialize + JsonSchema + 'static> Report for T {}
+
+impl Verbs {
+    /// A call on the store, to be offered as a route, as a tool or as both.
+    fn call<A, R>(&mut self, call: fn(&Service, A) -> Answer<R>) -> Verb<'_, A, R> {
+        Verb { verbs: self, call }
+    }
+
+    /// A route that needs more than its arguments, such as the id in its path.
+    fn route(&mut self, route: Route) {
+        self.routes.push(route);
+    }
+
+    /// A tool that needs more than the store, such as the project.
+    fn tool<A: Arguments, R: Serialize + 'static>(
+        &mut self,
+        name: &'static str,
+        effect: Effect,
+        description: &'static str,
+        call: fn(&McpServer, A) -> Answer<R>,
+    ) {
+        self.tools.push(Tool::new(name, effect, description, call));
+    }
+}
+
+struct Verb<'a, A, R> {
+    verbs: &'a mut Verbs,
+    call: fn(&Service, A) -> Answer<R>,
+}
+
+impl<A: Arguments, R: Serialize + 'static> Verb<'_, A, R> {
+    fn tool(self, name: &'static str, effect: Effect, description: &'static str) {
+        let Self { verbs, call } = self;
+        verbs
+            .tools
+            .push(Tool::new(name, effect, description, move |server, arguments| call(&*server.service()?, arguments)));
+    }
+}
+
+impl<A: Arguments, R: Report> Verb<'_, A, R> {
+    fn get(self, path: &'static str, lane: Lane, summary: &'static str) -> Self {
+        let call = self.call;
+        self.verbs.route(Route::get(path, lane, summary, move |service, _, arguments| call(service, arguments)));
+        self
+    }
+
+    fn post(self, path: &'static str, lane: Lane, summary: &'static str) -> Self {
+        let call = self.call;
+        self.verbs.route(Route::post(path, lane, summary, move |service, _, arguments| call(service, arguments)));
+        self
+    }
+}
