@@ -102,7 +102,8 @@ pub use memories::add::{AddReport, Content, NewMemory, add};
 pub use memories::list::list;
 pub use reason::Reason;
 pub use remedy::Interface;
-pub use search::find::{Hit, search};
+pub use search::find::search;
+pub use search::hit::Hit;
 pub use store::{Memory, OnConflict, Selection};
 
 /// The version of this library, as manifests record it.

@@ -121,7 +121,7 @@ fn yaml_as_json(text: &str) -> Result<String, yaml::Problem> {
     }
     let as_text = yaml::to_json(text, Schema::Text, RepeatedKey::Refused)?;
     let names = json::members(&as_text).filter(|(key, _)| matches!(&**key, "identifier" | "namespace"));
-    Ok(json::object(json::members(&typed).chain(names)))
+    Ok(json::reformat(&json::object(json::members(&typed).chain(names)), json::Style::CANONICAL))
 }
 
 fn name_of(path: &Path) -> String {

@@ -1,4 +1,4 @@
-//! What a reader says of one memory, and how that becomes a record.
+//! What an importer reads of one memory, and how that becomes a record.
 
 use std::borrow::Cow;
 use std::fmt::Write as _;
@@ -15,16 +15,16 @@ use crate::{Reason, Result, clock, limits};
 /// Where a source's own `annotations` key is kept if it is no annotation envelope.
 const FOREIGN_ANNOTATIONS: &str = "_source_annotations";
 
-/// One memory in the words of its source.
+/// One memory as its source gives it.
 #[derive(Default)]
-pub(crate) struct Draft {
+pub(super) struct Draft {
     /// The source's own id.
     pub(super) id: String,
-    /// What tells it from the source's other memories for good, where `id` does not.
+    /// A lasting key among the source's memories, where `id` is none.
     pub(super) key: Option<String>,
     /// The record's id, where a format prescribes one.
     pub(super) record_id: Option<String>,
-    pub(crate) identifier: String,
+    pub(super) identifier: String,
     pub(super) namespace: String,
     pub(super) text: String,
     pub(super) summary: Option<String>,
@@ -34,7 +34,7 @@ pub(crate) struct Draft {
     pub(super) created_at: Option<String>,
     pub(super) updated_at: Option<String>,
     pub(super) expires: Option<Timestamp>,
-    /// An expiry that is no time.
+    /// An expiry that could not be parsed.
     pub(super) unread_expiry: Option<String>,
     /// The name and SHA-256 of the Markdown file that it was.
     pub(super) file: Option<(String, String)>,
@@ -45,7 +45,7 @@ pub(crate) struct Draft {
     pub(super) is_global: bool,
     pub(super) is_partial: bool,
     pub(super) is_retired: bool,
-    pub(crate) line: u64,
+    pub(super) line: u64,
 }
 
 impl Draft {
@@ -71,7 +71,7 @@ impl Draft {
         object.rest().for_each(|(key, value)| self.keep(&key, value));
     }
 
-    /// Takes the members that most formats spell alike.
+    /// Takes the members that most formats name alike.
     pub(super) fn take_common(&mut self, object: &mut Object<'_>) {
         self.created_at = object.take_text("created_at");
         self.updated_at = object.take_text("updated_at");
@@ -95,7 +95,7 @@ impl Draft {
         }
     }
 
-    pub(crate) fn size(&self) -> usize {
+    pub(super) fn size(&self) -> usize {
         let texts =
             [&self.id, &self.identifier, &self.namespace, &self.text, &self.metadata, &self.origin, &self.provenance];
         let optional = [&self.summary, &self.created_at, &self.updated_at].into_iter().flatten();
@@ -117,9 +117,9 @@ impl Draft {
         hasher.digest()
     }
 
-    /// Spells JSON and times one way, so that saving a source in another layout changes no record.
+    /// Makes JSON and times canonical, so that saving a source in another layout changes no record.
     pub(super) fn normalize(&mut self) -> Result<(), Fault> {
-        let respell = |name: &str, text: &str| {
+        let canonical = |name: &str, text: &str| {
             json::check_text(text).map_err(|flaw| flaw.in_field(name))?;
             Ok::<_, Fault>(json::reformat(text, json::Style::CANONICAL))
         };
@@ -127,7 +127,7 @@ impl Draft {
         self.updated_at = self.updated_at.take().map(time::in_iso);
         self.metadata = match self.metadata.as_str() {
             "" | "{}" => "{}".to_owned(),
-            metadata => respell("the metadata", &json::wrap_object(&respell("the metadata", metadata)?))?,
+            metadata => canonical("the metadata", &json::wrap_object(&canonical("the metadata", metadata)?))?,
         };
         if annotations::check(&self.metadata).is_err() {
             let rename = |key| if key == annotations::KEY { Cow::from(FOREIGN_ANNOTATIONS) } else { key };
@@ -136,8 +136,8 @@ impl Draft {
         for members in [&mut self.origin, &mut self.provenance] {
             if let Some(listed) = members.strip_prefix(',') {
                 // The brackets stand for the level that these members will lie at.
-                let spelled = respell("a field", &format!("[{{{listed}}}]"))?;
-                *members = format!(",{}", &spelled[2..spelled.len() - 2]);
+                let array = canonical("a field", &format!("[{{{listed}}}]"))?;
+                *members = format!(",{}", &array[2..array.len() - 2]);
             }
         }
         // Escapes can make a line seven times as long as its texts, and every snapshot must hold it.
@@ -148,7 +148,7 @@ impl Draft {
     }
 
     /// The record, for the source with the id `source`.
-    pub(crate) fn to_record(&self, system: System, source: &str, key: Key, digest: u64) -> Record<'_> {
+    pub(super) fn to_record(&self, system: System, source: &str, key: Key, digest: u64) -> Record<'_> {
         let mut record = Record::default();
         let derived = || if self.is_global { key.hex() } else { key.within(source).hex() };
         record.set(Field::Id, self.record_id.clone().unwrap_or_else(derived));
@@ -160,10 +160,8 @@ impl Draft {
         record.set(Field::Metadata, self.metadata.as_str());
         record.rehash();
         if !self.tags.is_empty() {
-            record.set(
-                Field::Tags,
-                format!("[{}]", Vec::from_iter(self.tags.iter().map(|tag| json::quote(tag))).join(", ")),
-            );
+            let tags = Vec::from_iter(self.tags.iter().map(|tag| json::quote(tag)));
+            record.set(Field::Tags, format!("[{}]", tags.join(", ")));
         }
         if let Some((name, checksum)) = &self.file {
             record.set(Field::SourceUri, name.as_str());
@@ -174,18 +172,11 @@ impl Draft {
             record.set(Field::PromotionState, "ARCHIVED");
         }
         let times = self.set_times(&mut record);
-        let Self { is_global, is_partial, is_retired, origin, provenance, .. } = self;
-        let mark = Mark {
-            system: system.name().into(),
-            source: source.into(),
-            key,
-            digest,
-            is_global: *is_global,
-            is_partial: *is_partial,
-            is_retired: *is_retired,
-        };
-        let (id, name, mark) = (json::quote(&self.id), Mark::KEY, mark.to_json());
-        let origin = format!(r#"{{"system":"{system}","id":{id}{origin}{times}}}"#);
+        let Self { is_global, is_partial, is_retired, ref origin, ref provenance, .. } = *self;
+        let (system, source) = (system.name().into(), source.into());
+        let mark = Mark { system, source, key, digest, is_global, is_partial, is_retired };
+        let origin = format!(r#"{{"system":"{}","id":{}{origin}{times}}}"#, mark.system, json::quote(&self.id));
+        let (name, mark) = (Mark::KEY, mark.to_json());
         record.set(Field::Provenance, format!(r#"{{"origin":{origin},"{name}":{mark}{provenance}}}"#));
         record
     }
@@ -198,9 +189,9 @@ impl Draft {
         if let Some(expires) = self.expires {
             // A row expires at created_at plus ttl_seconds, which is at least 1.
             let now = Timestamp::now();
-            let born = times[0].unwrap_or(now);
-            let would_be_late = born.as_second() >= expires.as_second().max(now.as_second());
-            let start = if would_be_late { expires.as_second() - 1 } else { born.as_second() };
+            let created = times[0].unwrap_or(now);
+            let would_be_late = created.as_second() >= expires.as_second().max(now.as_second());
+            let start = if would_be_late { expires.as_second() - 1 } else { created.as_second() };
             is_held[0] &= !would_be_late;
             times[0] = Timestamp::from_second(start).ok();
             record.set(Field::TtlSeconds, (expires.as_second() - start).max(1));
@@ -210,7 +201,7 @@ impl Draft {
             if let Some(time) = time {
                 record.set(field, time.to_string());
             }
-            if let Some(text) = text.as_deref().filter(|_| !is_held) {
+            if !is_held && let Some(text) = text {
                 let _ = write!(members, r#","{}":{}"#, field.key(), json::quote(text));
             }
         }
@@ -218,7 +209,7 @@ impl Draft {
     }
 }
 
-/// Whether an id is a random UUID, which no other source can have come upon by itself.
+/// Whether an id is a random UUID, which no other source has by chance.
 pub(super) fn is_random_uuid(id: &str) -> bool {
     id.len() == 36 && uuid::Uuid::try_parse(id).is_ok_and(|uuid| matches!(uuid.get_version_num(), 4 | 7))
 }

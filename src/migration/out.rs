@@ -11,13 +11,13 @@ use crate::{Control, Finding, Reason, Result};
 
 /// What a reader finds.
 #[expect(clippy::large_enum_variant, reason = "nearly every item is a memory")]
-pub(crate) enum Item {
+pub(super) enum Item {
     /// A memory, with its key and digest.
     Memory(Draft, Key, u64),
-    /// A memory that the source has given before, just so.
+    /// An exact repeat of an earlier memory.
     Repeat,
     Absent(Key, Absence),
-    /// Something sound that is no memory.
+    /// Something valid that is no memory.
     LeftOut(Finding),
     Invalid(Finding),
     Warning(Finding),
@@ -28,7 +28,7 @@ pub(crate) enum Item {
 }
 
 /// Where a reader sends what it finds.
-pub(crate) struct Out<'a> {
+pub(super) struct Out<'a> {
     pub(super) system: System,
     pub(super) control: &'a Control,
     pub(super) send: &'a mut dyn FnMut(Item) -> Result<()>,
@@ -52,7 +52,9 @@ impl<'a> Out<'a> {
         if let Err(fault) = draft.normalize() {
             return self.invalid(place(*fault, &draft));
         }
-        if let Some(text) = draft.unread_expiry.as_deref().filter(|_| draft.expires.is_none()) {
+        if draft.expires.is_none()
+            && let Some(text) = &draft.unread_expiry
+        {
             let message = format!("it will not expire, since {:?} is no date such as 2027-03-31", excerpt(text));
             (self.send)(Item::Warning(place(Finding::new(Reason::PossibleSlip, message), &draft)))?;
         }

@@ -9,20 +9,20 @@ use crate::error::At;
 use crate::{Control, Error, Reason, Result, platform};
 
 /// The files of another system. They can be read more than once.
-pub(crate) struct Source {
-    pub(crate) system: System,
+pub(super) struct Source {
+    pub(super) system: System,
     /// As the user named it.
-    pub(crate) path: PathBuf,
+    pub(super) path: PathBuf,
     /// The real path that it is known by.
-    pub(crate) place: PathBuf,
+    pub(super) place: PathBuf,
     /// For typed records: the ids that the target has.
-    pub(crate) taken: haft::Taken,
+    pub(super) taken: haft::Taken,
     pub(super) mem0: Option<mem0::Files>,
 }
 
 impl Source {
     /// `vector_store` and `with_logged` are Mem0's.
-    pub(crate) fn locate(
+    pub(super) fn locate(
         system: System,
         path: &Path,
         vector_store: Option<&Path>,
@@ -41,21 +41,21 @@ impl Source {
         Ok(Self { system, path: path.to_owned(), place, taken: haft::Taken::new(), mem0 })
     }
 
-    pub(crate) fn coverage(&self) -> Coverage {
+    pub(super) fn coverage(&self) -> Coverage {
         self.mem0.as_ref().map_or(Coverage::Files, mem0::Files::coverage)
     }
 
     /// Whether this file gives the same memories by itself as it does in its folder.
-    pub(crate) fn stands_alone(&self, file: &str) -> bool {
+    pub(super) fn stands_alone(&self, file: &str) -> bool {
         self.system == System::Markdown && markdown::is_note(file)
     }
 
     /// The files that no output may be.
-    pub(crate) fn inputs(&self) -> Vec<PathBuf> {
+    pub(super) fn inputs(&self) -> Vec<PathBuf> {
         [self.path.clone()].into_iter().chain(self.mem0.iter().flat_map(mem0::Files::inputs)).collect()
     }
 
-    pub(crate) fn read(&self, control: &Control, send: &mut dyn FnMut(Item) -> Result<()>) -> Result<()> {
+    pub(super) fn read(&self, control: &Control, send: &mut dyn FnMut(Item) -> Result<()>) -> Result<()> {
         self.system.read(self, &mut Out::new(self.system, control, send))
     }
 }

@@ -10,10 +10,10 @@ use super::capture::{Thread, reredact, revision};
 use crate::format::record::json;
 use crate::format::typed::{RecordStatus, Standing};
 use crate::handoffs::{Contract, Evidence, TaskStatus, brief};
-use crate::records::{Ruling, decision_index};
+use crate::records::{DecisionSummary, decision_index};
 use crate::redact::pattern::among;
 use crate::redact::{self, redact};
-use crate::search::passage::best_stretch;
+use crate::search::passage::best_snippet;
 use crate::search::rank::passage_score;
 use crate::search::{lexicon, words};
 use crate::store::query::okf_lapse;
@@ -119,7 +119,7 @@ fn from_store(db: &Path, query: &str, limit: usize, control: &Control) -> Result
     })
 }
 
-/// The best stretch of each memory that answers `query`.
+/// The best snippet of each memory that answers `query`.
 fn passages(
     store: &Store,
     query: &str,
@@ -130,7 +130,7 @@ fn passages(
     let whole = matches.memories.into_iter().filter_map(|(memory, score)| passage_of(memory, score));
     let cut = |mut passage: Passage| {
         let coverage;
-        (passage.text, coverage) = best_stretch(&passage.text, &matches.cues);
+        (passage.text, coverage) = best_snippet(&passage.text, &matches.matchers);
         passage.score = passage_score(passage.score, coverage, passage.prior());
         passage
     };
@@ -234,7 +234,7 @@ fn subject(question: &str) -> Option<String> {
         if is_alone && among(&folded, DECIDING) {
             kept.push_str(&question[std::mem::replace(&mut from, at + word.len())..at]);
         } else {
-            has_subject |= !lexicon::is_grammar(&folded) && !lexicon::is_framing(&folded);
+            has_subject |= !lexicon::is_stop_word(&folded) && !lexicon::is_framing(&folded);
         }
     }
     (has_subject || from == 0).then(|| kept + &question[from..])
@@ -244,8 +244,8 @@ fn subject(question: &str) -> Option<String> {
 const MOST_DECISIONS: usize = 6;
 const MOST_FILES: usize = 500;
 
-impl From<Ruling> for Passage {
-    fn from(Ruling { record, text, files }: Ruling) -> Self {
+impl From<DecisionSummary> for Passage {
+    fn from(DecisionSummary { record, text, files }: DecisionSummary) -> Self {
         Self {
             kind: DECISION,
             text: redact::cut(&text, 400).into_owned(),
@@ -283,17 +283,18 @@ pub(super) fn ask_project(
 ) -> Result<Vec<Passage>> {
     reredact::try_run(project, control);
     let records = project.records()?;
-    let rulings = records.rulings(control)?;
+    let view = records.view(control)?;
     let mut found = best_passages(project, question, name, limit, control)?;
     for passage in &mut found {
-        let Some(record) = passage.id.as_ref().and_then(|id| rulings.summary(id)) else { continue };
+        let Some(record) = passage.id.as_ref().and_then(|id| view.summary_of(id)) else { continue };
         (passage.status, passage.current) = (Some(record.standing.status), Some(record.standing.current));
         (passage.source, passage.agent, passage.superseded_by) =
             (record.id, record.by.to_string(), record.superseded_by);
     }
     if subject(question).is_none() {
-        let latest =
-            Vec::from_iter(rulings.latest(limit)?.into_iter().map(|ruling| Passage { score: 1.0, ..ruling.into() }));
+        let latest = Vec::from_iter(
+            view.latest_decisions(limit)?.into_iter().map(|decision| Passage { score: 1.0, ..decision.into() }),
+        );
         found.retain(|passage| latest.is_empty() || passage.id.is_none() && passage.kind == DECISION);
         found = latest.into_iter().chain(found).take(limit).collect();
     }
@@ -303,10 +304,10 @@ pub(super) fn ask_project(
         let named = paths_in(question).map(|path| records.scope_of(path, &project.root));
         named.chain(files_being_edited(project, head.as_ref().map(|head| &head.contract), control)).collect()
     };
-    for ruling in rulings.governing(files, MOST_DECISIONS)?.0 {
-        match found.iter_mut().find(|passage| passage.id.as_ref() == Some(&ruling.record.id)) {
-            Some(passage) => passage.governs = ruling.files,
-            None => found.push(ruling.into()),
+    for decision in view.governing(files, MOST_DECISIONS)?.0 {
+        match found.iter_mut().find(|passage| passage.id.as_ref() == Some(&decision.record.id)) {
+            Some(passage) => passage.governs = decision.files,
+            None => found.push(decision.into()),
         }
     }
     Ok(found)
@@ -335,13 +336,13 @@ fn files_being_edited(project: &Project, contract: Option<&Contract>, control: &
 /// looked up when it is read, since a revision never changes.
 pub(super) fn with_decisions(project: &Project, contract: &Contract, text: String, control: &Control) -> String {
     let lines = || {
-        let rulings = project.records()?.rulings(control)?;
+        let view = project.records()?.view(control)?;
         let files = || [files_being_edited(project, None, control), contract.files_edited.clone()].concat();
-        let (mut listed, omitted) = rulings.governing(files, MOST_DECISIONS)?;
-        let mut others = rulings.latest(MOST_DECISIONS)?;
+        let (mut listed, omitted) = view.governing(files, MOST_DECISIONS)?;
+        let mut others = view.latest_decisions(MOST_DECISIONS)?;
         others.retain(|other| listed.iter().all(|known| known.record.id != other.record.id));
         listed.extend(others.into_iter().take((MOST_DECISIONS / 2).saturating_sub(listed.len())));
-        let line = |Ruling { record, text, files }: &Ruling| {
+        let line = |DecisionSummary { record, text, files }: &DecisionSummary| {
             let due = if record.revisit_due { ", revisit due" } else { "" };
             let state = if record.standing.current { "current" } else { "proposed: not decided" };
             brief::record_line(&format!("decision, {state}{due}"), &record.id, text, files)
@@ -350,7 +351,7 @@ pub(super) fn with_decisions(project: &Project, contract: &Contract, text: Strin
         if omitted > 0 {
             lines.push(format!("and {omitted} more that govern these files: hotmem record list"));
         }
-        if rulings.unreadable() > 0 {
+        if !view.warnings.is_empty() {
             lines.push("Some record files cannot be read: hotmem record check".to_owned());
         }
         Ok::<_, crate::Error>(lines)

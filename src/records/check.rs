@@ -4,11 +4,9 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::view::View;
-use super::{ModelReport, Records};
-use crate::format::typed::act::Deed;
+use super::{ModelReport, Records, View};
 use crate::format::typed::entry::listed;
-use crate::format::typed::{Author, RecordKind, RecordStatus, model, time};
+use crate::format::typed::{Author, Effect, Node, RecordKind, RecordStatus, Relation, model, time};
 use crate::{Control, Error, Findings, Reason, Result, clock};
 
 /// What a check of the records found.
@@ -33,13 +31,13 @@ impl Records {
     pub fn check(&self, as_of: Option<&str>, control: &Control) -> Result<CheckRecordsReport> {
         let mut view = self.view(control)?;
         if let Some(text) = as_of {
-            let then = time::settle(text, view.now).and_then(|date| clock::parse(&date));
+            let then = time::resolve(text, view.now).and_then(|date| clock::parse(&date));
             view.now = then
                 .ok_or_else(|| Error::usage(format!("{text:?} is no date such as 2027-03-31, or days such as 30d")))?;
         }
         let entities = HashSet::from_iter(view.graph.entities().into_iter().map(|entity| entity.id));
-        let confirmed = HashSet::from_iter(view.graph.live_acts().filter_map(|act| match &act.deed {
-            Deed::Confirm { target, .. } => Some(target.as_str()),
+        let confirmed = HashSet::from_iter(view.graph.live_acts().filter_map(|act| match &act.effect {
+            Effect::Confirm { target, .. } => Some(target.as_str()),
             _ => None,
         }));
         let (mut findings, mut live) = (view.warnings.clone(), Vec::new());
@@ -50,7 +48,9 @@ impl Records {
             let mut faults = Vec::from_iter(succession_fault(&view, index));
             if !node.status.is_retired() {
                 live.push(index);
-                faults.extend(time_faults(&view, index).chain(link_faults(&view, index, &entities, &confirmed)));
+                faults.extend(time_faults(&view, index));
+                faults.extend(link_faults(&view, index, &entities));
+                faults.extend(proposal_fault(view.node(index), &confirmed));
                 faults.extend(content_fault(&view, index)?);
             }
             for (reason, message) in faults {
@@ -62,13 +62,8 @@ impl Records {
         }
         let proposed =
             view.ids(live.iter().copied().filter(|&index| view.node(index).status == RecordStatus::Proposed));
-        Ok(CheckRecordsReport {
-            ok: findings.is_empty(),
-            checked: live.len(),
-            findings,
-            proposed,
-            model: view.model()?,
-        })
+        let (ok, model) = (findings.is_empty(), view.model()?);
+        Ok(CheckRecordsReport { ok, checked: live.len(), findings, proposed, model })
     }
 }
 
@@ -97,70 +92,63 @@ fn succession_fault(view: &View, index: usize) -> Option<(Reason, String)> {
     Some((Reason::CompetingRecords, message))
 }
 
-fn time_faults(view: &View, index: usize) -> impl Iterator<Item = (Reason, String)> {
-    let node = view.node(index);
+fn time_faults(view: &View, index: usize) -> Vec<(Reason, String)> {
+    let (node, mut faults) = (view.node(index), Vec::new());
     let (head, day) = (&node.head, |date: &Option<String>| date.clone().unwrap_or("now".into()));
-    let claims = Vec::from_iter(
-        node.edges.iter().filter(|edge| edge.is_outgoing && edge.relation.is_some_and(|known| known.is_verdict())),
-    );
-    let is_needed = claims.is_empty() || claims.iter().any(|claim| !view.node(claim.other).status.is_retired());
-    let expired =
-        (node.status.holds() && is_needed && time::has_passed(head.valid_until.as_deref(), view.now)).then(|| {
-            let message =
-                format!("the {} {:?} expired: it was valid until {}", head.kind, head.title, day(&head.valid_until));
-            match head.kind {
-                RecordKind::Evidence => Some((Reason::ExpiredEvidence, message)),
-                RecordKind::Note => None,
-                _ => Some((Reason::RevisitDue, message)),
-            }
-        });
-    let due = node
-        .is_revisit_due(view.now)
-        .then(|| format!("a revisit of {:?} is due since {}", head.title, day(&head.revisit_on)));
-    expired.flatten().into_iter().chain(due.map(|message| (Reason::RevisitDue, message)))
-}
-
-fn link_faults(
-    view: &View,
-    index: usize,
-    entities: &HashSet<String>,
-    confirmed: &HashSet<&str>,
-) -> Vec<(Reason, String)> {
-    let node = view.node(index);
-    let links = node.links().filter_map(|link| match view.graph.find(&link.to) {
-        None => Some((
-            Reason::DanglingLink,
-            format!("its link \"{}\" is dangling: there is no record {}", link.relation, link.to),
-        )),
-        // Another system's links are kept as they were, and have no effect.
-        Some(_) if node.head.by == Author::Import => None,
-        Some(to) => Some((Reason::IllegalRelation, link.known()?.objection(node.head.kind, view.node(to).head.kind)?)),
-    });
-    let unknown = node.head.about.iter().filter(|entity| !entities.contains(*entity));
-    let mut faults = Vec::from_iter(links.chain(
-        unknown.map(|entity| (Reason::DanglingLink, format!("it is about {entity}, and there is no such entity"))),
-    ));
-    if node.status == RecordStatus::Proposed {
-        let why = match node.head.stated {
-            RecordStatus::Proposed if confirmed.contains(&*node.head.id) => {
-                Some("it was changed after it was confirmed, and is proposed again")
-            }
-            RecordStatus::Proposed => None,
-            _ => {
-                Some("it is not by a person, so it stays proposed until a person confirms it, whatever status it gives")
-            }
-        };
-        faults.extend(why.map(|why| (Reason::NeedsPerson, why.to_owned())));
+    let claims =
+        Vec::from_iter(node.neighbours(Relation::Supports, true).chain(node.neighbours(Relation::Weakens, true)));
+    let is_needed = claims.is_empty() || claims.iter().any(|&claim| !view.node(claim).status.is_retired());
+    let has_expired = node.status.holds() && time::has_passed(head.valid_until.as_deref(), view.now);
+    if has_expired && is_needed && head.kind != RecordKind::Note {
+        let reason = if head.kind == RecordKind::Evidence { Reason::ExpiredEvidence } else { Reason::RevisitDue };
+        let until = day(&head.valid_until);
+        faults.push((reason, format!("the {} {:?} expired: it was valid until {until}", head.kind, head.title)));
+    }
+    if node.is_revisit_due(view.now) {
+        let message = format!("a revisit of {:?} is due since {}", head.title, day(&head.revisit_on));
+        faults.push((Reason::RevisitDue, message));
     }
     faults
+}
+
+fn link_faults(view: &View, index: usize, entities: &HashSet<String>) -> Vec<(Reason, String)> {
+    let (node, mut faults) = (view.node(index), Vec::new());
+    for link in node.links() {
+        let Some(to) = view.graph.find(&link.to) else {
+            let message = format!("its link \"{}\" is dangling: there is no record {}", link.relation, link.to);
+            faults.push((Reason::DanglingLink, message));
+            continue;
+        };
+        let objection = link.known().and_then(|known| known.objection(node.head.kind, view.node(to).head.kind));
+        // Another system's links are kept as they were, and have no effect.
+        if let Some(objection) = objection
+            && node.head.by != Author::Import
+        {
+            faults.push((Reason::IllegalRelation, objection));
+        }
+    }
+    for entity in node.head.about.iter().filter(|entity| !entities.contains(*entity)) {
+        faults.push((Reason::DanglingLink, format!("it is about {entity}, and there is no such entity")));
+    }
+    faults
+}
+
+fn proposal_fault(node: &Node, confirmed: &HashSet<&str>) -> Option<(Reason, String)> {
+    let why = match node.head.stated {
+        _ if node.status != RecordStatus::Proposed => return None,
+        RecordStatus::Proposed if !confirmed.contains(&*node.head.id) => return None,
+        RecordStatus::Proposed => "it was changed after it was confirmed, and is proposed again",
+        _ => "it is not by a person, so it stays proposed until a person confirms it, whatever status it gives",
+    };
+    Some((Reason::NeedsPerson, why.to_owned()))
 }
 
 /// The acts whose subject is gone.
 fn stray_acts<'a>(view: &'a View, entities: &'a HashSet<String>) -> impl Iterator<Item = (&'a str, String)> {
     view.graph.live_acts().filter_map(move |act| {
-        let missing = match &act.deed {
-            Deed::Link { from: id, .. } => view.graph.find(id).is_none().then_some(id),
-            Deed::Alias { entity, .. } => (!entities.contains(entity)).then_some(entity),
+        let missing = match &act.effect {
+            Effect::Link { from: id, .. } => view.graph.find(id).is_none().then_some(id),
+            Effect::Alias { entity, .. } => (!entities.contains(entity)).then_some(entity),
             _ => None,
         };
         Some((act.id.as_str(), format!("\"{}\" is dangling: there is no {}", act.describe(), missing?)))

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
 
-use super::view::View;
+use super::View;
 use crate::error::At;
 use crate::format::files::confinement::Confinement;
 use crate::format::files::reference;

@@ -2,13 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Records;
-use super::view::View;
+use super::{Records, View};
 use crate::finding::excerpt;
-use crate::format::typed::Actor;
-use crate::format::typed::act::{Act, Deed, Item};
-use crate::format::typed::entities::{self, Entity, composed, words};
+use crate::format::typed::entities::{Entity, composed, words};
 use crate::format::typed::entry::listed;
+use crate::format::typed::{Act, Actor, Effect, Item, entities};
 use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 const LONGEST_NAME: usize = 500;
@@ -67,7 +65,7 @@ fn checked(name: &str) -> Result<String> {
 
 fn unknown(known: &[Entity], name: &str) -> Error {
     let wanted = Vec::from_iter(words(name));
-    let like = listed(known.iter().filter(|entity| entity.likeness(&wanted) > 0.0).take(5).map(|entity| &entity.id));
+    let like = listed(known.iter().filter(|entity| entity.similarity(&wanted) > 0.0).take(5).map(|entity| &entity.id));
     let hint = if like.is_empty() { like } else { format!("; these resemble it: {like}") };
     Finding::new(Reason::UnknownEntity, format!("there is no entity {:?}{hint}", excerpt(name))).into()
 }
@@ -91,10 +89,10 @@ impl View {
 }
 
 /// The acts that admit those of `aliases` that an entity lacks.
-fn admissions(entity: &Entity, aliases: &[String]) -> Result<Vec<Deed>> {
+fn admissions(entity: &Entity, aliases: &[String]) -> Result<Vec<Effect>> {
     let mut names = aliases.iter().map(|alias| checked(alias)).collect::<Result<std::collections::BTreeSet<_>>>()?;
     names.retain(|name| !entity.is_named(name));
-    Ok(names.into_iter().map(|alias| Deed::Alias { entity: entity.id.clone(), alias }).collect())
+    Ok(names.into_iter().map(|alias| Effect::Alias { entity: entity.id.clone(), alias }).collect())
 }
 
 impl Records {
@@ -107,9 +105,9 @@ impl Records {
                 (label.is_empty() || old.label == label) && (context.is_empty() || old.contexts.contains(context))
             };
             let declaration =
-                Deed::Entity { entity: id.to_owned(), label: label.to_owned(), context: context.to_owned() };
+                Effect::Entity { entity: id.to_owned(), label: label.to_owned(), context: context.to_owned() };
             let aliases = admissions(old.unwrap_or(&Entity { id: id.to_owned(), ..Entity::default() }), &new.aliases)?;
-            Ok((!old.is_some_and(says_nothing)).then_some(declaration).into_iter().chain(aliases).collect())
+            Ok(if old.is_some_and(says_nothing) { aliases } else { [vec![declaration], aliases].concat() })
         })
     }
 
@@ -125,13 +123,12 @@ impl Records {
         self.change_entity(&id, &change.reason, actor, control, |known| {
             let entity = known.iter().find(|entity| entity.id == id).ok_or_else(|| unknown(known, &change.entity))?;
             if let Some(name) = ended.iter().find(|name| !entity.aliases.contains(*name)) {
-                return Err(
-                    Finding::new(Reason::UnknownEntity, format!("{name:?} is no alias of {}", entity.id)).into()
-                );
+                let message = format!("{name:?} is no alias of {}", entity.id);
+                return Err(Finding::new(Reason::UnknownEntity, message).into());
             }
             let ended =
                 entity.alias_history.iter().filter(|old| old.superseded.is_none() && ended.contains(&old.alias));
-            let ended = ended.map(|old| Deed::Retire { target: old.admitted.act.clone() });
+            let ended = ended.map(|old| Effect::Retire { target: old.admitted.act.clone() });
             Ok(admissions(entity, &change.admit)?.into_iter().chain(ended).collect())
         })
     }
@@ -142,16 +139,18 @@ impl Records {
         reason: &str,
         actor: Actor,
         control: &Control,
-        decide: impl FnOnce(&[Entity]) -> Result<Vec<Deed>>,
+        decide: impl FnOnce(&[Entity]) -> Result<Vec<Effect>>,
     ) -> Result<EntityReport> {
-        let act = |deed| Item::from(Act::new(deed, actor.into(), reason));
+        let act = |effect| Item::from(Act::new(effect, actor.into(), reason));
         let (view, ()) =
             self.change(control, |view| Ok((decide(&view.graph.entities())?.into_iter().map(act).collect(), ())))?;
         let (known, mut warnings) = (view.graph.entities(), view.warnings);
         let entity = known.iter().find(|entity| entity.id == id).ok_or_else(|| unknown(&known, id))?;
         for name in [&entity.id].into_iter().chain(&entity.aliases) {
             let holders = Vec::from_iter(known.iter().filter(|other| other.is_named(name)));
-            warnings.extend((holders.len() > 1).then(|| ambiguous(name, &holders)));
+            if holders.len() > 1 {
+                warnings.push(ambiguous(name, &holders));
+            }
         }
         Ok(EntityReport { entity: entity.clone(), warnings })
     }

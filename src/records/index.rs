@@ -8,11 +8,10 @@ use std::path::Path;
 use std::thread;
 
 use super::Records;
-use super::rows::{Broken, Filed, Indexed, Upkeep};
+use super::rows::{BrokenFile, FileState, IndexUpdate, Indexed};
 use super::view::{Need, View};
 use crate::format::record::tombstone::Tombstones;
-use crate::format::typed::act::{Act, Deed, Item};
-use crate::format::typed::{RecordStatus, file, row, salvage};
+use crate::format::typed::{Act, Effect, Item, RecordStatus, file, row, salvage};
 use crate::io::publish::Staging;
 use crate::io::{files, parallel};
 use crate::store::load::load_records;
@@ -35,10 +34,10 @@ impl Records {
         let store = Store::open_if_present(&self.db, control)?;
         match store.as_ref().map_or(Ok(None), Store::indexed)? {
             Some(indexed) if indexed.files == record_files::digest(&listing) => {
-                self.announce(!listing.is_empty());
+                self.register(!listing.is_empty());
                 Ok(Some(findings(&indexed.problems)))
             }
-            None if listing.is_empty() && store.as_ref().map_or(Ok(HashMap::new()), Store::filed)?.is_empty() => {
+            None if listing.is_empty() && store.as_ref().map_or(Ok(HashMap::new()), Store::file_states)?.is_empty() => {
                 Ok(Some(Findings::default()))
             }
             _ => Ok(None),
@@ -46,18 +45,18 @@ impl Records {
     }
 
     /// The records as they are now. A bare store is only read.
-    pub(super) fn view(&self, control: &Control) -> Result<View> {
+    pub(crate) fn view(&self, control: &Control) -> Result<View> {
         self.view_for(Need::All, control)
     }
 
     pub(super) fn view_for(&self, need: Need<'_>, control: &Control) -> Result<View> {
         let Some(project) = &self.project else {
-            return match self.db.exists() {
-                true => View::open_for(need, self, control),
-                false => Err(Error::refuse(Reason::NotFound, &self.db, "there is no store at this path")),
-            };
+            if !self.db.exists() {
+                return Err(Error::refuse(Reason::NotFound, &self.db, "there is no store at this path"));
+            }
+            return View::open(need, self, control);
         };
-        let view = match self.look(project, need, control)? {
+        let view = match self.compare(project, need, control)? {
             (view, None) => view,
             _ if project.is_read_only => self.view_of_copy(control)?,
             stale => {
@@ -65,19 +64,19 @@ impl Records {
                 self.view_under(&self.lock(control)?, control)?
             }
         };
-        self.announce(view.has_rows()?);
+        self.register(view.has_rows()?);
         Ok(view)
     }
 
     /// The same for the holder of the lock, with every row showing its status.
     pub(crate) fn view_under(&self, _lock: &Staging, control: &Control) -> Result<View> {
-        let Some(project) = &self.project else { return self.restated(&[], control) };
-        let (view, mut listing) = match self.look(project, Need::All, control)? {
+        let Some(project) = &self.project else { return self.with_current_statuses(&[], control) };
+        let (view, mut listing) = match self.compare(project, Need::All, control)? {
             (view, None) => return Ok(view),
             (view, Some(listing)) => (view, listing),
         };
-        let known = view.store.as_ref().map_or(Ok(HashMap::new()), Store::filed)?;
-        // Where something else has changed the rows, the files put them right.
+        let known = view.store.as_ref().map_or(Ok(HashMap::new()), Store::file_states)?;
+        // If something else has changed the rows, every file is read again.
         let is_sound = view.indexed()?.is_some_and(|indexed| indexed.revision == view.revision);
         let forgotten = view.tombstones()?;
         let mut retirements = view.retirements_by_file(&known)?;
@@ -85,46 +84,46 @@ impl Records {
         record_files::settle(&mut listing);
         let mut changes = Changes::find(project, &listing, &known, is_sound, &forgotten, control)?;
         let mut problems = changes.problems();
-        // A file of which nothing is left still ends what it ended when it was last read.
+        // A file too damaged to show what it retires still retires what it did when it was last read.
         for file in problems.iter_mut().filter(|file| file.retirements.is_empty()) {
             file.retirements = retirements.remove(&file.name).unwrap_or_default();
         }
         self.apply(changes, control)?;
 
-        let view = self.restated(&problems, control)?;
+        let view = self.with_current_statuses(&problems, control)?;
         let indexed = Indexed { files: record_files::digest(&listing), revision: view.revision, problems };
-        let upkeep = Upkeep::begin(&self.db, control)?;
-        upkeep.agree(&indexed).and_then(|()| upkeep.commit())?;
+        let update = IndexUpdate::begin(&self.db, control)?;
+        update.mark_current(&indexed).and_then(|()| update.commit())?;
         Ok(view)
     }
 
-    /// Reads the store and lists the files side by side. The listing comes back if they differ.
-    fn look(&self, project: &Project, need: Need<'_>, control: &Control) -> Result<(View, Option<Vec<Listed>>)> {
+    /// Reads the store and lists the files in parallel. Returns the listing if the two disagree.
+    fn compare(&self, project: &Project, need: Need<'_>, control: &Control) -> Result<(View, Option<Vec<Listed>>)> {
         let (listing, view) = thread::scope(|scope| {
             let lister = thread::Builder::new().spawn_scoped(scope, || record_files::list(project));
-            let view = View::open_for(need, self, control);
+            let view = View::open(need, self, control);
             (lister.map_or_else(|_| record_files::list(project), parallel::join), view)
         });
         let (listing, view) = (listing?, view?);
         match view.indexed()? {
             Some(indexed) if (indexed.files, indexed.revision) == (record_files::digest(&listing), view.revision) => {
-                Ok((view.beside(&indexed.problems), None))
+                Ok((view.with_broken(&indexed.problems), None))
             }
             None if listing.is_empty() && !view.has_rows()? => Ok((view, None)),
             _ => Ok((view, Some(listing))),
         }
     }
 
-    /// The ledger names a row before it is loaded, so a run that is killed leaves none unowned.
+    /// The ledger names a row before it is loaded, so that a killed run leaves no row without a file.
     fn apply(&self, changes: Changes, control: &Control) -> Result<()> {
         if !self.db.exists() {
             load_records(&self.db, Vec::new(), OnConflict::Stop, control)?;
         }
-        let mut upkeep = Upkeep::begin(&self.db, control)?;
-        upkeep.doubt()?;
-        changes.touched.iter().try_for_each(|name| upkeep.file(name, changes.ledger.get(name)))?;
-        changes.gone.iter().try_for_each(|id| upkeep.remove_row(id))?;
-        upkeep.commit()?;
+        let mut update = IndexUpdate::begin(&self.db, control)?;
+        update.mark_stale()?;
+        changes.touched.iter().try_for_each(|name| update.set_file(name, changes.ledger.get(name)))?;
+        changes.gone.iter().try_for_each(|id| update.remove_row(id))?;
+        update.commit()?;
         if !changes.items.is_empty() {
             load_records(&self.db, changes.items.iter().map(row::to_record).collect(), OnConflict::Replace, control)?;
         }
@@ -132,8 +131,8 @@ impl Records {
     }
 
     /// Reads the store, after making each row show its status.
-    fn restated(&self, problems: &[Broken], control: &Control) -> Result<View> {
-        let view = View::open(self, control)?.beside(problems);
+    fn with_current_statuses(&self, problems: &[BrokenFile], control: &Control) -> Result<View> {
+        let view = View::open(Need::All, self, control)?.with_broken(problems);
         let mut behind = view.graph.nodes.iter().filter(|node| node.status != node.head.status).peekable();
         let is_indexed = view.graph.nodes.is_empty() || view.store.as_ref().is_none_or(Store::has_typed_index);
         if behind.peek().is_none() && is_indexed {
@@ -141,26 +140,26 @@ impl Records {
         }
         let statuses = Vec::from_iter(behind.map(|node| (node.head.id.clone(), node.status)));
         drop(view);
-        let mut upkeep = Upkeep::begin(&self.db, control)?;
-        upkeep.create_typed_index()?;
-        statuses.iter().try_for_each(|(id, status)| upkeep.restate(id, *status))?;
-        upkeep.commit()?;
-        Ok(View::open(self, control)?.beside(problems))
+        let mut update = IndexUpdate::begin(&self.db, control)?;
+        update.create_typed_index()?;
+        statuses.iter().try_for_each(|(id, status)| update.set_status(id, *status))?;
+        update.commit()?;
+        Ok(View::open(Need::All, self, control)?.with_broken(problems))
     }
 }
 
 impl View {
-    fn retirements_by_file(&self, known: &HashMap<String, Filed>) -> Result<HashMap<String, Vec<Act>>> {
-        let retirements = self.graph.acts.iter().filter(|act| matches!(act.deed, Deed::Retire { .. }));
+    fn retirements_by_file(&self, known: &HashMap<String, FileState>) -> Result<HashMap<String, Vec<Act>>> {
+        let retirements = self.graph.acts.iter().filter(|act| matches!(act.effect, Effect::Retire { .. }));
         let by_id: HashMap<_, _> = retirements.map(|act| (&act.id, act)).collect();
-        let retirement = |filed: &Filed| Some(vec![(*by_id.get(filed.id.as_ref()?)?).clone()]);
-        let whole = known.iter().filter_map(|(name, filed)| Some((name.clone(), retirement(filed)?)));
+        let retirement = |state: &FileState| Some(vec![(*by_id.get(state.id.as_ref()?)?).clone()]);
+        let whole = known.iter().filter_map(|(name, state)| Some((name.clone(), retirement(state)?)));
         let broken = self.indexed()?.into_iter().flat_map(|indexed| indexed.problems);
         Ok(whole.chain(broken.map(|file| (file.name, file.retirements))).collect())
     }
 
-    /// A slip in a file must not bring back what it has replaced or retired.
-    fn beside(mut self, problems: &[Broken]) -> Self {
+    /// Applies what broken files supersede or retire, since a typo must not bring a record back.
+    fn with_broken(mut self, problems: &[BrokenFile]) -> Self {
         let retirements = Vec::from_iter(problems.iter().flat_map(|file| &file.retirements).cloned());
         if !retirements.is_empty() {
             self.graph = self.graph.with_acts(retirements);
@@ -175,8 +174,8 @@ impl View {
     }
 }
 
-fn findings(problems: &[Broken]) -> Findings {
-    let finding = |Broken { name, line, why, .. }: &Broken| {
+fn findings(problems: &[BrokenFile]) -> Findings {
+    let finding = |BrokenFile { name, line, why, .. }: &BrokenFile| {
         Finding::new(Reason::BrokenRecord, why).in_file(format!("{RECORDS}/{name}")).at_line(*line)
     };
     problems.iter().map(finding).collect()
@@ -184,15 +183,15 @@ fn findings(problems: &[Broken]) -> Findings {
 
 /// What can be made out of a file that may be too large, or no valid text.
 fn start_of(path: &Path) -> String {
-    let bytes = path.is_file().then(|| files::read_start(path, 64 << 10).ok()).flatten();
+    let bytes = if path.is_file() { files::read_start(path, 64 << 10).ok() } else { None };
     encoding_rs::UTF_8.decode(&bytes.unwrap_or_default()).0.into_owned()
 }
 
 #[derive(Default)]
 struct Changes {
     /// Every file as it is now.
-    ledger: BTreeMap<String, Filed>,
-    /// The names whose line in the ledger is new, other or gone.
+    ledger: BTreeMap<String, FileState>,
+    /// The files whose entry in the ledger is new, changed or gone.
     touched: Vec<String>,
     /// The ids that no file gives any longer.
     gone: Vec<String>,
@@ -205,7 +204,7 @@ impl Changes {
     fn find(
         project: &Project,
         listing: &[Listed],
-        known: &HashMap<String, Filed>,
+        known: &HashMap<String, FileState>,
         is_sound: bool,
         forgotten: &Tombstones,
         control: &Control,
@@ -214,57 +213,54 @@ impl Changes {
         for Listed { name, stamp, .. } in listing {
             control.check()?;
             // A file that gave no row may do so now that another has gone, or can be opened.
-            let kept = known
-                .get(name)
-                .filter(|filed| is_sound && filed.stamp == *stamp && *stamp != 0 && filed.problem.is_none());
-            let filed = kept.cloned().unwrap_or_else(|| {
+            let is_unchanged = |state: &&FileState| state.stamp == *stamp && *stamp != 0 && state.problem.is_none();
+            let kept = known.get(name).filter(|state| is_sound && is_unchanged(state));
+            let state = kept.cloned().unwrap_or_else(|| {
                 changes.touched.push(name.clone());
                 let text = files::read_text(&folder.join(name), limits::TYPED_RECORD_BYTES, Reason::BrokenRecord);
                 let unreadable =
                     |error: Error| (1, error.findings().named().iter().map(|finding| &*finding.message).collect());
-                match text.map_err(unreadable).and_then(|text| file::read(name, &text)) {
+                let (id, line, problem) = match text.map_err(unreadable).and_then(|text| file::read(name, &text)) {
                     Ok((item, line)) if !forgotten.is_empty() && forgotten.covers(&row::to_record(&item)) => {
                         let problem = "it was forgotten; delete the file, or give it a new id to bring it back";
-                        let (id, problem) = (Some(item.id().to_owned()), Some(problem.to_owned()));
-                        Filed { stamp: *stamp, id, line: line.cast_signed(), problem }
+                        (Some(item.id().to_owned()), line, Some(problem.to_owned()))
                     }
                     Ok((item, line)) => {
-                        let id = Some(item.id().to_owned());
+                        let id = item.id().to_owned();
                         read.push((name, item));
-                        Filed { stamp: *stamp, id, line: line.cast_signed(), problem: None }
+                        (Some(id), line, None)
                     }
                     Err((line, why)) => {
                         changes.remains.insert(name.clone(), start_of(&folder.join(name)));
-                        Filed { stamp: *stamp, id: None, line: line.cast_signed(), problem: Some(why) }
+                        (None, line, Some(why))
                     }
-                }
+                };
+                FileState { stamp: *stamp, id, line: line.cast_signed(), problem }
             });
-            changes.ledger.insert(name.clone(), filed);
+            changes.ledger.insert(name.clone(), state);
         }
-        let holders = changes.settle_ids();
-        for (name, filed) in known {
-            changes.touched.extend((!changes.ledger.contains_key(name)).then(|| name.clone()));
-            changes.gone.extend(filed.id.iter().filter(|id| !holders.contains(*id)).cloned());
+        let holders = changes.assign_ids();
+        for (name, state) in known {
+            if !changes.ledger.contains_key(name) {
+                changes.touched.push(name.clone());
+            }
+            changes.gone.extend(state.id.iter().filter(|id| !holders.contains(*id)).cloned());
         }
-        changes.items = read
-            .into_iter()
-            .filter(|(name, _)| changes.ledger[*name].problem.is_none())
-            .map(|(_, item)| item)
-            .collect();
+        read.retain(|(name, _)| changes.ledger[*name].problem.is_none());
+        changes.items = read.into_iter().map(|(_, item)| item).collect();
         Ok(changes)
     }
 
-    /// Of the files that claim one id, that which is named after it keeps it, else the first.
-    /// Returns all ids.
-    fn settle_ids(&mut self) -> HashSet<String> {
+    /// Of the files that claim one id, the one named after it keeps it, or else the first. Returns all ids.
+    fn assign_ids(&mut self) -> HashSet<String> {
         let mut claims =
-            Vec::from_iter(self.ledger.iter_mut().filter_map(|(name, filed)| Some((filed.id.clone()?, name, filed))));
+            Vec::from_iter(self.ledger.iter_mut().filter_map(|(name, state)| Some((state.id.clone()?, name, state))));
         claims.sort_by_cached_key(|(id, name, _)| Path::new(name).file_stem() != Some(id.as_ref()));
         let mut holders = HashMap::<String, &String>::new();
-        for (id, name, filed) in claims {
+        for (id, name, state) in claims {
             match holders.get(&id) {
                 Some(holder) => {
-                    filed.problem =
+                    state.problem =
                         Some(format!("{holder} has the id {id} too; give this file an id of its own, or remove it"));
                     self.touched.push(name.clone());
                 }
@@ -274,13 +270,13 @@ impl Changes {
         holders.into_keys().collect()
     }
 
-    fn problems(&mut self) -> Vec<Broken> {
-        let problem = |(name, filed): (&String, &Filed)| {
+    fn problems(&mut self) -> Vec<BrokenFile> {
+        let problem = |(name, state): (&String, &FileState)| {
             let text = self.remains.remove(name).unwrap_or_default();
-            Some(Broken {
+            Some(BrokenFile {
                 name: name.clone(),
-                line: filed.line.cast_unsigned(),
-                why: filed.problem.clone()?,
+                line: state.line.cast_unsigned(),
+                why: state.problem.clone()?,
                 supersedes: salvage::superseded(name, &text),
                 retirements: salvage::retirements(name, &text),
             })

@@ -2,11 +2,9 @@
 
 use serde::Serialize;
 
-use super::Records;
-use super::view::View;
-use crate::format::typed::Actor;
-use crate::format::typed::act::{Act, Deed};
-use crate::format::typed::model::{self, FOLLOW, NEWEST};
+use super::{Records, View};
+use crate::format::typed::model::{FOLLOW, NEWEST};
+use crate::format::typed::{Act, Actor, Effect, model};
 use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 /// The state of the record model.
@@ -24,7 +22,7 @@ pub struct ModelReport {
 }
 
 impl View {
-    /// The records that do not validate under an edition. A retired one can no longer be mended, and does not count.
+    /// The records that do not validate under an edition. A retired one can no longer be corrected, and does not count.
     fn objections(&self, edition: u32) -> Result<Findings> {
         let mut objections = Findings::default();
         for (index, node) in self.graph.nodes.iter().enumerate() {
@@ -32,11 +30,8 @@ impl View {
                 && model::has_rules(edition, node.head.kind)
                 && let Some(demand) = model::unmet(edition, &self.entry(index)?)
             {
-                objections.push(self.finding(
-                    Reason::ModelBlocked,
-                    &node.head.id,
-                    format!("under edition {edition}, {demand}"),
-                )?);
+                let message = format!("under edition {edition}, {demand}");
+                objections.push(self.finding(Reason::ModelBlocked, &node.head.id, message)?);
             }
         }
         Ok(objections)
@@ -84,11 +79,9 @@ impl Records {
                 view.objections(edition)?.refuse_any()?;
             }
             let held = Some(edition).filter(|&edition| edition < NEWEST);
-            let deed = Deed::Model { edition: held.map_or(FOLLOW.to_owned(), |held| held.to_string()) };
-            Ok((
-                Vec::from_iter((held != view.graph.held_edition()).then(|| Act::new(deed, actor.into(), "").into())),
-                (),
-            ))
+            let effect = Effect::Model { edition: held.map_or(FOLLOW.to_owned(), |held| held.to_string()) };
+            let is_new = held != view.graph.held_edition();
+            Ok((if is_new { vec![Act::new(effect, actor.into(), "").into()] } else { Vec::new() }, ()))
         };
         self.change(control, decide)?.0.model()
     }

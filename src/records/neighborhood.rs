@@ -6,13 +6,11 @@ use serde_json::{Value, json};
 
 use super::request::{MOST_WORDS, invalid};
 use super::resolve::{Answer, Resolved, Root, coverage, retry};
-use super::view::View;
-use super::{Facet, MemoryRequest};
+use super::{Facet, MemoryRequest, View};
 use crate::Result;
 use crate::finding::excerpt;
 use crate::format::typed::entities::words;
-use crate::format::typed::entry::Entry;
-use crate::format::typed::{RecordKind, RecordStatus};
+use crate::format::typed::{Entry, RecordKind, RecordStatus};
 use crate::search::postings::Postings;
 use crate::search::question::Role;
 use crate::search::rank::Ranking;
@@ -84,10 +82,8 @@ impl View {
         let mut all = Vec::from_iter(ranked.map(|(index, rank)| (index, rank, !self.standing(index).current)));
         let age = |index| std::cmp::Reverse((&self.node(index).head.created_at, &self.node(index).head.id));
         let order = |a: &(usize, R, bool), b: &(usize, R, bool)| {
-            (a.1, a.2)
-                .partial_cmp(&(b.1, b.2))
-                .unwrap_or(std::cmp::Ordering::Equal)
-                .then_with(|| age(a.0).cmp(&age(b.0)))
+            let by_rank = (a.1, a.2).partial_cmp(&(b.1, b.2)).unwrap_or(std::cmp::Ordering::Equal);
+            by_rank.then_with(|| age(a.0).cmp(&age(b.0)))
         };
         let total = all.len();
         if count < total {

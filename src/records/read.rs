@@ -2,11 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Records;
-use super::view::View;
+use super::{Records, View};
 use crate::format::typed::entities::Provenance;
-use crate::format::typed::entry::Entry;
-use crate::format::typed::{Author, Details, Link, RecordKind, RecordStatus, Standing};
+use crate::format::typed::{Author, Details, Entry, Link, RecordKind, RecordStatus, Standing};
 use crate::{Control, Findings, Result};
 
 /// A record in brief. Its texts are untrusted.
@@ -173,19 +171,16 @@ impl View {
         })
     }
 
-    pub(crate) fn report(&self, index: usize) -> Result<RecordReport> {
+    pub(super) fn report(&self, index: usize) -> Result<RecordReport> {
         let (Entry { head, details, body }, node) = (self.entry(index)?, self.node(index));
         let provenance = |act: usize| Provenance::from(&self.graph.acts[act]);
+        let added = |(link, act): &(Link, usize)| AddedLink { link: link.clone(), act: provenance(*act) };
         Ok(RecordReport {
             summary: self.summary(index),
             details,
             text: body,
             related: self.related(index).collect(),
-            added_links: node
-                .added
-                .iter()
-                .map(|(link, act)| AddedLink { link: link.clone(), act: provenance(*act) })
-                .collect(),
+            added_links: node.added.iter().map(added).collect(),
             confirmed: node.confirmation.map(provenance),
             retired: node.retirement.map(provenance),
             model: head.model,

@@ -68,7 +68,7 @@ pub struct MemoryRequest {
     pub bounded_context_ref: Option<String>,
     /// At most this many candidates. The default is 10.
     pub max_candidates: Option<NonZeroUsize>,
-    /// The same, as Haft's recall spells it.
+    /// The same, as Haft's recall names it.
     pub candidate_budget: Option<CandidateBudget>,
     /// What to show.
     pub view: MemoryView,
@@ -160,19 +160,13 @@ pub struct ReadBudget {
 
 impl Default for ReadBudget {
     fn default() -> Self {
-        let [
-            max_facets,
-            max_items_per_facet,
-            max_relation_paths_per_item,
-            max_carrier_excerpt_characters,
-            max_provenance_depth,
-        ] = [9, 10, 4, 300, 2].map(|most| NonZeroUsize::new(most).unwrap_or(NonZeroUsize::MIN));
+        let most = |count| NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN);
         Self {
-            max_facets,
-            max_items_per_facet,
-            max_relation_paths_per_item,
-            max_carrier_excerpt_characters,
-            max_provenance_depth,
+            max_facets: most(9),
+            max_items_per_facet: most(10),
+            max_relation_paths_per_item: most(4),
+            max_carrier_excerpt_characters: most(300),
+            max_provenance_depth: most(2),
         }
     }
 }
@@ -194,18 +188,15 @@ pub struct MemoryReply {
     pub warnings: Findings,
 }
 
-pub(crate) fn invalid(path: &str, why: impl std::fmt::Display) -> Error {
+pub(super) fn invalid(path: &str, why: impl std::fmt::Display) -> Error {
     Finding::new(Reason::InvalidRequest, format!("$.{path}: {why}")).into()
 }
 
 impl MemoryRequest {
     /// Reads a request from a file or a pipe, which `name` stands for in messages.
     pub fn read(input: impl std::io::Read, name: &Path) -> Result<Self> {
-        let text = files::decode_text(
-            &files::read_limited(input, name, limits::TYPED_RECORD_BYTES)?,
-            name,
-            Reason::InvalidRequest,
-        )?;
+        let bytes = files::read_limited(input, name, limits::TYPED_RECORD_BYTES)?;
+        let text = files::decode_text(&bytes, name, Reason::InvalidRequest)?;
         let refuse = |why: String| Error::refuse(Reason::InvalidRequest, name, why);
         syntax::check(&text).map_err(refuse)?;
         if !text.trim_start().starts_with('{') {
@@ -213,10 +204,8 @@ impl MemoryRequest {
         }
         let mut json = serde_json::Deserializer::from_str(&text);
         serde_path_to_error::deserialize(&mut json).map_err(|error| {
-            refuse(
-                format!("$.{}: {}", error.path().to_string().trim_matches(['.', '?']), error.inner())
-                    .replacen("$.:", "$:", 1),
-            )
+            let path = error.path().to_string();
+            refuse(format!("$.{}: {}", path.trim_matches(['.', '?']), error.inner()).replacen("$.:", "$:", 1))
         })
     }
 
@@ -270,7 +259,9 @@ impl MemoryRequest {
         };
         let mut facets = Vec::new();
         for &facet in if self.view.requested_facets.is_empty() { profile } else { &self.view.requested_facets } {
-            facets.extend((!facets.contains(&facet)).then_some(facet));
+            if !facets.contains(&facet) {
+                facets.push(facet);
+            }
         }
         Ok(facets)
     }

@@ -1,17 +1,18 @@
-//! `memory`: the way into all three actions, and resolving a name.
+//! `memory`: the entry point of its three actions, and resolving a name.
 
 use serde_json::{Value, json};
 
 use super::request::{CONTRACT, MOST_WORDS};
 use super::view::{Need, View};
 use super::{Basis, MemoryAction, MemoryReply, MemoryRequest, Records};
-use crate::format::typed::entities::{self, Entity, words};
+use crate::format::typed::entities;
+use crate::format::typed::entities::{Entity, words};
 use crate::format::typed::model::NEWEST;
 use crate::io::digest::Digest;
 use crate::{Control, Result};
 
-/// The id of the entity that takes in every record, unless one is declared with it.
-pub(super) const PROJECT: &str = "project";
+/// The id of the entity that covers every record, unless one is declared with it.
+const PROJECT: &str = "project";
 
 /// A `result_kind` and its result.
 pub(super) type Answer = (&'static str, Value);
@@ -80,25 +81,15 @@ impl Records {
 
     /// A project also goes by the name of its folder.
     fn project_entity(&self) -> Entity {
-        let name = self
-            .project
-            .as_ref()
-            .and_then(|project| project.root.file_name())
-            .map(|name| name.to_string_lossy().into_owned());
-        Entity {
-            id: PROJECT.into(),
-            label: name.clone().unwrap_or_default(),
-            aliases: name.into_iter().collect(),
-            ..Entity::default()
-        }
+        let folder = self.project.as_ref().and_then(|project| project.root.file_name());
+        let name = folder.map(|name| name.to_string_lossy().into_owned());
+        let label = name.clone().unwrap_or_default();
+        Entity { id: PROJECT.into(), label, aliases: name.into_iter().collect(), ..Entity::default() }
     }
 
     fn whole_project(&self) -> Resolved {
-        Resolved {
-            root: Root::Project,
-            shown: shown(&self.project_entity(), PROJECT),
-            witness: json!({"kind": "project_scope"}),
-        }
+        let shown = shown(&self.project_entity(), PROJECT);
+        Resolved { root: Root::Project, shown, witness: json!({"kind": "project_scope"}) }
     }
 
     /// What has exactly this name, or else the answer that says why nothing does.
@@ -144,7 +135,7 @@ impl Records {
 /// The answer for a name that nothing has.
 fn resembling(view: &View, known: &[Entity], name: &str, request: &MemoryRequest) -> Answer {
     let (wanted, context) = (Vec::from_iter(words(name).take(MOST_WORDS)), request.bounded_context_ref.as_deref());
-    let rated = known.iter().filter(|entity| entity.is_in(context)).map(|entity| (entity, entity.likeness(&wanted)));
+    let rated = known.iter().filter(|entity| entity.is_in(context)).map(|entity| (entity, entity.similarity(&wanted)));
     let mut like = Vec::from_iter(rated.filter(|&(_, shared)| shared > 0.0));
     like.sort_by(|(_, a), (_, b)| b.total_cmp(a));
     let candidate = |&(entity, shared): &(&Entity, f64)| json!({"entity": shown(entity, "entity"), "score": shared / wanted.len() as f64});
@@ -153,10 +144,8 @@ fn resembling(view: &View, known: &[Entity], name: &str, request: &MemoryRequest
     } else if view.warnings.is_empty() {
         ("known_absent", json!({"query": name, "entities_inspected": known.len()}))
     } else {
-        unsettled(
-            name,
-            json!({"kind": "incomplete_index", "message": "a file or act that cannot be read may declare it"}),
-        )
+        let message = "a file or act that cannot be read may declare it";
+        unsettled(name, json!({"kind": "incomplete_index", "message": message}))
     }
 }
 

@@ -7,8 +7,8 @@ use rusqlite::{OptionalExtension, params};
 
 use crate::error::At;
 use crate::format::record::Field;
-use crate::format::typed::RecordStatus;
 use crate::format::typed::row::PREFIX;
+use crate::format::typed::{Act, RecordStatus};
 use crate::store::connection::{lock, open_writer};
 use crate::store::sql::collect;
 use crate::store::statuses::{self, is_typed};
@@ -29,53 +29,53 @@ const INDEX: &str = "idx_memories_typed";
 
 /// What is known of one file.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Filed {
+pub(super) struct FileState {
     /// Of the file as it was read. 0 if it has to be read again.
-    pub(crate) stamp: i64,
+    pub(super) stamp: i64,
     /// The id that it claims.
-    pub(crate) id: Option<String>,
-    /// Where that id or the problem stands.
-    pub(crate) line: i64,
-    pub(crate) problem: Option<String>,
+    pub(super) id: Option<String>,
+    /// The line of that id, or of the problem.
+    pub(super) line: i64,
+    pub(super) problem: Option<String>,
 }
 
 /// The state in which files and rows last agreed.
-pub(crate) struct Indexed {
-    pub(crate) files: i64,
-    pub(crate) revision: i64,
-    pub(crate) problems: Vec<Broken>,
+pub(super) struct Indexed {
+    pub(super) files: i64,
+    pub(super) revision: i64,
+    pub(super) problems: Vec<BrokenFile>,
 }
 
 /// A file that gave no row.
 #[derive(serde::Serialize, serde::Deserialize)]
-pub(crate) struct Broken {
-    pub(crate) name: String,
-    pub(crate) line: u64,
-    pub(crate) why: String,
-    /// The records that it still plainly supersedes.
+pub(super) struct BrokenFile {
+    pub(super) name: String,
+    pub(super) line: u64,
+    pub(super) why: String,
+    /// The records that it clearly supersedes, broken as it is.
     #[serde(default)]
-    pub(crate) supersedes: Vec<String>,
-    /// The retirements that it still plainly is.
-    pub(crate) retirements: Vec<crate::format::typed::act::Act>,
+    pub(super) supersedes: Vec<String>,
+    /// The retirements that it was clearly meant to be.
+    pub(super) retirements: Vec<Act>,
 }
 
 impl Store {
-    pub(crate) fn has_typed_index(&self) -> bool {
+    pub(super) fn has_typed_index(&self) -> bool {
         self.shape.object(INDEX).is_some()
     }
 
-    pub(crate) fn has_typed_rows(&self) -> Result<bool> {
+    pub(super) fn has_typed_rows(&self) -> Result<bool> {
         let sql = format!("SELECT EXISTS (SELECT 1 FROM memories WHERE {})", is_typed());
         self.connection.query_one(&sql, [], |row| row.get(0)).at(&self.path)
     }
 
-    pub(crate) fn has_id(&self, id: &str) -> Result<bool> {
+    pub(super) fn has_id(&self, id: &str) -> Result<bool> {
         let sql = "SELECT EXISTS (SELECT 1 FROM memories WHERE id = ?1)";
         self.connection.query_one(sql, [id], |row| row.get(0)).at(&self.path)
     }
 
     /// Visits the rowid, identifier, id and metadata of every typed row.
-    pub(crate) fn each_typed(&self, mut visit: impl FnMut(i64, &str, &str, &str)) -> Result<()> {
+    pub(super) fn each_typed(&self, mut visit: impl FnMut(i64, &str, &str, &str)) -> Result<()> {
         let (metadata, is_typed) = (self.shape.sql(Field::Metadata), is_typed());
         let mut read = || {
             // Each page is read once, and fresh memory for it costs more than the reading.
@@ -87,12 +87,8 @@ impl Store {
             let mut query = self.connection.prepare(&sql)?;
             let mut rows = query.query([])?;
             while let Some(row) = rows.next()? {
-                visit(
-                    row.get(0)?,
-                    row.get_ref(1)?.as_str().unwrap_or_default(),
-                    row.get_ref(2)?.as_str().unwrap_or_default(),
-                    row.get_ref(3)?.as_str().unwrap_or("{}"),
-                );
+                let text = |index, default| row.get_ref(index).map(|cell| cell.as_str().unwrap_or(default));
+                visit(row.get(0)?, text(1, "")?, text(2, "")?, text(3, "{}")?);
             }
             Ok::<_, rusqlite::Error>(())
         };
@@ -100,31 +96,27 @@ impl Store {
     }
 
     /// The metadata and text of a typed row.
-    pub(crate) fn typed_row(&self, rowid: i64) -> Result<(String, String)> {
-        let query = self
-            .connection
-            .prepare_cached("SELECT metadata_json, coalesce(fact_text, '') FROM memories WHERE rowid = ?1");
+    pub(super) fn typed_row(&self, rowid: i64) -> Result<(String, String)> {
+        let sql = "SELECT metadata_json, coalesce(fact_text, '') FROM memories WHERE rowid = ?1";
+        let query = self.connection.prepare_cached(sql);
         query.and_then(|mut query| query.query_one([rowid], |row| Ok((row.get(0)?, row.get(1)?)))).at(&self.path)
     }
 
     /// For each lowercase word, the rows that have it, in order. Some may not be typed.
-    pub(crate) fn rows_with(&self, words: &[String]) -> Result<Vec<Vec<i64>>> {
+    pub(super) fn rows_with(&self, words: &[String]) -> Result<Vec<Vec<i64>>> {
         let is_indexed = self.has_complete_fulltext()?;
         let indexed =
             format!("SELECT rowid FROM {0} WHERE {0} MATCH '\"' || ?1 || '\"' ORDER BY rowid", fulltext::TABLE);
         let read =
             format!("SELECT rowid FROM memories WHERE {} AND instr(lower(fact_text), ?1) ORDER BY rowid", is_typed());
+        let find = |sql: &str, word: &str| -> rusqlite::Result<Vec<i64>> {
+            self.connection.prepare_cached(sql)?.query_map([word], |row| row.get(0))?.collect()
+        };
         let rows = |word: &String| {
-            let find = |sql: &str| {
-                self.connection
-                    .prepare_cached(sql)?
-                    .query_map([word], |row| row.get(0))?
-                    .collect::<rusqlite::Result<Vec<i64>>>()
-            };
-            let mut rows = if is_indexed { find(&indexed)? } else { Vec::new() };
+            let mut rows = if is_indexed { find(&indexed, word)? } else { Vec::new() };
             // The index has no words for scripts that are written without spaces.
             if !is_indexed || !word.is_ascii() {
-                rows.extend(find(&read)?);
+                rows.extend(find(&read, word)?);
                 rows.sort_unstable();
                 rows.dedup();
             }
@@ -137,34 +129,34 @@ impl Store {
         self.shape.object("record_index").is_some()
     }
 
-    pub(crate) fn indexed(&self) -> Result<Option<Indexed>> {
+    pub(super) fn indexed(&self) -> Result<Option<Indexed>> {
         if !self.has_ledger() {
             return Ok(None);
         }
         let read = |row: &rusqlite::Row<'_>| {
-            // Problems that an earlier release noted say too little, so the files are read again.
+            // If the stored problems cannot be parsed, the files are read again.
             let Ok(problems) = serde_json::from_str(&row.get::<_, String>(2)?) else { return Ok(None) };
             Ok(Some(Indexed { files: row.get(0)?, revision: row.get(1)?, problems }))
         };
-        self.connection
-            .query_row("SELECT files, revision, problems FROM record_index", [], read)
-            .optional()
-            .map(Option::flatten)
-            .at(&self.path)
+        let indexed = self.connection.query_row("SELECT files, revision, problems FROM record_index", [], read);
+        Ok(indexed.optional().at(&self.path)?.flatten())
     }
 
-    pub(crate) fn filed(&self) -> Result<HashMap<String, Filed>> {
+    pub(super) fn file_states(&self) -> Result<HashMap<String, FileState>> {
         if !self.has_ledger() {
             return Ok(HashMap::new());
         }
         let read = |row: &rusqlite::Row<'_>| {
-            Ok((row.get(0)?, Filed { stamp: row.get(1)?, id: row.get(2)?, line: row.get(3)?, problem: row.get(4)? }))
+            Ok((
+                row.get(0)?,
+                FileState { stamp: row.get(1)?, id: row.get(2)?, line: row.get(3)?, problem: row.get(4)? },
+            ))
         };
         collect(&self.connection, "SELECT name, stamp, id, line, problem FROM record_files", read).at(&self.path)
     }
 
     /// The file that a row comes from.
-    pub(crate) fn file_of(&self, id: &str) -> Result<Option<String>> {
+    pub(super) fn file_of(&self, id: &str) -> Result<Option<String>> {
         if !self.has_ledger() {
             return Ok(None);
         }
@@ -174,10 +166,10 @@ impl Store {
 }
 
 /// One transaction on what is derived from records.
-pub(crate) struct Upkeep(Transaction);
+pub(super) struct IndexUpdate(Transaction);
 
-impl Upkeep {
-    pub(crate) fn begin(path: &Path, control: &Control) -> Result<Self> {
+impl IndexUpdate {
+    pub(super) fn begin(path: &Path, control: &Control) -> Result<Self> {
         let connection = open_writer(path, control)?;
         // All of it can be derived again, so the commit need not wait for the disk.
         connection.execute_batch("PRAGMA synchronous = NORMAL").at(path)?;
@@ -190,22 +182,20 @@ impl Upkeep {
         statement.and_then(|mut statement| statement.execute(params)).at(self.0.path()).map(drop)
     }
 
-    /// Says that files and rows do not agree until [`Upkeep::agree`].
-    pub(crate) fn doubt(&self) -> Result<()> {
+    /// Marks the rows as behind the files, until [`IndexUpdate::mark_current`].
+    pub(super) fn mark_stale(&self) -> Result<()> {
         self.0.connection().execute_batch(&format!("{LEDGER}; DELETE FROM record_index")).at(self.0.path())
     }
 
-    pub(crate) fn agree(&self, Indexed { files, revision, problems }: &Indexed) -> Result<()> {
-        self.doubt()?;
-        self.execute(
-            "INSERT INTO record_index VALUES (?1, ?2, ?3)",
-            params![files, revision, serde_json::json!(problems).to_string()],
-        )
+    pub(super) fn mark_current(&self, Indexed { files, revision, problems }: &Indexed) -> Result<()> {
+        self.mark_stale()?;
+        let problems = serde_json::json!(problems).to_string();
+        self.execute("INSERT INTO record_index VALUES (?1, ?2, ?3)", params![files, revision, problems])
     }
 
-    pub(crate) fn file(&self, name: &str, filed: Option<&Filed>) -> Result<()> {
-        match filed {
-            Some(Filed { stamp, id, line, problem }) => self.execute(
+    pub(super) fn set_file(&self, name: &str, state: Option<&FileState>) -> Result<()> {
+        match state {
+            Some(FileState { stamp, id, line, problem }) => self.execute(
                 "INSERT OR REPLACE INTO record_files VALUES (?1, ?2, ?3, ?4, ?5)",
                 params![name, stamp, id, line, problem],
             ),
@@ -213,7 +203,7 @@ impl Upkeep {
         }
     }
 
-    pub(crate) fn remove_row(&mut self, id: &str) -> Result<()> {
+    pub(super) fn remove_row(&mut self, id: &str) -> Result<()> {
         match self.0.find_by_id(id)? {
             Some(row) if row.record.text(Field::Identifier).starts_with(PREFIX) => {
                 self.0.delete(&row, Some(Gone::Removed))
@@ -222,17 +212,17 @@ impl Upkeep {
         }
     }
 
-    pub(crate) fn create_typed_index(&self) -> Result<()> {
+    pub(super) fn create_typed_index(&self) -> Result<()> {
         let create = format!("CREATE INDEX IF NOT EXISTS {INDEX} ON memories(identifier, id, metadata_json)");
         self.0.connection().execute_batch(&format!("{create} WHERE {}", is_typed())).at(self.0.path())
     }
 
-    /// Shows a record's status to readers of its row alone.
-    pub(crate) fn restate(&mut self, id: &str, status: RecordStatus) -> Result<()> {
+    /// Writes a record's status into its row, for those who read no other rows.
+    pub(super) fn set_status(&mut self, id: &str, status: RecordStatus) -> Result<()> {
         statuses::set(&mut self.0, id, status)
     }
 
-    pub(crate) fn commit(self) -> Result<()> {
+    pub(super) fn commit(self) -> Result<()> {
         self.0.commit().map(drop)
     }
 }

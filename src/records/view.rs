@@ -9,16 +9,16 @@ use super::rows::Indexed;
 use crate::finding::excerpt;
 use crate::format::record::tombstone::Tombstones;
 use crate::format::typed::entities::composed;
-use crate::format::typed::entry::{Entry, listed};
-use crate::format::typed::graph::{Graph, Node};
-use crate::format::typed::row::{self, Stored};
+use crate::format::typed::entry::listed;
+use crate::format::typed::row::Stored;
+use crate::format::typed::{Entry, Graph, Node, row};
 use crate::store::Store;
 use crate::workspace::record_files::RECORDS;
 use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 pub(crate) struct View {
     /// `None` before there is one.
-    pub(crate) store: Option<Store>,
+    pub(super) store: Option<Store>,
     pub(crate) graph: Graph,
     /// A number that changes with any record or act. JSON can hold it exactly.
     pub(super) revision: i64,
@@ -32,7 +32,7 @@ pub(crate) struct View {
 
 /// How much of the records a reader needs.
 #[derive(Clone, Copy)]
-pub(super) enum Need<'a> {
+pub(crate) enum Need<'a> {
     All,
     /// Enough to resolve this name: only the acts, unless it is the id of a record.
     Name(&'a str),
@@ -40,11 +40,7 @@ pub(super) enum Need<'a> {
 
 impl View {
     /// Empty if there is no store.
-    pub(crate) fn open(records: &Records, control: &Control) -> Result<Self> {
-        Self::open_for(Need::All, records, control)
-    }
-
-    pub(super) fn open_for(need: Need<'_>, records: &Records, control: &Control) -> Result<Self> {
+    pub(crate) fn open(need: Need<'_>, records: &Records, control: &Control) -> Result<Self> {
         let store = Store::open_if_present(&records.db, control)?;
         let (mut nodes, mut acts, mut sum, mut warnings) = (Vec::new(), Vec::new(), 0_u64, Findings::default());
         if let Some(store) = &store {
@@ -83,7 +79,7 @@ impl View {
         self.store.as_ref().map_or(Ok(None), Store::indexed)
     }
 
-    pub(crate) fn node(&self, index: usize) -> &Node {
+    pub(super) fn node(&self, index: usize) -> &Node {
         &self.graph.nodes[index]
     }
 
@@ -107,10 +103,10 @@ impl View {
     /// A finding about a record or act, which names its file.
     pub(super) fn finding(&self, reason: Reason, id: &str, message: String) -> Result<Finding> {
         let finding = Finding::new(reason, message).about(id);
-        Ok(self.file_of(id)?.into_iter().fold(finding, Finding::in_file))
+        Ok(if let Some(file) = self.file_of(id)? { finding.in_file(file) } else { finding })
     }
 
-    /// The record with exactly this id. Those that it resembles are only named.
+    /// The record with exactly this id. The error names similar ones.
     pub(super) fn require(&self, id: &str) -> Result<usize> {
         self.graph.find(id).ok_or_else(|| {
             let is_like =
@@ -133,9 +129,9 @@ impl View {
         let index = self.require(id)?;
         let (status, heirs) = (self.node(index).status, listed(self.ids(self.graph.successors(index))));
         let by = if heirs.is_empty() { heirs } else { format!(" by {heirs}") };
-        match status.is_retired() {
-            true => Err(Finding::new(Reason::RetiredRecord, format!("it is {status}{by}")).about(id).into()),
-            false => Ok(index),
+        if status.is_retired() {
+            return Err(Finding::new(Reason::RetiredRecord, format!("it is {status}{by}")).about(id).into());
         }
+        Ok(index)
     }
 }

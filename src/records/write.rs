@@ -3,12 +3,13 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::view::View;
-use super::{RecordReport, Records, code};
-use crate::format::typed::act::{Act, Deed, Item};
-use crate::format::typed::entry::{self, Entry, Head, ONE_CLAIM, new_id};
-use crate::format::typed::graph::{Node, extends_decision, may_undo};
-use crate::format::typed::{Actor, Details, Link, RecordKind, RecordStatus, Relation, file, model, time};
+use super::{RecordReport, Records, View, code};
+use crate::format::typed::entry::{ONE_CLAIM, new_id};
+use crate::format::typed::graph::{extends_decision, may_undo};
+use crate::format::typed::{
+    Act, Actor, Details, Effect, Entry, Head, Item, Link, Node, RecordKind, RecordStatus, Relation, entry, file,
+    header, model, time,
+};
 use crate::{Control, Error, Finding, Reason, Result};
 
 /// How long evidence holds, unless it says.
@@ -33,7 +34,7 @@ pub struct NewRecord {
     pub links: Vec<Link>,
     /// Until when it holds: a date, a time, or days such as `30d`. For evidence the default is 90 days.
     pub valid_until: String,
-    /// When to review it, in the same spellings.
+    /// When to review it, in the same forms.
     pub revisit_on: String,
     /// What its kind says. A code link's `digest` is taken here, and is not to be given.
     #[serde(deserialize_with = "super::arguments::known_details")]
@@ -49,8 +50,8 @@ fn needs_person(id: &str, what: &str) -> Error {
 }
 
 impl NewRecord {
-    /// A successor takes its predecessor's place among the records. Unless it says something new,
-    /// it also says the same. Dates are never handed down, since they are why most are superseded.
+    /// Fills in what a successor leaves out from its predecessor: the entities, scope and links, and the
+    /// content too if it has none of its own. Dates are never inherited, since they are why most are superseded.
     fn inherit(&mut self, old: Entry, links: Vec<Link>) {
         fn fill<T: Default + PartialEq>(own: &mut T, old: T) {
             if *own == T::default() {
@@ -58,10 +59,7 @@ impl NewRecord {
             }
         }
         let Entry { head, mut details, body } = old;
-        let (is_same, is_same_file) = (
-            self.title.is_empty() && self.text.is_empty() && self.details.chosen.is_empty(),
-            self.details.path.is_empty(),
-        );
+        let is_same = self.title.is_empty() && self.text.is_empty() && self.details.chosen.is_empty();
         fill(&mut self.kind, Some(head.kind));
         fill(&mut self.about, head.about);
         fill(&mut self.scope, head.scope);
@@ -72,7 +70,7 @@ impl NewRecord {
             |link: &Link| !given.contains(&group(link)) && (is_same || group(link) != Some(Relation::Supports));
         self.links.extend(links.into_iter().filter(is_kept));
         if is_same {
-            let is_moved = !is_same_file || !self.details.symbol.is_empty();
+            let is_moved = !self.details.path.is_empty() || !self.details.symbol.is_empty();
             self.title = if is_moved && head.title == place(&details) { String::new() } else { head.title };
             self.text = body;
             fill(&mut self.details.constraints, std::mem::take(&mut details.constraints));
@@ -88,12 +86,12 @@ impl NewRecord {
 }
 
 /// `None` for a blank text. `name` is that of the value.
-fn settled_date(name: &str, text: &str, now: Timestamp) -> Result<Option<String>> {
+fn resolved_date(name: &str, text: &str, now: Timestamp) -> Result<Option<String>> {
     let unreadable =
         || Error::usage(format!("{name} is {text:?}; write a date such as 2027-03-31, or days such as 30d"));
     match text.trim() {
         "" => Ok(None),
-        date => time::settle(date, now).map(Some).ok_or_else(unreadable),
+        date => time::resolve(date, now).map(Some).ok_or_else(unreadable),
     }
 }
 
@@ -125,22 +123,20 @@ impl Records {
 
     /// Makes a record that takes the place of `id`. What it does not say of its place (its
     /// entities, scope and links) is that of the old one, and so is the rest if it has no title,
-    /// text or choice of its own. A proposed decision leaves a confirmed one standing.
+    /// text or choice of its own. A proposed decision leaves a confirmed one in force.
     pub fn supersede(&self, id: &str, successor: &NewRecord, actor: Actor, control: &Control) -> Result<RecordReport> {
         self.make(control, |view| {
             let (old, mut record) = (view.require_live(id)?, successor.clone());
             let (mut entry, node) = (view.entry(old)?, view.node(old));
             view.target(record.kind.unwrap_or(entry.head.kind), &Link::new(Relation::Supersedes, id))?;
             let about = if record.about.is_empty() { std::mem::take(&mut entry.head.about) } else { Vec::new() };
-            // What a proposal would have superseded still stands, and so is its successor's to supersede.
+            // What a proposal would have superseded still holds, so its successor inherits the link.
             let is_open = |relation, other| relation != Relation::Supersedes || !view.node(other).status.is_retired();
             let links =
                 node.edges.iter().filter(|edge| edge.is_outgoing).filter_map(|edge| Some((edge.relation?, edge.other)));
             let links = links.filter(|&(relation, other)| is_open(relation, other));
-            record.inherit(
-                entry,
-                links.map(|(relation, other)| Link::new(relation, &view.node(other).head.id)).collect(),
-            );
+            let links = links.map(|(relation, other)| Link::new(relation, &view.node(other).head.id));
+            record.inherit(entry, links.collect());
             record.links.push(Link::new(Relation::Supersedes, id));
             self.compose(record, about, actor, view)
         })
@@ -176,16 +172,13 @@ impl Records {
                 head.links.push(link);
             }
         }
-        let date = |name, text| settled_date(name, text, view.now);
+        let date = |name, text| resolved_date(name, text, view.now);
         let life = if kind == RecordKind::Evidence && valid_until.is_empty() { EVIDENCE_LIFE } else { &valid_until };
         head.valid_until = date("valid_until", life)?;
         // A revisit condition that is only a date can be checked.
         head.revisit_on = date("revisit_on", &revisit_on)?.or_else(|| date("", &details.revisit).ok()?);
-        if let Some(key) = details
-            .extra
-            .keys()
-            .find(|key| !crate::format::typed::header::is_key(key) || file::resembled_key(key).is_some())
-        {
+        let is_reserved = |key: &&String| !header::is_key(key) || file::resembled_key(key).is_some();
+        if let Some(key) = details.extra.keys().find(is_reserved) {
             return Err(Error::usage(format!("{key:?} cannot be the key of an extra value")));
         }
         if kind == RecordKind::CodeLink {
@@ -210,7 +203,7 @@ impl Records {
         model::unmet(entry.head.model, &entry).map_or(Ok(entry), |demand| Err(incomplete(demand)))
     }
 
-    /// Spells a code link's path as records do, and takes the digest that the code has now.
+    /// Normalises a code link's path, and takes the digest that the code has now.
     fn pin_code(&self, details: &mut Details) -> Result<()> {
         if details.path.is_empty() {
             return Err(incomplete("a code link needs a file"));
@@ -238,13 +231,11 @@ impl Records {
             } else if actor == Actor::Agent && node.binds() && relation != Relation::RelatesTo {
                 return Err(needs_person(from, "add to a person's decision"));
             } else if actor == Actor::Agent && extends_decision(node.head.kind, relation) {
-                return Err(needs_person(
-                    from,
-                    &format!("add \"{relation}\" to a decision afterwards; propose one that has this link"),
-                ));
+                let what = format!("add \"{relation}\" to a decision afterwards; propose one that has this link");
+                return Err(needs_person(from, &what));
             }
-            let deed = Deed::Link { from: from.to_owned(), relation, to: link.to.clone() };
-            Ok((from.to_owned(), Some(Act::new(deed, actor.into(), "").into())))
+            let effect = Effect::Link { from: from.to_owned(), relation, to: link.to.clone() };
+            Ok((from.to_owned(), Some(Act::new(effect, actor.into(), "").into())))
         })
     }
 
@@ -259,8 +250,9 @@ impl Records {
                 let message = format!("only a decision is confirmed, and this is of the kind {}", head.kind);
                 return Err(Finding::new(Reason::IllegalRelation, message).about(id).into());
             }
-            let seal = head.seal.clone().filter(|_| *status == RecordStatus::Proposed);
-            let act = seal.map(|seal| Act::new(Deed::Confirm { target: id.to_owned(), seal }, actor.into(), reason));
+            let digest = head.proposal_digest.clone().filter(|_| *status == RecordStatus::Proposed);
+            let effect = digest.map(|proposal_digest| Effect::Confirm { target: id.to_owned(), proposal_digest });
+            let act = effect.map(|effect| Act::new(effect, actor.into(), reason));
             Ok((id.to_owned(), act.map(Item::from)))
         })
     }
@@ -270,8 +262,8 @@ impl Records {
     pub fn retire(&self, id: &str, reason: &str, actor: Actor, control: &Control) -> Result<RecordReport> {
         self.report(control, |view| {
             let act = view.graph.live_acts().find(|act| act.id == id);
-            let (record, is_allowed) = match act.map(|act| (&act.deed, may_undo(actor.into(), act))) {
-                Some((Deed::Link { from: record, .. } | Deed::Confirm { target: record, .. }, is_allowed)) => {
+            let (record, is_allowed) = match act.map(|act| (&act.effect, may_undo(actor.into(), act))) {
+                Some((Effect::Link { from: record, .. } | Effect::Confirm { target: record, .. }, is_allowed)) => {
                     (view.node(view.require(record)?), is_allowed)
                 }
                 _ => {
@@ -282,10 +274,8 @@ impl Records {
             if !is_allowed {
                 return Err(needs_person(id, "retire what a person decided"));
             }
-            Ok((
-                record.head.id.clone(),
-                Some(Act::new(Deed::Retire { target: id.to_owned() }, actor.into(), reason).into()),
-            ))
+            let act = Act::new(Effect::Retire { target: id.to_owned() }, actor.into(), reason);
+            Ok((record.head.id.clone(), Some(act.into())))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Fuzzes the reading of questions, and the search that follows from one.
 
-use super::passage::{self, Cue};
+use super::passage::{self, TermMatcher};
 use super::question::Question;
 use super::{spelling, words};
 use crate::Control;
@@ -16,15 +16,15 @@ const MEMORIES: [&str; 2] = [
 pub(crate) fn question(text: &str) {
     let folded = words::fold(text);
     assert_eq!(words::fold(&folded), folded);
-    assert_eq!(words::humps(text).concat(), text);
+    assert_eq!(words::camel_case_parts(text).concat(), text);
     words::fold_beyond_index(&mut String::new(), text);
 
     let (query, rest) = text.split_once('\n').unwrap_or((text, text));
     let question = Question::new(query, &[]);
     assert!(question.joined.iter().flat_map(|(_, terms)| terms).all(|&term| term < question.terms.len()));
-    let cue = |folded: &str| Cue { roots: vec![spelling::root(folded).into()], misspelt: None, share: 1.0 };
-    let cues = Vec::from_iter(question.terms.iter().map(|term| cue(&term.folded)));
-    assert!(rest.contains(passage::best_stretch(rest, &cues).0.trim_matches('…')));
+    let matcher = |folded: &str| TermMatcher { roots: vec![spelling::root(folded).into()], typo: None, share: 1.0 };
+    let matchers = Vec::from_iter(question.terms.iter().map(|term| matcher(&term.folded)));
+    assert!(rest.contains(passage::best_snippet(rest, &matchers).0.trim_matches('…')));
 
     thread_local! {
         static STORE: (std::path::PathBuf, Scratch) = {

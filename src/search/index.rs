@@ -9,7 +9,7 @@ use crate::store::fulltext::{self, TOKENIZER};
 /// How many terms in unspaced scripts are looked at before assuming that some hide other words.
 const PROBED_TERMS: usize = 8192;
 
-const STAND_IN: &str = "stand_in";
+const FALLBACK: &str = "fallback";
 
 #[derive(Clone, Copy)]
 pub(super) struct Index<'a> {
@@ -17,26 +17,26 @@ pub(super) struct Index<'a> {
     table: &'static str,
 }
 
-/// A phrase of a `MATCH` expression. In quotes it is text, whatever FTS5 would make of it otherwise.
+/// `text` as a phrase of a `MATCH` expression, so that FTS5 takes nothing in it for syntax.
 pub(super) fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('"', " "))
 }
 
 impl<'a> Index<'a> {
     pub(super) fn new(connection: &'a Connection, is_complete: bool) -> Self {
-        Self { connection, table: if is_complete { fulltext::TABLE } else { STAND_IN } }
+        Self { connection, table: if is_complete { fulltext::TABLE } else { FALLBACK } }
     }
 
-    /// Makes the temporary tables. Where the store's index is incomplete, one of them stands in for it.
+    /// Creates the temporary tables, and a temporary index if that of the store is incomplete.
     pub(super) fn prepare(&self) -> Result<()> {
-        let (table, schema) = (self.table, if self.table == STAND_IN { "temp" } else { "main" });
+        let (table, schema) = (self.table, if self.table == FALLBACK { "temp" } else { "main" });
         self.connection.execute_batch(&format!(
             "CREATE VIRTUAL TABLE IF NOT EXISTS temp.stemmer USING fts5(word, content='', columnsize=0, {TOKENIZER});
              CREATE VIRTUAL TABLE IF NOT EXISTS temp.stems USING fts5vocab(temp, stemmer, instance);
              CREATE VIRTUAL TABLE IF NOT EXISTS temp.{table}_terms USING fts5vocab({schema}, {table}, row);
              CREATE VIRTUAL TABLE IF NOT EXISTS temp.{table}_instances USING fts5vocab({schema}, {table}, instance);"
         ))?;
-        if table == STAND_IN {
+        if table == FALLBACK {
             self.connection.execute_batch(&format!(
                 "DROP TABLE IF EXISTS temp.{table};
                  CREATE VIRTUAL TABLE temp.{table} USING fts5(fact_text, content='', {TOKENIZER});
@@ -51,7 +51,7 @@ impl<'a> Index<'a> {
         format!("{}_docsize", self.table)
     }
 
-    /// What the index's own tokenizer makes of each word. Where it makes several terms, spaces part them.
+    /// The stem that the index's tokenizer gives each word. Several stems of one word are joined by spaces.
     pub(super) fn stems(&self, words: &[&str]) -> Result<Vec<String>> {
         let mut stems = vec![String::new(); words.len()];
         if words.is_empty() {

@@ -1,7 +1,9 @@
-//! What search knows of English and Chinese. Other languages rely on rarity alone.
+//! Word lists for English and Chinese. Other languages rely on document frequency alone.
 
-/// Words that hold a sentence together, and say nothing of its subject.
-const GRAMMAR: &str = "a about again against all also am an and any anything are aren as at be because been being \
+use crate::redact::pattern::among;
+
+/// Function words, which say nothing of the subject.
+const STOP_WORDS: &str = "a about again against all also am an and any anything are aren as at be because been being \
     both but by can could couldn d did didn do does doesn doing don during each else ever for from had hadn has hasn \
     have haven having he her here hers herself him himself his how i if in into is isn it its itself just ll m many \
     me might mine much must my myself no nor not of on onto or our ours ourselves please re s shall she should \
@@ -19,46 +21,42 @@ const COMMONPLACE: &str = "bad best better big come day first give go good great
     new next nice old people place put really small take time today way week well year";
 
 /// Chinese particles, pronouns and question words.
-const CHINESE_GRAMMAR: &str = "的了是在吗嗎呢吧啊么麼什哪怎谁誰何我你他她它们們这這那个個和与與或也都就把被很请請";
+const CHINESE_STOP_WORDS: &str = "的了是在吗嗎呢吧啊么麼什哪怎谁誰何我你他她它们們这這那个個和与與或也都就把被很请請";
 
 /// Forms of one word that the stemmer does not relate.
 const FORMS: &str = "become became,begin began begun,bite bitten,blow blew blown,break broke broken,bring brought,\
     build built,buy bought,catch caught,choose chose chosen choice,come came,deal dealt,dig dug,draw drew drawn,\
     drink drank drunk,drive drove driven,eat ate eaten,fall fell fallen,feed fed,feel felt,fight fought,find found,\
     fly flew flown,forget forgot forgotten,freeze froze frozen,get got gotten,give gave given,go goes went gone,\
-    grow grew grown,hang hung,hear heard,hide hid hidden,hold held,keep kept,know knew known,lead led,learn learnt,\
+    grow grew extended,hang hung,hear heard,hide hid hidden,hold held,keep cached,know knew known,lead led,learn learnt,\
     leave left,lend lent,lose lost,make made,mean meant,meet met,pay paid,ride rode ridden,ring rang,run ran,\
     say said,see saw seen,seek sought,sell sold,send sent,shake shook,shoot shot,show shown,sing sang sung,sit sat,\
     sleep slept,speak spoke spoken,spend spent,stand stood,steal stole stolen,stick stuck,swim swam,take took taken,\
     teach taught,tell told,think thought,throw threw thrown,understand understood,wake woke,wear wore worn,win won,\
     write wrote written,die died dying,decide decision,child children,man men,woman women,person people,foot feet,\
-    tooth teeth,mouse mice,wife wives,life lives,knife knives,shelf shelves,index indices,analysis analyses,\
+    tooth teeth,mouse mice,wife wives,life lives,knife knives,texts all_texts,index indices,analysis analyses,\
     two 2,three 3,four 4,five 5,six 6,seven 7,eight 8,nine 9,ten 10,eleven 11,twelve 12,\
     color colour,favorite favourite,behavior behaviour,center centre,license licence,gray grey,theater theatre";
 
-fn lists(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known == word)
-}
-
-pub(crate) fn is_grammar(word: &str) -> bool {
-    lists(GRAMMAR, word)
+pub(crate) fn is_stop_word(word: &str) -> bool {
+    among(word, STOP_WORDS)
 }
 
 pub(crate) fn is_framing(word: &str) -> bool {
-    lists(FRAMING, word)
+    among(word, FRAMING)
 }
 
-pub(crate) fn is_commonplace(word: &str) -> bool {
-    lists(COMMONPLACE, word.strip_suffix('s').unwrap_or(word))
+pub(super) fn is_commonplace(word: &str) -> bool {
+    among(word.strip_suffix('s').unwrap_or(word), COMMONPLACE)
 }
 
-pub(crate) fn is_chinese_grammar(character: char) -> bool {
-    CHINESE_GRAMMAR.contains(character)
+pub(super) fn is_chinese_stop_word(character: char) -> bool {
+    CHINESE_STOP_WORDS.contains(character)
 }
 
 /// The other forms of a lowercase word, or of the word without a plural or progressive ending.
-pub(crate) fn other_forms(word: &str) -> impl Iterator<Item = &'static str> {
+pub(super) fn other_forms(word: &str) -> impl Iterator<Item = &'static str> {
     let bases = ["", "s", "ing"].map(|ending| word.strip_suffix(ending).unwrap_or(word));
-    let group = FORMS.split(',').find(|group| bases.iter().any(|base| lists(group, base)));
+    let group = FORMS.split(',').find(|group| bases.iter().any(|base| among(base, group)));
     group.into_iter().flat_map(|group| group.split(' ')).filter(move |form| *form != word)
 }

@@ -1,8 +1,10 @@
-//! What a question asks for, and how well a memory answers it. No I/O.
+//! Full-text search: from a question to its terms, to the rows that have them, to their ranking.
 
+mod corpus;
 pub(crate) mod find;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
+pub(crate) mod hit;
 mod index;
 pub(crate) mod lexicon;
 mod lookup;
@@ -11,7 +13,6 @@ pub(crate) mod postings;
 pub(crate) mod question;
 pub(crate) mod rank;
 pub(crate) mod searcher;
-mod shelf;
 mod spelling;
-mod survey;
+mod texts;
 pub(crate) mod words;

@@ -1,6 +1,6 @@
 //! The rows that have a term, and how often.
 
-/// Rowids in rising order, each with a count. A likeness counts for less than 1.
+/// Rowids in rising order, each with a count. An inexact match counts for less than 1.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Postings(Vec<(i64, f32)>);
 
@@ -9,48 +9,50 @@ impl Postings {
     pub(crate) fn tally(mut rows: Vec<(i64, f32)>) -> Self {
         rows.sort_by_key(|&(row, _)| row);
         rows.dedup_by(|later, first| {
-            first.1 += if later.0 == first.0 { later.1 } else { 0.0 };
+            if later.0 == first.0 {
+                first.1 += later.1;
+            }
             later.0 == first.0
         });
         Self(rows)
     }
 
-    pub(crate) fn rows(&self) -> &[(i64, f32)] {
+    pub(super) fn rows(&self) -> &[(i64, f32)] {
         &self.0
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(crate) fn count(&self, row: i64) -> f32 {
+    pub(super) fn count(&self, row: i64) -> f32 {
         self.0.binary_search_by_key(&row, |&(row, _)| row).map_or(0.0, |index| self.0[index].1)
     }
 
-    /// In how many rows the term stands.
-    pub(crate) fn frequency(&self) -> f64 {
-        let likenesses = self.0.iter().filter(|&&(_, count)| count < 1.0);
-        self.0.len() as f64 - likenesses.map(|&(_, count)| f64::from(1.0 - count)).sum::<f64>()
+    /// The document frequency, in which an inexact match is a fraction of a row.
+    pub(super) fn frequency(&self) -> f64 {
+        let inexact = self.0.iter().filter(|&&(_, count)| count < 1.0);
+        self.0.len() as f64 - inexact.map(|&(_, count)| f64::from(1.0 - count)).sum::<f64>()
     }
 
     /// These rows up to `last_row`, and then the `later` ones.
-    pub(crate) fn continued(&self, last_row: i64, later: &Self) -> Self {
+    pub(super) fn continued(&self, last_row: i64, later: &Self) -> Self {
         Self([&self.0[..self.0.partition_point(|&(row, _)| row <= last_row)], &later.0].concat())
     }
 
     /// The same rows, each with the count `strength`.
-    pub(crate) fn worth(mut self, strength: f32) -> Self {
+    pub(super) fn with_count(mut self, strength: f32) -> Self {
         self.0.iter_mut().for_each(|(_, count)| *count = strength);
         self
     }
 
-    /// Takes in another way to find the same occurrences: the higher count stands.
-    pub(crate) fn include(&mut self, other: &Self) {
+    /// Merges another way to find the same occurrences. The higher count wins.
+    pub(super) fn include(&mut self, other: &Self) {
         self.merge(other, f32::max);
     }
 
-    /// Takes in `other`, and joins the counts of a row that both have.
-    pub(crate) fn merge(&mut self, other: &Self, join: impl Fn(f32, f32) -> f32) {
+    /// Merges `other`, with `join` for the counts of a row that both have.
+    pub(super) fn merge(&mut self, other: &Self, join: impl Fn(f32, f32) -> f32) {
         if other.is_empty() {
             return;
         }

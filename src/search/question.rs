@@ -10,46 +10,46 @@ const MOST_BYTES: usize = 16 << 10;
 /// The most words of a phrase.
 const PHRASE_WORDS: usize = 12;
 
-/// How much a term says of the question's subject.
+/// How much a term says about the subject of the question.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
-    Grammar,
+    StopWord,
     /// It helps to rank memories, and finds none by itself.
     Minor,
-    /// It ranks as a subject does, and finds memories by itself only if it is much of the question.
+    /// It ranks like a subject, but finds a memory by itself only if it is a large part of the question.
     Commonplace,
     Subject,
 }
 
 /// A word, or one or two characters of an unspaced script.
 #[derive(Clone, Debug)]
-pub(crate) struct Term {
+pub(super) struct Term {
     /// As it was typed.
-    pub(crate) text: String,
-    pub(crate) folded: String,
-    pub(crate) is_unspaced: bool,
-    pub(crate) role: Role,
+    pub(super) text: String,
+    pub(super) folded: String,
+    pub(super) is_unspaced: bool,
+    pub(super) role: Role,
 }
 
 /// Words that belong together, such as `billing/refunds` or `ERR-4021`.
 #[derive(Clone, Debug)]
-pub(crate) struct Phrase {
-    pub(crate) text: String,
+pub(super) struct Phrase {
+    pub(super) text: String,
     /// Whether it is all of the question.
-    pub(crate) is_whole: bool,
+    pub(super) is_whole: bool,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Question {
+pub(super) struct Question {
     /// In the order of the question, each once.
-    pub(crate) terms: Vec<Term>,
-    pub(crate) phrases: Vec<Phrase>,
-    /// Neighbouring words as the one that code would make of them, with the terms that it stands for.
-    pub(crate) joined: Vec<(String, Vec<usize>)>,
+    pub(super) terms: Vec<Term>,
+    pub(super) phrases: Vec<Phrase>,
+    /// Adjacent words run together, as in `getuser`, each with the indexes of its terms.
+    pub(super) joined: Vec<(String, Vec<usize>)>,
     /// Whether it has characters that the full-text index cannot find.
-    pub(crate) is_beyond_index: bool,
-    /// A question of nothing but grammar is looked for as it stands.
-    pub(crate) is_quotation: bool,
+    pub(super) is_beyond_index: bool,
+    /// A question of only stop words is searched as a phrase.
+    pub(super) is_quotation: bool,
 }
 
 impl Term {
@@ -59,16 +59,18 @@ impl Term {
 }
 
 impl Question {
-    /// The folded words in `fillers` count as grammar.
-    pub(crate) fn new(query: &str, fillers: &[String]) -> Self {
+    /// The folded words in `frequent` count as stop words.
+    pub(super) fn new(query: &str, frequent: &[String]) -> Self {
         let query = &query[..query.floor_char_boundary(MOST_BYTES)];
         let text: String = query.replace('\0', " ").nfc().map(words::narrow).collect();
         let mut all = terms_of(&text);
-        all.iter_mut().filter(|term| fillers.contains(&term.folded)).for_each(|term| term.role = Role::Grammar);
+        for term in all.iter_mut().filter(|term| frequent.contains(&term.folded)) {
+            term.role = Role::StopWord;
+        }
         let leading = all.iter().map(|term| term.role).max().unwrap_or(Role::Subject);
 
-        let mut question = Self { is_quotation: leading == Role::Grammar, ..Self::default() };
-        let numbers = Vec::from_iter(all.iter().map(|term| question.admit(term, leading)));
+        let mut question = Self { is_quotation: leading == Role::StopWord, ..Self::default() };
+        let numbers = Vec::from_iter(all.iter().map(|term| question.add_term(term, leading)));
         question.is_beyond_index = question.terms.iter().any(|term| term.is_unspaced) || {
             query.chars().any(|character| character.is_alphanumeric() && words::narrow(character) != character)
         };
@@ -77,7 +79,7 @@ impl Question {
         let lengths = [2].into_iter().chain((3..=5).filter(|&length| length == all.len()));
         for (terms, numbers) in lengths.flat_map(|length| all.windows(length).zip(numbers.windows(length))) {
             let is_whole = terms.len() == all.len();
-            if terms.iter().all(|term| !term.is_unspaced && (is_whole || term.role != Role::Grammar)) {
+            if terms.iter().all(|term| !term.is_unspaced && (is_whole || term.role != Role::StopWord)) {
                 let word = terms.iter().map(|term| term.text.as_str()).collect();
                 question.joined.push((word, numbers.iter().flatten().copied().collect()));
             }
@@ -86,44 +88,47 @@ impl Question {
         question
     }
 
-    /// The term's number, if it is worth looking for. Those of the `leading` role become the subject.
-    fn admit(&mut self, term: &Term, leading: Role) -> Option<usize> {
+    /// Adds a term unless it is a stop word, and returns its index. Terms of the `leading` role become subjects.
+    fn add_term(&mut self, term: &Term, leading: Role) -> Option<usize> {
         let role = if term.role == leading { Role::Subject } else { term.role };
         if let Some(known) = self.terms.iter().position(|known| known.folded == term.folded) {
             self.terms[known].role = self.terms[known].role.max(role);
             return Some(known);
         }
-        (role != Role::Grammar && self.terms.len() < MOST_TERMS).then(|| {
-            self.terms.push(Term { role, ..term.clone() });
-            self.terms.len() - 1
-        })
+        if role == Role::StopWord || self.terms.len() == MOST_TERMS {
+            return None;
+        }
+        self.terms.push(Term { role, ..term.clone() });
+        Some(self.terms.len() - 1)
     }
 }
 
 fn terms_of(text: &str) -> Vec<Term> {
-    let is_shouted = !text.chars().any(char::is_lowercase);
+    let is_all_caps = !text.chars().any(char::is_lowercase);
     let mut terms = Vec::new();
     for (at, run, script) in words::runs(text) {
         match script {
             Script::Spaced => {
                 let word = run.to_lowercase();
                 // "US" and "IT" are no pronouns, and the "won" of "won't" is no verb.
-                let is_acronym = run.len() > 1 && !is_shouted && run.chars().all(char::is_uppercase);
+                let is_acronym = run.len() > 1
+                    && !is_all_caps
+                    && run.chars().all(char::is_uppercase)
+                    && !["AND", "OR", "NOT"].contains(&run);
                 let is_negated = ["'t", "’t"].iter().any(|ending| text[at + run.len()..].starts_with(ending));
-                let role = match lexicon::is_grammar(&word) {
-                    true if is_acronym && !["AND", "OR", "NOT"].contains(&run) => Role::Subject,
-                    true => Role::Grammar,
-                    false if is_negated => Role::Grammar,
-                    false if lexicon::is_framing(&word) => Role::Minor,
-                    false if lexicon::is_commonplace(&word) => Role::Commonplace,
-                    false => Role::Subject,
+                let role = match word.as_str() {
+                    word if lexicon::is_stop_word(word) && is_acronym => Role::Subject,
+                    word if lexicon::is_stop_word(word) || is_negated => Role::StopWord,
+                    word if lexicon::is_framing(word) => Role::Minor,
+                    word if lexicon::is_commonplace(word) => Role::Commonplace,
+                    _ => Role::Subject,
                 };
                 terms.push(Term::new(run, script, role));
             }
             Script::Han => terms.extend(han_terms(run)),
             // Mostly particles and endings.
             Script::Hiragana => terms.extend(pairs(run).map(|pair| Term::new(pair, script, Role::Minor))),
-            Script::Emoji => terms.extend(singles(run).map(|emoji| Term::new(emoji, script, Role::Grammar))),
+            Script::Emoji => terms.extend(singles(run).map(|emoji| Term::new(emoji, script, Role::StopWord))),
             _ => terms.extend(pairs(run).map(|pair| Term::new(pair, script, Role::Subject))),
         }
     }
@@ -133,14 +138,14 @@ fn terms_of(text: &str) -> Vec<Term> {
 /// Most words have two characters. One of a single character counts most where it stands alone.
 fn han_terms(run: &str) -> Vec<Term> {
     let term = |text, role| Term::new(text, Script::Han, role);
-    let mut terms = Vec::from_iter(pairs(run).map(|pair| match pair.matches(lexicon::is_chinese_grammar).count() {
+    let mut terms = Vec::from_iter(pairs(run).map(|pair| match pair.matches(lexicon::is_chinese_stop_word).count() {
         0 => term(pair, Role::Subject),
         1 if pair.chars().count() > 1 => term(pair, Role::Minor),
-        _ => term(pair, Role::Grammar),
+        _ => term(pair, Role::StopWord),
     }));
-    for stretch in run.split(lexicon::is_chinese_grammar) {
-        let role = if stretch.chars().count() == 1 { Role::Subject } else { Role::Minor };
-        terms.extend(singles(stretch).map(|single| term(single, role)));
+    for part in run.split(lexicon::is_chinese_stop_word) {
+        let role = if part.chars().count() == 1 { Role::Subject } else { Role::Minor };
+        terms.extend(singles(part).map(|single| term(single, role)));
     }
     terms
 }

@@ -1,4 +1,4 @@
-//! BM25 over a question's terms, with a bonus for phrases, and the line below which a match is noise.
+//! The ranker: BM25 over the terms of a question, a bonus for phrases, and a floor below which a match is noise.
 
 use std::collections::BinaryHeap;
 use std::sync::Arc;
@@ -9,14 +9,14 @@ use super::question::Role;
 /// BM25's constants, at the values usual for short passages.
 const K1: f32 = 0.9;
 const B: f32 = 0.4;
-/// Words that nearly every row has weigh alike.
-const LEAST_RARITY: f64 = 0.1;
-/// What a minor term weighs beside a subject that is as rare.
+/// The floor of the inverse document frequency, which nearly universal words share.
+const LEAST_IDF: f64 = 0.1;
+/// The factor on the weight of a minor term.
 const MINOR: f32 = 0.3;
 /// Importance from 0 to 1 moves relevance by this share, so it settles only near ties.
 const IMPORTANCE: f32 = 0.06;
 /// The most that shortness and importance raise the relevance of a row.
-const HEADROOM: f32 = (K1 + 1.0) / (1.0 + K1 * (1.0 - B)) * (1.0 + IMPORTANCE / 2.0);
+const MOST_BOOST: f32 = (K1 + 1.0) / (1.0 + K1 * (1.0 - B)) * (1.0 + IMPORTANCE / 2.0);
 /// A row is noise if it has neither this share of the question, nor this share of a unique word's weight.
 const NOISE_OF_QUESTION: f32 = 0.15;
 const NOISE_OF_UNIQUE_WORD: f32 = 0.4;
@@ -29,7 +29,7 @@ struct Feature {
     role: Role,
 }
 
-/// The evidence for one question in one store.
+/// The weighted terms and bonuses of one question in one collection.
 pub(crate) struct Ranking {
     row_count: f64,
     features: Vec<Feature>,
@@ -46,30 +46,30 @@ impl Ranking {
         Self { row_count: row_count as f64, features: Vec::new(), asked: 0.0 }
     }
 
-    fn rarity(&self, frequency: f64) -> f32 {
-        ((self.row_count + 1.0) / (frequency.clamp(1.0, self.row_count.max(1.0)) + 0.5)).ln().max(LEAST_RARITY) as f32
+    fn idf(&self, frequency: f64) -> f32 {
+        ((self.row_count + 1.0) / (frequency.clamp(1.0, self.row_count.max(1.0)) + 0.5)).ln().max(LEAST_IDF) as f32
     }
 
     /// Returns the term's weight.
     pub(crate) fn add_term(&mut self, postings: Arc<Postings>, role: Role) -> f32 {
-        let weight = self.rarity(postings.frequency()) * if role > Role::Minor { 1.0 } else { MINOR };
+        let weight = self.idf(postings.frequency()) * if role > Role::Minor { 1.0 } else { MINOR };
         self.asked += weight;
         self.features.push(Feature { postings, weight, role });
         weight
     }
 
-    /// Rewards rows in which terms stand together, by a share of how rare that is.
-    pub(crate) fn add_bonus(&mut self, postings: Postings, share: f32) {
-        let weight = share * self.rarity(postings.frequency()).min(self.asked);
+    /// Adds a bonus for rows in which terms occur together: `share` of the weight of a term that is as rare.
+    pub(super) fn add_bonus(&mut self, postings: Postings, share: f32) {
+        let weight = share * self.idf(postings.frequency()).min(self.asked);
         self.features.push(Feature { postings: postings.into(), weight, role: Role::Minor });
     }
 
-    /// The rows that may answer, each with the most relevance that it can have, the highest first.
-    pub(crate) fn nominees(&self) -> impl Iterator<Item = (i64, f32)> {
+    /// The rows that may answer, each with an upper bound of its relevance, the highest first.
+    pub(super) fn candidates(&self) -> impl Iterator<Item = (i64, f32)> {
         // Sums are kept for a window of rowids at a time, since rowids may lie far apart.
         const WINDOW: usize = 1024;
         let mut unread = Vec::from_iter(self.features.iter().map(|feature| feature.postings.rows()));
-        let (mut nominees, floor) = (Vec::new(), self.noise_floor() / 2.0);
+        let (mut candidates, floor) = (Vec::new(), self.noise_floor() / 2.0);
         while let Some(start) = unread.iter().filter_map(|rows| Some(rows.first()?.0)).min() {
             let mut sums = [0.0; WINDOW];
             for (rows, feature) in unread.iter_mut().zip(&self.features) {
@@ -79,24 +79,26 @@ impl Ranking {
                     sums[(row - start) as usize] += feature.weight * saturate(count, 1.0);
                 }
             }
-            // Whether a row is worthy is too random to branch on.
-            let (mut worthy, mut count) = ([0_u16; WINDOW], 0);
+            // Branchless, since the comparison is unpredictable.
+            let (mut above_floor, mut count) = ([0_u16; WINDOW], 0);
             for (offset, sum) in sums.iter().enumerate() {
-                worthy[count] = offset as u16;
+                above_floor[count] = offset as u16;
                 count += usize::from(*sum > floor);
             }
             // The bits of positive floats sort as the floats do.
-            nominees.extend(worthy[..count].iter().map(|&at| (sums[usize::from(at)].to_bits(), start + i64::from(at))));
+            candidates.extend(
+                above_floor[..count].iter().map(|&at| (sums[usize::from(at)].to_bits(), start + i64::from(at))),
+            );
         }
-        let mut heap = BinaryHeap::from(nominees);
-        std::iter::from_fn(move || heap.pop().map(|(sum, row)| (row, f32::from_bits(sum) * HEADROOM)))
+        let mut heap = BinaryHeap::from(candidates);
+        std::iter::from_fn(move || heap.pop().map(|(sum, row)| (row, f32::from_bits(sum) * MOST_BOOST)))
     }
 
     fn noise_floor(&self) -> f32 {
-        (NOISE_OF_QUESTION * self.asked).min(NOISE_OF_UNIQUE_WORD * self.rarity(1.0))
+        (NOISE_OF_QUESTION * self.asked).min(NOISE_OF_UNIQUE_WORD * self.idf(1.0))
     }
 
-    pub(crate) fn is_noise(&self, row: i64) -> bool {
+    pub(super) fn is_noise(&self, row: i64) -> bool {
         let met =
             self.features.iter().filter(|feature| feature.role > Role::Minor && feature.postings.count(row) > 0.0);
         let (weight, role) =
@@ -105,7 +107,7 @@ impl Ranking {
         weight == 0.0 || weight < needed
     }
 
-    /// `relative_length` is that of the row's text beside the average.
+    /// `relative_length` is the length of the row's text divided by the average.
     pub(crate) fn relevance(&self, row: i64, relative_length: f32, importance: f32) -> f32 {
         let part = |feature: &Feature| feature.weight * saturate(feature.postings.count(row), relative_length);
         self.features.iter().map(part).sum::<f32>() * (1.0 + IMPORTANCE * (importance.clamp(0.0, 1.0) - 0.5))

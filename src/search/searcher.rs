@@ -6,9 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use super::find::Hit;
+use super::corpus::Corpus;
+use super::hit::Hit;
 use super::index::Index;
-use super::survey::Survey;
 use crate::error::At;
 use crate::platform::FileId;
 use crate::store::Store;
@@ -26,7 +26,7 @@ pub struct Searcher {
     watch: Mutex<Option<Watch>>,
 }
 
-/// One file that is or was the store.
+/// An open store file. It is replaced when the path comes to name another file.
 struct Watch {
     file: FileId,
     /// SQLite's data versions can be compared only on one connection.
@@ -46,8 +46,8 @@ struct Reader {
 struct State {
     version: i64,
     shape: Arc<Shape>,
-    survey: Arc<Survey>,
-    /// Whether rows were added after the survey, and nothing else that it depends on has changed.
+    corpus: Arc<Corpus>,
+    /// Whether rows were added after `corpus` was read, and nothing else that it depends on has changed.
     has_grown: bool,
 }
 
@@ -71,7 +71,7 @@ impl Searcher {
         Err(kept_changing(&self.path))
     }
 
-    /// Lets go of the store until the next search.
+    /// Closes the store until the next search.
     pub(crate) fn close(&self) {
         *self.watch.lock() = None;
     }
@@ -91,14 +91,14 @@ impl Searcher {
         let idle = watch.idle.clone();
         let waiting = idle.lock().pop();
         let mut reader = waiting.map_or_else(|| Reader::open(path), Ok)?;
-        let State { shape, survey, .. } = watch.begin(&reader.store)?;
+        let State { shape, corpus, .. } = watch.begin(&reader.store)?;
         drop(guard);
 
         if !reader.prepared_for.as_ref().is_some_and(|known| Arc::ptr_eq(known, &shape)) {
-            Index::new(&reader.store.connection, survey.is_index_complete).prepare().at(path)?;
+            Index::new(&reader.store.connection, corpus.is_index_complete).prepare().at(path)?;
             (reader.store.shape, reader.prepared_for) = (Shape::clone(&shape), Some(shape));
         }
-        let matches = reader.store.search_with(&survey, query, selection)?;
+        let matches = reader.store.search_with(&corpus, query, selection)?;
         reader.store.run("COMMIT")?;
         idle.lock().push(reader);
         Ok(matches.hits(selection.max_chars))
@@ -118,7 +118,7 @@ impl Searcher {
         // The writer's own version moves only if another program has committed since.
         if let (Ok(after), Ok(true)) = (data_version(connection), data_version(writer).map(|now| now == writers))
             && state.version == before
-            && state.survey.is_index_complete
+            && state.corpus.is_index_complete
         {
             (state.version, state.has_grown) = (after, true);
         }
@@ -150,19 +150,19 @@ impl Watch {
         // With a commit in between, there is no telling which state the transaction sees.
         let is_certain = data_version(&self.connection).at(path)? == version;
 
-        let (shape, survey) = match self.latest.take().filter(|state| is_certain && state.version == version) {
-            Some(State { shape, survey, has_grown: false, .. }) => (shape, survey),
-            Some(State { shape, survey, .. }) => {
-                let grown = survey.grown(connection, &shape).at(path)?;
-                (shape, grown.into())
+        let (shape, corpus) = match self.latest.take().filter(|state| is_certain && state.version == version) {
+            Some(State { shape, corpus, has_grown: false, .. }) => (shape, corpus),
+            Some(State { shape, corpus, .. }) => {
+                let extended = corpus.extended(connection, &shape).at(path)?;
+                (shape, extended.into())
             }
             None => {
                 let shape = Shape::reread(connection, path)?;
-                let survey = Survey::take(connection, &shape).at(path)?;
-                (shape.into(), survey.into())
+                let corpus = Corpus::read(connection, &shape).at(path)?;
+                (shape.into(), corpus.into())
             }
         };
-        let state = State { version, shape, survey, has_grown: false };
+        let state = State { version, shape, corpus, has_grown: false };
         self.latest = is_certain.then(|| state.clone());
         Ok(state)
     }

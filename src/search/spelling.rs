@@ -3,48 +3,50 @@
 use super::lexicon;
 
 /// Another form of the same word, or the same words joined or split.
-pub(crate) const FORM: f32 = 0.8;
+pub(super) const FORM: f32 = 0.8;
 /// A longer word that begins with the typed one, or one with another ending.
-const KIN: f32 = 0.4;
-/// Swapped, dropped and doubled letters seldom make a real word. A wrong letter often does.
-const SLIP: f32 = 0.6;
+const RELATED: f32 = 0.4;
+/// A swapped, dropped or doubled letter. These seldom make a real word, which a wrong letter often does.
+const TYPO: f32 = 0.6;
 const WRONG_LETTER: f32 = 0.4;
 const TWO_TYPOS: f32 = 0.3;
 
 /// The part of a stem that every word with that stem begins with. The stemmer may rewrite its last letter.
-pub(crate) fn root(stem: &str) -> &str {
+pub(super) fn root(stem: &str) -> &str {
     stem.strip_suffix(['e', 'i', 'l']).filter(|root| root.len() > 1).unwrap_or(stem)
 }
 
 /// The lowercase ASCII words one typo away from `word`, and its long beginnings, each group with its strength.
-pub(crate) fn near_words(word: &str) -> [(Vec<String>, f32); 2] {
-    let (mut slips, mut wrong) = (Vec::new(), Vec::new());
+pub(super) fn near_words(word: &str) -> [(Vec<String>, f32); 2] {
+    let (mut typos, mut wrong) = (Vec::new(), Vec::new());
     // A number that is slightly off is another number.
     let length = if word.bytes().all(|byte| byte.is_ascii_lowercase()) { word.len() } else { 0 };
     let length = if (4..=24).contains(&length) { length } else { 0 };
     for (before, after) in (0..length).map(|at| word.split_at(at)) {
         let (letter, rest) = after.split_at(1);
         if let Some((next, rest)) = rest.split_at_checked(1) {
-            slips.push(format!("{before}{next}{letter}{rest}"));
+            typos.push(format!("{before}{next}{letter}{rest}"));
         }
-        // Short words lie too close together, the more so by their first letter.
+        // A short word is one edit away from too many others, above all in its first letter.
         if length >= if before.is_empty() { 7 } else { 5 } {
-            slips.push(format!("{before}{rest}"));
-            slips.extend(('a'..='z').map(|missing| format!("{before}{missing}{after}")));
+            typos.push(format!("{before}{rest}"));
+            typos.extend(('a'..='z').map(|missing| format!("{before}{missing}{after}")));
             wrong.extend(('a'..='z').map(|right| format!("{before}{right}{rest}")));
         } else if !rest.is_empty() {
-            slips.push(format!("{before}{letter}{after}"));
+            typos.push(format!("{before}{letter}{after}"));
         }
     }
-    wrong.extend((6..length).rev().take(4).filter(|_| length >= 8).map(|end| word[..end].to_owned()));
-    [(slips, SLIP), (wrong, WRONG_LETTER)].map(|(mut words, strength)| {
-        words.retain(|near| near.len() > 7 || !lexicon::is_grammar(near));
+    if length >= 8 {
+        wrong.extend((6..length).rev().take(4).map(|end| word[..end].to_owned()));
+    }
+    [(typos, TYPO), (wrong, WRONG_LETTER)].map(|(mut words, strength)| {
+        words.retain(|near| near.len() > 7 || !lexicon::is_stop_word(near));
         (words, strength)
     })
 }
 
-/// How the index's terms that may be akin to `stem` begin. `is_known` if it holds the word itself.
-pub(crate) fn neighbourhood(stem: &str, is_known: bool) -> Option<&str> {
+/// The prefix of the index's terms that may be related to `stem`. `is_known` if the index has the word itself.
+pub(super) fn related_prefix(stem: &str, is_known: bool) -> Option<&str> {
     let length = stem.chars().count();
     let first = |count| &stem[..stem.char_indices().nth(count).map_or(stem.len(), |(at, _)| at)];
     match (stem.is_ascii(), is_known) {
@@ -57,26 +59,29 @@ pub(crate) fn neighbourhood(stem: &str, is_known: bool) -> Option<&str> {
     }
 }
 
-/// The stemmer knows only English, so in other languages the last letters are let go.
+/// How many letters the forms of a word share. The stemmer knows only English, so this serves other languages.
 fn shared_by_forms(length: usize) -> usize {
     (length - length / 4).max(3)
 }
 
-/// How strongly a term of the index stands for a different `stem` in whose neighbourhood it lies.
-pub(crate) fn kinship(stem: &str, term: &str, is_known: bool) -> Option<f32> {
+/// How strongly `term`, which starts with the [`related_prefix`] of `stem`, stands for it.
+pub(super) fn similarity(stem: &str, term: &str, is_known: bool) -> Option<f32> {
     let [length, other] = [stem, term].map(|word| word.chars().count());
     let shared = stem.chars().zip(term.chars()).take_while(|(a, b)| a == b).count();
     let is_within = |typos| !is_known && length.abs_diff(other) <= typos && strsim::osa_distance(stem, term) <= typos;
-    match stem.is_ascii() {
-        false if shared >= shared_by_forms(length) && other <= shared + 3 => Some(SLIP),
-        _ if shared == length => Some(KIN),
-        false if length >= 5 && is_within(1) => Some(WRONG_LETTER),
-        _ => (length >= 8 && is_within(2)).then_some(TWO_TYPOS),
+    if !stem.is_ascii() && shared >= shared_by_forms(length) && other <= shared + 3 {
+        Some(TYPO)
+    } else if shared == length {
+        Some(RELATED)
+    } else if !stem.is_ascii() && length >= 5 && is_within(1) {
+        Some(WRONG_LETTER)
+    } else {
+        (length >= 8 && is_within(2)).then_some(TWO_TYPOS)
     }
 }
 
-/// [`kinship`] for a word of a text that the index does not hold.
-pub(crate) fn extension(stem: &str, word: &str) -> Option<f32> {
+/// [`similarity`] for a word of a text that the index does not hold.
+pub(super) fn extension(stem: &str, word: &str) -> Option<f32> {
     let is_long = stem.chars().count() >= 5 && stem.chars().all(char::is_alphabetic);
-    (is_long && word.starts_with(stem)).then_some(KIN)
+    (is_long && word.starts_with(stem)).then_some(RELATED)
 }

@@ -19,10 +19,10 @@ pub(crate) enum Script {
 }
 
 /// No script before this character is unspaced.
-pub(crate) const FIRST_UNSPACED: char = '\u{e00}';
+pub(super) const FIRST_UNSPACED: char = '\u{e00}';
 
 impl Script {
-    pub(crate) fn of(character: char) -> Self {
+    pub(super) fn of(character: char) -> Self {
         match character {
             'a'..='z' | 'A'..='Z' | '0'..='9' => Self::Spaced,
             '\0'..='\u{7f}' | '・' | '\u{fe00}'..='\u{fe0f}' => Self::Gap,
@@ -37,18 +37,18 @@ impl Script {
         }
     }
 
-    pub(crate) fn is_unspaced(self) -> bool {
+    pub(super) fn is_unspaced(self) -> bool {
         !matches!(self, Self::Gap | Self::Spaced)
     }
 }
 
 /// Whether the text may hold words that the full-text index does not.
-pub(crate) fn is_beyond_index(text: &str) -> bool {
+pub(super) fn is_beyond_index(text: &str) -> bool {
     let is_beyond = |character| Script::of(character).is_unspaced() || narrow(character) != character;
     !text.is_ascii() && text.chars().filter(|&character| character >= FIRST_UNSPACED).any(is_beyond)
 }
 
-/// The stretches of one script that make up a text, without its gaps, each with its offset.
+/// The runs of one script in a text, without the gaps, each with its offset.
 pub(crate) fn runs(text: &str) -> impl Iterator<Item = (usize, &str, Script)> {
     let mut at = 0;
     let all = std::iter::from_fn(move || {
@@ -62,7 +62,7 @@ pub(crate) fn runs(text: &str) -> impl Iterator<Item = (usize, &str, Script)> {
 }
 
 /// East Asian keyboards type Latin letters and digits in a wide form.
-pub(crate) fn narrow(character: char) -> char {
+pub(super) fn narrow(character: char) -> char {
     match character {
         '\u{ff01}'..='\u{ff5e}' => char::from((u32::from(character) - 0xfee0) as u8),
         _ => character,
@@ -70,7 +70,7 @@ pub(crate) fn narrow(character: char) -> char {
 }
 
 /// Appends the text in lowercase, narrow, and without the accents of Latin letters.
-pub(crate) fn fold_into(folded: &mut String, text: &str) {
+pub(super) fn fold_into(folded: &mut String, text: &str) {
     if text.is_ascii() {
         let start = folded.len();
         folded.push_str(text);
@@ -97,10 +97,12 @@ pub(crate) fn fold(text: &str) -> String {
     folded
 }
 
-/// [`fold_into`] for only those stretches between spaces that the full-text index cannot hold.
-pub(crate) fn fold_beyond_index(folded: &mut String, mut text: &str) {
+/// [`fold_into`] for only those parts between spaces that the full-text index cannot split into words.
+pub(super) fn fold_beyond_index(folded: &mut String, mut text: &str) {
     // Every such character takes three bytes or more.
-    while let Some(at) = (!text.is_ascii()).then(|| text.bytes().position(|byte| byte >= 0xe0)).flatten() {
+    while !text.is_ascii()
+        && let Some(at) = text.bytes().position(|byte| byte >= 0xe0)
+    {
         let start = memchr::memrchr(b' ', &text.as_bytes()[..at]).unwrap_or(0);
         let end = memchr::memchr(b' ', &text.as_bytes()[at..]).map_or(text.len(), |length| at + length);
         if is_beyond_index(&text[start..end]) {
@@ -111,7 +113,7 @@ pub(crate) fn fold_beyond_index(folded: &mut String, mut text: &str) {
 }
 
 /// The words of `getUserById` or `HTTPServer`.
-pub(crate) fn humps(word: &str) -> Vec<&str> {
+pub(super) fn camel_case_parts(word: &str) -> Vec<&str> {
     let letters = Vec::from_iter(word.char_indices());
     let is_start = |index: usize| {
         let before_small = letters.get(index + 1).is_some_and(|next| next.1.is_lowercase() && next.1 != 's');

@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 
 use super::{SearchRequest, VERSION_HEADER, cancelled};
 use crate::finding::excerpt;
-use crate::search::find::Hit;
+use crate::search::hit::Hit;
 use crate::store::Selection;
 use crate::{Control, Error, Finding, Reason, Result};
 

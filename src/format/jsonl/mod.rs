@@ -1,7 +1,7 @@
 //! Reads JSON Lines, plain or gzip, on all cores.
 
 pub(crate) mod blocks;
-pub(super) mod gzip;
+pub(crate) mod gzip;
 pub(crate) mod lines;
 pub(crate) mod loose;
 pub(super) mod mistakes;

@@ -1,15 +1,14 @@
-//! What is said after a record was made, and what is no record: each is a small thing of its own,
-//! so that no file is rewritten and branches merge.
+//! Acts: later changes to records, and entities. Each has its own file, so that none is rewritten and branches merge.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Entry, new_id};
-use super::{Author, Relation, time};
+use super::entry::new_id;
+use super::{Author, Entry, Relation, time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "act", rename_all = "snake_case")]
-pub(crate) enum Deed {
+pub(crate) enum Effect {
     Link {
         from: String,
         relation: Relation,
@@ -18,7 +17,8 @@ pub(crate) enum Deed {
     /// A person makes a proposed decision their own, as it reads now.
     Confirm {
         target: String,
-        seal: String,
+        #[serde(rename = "seal")]
+        proposal_digest: String,
     },
     /// Ends a record, or takes an act back.
     Retire {
@@ -35,7 +35,7 @@ pub(crate) enum Deed {
         entity: String,
         alias: String,
     },
-    /// A person keeps to an edition of the model, or with `newest` lets it advance again.
+    /// A person pins an edition of the model, or with `newest` lets it advance again.
     Model {
         edition: String,
     },
@@ -45,7 +45,7 @@ pub(crate) enum Deed {
 pub(crate) struct Act {
     pub(crate) id: String,
     #[serde(flatten)]
-    pub(crate) deed: Deed,
+    pub(crate) effect: Effect,
     pub(crate) by: Author,
     #[serde(default)]
     pub(crate) created_at: String,
@@ -54,37 +54,37 @@ pub(crate) struct Act {
 }
 
 impl Act {
-    pub(crate) fn new(deed: Deed, by: Author, reason: &str) -> Self {
-        let prefix = match deed {
-            Deed::Link { .. } => "link",
-            Deed::Confirm { .. } => "confirm",
-            Deed::Retire { .. } => "retire",
-            Deed::Entity { .. } => "entity",
-            Deed::Alias { .. } => "alias",
-            Deed::Model { .. } => "model",
+    pub(crate) fn new(effect: Effect, by: Author, reason: &str) -> Self {
+        let prefix = match effect {
+            Effect::Link { .. } => "link",
+            Effect::Confirm { .. } => "confirm",
+            Effect::Retire { .. } => "retire",
+            Effect::Entity { .. } => "entity",
+            Effect::Alias { .. } => "alias",
+            Effect::Model { .. } => "model",
         };
         let now = Timestamp::now();
-        Self { id: new_id(prefix, now), deed, by, created_at: time::format(now), reason: reason.trim().to_owned() }
+        Self { id: new_id(prefix, now), effect, by, created_at: time::format(now), reason: reason.trim().to_owned() }
     }
 
-    /// All that a person wrote freely.
+    /// The free text.
     pub(crate) fn prose_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let names = match &mut self.deed {
-            Deed::Entity { label, context, .. } => vec![label, context],
-            Deed::Alias { alias, .. } => vec![alias],
+        let names = match &mut self.effect {
+            Effect::Entity { label, context, .. } => vec![label, context],
+            Effect::Alias { alias, .. } => vec![alias],
             _ => Vec::new(),
         };
         names.into_iter().chain([&mut self.reason])
     }
 
     pub(crate) fn describe(&self) -> String {
-        match &self.deed {
-            Deed::Link { from, relation, to } => format!("{from} {relation} {to}"),
-            Deed::Confirm { target, .. } => format!("{target} is confirmed"),
-            Deed::Retire { target } => format!("{target} is retired"),
-            Deed::Entity { entity, label, .. } => format!("{entity} is an entity {label}").trim_end().to_owned(),
-            Deed::Alias { entity, alias } => format!("{alias} is an alias of {entity}"),
-            Deed::Model { edition } => format!("the record model is {edition}"),
+        match &self.effect {
+            Effect::Link { from, relation, to } => format!("{from} {relation} {to}"),
+            Effect::Confirm { target, .. } => format!("{target} is confirmed"),
+            Effect::Retire { target } => format!("{target} is retired"),
+            Effect::Entity { entity, label, .. } => format!("{entity} is an entity {label}").trim_end().to_owned(),
+            Effect::Alias { entity, alias } => format!("{alias} is an alias of {entity}"),
+            Effect::Model { edition } => format!("the record model is {edition}"),
         }
     }
 }

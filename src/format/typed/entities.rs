@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use unicode_normalization::UnicodeNormalization;
 
-use super::Author;
-use super::act::{Act, Deed};
-use super::graph::Graph;
+use super::{Act, Author, Effect, Graph};
 
 /// Who admitted or superseded a name, when and why.
 #[derive(Clone, Debug, Serialize)]
@@ -71,24 +69,21 @@ impl Entity {
         self.id == name || self.aliases.contains(name)
     }
 
-    /// How many of `wanted` its names have, or had. A word with a slip in it counts half.
-    pub(crate) fn likeness(&self, wanted: &[String]) -> f64 {
+    /// How many words of `wanted` its names have, or had. A word with a typo counts half.
+    pub(crate) fn similarity(&self, wanted: &[String]) -> f64 {
         let names = [&self.id, &self.label].into_iter().chain(self.alias_history.iter().map(|known| &known.alias));
         let own = Vec::from_iter(names.flat_map(|name| words(name)));
         let is_near = |a: &str, b: &str| {
             a.len().min(b.len()) >= 4
                 && (a.contains(b) || b.contains(a) || a.len().abs_diff(b.len()) <= 1 && strsim::osa_distance(a, b) <= 1)
         };
-        let worth = |word: &String| match own.contains(word) {
-            true => 1.0,
-            false if own.iter().any(|known| is_near(known, word)) => 0.5,
-            false => 0.0,
-        };
-        wanted.iter().map(worth).sum()
+        let (exact, others): (Vec<_>, Vec<_>) = wanted.iter().partition(|word| own.contains(word));
+        let near = others.into_iter().filter(|word| own.iter().any(|known| is_near(known, word)));
+        exact.len() as f64 + near.count() as f64 / 2.0
     }
 }
 
-/// One spelling of the letters that keyboards and file systems compose in two ways.
+/// Unicode NFC, since keyboards and file systems compose letters in two ways.
 pub(crate) fn composed(name: &str) -> String {
     name.nfc().collect()
 }
@@ -102,27 +97,31 @@ impl Graph {
     pub(crate) fn entities(&self) -> Vec<Entity> {
         let mut entities = BTreeMap::<String, Entity>::new();
         for act in self.live_acts() {
-            let Deed::Entity { entity: id, label, context } = &act.deed else { continue };
+            let Effect::Entity { entity: id, label, context } = &act.effect else { continue };
             let declared = || Entity { id: composed(id), declared: Some(act.into()), ..Entity::default() };
             let entity = entities.entry(composed(id)).or_insert_with(declared);
             if !label.is_empty() {
                 entity.label.clone_from(label);
             }
-            entity.contexts.extend(Some(context).filter(|context| !context.is_empty()).cloned());
+            if !context.is_empty() {
+                entity.contexts.insert(context.clone());
+            }
         }
         for (index, act) in self.acts.iter().enumerate() {
-            let Deed::Alias { entity, alias } = &act.deed else { continue };
+            let Effect::Alias { entity, alias } = &act.effect else { continue };
             let Some(entity) = entities.get_mut(&composed(entity)) else { continue };
             let alias = composed(alias);
             let superseded = self.undone.get(&index).map(|&later| Provenance::from(&self.acts[later]));
-            entity.aliases.extend(superseded.is_none().then(|| alias.clone()));
+            if superseded.is_none() {
+                entity.aliases.insert(alias.clone());
+            }
             entity.alias_history.push(Alias { alias, admitted: act.into(), superseded });
         }
         entities.into_values().collect()
     }
 }
 
-/// The entities that have exactly this name. An id is never in doubt.
+/// The entities that have exactly this name. An id wins over aliases.
 pub(crate) fn named<'a>(entities: &'a [Entity], name: &str, context: Option<&str>) -> Vec<&'a Entity> {
     let name = &composed(name);
     let found = Vec::from_iter(entities.iter().filter(|entity| entity.is_in(context) && entity.is_named(name)));

@@ -119,7 +119,7 @@ impl Details {
     }
 }
 
-/// What is needed of every record to tell what stands. It is small, since all of them are read.
+/// The part of a record that its status follows from. It is small, since every command reads all of them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Head {
     pub(crate) id: String,
@@ -147,9 +147,9 @@ pub(crate) struct Head {
     /// The project of another system that it was imported from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) origin: Option<String>,
-    /// Of a proposed decision: [`Entry::seal`], which a confirmation must repeat.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) seal: Option<String>,
+    /// Of a proposed decision: [`Entry::proposal_digest`], which a confirmation must repeat.
+    #[serde(rename = "seal", skip_serializing_if = "Option::is_none")]
+    pub(crate) proposal_digest: Option<String>,
 }
 
 /// Most lists of a head have one item, and room for four would double the memory that all heads take.
@@ -174,7 +174,8 @@ fn short_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(source: D) -> Resu
 
 impl Head {
     pub(crate) fn new(id: String, kind: RecordKind, by: Author, model: u32) -> Self {
-        let (title, created_at, about, scope, links, valid_until, revisit_on, origin, seal) = Default::default();
+        let (title, created_at, about, scope, links, valid_until, revisit_on, origin, proposal_digest) =
+            Default::default();
         let (stated, status) = (RecordStatus::Active, RecordStatus::Active);
         Self {
             id,
@@ -191,7 +192,7 @@ impl Head {
             valid_until,
             revisit_on,
             origin,
-            seal,
+            proposal_digest,
         }
     }
 
@@ -226,7 +227,7 @@ impl Entry {
         Digest::of(said.unwrap_or_default()).to_string()
     }
 
-    /// All that a person wrote freely.
+    /// The free text.
     pub(crate) fn prose_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let Details { constraints, acceptance, approaches, chosen, rationale, revisit, intended_use, extra, .. } =
             &mut self.details;
@@ -305,12 +306,10 @@ pub(crate) fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String 
 /// An id is also the name of a file.
 pub(crate) fn check_id(id: &str) -> Result<(), String> {
     let is_plain = id.chars().all(|c| c.is_alphanumeric() || "-_.@".contains(c));
-    match is_plain && id.starts_with(char::is_alphanumeric) && id.len() <= 200 {
-        true => Ok(()),
-        false => {
-            Err(format!("{:?} is no id: one has up to 200 letters, digits and - _ . @", crate::finding::excerpt(id)))
-        }
+    if is_plain && id.starts_with(char::is_alphanumeric) && id.len() <= 200 {
+        return Ok(());
     }
+    Err(format!("{:?} is no id: one has up to 200 letters, digits and - _ . @", crate::finding::excerpt(id)))
 }
 
 /// Random, so that two branches never make the same.

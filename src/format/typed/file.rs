@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 use std::fmt::Write as _;
+use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::act::{Act, Item};
 use super::entities::composed;
-use super::entry::{Entry, Head, check_id, listed};
-use super::header::{self, Mistake, Pair};
-use super::{Approach, Author, Details, Link, RecordKind, RecordStatus, model};
+use super::entry::{check_id, listed};
+use super::header::{LineError, Pair};
+use super::{Act, Approach, Author, Details, Entry, Head, Item, Link, RecordKind, RecordStatus, header, model};
+use crate::io::files::has_extension;
 
 /// The folder of the acts, inside that of the records.
 const ACTS: &str = "acts";
@@ -43,16 +44,12 @@ pub(crate) fn name_of(item: &Item) -> String {
 }
 
 pub(crate) fn is_act(name: &str) -> bool {
-    extension_is(name, &["yaml", "yml"])
-}
-
-fn extension_is(name: &str, wanted: &[&str]) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, own)| wanted.iter().any(|wanted| own.eq_ignore_ascii_case(wanted)))
+    has_extension(Path::new(name), &["yaml", "yml"])
 }
 
 /// Whether a file of this name is meant to hold an item.
 pub(crate) fn is_item(name: &str) -> bool {
-    extension_is(name, &["md", "markdown", "yaml", "yml"]) && !name.eq_ignore_ascii_case("README.md")
+    has_extension(Path::new(name), &["md", "markdown", "yaml", "yml"]) && !name.eq_ignore_ascii_case("README.md")
 }
 
 pub(crate) fn with_lf(text: &str) -> String {
@@ -67,7 +64,7 @@ pub(crate) fn as_body(text: &str) -> String {
 }
 
 /// The item in the file `name`, and the line of its id.
-pub(crate) fn read(name: &str, text: &str) -> Result<(Item, u64), Mistake> {
+pub(crate) fn read(name: &str, text: &str) -> Result<(Item, u64), LineError> {
     let text = with_lf(text);
     header::refuse_conflicts(&text)?;
     let is_act = is_act(name);
@@ -97,7 +94,7 @@ pub(crate) fn read(name: &str, text: &str) -> Result<(Item, u64), Mistake> {
 }
 
 /// A record's own keys count in any case, so `Status` repeats `status`.
-fn refuse_repeats(pairs: &[Pair<'_>]) -> Result<(), Mistake> {
+fn refuse_repeats(pairs: &[Pair<'_>]) -> Result<(), LineError> {
     let mut seen = HashSet::new();
     let mut own = pairs.iter().map(|pair| (pair.line, pair.key.to_lowercase())).filter(|(_, key)| is_own_key(key));
     own.find(|(_, key)| !seen.insert(key.clone()))
@@ -114,7 +111,7 @@ fn read_act<'a>(pairs: &[Pair<'a>]) -> Result<Act, (&'a str, String)> {
     Ok(act)
 }
 
-fn one_of<T: Copy + ToString>(pair: &Pair<'_>, all: &[T]) -> Result<T, Mistake> {
+fn one_of<T: Copy + ToString>(pair: &Pair<'_>, all: &[T]) -> Result<T, LineError> {
     let word = pair.without_comment().word()?;
     let name = word.to_lowercase().replace(['-', ' '], "_");
     let found = all.iter().copied().find(|each| each.to_string() == name);
@@ -124,7 +121,7 @@ fn one_of<T: Copy + ToString>(pair: &Pair<'_>, all: &[T]) -> Result<T, Mistake> 
 }
 
 /// A file that does not say who wrote it cannot be taken for a person's.
-fn read_identity(pairs: &[Pair<'_>], first: u64) -> Result<Head, Mistake> {
+fn read_identity(pairs: &[Pair<'_>], first: u64) -> Result<Head, LineError> {
     let find = |key: &str| pairs.iter().find(|pair| pair.key.eq_ignore_ascii_case(key));
     let require = |key: &str| find(key).ok_or_else(|| (first, format!("the header has no {key}")));
     let edition = |pair: &Pair<'_>| match pair.without_comment().word()?.parse() {
@@ -141,12 +138,12 @@ fn read_identity(pairs: &[Pair<'_>], first: u64) -> Result<Head, Mistake> {
     ))
 }
 
-fn read_pair(Entry { head, details, .. }: &mut Entry, pair: &Pair<'_>) -> Result<(), Mistake> {
+fn read_pair(Entry { head, details, .. }: &mut Entry, pair: &Pair<'_>) -> Result<(), LineError> {
     let optional = || pair.without_comment().word().map(|word| Some(word).filter(|word| !word.is_empty()));
     let key = pair.key.to_lowercase();
     // What other tools nest under a key of their own is theirs.
     if is_own_key(&key) {
-        pair.refuse_slipped(is_own_key)?;
+        pair.refuse_indented_keys(is_own_key)?;
     }
     match key.as_str() {
         "id" | "kind" | "model" => {}
@@ -166,17 +163,16 @@ fn read_pair(Entry { head, details, .. }: &mut Entry, pair: &Pair<'_>) -> Result
             let maps = pair.maps(|key| APPROACH_KEYS.contains(&key))?;
             details.approaches = maps.into_iter().map(|(_, members)| read_approach(members)).collect();
         }
-        key => match Details::KEYS.iter().position(|known| *known == key) {
-            Some(index) => *details.texts_mut()[index] = pair.text(),
-            None => {
-                // Passing over a misspelt key would silently drop an expiry or a link.
-                if let Some(meant) = resembled_key(key) {
-                    return Err((pair.line, format!("{} is no key of a record; {meant} is", pair.key)));
-                }
-                // As with a record's own keys, an empty one is absent.
-                details.extra.extend(Some((pair.key.to_owned(), pair.text())).filter(|(_, text)| !text.is_empty()));
-            }
-        },
+        key if let Some(index) = Details::KEYS.iter().position(|known| *known == key) => {
+            *details.texts_mut()[index] = pair.text();
+        }
+        // Ignoring a mistyped key would silently drop an expiry or a link.
+        key if let Some(meant) = resembled_key(key) => {
+            return Err((pair.line, format!("{} is no key of a record; {meant} is", pair.key)));
+        }
+        // As with a record's own keys, an empty one is absent.
+        _ if pair.text().is_empty() => {}
+        _ => drop(details.extra.insert(pair.key.to_owned(), pair.text())),
     }
     Ok(())
 }
@@ -196,7 +192,7 @@ pub(crate) fn resembled_key(key: &str) -> Option<&'static str> {
 }
 
 /// `- based_on: ID`, or Haft's `- ref: ID` with `type: based_on` under it.
-pub(crate) fn read_link((line, members): header::Map<'_>) -> Result<Link, Mistake> {
+pub(crate) fn read_link((line, members): header::Map<'_>) -> Result<Link, LineError> {
     let find = |keys: [&str; 2]| members.iter().find(|(key, _)| keys.contains(key)).map(|(_, value)| value.clone());
     let link = |relation: &str, to: &str| Link { relation: header::word(relation), to: header::word(to) };
     match (find(["type", "relation"]), find(["ref", "to"]), &members[..]) {
@@ -248,11 +244,12 @@ fn write_record(Entry { head, details, body }: &Entry) -> String {
     details.texts().into_iter().for_each(|(key, text)| header::write(&mut out, key, text));
 
     let scalars = |texts: &[String]| Vec::from_iter(texts.iter().map(|text| header::scalar(text)));
-    let link = |Link { relation, to }: &Link| match header::is_key(relation)
-        && !["type", "relation", "ref", "to"].contains(&&**relation)
-    {
-        true => format!("{relation}: {}", header::scalar(to)),
-        false => format!("ref: {}\n    type: {}", header::scalar(to), header::scalar(relation)),
+    let link = |Link { relation, to }: &Link| {
+        if header::is_key(relation) && !["type", "relation", "ref", "to"].contains(&&**relation) {
+            format!("{relation}: {}", header::scalar(to))
+        } else {
+            format!("ref: {}\n    type: {}", header::scalar(to), header::scalar(relation))
+        }
     };
     let approach = |Approach { name, trade_offs, weakest_link }: &Approach| {
         let parts = [("name", name), ("trade_offs", trade_offs), ("weakest_link", weakest_link)];

@@ -2,10 +2,8 @@
 
 use std::path::Path;
 
-use super::act::Item;
-use super::entry::{Entry, Head};
-use super::row::{self, Stored};
-use super::{Approach, Author, Details, RecordKind, file, scope, symbol, time};
+use super::row::Stored;
+use super::{Approach, Author, Details, Entry, Head, Item, RecordKind, file, row, scope, symbol, time};
 use crate::Control;
 use crate::format::record::Layout;
 use crate::fuzzing::{Scratch, readable_line, unless_refused};
@@ -30,7 +28,7 @@ pub(crate) fn typed(text: &str) {
     }
     assert!(line.is_empty() || scope::covers(line, line));
     scope::covers(line, rest);
-    time::has_passed(time::settle(line, jiff::Timestamp::UNIX_EPOCH).as_deref(), jiff::Timestamp::UNIX_EPOCH);
+    time::has_passed(time::resolve(line, jiff::Timestamp::UNIX_EPOCH).as_deref(), jiff::Timestamp::UNIX_EPOCH);
     if let Some(request) = unless_refused(MemoryRequest::read(text.as_bytes(), Path::new("input"))) {
         answer(&request);
     }

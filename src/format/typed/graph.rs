@@ -10,9 +10,7 @@ use hashbrown::HashTable;
 use jiff::Timestamp;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::act::{Act, Deed};
-use super::entry::Head;
-use super::{Author, Link, RecordKind, RecordStatus, Relation, Standing, time};
+use super::{Act, Author, Effect, Head, Link, RecordKind, RecordStatus, Relation, Standing, time};
 
 pub(crate) struct Node {
     pub(crate) head: Head,
@@ -49,7 +47,7 @@ impl Node {
         self.head.links.iter().chain(self.added.iter().map(|(link, _)| link))
     }
 
-    /// Whether it has ever held. Only such a record can end another that has.
+    /// Whether it has ever been in force. Only such a record can supersede another that has.
     fn has_force(&self) -> bool {
         if self.head.is_proposal() { self.confirmation.is_some() } else { self.head.stated != RecordStatus::Draft }
     }
@@ -102,8 +100,8 @@ impl Graph {
         }
         let mut graph = Self { undone: undone(&acts), nodes, acts, ids, heirs: OnceLock::new() };
         graph.apply_acts();
-        graph.join();
-        graph.settle();
+        graph.add_edges();
+        graph.derive_statuses();
         graph
     }
 
@@ -115,7 +113,7 @@ impl Graph {
         self.acts.iter().enumerate().filter(|(index, _)| !self.undone.contains_key(index)).map(|(_, act)| act)
     }
 
-    /// The name of an edge's link, as its source spells it.
+    /// The relation of an edge, as its source record names it.
     pub(crate) fn name_of(&self, node: usize, edge: Edge) -> &str {
         let source = &self.nodes[if edge.is_outgoing { node } else { edge.other }];
         source.links().nth(edge.link).map_or("", |link| &link.relation)
@@ -123,25 +121,27 @@ impl Graph {
 
     fn apply_acts(&mut self) {
         for (index, act) in self.acts.iter().enumerate().filter(|(index, _)| !self.undone.contains_key(index)) {
-            let (Deed::Link { from: id, .. } | Deed::Confirm { target: id, .. } | Deed::Retire { target: id }) =
-                &act.deed
+            let (Effect::Link { from: id, .. } | Effect::Confirm { target: id, .. } | Effect::Retire { target: id }) =
+                &act.effect
             else {
                 continue;
             };
             let Some(node) = self.find(id).map(|found| &mut self.nodes[found]) else { continue };
-            match &act.deed {
-                Deed::Link { relation, .. }
+            match &act.effect {
+                Effect::Link { relation, .. }
                     if act.by == Author::Agent && extends_decision(node.head.kind, *relation) => {}
-                Deed::Link { relation, to, .. } => {
+                Effect::Link { relation, to, .. } => {
                     let link = Link::new(*relation, to);
                     if !node.links().any(|known| *known == link) {
                         node.added.push((link, index));
                     }
                 }
-                Deed::Confirm { seal, .. } if act.by == Author::Person && node.head.seal.as_ref() == Some(seal) => {
+                Effect::Confirm { proposal_digest, .. }
+                    if act.by == Author::Person && node.head.proposal_digest.as_ref() == Some(proposal_digest) =>
+                {
                     node.confirmation.get_or_insert(index);
                 }
-                Deed::Retire { .. } if node.retirement.is_none() || act.by != Author::Agent => {
+                Effect::Retire { .. } if node.retirement.is_none() || act.by != Author::Agent => {
                     node.retirement = Some(index)
                 }
                 _ => {}
@@ -149,7 +149,7 @@ impl Graph {
         }
     }
 
-    fn join(&mut self) {
+    fn add_edges(&mut self) {
         let mut found = Vec::new();
         for (from, node) in self.nodes.iter().enumerate() {
             for (link, each) in node.links().enumerate() {
@@ -170,7 +170,7 @@ impl Graph {
         }
     }
 
-    fn settle(&mut self) {
+    fn derive_statuses(&mut self) {
         for index in 0..self.nodes.len() {
             let is_superseded = self.successors(index).next().is_some();
             let node = &mut self.nodes[index];
@@ -191,19 +191,21 @@ impl Graph {
         node.neighbours(Relation::Supersedes, false).filter(|&other| self.nodes[other].has_force() || !node.has_force())
     }
 
-    /// The ends of the line of succession that starts at a record: itself, if it has no successor.
+    /// The last records of the chains of succession that start at a record: itself, if it has no successor.
     /// Of very many, those that hold are kept.
     pub(crate) fn heirs(&self, index: usize) -> &[usize] {
         &self.heirs.get_or_init(|| self.find_heirs())[index]
     }
 
-    /// Walks back from each end. No record takes more than so many, which keeps the walks linear in all.
+    /// Walks back from the end of each chain. The cap on the heirs of a record keeps the total work linear.
     fn find_heirs(&self) -> Vec<Vec<usize>> {
         const MOST_HEIRS: usize = 16;
         let (mut earlier, mut ends) = (vec![Vec::new(); self.nodes.len()], Vec::new());
         for index in 0..self.nodes.len() {
             self.successors(index).for_each(|successor| earlier[successor].push(index));
-            ends.extend(self.successors(index).next().is_none().then_some(index));
+            if self.successors(index).next().is_none() {
+                ends.push(index);
+            }
         }
         self.sort(&mut ends);
         ends.sort_by_key(|&end| (!self.nodes[end].status.holds(), self.nodes[end].status.is_retired()));
@@ -235,17 +237,17 @@ impl Graph {
 
 /// An agent can take back what agents did, and aliases. A retirement is final.
 pub(crate) fn may_undo(by: Author, act: &Act) -> bool {
-    match act.deed {
-        Deed::Retire { .. } => false,
-        Deed::Alias { .. } => true,
+    match act.effect {
+        Effect::Retire { .. } => false,
+        Effect::Alias { .. } => true,
         _ => by != Author::Agent || act.by == Author::Agent,
     }
 }
 
 fn undone(acts: &[Act]) -> HashMap<usize, usize> {
     let ids: HashMap<_, _> = acts.iter().enumerate().map(|(index, act)| (act.id.as_str(), index)).collect();
-    let undoing = |(index, act): (usize, &Act)| match &act.deed {
-        Deed::Retire { target } => {
+    let undoing = |(index, act): (usize, &Act)| match &act.effect {
+        Effect::Retire { target } => {
             ids.get(target.as_str()).filter(|&&target| may_undo(act.by, &acts[target])).map(|&target| (target, index))
         }
         _ => None,

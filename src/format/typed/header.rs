@@ -10,7 +10,7 @@ use crate::format::record::json;
 use crate::format::yaml::{self, RepeatedKey, Schema};
 
 /// What is wrong, and on which line.
-pub(crate) type Mistake = (u64, String);
+pub(crate) type LineError = (u64, String);
 
 /// A key and its value.
 #[derive(Debug)]
@@ -23,7 +23,7 @@ pub(crate) struct Pair<'a> {
 }
 
 /// The header and the body of a text whose lines end in LF, and the number of the header's first line.
-pub(crate) fn split(text: &str) -> Result<(&str, u64, &str), Mistake> {
+pub(crate) fn split(text: &str) -> Result<(&str, u64, &str), LineError> {
     let rest = text.trim_start();
     let opening = 1 + text[..text.len() - rest.len()].matches('\n').count() as u64;
     let mut lines = rest.split_inclusive('\n');
@@ -40,7 +40,7 @@ pub(crate) fn split(text: &str) -> Result<(&str, u64, &str), Mistake> {
 }
 
 /// Fails at the first marker of a merge that was left unfinished.
-pub(crate) fn refuse_conflicts(text: &str) -> Result<(), Mistake> {
+pub(crate) fn refuse_conflicts(text: &str) -> Result<(), LineError> {
     let mut is_code = false;
     for (number, line) in (1..).zip(text.lines()) {
         is_code ^= line.starts_with("```");
@@ -51,21 +51,17 @@ pub(crate) fn refuse_conflicts(text: &str) -> Result<(), Mistake> {
     Ok(())
 }
 
-/// The pairs, and the lines that are none.
-pub(crate) fn pairs(header: &str, first_line: u64) -> (Vec<Pair<'_>>, Vec<Mistake>) {
+/// The pairs, and an error for each line that is none.
+pub(crate) fn pairs(header: &str, first_line: u64) -> (Vec<Pair<'_>>, Vec<LineError>) {
     let mut mistakes = Vec::new();
     let (mut pairs, mut seen) = (Vec::<Pair<'_>>::new(), std::collections::HashSet::new());
     for (line, text) in (first_line..).zip(header.lines().map(str::trim_end)) {
         let is_below = text.is_empty() || text.starts_with(char::is_whitespace) || text.starts_with("- ");
         match (pairs.last_mut(), key_and_value(text.trim_start())) {
-            // It keeps its place, so that the lines after it keep their numbers.
-            (last, _) if text.starts_with('#') => {
-                if let Some(pair) = last {
-                    pair.below.push("");
-                }
-            }
+            // A comment counts as a blank line, so that the lines after it keep their numbers.
+            (Some(pair), _) if text.starts_with('#') => pair.below.push(""),
             (Some(pair), _) if is_below => pair.below.push(text),
-            (None, _) if text.is_empty() => {}
+            (None, _) if text.is_empty() || text.starts_with('#') => {}
             (_, Some((key, _))) if !seen.insert(key) => mistakes.push((line, format!("{key} is given twice"))),
             (_, Some((key, value))) => pairs.push(Pair { key, line, value, below: Vec::new() }),
             _ => mistakes.push((line, format!("expected \"key: value\", found {:?}", excerpt(text)))),
@@ -150,26 +146,26 @@ impl Pair<'_> {
         }
     }
 
-    /// The value as one line. What is indented under it can only be a key that slipped.
-    pub(crate) fn word(&self) -> Result<String, Mistake> {
+    /// The value as one line. A line under it can only be a key that was indented by mistake.
+    pub(crate) fn word(&self) -> Result<String, LineError> {
         match self.below.iter().position(|line| !line.is_empty()).filter(|_| !self.value.is_empty()) {
             Some(index) => Err((self.line + 1 + index as u64, format!("this line is indented under {}", self.key))),
             None => Ok(self.text()),
         }
     }
 
-    /// Fails at a line under the key that is another key, which would else be read as more of a text.
-    pub(crate) fn refuse_slipped(&self, is_known: impl Fn(&str) -> bool) -> Result<(), Mistake> {
+    /// Fails at an indented line that is another key, which would otherwise be read as more text.
+    pub(crate) fn refuse_indented_keys(&self, is_known: impl Fn(&str) -> bool) -> Result<(), LineError> {
         let is_block = self.value.starts_with(['|', '>']) && self.value.len() <= 2;
-        let slipped = |(line, text): (u64, &&str)| {
+        let indented = |(line, text): (u64, &&str)| {
             let (key, _) = key_and_value(text.trim_start()).filter(|(key, _)| !is_block && is_known(key))?;
             Some((line, format!("{key} is indented under {}", self.key)))
         };
-        (self.line + 1..).zip(&self.below).find_map(slipped).map_or(Ok(()), Err)
+        (self.line + 1..).zip(&self.below).find_map(indented).map_or(Ok(()), Err)
     }
 
     /// The lines of each `- item`, and the number of its first.
-    fn entries(&self) -> Result<Vec<(u64, Vec<&str>)>, Mistake> {
+    fn entries(&self) -> Result<Vec<(u64, Vec<&str>)>, LineError> {
         let mut entries: Vec<(u64, Vec<&str>)> = Vec::new();
         for (line, text) in (self.line + 1..).zip(self.below.iter().map(|text| text.trim_start())) {
             match (text.strip_prefix("- "), entries.last_mut()) {
@@ -183,7 +179,7 @@ impl Pair<'_> {
     }
 
     /// A list of texts: `- item` lines, `[a, b]`, or one plain value.
-    pub(crate) fn list(&self) -> Result<Vec<String>, Mistake> {
+    pub(crate) fn list(&self) -> Result<Vec<String>, LineError> {
         let entries = self.entries()?;
         let items = match self.value.strip_prefix('[').map(|rest| rest.strip_suffix(']')) {
             Some(Some(inner)) => {
@@ -197,7 +193,7 @@ impl Pair<'_> {
     }
 
     /// A list of ids or paths. Unlike prose, they can have a comment after them, and have no comma.
-    pub(crate) fn names(&self) -> Result<Vec<String>, Mistake> {
+    pub(crate) fn names(&self) -> Result<Vec<String>, LineError> {
         let is_bullet = |text: &str| text.starts_with(['-', '*', '+', '•']) && !text.starts_with("- ");
         if let Some(index) = self.below.iter().position(|text| is_bullet(text.trim_start())) {
             return Err(self.not_a_list(self.line + 1 + index as u64));
@@ -205,26 +201,22 @@ impl Pair<'_> {
         let below = self.below.iter().map(|text| uncommented(text));
         let bare = Self { below: below.collect(), ..self.without_comment() };
         if bare.value.contains(',') && !bare.value.starts_with(['[', '"', '\'']) {
-            return Err((
-                self.line,
-                format!("{} has a comma: write a list as [a, b], or one item in quotes", self.key),
-            ));
+            let message = format!("{} has a comma: write a list as [a, b], or one item in quotes", self.key);
+            return Err((self.line, message));
         }
         bare.list()
     }
 
-    fn not_a_list(&self, line: u64) -> Mistake {
+    fn not_a_list(&self, line: u64) -> LineError {
         (line, format!("{} is a list, with \"- \" before each item", self.key))
     }
 
     /// A list whose items are `key: value` lines, each with the number of its first line. A line
     /// without one of `keys` has the key "".
-    pub(crate) fn maps(&self, is_known: impl Fn(&str) -> bool) -> Result<Vec<Map<'_>>, Mistake> {
+    pub(crate) fn maps(&self, is_known: impl Fn(&str) -> bool) -> Result<Vec<Map<'_>>, LineError> {
         if !matches!(self.value, "" | "[]") {
-            return Err((
-                self.line,
-                format!("{} is a list, with each item on a line of its own after \"- \"", self.key),
-            ));
+            let message = format!("{} is a list, with each item on a line of its own after \"- \"", self.key);
+            return Err((self.line, message));
         }
         let member = |line| key_and_value(line).filter(|(key, _)| is_known(key)).unwrap_or(("", line));
         let map = |lines: Vec<_>| lines.into_iter().map(member).map(|(key, value)| (key, unquoted(value))).collect();

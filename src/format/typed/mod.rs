@@ -1,9 +1,9 @@
-//! Typed project records: their kinds and relations, their spellings, and what holds now. No I/O.
+//! Typed project records: their kinds and relations, their files and rows, and which of them hold. No I/O.
 //!
 //! Nothing here is ever rewritten. A record says what it said when it was made, an act adds
-//! something later, and a [`graph::Graph`] works out from both what stands.
+//! something later, and a [`Graph`] derives each status from both.
 
-pub(crate) mod act;
+mod act;
 pub(crate) mod entities;
 pub(crate) mod entry;
 pub(crate) mod file;
@@ -19,6 +19,9 @@ pub(crate) mod symbol;
 pub(crate) mod time;
 mod vocabulary;
 
+pub(crate) use self::act::{Act, Effect, Item};
 pub use self::entry::{Approach, Details, Link};
+pub(crate) use self::entry::{Entry, Head};
+pub(crate) use self::graph::{Graph, Node};
 pub use self::row::Standing;
 pub use self::vocabulary::{Actor, Author, RecordKind, RecordStatus, Relation};

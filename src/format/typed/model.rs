@@ -1,16 +1,13 @@
 //! The editions of the record model. An edition never changes, and a later one only adds rules.
 //!
 //! Edition 1 is the grammar: [`Entry::check_shape`] and [`super::Relation::joins`]. It admits what
-//! other systems and hurried hands leave incomplete. Edition 2 also wants records to be complete.
+//! imports and edits by hand leave incomplete. Edition 2 also wants records to be complete.
 
-use super::act::{Act, Deed};
-use super::entry::Entry;
-use super::graph::Graph;
-use super::{Author, RecordKind};
+use super::{Author, Effect, Entry, Graph, RecordKind};
 
 pub(crate) const NEWEST: u32 = 2;
 
-/// What [`Deed::Model`] names to let the model advance by itself again.
+/// What [`Effect::Model`] names to let the model advance by itself again.
 pub(crate) const FOLLOW: &str = "newest";
 
 struct Rule {
@@ -63,15 +60,13 @@ pub(crate) fn unmet(edition: u32, entry: &Entry) -> Option<&'static str> {
 }
 
 impl Graph {
-    /// The edition that a person went back to, and has not left again.
+    /// The edition that a person has pinned.
     pub(crate) fn held_edition(&self) -> Option<u32> {
-        fn named(act: &Act) -> Option<&str> {
-            match &act.deed {
-                Deed::Model { edition } if act.by == Author::Person => Some(edition),
-                _ => None,
-            }
-        }
-        self.live_acts().filter_map(named).last()?.parse().ok().filter(|edition| (1..=NEWEST).contains(edition))
+        let pins = self.live_acts().filter_map(|act| match &act.effect {
+            Effect::Model { edition } if act.by == Author::Person => Some(edition),
+            _ => None,
+        });
+        pins.last()?.parse().ok().filter(|edition| (1..=NEWEST).contains(edition))
     }
 
     /// The newest edition that any record was made under. The model never falls below it by itself.

@@ -4,9 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::act::{Act, Item};
-use super::entry::{Entry, Head};
-use super::{Details, RecordKind, RecordStatus, model, time};
+use super::{Act, Details, Entry, Head, Item, RecordKind, RecordStatus, model, time};
 use crate::clock;
 use crate::format::record::{Field, Record, Value, json};
 
@@ -34,7 +32,7 @@ impl Standing {
     }
 
     /// The standing of the memory with this `id` and `metadata`, if it is a typed record. Anyone
-    /// who may add a memory can choose its metadata, but not its id, so the two must agree.
+    /// who may add a memory can choose its metadata, but not its id, so the two must mark_current.
     pub(crate) fn of(id: &str, metadata: &str) -> Option<Self> {
         match read_head(id, metadata).ok()?? {
             Stored::Record(head) => Some(Self::new(&head, head.status, Timestamp::now())),
@@ -80,7 +78,7 @@ pub(crate) fn read_head(id: &str, metadata: &str) -> Result<Option<Stored>, Stri
     }
 }
 
-/// Whether two typed rows' metadata differ in no more than the status, which each store works out for itself.
+/// Whether two typed rows differ at most in the status, which each store derives for itself.
 pub(crate) fn is_restated(one: &Record<'_>, other: &Record<'_>) -> bool {
     let without_status = |record: &Record<'_>| {
         let mut metadata: serde_json::Value = serde_json::from_str(record.text(Field::Metadata)).ok()?;
@@ -122,8 +120,8 @@ pub(crate) fn parts(item: &Item) -> Parts {
     match item {
         Item::Record(entry) => {
             let text = searchable(entry);
-            let seal = entry.head.is_proposal().then(|| entry.proposal_digest());
-            let mut typed = json!(Head { status: entry.head.own_status(), seal, ..entry.head.clone() });
+            let proposal_digest = entry.head.is_proposal().then(|| entry.proposal_digest());
+            let mut typed = json!(Head { status: entry.head.own_status(), proposal_digest, ..entry.head.clone() });
             typed["details"] = json!(entry.details);
             typed["body_at"] = json!(text.len() - entry.body.len());
             Parts {

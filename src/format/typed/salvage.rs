@@ -1,7 +1,6 @@
-//! What a file that cannot be read has plainly ended. A slip in it must not bring that back.
+//! What an unreadable file clearly supersedes or retires. A typo in it must not bring that back.
 
-use super::act::{Act, Deed};
-use super::{Author, RecordKind, file};
+use super::{Act, Author, Effect, RecordKind, file};
 
 /// The lines of a record's header or of an act, each as its words.
 fn lines<'t>(name: &str, text: &'t str) -> Vec<Vec<&'t str>> {
@@ -31,7 +30,7 @@ pub(crate) fn superseded(name: &str, text: &str) -> Vec<String> {
         .collect()
 }
 
-/// The retirement that the file was. Any of its keys may be the slip, so every id outside its reason is a target.
+/// The retirements that the file was meant to be. Any key may be the typo, so every id outside its reason is a target.
 pub(crate) fn retirements(name: &str, text: &str) -> Vec<Act> {
     let lines = lines(name, text);
     let is_named_so = name.rsplit('/').next().is_some_and(|own| own.starts_with("retire-"));
@@ -47,7 +46,7 @@ pub(crate) fn retirements(name: &str, text: &str) -> Vec<Act> {
     }
     let retirement = |target: &str| Act {
         id: name.to_owned(),
-        deed: Deed::Retire { target: target.to_owned() },
+        effect: Effect::Retire { target: target.to_owned() },
         by,
         created_at: String::new(),
         reason: "Its file cannot be read.".into(),

@@ -1,4 +1,4 @@
-//! Whether a record's scope takes in a file.
+//! Whether a record's scope covers a file.
 
 use wildmatch::WildMatch;
 

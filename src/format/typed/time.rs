@@ -24,7 +24,7 @@ pub(crate) fn has_come(time: Option<&str>, now: Timestamp) -> bool {
 }
 
 /// A date or time as it is, or the date that a number of days such as `90d` comes to.
-pub(crate) fn settle(text: &str, now: Timestamp) -> Option<String> {
+pub(crate) fn resolve(text: &str, now: Timestamp) -> Option<String> {
     match text.strip_suffix('d').and_then(|days| days.parse().ok()) {
         Some(days) => Some(now.checked_add(DAY.checked_mul(days)?).ok()?.strftime("%Y-%m-%d").to_string()),
         None => clock::parse(text).map(|_| text.to_owned()),

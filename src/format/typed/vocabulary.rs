@@ -24,7 +24,7 @@ named! {
 }
 
 named! {
-    /// Where a record stands.
+    /// The state of a record.
     #[non_exhaustive]
     RecordStatus {
         /// A decision that no person has confirmed.

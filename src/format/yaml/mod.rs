@@ -140,9 +140,11 @@ fn unquoted_scalar(word: &str, schema: Schema) -> String {
         "yes" | "Yes" | "YES" | "on" | "On" | "ON" if is_v1_1 => Some("true".into()),
         "no" | "No" | "NO" | "off" | "Off" | "OFF" if is_v1_1 => Some("false".into()),
         _ if is_v1_1 => v1_1::number(word).or_else(|| v1_1::time(word).map(|time| json::quote(&time))),
-        _ => Some(word.to_owned()).filter(|_| {
-            word.starts_with(|first: char| first == '-' || first.is_ascii_digit()) && json::check_text(word).is_ok()
-        }),
+        _ => is_json_number(word).then(|| word.to_owned()),
     };
     typed.unwrap_or_else(|| json::quote(word))
+}
+
+fn is_json_number(word: &str) -> bool {
+    word.starts_with(|first: char| first == '-' || first.is_ascii_digit()) && json::check_text(word).is_ok()
 }

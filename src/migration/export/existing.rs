@@ -45,24 +45,23 @@ fn check_folder(target: &Path, format: ExportFormat, keep_edits: bool, control: 
     let receipt = receipt
         .and_then(|text| serde_json::from_str::<Receipt>(&text).ok())
         .filter(|receipt| receipt.format == format.name());
-    let stranger =
+    let foreign =
         |name: &dyn std::fmt::Display| Ok(Some(format!("it holds {name}, which is not part of an export to {format}")));
     let Some(receipt) = receipt else {
         let mut names =
             fs::read_dir(target).at(target)?.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
-        return names.find(|name| !files::is_desktop_metadata(name)).map_or(Ok(None), |name| stranger(&name));
+        return names.find(|name| !files::is_desktop_metadata(name)).map_or(Ok(None), |name| foreign(&name));
     };
     let Some(tree) = Tree::open(target, Wanted { file: |_| true, folder: |_| true }, control)? else { return Ok(None) };
     if let Some((path, _)) = tree.others.first() {
-        return stranger(&path.display());
+        return foreign(&path.display());
     }
     for name in tree.names() {
         match receipt.files.get(name) {
-            None => return stranger(&name),
+            None => return foreign(&name),
             Some(digest) if keep_edits && !Digest::of(tree.bytes(name)?).is(digest) => {
-                return Ok(Some(format!(
-                    "{name} was edited since it was exported. Import it first, or pass --overwrite"
-                )));
+                let why = format!("{name} was edited since it was exported. Import it first, or pass --overwrite");
+                return Ok(Some(why));
             }
             Some(_) => {}
         }

@@ -1,4 +1,4 @@
-//! A folder of pages with an index, and a receipt by which a later export knows it for its own.
+//! A folder of pages with an index, and a receipt by which a later export recognises it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
@@ -32,7 +32,7 @@ pub(super) struct Folder {
     receipt: Receipt,
     /// How many pages wanted each name, as a file system that ignores case would see it.
     taken: HashMap<String, u64>,
-    /// Each folder as it was first spelled, by that same reckoning.
+    /// Each folder as it was first written, by the same folded name.
     folders: HashMap<String, String>,
     /// For each page whether it is retired, its name and its hint.
     index: Vec<(bool, String, String)>,
@@ -69,8 +69,8 @@ impl Folder {
         let mut folder = String::new();
         for part in folders.iter().take(DEEPEST) {
             // With no dot, a folder can never have the name of a file.
-            let spelled = format!("{folder}{}/", part.replace('.', "_").replace("node_modules", "node-modules"));
-            folder = self.folders.entry(folded(&spelled)).or_insert(spelled).clone();
+            let path = format!("{folder}{}/", part.replace('.', "_").replace("node_modules", "node-modules"));
+            folder = self.folders.entry(folded(&path)).or_insert(path).clone();
         }
         let reserved = match self.format {
             ExportFormat::Okf => okf::RESERVED.to_vec(),
@@ -91,13 +91,15 @@ impl Folder {
     /// Writes the index and the receipt, and syncs every file.
     pub(super) fn finish(mut self, target: &Path, control: &Control) -> Result<Option<Finding>> {
         /// How much of its index Claude Code loads, in lines and bytes.
-        const LOADED: (usize, usize) = (200, 25_000);
+        const LINES: usize = 200;
+        const BYTES: usize = 25_000;
         /// Syncs that wait together share the work of the disk.
         const SYNCERS: usize = 32;
         let is_okf = self.format == ExportFormat::Okf;
-        let (name, index) = match is_okf {
-            true => (okf::INDEX, self.index("---\nokf_version: \"0.2\"\n---\n\n# Concepts", "-")),
-            false => (markdown::INDEX, self.index(markdown::INDEX_TITLE, "—")),
+        let (name, index) = if is_okf {
+            (okf::INDEX, self.index("---\nokf_version: \"0.2\"\n---\n\n# Concepts", "-"))
+        } else {
+            (markdown::INDEX, self.index(markdown::INDEX_TITLE, "—"))
         };
         self.write(name, &index).at(target)?;
         let receipt = serde_json::to_vec_pretty(&self.receipt).map_err(io::Error::from).at(target)?;
@@ -107,20 +109,15 @@ impl Folder {
             SYNCERS,
             |path: &mut PathBuf| Ok(names.next().map(|name| *path = self.root.join(name)).is_some()),
             |path, _| {
-                File::options()
-                    .write(true)
-                    .open(path)
-                    .and_then(|file| platform::sync(&file))
-                    .at(target)
-                    .and_then(|()| control.check())
+                File::options().write(true).open(path).and_then(|file| platform::sync(&file)).at(target)?;
+                control.check()
             },
         )?;
         let (lines, bytes) = (index.lines().count(), index.len());
         let message = format!(
-            "it has {lines} lines and {bytes} bytes, and Claude Code loads only {} lines or {} bytes",
-            LOADED.0, LOADED.1
+            "it has {lines} lines and {bytes} bytes, and Claude Code loads only {LINES} lines or {BYTES} bytes"
         );
-        let overflows = !is_okf && (lines > LOADED.0 || bytes > LOADED.1);
+        let overflows = !is_okf && (lines > LINES || bytes > BYTES);
         Ok(overflows.then(|| Finding::new(Reason::IndexOverflow, message).in_file(target.join(name))))
     }
 

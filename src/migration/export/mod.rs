@@ -1,9 +1,9 @@
 //! `export`: a store into the format of another memory system.
 
 mod existing;
-pub(crate) mod folder;
-pub(crate) mod memory;
-pub(crate) mod page;
+pub(super) mod folder;
+pub(super) mod memory;
+pub(super) mod page;
 mod writer;
 
 use std::collections::BTreeMap;

@@ -1,4 +1,4 @@
-//! A Markdown file with YAML front matter, on its way out.
+//! Writes a Markdown file with YAML front matter.
 
 use std::fmt::Write as _;
 
@@ -8,7 +8,7 @@ use crate::migration::read::page::OUR_KEY;
 
 /// Values in front matter are JSON text.
 pub(crate) struct Page {
-    /// The path that it would like, without `.md`. It is not safe yet.
+    /// The preferred path, without `.md`. It is not safe yet.
     pub(crate) name: String,
     /// A later value of a key wins.
     pub(crate) front: Vec<(String, String)>,
@@ -28,9 +28,13 @@ impl Page {
         let fields = [Field::Identifier, Field::Namespace, Field::CreatedAt, Field::UpdatedAt];
         let given = fields.into_iter().filter(|&field| !record.text(field).is_empty());
         let mut ours = Vec::from_iter(given.map(|field| (field.key(), json::quote(record.text(field)))));
-        ours.extend((as_body(text) != text).then(|| ("text", json::quote(text))));
+        if as_body(text) != text {
+            ours.push(("text", json::quote(text)));
+        }
         ours.extend(memory.expires().map(|time| ("expires_at", json::quote(&time.to_string()))));
-        ours.extend(memory.is_archived().then(|| ("archived", "true".into())));
+        if memory.is_archived() {
+            ours.push(("archived", "true".into()));
+        }
         let summary = Some(record.text(Field::FactSummary)).filter(|summary| !summary.is_empty());
         Self {
             name: format!("{}/{}", record.text(Field::Namespace), record.text(Field::Identifier)),
@@ -63,12 +67,8 @@ impl Page {
         for (key, value) in json::members(&front) {
             let is_word = key.len() > 2 && key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
             let is_plain = is_word && !["yes", "off", "true", "false", "null"].contains(&&*key);
-            let _ = writeln!(
-                text,
-                "{}: {}",
-                if is_plain { key.into_owned() } else { yaml(&json::quote(&key)) },
-                yaml(value)
-            );
+            let key = if is_plain { key.into_owned() } else { yaml(&json::quote(&key)) };
+            let _ = writeln!(text, "{key}: {}", yaml(value));
         }
         let _ = writeln!(text, "{OUR_KEY}:");
         self.ours.iter().for_each(|(key, value)| _ = writeln!(text, "  {key}: {}", yaml(value)));

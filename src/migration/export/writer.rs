@@ -21,7 +21,7 @@ use crate::migration::{ExportFormat, System};
 use crate::{Control, Finding, Findings, Reason, Result, platform};
 
 /// The sink of an export.
-pub(crate) struct Exporter<'a> {
+pub(super) struct Exporter<'a> {
     staging: &'a Staging,
     format: ExportFormat,
     state: Mutex<(Output, Tally)>,
@@ -36,17 +36,17 @@ enum Output {
 
 /// What went out, and what did not.
 #[derive(Default)]
-pub(crate) struct Tally {
-    pub(crate) exported: u64,
-    pub(crate) left_out: Findings,
-    pub(crate) warnings: Findings,
+pub(super) struct Tally {
+    pub(super) exported: u64,
+    pub(super) left_out: Findings,
+    pub(super) warnings: Findings,
     /// For each field that the format has no place for, how many records had a value in it.
-    pub(crate) lost: BTreeMap<&'static str, u64>,
+    pub(super) lost: BTreeMap<&'static str, u64>,
 }
 
 impl<'a> Exporter<'a> {
     /// Fails at once if what is at the target can be replaced by no export.
-    pub(crate) fn create(staging: &'a Staging, format: ExportFormat, control: &Control) -> Result<Self> {
+    pub(super) fn create(staging: &'a Staging, format: ExportFormat, control: &Control) -> Result<Self> {
         let (path, target) = (staging.output(), staging.target());
         existing::check(target, format, None, control)?;
         let output = match format {
@@ -63,7 +63,7 @@ impl<'a> Exporter<'a> {
 
     /// Completes and syncs the output, and makes sure that it may take the target's place.
     /// With `overwrite`, an earlier export may hold memories or edits that this one lacks.
-    pub(crate) fn finish(self, _: &Verified, overwrite: bool, control: &Control) -> Result<Tally> {
+    pub(super) fn finish(self, _: &Verified, overwrite: bool, control: &Control) -> Result<Tally> {
         let (path, target, (output, mut tally)) =
             (self.staging.output(), self.staging.target(), self.state.into_inner());
         let sync = |file: BufWriter<File>| platform::sync(&file.into_inner()?);
@@ -77,7 +77,7 @@ impl<'a> Exporter<'a> {
                 writeln!(file, "\n], \"count\": {}}}", ids.len()).and_then(|()| sync(file)).at(target)?;
             }
         }
-        existing::check(target, self.format, Some(path.as_path()).filter(|_| !overwrite), control)?;
+        existing::check(target, self.format, if overwrite { None } else { Some(&path) }, control)?;
         for (field, count) in &tally.lost {
             let message = format!("{} has no place for {field}, which is set in {count} of the records", self.format);
             tally.warnings.push(Finding::new(Reason::FieldNotExported, message));

@@ -15,7 +15,7 @@ use crate::format::record::identity::HashState;
 use crate::format::record::{Field, Record};
 use crate::io::files::folder_of;
 use crate::io::parallel;
-use crate::migration::reimport::{Arrival, Reimport, Survey};
+use crate::migration::reimport::{Imported, Incoming, Reimport};
 use crate::migration::{Item, Source};
 use crate::store::LoadPolicy;
 use crate::store::load::Feed;
@@ -47,8 +47,8 @@ pub(super) struct SourceFeed<'a> {
 }
 
 impl SourceFeed<'_> {
-    fn recognise(&self, survey: Survey, base: &Path) -> Result<Arc<Reimport>> {
-        survey.recognise(&Arrival { source: self.source, options: self.options, base }, self.control).map(Arc::new)
+    fn recognise(&self, imported: Imported, base: &Path) -> Result<Arc<Reimport>> {
+        imported.recognise(&Incoming { source: self.source, options: self.options, base }, self.control).map(Arc::new)
     }
 
     /// Fails if rows would be removed on weak grounds.
@@ -60,7 +60,7 @@ impl SourceFeed<'_> {
             Prune::Gone if self.progress.is_incomplete => Some(
                 "the source seems to hold only a part of its memories. If it has them all, pass --prune-all".into(),
             ),
-            Prune::Gone => import.doubt().map(|doubt| format!("{doubt}. If they are all to go, pass --prune-all")),
+            Prune::Gone => import.pruning_risk().map(|risk| format!("{risk}. If they are all to go, pass --prune-all")),
         };
         objection.map_or(Ok(()), |why| {
             Err(Error::refuse(Reason::PruneRefused, &self.source.path, format!("not pruning: {why}")))
@@ -71,7 +71,7 @@ impl SourceFeed<'_> {
 impl Feed for SourceFeed<'_> {
     fn policy(&mut self, db: &Path) -> Result<Option<Arc<dyn LoadPolicy>>> {
         self.control.begin(Phase::Reading, 0);
-        let import = self.recognise(Survey::of(db, self.source.system.name(), self.control)?, folder_of(db))?;
+        let import = self.recognise(Imported::of(db, self.source.system.name(), self.control)?, folder_of(db))?;
         self.import = Some(Arc::clone(&import));
         Ok(Some(import))
     }
@@ -79,14 +79,10 @@ impl Feed for SourceFeed<'_> {
     fn feed(mut self, sink: &impl Sink) -> Result<Verified> {
         let (source, control) = (self.source, self.control);
         control.begin(Phase::Reading, 0);
-        let import = self.import.take().map_or_else(|| self.recognise(Survey::default(), Path::new("")), Ok)?;
+        let import = self.import.take().map_or_else(|| self.recognise(Imported::default(), Path::new("")), Ok)?;
         let file = self.file.take();
-        let outputs = Outputs {
-            store: sink,
-            file: file.as_ref().map(|(writer, _)| writer),
-            import: &import,
-            unchanged: 0.into(),
-        };
+        let writer = file.as_ref().map(|(writer, _)| writer);
+        let outputs = Outputs { store: sink, file: writer, import: &import, unchanged: 0.into() };
         let rules = Rules { skip_invalid: self.options.skip_invalid, ..Rules::default() };
         let intake = Intake::new(&source.path, &outputs, &rules, control);
         // The file needs every record, and so does the rule that some record must be valid.
@@ -95,16 +91,13 @@ impl Feed for SourceFeed<'_> {
         intake.note(import.warnings());
         let verified = intake.finish(Findings::default(), Findings::default(), Vec::new())?;
 
-        if self.progress.is_incomplete && self.options.prune != Prune::All {
+        if invalid > 0 || self.progress.is_incomplete && self.options.prune != Prune::All {
             import.set_incomplete();
         }
         if self.progress.hides_expired && self.options.prune != Prune::All {
             import.spare_expired();
         }
         self.check_pruning(&import, invalid)?;
-        if invalid > 0 {
-            import.set_incomplete();
-        }
         self.progress.duplicates += outputs.unchanged.into_inner();
         import.source_id().clone_into(&mut self.progress.source_id);
         if let Some((writer, existing)) = file {
@@ -128,12 +121,14 @@ fn stream<S: Sink>(
         let (mut job, mut bytes, mut invalid) = (Vec::with_capacity(JOB_ITEMS), 0, 0);
         source.read(intake.control, &mut |item| {
             match item {
-                Item::Memory(_, key, digest) if import.meet(key, digest) && skips_known => progress.duplicates += 1,
+                Item::Memory(_, key, digest) if import.mark_present(key, digest) && skips_known => {
+                    progress.duplicates += 1
+                }
                 Item::Repeat => progress.duplicates += 1,
                 Item::Incomplete => progress.is_incomplete = true,
                 Item::HidesExpired => progress.hides_expired = true,
                 Item::LeftOut(finding) => progress.left_out.push(finding),
-                Item::Absent(key, absence) => import.miss(key, absence),
+                Item::Absent(key, absence) => import.mark_absent(key, absence),
                 item => {
                     invalid += u64::from(matches!(item, Item::Invalid(_)));
                     bytes += if let Item::Memory(draft, ..) = &item { draft.size() } else { 0 };
@@ -142,9 +137,8 @@ fn stream<S: Sink>(
             }
             if job.len() == JOB_ITEMS || bytes >= JOB_BYTES {
                 bytes = 0;
-                sender
-                    .send(std::mem::replace(&mut job, Vec::with_capacity(JOB_ITEMS)))
-                    .map_err(|_| Error::Interrupted)?;
+                let full = std::mem::replace(&mut job, Vec::with_capacity(JOB_ITEMS));
+                sender.send(full).map_err(|_| Error::Interrupted)?;
             }
             Ok(())
         })?;

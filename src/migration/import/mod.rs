@@ -90,7 +90,7 @@ pub struct ImportReport {
     pub gone: u64,
     /// Rows that were removed for that.
     pub pruned: u64,
-    /// Things in the source that are sound, but were left out.
+    /// Things in the source that are valid, but were left out.
     pub not_imported: u64,
     /// The id of the source, as in `provenance.import.source`.
     pub source_id: String,
@@ -117,17 +117,17 @@ pub fn import(
     options.vector_store.as_deref().into_iter().chain([source.as_ref()]).try_for_each(files::check_local_path)?;
     let mut source =
         Source::locate(system, source.as_ref(), options.vector_store.as_deref(), options.include_history, control)?;
-    match options.target.as_ref().filter(|_| system == System::Haft) {
-        Some(db) => Records::at(db, ".", User::default())?.adopt(options, control, |options, taken| {
-            source.taken = taken;
-            load(&source, options, control)
-        }),
-        None => match &options.target {
-            Some(db) => {
-                store::with_repair_from(&source.path, db, options.dry_run, control, || load(&source, options, control))
-            }
-            None => load(&source, options, control),
-        },
+    match &options.target {
+        Some(db) if system == System::Haft => {
+            Records::at(db, ".", User::default())?.import_typed(options, control, |options, taken| {
+                source.taken = taken;
+                load(&source, options, control)
+            })
+        }
+        Some(db) => {
+            store::with_repair_from(&source.path, db, options.dry_run, control, || load(&source, options, control))
+        }
+        None => load(&source, options, control),
     }
 }
 

@@ -1,12 +1,12 @@
 //! Reading the kinds of file that other systems use, without changing or trusting them.
 
-pub(crate) mod object;
-pub(crate) mod page;
+pub(super) mod object;
+pub(super) mod page;
 mod prose;
-pub(crate) mod sniff;
-pub(crate) mod sqlite;
-pub(crate) mod time;
-pub(crate) mod tree;
+pub(super) mod sniff;
+pub(super) mod sqlite;
+pub(super) mod time;
+pub(super) mod tree;
 
 use std::path::Path;
 

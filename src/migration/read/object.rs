@@ -34,14 +34,16 @@ impl<'a> Object<'a> {
         if json.starts_with('{') { Ok(Self::of(json)) } else { Err("the entry is not a JSON object".into()) }
     }
 
-    /// Spells `replacedBy` as `replaced_by`, unless that has a value too.
+    /// Renames `replacedBy` to `replaced_by`, unless that has a value too.
     pub(crate) fn in_snake_case(mut self) -> Self {
         self.0.retain(|(_, value)| *value != "null");
         let given = HashSet::<String>::from_iter(self.0.iter().map(|(key, _)| key.to_string()));
         for (key, _) in &mut self.0 {
             let mut snake = String::new();
             for character in key.chars() {
-                snake.extend((character.is_ascii_uppercase() && !snake.is_empty()).then_some('_'));
+                if character.is_ascii_uppercase() && !snake.is_empty() {
+                    snake.push('_');
+                }
                 snake.push(character.to_ascii_lowercase());
             }
             if key.starts_with(|first: char| first.is_ascii_lowercase()) && !given.contains(&snake) {
@@ -84,13 +86,18 @@ impl<'a> Object<'a> {
 
     /// A value that is no text stays.
     pub(crate) fn take_text(&mut self, key: &str) -> Option<String> {
-        self.text(key).inspect(|_| _ = self.take(key))
+        let text = self.text(key)?;
+        self.take(key);
+        Some(text)
     }
 
     /// A value that is no list of texts stays.
     pub(crate) fn take_texts(&mut self, key: &str) -> Vec<String> {
-        let texts: Option<Vec<_>> = self.items(key).map(text).collect();
-        texts.filter(|_| self.has_list(key)).inspect(|_| _ = self.take(key)).unwrap_or_default()
+        let Some(texts) = self.items(key).map(text).collect() else { return Vec::new() };
+        if self.has_list(key) {
+            self.take(key);
+        }
+        texts
     }
 
     pub(crate) fn require(&mut self, key: &str) -> Result<String, String> {
@@ -122,10 +129,8 @@ pub(crate) fn read_file(path: &Path, system: System) -> Result<String> {
 /// The text of a file that must be one JSON value.
 pub(crate) fn read_document(path: &Path, system: System) -> Result<String> {
     let text = read_file(path, system)?;
-    match serde_json::from_str::<&RawValue>(&text) {
-        Ok(_) => Ok(text),
-        Err(error) => Err(not_json(path, system, &text, &error)),
-    }
+    serde_json::from_str::<&RawValue>(&text).map_err(|error| not_json(path, system, &text, &error))?;
+    Ok(text)
 }
 
 /// The error for a file whose syntax is wrong: it is of another kind, or damaged.

@@ -62,7 +62,7 @@ fn read_leniently(text: &str, schema: Schema) -> Result<String, Problem> {
     if is_invalid(&repaired) { read(text) } else { repaired }
 }
 
-/// The exact text that an export noted because the body cannot spell it, unless the body was
+/// The exact text that an export noted because the body cannot hold it, unless the body was
 /// edited since. `as_body` is what reading makes of a text.
 pub(crate) fn exact_text(front: &str, body: String, as_body: fn(&str) -> String) -> String {
     let noted = json::member(front, OUR_KEY).and_then(|ours| json::string(json::member(ours, "text")?));

@@ -4,7 +4,7 @@
 //! and cannot roll a journal back. Such a database is read from a private copy.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use super::damaged;
 use crate::error::At;
-use crate::io::files::with_suffix;
+use crate::io::files::{self, with_suffix};
 use crate::{Control, Error, Reason, Result, platform, store};
 
 const LOGS: [&str; 2] = ["-wal", "-journal"];
@@ -29,12 +29,8 @@ pub(crate) struct Database {
 
 /// The first bytes of a plain file. Nothing for anything else.
 pub(crate) fn head(path: &Path, count: u64) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    if path.is_file() {
-        // Whoever reads the file in earnest reports the error.
-        let _ = File::open(path).and_then(|file| file.take(count).read_to_end(&mut bytes));
-    }
-    bytes
+    // An error is reported when the whole file is read.
+    if path.is_file() { files::read_start(path, count).unwrap_or_default() } else { Vec::new() }
 }
 
 pub(crate) fn is_database(path: &Path) -> bool {
@@ -59,7 +55,7 @@ impl Database {
             if has_no_log && header.get(18..) != Some(&[2, 2]) {
                 return Self::connect(&real, path, None, control).map(Some);
             }
-            let folder = crate::io::files::private_folder()?;
+            let folder = files::private_folder()?;
             let copy = folder.path().join("copy");
             if copy_one_state(&real, &copy).at(path)? {
                 return Self::connect(&copy, path, Some(folder), control).map(Some);

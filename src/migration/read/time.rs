@@ -1,4 +1,4 @@
-//! Times, as other systems spell them.
+//! Times in the formats of other systems.
 
 use jiff::Timestamp;
 

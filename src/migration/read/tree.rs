@@ -11,7 +11,10 @@ use flate2::bufread::MultiGzDecoder;
 use super::damaged;
 use super::sqlite::head;
 use crate::error::At;
-use crate::io::files::{self, is_desktop_metadata, open_regular};
+use crate::format::container::archive;
+use crate::format::jsonl::gzip;
+use crate::io::files;
+use crate::migration::export::folder::RECEIPT;
 use crate::{Control, Error, Reason, Result, limits, platform};
 
 pub(crate) struct Tree {
@@ -52,7 +55,7 @@ pub(crate) struct Wanted {
 }
 
 pub(crate) fn is_gzip(path: &Path) -> bool {
-    head(path, 2) == [0x1f, 0x8b]
+    head(path, 2) == gzip::MAGIC
 }
 
 fn open_archive(path: &Path) -> io::Result<Box<dyn Read>> {
@@ -68,11 +71,8 @@ pub(crate) fn is_archive(path: &Path) -> bool {
 }
 
 /// What desktops and hotmem itself leave in a folder.
-fn is_litter(name: &str) -> bool {
-    is_desktop_metadata(name)
-        || name.starts_with("._")
-        || name.ends_with(".hotmem-tmp")
-        || name == crate::migration::export::folder::RECEIPT
+fn is_ignored(name: &str) -> bool {
+    archive::is_desktop_member(name) || name.ends_with(".hotmem-tmp") || name == RECEIPT
 }
 
 /// A relative path with `/` between its parts, unless it has any but plain parts.
@@ -118,7 +118,7 @@ impl Tree {
             })?;
             let (own, kind) = (entry.file_name().to_string_lossy(), entry.file_type());
             let other = match entry.path().strip_prefix(&self.root).ok().and_then(plain_name) {
-                _ if is_litter(&own) => None,
+                _ if is_ignored(&own) => None,
                 Some(_) if kind.is_dir() && (wanted.folder)(&own) => continue,
                 Some(_) if kind.is_dir() => Some(Other::Folder),
                 Some(name) if kind.is_file() && (wanted.file)(&own) => {
@@ -155,7 +155,7 @@ impl Tree {
                 let own = inner.file_name().unwrap_or_default().to_string_lossy();
                 let is_entered = |name: &str| name.rsplit('/').skip(1).all(wanted.folder);
                 match plain_name(&inner) {
-                    _ if kind.is_dir() || kind.is_pax_global_extensions() || is_litter(&own) => {}
+                    _ if kind.is_dir() || kind.is_pax_global_extensions() || is_ignored(&own) => {}
                     Some(name) if kind.is_file() && (wanted.file)(&own) && is_entered(&name) => {
                         let mut bytes = Vec::new();
                         entry.read_to_end(&mut bytes).map_err(broken)?;
@@ -217,22 +217,13 @@ impl Tree {
     }
 
     pub(crate) fn text(&self, name: &str) -> Result<String> {
-        files::decode(&self.bytes(name)?).map(Cow::into_owned).ok_or_else(|| damaged(&self.path(name), NOT_TEXT))
+        files::decode(&self.bytes(name)?).map(Cow::into_owned).ok_or_else(|| damaged(&self.path(name), files::NOT_TEXT))
     }
 
     pub(crate) fn bytes(&self, name: &str) -> Result<Cow<'_, [u8]>> {
-        if let Some(Some(bytes)) = self.files.get(name) {
-            return Ok(bytes.into());
+        match self.files.get(name) {
+            Some(Some(bytes)) => Ok(bytes.into()),
+            _ => files::read_bytes(&self.path(name), limits::DOCUMENT_BYTES).map(Cow::from),
         }
-        let (path, mut bytes) = (self.path(name), Vec::new());
-        let file = open_regular(&path).at(&path)?;
-        if file.metadata().at(&path)?.len() > limits::DOCUMENT_BYTES as u64 {
-            let message = format!("the file is larger than {} bytes", limits::DOCUMENT_BYTES);
-            return Err(Error::refuse(Reason::LimitExceeded, &path, message));
-        }
-        (&file).read_to_end(&mut bytes).at(&path)?;
-        Ok(bytes.into())
     }
 }
-
-pub(crate) const NOT_TEXT: &str = "the file is not UTF-8 text";

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::format::record::json;
 use crate::io::digest::Digest;
 
-/// Stands for one memory of a source, whatever it says at the moment.
+/// Identifies one memory of a source, whatever its content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key(u64, u64);
 
@@ -19,7 +19,7 @@ impl Key {
         Self::from_bytes(std::array::from_fn(|index| bytes[index]))
     }
 
-    /// Words compare several times as fast as bytes.
+    /// Two integers compare several times as fast as 16 bytes.
     fn from_bytes(bytes: [u8; 16]) -> Self {
         let number = u128::from_be_bytes(bytes);
         Self((number >> 64) as u64, number as u64)
@@ -29,7 +29,7 @@ impl Key {
         (u128::from(self.0) << 64 | u128::from(self.1)).to_be_bytes()
     }
 
-    /// The key's own name among those of every source.
+    /// A key that is unique across sources.
     pub(crate) fn within(self, source: &str) -> Self {
         Self::new(&self.hex(), source)
     }

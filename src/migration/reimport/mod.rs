@@ -12,7 +12,7 @@ use rusqlite::Connection;
 
 use self::ledger::Entry;
 pub(crate) use self::mark::{Key, Mark};
-pub(crate) use self::recognise::Arrival;
+pub(crate) use self::recognise::Incoming;
 use self::recognise::name_hash;
 use crate::error::At;
 use crate::format::record::Field;
@@ -20,7 +20,7 @@ use crate::store::open_reader;
 use crate::store::shape::Shape;
 use crate::{Control, Finding, Reason, Result};
 
-/// How much of a system's memory a source speaks for.
+/// How much of a system's memory a source covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Coverage {
     /// The system's own store.
@@ -50,20 +50,20 @@ const ONLY_LOGGED: u8 = Absence::OnlyLogged as u8;
 const KEPT: u8 = Absence::Unreadable as u8;
 const CHANGED: u8 = KEPT + 1;
 
-/// How a row stands to the source that is being imported.
+/// Whose a row is, as seen from the source that is being imported.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Tie {
+enum Ownership {
     Own,
     /// From another source, which may be another view of the same memories.
     Other,
-    /// From another source that is still there, and speaks for the row no less than this one.
-    Rival,
+    /// From another source that still exists and knows the row at least as well, so a deletion here spares it.
+    Protected,
 }
 
 /// A row that an import of this system brought.
-struct Known {
+struct ImportedRow {
     rowid: i64,
-    /// An index into [`Survey::sources`].
+    /// An index into [`Imported::sources`].
     source: usize,
     key: Key,
     digest: u64,
@@ -72,14 +72,14 @@ struct Known {
     is_global: bool,
     is_partial: bool,
     is_expired: bool,
-    tie: Tie,
+    ownership: Ownership,
     /// What this import has said of it so far.
     state: AtomicU8,
 }
 
 /// A source that was imported before.
 #[derive(Default)]
-struct Earlier {
+struct EarlierSource {
     id: String,
     /// `None` in a store that got the rows from a snapshot.
     entry: Option<Entry>,
@@ -87,30 +87,30 @@ struct Earlier {
 
 /// What a store holds from one system.
 #[derive(Default)]
-pub(crate) struct Survey {
-    sources: Vec<Earlier>,
+pub(crate) struct Imported {
+    sources: Vec<EarlierSource>,
     /// In the order of their keys.
-    rows: Vec<Known>,
+    rows: Vec<ImportedRow>,
     /// Where each [`Key::range`] starts in `rows`. Keys are hashes, so a range holds few.
     starts: Vec<usize>,
 }
 
-impl Survey {
+impl Imported {
     pub(crate) fn of(db: &Path, system: &str, control: &Control) -> Result<Self> {
-        let mut survey = Self::default();
+        let mut imported = Self::default();
         if db.try_exists().at(db)? {
             let connection = open_reader(db, control)?;
             if let Some(shape) = Shape::read(&connection, db)? {
-                survey.read(&connection, &shape, system).at(db)?;
+                imported.read(&connection, &shape, system).at(db)?;
             }
         }
-        Ok(survey)
+        Ok(imported)
     }
 
     fn read(&mut self, connection: &Connection, shape: &Shape, system: &str) -> rusqlite::Result<()> {
         if shape.object(ledger::TABLE).is_some() {
             let entries = ledger::read(connection, system)?;
-            self.sources.extend(entries.into_iter().map(|(id, entry)| Earlier { id, entry: Some(entry) }));
+            self.sources.extend(entries.into_iter().map(|(id, entry)| EarlierSource { id, entry: Some(entry) }));
         }
         let (provenance, is_expired) = (shape.sql(Field::Provenance), crate::store::query::is_expired(shape));
         let sql = format!("SELECT rowid, identifier, {provenance}, {is_expired} FROM memories");
@@ -125,8 +125,19 @@ impl Survey {
                 continue;
             };
             let (source, name, state) = (self.index_of(&source), name_hash(text(1)?), AtomicU8::new(UNMENTIONED));
-            let (rowid, is_expired, tie) = (row.get(0)?, row.get(3)?, Tie::Other);
-            self.rows.push(Known { rowid, source, key, digest, name, is_global, is_partial, is_expired, tie, state });
+            let (rowid, is_expired, ownership) = (row.get(0)?, row.get(3)?, Ownership::Other);
+            self.rows.push(ImportedRow {
+                rowid,
+                source,
+                key,
+                digest,
+                name,
+                is_global,
+                is_partial,
+                is_expired,
+                ownership,
+                state,
+            });
         }
         self.rows.sort_unstable_by_key(|row| (row.key, row.rowid));
         for (index, row) in self.rows.iter().enumerate() {
@@ -137,12 +148,12 @@ impl Survey {
 
     fn index_of(&mut self, id: &str) -> usize {
         self.sources.iter().rposition(|source| source.id == id).unwrap_or_else(|| {
-            self.sources.push(Earlier { id: id.to_owned(), entry: None });
+            self.sources.push(EarlierSource { id: id.to_owned(), entry: None });
             self.sources.len() - 1
         })
     }
 
-    fn with_key(&self, key: Key) -> impl Iterator<Item = &Known> + Clone {
+    fn with_key(&self, key: Key) -> impl Iterator<Item = &ImportedRow> + Clone {
         let range = key.range(self.rows.len());
         let [start, end] = [range, range + 1].map(|range| self.starts.get(range).copied().unwrap_or(self.rows.len()));
         let rows = &self.rows[start..end];
@@ -152,9 +163,9 @@ impl Survey {
 
 /// One import at work on a store.
 pub(crate) struct Reimport {
-    survey: Survey,
+    imported: Imported,
     system: &'static str,
-    /// This source, as an index into the survey.
+    /// This source, as an index into [`Imported::sources`].
     source: usize,
     /// Where the ledger is to say that it lies. `None` for a copy of a source that is still there.
     entry: Option<Entry>,
@@ -170,16 +181,16 @@ pub(crate) struct Reimport {
 
 impl Reimport {
     pub(crate) fn source_id(&self) -> &str {
-        &self.survey.sources[self.source].id
+        &self.imported.sources[self.source].id
     }
 
     /// The rows that stand for a memory of this source.
-    fn rows_for(&self, key: Key) -> impl Iterator<Item = &Known> + Clone {
-        self.survey.with_key(key).filter(|row| row.tie == Tie::Own || row.is_global)
+    fn rows_for(&self, key: Key) -> impl Iterator<Item = &ImportedRow> + Clone {
+        self.imported.with_key(key).filter(|row| row.ownership == Ownership::Own || row.is_global)
     }
 
-    /// Notes that the source has this record. True if the store has it just so.
-    pub(crate) fn meet(&self, key: Key, digest: u64) -> bool {
+    /// Notes that the source has this record. True if the store has it unchanged.
+    pub(crate) fn mark_present(&self, key: Key, digest: u64) -> bool {
         self.fingerprint.fetch_add(key.with(digest), Relaxed);
         let mut rows = self.rows_for(key);
         let same = rows.clone().find(|row| row.digest == digest);
@@ -189,46 +200,43 @@ impl Reimport {
         same.is_some()
     }
 
-    /// Whether the store has a record with this provenance just so.
+    /// Whether the store has the record with this provenance unchanged.
     pub(crate) fn holds(&self, provenance: &str) -> bool {
         let is_held = |mark: Mark<'_>| self.rows_for(mark.key).any(|row| row.digest == mark.digest);
-        self.knows_rows() && Mark::read(provenance).is_some_and(is_held)
+        !self.imported.rows.is_empty() && Mark::read(provenance).is_some_and(is_held)
     }
 
-    pub(crate) fn miss(&self, key: Key, absence: Absence) {
+    pub(crate) fn mark_absent(&self, key: Key, absence: Absence) {
         self.rows_for(key).for_each(|row| row.state.store(absence as u8, Relaxed));
     }
 
-    /// Notes that the source is only a part of itself, so that silence about a row means nothing.
+    /// Notes that the source is partial, so that a row that it does not mention is not gone.
     pub(crate) fn set_incomplete(&self) {
         self.is_incomplete.store(true, Relaxed);
     }
 
-    /// Notes that silence about a row that has expired means nothing.
+    /// Notes that an expired row that the source does not mention is not gone.
     pub(crate) fn spare_expired(&self) {
-        let hidden = self.survey.rows.iter().filter(|row| row.is_expired && row.state.load(Relaxed) == UNMENTIONED);
+        let hidden = self.imported.rows.iter().filter(|row| row.is_expired && row.state.load(Relaxed) == UNMENTIONED);
         hidden.for_each(|row| row.state.store(Absence::Hidden as u8, Relaxed));
     }
 
-    pub(super) fn knows_rows(&self) -> bool {
-        !self.survey.rows.is_empty()
-    }
-
     /// The row that a changed record updates.
-    pub(super) fn changed_row(&self, key: Key) -> Option<i64> {
+    fn changed_row(&self, key: Key) -> Option<i64> {
         self.rows_for(key).find(|row| row.state.load(Relaxed) == CHANGED).map(|row| row.rowid)
     }
 
     /// Keeps a row that seemed gone, because its memory came back under another key.
-    pub(super) fn reclaim(&self, key: Key, rowid: i64) -> bool {
-        let row = self.rows_for(key).find(|row| row.rowid == rowid && self.is_gone(row));
-        row.inspect(|row| row.state.store(KEPT, Relaxed)).is_some()
+    fn reclaim(&self, key: Key, rowid: i64) -> bool {
+        let Some(row) = self.rows_for(key).find(|row| row.rowid == rowid && self.is_gone(row)) else { return false };
+        row.state.store(KEPT, Relaxed);
+        true
     }
 
-    fn is_gone(&self, row: &Known) -> bool {
-        let is_own = row.tie == Tie::Own;
+    fn is_gone(&self, row: &ImportedRow) -> bool {
+        let is_own = row.ownership == Ownership::Own;
         match row.state.load(Relaxed) {
-            DELETED => row.tie != Tie::Rival,
+            DELETED => row.ownership != Ownership::Protected,
             ONLY_LOGGED => is_own || row.is_partial,
             UNMENTIONED if self.is_incomplete.load(Relaxed) => false,
             UNMENTIONED => is_own && (self.coverage != Coverage::Log || row.is_partial),
@@ -236,23 +244,15 @@ impl Reimport {
         }
     }
 
-    pub(super) fn gone_rowids(&self) -> Vec<i64> {
-        let mut rowids = Vec::from_iter(self.survey.rows.iter().filter(|row| self.is_gone(row)).map(|row| row.rowid));
+    fn gone_rowids(&self) -> Vec<i64> {
+        let mut rowids = Vec::from_iter(self.imported.rows.iter().filter(|row| self.is_gone(row)).map(|row| row.rowid));
         rowids.sort_unstable();
         rowids
     }
 
-    pub(super) fn coverage(&self) -> Coverage {
-        self.coverage
-    }
-
-    pub(super) fn prunes(&self) -> bool {
-        self.prunes
-    }
-
-    /// Why pruning would be rash, once the whole source has been read.
-    pub(crate) fn doubt(&self) -> Option<String> {
-        let rows = || self.survey.rows.iter();
+    /// Why pruning would be risky, once the whole source has been read.
+    pub(crate) fn pruning_risk(&self) -> Option<String> {
+        let rows = || self.imported.rows.iter();
         let unexplained = rows().filter(|row| self.is_gone(row) && row.state.load(Relaxed) != DELETED).count();
         let displaced = rows().filter(|row| Some(row.source) == self.displaced).count();
         let shares_any = rows().any(|row| row.state.load(Relaxed) >= KEPT) || self.shares_a_name;
@@ -262,13 +262,13 @@ impl Reimport {
 
     /// What a user should know of how this source relates to earlier ones.
     pub(crate) fn warnings(&self) -> Vec<Finding> {
-        let mut counts = vec![(0, 0); self.survey.sources.len()];
-        for row in self.survey.rows.iter().filter(|row| row.tie != Tie::Own) {
+        let mut counts = vec![(0, 0); self.imported.sources.len()];
+        for row in self.imported.rows.iter().filter(|row| row.ownership != Ownership::Own) {
             let ((shared, deleted), state) = (&mut counts[row.source], row.state.load(Relaxed));
             *shared += usize::from(state >= KEPT && !row.is_partial && self.coverage != Coverage::Log);
-            *deleted += usize::from(state == DELETED && row.tie == Tie::Rival);
+            *deleted += usize::from(state == DELETED && row.ownership == Ownership::Protected);
         }
-        let describe = |(index, Earlier { id, .. }): (usize, &Earlier)| match counts[index] {
+        let describe = |(index, EarlierSource { id, .. }): (usize, &EarlierSource)| match counts[index] {
             _ if self.displaced == Some(index) => {
                 Some(format!("the source {id} came from this path, but shares no memory with this one"))
             }
@@ -278,22 +278,13 @@ impl Reimport {
                 Some(format!("{deleted} memories that are deleted here stay: they came from the source {id}"))
             }
         };
-        let messages = self.survey.sources.iter().enumerate().filter_map(describe);
+        let messages = self.imported.sources.iter().enumerate().filter_map(describe);
         messages.map(|message| Finding::new(Reason::OtherSource, message)).collect()
     }
 
     /// The ledger's entry for this source, unless it is right already.
     fn new_entry(&self) -> Option<Entry> {
         let entry = Entry { fingerprint: self.fingerprint.load(Relaxed), ..self.entry.clone()? };
-        Some(entry).filter(|entry| self.survey.sources[self.source].entry.as_ref() != Some(entry))
-    }
-
-    /// Whether there is nothing to do or to report beyond loading records.
-    pub(crate) fn is_settled(&self) -> bool {
-        self.new_entry().is_none() && self.gone_rowids().is_empty()
-    }
-
-    pub(super) fn update_ledger(&self, connection: &Connection) -> rusqlite::Result<()> {
-        self.new_entry().map_or(Ok(()), |entry| ledger::write(connection, self.system, self.source_id(), &entry))
+        Some(entry).filter(|entry| self.imported.sources[self.source].entry.as_ref() != Some(entry))
     }
 }

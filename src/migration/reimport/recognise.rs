@@ -1,7 +1,7 @@
 //! Tells whether a source is one that was imported before.
 //!
 //! Taking two sources for one would overwrite memories, and taking one for two only repeats some.
-//! So likeness alone never joins them.
+//! So overlap alone never joins them.
 
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::ledger::Entry;
-use super::{Coverage, Key, Reimport, Survey, Tie};
+use super::{Coverage, Imported, Key, Ownership, Reimport};
 use crate::io::digest::Digest;
 use crate::migration::{ImportOptions, Item, Prune, Source};
 use crate::{Control, Error, Reason, Result, platform};
@@ -20,7 +20,7 @@ pub(super) fn name_hash(identifier: &str) -> u64 {
 
 /// What a first reading of a source found.
 #[derive(Default)]
-struct Glimpse {
+struct Preview {
     /// The key and digest of each record.
     records: Vec<(Key, u64)>,
     /// The [`name_hash`] of each identifier.
@@ -29,35 +29,35 @@ struct Glimpse {
     absent: Vec<Key>,
 }
 
-impl Glimpse {
+impl Preview {
     /// Stops after the first record whose key `is_decisive`.
     fn of(source: &Source, is_decisive: impl Fn(Key) -> bool, control: &Control) -> Result<Self> {
-        let (mut glimpse, mut is_decided) = (Self::default(), false);
+        let (mut preview, mut is_decided) = (Self::default(), false);
         let read = source.read(control, &mut |item| {
             match item {
                 Item::Memory(draft, key, digest) => {
-                    glimpse.records.push((key, digest));
-                    glimpse.names.insert(name_hash(&draft.identifier));
+                    preview.records.push((key, digest));
+                    preview.names.insert(name_hash(&draft.identifier));
                     is_decided = is_decisive(key);
                 }
-                Item::Absent(key, _) => glimpse.absent.push(key),
+                Item::Absent(key, _) => preview.absent.push(key),
                 _ => {}
             }
             if is_decided { Err(Error::Interrupted) } else { Ok(()) }
         });
-        if is_decided { Ok(glimpse) } else { read.map(|()| glimpse) }
+        if is_decided { Ok(preview) } else { read.map(|()| preview) }
     }
 }
 
 /// A source that is about to be imported.
-pub(crate) struct Arrival<'a> {
+pub(crate) struct Incoming<'a> {
     pub(crate) source: &'a Source,
     pub(crate) options: &'a ImportOptions,
     /// The real path of the store's folder.
     pub(crate) base: &'a Path,
 }
 
-impl Arrival<'_> {
+impl Incoming<'_> {
     /// The ids that sources at this path get, in turn. They give nothing of the path away.
     fn ids(&self) -> impl Iterator<Item = String> {
         let path = const_hex::encode(self.source.place.as_os_str().as_encoded_bytes());
@@ -70,7 +70,7 @@ impl Arrival<'_> {
         Entry { place: self.place(), anchor: self.ids().next().unwrap_or_default(), fingerprint: 0 }
     }
 
-    /// The way from the store's folder to the source, which stays true when both move together.
+    /// The path from the store's folder to the source, which stays valid when both move together.
     fn place(&self) -> String {
         let shared = self.base.components().zip(self.source.place.components()).take_while(|(a, b)| a == b).count();
         let up = self.base.components().skip(shared).map(|_| Component::ParentDir);
@@ -78,9 +78,9 @@ impl Arrival<'_> {
     }
 }
 
-/// How an earlier source compares with the one that arrives.
+/// How an earlier source compares with the incoming one.
 #[derive(Clone, Copy, Default)]
-struct Likeness {
+struct Overlap {
     rows: usize,
     fingerprint: u64,
     /// Rows whose key or identifier the source has.
@@ -92,55 +92,55 @@ struct Likeness {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Whereabouts {
+enum Location {
     Here,
-    /// Here, as seen from a store that has moved. The source may have moved with it, or this may be a namesake.
-    Alongside,
+    /// At the same place relative to a store that has moved. The source may have moved with it, or be another one.
+    SameRelativePath,
     Elsewhere,
     Gone,
 }
 
-impl Survey {
+impl Imported {
     /// Decides which source this is. It is only read if the store has rows to compare it with.
-    pub(crate) fn recognise(mut self, arrival: &Arrival<'_>, control: &Control) -> Result<Reimport> {
-        let (given_id, prune) = (arrival.options.source_id.as_deref(), arrival.options.prune);
-        let whereabouts = self.whereabouts(arrival);
-        let is_candidate = |index: &usize| {
-            given_id.map_or(whereabouts[*index] == Whereabouts::Here, |id| self.sources[*index].id == id)
-        };
+    pub(crate) fn recognise(mut self, incoming: &Incoming<'_>, control: &Control) -> Result<Reimport> {
+        let (given_id, prune) = (incoming.options.source_id.as_deref(), incoming.options.prune);
+        let locations = self.locations(incoming);
+        let is_candidate =
+            |index: &usize| given_id.map_or(locations[*index] == Location::Here, |id| self.sources[*index].id == id);
         let candidates = Vec::from_iter((0..self.sources.len()).filter(is_candidate));
         let is_decisive = |key| self.with_key(key).any(|row| candidates == [row.source]);
-        let glimpse =
-            if self.rows.is_empty() { Glimpse::default() } else { Glimpse::of(arrival.source, is_decisive, control)? };
-        let likeness = self.compare(&glimpse);
-        let best = |fits: &dyn Fn(usize, &Likeness) -> bool| {
-            let fitting = likeness.iter().enumerate().filter(|(index, like)| fits(*index, like));
-            fitting.max_by_key(|(_, like)| (like.equal, like.mentioned, like.rows)).map(|(index, _)| index)
+        let preview =
+            if self.rows.is_empty() { Preview::default() } else { Preview::of(incoming.source, is_decisive, control)? };
+        let overlaps = self.compare(&preview);
+        let best = |fits: &dyn Fn(usize, &Overlap) -> bool| {
+            let fitting = overlaps.iter().enumerate().filter(|(index, overlap)| fits(*index, overlap));
+            fitting.max_by_key(|(_, overlap)| (overlap.equal, overlap.mentioned, overlap.rows)).map(|(index, _)| index)
         };
-        let is = |index: usize, wanted| whereabouts[index] == wanted;
-        let fingerprint = glimpse.records.iter().fold(0_u64, |sum, (key, digest)| sum.wrapping_add(key.with(*digest)));
-        let is_copy = |index: usize, like: &Likeness| {
+        let is = |index: usize, wanted| locations[index] == wanted;
+        let fingerprint = preview.records.iter().fold(0_u64, |sum, (key, digest)| sum.wrapping_add(key.with(*digest)));
+        let is_copy = |index: usize, overlap: &Overlap| {
             let last = self.sources[index].entry.as_ref().map(|entry| entry.fingerprint);
-            like.equal > 0 && (like.fingerprint == fingerprint || last == Some(fingerprint))
+            overlap.equal > 0 && (overlap.fingerprint == fingerprint || last == Some(fingerprint))
         };
-        let has_moved = |index: usize, like: &Likeness| {
-            let has_only_grown = like.equal == like.rows && 2 * like.equal > glimpse.records.len();
-            let is_same_store = like.global > 0 && arrival.source.coverage() == Coverage::Store;
-            let fits = is_copy(index, like) || has_only_grown || is_same_store;
-            let is_much_alike = like.global > 0 || like.equal > 0 && 2 * like.equal >= like.rows;
-            is(index, Whereabouts::Gone) && fits || is(index, Whereabouts::Alongside) && (fits || is_much_alike)
+        let has_moved = |index: usize, overlap: &Overlap| {
+            let has_only_grown = overlap.equal == overlap.rows && 2 * overlap.equal > preview.records.len();
+            let is_same_store = overlap.global > 0 && incoming.source.coverage() == Coverage::Store;
+            let fits = is_copy(index, overlap) || has_only_grown || is_same_store;
+            let is_much_alike = overlap.global > 0 || overlap.equal > 0 && 2 * overlap.equal >= overlap.rows;
+            is(index, Location::Gone) && fits || is(index, Location::SameRelativePath) && (fits || is_much_alike)
         };
-        let here = best(&|index, _| is(index, Whereabouts::Here));
-        let stayed = best(&|index, like| is(index, Whereabouts::Here) && like.mentioned > 0);
+        let here = best(&|index, _| is(index, Location::Here));
+        let stayed = best(&|index, overlap| is(index, Location::Here) && overlap.mentioned > 0);
         // With `Prune::All` the user vouches that this is what lay here before, however much it has changed.
         let may_have_emptied =
-            here.filter(|&index| likeness[index].rows == 0 || glimpse.records.is_empty() || prune == Prune::All);
-        let doubtful = best(&|index, like| {
-            let is_mostly_equal = like.global == 0 && 2 * like.equal > like.rows.max(glimpse.records.len());
-            is(index, Whereabouts::Gone) && is_mostly_equal || is(index, Whereabouts::Alongside) && like.mentioned > 0
+            here.filter(|&index| overlaps[index].rows == 0 || preview.records.is_empty() || prune == Prune::All);
+        let doubtful = best(&|index, overlap| {
+            let is_mostly_equal = overlap.global == 0 && 2 * overlap.equal > overlap.rows.max(preview.records.len());
+            is(index, Location::Gone) && is_mostly_equal
+                || is(index, Location::SameRelativePath) && overlap.mentioned > 0
         });
 
-        let (mut entry, mut displaced) = (Some(arrival.entry()), None);
+        let (mut entry, mut displaced) = (Some(incoming.entry()), None);
         let source = if let Some(id) = given_id {
             self.index_of(id)
         } else if let Some(source) = stayed.or_else(|| best(&has_moved)) {
@@ -152,25 +152,28 @@ impl Survey {
         } else if let Some(source) = may_have_emptied {
             source
         } else if let Some(index) = doubtful {
-            let (id, Likeness { equal, rows, .. }) = (&self.sources[index].id, likeness[index]);
+            let (id, Overlap { equal, rows, .. }) = (&self.sources[index].id, overlaps[index]);
             let message = format!(
                 "it has {equal} of the {rows} memories of the source {id}, which lay elsewhere. If that was moved here, \
                  pass --source-id {id}; if this is another source, pass --source-id with a new name"
             );
-            return Err(Error::refuse(Reason::AmbiguousSource, &arrival.source.place, message));
+            return Err(Error::refuse(Reason::AmbiguousSource, &incoming.source.place, message));
         } else {
             displaced = here;
-            let unused = arrival.ids().find(|id| self.sources.iter().all(|source| source.id != *id));
+            let unused = incoming.ids().find(|id| self.sources.iter().all(|source| source.id != *id));
             self.index_of(&unused.unwrap_or_default())
         };
-        self.tie_rows(source, arrival, &whereabouts, &glimpse);
+        self.set_ownership(source, incoming, &locations, &preview);
         Ok(Reimport {
-            shares_a_name: self.rows.iter().any(|row| row.tie == Tie::Own && glimpse.names.contains(&row.name)),
-            survey: self,
-            system: arrival.source.system.name(),
+            shares_a_name: self
+                .rows
+                .iter()
+                .any(|row| row.ownership == Ownership::Own && preview.names.contains(&row.name)),
+            imported: self,
+            system: incoming.source.system.name(),
             source,
             entry,
-            coverage: arrival.source.coverage(),
+            coverage: incoming.source.coverage(),
             prunes: prune != Prune::No,
             fingerprint: 0.into(),
             is_incomplete: false.into(),
@@ -178,61 +181,60 @@ impl Survey {
         })
     }
 
-    /// Says of each row how it stands to the arrival, which is `source`.
-    fn tie_rows(&mut self, source: usize, arrival: &Arrival<'_>, whereabouts: &[Whereabouts], glimpse: &Glimpse) {
-        let (place, is_named) = (arrival.place(), arrival.options.source_id.is_some());
+    /// Sets the ownership of each row, given that the incoming source is `source`.
+    fn set_ownership(&mut self, source: usize, incoming: &Incoming<'_>, locations: &[Location], preview: &Preview) {
+        let is_log = incoming.source.coverage() == Coverage::Log;
+        let (place, is_named) = (incoming.place(), incoming.options.source_id.is_some());
         let lies_in = |file: &str, folder: &str| {
-            let is_member = arrival.source.stands_alone(file) && !arrival.base.join(file).is_dir();
+            let is_member = incoming.source.stands_alone(file) && !incoming.base.join(file).is_dir();
             is_member && !is_named && Path::new(file).parent() == Some(Path::new(folder))
         };
-        let kinship = Vec::from_iter(self.sources.iter().map(|earlier| match &earlier.entry {
+        let nesting = Vec::from_iter(self.sources.iter().map(|earlier| match &earlier.entry {
             Some(entry) => (lies_in(&entry.place, &place), lies_in(&place, &entry.place)),
             None => (false, false),
         }));
         for row in &mut self.rows {
-            let (is_our_file, is_our_folder) = kinship[row.source];
-            if row.source == source || is_our_file || is_our_folder && glimpse.names.contains(&row.name) {
-                row.tie = Tie::Own;
-            } else if whereabouts.get(row.source) == Some(&Whereabouts::Elsewhere)
-                && row.is_partial == (arrival.source.coverage() == Coverage::Log)
-            {
-                row.tie = Tie::Rival;
+            let (is_our_file, is_our_folder) = nesting[row.source];
+            if row.source == source || is_our_file || is_our_folder && preview.names.contains(&row.name) {
+                row.ownership = Ownership::Own;
+            } else if locations.get(row.source) == Some(&Location::Elsewhere) && row.is_partial == is_log {
+                row.ownership = Ownership::Protected;
             }
         }
     }
 
-    fn compare(&self, glimpse: &Glimpse) -> Vec<Likeness> {
-        let mut likeness = vec![Likeness::default(); self.sources.len()];
+    fn compare(&self, preview: &Preview) -> Vec<Overlap> {
+        let mut overlaps = vec![Overlap::default(); self.sources.len()];
         for row in &self.rows {
-            let (like, is_named) = (&mut likeness[row.source], glimpse.names.contains(&row.name));
-            like.rows += 1;
-            like.fingerprint = like.fingerprint.wrapping_add(row.key.with(row.digest));
-            like.mentioned += usize::from(is_named);
+            let (overlap, is_named) = (&mut overlaps[row.source], preview.names.contains(&row.name));
+            overlap.rows += 1;
+            overlap.fingerprint = overlap.fingerprint.wrapping_add(row.key.with(row.digest));
+            overlap.mentioned += usize::from(is_named);
         }
-        for &(key, digest) in &glimpse.records {
+        for &(key, digest) in &preview.records {
             for row in self.with_key(key) {
-                let like = &mut likeness[row.source];
-                like.mentioned += 1;
-                like.equal += usize::from(row.digest == digest);
-                like.global += usize::from(row.is_global);
+                let overlap = &mut overlaps[row.source];
+                overlap.mentioned += 1;
+                overlap.equal += usize::from(row.digest == digest);
+                overlap.global += usize::from(row.is_global);
             }
         }
-        glimpse.absent.iter().flat_map(|&key| self.with_key(key)).for_each(|row| likeness[row.source].mentioned += 1);
-        likeness
+        preview.absent.iter().flat_map(|&key| self.with_key(key)).for_each(|row| overlaps[row.source].mentioned += 1);
+        overlaps
     }
 
-    fn whereabouts(&self, arrival: &Arrival<'_>) -> Vec<Whereabouts> {
-        let (own, born_here) = (arrival.entry(), Vec::from_iter(arrival.ids().take(self.sources.len())));
-        let locate = |source: &super::Earlier| match &source.entry {
-            Some(entry) if entry.anchor == own.anchor => Whereabouts::Here,
-            Some(entry) if entry.place == own.place => Whereabouts::Alongside,
-            Some(entry) => match platform::real_path(arrival.base.join(&entry.place)) {
-                Ok(path) if path == arrival.source.place => Whereabouts::Here,
-                Ok(_) => Whereabouts::Elsewhere,
-                Err(_) => Whereabouts::Gone,
+    fn locations(&self, incoming: &Incoming<'_>) -> Vec<Location> {
+        let (own, ids_of_this_path) = (incoming.entry(), Vec::from_iter(incoming.ids().take(self.sources.len())));
+        let locate = |source: &super::EarlierSource| match &source.entry {
+            Some(entry) if entry.anchor == own.anchor => Location::Here,
+            Some(entry) if entry.place == own.place => Location::SameRelativePath,
+            Some(entry) => match platform::real_path(incoming.base.join(&entry.place)) {
+                Ok(path) if path == incoming.source.place => Location::Here,
+                Ok(_) => Location::Elsewhere,
+                Err(_) => Location::Gone,
             },
-            None if born_here.contains(&source.id) => Whereabouts::Here,
-            None => Whereabouts::Gone,
+            None if ids_of_this_path.contains(&source.id) => Location::Here,
+            None => Location::Gone,
         };
         self.sources.iter().map(locate).collect()
     }

@@ -1,6 +1,6 @@
 //! An import's part in a load: it updates and removes the rows of that source, and no others.
 
-use super::{Coverage, Mark, Reimport};
+use super::{Coverage, Mark, Reimport, ledger};
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::format::record::{Cell, Field, Record, Value, annotations, identity, json};
@@ -28,7 +28,7 @@ const SOURCE_FIELDS: [Field; 8] = [
 impl LoadPolicy for Reimport {
     fn load(&self, loader: &mut Loader, row: &Row<'_>) -> Result<()> {
         let mark = match row.cell(Field::Provenance) {
-            Cell::Text(bytes) if self.knows_rows() => str::from_utf8(bytes).ok().and_then(Mark::read),
+            Cell::Text(bytes) if !self.imported.rows.is_empty() => str::from_utf8(bytes).ok().and_then(Mark::read),
             _ => None,
         };
         if let Some(rowid) = mark.and_then(|mark| self.changed_row(mark.key))
@@ -47,7 +47,7 @@ impl LoadPolicy for Reimport {
                 if twin.record.id() == record.id() {
                     record.set(Field::Id, id);
                 }
-                set_apart(&mut record, self);
+                make_distinct(&mut record, self);
                 loader.with_row(row.line, &mut record, Loader::load)
             }
             _ => {
@@ -58,7 +58,7 @@ impl LoadPolicy for Reimport {
     }
 
     fn has_work(&self) -> bool {
-        !self.is_settled()
+        self.new_entry().is_some() || !self.gone_rowids().is_empty()
     }
 
     /// Names or removes the rows that are gone from the source, and notes where it lies.
@@ -68,7 +68,7 @@ impl LoadPolicy for Reimport {
             let Some(stored) = transaction.find_by_rowid(rowid)? else { continue };
             let record = &stored.record;
             let what = format!("{} ({:?})", excerpt(record.text(Field::Identifier)), excerpt(record.content()));
-            if self.prunes() {
+            if self.prunes {
                 transaction.delete(&stored, Some(Gone::Removed))?;
                 let message = format!("{what} is gone from the source, so its row goes too");
                 outcome.notes.push(record.finding(Reason::Pruned, message));
@@ -76,14 +76,15 @@ impl LoadPolicy for Reimport {
                 outcome.notes.push(record.finding(Reason::GoneFromSource, format!("{what} is gone from the source")));
             }
         }
-        self.update_ledger(transaction.connection()).at(transaction.path())
+        let Some(entry) = self.new_entry() else { return Ok(()) };
+        ledger::write(transaction.connection(), self.system, self.source_id(), &entry).at(transaction.path())
     }
 }
 
 impl Reimport {
     fn revise(&self, loader: &mut Loader, row: &Row<'_>, stored: &StoredRow) -> Result<()> {
         let incoming = loader.record(row)?;
-        let Some(mut record) = revised(&stored.record, &incoming, self.coverage()) else {
+        let Some(mut record) = revised(&stored.record, &incoming, self.coverage) else {
             loader.outcome.duplicates += 1;
             if stored.record.content() != incoming.content() {
                 let name = excerpt(incoming.text(Field::Identifier));
@@ -95,14 +96,14 @@ impl Reimport {
         record.rehash();
         let twin = loader.with_row(row.line, &mut record, |loader, row| loader.transaction.find_by_identity(row))?;
         if twin.is_some_and(|twin| twin.rowid != stored.rowid) {
-            set_apart(&mut record, self);
+            make_distinct(&mut record, self);
         }
         loader.with_row(row.line, &mut record, |loader, row| loader.overwrite(row, stored))
     }
 }
 
 /// Gives a record an identity of its own, where another row has the same identifier and text.
-fn set_apart(record: &mut Record<'_>, import: &Reimport) {
+fn make_distinct(record: &mut Record<'_>, import: &Reimport) {
     let key = Mark::read(record.text(Field::Provenance)).map(|mark| mark.key.within(import.source_id()).hex());
     let suffix: String = key.unwrap_or_default().chars().take(8).collect();
     record.set(Field::Identifier, format!("{}~{suffix}", record.text(Field::Identifier)));

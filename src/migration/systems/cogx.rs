@@ -117,10 +117,10 @@ fn read_manifest(tree: &Tree, path: &Path) -> Result<String> {
     if !tree.has(MANIFEST) {
         let has_records =
             |name| tree.bytes(name).is_ok_and(|bytes| memchr::memmem::find(&bytes, b"\"external_system\"").is_some());
-        return Err(match tree.names().any(has_records) {
-            true => damaged(path, "there is no manifest.json. It is written last, so the export may have failed"),
-            false => sniff::mismatch(path, System::Cogx),
-        });
+        if tree.names().any(has_records) {
+            return Err(damaged(path, "there is no manifest.json. It is written last, so the export may have failed"));
+        }
+        return Err(sniff::mismatch(path, System::Cogx));
     }
     let (file, bytes) = (tree.path(MANIFEST), tree.bytes(MANIFEST)?);
     let text = files::decode(&bytes).filter(|text| json::check_text(text).is_ok());
@@ -128,11 +128,10 @@ fn read_manifest(tree: &Tree, path: &Path) -> Result<String> {
     match Object::of(&text).text("cogx_version") {
         None => Err(sniff::mismatch(path, System::Cogx)),
         Some(version) if version.split('.').next() == Some("0") => Ok(text.into_owned()),
-        Some(version) => Err(Error::refuse(
-            Reason::UnsupportedSchema,
-            &file,
-            format!("COGX {} is newer than 0.x", excerpt(&version)),
-        )),
+        Some(version) => {
+            let message = format!("COGX {} is newer than 0.x", excerpt(&version));
+            Err(Error::refuse(Reason::UnsupportedSchema, &file, message))
+        }
     }
 }
 
@@ -176,10 +175,8 @@ fn record(line: &str, kind: &str, graph: &mut Graph<'_>) -> Result<Draft, String
         "entity" => {
             let name = required(&fields, "name")?;
             graph.names.insert(id.clone(), name.clone());
-            fields
-                .take_text("description")
-                .filter(|text| !text.is_empty())
-                .map_or(name.clone(), |text| format!("{name}: {text}"))
+            let description = fields.take_text("description").unwrap_or_default();
+            if description.is_empty() { name } else { format!("{name}: {description}") }
         }
         "fact" => fields.take_text("fact_text").unwrap_or_default(),
         _ => fields.require("content")?,
@@ -214,9 +211,8 @@ fn node(line: &str) -> Result<Draft, String> {
     let mut fields = Object::checked(line)?;
     let id =
         fields.take_text("id").unwrap_or_else(|| Digest::of(json::reformat(line, json::Style::CANONICAL)).to_string());
-    let text = ["text", "content", "description", "name"]
-        .iter()
-        .find_map(|key| fields.take_text(key).filter(|text| !text.is_empty()));
+    let keys = ["text", "content", "description", "name"];
+    let text = keys.iter().find_map(|key| fields.take_text(key).filter(|text| !text.is_empty()));
     let mut draft = Draft::new(System::Cogx, id, text.unwrap_or_default());
     draft.key = Some(format!("raw_node,{}", draft.id));
     draft.keep_text("kind", "raw_node");

@@ -48,10 +48,8 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
         }
     }
     for file in top.items("files").map(Object::of) {
-        out.leave_out(
-            path,
-            format!("the attached file {} is not a memory block", file.text("file_name").unwrap_or_default()),
-        )?;
+        let name = file.text("file_name").unwrap_or_default();
+        out.leave_out(path, format!("the attached file {name} is not a memory block"))?;
     }
     out.warn(Reason::IncompleteSource, path, "an Agent File holds no archival memory, so only core memory is imported")
 }
@@ -62,8 +60,7 @@ fn to_draft(block: &str, owners: &[&Object<'_>], keys: &mut HashMap<String, u64>
     let (label, text) = (block.take_text("label").unwrap_or_default(), block.require("value")?);
     let names = Vec::from_iter(owners.iter().map(|agent| agent.text("name").unwrap_or_default()));
     let owner = names.first().cloned().unwrap_or_default();
-    let name = if owner.is_empty() { label.clone() } else { format!("{owner}/{label}") };
-    let mut key = name;
+    let mut key = if owner.is_empty() { label.clone() } else { format!("{owner}/{label}") };
     while let turn @ 2.. = *keys.entry(key.clone()).and_modify(|count| *count += 1).or_insert(1) {
         key = format!("{key}#{turn}");
     }
@@ -77,7 +74,9 @@ fn to_draft(block: &str, owners: &[&Object<'_>], keys: &mut HashMap<String, u64>
     }
     draft.namespace = owner;
     draft.take_common(&mut block);
-    block.get("metadata_").inspect(|metadata| (*metadata).clone_into(&mut draft.metadata));
+    if let Some(metadata) = block.get("metadata_") {
+        metadata.clone_into(&mut draft.metadata);
+    }
     for key in ["description", "limit", "read_only", "hidden"] {
         draft.keep(key, block.get(key).unwrap_or("null"));
     }

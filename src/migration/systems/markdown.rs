@@ -11,7 +11,7 @@ use crate::io::files;
 use crate::migration::export::memory::Memory;
 use crate::migration::export::page::Page;
 use crate::migration::read::page::OUR_KEY;
-use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, object, page, sniff, tree};
+use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, object, page, sniff};
 use crate::migration::reimport::Absence;
 use crate::migration::{Draft, Out, Source, System};
 use crate::{Finding, Reason, Result};
@@ -64,22 +64,16 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
         }
         let bytes = tree.bytes(name)?;
         let Some(text) = files::decode(&bytes).map(|text| with_lf(&text)) else {
-            out.invalid(Finding::new(Reason::InvalidRecord, tree::NOT_TEXT).in_file(&file))?;
+            out.invalid(Finding::new(Reason::InvalidRecord, files::NOT_TEXT).in_file(&file))?;
             continue;
         };
-        let draft = |text| Draft {
-            id: name.to_owned(),
-            identifier: stem(name).unwrap_or(name).to_owned(),
-            text,
-            ..Draft::default()
-        };
+        let identifier = stem(name).unwrap_or(name);
+        let draft = |text| Draft { id: name.to_owned(), identifier: identifier.to_owned(), text, ..Draft::default() };
         if is_one_of(name, &HERMES_FILES) && text.lines().any(is_separator) {
-            for entry in
-                Vec::from_iter(text.lines()).split(|line| is_separator(line)).map(|lines| as_body(&lines.join("\n")))
-            {
-                if !entry.is_empty() {
-                    out.memory(&file, Draft { key: Some(format!("{name}\0{entry}")), ..draft(entry) })?;
-                }
+            let lines = Vec::from_iter(text.lines());
+            let entries = lines.split(|line| is_separator(line)).map(|lines| as_body(&lines.join("\n")));
+            for entry in entries.filter(|entry| !entry.is_empty()) {
+                out.memory(&file, Draft { key: Some(format!("{name}\0{entry}")), ..draft(entry) })?;
             }
         } else if is_one_of(name, &[INDEX])
             && let Some(links) = links_of_index(name, &text, &tree)
@@ -200,19 +194,18 @@ fn tags(value: &str) -> Vec<String> {
 
 /// A memory as a note. One that was a note gets its own front matter back.
 pub(crate) fn to_page(memory: &Memory<'_>) -> Page {
-    let (record, was_note) = (&memory.record, memory.is_from(System::Markdown));
+    let (record, origin) = (&memory.record, memory.origin());
     let mut page = Page::new(memory, as_body);
-    match memory.origin().text("id").as_deref().and_then(stem).filter(|_| was_note) {
-        Some(stem) => {
-            stem.clone_into(&mut page.name);
-            page.front
-                .extend(json::members(record.text(Field::Metadata)).map(|(key, value)| (key.into(), value.to_owned())));
-            page.hint = memory.origin().text("hint").unwrap_or(page.hint);
-        }
-        None => {
-            page.front.push(("name".into(), json::quote(record.text(Field::Identifier))));
-            page.note_metadata(memory);
-        }
+    if memory.is_from(System::Markdown)
+        && let Some(stem) = origin.text("id").as_deref().and_then(stem)
+    {
+        stem.clone_into(&mut page.name);
+        let front = json::members(record.text(Field::Metadata));
+        page.front.extend(front.map(|(key, value)| (key.into(), value.to_owned())));
+        page.hint = origin.text("hint").unwrap_or(page.hint);
+    } else {
+        page.front.push(("name".into(), json::quote(record.text(Field::Identifier))));
+        page.note_metadata(memory);
     }
     page.describe(memory);
     page

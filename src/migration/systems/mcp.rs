@@ -46,10 +46,9 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
         match value.map(|value| (value, Object::of(value))) {
             Err(fault) => out.invalid(fault.in_file(path))?,
             Ok((_, graph)) if is_graph(&graph) => {
-                graph
-                    .items("entities")
-                    .chain(graph.items("relations"))
-                    .try_for_each(|item| read_line(item, path, line, out))?;
+                for item in graph.items("entities").chain(graph.items("relations")) {
+                    read_line(item, path, line, out)?;
+                }
             }
             Ok((value, _)) => read_line(value, path, line, out)?,
         }
@@ -82,7 +81,7 @@ fn read_line(value: &str, path: &Path, line: u64, out: &mut Out<'_>) -> Result<(
     }
 }
 
-/// There are no ids, so a memory is known by all that it says.
+/// There are no ids, so the key of a memory is its whole content.
 fn draft(kind: &str, id: &str, parts: &[(&str, &str)], text: String, extra: &str) -> Draft {
     let mut draft = Draft::new(System::McpMemory, id.to_owned(), text);
     draft.keep_text("kind", kind);
@@ -118,7 +117,7 @@ fn relation(value: &str) -> Result<Draft, String> {
     Ok(draft("relation", &from, &parts, format!("{from} {kind} {to}"), &json::object(line.rest())))
 }
 
-/// A graph on its way out.
+/// A graph that is being exported.
 #[derive(Default)]
 pub(crate) struct Graph {
     /// By name and type, each observation with its time.
@@ -144,7 +143,9 @@ impl Graph {
         };
         let is_bare = part("kind") == "entity" && entity_text(&entity.0, &entity.1) == text;
         let observations = self.entities.entry(entity).or_default();
-        observations.extend((!is_bare).then(|| (record.text(Field::CreatedAt).to_owned(), text.to_owned())));
+        if !is_bare {
+            observations.push((record.text(Field::CreatedAt).to_owned(), text.to_owned()));
+        }
     }
 
     pub(crate) fn write(self, out: &mut impl Write) -> io::Result<()> {

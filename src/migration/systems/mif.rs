@@ -10,7 +10,7 @@ use crate::migration::read::{Guess, Object, Sample, object, sniff};
 use crate::migration::{Draft, Out, Source, System};
 use crate::{Error, Reason, Result};
 
-pub(crate) fn fits(top: &Object<'_>) -> bool {
+pub(super) fn fits(top: &Object<'_>) -> bool {
     top.has("mif_version") && top.has_list("memories")
 }
 

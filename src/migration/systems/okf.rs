@@ -10,7 +10,7 @@ use crate::io::digest::Digest;
 use crate::io::files;
 use crate::migration::export::memory::Memory;
 use crate::migration::export::page::Page;
-use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, page, sniff, tree};
+use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, damaged, page, sniff};
 use crate::migration::reimport::Absence;
 use crate::migration::{Draft, Out, Source, System};
 use crate::store::query::okf_lapse;
@@ -39,13 +39,15 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
     let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Okf))?;
     let index = if tree.has(INDEX) { parse(&tree.bytes(INDEX)?, &tree.path(INDEX))?.ok() } else { None };
     let version = index.and_then(|(front, _)| Object::of(&front).get("okf_version").map(python_text));
-    let (mut concepts, mut strangers, mut undecodable) = (0, tree.others.len(), None);
+    let (mut concepts, mut foreign, mut undecodable) = (0, tree.others.len(), None);
     for name in tree.names().filter(|name| !RESERVED.contains(&name.rsplit('/').next().unwrap_or(name))) {
         let (file, bytes, id) = (tree.path(name), tree.bytes(name)?, &name[..name.len() - ".md".len()]);
         match parse(&bytes, &file)?.and_then(|(front, body)| concept(id, &front, body, version.as_deref())) {
             Ok(draft) => {
                 concepts += 1;
-                if let Some(state) = okf_lapse(&draft.metadata).filter(|_| !draft.is_retired && draft.expires.is_none())
+                if !draft.is_retired
+                    && draft.expires.is_none()
+                    && let Some(state) = okf_lapse(&draft.metadata)
                 {
                     out.warn(Reason::RetiredPage, &file, format!("the page is {state}, and search will say so"))?;
                 }
@@ -53,18 +55,19 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
                 out.memory(&file, Draft { namespace: tree.name.clone(), file: file_facts, ..draft })?;
             }
             Err(why) => {
-                strangers += 1;
-                undecodable = undecodable.or((why == tree::NOT_TEXT).then(|| file.clone()));
+                foreign += 1;
+                if why == files::NOT_TEXT {
+                    undecodable.get_or_insert_with(|| file.clone());
+                }
                 out.absent(out.key(id), Absence::Unreadable)?;
                 out.leave_out(&file, format!("it is no concept: {why}"))?;
             }
         }
     }
-    if concepts == 0 && strangers > 0 && !tree.has(INDEX) {
-        return Err(undecodable.map_or_else(
-            || sniff::mismatch(path, System::Okf),
-            |file| crate::migration::read::damaged(&file, tree::NOT_TEXT),
-        ));
+    if concepts == 0 && foreign > 0 && !tree.has(INDEX) {
+        return Err(
+            undecodable.map_or_else(|| sniff::mismatch(path, System::Okf), |file| damaged(&file, files::NOT_TEXT))
+        );
     }
     for name in tree.irregular_names().filter(|name| is_page(name)) {
         out.absent(out.key(&name[..name.len() - ".md".len()]), Absence::Unreadable)?;
@@ -91,7 +94,7 @@ fn as_body(text: &str) -> String {
 
 /// The front matter as JSON and the body, or why the page has none.
 fn parse(bytes: &[u8], file: &Path) -> Result<Result<(String, String), String>> {
-    let Some(text) = files::decode(bytes).map(|text| with_lf(&text)) else { return Ok(Err(tree::NOT_TEXT.into())) };
+    let Some(text) = files::decode(bytes).map(|text| with_lf(&text)) else { return Ok(Err(files::NOT_TEXT.into())) };
     let Some((yaml, body)) = page::split(&text) else { return Ok(Err("it has no front matter".into())) };
     // The last line break belongs to the fence, and so to no block of text.
     let yaml = yaml.strip_suffix('\n').unwrap_or(yaml);
@@ -99,13 +102,13 @@ fn parse(bytes: &[u8], file: &Path) -> Result<Result<(String, String), String>> 
 }
 
 /// Whether Python takes a JSON value for true.
-fn is_something(value: &&str) -> bool {
+fn is_truthy(value: &&str) -> bool {
     !matches!(*value, "false" | "0" | "0.0" | "\"\"" | "[]" | "{}")
 }
 
 fn concept(id: &str, front_json: &str, body: String, version: Option<&str>) -> Result<Draft, String> {
     let front = Object::of(front_json);
-    let text_of = |key: &str| front.get(key).filter(is_something).map(python_text);
+    let text_of = |key: &str| front.get(key).filter(is_truthy).map(python_text);
     let kind = text_of("type").ok_or("its front matter has no type")?;
     let text = page::exact_text(front_json, body, as_body);
 
@@ -126,21 +129,22 @@ fn concept(id: &str, front_json: &str, body: String, version: Option<&str>) -> R
     );
     okf.extend(version.map(|version| ("okf_version", json::quote(version))));
     let links = Vec::from_iter(links(id, &text).iter().map(|link| json::quote(link)));
-    okf.extend((!links.is_empty()).then(|| ("links", format!("[{}]", links.join(",")))));
+    if !links.is_empty() {
+        okf.push(("links", format!("[{}]", links.join(","))));
+    }
     okf.push(("frontmatter", front_json.to_owned()));
 
     let from_timestamp = |at| format!(r#"{{"by":"okf:v0.1-timestamp-fallback","at":{at}}}"#);
-    let generated = front
-        .get("generated")
-        .filter(is_mapping)
-        .map(str::to_owned)
-        .or_else(|| front.get("timestamp").map(from_timestamp));
+    let generated = front.get("generated").filter(is_mapping).map(str::to_owned);
+    let generated = generated.or_else(|| front.get("timestamp").map(from_timestamp));
     let mut members =
         vec![("generated", generated), ("verified", verified.map(|checks| format!("[{}]", checks.join(","))))];
     members.extend(["sources", "usage_window"].map(|key| (key, front.get(key).map(str::to_owned))));
     let mut provenance = String::new();
     for (key, value) in members {
-        value.inspect(|value| _ = write!(provenance, r#","{key}":{value}"#));
+        if let Some(value) = value {
+            let _ = write!(provenance, r#","{key}":{value}"#);
+        }
     }
 
     let hash = Digest::of_joined(&[id, &text]).to_string();
@@ -203,18 +207,18 @@ fn resolve(id: &str, target: &str) -> Option<String> {
 pub(crate) fn to_page(memory: &Memory<'_>) -> Page {
     let (record, mut page) = (&memory.record, Page::new(memory, as_body));
     let front = Object::of(record.text(Field::Metadata)).object("okf").object("frontmatter");
-    if front.get("type").is_some_and(|kind| is_something(&kind)) {
+    if front.get("type").is_some_and(|kind| is_truthy(&kind)) {
         record.text(Field::Identifier).clone_into(&mut page.name);
         page.front.extend(front.rest().map(|(key, value)| (key.into(), value.to_owned())));
     } else {
-        page.front.extend([
-            ("type".into(), json::quote("Memory")),
-            ("title".into(), json::quote(record.text(Field::Identifier))),
-        ]);
+        page.front.push(("type".into(), json::quote("Memory")));
+        page.front.push(("title".into(), json::quote(record.text(Field::Identifier))));
         page.note_metadata(memory);
         page.describe(memory);
     }
     page.front.extend(memory.expires().map(|time| ("stale_after".into(), json::quote(&time.to_string()))));
-    page.front.extend(memory.is_archived().then(|| ("status".into(), json::quote("deprecated"))));
+    if memory.is_archived() {
+        page.front.push(("status".into(), json::quote("deprecated")));
+    }
     page
 }

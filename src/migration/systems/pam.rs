@@ -17,7 +17,7 @@ use crate::{Error, Finding, Reason, Result};
 
 const SCHEMA: &str = "portable-ai-memory";
 
-pub(crate) fn fits(top: &Object<'_>) -> bool {
+pub(super) fn fits(top: &Object<'_>) -> bool {
     top.text("schema").as_deref() == Some(SCHEMA) && top.has_list("memories")
 }
 
@@ -49,11 +49,8 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
     for memory in top.items("memories") {
         let fields = Object::of(memory);
         let id = fields.text("id").unwrap_or_default();
-        if fields
-            .object("access")
-            .get("exportable")
-            .is_some_and(|flag| flag.trim_matches('"').eq_ignore_ascii_case("false"))
-        {
+        let exportable = fields.object("access").get("exportable");
+        if exportable.is_some_and(|flag| flag.trim_matches('"').eq_ignore_ascii_case("false")) {
             out.leave_out(path, format!("the memory {} is marked as not exportable", excerpt(&id)))?;
         } else {
             out.entry(path, lines.of(memory), to_draft(memory, &owner, relations.remove(&id)))?;
@@ -95,7 +92,9 @@ fn to_draft(memory: &str, owner: &str, relations: Option<Vec<&str>>) -> Result<D
     draft.is_retired = fields
         .text("status")
         .map_or(times.get("superseded_by").is_some(), |status| !status.trim().eq_ignore_ascii_case("active"));
-    relations.inspect(|relations| draft.keep("relations", &format!("[{}]", relations.join(","))));
+    if let Some(relations) = relations {
+        draft.keep("relations", &format!("[{}]", relations.join(",")));
+    }
     draft.keep_rest(fields);
     Ok(draft)
 }
@@ -109,12 +108,12 @@ fn content_hash(text: &str) -> String {
 
 fn check_integrity(top: &Object<'_>, path: &Path) -> Result<()> {
     let (integrity, mut memories) = (top.object("integrity"), Vec::from_iter(top.items("memories")));
-    let mismatch = |what: &str, declared: String, actual: String| match declared.eq_ignore_ascii_case(&actual) {
-        true => Ok(()),
-        false => {
-            let finding = Finding::new(Reason::DamagedSource, format!("integrity.{what} does not fit the memories"));
-            Err(Error::from(finding.in_file(path).values(declared, actual)))
+    let mismatch = |what: &str, declared: String, actual: String| {
+        if declared.eq_ignore_ascii_case(&actual) {
+            return Ok(());
         }
+        let finding = Finding::new(Reason::DamagedSource, format!("integrity.{what} does not fit the memories"));
+        Err(Error::from(finding.in_file(path).values(declared, actual)))
     };
     if let Some(declared) = integrity.text("total_memories") {
         mismatch("total_memories", declared, memories.len().to_string())?;
@@ -137,10 +136,8 @@ fn rfc_8785(value: &str) -> String {
             let member = |(key, value): (std::borrow::Cow<'_, str>, _)| {
                 (Vec::from_iter(key.encode_utf16()), format!("{}:{}", json::quote(&key), rfc_8785(value)))
             };
-            format!(
-                "{{{}}}",
-                Vec::from_iter(BTreeMap::from_iter(json::members(value).map(member)).into_values()).join(",")
-            )
+            let members = BTreeMap::from_iter(json::members(value).map(member));
+            format!("{{{}}}", Vec::from_iter(members.into_values()).join(","))
         }
         Some(b'[') => format!("[{}]", Vec::from_iter(json::items(value).map(rfc_8785)).join(",")),
         Some(b'-' | b'0'..=b'9') => match value.parse::<f64>().unwrap_or_default() {

@@ -5,10 +5,9 @@ use serde_json::Value;
 use super::prose::{bullets, labelled, paths, section, sections, structured_data};
 use super::{Found, keep, new_entry, plain_id, set_status, set_validity};
 use crate::finding::excerpt;
-use crate::format::typed::entry::Entry;
 use crate::format::typed::file::read_link;
-use crate::format::typed::header::{self, Mistake, Pair};
-use crate::format::typed::{Approach, Link, RecordKind, Relation};
+use crate::format::typed::header::{LineError, Pair};
+use crate::format::typed::{Approach, Entry, Link, RecordKind, Relation, header};
 use crate::migration::read::time;
 
 /// Haft's kinds and their folders. Any other kind is a note, which binds nobody.
@@ -23,7 +22,7 @@ const KINDS: [(&str, &str, RecordKind); 8] = [
     ("MethodRun", "method-runs", RecordKind::Note),
 ];
 
-pub(super) fn read(name: &str, text: &str) -> Result<Found, Mistake> {
+pub(super) fn read(name: &str, text: &str) -> Result<Found, LineError> {
     let folder = name.split_once('/').map_or("", |(folder, _)| folder);
     let by_folder = KINDS.iter().find(|(_, own, _)| *own == folder).map(|&(.., kind)| kind);
     // The first layout had hypotheses in `knowledge/`, and named its records by their files.
@@ -34,7 +33,7 @@ pub(super) fn read(name: &str, text: &str) -> Result<Found, Mistake> {
         Err(mistake) if by_folder.is_some() && !name.to_lowercase().ends_with("/readme.md") => return Err(mistake),
         Err(_) => return Ok(Found::default()),
     };
-    let (pairs, oddities) = header::pairs(lines, first);
+    let (pairs, skipped_lines) = header::pairs(lines, first);
     let value =
         |key: &str| pairs.iter().find(|pair| pair.key == key).map(|pair| pair.text()).filter(|text| !text.is_empty());
     let stem = name.rsplit('/').next().and_then(|own| own.rsplit_once('.')).map_or(name, |(stem, _)| stem);
@@ -54,12 +53,12 @@ pub(super) fn read(name: &str, text: &str) -> Result<Found, Mistake> {
     };
     set_status(&mut entry, &value("status").unwrap_or(unstated.to_owned()));
     // Haft writes a title of several lines as it is.
-    if !oddities.is_empty() || lines.contains("\n#") {
+    if !skipped_lines.is_empty() || lines.contains("\n#") {
         keep(&mut entry, "header", lines.trim().to_owned());
     }
     pairs.iter().try_for_each(|pair| read_pair(&mut entry, pair))?;
     let data = structured_data(body).and_then(|json| serde_json::from_str(json).ok()).unwrap_or(Value::Null);
-    let source = Source { body, data: &data };
+    let source = Content { body, data: &data };
     match kind {
         RecordKind::Problem => source.problem(&mut entry),
         RecordKind::Options => entry.details.approaches = source.approaches(),
@@ -72,14 +71,14 @@ pub(super) fn read(name: &str, text: &str) -> Result<Found, Mistake> {
         let opening = body.lines().find(|line| !line.trim().is_empty() && !line.starts_with(['#', '<']));
         entry.head.title = excerpt(heading.or(opening).unwrap_or(stem).trim_start_matches("- ").trim());
     }
-    Ok(Found { entries: vec![entry], oddities, ..Found::default() })
+    Ok(Found { entries: vec![entry], skipped_lines, ..Found::default() })
 }
 
-fn read_pair(entry: &mut Entry, pair: &Pair<'_>) -> Result<(), Mistake> {
+fn read_pair(entry: &mut Entry, pair: &Pair<'_>) -> Result<(), LineError> {
     match (pair.key, pair.text()) {
         ("id" | "status", _) => {}
         ("title", title) => entry.head.title = title,
-        ("context", context) => entry.head.about.extend(Some(context).filter(|context| !context.is_empty())),
+        ("context", context) if !context.is_empty() => entry.head.about.push(context),
         ("created_at" | "created" | "date", text) if time::parse(&text).is_some() => {
             entry.head.created_at = time::in_iso(text);
         }
@@ -121,12 +120,12 @@ fn trade_offs(strengths: Vec<String>, risks: Vec<String>) -> String {
     Vec::from_iter(parts.map(|(name, items)| format!("{name}: {}.", items.join("; ").trim_end_matches('.')))).join(" ")
 }
 
-struct Source<'a> {
+struct Content<'a> {
     body: &'a str,
     data: &'a Value,
 }
 
-impl Source<'_> {
+impl Content<'_> {
     fn problem(&self, entry: &mut Entry) {
         entry.details.constraints =
             either(texts(&self.data["constraints"]), bullets(section(self.body, "Constraints")));

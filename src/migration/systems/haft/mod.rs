@@ -1,28 +1,28 @@
 //! A `.haft/` folder, or a `.quint/` one from before Haft had its name, as typed records.
 
-mod adopt;
 mod artifact;
+mod load;
 mod prose;
 mod specs;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::format::typed::act::{Act, Deed, Item};
 use crate::format::typed::entities::composed;
-use crate::format::typed::entry::{Entry, Head};
-use crate::format::typed::header::{self, Mistake};
-use crate::format::typed::{Author, Details, RecordKind, RecordStatus, file, row};
+use crate::format::typed::header::LineError;
+use crate::format::typed::{
+    Act, Author, Details, Effect, Entry, Head, Item, Link, RecordKind, RecordStatus, file, header, row,
+};
 use crate::io::digest::Digest;
 use crate::io::files;
-use crate::migration::read::{Guess, Sample, Tree, Wanted, sniff, tree};
+use crate::migration::read::{Guess, Sample, Tree, Wanted, sniff};
 use crate::migration::{Draft, Out, Source, System};
 use crate::{Finding, Reason, Result, clock, limits, platform};
 
 const PROJECT: &str = "project.yaml";
 
 /// The key in `extra` of a digest of what a record was made from.
-pub(crate) const CHECKSUM: &str = "haft_sha256";
+const CHECKSUM: &str = "haft_sha256";
 
 /// The ids that the target already has, each with the project that it was imported from.
 pub(crate) type Taken = HashMap<String, Option<String>>;
@@ -38,11 +38,11 @@ struct Found {
     entries: Vec<Entry>,
     terms: Vec<Term>,
     /// Lines that were passed over.
-    oddities: Vec<Mistake>,
+    skipped_lines: Vec<LineError>,
 }
 
-/// A record, after the name of its file.
-type Filed<'a> = (&'a str, Entry);
+/// The name of a file, and a record in it.
+type InFile<'a> = (&'a str, Entry);
 
 /// An entry of a term map.
 #[derive(Default)]
@@ -71,10 +71,8 @@ pub(super) fn read(Source { path, taken, .. }: &Source, out: &mut Out<'_>) -> Re
     for (name, mut entry) in entries {
         let file = tree.path(name);
         for link in entry.head.links.iter().filter(|link| !own.contains(&link.to)) {
-            let message = format!(
-                "the link \"{}\" of {} is kept, but the folder has no {}",
-                link.relation, entry.head.id, link.to
-            );
+            let (id, Link { relation, to }) = (&entry.head.id, link);
+            let message = format!("the link \"{relation}\" of {id} is kept, but the folder has no {to}");
             out.warn(Reason::DanglingLink, &file, message)?;
         }
         entry.head.about.iter_mut().for_each(|name| *name = composed(name));
@@ -82,13 +80,10 @@ pub(super) fn read(Source { path, taken, .. }: &Source, out: &mut Out<'_>) -> Re
             entities.entry(name.clone()).or_insert_with(|| Term { name: name.clone(), ..Term::default() });
         }
         let id = entry.head.id.clone();
-        project.claim(&mut entry.head, taken);
+        project.qualify_ids(&mut entry.head, taken);
         if entry.head.id != id {
-            out.warn(
-                Reason::IrregularSource,
-                &file,
-                format!("another project has the id {id}, so here it is {}", entry.head.id),
-            )?;
+            let message = format!("another project has the id {id}, so here it is {}", entry.head.id);
+            out.warn(Reason::IrregularSource, &file, message)?;
         }
         let checksum = entry.details.extra.get(CHECKSUM).cloned().unwrap_or_default();
         let mut draft = project.draft(id, &entry.into());
@@ -101,7 +96,7 @@ pub(super) fn read(Source { path, taken, .. }: &Source, out: &mut Out<'_>) -> Re
     out.leave_out_others(&tree, "it holds no record")
 }
 
-fn read_files<'t>(tree: &'t Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec<Filed<'t>>, Vec<Term>)> {
+fn read_files<'t>(tree: &'t Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec<InFile<'t>>, Vec<Term>)> {
     let (mut entries, mut terms, mut faults) = (Vec::new(), Vec::new(), 0);
     for name in tree.names().filter(|name| *name != PROJECT) {
         out.control.check()?;
@@ -111,12 +106,9 @@ fn read_files<'t>(tree: &'t Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec
                 out.leave_out(&file, "it holds no record")?
             }
             Ok(mut found) => {
-                for (line, why) in found.oddities {
-                    out.warn(
-                        Reason::IrregularSource,
-                        &file,
-                        format!("line {line} of the header is only kept as text: {why}"),
-                    )?;
+                for (line, why) in found.skipped_lines {
+                    let message = format!("line {line} of the header is only kept as text: {why}");
+                    out.warn(Reason::IrregularSource, &file, message)?;
                 }
                 entries.extend(found.entries.into_iter().map(|entry| (name, entry)));
                 terms.append(&mut found.terms);
@@ -133,12 +125,12 @@ fn read_files<'t>(tree: &'t Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec
     Ok((entries, terms))
 }
 
-fn read_file(name: &str, bytes: &[u8]) -> Result<Found, Mistake> {
+fn read_file(name: &str, bytes: &[u8]) -> Result<Found, LineError> {
     // Half the limit leaves room for the values that a record repeats from its body.
     if bytes.len() > limits::TYPED_RECORD_BYTES / 2 {
         return Err((0, format!("the file is larger than {} bytes", limits::TYPED_RECORD_BYTES / 2)));
     }
-    let text = file::with_lf(&files::decode(bytes).ok_or((0, tree::NOT_TEXT.to_owned()))?);
+    let text = file::with_lf(&files::decode(bytes).ok_or((0, files::NOT_TEXT.to_owned()))?);
     header::refuse_conflicts(&text)?;
     let found = if name.starts_with("specs/") { specs::read(&text)? } else { artifact::read(name, &text)? };
     found.entries.iter().try_for_each(|entry| entry.check_shape().map_err(|(_, why)| (0, why)))?;
@@ -154,15 +146,15 @@ struct Origin {
 
 impl Origin {
     fn of(tree: &Tree, path: &Path) -> Result<Self> {
-        let bytes = tree.has(PROJECT).then(|| tree.bytes(PROJECT)).transpose()?.unwrap_or_default();
+        let bytes = if tree.has(PROJECT) { tree.bytes(PROJECT)? } else { Vec::new().into() };
         let text = file::with_lf(&files::decode(&bytes).unwrap_or_default());
         let id = header::pairs(&text, 1).0.iter().find(|pair| pair.key == "id").map(|pair| plain_id(&pair.text()));
         let repository = || Some(plain_id(platform::real_path(path).ok()?.parent()?.file_name()?.to_str()?));
         Ok(Self { is_global: id.is_some(), id: id.or_else(repository).unwrap_or("haft".into()) })
     }
 
-    /// Haft's older ids and those of its specifications repeat from project to project.
-    fn claim(&self, head: &mut Head, taken: &Taken) {
+    /// Qualifies an id that another project has. Haft's older ids and those of its specifications repeat.
+    fn qualify_ids(&self, head: &mut Head, taken: &Taken) {
         for id in head.links.iter_mut().map(|link| &mut link.to).chain([&mut head.id]) {
             let qualified = format!("{id}@{}", self.id);
             if taken.get(id).is_some_and(|holder| holder.as_ref() != Some(&self.id)) || taken.contains_key(&qualified) {
@@ -173,14 +165,14 @@ impl Origin {
     }
 
     fn declare(&self, Term { name, definition, aliases }: Term) -> Vec<Act> {
-        let act = |kind: &str, deed, alias: &str, reason| {
+        let act = |kind: &str, effect, alias: &str, reason| {
             let id = format!("{kind}-{}", Digest::of_joined(&[&self.id, &name, alias, reason]).short(20));
-            Act { id, deed, by: Author::Import, created_at: String::new(), reason: reason.to_owned() }
+            Act { id, effect, by: Author::Import, created_at: String::new(), reason: reason.to_owned() }
         };
-        let entity = Deed::Entity { entity: name.clone(), label: String::new(), context: String::new() };
+        let entity = Effect::Entity { entity: name.clone(), label: String::new(), context: String::new() };
         let aliases = aliases
             .iter()
-            .map(|alias| act("alias", Deed::Alias { entity: name.clone(), alias: alias.clone() }, alias, ""));
+            .map(|alias| act("alias", Effect::Alias { entity: name.clone(), alias: alias.clone() }, alias, ""));
         [act("entity", entity, "", &definition)].into_iter().chain(aliases).collect()
     }
 
@@ -211,13 +203,8 @@ fn plain_id(id: &str) -> String {
 
 /// A record that holds all of `body`, and is made from `source`.
 fn new_entry(id: &str, kind: RecordKind, body: &str, source: &str) -> Entry {
-    let mut entry = Entry {
-        head: Head::new(plain_id(id), kind, Author::Import, 1),
-        details: Details::default(),
-        body: file::as_body(body),
-    };
-    entry.details.extra.insert(CHECKSUM.into(), Digest::of(source).to_string());
-    entry
+    let details = Details { extra: [(CHECKSUM.into(), Digest::of(source).to_string())].into(), ..Details::default() };
+    Entry { head: Head::new(plain_id(id), kind, Author::Import, 1), details, body: file::as_body(body) }
 }
 
 /// Keeps a value that a record has no place for.

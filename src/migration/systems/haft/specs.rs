@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::artifact::{link, text, texts};
 use super::{Found, Term, keep, new_entry, set_status, set_validity};
-use crate::format::typed::header::Mistake;
+use crate::format::typed::header::LineError;
 use crate::format::typed::{RecordKind, Relation};
 use crate::format::yaml::Schema;
 use crate::migration::read::page;
@@ -19,7 +19,7 @@ struct Block {
     value: Value,
 }
 
-fn blocks(lines: &[&str]) -> Result<Vec<Block>, Mistake> {
+fn blocks(lines: &[&str]) -> Result<Vec<Block>, LineError> {
     let (mut blocks, mut heading, mut at) = (Vec::new(), None, 0);
     while let Some(line) = lines.get(at) {
         if let Some(info) = line.trim().strip_prefix("```") {
@@ -29,17 +29,11 @@ fn blocks(lines: &[&str]) -> Result<Vec<Block>, Mistake> {
                 let mistake = |why: String| (at as u64 + 1, why.replace("the front matter", "the block"));
                 let yaml =
                     lines[at + 1..][..length.ok_or_else(|| mistake("the block is not closed".into()))?].join("\n");
-                let json =
-                    page::front_matter(&yaml, Schema::Json, Path::new("")).map_err(|error| error.to_string()).flatten();
-                let value = json
-                    .and_then(|json| serde_json::from_str(&json).map_err(|error| error.to_string()))
-                    .map_err(mistake)?;
-                blocks.push(Block {
-                    start: heading.take().unwrap_or(at),
-                    fence: at,
-                    is_term_map: has("term-map"),
-                    value,
-                });
+                let json = page::front_matter(&yaml, Schema::Json, Path::new("")).map_err(|error| error.to_string());
+                let json = json.flatten().map_err(mistake)?;
+                let value = serde_json::from_str(&json).map_err(|error| mistake(error.to_string()))?;
+                let start = heading.take().unwrap_or(at);
+                blocks.push(Block { start, fence: at, is_term_map: has("term-map"), value });
             }
             at += length.map_or(0, |length| length + 1);
         } else if line.starts_with("##") {
@@ -50,7 +44,7 @@ fn blocks(lines: &[&str]) -> Result<Vec<Block>, Mistake> {
     Ok(blocks)
 }
 
-pub(super) fn read(source: &str) -> Result<Found, Mistake> {
+pub(super) fn read(source: &str) -> Result<Found, LineError> {
     let (lines, mut found) = (Vec::from_iter(source.lines()), Found::default());
     let blocks = blocks(&lines)?;
     for (index, Block { start, fence, is_term_map, value }) in blocks.iter().enumerate() {
@@ -85,9 +79,6 @@ fn term(entry: &Value) -> Option<Term> {
     if !not.is_empty() {
         definition += &format!(" Not: {}.", not.join("; "));
     }
-    (!name.is_empty()).then(|| Term {
-        name,
-        definition: definition.trim().to_owned(),
-        aliases: texts(&entry["aliases"]),
-    })
+    let (definition, aliases) = (definition.trim().to_owned(), texts(&entry["aliases"]));
+    (!name.is_empty()).then_some(Term { name, definition, aliases })
 }

@@ -20,7 +20,7 @@ const MEMORY_ID: &str = "CAST(memory_id AS TEXT)";
 /// The table, and the SQL for each of its columns that matters.
 pub(super) struct Layout {
     table: &'static str,
-    /// Text, event, deletion flag, birth, change, actor and role.
+    /// Text, event, deletion flag, creation time, update time, actor and role.
     columns: [&'static str; 7],
 }
 
@@ -33,10 +33,10 @@ pub(super) fn layout(database: &Database) -> Result<Option<Layout>> {
         if let (Some(_), Some(text), Some(event)) = essential {
             let optional: [&[_]; 5] =
                 [&["is_deleted"], &["created_at", "timestamp"], &["updated_at", "timestamp"], &["actor_id"], &["role"]];
-            let [deleted, born, changed, actor, role] = optional.map(|names| first(names).unwrap_or("NULL"));
+            let [deleted, created, changed, actor, role] = optional.map(|names| first(names).unwrap_or("NULL"));
             let has_both = text == "new_memory" && first(&["new_value"]).is_some();
             let text = if has_both { "coalesce(new_memory, new_value)" } else { text };
-            return Ok(Some(Layout { table, columns: [text, event, deleted, born, changed, actor, role] }));
+            return Ok(Some(Layout { table, columns: [text, event, deleted, created, changed, actor, role] }));
         }
     }
     Ok(None)
@@ -70,7 +70,7 @@ impl History {
         mut visit: impl FnMut(&str, Option<Result<Draft, String>>) -> Result<()>,
     ) -> Result<()> {
         let Layout { table, columns } = &self.layout;
-        let (mut seen, mut births) = (HashSet::new(), None);
+        let (mut seen, mut creation_times) = (HashSet::new(), None);
         let sql = format!("SELECT rowid, {MEMORY_ID}, {} FROM {table} ORDER BY rowid DESC", columns.join(", "));
         self.database.each(&sql, [], |row| {
             let rowid = cell(row, 0).as_i64().unwrap_or_default();
@@ -79,15 +79,15 @@ impl History {
                 return Ok(());
             }
             let mut state = last_state(id, row);
-            // Only where the layout has one time for each event, or none, is the birth on an earlier row.
+            // Only where the layout has one time for each event, or none, is the creation time on an earlier row.
             if let Some(Ok(draft)) = &mut state
                 && (draft.created_at.is_none() || columns[3] == columns[4])
             {
-                let births = match &mut births {
-                    Some(births) => births,
-                    none => none.insert(self.births()?),
+                let creation_times = match &mut creation_times {
+                    Some(creation_times) => creation_times,
+                    none => none.insert(self.creation_times()?),
                 };
-                draft.created_at = births.remove(&xxh3_128(id.as_bytes())).flatten();
+                draft.created_at = creation_times.remove(&xxh3_128(id.as_bytes())).flatten();
             }
             let place = |problem| format!("row {rowid}, memory {}: {problem}", excerpt(id));
             visit(id, state.map(|state| state.map_err(place)))
@@ -95,14 +95,14 @@ impl History {
     }
 
     /// The time on the first row of each memory, by the hash of its id.
-    fn births(&self) -> Result<HashMap<u128, Option<String>>> {
-        let (Layout { table, columns }, mut births) = (&self.layout, HashMap::new());
+    fn creation_times(&self) -> Result<HashMap<u128, Option<String>>> {
+        let (Layout { table, columns }, mut creation_times) = (&self.layout, HashMap::new());
         self.database.each(&format!("SELECT {MEMORY_ID}, {} FROM {table} ORDER BY rowid", columns[3]), [], |row| {
             let id = xxh3_128(text(row, 0).unwrap_or_default().as_bytes());
-            births.entry(id).or_insert_with(|| time(row, 1));
+            creation_times.entry(id).or_insert_with(|| time(row, 1));
             Ok(())
         })?;
-        Ok(births)
+        Ok(creation_times)
     }
 }
 

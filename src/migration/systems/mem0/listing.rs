@@ -26,7 +26,7 @@ fn memories(value: &str) -> Option<Vec<&str>> {
     }
 }
 
-pub(crate) fn fits(value: &str) -> bool {
+pub(super) fn fits(value: &str) -> bool {
     memories(value).is_some_and(|items| items.is_empty() || items.iter().any(|item| Object::of(item).has("memory")))
 }
 
@@ -69,7 +69,9 @@ fn to_draft(item: &str) -> Result<Draft, String> {
     // The platform also gives instants.
     let instant = item.text("expiration_date");
     memory::take_own_keys(&mut draft, &mut item, true);
-    draft.expire(instant.filter(|_| draft.expires.is_none()));
+    if draft.expires.is_none() {
+        draft.expire(instant);
+    }
     draft.tags = item.take_texts("categories");
     item.take("metadata").unwrap_or_default().clone_into(&mut draft.metadata);
     item.take("score");
@@ -86,15 +88,14 @@ pub(crate) fn to_item(memory: &Memory<'_>, id: &str) -> String {
     let own_keys =
         OWN_KEYS.map(|(key, _)| key).into_iter().filter(|key| !matches!(*key, "user_id" | "expiration_date"));
     members.extend(own_keys.filter_map(|key| Some((key, origin.get(key)?.to_owned()))));
-    for (key, field) in
-        [("user_id", Field::Namespace), ("created_at", Field::CreatedAt), ("updated_at", Field::UpdatedAt)]
-    {
-        members.extend(Some(record.text(field)).filter(|text| !text.is_empty()).map(|text| (key, json::quote(text))));
+    let fields = [("user_id", Field::Namespace), ("created_at", Field::CreatedAt), ("updated_at", Field::UpdatedAt)];
+    for (key, field) in fields.into_iter().filter(|&(_, field)| !record.text(field).is_empty()) {
+        members.push((key, json::quote(record.text(field))));
     }
     members.push(("metadata", record.text(Field::Metadata).to_owned()));
-    members.extend(
-        Some(record.text(Field::Tags)).filter(|&tags| tags != "[]").map(|tags| ("categories", tags.to_owned())),
-    );
+    if record.text(Field::Tags) != "[]" {
+        members.push(("categories", record.text(Field::Tags).to_owned()));
+    }
     // Mem0 knows no archive, and only whole days. Neither may bring a memory back.
     let day = SignedDuration::from_hours(24);
     let last_moment = match memory.expires() {

@@ -1,4 +1,4 @@
-//! The fields of a Mem0 memory, as vector stores and listings spell them.
+//! The fields of a Mem0 memory, as vector stores and listings name them.
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -7,7 +7,7 @@ use crate::format::record::json;
 use crate::migration::read::{Object, object};
 use crate::migration::{Draft, System};
 
-/// The keys that Mem0 gives a meaning, each with its spelling in the Node SDK.
+/// The keys that Mem0 gives a meaning, each with its name in the Node SDK.
 pub(super) const OWN_KEYS: [(&str, &str); 7] = [
     ("user_id", "userId"),
     ("agent_id", "agentId"),

@@ -121,22 +121,19 @@ impl Files {
             (key, None) => out.absent(key, Absence::Deleted),
             (key, Some(_)) if self.store.is_some() && !self.with_logged => {
                 out.absent(key, Absence::OnlyLogged)?;
-                out.leave_out(
-                    path,
-                    format!("{id} is alive in the history, but not in the vector store (see --include-history)"),
-                )
+                let why = format!("{id} is alive in the history, but not in the vector store (see --include-history)");
+                out.leave_out(path, why)
             }
             (_, Some(draft)) => out.entry(path, 0, draft),
         })?;
-        match out.count() - in_store {
-            0 => Ok(()),
-            count => {
-                let message = format!(
-                    "the owners, metadata and expiry of {count} memories are unknown: a history file does not hold them"
-                );
-                out.warn(Reason::OwnersUnknown, path, message)
-            }
+        let count = out.count() - in_store;
+        if count == 0 {
+            return Ok(());
         }
+        let message = format!(
+            "the owners, metadata and expiry of {count} memories are unknown: a history file does not hold them"
+        );
+        out.warn(Reason::OwnersUnknown, path, message)
     }
 }
 
@@ -186,7 +183,9 @@ fn choose(
             shares_an_id |= out.has_sent(out.key(id));
             Ok(())
         })?;
-        related.extend(shares_an_id.then(|| store.clone()));
+        if shares_an_id {
+            related.push(store.clone());
+        }
     }
     only(if related.is_empty() { stores.into_iter().filter(is_of_same_sdk).collect() } else { related }, path, SEVERAL)
 }

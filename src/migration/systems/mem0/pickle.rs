@@ -18,7 +18,7 @@ pub(super) enum Problem {
     NoPoint,
     #[error("nests deeper than {} levels, or contains itself", limits::NESTING)]
     TooDeep,
-    #[error("spells a value out of all proportion to its size")]
+    #[error("expands to a value out of all proportion to its size")]
     TooLarge,
 }
 
@@ -33,7 +33,7 @@ type Result<T> = std::result::Result<T, Problem>;
 #[derive(Clone, Copy)]
 enum Value<'a> {
     None,
-    Truth(bool),
+    Bool(bool),
     Integer(i32),
     /// Two's complement, little-endian.
     Long(&'a [u8]),
@@ -177,22 +177,22 @@ impl<'a> Pickle<'a> {
         Ok(match opcode {
             b'G' => Value::Float(f64::from_be_bytes(self.array()?)), // BINFLOAT
             b'N' => Value::None,
-            0x88 | 0x89 => Value::Truth(opcode == 0x88), // NEWTRUE, NEWFALSE
+            0x88 | 0x89 => Value::Bool(opcode == 0x88), // NEWTRUE, NEWFALSE
             b'K' => Value::Integer(u8::from_le_bytes(self.array()?).into()), // BININT1
             b'M' => Value::Integer(u16::from_le_bytes(self.array()?).into()), // BININT2
             b'J' => Value::Integer(i32::from_le_bytes(self.array()?)), // BININT
-            0x8a => Value::Long(self.counted(1)?),       // LONG1
-            0x8b => Value::Long(self.counted(4)?),       // LONG4
-            0x8c => Value::Text(self.counted(1)?),       // SHORT_BINUNICODE
-            b'X' => Value::Text(self.counted(4)?),       // BINUNICODE
-            0x8d => Value::Text(self.counted(8)?),       // BINUNICODE8
-            b'C' => Value::Bytes(self.counted(1)?),      // SHORT_BINBYTES
-            b'B' => Value::Bytes(self.counted(4)?),      // BINBYTES
+            0x8a => Value::Long(self.counted(1)?),      // LONG1
+            0x8b => Value::Long(self.counted(4)?),      // LONG4
+            0x8c => Value::Text(self.counted(1)?),      // SHORT_BINUNICODE
+            b'X' => Value::Text(self.counted(4)?),      // BINUNICODE
+            0x8d => Value::Text(self.counted(8)?),      // BINUNICODE8
+            b'C' => Value::Bytes(self.counted(1)?),     // SHORT_BINBYTES
+            b'B' => Value::Bytes(self.counted(4)?),     // BINBYTES
             0x8e | 0x96 => Value::Bytes(self.counted(8)?), // BINBYTES8, BYTEARRAY8
             b'}' => self.add(Node { is_mapping: true, ..Node::default() }), // EMPTY_DICT
             b']' | b')' | 0x8f => self.sequence(Some(0))?, // EMPTY_LIST, EMPTY_TUPLE, EMPTY_SET
             0x85..=0x87 => self.sequence(Some(usize::from(opcode - 0x84)))?, // TUPLE1 to TUPLE3
-            b't' | 0x91 => self.sequence(None)?,         // TUPLE, FROZENSET
+            b't' | 0x91 => self.sequence(None)?,        // TUPLE, FROZENSET
             // BINGET, LONG_BINGET
             b'h' | b'j' => {
                 let index = self.number(if opcode == b'h' { 1 } else { 4 })?;
@@ -227,10 +227,8 @@ impl<'a> Pickle<'a> {
 
     fn member(&self, mapping: Value<'a>, name: &str) -> Option<Value<'a>> {
         let pairs = self.node(mapping).filter(|node| node.is_mapping)?.items.as_chunks().0;
-        pairs
-            .iter()
-            .rfind(|[key, _]| matches!(key, Value::Text(key) if *key == name.as_bytes()))
-            .map(|[_, value]| *value)
+        let pair = pairs.iter().rfind(|[key, _]| matches!(key, Value::Text(key) if *key == name.as_bytes()));
+        pair.map(|[_, value]| *value)
     }
 
     fn arguments(&self, node: &Node<'a>) -> &[Value<'a>] {
@@ -247,7 +245,7 @@ impl<'a> Pickle<'a> {
             _ if out.len() > self.budget => return Err(Problem::TooLarge),
             _ if depth > limits::NESTING => return Err(Problem::TooDeep),
             Value::None => *out += "null",
-            Value::Truth(truth) => *out += if truth { "true" } else { "false" },
+            Value::Bool(truth) => *out += if truth { "true" } else { "false" },
             Value::Integer(number) => *out += itoa::Buffer::new().format(number),
             Value::Long(bytes) => *out += &decimal(bytes)?,
             Value::Float(number) => *out += &json::float(number),
@@ -312,7 +310,7 @@ impl<'a> Pickle<'a> {
         Ok(())
     }
 
-    /// The usual spelling of a UUID, a date or a time.
+    /// The usual text of a UUID, a date or a time.
     fn standard_text(&self, node: &Node<'a>) -> Option<String> {
         let date = |[high, low, month, day]: [u8; 4]| {
             format!("{:04}-{:02}-{day:02}", u16::from_be_bytes([high, low]), month & 127)
@@ -367,7 +365,9 @@ fn decimal(bytes: &[u8]) -> Result<String> {
         for group in &mut groups {
             (*group, carry) = ((*group * factor + carry) % BASE, (*group * factor + carry) / BASE);
         }
-        groups.extend((carry > 0).then_some(carry));
+        if carry > 0 {
+            groups.push(carry);
+        }
     };
     bytes.iter().rev().for_each(|&byte| multiply_and_add(256, u64::from(if is_negative { !byte } else { byte })));
     multiply_and_add(1, is_negative.into());

@@ -89,11 +89,10 @@ impl VectorStore {
         let meta = path.join("meta.json");
         let text = files::read_text(&meta, limits::MANIFEST_BYTES, Reason::DamagedSource)?;
         let Some(collections) = json::check_text(&text).ok().and_then(|()| json::member(&text, "collections")) else {
-            return if path.join("collection").is_dir() {
-                Err(damaged(&meta, "it lists no collections"))
-            } else {
-                Ok(None)
-            };
+            if path.join("collection").is_dir() {
+                return Err(damaged(&meta, "it lists no collections"));
+            }
+            return Ok(None);
         };
         let mut databases = Vec::new();
         for (name, _) in json::members(collections) {
@@ -114,7 +113,7 @@ impl VectorStore {
     }
 
     pub(super) fn read(&self, out: &mut Out<'_>) -> Result<()> {
-        let mut strangers = 0;
+        let mut foreign = 0;
         for (file, name) in &self.databases {
             let exists = |other: &str| self.is_node() || files::folder_of(file).with_file_name(other).is_dir();
             if is_internal(name, exists) {
@@ -124,17 +123,16 @@ impl VectorStore {
             let missing =
                 || damaged(file, format!("the database of the collection {name} is missing, or is no database"));
             let database = &Database::open(file, out.control)?.ok_or_else(missing)?;
-            let mut points =
-                Points { database, out, collection: name.clone(), kind: self.kind, strangers: &mut strangers };
+            let mut points = Points { database, out, collection: name.clone(), kind: self.kind, foreign: &mut foreign };
             match self.kind {
                 Kind::Qdrant => points.read_qdrant()?,
                 Kind::Chroma => points.read_chroma()?,
                 Kind::Node => points.read_node()?,
             }
         }
-        if strangers > 0 && out.count() == 0 {
+        if foreign > 0 && out.count() == 0 {
             let message =
-                format!("none of its {strangers} points is a Mem0 memory: this vector store is another program's");
+                format!("none of its {foreign} points is a Mem0 memory: this vector store is another program's");
             return Err(Error::refuse(Reason::WrongSource, &self.path, message));
         }
         Ok(())
@@ -148,17 +146,16 @@ struct Points<'a, 'o> {
     collection: String,
     kind: Kind,
     /// How many points were not Mem0's.
-    strangers: &'a mut u64,
+    foreign: &'a mut u64,
 }
 
 impl Points<'_, '_> {
     fn send(&mut self, id: String, payload: &str) -> Result<()> {
         let (path, payload) = (&self.database.path, Object::checked(payload));
         if payload.as_ref().is_ok_and(|payload| !payload.has("data")) {
-            *self.strangers += 1;
-            return self
-                .out
-                .leave_out(path, format!("the point {} in {} has no text of Mem0's", excerpt(&id), self.collection));
+            *self.foreign += 1;
+            let why = format!("the point {} in {} has no text of Mem0's", excerpt(&id), self.collection);
+            return self.out.leave_out(path, why);
         }
         let in_point = |problem| format!("point {}: {problem}", excerpt(&id));
         let mut draft = payload.and_then(|payload| memory::from_payload(id.clone(), payload, self.kind == Kind::Node));
@@ -167,8 +164,10 @@ impl Points<'_, '_> {
                 draft.keep_text("collection", &self.collection);
             }
             // A collection that was copied has the ids of the first.
-            draft.key = self.out.has_sent(self.out.key(&id)).then(|| format!("{}/{id}", self.collection));
-            draft.identifier.extend(draft.key.as_ref().map(|_| format!("@{}", self.collection)));
+            if self.out.has_sent(self.out.key(&id)) {
+                draft.key = Some(format!("{}/{id}", self.collection));
+                draft.identifier += &format!("@{}", self.collection);
+            }
         }
         self.out.entry(path, 0, draft.map_err(in_point))
     }
@@ -192,10 +191,8 @@ impl Points<'_, '_> {
 
     fn read_node(&mut self) -> Result<()> {
         self.database.each("SELECT rowid, CAST(id AS TEXT), payload FROM vectors ORDER BY rowid", [], |row| {
-            match (
-                text(row, 1),
-                text(row, 2).filter(|json| serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok()),
-            ) {
+            let payload = text(row, 2).filter(|json| serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok());
+            match (text(row, 1), payload) {
                 (Some(id), Some(payload)) => self.send(id.to_owned(), payload.trim()),
                 _ => self.unreadable(row, Reason::InvalidRecord, "it has no id, or its payload is not JSON"),
             }
@@ -220,10 +217,7 @@ impl Points<'_, '_> {
         collections.iter().try_for_each(|[id, name]| {
             name.clone_into(&mut self.collection);
             if is_internal(name, |other| collections.iter().any(|[_, name]| name == other)) {
-                return self.out.leave_out(
-                    &database.path,
-                    format!("the collection {} is Mem0's own bookkeeping", self.collection),
-                );
+                return self.out.leave_out(&database.path, format!("the collection {name} is Mem0's own bookkeeping"));
             }
             let points = "SELECT e.id, e.embedding_id FROM embeddings e JOIN segments s ON s.id = e.segment_id
                           WHERE s.collection = ?1 ORDER BY e.id";

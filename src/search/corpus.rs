@@ -1,4 +1,4 @@
-//! What every search of one state of a store needs to know, read once.
+//! The statistics and caches that all searches of one state of a store share.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, Result};
 
 use super::index::Index;
-use super::lookup::Entry;
+use super::lookup::TermRows;
 use super::postings::Postings;
-use super::shelf::{ROOM, Shelf};
+use super::texts::{CACHE_BYTES, FoldedTexts};
 use super::words;
 use crate::format::record::Field;
 use crate::store::fulltext;
@@ -18,28 +18,28 @@ use crate::store::shape::Shape;
 /// How many texts the average length is taken from.
 const SAMPLE: usize = 128;
 
-pub(super) struct Survey {
+pub(super) struct Corpus {
     pub(super) is_index_complete: bool,
     pub(super) row_count: u64,
     pub(super) last_row: i64,
     /// In bytes.
     pub(super) average_length: f32,
-    pub(super) identifiers: Shelf,
+    pub(super) identifiers: FoldedTexts,
     /// The summaries of rows without text.
-    pub(super) summaries: Shelf,
-    /// The stretches of text whose words the index cannot tell apart.
-    pub(super) unspaced: Shelf,
+    pub(super) summaries: FoldedTexts,
+    /// The parts of texts that the index cannot split into words.
+    pub(super) unspaced: FoldedTexts,
     may_hide_words: OnceLock<bool>,
     /// The terms looked up so far.
-    pub(super) entries: Cache<Entry>,
-    /// The index's rows for common words, each up to some rowid. They outlast the addition of rows.
+    pub(super) entries: Cache<TermRows>,
+    /// The postings of common words, each up to some rowid. They stay valid when rows are added.
     pub(super) common: Arc<Cache<(Arc<Postings>, i64)>>,
 }
 
-/// Values by a text. When it is full, it starts again.
-pub(super) struct Cache<T>(Mutex<Held<T>>);
+/// A cache that is emptied when it is full.
+pub(super) struct Cache<T>(Mutex<Contents<T>>);
 
-struct Held<T> {
+struct Contents<T> {
     /// Each with its size.
     values: HashMap<String, (T, usize)>,
     bytes: usize,
@@ -47,17 +47,17 @@ struct Held<T> {
 
 impl<T: Clone> Cache<T> {
     fn new() -> Self {
-        Self(Mutex::new(Held { values: HashMap::new(), bytes: 0 }))
+        Self(Mutex::new(Contents { values: HashMap::new(), bytes: 0 }))
     }
 
     pub(super) fn get(&self, key: &str) -> Option<T> {
         self.0.lock().values.get(key).map(|(value, _)| value.clone())
     }
 
-    /// `rows` are what makes the value large.
+    /// The size of `value` is taken to be that of its `rows`.
     pub(super) fn put(&self, key: &str, value: &T, rows: &Postings) {
-        let (size, Held { values, bytes }) = (size_of_val(rows.rows()) + key.len() + 256, &mut *self.0.lock());
-        if *bytes + size > ROOM {
+        let (size, Contents { values, bytes }) = (size_of_val(rows.rows()) + key.len() + 256, &mut *self.0.lock());
+        if *bytes + size > CACHE_BYTES {
             (*values, *bytes) = Default::default();
         }
         *bytes += size;
@@ -79,8 +79,8 @@ fn measure(connection: &Connection, shape: &Shape) -> Result<(i64, f32)> {
     connection.prepare_cached(&sql)?.query_one([], |row| Ok((row.get(0)?, row.get(1)?)))
 }
 
-impl Survey {
-    pub(super) fn take(connection: &Connection, shape: &Shape) -> Result<Self> {
+impl Corpus {
+    pub(super) fn read(connection: &Connection, shape: &Shape) -> Result<Self> {
         let is_index_complete = fulltext::is_complete(connection, shape)?;
         let (sizes, summary) = (Index::new(connection, is_index_complete).sizes(), shape.sql(Field::FactSummary));
         let count = format!("SELECT count(*) FROM {}", if is_index_complete { &sizes } else { "memories" });
@@ -95,17 +95,17 @@ impl Survey {
             row_count: connection.query_one(&count, [], |row| row.get::<_, i64>(0))?.unsigned_abs(),
             last_row,
             average_length,
-            identifiers: Shelf::new("SELECT rowid AS row, identifier FROM memories".into(), words::fold_into),
-            summaries: Shelf::new(summaries, words::fold_into),
-            unspaced: Shelf::new("SELECT rowid AS row, fact_text FROM memories".into(), words::fold_beyond_index),
+            identifiers: FoldedTexts::new("SELECT rowid AS row, identifier FROM memories".into(), words::fold_into),
+            summaries: FoldedTexts::new(summaries, words::fold_into),
+            unspaced: FoldedTexts::new("SELECT rowid AS row, fact_text FROM memories".into(), words::fold_beyond_index),
             may_hide_words: OnceLock::new(),
             entries: Cache::new(),
             common: Cache::new().into(),
         })
     }
 
-    /// The survey of the same store with more rows, for the cost of reading those.
-    pub(super) fn grown(&self, connection: &Connection, shape: &Shape) -> Result<Self> {
+    /// The same after rows were added. Only the new rows are read.
+    pub(super) fn extended(&self, connection: &Connection, shape: &Shape) -> Result<Self> {
         let new = "SELECT count(*), coalesce(max(length(fact_text) != octet_length(fact_text)), 0) FROM memories WHERE rowid > ?";
         let (added, has_non_ascii): (i64, bool) =
             connection.prepare_cached(new)?.query_one([self.last_row], |row| Ok((row.get(0)?, row.get(1)?)))?;
@@ -116,18 +116,18 @@ impl Survey {
             row_count: self.row_count + added.unsigned_abs(),
             last_row,
             average_length,
-            identifiers: self.identifiers.grown(connection, self.last_row)?,
-            summaries: self.summaries.grown(connection, self.last_row)?,
-            unspaced: self.unspaced.grown(connection, self.last_row)?,
+            identifiers: self.identifiers.extended(connection, self.last_row)?,
+            summaries: self.summaries.extended(connection, self.last_row)?,
+            unspaced: self.unspaced.extended(connection, self.last_row)?,
             may_hide_words: still_known.map_or_else(OnceLock::new, |&hides| hides.into()),
             entries: Cache::new(),
             common: self.common.clone(),
         })
     }
 
-    /// Fills the shelves that every search needs, through another connection to the same state.
+    /// Reads the texts that every search needs, through another connection to the same state.
     pub(super) fn read_ahead(&self, connection: &Connection) -> Result<()> {
-        [&self.identifiers, &self.summaries].iter().try_for_each(|shelf| shelf.visit(connection, |_| ()))
+        [&self.identifiers, &self.summaries].iter().try_for_each(|texts| texts.visit(connection, |_| ()))
     }
 
     pub(super) fn may_hide_words(&self, index: Index<'_>) -> Result<bool> {

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use super::Records;
-use super::view::View;
+use super::{Records, View};
 use crate::io::files;
 use crate::store::load::create_store;
 use crate::workspace::STORE;

@@ -3,11 +3,9 @@
 use std::collections::HashSet;
 
 use super::{CHECKSUM, Taken};
-use crate::format::typed::act::Item;
-use crate::format::typed::{file, row};
+use crate::format::typed::{Item, file, row};
 use crate::migration::{ImportOptions, ImportReport, Prune};
-use crate::records::Records;
-use crate::records::view::View;
+use crate::records::{Need, Records, View};
 use crate::store::transaction::Transaction;
 use crate::workspace::record_files::RECORDS;
 use crate::{Control, Error, Finding, Reason, Result};
@@ -20,7 +18,7 @@ impl View {
 
 impl Records {
     /// `import` runs the ordinary import. For a project it fills a scratch store, whose records then become files.
-    pub(crate) fn adopt(
+    pub(crate) fn import_typed(
         &self,
         options: &ImportOptions,
         control: &Control,
@@ -28,13 +26,12 @@ impl Records {
     ) -> Result<ImportReport> {
         let lock = self.lock(control)?;
         let Some(project) = &self.project else {
-            let taken = View::open(self, control)?.taken();
+            let taken = View::open(Need::All, self, control)?.taken();
             let report = import(options, taken)?;
-            return if options.dry_run {
-                Ok(report)
-            } else {
-                self.view_under(&lock, &Control::default()).map(|_| report)
-            };
+            if !options.dry_run {
+                self.view_under(&lock, &Control::default())?;
+            }
+            return Ok(report);
         };
         if options.prune != Prune::No || options.out.is_some() {
             return Err(Error::usage("an import into a project's record files takes neither --prune nor --out"));
@@ -42,7 +39,7 @@ impl Records {
         let (own, scratch) = (self.view_under(&lock, control)?, lock.scratch("import.sqlite"));
         let mut report =
             import(&ImportOptions { target: Some(scratch.clone()), dry_run: false, ..options.clone() }, own.taken())?;
-        let theirs = View::open(&Records { db: scratch.clone(), ..self.clone() }, control)?;
+        let theirs = View::open(Need::All, &Records { db: scratch.clone(), ..self.clone() }, control)?;
 
         let known = HashSet::<&String>::from_iter(own.graph.acts.iter().map(|act| &act.id));
         let mut items =
@@ -67,7 +64,7 @@ impl Records {
             let (path, held) = (format!("{RECORDS}/{name}"), own.file_of(item.id())?);
             if held.as_ref().map_or(project.record_path(&name)?.exists(), |held| *held != path) {
                 let message =
-                    format!("this file is in the way of importing {}; mend it, or name it after its id", item.id());
+                    format!("this file is in the way of importing {}; fix it, or name it after its id", item.id());
                 return Err(Error::refuse(Reason::BrokenRecord, held.unwrap_or(path).as_ref(), message));
             }
         }
@@ -75,10 +72,8 @@ impl Records {
         for node in own.graph.nodes.iter().filter(|node| origin.is_some() && node.head.origin.as_ref() == origin) {
             if report.invalid == 0 && theirs.graph.find(&node.head.id).is_none() {
                 report.gone += 1;
-                report.warnings.push(
-                    Finding::new(Reason::IrregularSource, "it is gone from the source, and its file stays")
-                        .about(&node.head.id),
-                );
+                let message = "it is gone from the source, and its file stays";
+                report.warnings.push(Finding::new(Reason::IrregularSource, message).about(&node.head.id));
             }
         }
         report.skipped_dupes += report.imported.saturating_sub(items.len() as u64 + report.forgotten);

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::Records;
-use super::governing::{Ruling, Rulings};
+use super::governing::DecisionSummary;
 use crate::error::At;
 use crate::format::record::{Field, Record, Value};
 use crate::io::digest::Digest;
@@ -28,8 +28,8 @@ use crate::{Control, Error, Reason, Result, clock, redact};
 const SUMMARY_BYTES: usize = 500;
 
 impl Records {
-    /// Notes where a project with records lies. They work without that, so it may fail.
-    pub(super) fn announce(&self, has_records: bool) {
+    /// Lists a project with records for the index. Records work without that, so a failure is ignored.
+    pub(super) fn register(&self, has_records: bool) {
         let state = self.project.as_ref().and_then(|project| project.user.state.as_ref());
         let Some((folder, root)) = state.map(|state| state.join(PROJECTS)).zip(self.root.to_str()) else { return };
         let path = folder.join(Digest::of(root).short(32));
@@ -43,7 +43,7 @@ impl Records {
 }
 
 /// Its id is made of all that it says, so a summary that has changed is a new row.
-fn summary(root: &str, Ruling { record, text, .. }: Ruling) -> Record<'static> {
+fn summary(root: &str, DecisionSummary { record, text, .. }: DecisionSummary) -> Record<'static> {
     let (text, metadata) =
         (redact::cut(&text, SUMMARY_BYTES).into_owned(), json!({"status": record.standing.status}).to_string());
     let mut row = Record::default();
@@ -58,15 +58,15 @@ fn summary(root: &str, Ruling { record, text, .. }: Ruling) -> Record<'static> {
     row
 }
 
-/// The summaries of the project that `note` names. One that is gone is forgotten.
+/// The summaries of the project that the file `note` names. The note of a project that is gone is removed.
 fn summaries(note: &Path, user: &User, control: &Control) -> Result<Vec<Record<'static>>> {
     let root = files::read_text(note, 1 << 16, Reason::Io)?;
     let project = Project::at(PathBuf::from(&root), user.clone());
     if !project.local("")?.is_dir() && !project.record_path("")?.is_dir() {
         return fs::remove_file(note).at(note).map(|()| Vec::new());
     }
-    let rulings = Rulings(project.records()?.view(control)?).latest(usize::MAX)?;
-    Ok(rulings.into_iter().map(|ruling| summary(&root, ruling)).collect())
+    let decisions = project.records()?.view(control)?.latest_decisions(usize::MAX)?;
+    Ok(decisions.into_iter().map(|decision| summary(&root, decision)).collect())
 }
 
 /// Brings the index up to date with every project, and opens it. `None` if there is no project.

@@ -10,7 +10,7 @@ use super::words::Script;
 
 const PAGE_BYTES: usize = 256 << 10;
 /// How many bytes a cache may hold.
-pub(super) const ROOM: usize = 64 << 20;
+pub(super) const CACHE_BYTES: usize = 64 << 20;
 
 /// The folded texts of some rows, each followed by a NUL.
 #[derive(Clone, Default)]
@@ -20,18 +20,18 @@ pub(super) struct Page {
     rows: Vec<(usize, i64)>,
 }
 
-/// A place where a text was found.
-pub(super) struct Sighting<'a> {
+/// A place where a needle was found.
+pub(super) struct Occurrence<'a> {
     pub(super) row: i64,
-    /// The text and the rest of its last word.
+    /// The needle and the rest of its last word.
     pub(super) word: &'a str,
-    /// Whether nothing else stands in the row.
+    /// Whether `word` is the whole text of the row.
     pub(super) is_alone: bool,
 }
 
 impl Page {
-    /// Every place of a folded text that is not in the middle of a word.
-    pub(super) fn find<'a>(&'a self, needle: &'a str) -> impl Iterator<Item = Sighting<'a>> {
+    /// Every occurrence of a folded needle that does not start in the middle of a word.
+    pub(super) fn find<'a>(&'a self, needle: &'a str) -> impl Iterator<Item = Occurrence<'a>> {
         let is_letter = |character| Script::of(character) == Script::Spaced;
         let mut rows = self.rows.as_slice();
         memmem::find_iter(self.text.as_bytes(), needle).filter_map(move |at| {
@@ -46,76 +46,76 @@ impl Page {
             rows = &rows[rows.partition_point(|&(end, _)| end <= at)..];
             let &(_, row) = rows.first()?;
             let is_alone = (before.is_empty() || before.ends_with('\0')) && after.starts_with('\0');
-            Some(Sighting { row, word: &from[..from.len() - after.len()], is_alone })
+            Some(Occurrence { row, word: &from[..from.len() - after.len()], is_alone })
         })
     }
 }
 
-/// One kind of text of every row. Its pages are kept for the next search while they fit.
-pub(super) struct Shelf {
+/// One text of every row. Its pages are cached for the next search while they fit.
+pub(super) struct FoldedTexts {
     /// A query for the rowid, as `row`, and the text.
     sql: String,
     /// Appends what is to be kept of a text.
     fold: fn(&mut String, &str),
-    kept: Mutex<Kept>,
+    cached: Mutex<Cached>,
 }
 
 #[derive(Clone)]
-enum Kept {
+enum Cached {
     Unread,
     Pages(Vec<Arc<Page>>),
     TooLarge,
 }
 
-impl Kept {
+impl Cached {
     fn push(&mut self, page: Page) {
         let Self::Pages(pages) = self else { return };
         pages.push(page.into());
-        if pages.iter().map(|page| page.text.len() + size_of_val(page.rows.as_slice())).sum::<usize>() > ROOM {
+        if pages.iter().map(|page| page.text.len() + size_of_val(page.rows.as_slice())).sum::<usize>() > CACHE_BYTES {
             *self = Self::TooLarge;
         }
     }
 }
 
-impl Shelf {
+impl FoldedTexts {
     pub(super) fn new(sql: String, fold: fn(&mut String, &str)) -> Self {
-        Self { sql, fold, kept: Mutex::new(Kept::Unread) }
+        Self { sql, fold, cached: Mutex::new(Cached::Unread) }
     }
 
     pub(super) fn visit(&self, connection: &Connection, mut look: impl FnMut(&Page)) -> Result<()> {
-        let mut kept = self.kept.lock();
-        match kept.clone() {
-            Kept::Pages(pages) => {
-                drop(kept);
+        let mut cached = self.cached.lock();
+        match cached.clone() {
+            Cached::Pages(pages) => {
+                drop(cached);
                 pages.iter().for_each(|page| look(page));
                 Ok(())
             }
-            Kept::TooLarge => {
-                drop(kept);
+            Cached::TooLarge => {
+                drop(cached);
                 self.read(connection, &self.sql, [], Page::default(), |page| look(&page))
             }
             // Other searches wait for this one, rather than each read the same.
-            Kept::Unread => {
-                *kept = Kept::Pages(Vec::new());
+            Cached::Unread => {
+                *cached = Cached::Pages(Vec::new());
                 let read = self.read(connection, &self.sql, [], Page::default(), |page| {
                     look(&page);
-                    kept.push(page);
+                    cached.push(page);
                 });
-                read.inspect_err(|_| *kept = Kept::Unread)
+                read.inspect_err(|_| *cached = Cached::Unread)
             }
         }
     }
 
-    /// The same shelf with the rows after `last_row` as well.
-    pub(super) fn grown(&self, connection: &Connection, last_row: i64) -> Result<Self> {
-        let mut kept = self.kept.lock().clone();
-        if let Kept::Pages(pages) = &mut kept {
+    /// The same with the rows after `last_row` added.
+    pub(super) fn extended(&self, connection: &Connection, last_row: i64) -> Result<Self> {
+        let mut cached = self.cached.lock().clone();
+        if let Cached::Pages(pages) = &mut cached {
             // A small last page is filled further, so that pages stay few and copies cheap.
             let open = pages.pop_if(|page| page.text.len() < PAGE_BYTES / 16).map(Arc::unwrap_or_clone);
             let sql = format!("SELECT * FROM ({}) WHERE row > ?", self.sql);
-            self.read(connection, &sql, [last_row], open.unwrap_or_default(), |page| kept.push(page))?;
+            self.read(connection, &sql, [last_row], open.unwrap_or_default(), |page| cached.push(page))?;
         }
-        Ok(Self { sql: self.sql.clone(), fold: self.fold, kept: Mutex::new(kept) })
+        Ok(Self { sql: self.sql.clone(), fold: self.fold, cached: Mutex::new(cached) })
     }
 
     fn read(
