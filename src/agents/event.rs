@@ -22,7 +22,7 @@ pub(crate) struct Session {
     pub(crate) head: Option<String>,
     pub(crate) branch: Option<String>,
     /// Whether another agent, and no person, gave the prompts.
-    pub(crate) is_subagent: bool,
+    pub(super) is_subagent: bool,
     pub(crate) bytes: u64,
     pub(crate) omissions: BTreeMap<Omission, Occurrences>,
 }
@@ -90,7 +90,7 @@ pub(crate) enum Event<'a> {
 }
 
 impl Event<'_> {
-    pub(crate) fn is_entry(&self) -> bool {
+    pub(super) fn is_entry(&self) -> bool {
         use Event::*;
         !matches!(
             self,

@@ -91,7 +91,7 @@ pub(crate) fn read<T>(
 ) -> Result<(Session, T)> {
     let parts = transcript.parts()?;
     let mut pass = |cancelled: &[Range<u64>]| {
-        control.begin(Phase::Reading, parts.iter().map(|part| part.progress_bytes()).sum());
+        control.begin(Phase::Reading, parts.iter().map(|part| part.file_bytes.min(part.text_bytes)).sum());
         let mut found = (Session::default(), Vec::new());
         let output = listen(&mut |listener| {
             found = Pass { transcript, parts: &parts, cancelled, from: None, control }.run(listener)?;

@@ -46,7 +46,7 @@ pub(super) struct Part {
     /// Where to begin, in a plain file.
     pub(super) start: u64,
     /// How much of the unpacked text to read.
-    text_bytes: u64,
+    pub(super) text_bytes: u64,
     pub(super) lacks_ancestor: bool,
 }
 
@@ -54,10 +54,6 @@ impl Part {
     fn whole(path: &Path) -> Result<Self> {
         let file_bytes = fs::metadata(path).at(path)?.len();
         Ok(Self { path: path.to_owned(), file_bytes, start: 0, text_bytes: u64::MAX, lacks_ancestor: false })
-    }
-
-    pub(super) fn progress_bytes(&self) -> u64 {
-        self.file_bytes.min(self.text_bytes)
     }
 
     fn text(&self) -> io::Result<Box<dyn Read + Send>> {

@@ -192,7 +192,7 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    pub(crate) fn downgrade(&mut self, reason: impl Into<String>) {
+    pub(super) fn downgrade(&mut self, reason: impl Into<String>) {
         if self.level == ReadinessLevel::Ready {
             self.level = ReadinessLevel::ReviewRecommended;
         }

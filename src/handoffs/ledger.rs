@@ -25,7 +25,7 @@ pub(crate) struct Receipt {
 
 impl Store {
     /// Whether the ledger has this handoff. An old store has no ledger.
-    pub(crate) fn has_handoff(&self, package_id: &str) -> Result<bool> {
+    pub(super) fn has_handoff(&self, package_id: &str) -> Result<bool> {
         if self.shape.object("handoff_ledger").is_none() {
             return Ok(false);
         }

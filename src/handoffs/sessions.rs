@@ -49,50 +49,34 @@ pub struct SessionInfo {
     pub reason: String,
 }
 
-/// Best first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
-    Current,
-    InProject,
-    Elsewhere,
-}
-
 /// Lists sessions: the caller's own first, then the latest. Those in which nothing was asked come last.
 pub fn sessions(options: &SessionsOptions, control: &Control) -> Result<Vec<SessionInfo>> {
     let project = options.project.as_deref().map(|folder| platform::real_path(folder).at(folder)).transpose()?;
     let root = project.as_deref().map(project_root);
-    let fit = |found: &Transcript| {
-        let folder = found.session.project.as_deref().map(Path::new);
-        if root.is_some_and(|root| !folder.is_some_and(|folder| belongs_to(folder, root))) {
-            None
-        } else if options.current.contains(&found.session.id) {
-            Some(Fit::Current)
-        } else {
-            Some(if root.is_some() { Fit::InProject } else { Fit::Elsewhere })
-        }
+    let is_wanted = |found: &Transcript| {
+        root.is_none_or(|root| found.session.project.as_ref().is_some_and(|folder| belongs_to(Path::new(folder), root)))
     };
-    let mut found = Vec::from_iter(options.homes.sessions(root).into_iter().filter_map(|found| {
-        let file = fs::metadata(&found.path).ok()?;
-        Some((fit(&found)?, jiff::Timestamp::try_from(file.modified().ok()?).ok()?, file.len(), found))
+    let mut found = Vec::from_iter(options.homes.sessions(root).into_iter().filter(is_wanted).filter_map(|found| {
+        let (file, is_current) = (fs::metadata(&found.path).ok()?, options.current.contains(&found.session.id));
+        Some((is_current, jiff::Timestamp::try_from(file.modified().ok()?).ok()?, file.len(), found))
     }));
-    found.sort_by_key(|(fit, time, ..)| (*fit, Reverse(*time)));
+    found.sort_by_key(|(is_current, time, ..)| Reverse((*is_current, *time)));
 
     let (limit, mut listed, mut empty) = (options.limit.unwrap_or(usize::MAX), Vec::new(), Vec::new());
-    let mut is_latest = true;
-    for (fit, time, bytes, transcript) in found {
+    let (scope, mut is_latest) = (if root.is_some() { " in this project" } else { "" }, true);
+    for (is_current, time, bytes, transcript) in found {
         control.check()?;
         if listed.len() >= limit {
             break;
         }
         let Opening { title, is_empty } = Opening::of(&transcript);
-        let is_empty = is_empty && fit != Fit::Current;
-        let reason = match fit {
-            Fit::Current => "this command runs inside it",
-            _ if is_empty => "nothing was asked in it",
-            Fit::InProject if std::mem::take(&mut is_latest) => "the latest session in this project",
-            Fit::InProject => "an earlier session in this project",
-            Fit::Elsewhere if std::mem::take(&mut is_latest) => "the latest session",
-            Fit::Elsewhere => "an earlier session",
+        let is_empty = is_empty && !is_current;
+        let reason = if is_current {
+            "this command runs inside it".to_owned()
+        } else if is_empty {
+            "nothing was asked in it".to_owned()
+        } else {
+            format!("{} session{scope}", if std::mem::take(&mut is_latest) { "the latest" } else { "an earlier" })
         };
         let info = SessionInfo {
             agent: transcript.agent,
@@ -102,7 +86,7 @@ pub fn sessions(options: &SessionsOptions, control: &Control) -> Result<Vec<Sess
             updated_at: format!("{time:.0}"),
             bytes,
             title,
-            reason: reason.to_owned(),
+            reason,
         };
         if is_empty { empty.push(info) } else { listed.push(info) }
     }

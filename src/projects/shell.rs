@@ -13,7 +13,7 @@ pub(crate) fn quote(word: &str) -> String {
 }
 
 /// The first word of a command, as [`quote`] wrote it, and the rest.
-pub(crate) fn first_word(command: &str) -> (String, &str) {
+pub(super) fn first_word(command: &str) -> (String, &str) {
     let (mut word, mut quote, mut characters) = (String::new(), None, command.trim_start().chars());
     while let Some(character) = characters.next() {
         match (character, quote) {
@@ -28,7 +28,7 @@ pub(crate) fn first_word(command: &str) -> (String, &str) {
 }
 
 /// A relative entry of the `PATH` is passed over: it would find a program inside the repository.
-pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
+pub(super) fn find_program(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
     let file = Path::new(name).with_extension(std::env::consts::EXE_EXTENSION);

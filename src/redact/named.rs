@@ -265,7 +265,8 @@ impl Setting<'_> {
         };
         let is_closed = |closing| is_balanced(&visible[path.len()..], closing) || word.len() == path.len() + 1;
 
-        let is_call = closing.is_some_and(is_closed) && !(has_digit(word) && self.is_upper_case()) && !is_random(path);
+        let is_call =
+            closing.is_some_and(is_closed) && !(has_digit(word) && is_upper_case(self.name)) && !is_random(path);
         let is_structure = word.starts_with(['[', '{', '(']) && !has_digit(word);
         if is_call || is_structure || is_placeholder(word) || is_location(word) {
             return false;
@@ -277,13 +278,13 @@ impl Setting<'_> {
         // Letters picked at random make short words.
         let has_long_words = word.len() < 8 || word.len() * 2 >= words(word).len() * 7;
         let is_identifier = path == word && has_long_words && !has_digit(word) && !word.ends_with(['!', '$']);
-        let is_code =
-            self.separator.starts_with(' ') && !self.is_upper_case() || visible[word.len()..].starts_with([',', ')']);
-        let is_variable = self.is_upper_case() && self.separator == "=" && !is_code;
+        let is_code = self.separator.starts_with(' ') && !is_upper_case(self.name)
+            || visible[word.len()..].starts_with([',', ')']);
+        let is_variable = is_upper_case(self.name) && self.separator == "=" && !is_code;
         let is_reference = is_identifier
             && !(is_variable && self.class == Name::Password && classify(word).is_none())
             && (word.contains(['.', ':', '&', '*', '>'])
-                || !self.is_upper_case() && words(word).last() == words(self.name).last()
+                || !is_upper_case(self.name) && words(word).last() == words(self.name).last()
                 || self.link == Link::Assigned
                     && is_code
                     && (word.contains('_') || word.len() < 6 || is_camel_case(word)));
@@ -299,16 +300,12 @@ impl Setting<'_> {
             (_, Link::Loose) => is_password_like(word),
             (Name::Password, _) => true,
             (Name::Credential, _) if is_identifier => {
-                word.len() >= 16 || word.len() >= 6 && (self.is_upper_case() || self.name.contains('-'))
+                word.len() >= 16 || word.len() >= 6 && (is_upper_case(self.name) || self.name.contains('-'))
             }
             (Name::Credential, _) => {
                 word.len() >= 6 && word.is_ascii() && (word.len() >= 10 || word.parse::<f64>().is_err())
             }
         }
-    }
-
-    fn is_upper_case(&self) -> bool {
-        is_upper_case(self.name)
     }
 }
 

@@ -22,7 +22,7 @@ const MOST_RUNS: usize = 200;
 const PROSE_FILES: [&str; 8] = [".md", ".mdx", ".txt", ".rst", ".adoc", ".log", ".gitignore", "LICENSE"];
 
 /// One run of a command line that holds checks.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Run {
     id: String,
     pub(super) command: String,
@@ -153,10 +153,7 @@ impl Runs {
                 }
             }
             let (id, command, source) = (id.to_owned(), command.to_owned(), place.to_string());
-            let (signal, edits, turn) = (Signal::Nothing, self.edits, self.turn);
-            let (ending, echoed, is_cut, never_started) = (None, None, false, false);
-            let run =
-                Run { id, command, source, recognised, ending, signal, echoed, is_cut, never_started, edits, turn };
+            let run = Run { id, command, source, recognised, edits: self.edits, turn: self.turn, ..Run::default() };
             push_bounded(&mut self.runs, run, MOST_RUNS);
         }
     }

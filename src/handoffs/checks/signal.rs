@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::redact::pattern::{pattern, without_colour};
 
 /// What output says of a run, weakest first. Passing tests often log errors, so a summary outweighs those.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Signal {
+    #[default]
     Nothing,
     Errors,
     Passed,

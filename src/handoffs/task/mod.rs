@@ -19,7 +19,7 @@ use crate::redact::pattern::head;
 const MOST_FILES: usize = 2000;
 const MOST_STEPS: usize = 200;
 const MOST_STATEMENTS: usize = 30;
-pub(super) const MOST_STEERS: usize = 3;
+const MOST_STEERS: usize = 3;
 
 /// The state of the last turn.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -53,8 +53,8 @@ struct Suspended {
 pub(crate) struct Task {
     pub(super) goal: Option<Statement>,
     /// Whether the goal is a placeholder until a real objective comes.
-    pub(super) is_goal_provisional: bool,
-    pub(super) steers: VecDeque<String>,
+    is_goal_provisional: bool,
+    steers: VecDeque<String>,
     pub(super) turn: Turn,
 
     /// Each edited path, with the place of its last edit.
@@ -66,13 +66,13 @@ pub(crate) struct Task {
     pub(super) decided: usize,
     pub(super) notes: VecDeque<(Note, Statement)>,
     /// Commits, pushes and the like that succeeded.
-    pub(super) deliveries: VecDeque<Statement>,
+    deliveries: VecDeque<Statement>,
     /// The last call, if it only started something in the background that will end.
-    pub(super) awaited: Option<(String, Statement)>,
+    awaited: Option<(String, Statement)>,
     /// The last call, if it was an edit or a push that failed.
-    pub(super) setback: Option<Statement>,
+    setback: Option<Statement>,
     /// Whether this objective came right after the user had interrupted another.
-    pub(super) has_cut_work_short: bool,
+    has_cut_work_short: bool,
     suspended: Option<Suspended>,
     last_command: (String, String),
     /// After "thanks" or "exit", what is said changes nothing.

@@ -26,7 +26,7 @@ use crate::workspace::{CAPTURED, Project};
 use crate::{Control, Reason, Result, limits};
 
 /// A new name makes every project redact its captures again, so change it when the rules find more.
-pub(crate) const REDACTION_MARK: &str = "redacted-2";
+pub(super) const REDACTION_MARK: &str = "redacted-2";
 /// Where the last failure of a hook is kept for `doctor`.
 pub(crate) const LAST_FAILURE: &str = "hook-failure.txt";
 
@@ -36,7 +36,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
 }
 
 /// The files of a folder in `captured/`, last written first.
-pub(crate) fn newest_in(project: &Project, folder: &str) -> Result<Vec<PathBuf>> {
+pub(super) fn newest_in(project: &Project, folder: &str) -> Result<Vec<PathBuf>> {
     let mut paths = entries(&project.captured(folder)?)?;
     paths.sort_by_cached_key(|path| Reverse(fs::symlink_metadata(path).and_then(|file| file.modified()).ok()));
     Ok(paths)
@@ -72,7 +72,7 @@ impl<'a> CaptureWriter<'a> {
     }
 
     /// The path of a name in `captured/`, whose folder now exists.
-    pub(crate) fn create_parent(&self, name: &str) -> Result<PathBuf> {
+    pub(super) fn create_parent(&self, name: &str) -> Result<PathBuf> {
         let (path, mark) = (self.project.captured(name)?, self.project.captured(REDACTION_MARK)?);
         let is_first = !folder_of(&mark).exists();
         fs::create_dir_all(folder_of(&path)).at(&path)?;
@@ -100,7 +100,7 @@ impl<'a> CaptureWriter<'a> {
         replace().at(&path).map(|()| path)
     }
 
-    pub(crate) fn write_json(&self, name: &str, value: &impl Serialize, durable: bool) -> Result<PathBuf> {
+    pub(super) fn write_json(&self, name: &str, value: &impl Serialize, durable: bool) -> Result<PathBuf> {
         self.write(name, &serde_json::to_vec(value).map_err(std::io::Error::other).at(Path::new(name))?, durable)
     }
 
@@ -110,7 +110,7 @@ impl<'a> CaptureWriter<'a> {
         platform::rename(path, &self.staging.scratch(&format!("old-{name}"))).at(path)
     }
 
-    pub(crate) fn keep_newest(&self, folder: &str, count: usize) -> Result<()> {
+    pub(super) fn keep_newest(&self, folder: &str, count: usize) -> Result<()> {
         if entries(&self.project.captured(folder)?)?.len() <= count {
             return Ok(());
         }

@@ -73,7 +73,7 @@ impl HistoryEntry {
     }
 
     /// As a statement in a revision of `session_id`, which names any other session.
-    pub(crate) fn cited_in(self, session_id: &str) -> Statement {
+    pub(super) fn cited_in(self, session_id: &str) -> Statement {
         let Origin { agent, session_id: own, source, evidence, .. } = self.origin;
         let short: String = own.chars().take(8).collect();
         let source = if own == session_id { source } else { format!("{agent}:{short}/{source}") };
@@ -142,7 +142,7 @@ pub(crate) fn entries(
 }
 
 /// Removes what only this session put into a thread, before a rewound session is added anew.
-pub(crate) fn forget_session(project: &Project, thread: &Thread, session_id: &str, control: &Control) -> Result<()> {
+pub(super) fn forget_session(project: &Project, thread: &Thread, session_id: &str, control: &Control) -> Result<()> {
     let condition = "namespace = ?1 AND metadata_json ->> 'session_id' = ?2 AND metadata_json ->> 'repeated' IS NULL";
     store::remove(&project.captured(HISTORY)?, condition, &[thread.as_str(), session_id], control)
 }

@@ -69,7 +69,7 @@ fn name(folder: &str, id: &str) -> String {
 }
 
 /// The sessions whose state was last written.
-pub(crate) fn most_recent(project: &Project) -> Result<impl Iterator<Item = Tracked>> {
+pub(super) fn most_recent(project: &Project) -> Result<impl Iterator<Item = Tracked>> {
     Ok(folder::newest_in(project, "sessions")?.into_iter().take(8).filter_map(|path| read_json(&path)))
 }
 

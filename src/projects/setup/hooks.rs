@@ -105,7 +105,7 @@ impl Settings {
         self.document.get(&[Key("disableAllHooks")]) == Some("true")
     }
 
-    pub(crate) fn into_edit(self) -> Option<Edit> {
+    pub(super) fn into_edit(self) -> Option<Edit> {
         self.file.edit(self.document.0)
     }
 }
