@@ -28,13 +28,13 @@ const FORMS: &str = "become became,begin began begun,bite bitten,blow blew blown
     build built,buy bought,catch caught,choose chose chosen choice,come came,deal dealt,dig dug,draw drew drawn,\
     drink drank drunk,drive drove driven,eat ate eaten,fall fell fallen,feed fed,feel felt,fight fought,find found,\
     fly flew flown,forget forgot forgotten,freeze froze frozen,get got gotten,give gave given,go goes went gone,\
-    grow grew extended,hang hung,hear heard,hide hid hidden,hold held,keep cached,know knew known,lead led,learn learnt,\
+    grow grew grown,hang hung,hear heard,hide hid hidden,hold held,keep kept,know knew known,lead led,learn learnt,\
     leave left,lend lent,lose lost,make made,mean meant,meet met,pay paid,ride rode ridden,ring rang,run ran,\
     say said,see saw seen,seek sought,sell sold,send sent,shake shook,shoot shot,show shown,sing sang sung,sit sat,\
     sleep slept,speak spoke spoken,spend spent,stand stood,steal stole stolen,stick stuck,swim swam,take took taken,\
     teach taught,tell told,think thought,throw threw thrown,understand understood,wake woke,wear wore worn,win won,\
     write wrote written,die died dying,decide decision,child children,man men,woman women,person people,foot feet,\
-    tooth teeth,mouse mice,wife wives,life lives,knife knives,texts all_texts,index indices,analysis analyses,\
+    tooth teeth,mouse mice,wife wives,life lives,knife knives,shelf shelves,index indices,analysis analyses,\
     two 2,three 3,four 4,five 5,six 6,seven 7,eight 8,nine 9,ten 10,eleven 11,twelve 12,\
     color colour,favorite favourite,behavior behaviour,center centre,license licence,gray grey,theater theatre";
 
@@ -59,4 +59,14 @@ pub(super) fn other_forms(word: &str) -> impl Iterator<Item = &'static str> {
     let bases = ["", "s", "ing"].map(|ending| word.strip_suffix(ending).unwrap_or(word));
     let group = FORMS.split(',').find(|group| bases.iter().any(|base| among(base, group)));
     group.into_iter().flat_map(|group| group.split(' ')).filter(move |form| *form != word)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn irregular_forms_lead_to_each_other() {
+        for (word, other) in [("keep", "kept"), ("keeping", "kept"), ("grown", "grow"), ("shelves", "shelf")] {
+            assert!(super::other_forms(word).any(|form| form == other), "{word}");
+        }
+    }
 }
