@@ -18,7 +18,7 @@ named! {
 }
 
 named! {
-    /// Where an objective stands.
+    /// An objective's status.
     TaskStatus {
         /// The agent closed its turn, and nothing contradicts that.
         Completed "completed",
@@ -58,7 +58,7 @@ named! {
 }
 
 named! {
-    /// What an objective's checks come to.
+    /// The overall result of an objective's checks.
     Verification {
         /// They passed, and nothing was edited afterwards.
         Passed "passed",
@@ -93,7 +93,7 @@ pub struct Contract {
     pub goal: String,
     /// The transcript entry that set it.
     pub goal_source: Option<String>,
-    /// Where it stands.
+    /// Its status.
     pub status: TaskStatus,
     /// One step, or none when the work is completed.
     pub next_action: Option<String>,
@@ -101,7 +101,7 @@ pub struct Contract {
     pub done: Vec<Statement>,
     /// What is left.
     pub remaining: Vec<Statement>,
-    /// What was settled, in the whole session.
+    /// What was decided, in the whole session.
     pub decisions: Vec<Statement>,
     /// In a project's revision, what its thread worked on before, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -112,7 +112,7 @@ pub struct Contract {
     pub files_edited: Vec<String>,
     /// This objective's checks, in order.
     pub checks: Vec<Check>,
-    /// What they come to.
+    /// Their overall result.
     pub verification: Verification,
     /// The state of the repository.
     pub git: GitState,
@@ -159,7 +159,7 @@ pub struct Objective {
     /// The user's words.
     #[serde(flatten)]
     pub statement: Statement,
-    /// Where it stood when it was last saved, if it ever was.
+    /// Its status when it was last saved, if it ever was.
     pub status: Option<TaskStatus>,
 }
 

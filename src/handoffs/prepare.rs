@@ -64,7 +64,7 @@ pub struct PrepareReport {
     /// The package.
     #[serde(flatten)]
     pub summary: HandoffSummary,
-    /// Where the latest objective stands.
+    /// The latest objective's status.
     pub status: TaskStatus,
     /// How long it took.
     pub total_ms: f64,

@@ -1,4 +1,4 @@
-//! `log`: a thread's revisions, and where it stands now.
+//! `log`: a thread's revisions, and its current state.
 
 use std::path::PathBuf;
 
@@ -31,7 +31,7 @@ pub struct LogReport {
     pub warnings: Findings,
 }
 
-/// Where a thread stands.
+/// A thread's state.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Current {
@@ -57,9 +57,9 @@ pub struct RevisionSummary {
     pub session_id: String,
     /// Its objective.
     pub goal: String,
-    /// Where that stood.
+    /// Its status then.
     pub status: TaskStatus,
-    /// What its checks came to.
+    /// The overall result of its checks.
     pub verification: Verification,
     /// The handoff package.
     #[serde(serialize_with = "crate::io::files::serialize_path")]

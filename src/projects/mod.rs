@@ -100,7 +100,7 @@ impl Project {
         log::log(self, name, control)
     }
 
-    /// Where a thread stands, `main` by default. Nothing is captured.
+    /// A thread's state, `main` by default. Nothing is captured.
     pub fn brief(&self, name: Option<&str>, control: &Control) -> Result<Current> {
         log::brief(self, name, control)
     }

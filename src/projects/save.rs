@@ -45,7 +45,7 @@ pub struct SaveReport {
     pub session_id: String,
     /// Its latest objective.
     pub goal: String,
-    /// Where that stands.
+    /// Its status.
     pub status: TaskStatus,
     /// The revision, which is a handoff package.
     #[serde(serialize_with = "crate::io::files::serialize_path")]

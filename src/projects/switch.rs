@@ -38,7 +38,7 @@ pub struct SwitchReport {
     pub thread: String,
     /// Whether the last session had something new.
     pub saved: bool,
-    /// Where the thread stands.
+    /// The thread's state.
     #[serde(flatten)]
     pub current: Current,
     /// The id that the new session will have, unless the agent chooses its own.

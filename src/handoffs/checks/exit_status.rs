@@ -108,7 +108,7 @@ pub(super) fn propagation(commands: &[Simple], index: usize) -> Propagation {
 /// A line that is printed to tell how a check ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Echo {
-    /// What stands before `$?`.
+    /// The text before `$?`.
     Status(String),
     IfPassed(String),
     IfFailed(String),

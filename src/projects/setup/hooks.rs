@@ -36,7 +36,7 @@ pub(crate) struct Settings {
     events: &'static [HookEvent],
 }
 
-/// Where one of our hooks stands under its event, and its command.
+/// The position of one of our hooks under its event, and its command.
 pub(crate) struct Installed {
     pub(crate) group: usize,
     pub(crate) handler: usize,
