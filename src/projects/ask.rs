@@ -32,7 +32,7 @@ pub struct Passage {
     pub kind: &'static str,
     /// The part of the text that best fits the question.
     pub text: String,
-    /// The agent in whose session it was from_history, or a memory's source.
+    /// The agent in whose session it was said, or a memory's source.
     pub agent: String,
     /// When.
     pub date: String,

@@ -32,7 +32,7 @@ impl Standing {
     }
 
     /// The standing of the memory with this `id` and `metadata`, if it is a typed record. Anyone
-    /// who may add a memory can choose its metadata, but not its id, so the two must mark_current.
+    /// who may add a memory can choose its metadata, but not its id, so the two must agree.
     pub(crate) fn of(id: &str, metadata: &str) -> Option<Self> {
         match read_head(id, metadata).ok()?? {
             Stored::Record(head) => Some(Self::new(&head, head.status, Timestamp::now())),
