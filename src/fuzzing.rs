@@ -124,7 +124,7 @@ pub(crate) fn readable_line(record: &Record<'_>, layout: Layout) -> String {
     let mut line = Vec::new();
     record.write_line(&mut line, layout);
     let line = String::from_utf8(line).unwrap();
-    if let Err(fault) = Record::parse(line.trim_end(), layout.dialect(), "") {
+    if let Err(fault) = Record::parse(line.trim_end(), layout, "") {
         panic!("{fault}: {line}");
     }
     line

@@ -14,7 +14,7 @@ use crate::io::files::are_same;
 use crate::sealing::{Signature, Trust};
 use crate::store::load::{Feed, load_into};
 use crate::store::statuses::RenewStatuses;
-use crate::store::{LoadOptions, LoadPolicy, OnConflict, Outcome, Revive, with_repair_from};
+use crate::store::{LoadOptions, LoadPolicy, OnConflict, Revive, with_repair_from};
 use crate::{Control, Error, Findings, Reason, Result};
 
 /// The file that is loaded when none is named.
@@ -163,9 +163,35 @@ fn hydrate_once(source: &Path, db: &Path, options: &HydrateOptions, control: &Co
         access: source.access,
         ..LoadOptions::private(&source.file, options.on_conflict)
     };
-    let (log, outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
+    let (log, mut outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
     let salvage = options.salvage.then(|| Salvage::of(&log));
-    Ok(HydrateReport { salvage, ..HydrateReport::new(log, outcome, format, signature, db, options.dry_run) })
+    let Log { invalid, mut warnings, filtered, .. } = log;
+    warnings.append(&mut outcome.notes);
+    Ok(HydrateReport {
+        loaded: outcome.loaded,
+        skipped_dupes: outcome.duplicates,
+        forgotten: outcome.forgotten,
+        invalid: invalid.total(),
+        embedding_reused: outcome.vectors(Origin::Reused),
+        embedding_rebuilt: outcome.vectors(Origin::Rebuilt),
+        embedding_missing: outcome.vectors(Origin::Missing),
+        embedding_failed: 0,
+        annotations_merged: outcome.annotations_merged,
+        annotation_conflicts: warnings.count(Reason::AnnotationConflict),
+        differs: warnings.count(Reason::Differs),
+        conflicts: warnings.count(Reason::IdConflict),
+        replaced: outcome.replaced,
+        rehashed: warnings.count(Reason::StaleContentHash),
+        filtered,
+        attachments: outcome.attachments,
+        dry_run: options.dry_run,
+        format,
+        signature,
+        salvage,
+        path: db.to_owned(),
+        skipped: invalid,
+        warnings,
+    })
 }
 
 struct FromPath<'a> {
@@ -182,37 +208,5 @@ impl Feed for FromPath<'_> {
 
     fn feed(self, sink: &impl Sink) -> Result<Verified> {
         Ok(self.source.read(sink, &self.rules, self.control)?.0)
-    }
-}
-
-impl HydrateReport {
-    fn new(log: Log, mut outcome: Outcome, format: Format, signature: Signature, db: &Path, dry_run: bool) -> Self {
-        let Log { invalid, mut warnings, filtered, .. } = log;
-        warnings.append(&mut outcome.notes);
-        Self {
-            loaded: outcome.loaded,
-            skipped_dupes: outcome.duplicates,
-            forgotten: outcome.forgotten,
-            invalid: invalid.total(),
-            embedding_reused: outcome.vectors(Origin::Reused),
-            embedding_rebuilt: outcome.vectors(Origin::Rebuilt),
-            embedding_missing: outcome.vectors(Origin::Missing),
-            embedding_failed: 0,
-            annotations_merged: outcome.annotations_merged,
-            annotation_conflicts: warnings.count(Reason::AnnotationConflict),
-            differs: warnings.count(Reason::Differs),
-            conflicts: warnings.count(Reason::IdConflict),
-            replaced: outcome.replaced,
-            rehashed: warnings.count(Reason::StaleContentHash),
-            filtered,
-            attachments: outcome.attachments,
-            dry_run,
-            format,
-            signature,
-            salvage: None,
-            path: db.to_owned(),
-            skipped: invalid,
-            warnings,
-        }
     }
 }

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use super::filter::Labels;
 use super::{Filter, Level, Problem, Report, Rule, Status, Verdict, rules};
 use crate::error::At;
 use crate::format::Format;
@@ -40,7 +39,7 @@ pub fn check(package: impl AsRef<Path>, options: &CheckOptions, control: &Contro
         return Err(Error::refuse(Reason::MissingManifest, path, message));
     }
     let about_packages = rules().iter().filter(|rule| rule.reason.is_some()).collect();
-    let mut wanted = options.filter.select(about_packages, |rule: &&Rule| Labels::of_rule(rule))?;
+    let mut wanted = options.filter.select(about_packages, |rule: &&Rule| (&rule.id, &rule.id, rule.addition))?;
     let timeout = options.timeout.unwrap_or(Duration::MAX);
     let Some(seen) = examine_within(path, &options.trust, &Discard, timeout, control)? else {
         return Ok(Report::new("check", vec![failure(timed_out(timeout))]));

@@ -6,7 +6,7 @@ use super::Problem;
 use crate::finding::excerpt;
 use crate::format::record::embedding::{self, HASH_MODEL, Health};
 use crate::format::record::json::{self, Style};
-use crate::format::record::{Dialect, Field, Record, Value};
+use crate::format::record::{Field, Layout, Record, Value};
 use crate::{Finding, Reason};
 
 /// A record of a payload.
@@ -17,7 +17,7 @@ pub(super) struct Line {
 
 /// `expected` is a case's `expected.jsonl`. Missing records are named only if `has_all` were read.
 pub(super) fn compare(expected: &'static [u8], written: &[Line], has_all: bool) -> Vec<Problem> {
-    let parse = |line| Record::parse(line, Dialect::Package { schema_version: 1 }, "").ok();
+    let parse = |line| Record::parse(line, Layout::Interchange, "").ok();
     let expected = str::from_utf8(expected).ok().and_then(|text| text.lines().map(parse).collect::<Option<Vec<_>>>());
     let expected = expected.expect("the built-in cases are tested");
     let by_id = BTreeMap::from_iter(expected.iter().map(|record| (record.id(), record)));

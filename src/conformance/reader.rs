@@ -103,7 +103,7 @@ fn judge(case: &Case, code: i32, output: &str, reader: &ReaderOptions) -> Option
     };
     let is_verdict = finding.reason == Reason::WrongVerdict;
     let mut problem = Problem::new(&case.rule, finding);
-    if let Some(rule) = spec::rule(&case.rule).filter(|_| is_verdict) {
+    if is_verdict && let Some(rule) = spec::rule(&case.rule) {
         problem.fix = format!("See {} in {}: {} Pass --keep DIR to get the package.", rule.id, rule.page, rule.text);
     }
     Some(problem)

@@ -11,7 +11,7 @@ use super::container::archive;
 use super::files::reference::{Attachment, FileReference};
 use super::jsonl::values;
 use super::pipeline::{Batch, Intake, Sink, Verified};
-use super::record::{Dialect, Record, json, syntax};
+use super::record::{Layout, Record, json, syntax};
 use super::typed::file::with_lf;
 use super::yaml::{self, RepeatedKey, Schema};
 use crate::error::At;
@@ -233,7 +233,7 @@ impl<S: Sink> Reader<'_, S> {
         });
         let inherited = json::members(self.metadata).filter(|(key, _)| INHERITED.contains(&key.as_ref()));
         let line_text = json::object(inherited.chain(own));
-        match Record::parse(&line_text, Dialect::Loose, source) {
+        match Record::parse(&line_text, Layout::Loose, source) {
             Ok(mut record) => self.intake.offer(&mut self.batch, 0, &mut record).map(|()| FileReference::of(&record)),
             Err(fault) => {
                 self.reject(path, line, *fault);

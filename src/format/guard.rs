@@ -13,7 +13,7 @@ use super::jsonl::payload;
 use super::pipeline::Log;
 use super::record::identity::{self, HashState};
 use super::record::tombstone::Tombstones;
-use super::record::{Dialect, Record};
+use super::record::{Layout, Record};
 use super::summary::SnapshotSummary;
 use crate::finding::excerpt;
 use crate::{Control, Error, Finding, Reason, Result, limits};
@@ -186,7 +186,7 @@ impl<'a> Comparison<'a> {
             found.kept += 1;
             return;
         }
-        let Ok(mut old) = payload::text(line).and_then(|line| Record::parse(line, Dialect::Loose, "")) else { return };
+        let Ok(mut old) = payload::text(line).and_then(|line| Record::parse(line, Layout::Loose, "")) else { return };
         let is_intact = !matches!(identity::hash_state(&old), HashState::Stale(_));
         if identity::key(&old).is_none() || !is_intact {
             old.rehash();

@@ -126,7 +126,7 @@ pub(crate) struct Intake<'a, S> {
     sink: &'a S,
     /// The file that line numbers refer to.
     file: &'a Path,
-    /// Whether a manifest vouches for the records' hashes.
+    /// Whether a manifest covers the records' hashes, so that a wrong one is a fault.
     has_manifest: bool,
     log: Mutex<Log>,
     tombstones: Mutex<Vec<Tombstone>>,
@@ -251,7 +251,7 @@ impl<'a, S: Sink> Intake<'a, S> {
     }
 
     /// Whether the run is bound to fail, with more faults than a report names.
-    pub(crate) fn has_seen_enough(&self) -> bool {
+    pub(super) fn has_seen_enough(&self) -> bool {
         !self.rules.skip_invalid && self.log.lock().invalid.total() >= limits::NAMED_FINDINGS
     }
 

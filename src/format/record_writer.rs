@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::jsonl::mistakes;
 use super::pipeline::{Batch, Intake, Rules};
 use super::record::tombstone::ShortHash;
-use super::record::{Dialect, Field, Layout, Record};
+use super::record::{Field, Layout, Record};
 use super::{Destination, Format, MemoryRecord, Writer};
 use crate::error::At;
 use crate::io::files::{self, Span};
@@ -67,8 +67,8 @@ impl RecordWriter {
         self.control.check()?;
         let json = record.to_json();
         let is_complete = record.text("id").is_some() && record.text("content_hash").is_some();
-        let dialect = if is_complete { Layout::Interchange.dialect() } else { Dialect::Loose };
-        let mut record = Record::parse(&json, dialect, "").map_err(|fault| *fault)?;
+        let layout = if is_complete { Layout::Interchange } else { Layout::Loose };
+        let mut record = Record::parse(&json, layout, "").map_err(|fault| *fault)?;
         if record.id().is_empty() {
             record.set(Field::Id, String::from(ShortHash::of_record(&record)));
         }
@@ -92,7 +92,7 @@ impl RecordWriter {
         let (mut batch, mut staged) = (Batch::default(), 0);
         for (number, range) in (1..).zip(self.lines.values()) {
             let line = io::read_to_string(spool.part(range.start, range.end - range.start)).at(&self.temp_folder)?;
-            let mut record = Record::parse(&line, Layout::Interchange.dialect(), "").map_err(|fault| *fault)?;
+            let mut record = Record::parse(&line, Layout::Interchange, "").map_err(|fault| *fault)?;
             intake.offer(&mut batch, number, &mut record)?;
             staged += line.len();
             if staged >= BATCH_BYTES {

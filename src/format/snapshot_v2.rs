@@ -28,8 +28,8 @@ struct Reference {
     attachment: Option<String>,
 }
 
-/// What only this format claims.
-pub(super) struct Claims {
+/// The keys of the manifest that only this format has.
+pub(super) struct V2Keys {
     inline_count: Option<u64>,
     file_backed_count: Option<u64>,
     overall_sha256: Option<String>,
@@ -66,7 +66,7 @@ pub(super) fn read(text: &str) -> (Manifest, Keys) {
         warnings: Vec::from_iter(logical_id.is_none().then(unchecked)),
         logical_id,
         created_at: keys.string(created_at),
-        v2: Some(Claims {
+        v2: Some(V2Keys {
             inline_count: keys.count(inline),
             file_backed_count: keys.count(file_backed),
             overall_sha256: keys.string(overall).filter(|digest| !digest.is_empty()),
@@ -91,7 +91,7 @@ fn overall_digest(files: &Files) -> Digest {
     files.values().fold(Sha256::new(), |hasher, entry| hasher.chain_update(&entry.sha256)).into()
 }
 
-impl Claims {
+impl V2Keys {
     pub(super) fn check_files(&self, files: &Files) -> Option<Finding> {
         let (declared, actual) = (self.overall_sha256.as_ref()?, overall_digest(files));
         (!actual.is(declared))

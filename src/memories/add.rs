@@ -10,7 +10,7 @@ use super::writer::{Addition, change_once};
 use crate::error::At;
 use crate::format::files::confinement::Confinement;
 use crate::format::files::reference::{FileReference, Problem};
-use crate::format::record::{Dialect, Record, json};
+use crate::format::record::{Layout, Record, json};
 use crate::io::digest::Digest;
 use crate::io::files;
 use crate::store::Outcome;
@@ -174,7 +174,7 @@ pub(crate) fn prepare(db: &Path, memory: &NewMemory, control: &Control) -> Resul
             format!("the memory is larger than {} bytes", limits::LINE_BYTES / 2),
         ));
     }
-    let mut record = Record::parse(&line, Dialect::Loose, &memory.source).map_err(|fault| *fault)?;
+    let mut record = Record::parse(&line, Layout::Loose, &memory.source).map_err(|fault| *fault)?;
     Addition::new(&mut record)
 }
 

@@ -4,7 +4,7 @@ use super::passage::{self, TermMatcher};
 use super::question::Question;
 use super::{spelling, words};
 use crate::Control;
-use crate::format::record::{Dialect, Record};
+use crate::format::record::{Layout, Record};
 use crate::fuzzing::{Scratch, is_one_in};
 use crate::store::Selection;
 
@@ -29,7 +29,7 @@ pub(crate) fn question(text: &str) {
     thread_local! {
         static STORE: (std::path::PathBuf, Scratch) = {
             let scratch = Scratch::new();
-            (scratch.store(MEMORIES.map(|line| Record::parse(line, Dialect::Loose, "fuzz").unwrap())), scratch)
+            (scratch.store(MEMORIES.map(|line| Record::parse(line, Layout::Loose, "fuzz").unwrap())), scratch)
         };
     }
     // No question is an error, and so none is taken for the syntax of the full-text index.

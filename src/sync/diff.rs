@@ -16,7 +16,7 @@ use crate::backup::source::Source;
 use crate::error::At;
 use crate::finding::excerpt;
 use crate::format::pipeline::{Rules, Sink};
-use crate::format::record::{Dialect, Field, Layout, Record, embedding};
+use crate::format::record::{Field, Layout, Record, embedding};
 use crate::io::files;
 use crate::sealing::Trust;
 use crate::store::Store;
@@ -255,7 +255,7 @@ impl Comparer<'_> {
             file.take(length as u64).read_to_string(&mut line)
         };
         read(&mut self.file.lock()).at(self.folder)?;
-        Ok(visit(&Record::parse(&line, Dialect::Package { schema_version: 1 }, "").map_err(|fault| *fault)?))
+        Ok(visit(&Record::parse(&line, Layout::Interchange, "").map_err(|fault| *fault)?))
     }
 }
 

@@ -84,7 +84,9 @@ fn open_file(mut file: LooseFile, path: &Path, is_pipe: bool, trust: &Trust, con
         return Err(Error::refuse(Reason::CorruptArchive, path, "nothing came through the pipe"));
     }
     let foreign = archive::FOREIGN.iter().find(|(_, magic)| file.head.starts_with(magic));
-    if let Some((ending, _)) = foreign.filter(|_| !archive::is_archive(&file.head)) {
+    if let Some((ending, _)) = foreign
+        && !archive::is_archive(&file.head)
+    {
         let message = format!("this is packed as {ending}, and only .tar and .tar.gz are read: unpack it first");
         return Err(Error::refuse(Reason::UnsupportedFormat, path, message));
     }

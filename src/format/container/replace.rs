@@ -198,13 +198,11 @@ fn first_foreign(folder: &Path, prefix: &str, is_ours: &dyn Fn(&str) -> bool) ->
         let entry = entry.at(folder)?;
         let own_name = entry.file_name().to_string_lossy().into_owned();
         let (name, is_dir) = (format!("{prefix}{own_name}"), entry.file_type().at(folder)?.is_dir());
-        let foreign = match (is_ours(&name), is_dir) {
-            (true, true) => first_foreign(&entry.path(), &format!("{name}/"), is_ours)?,
-            (true, false) => None,
-            (false, _) => Some(name).filter(|_| is_dir || !is_desktop_metadata(&own_name)),
-        };
-        if foreign.is_some() {
-            return Ok(foreign);
+        if !is_ours(&name) && (is_dir || !is_desktop_metadata(&own_name)) {
+            return Ok(Some(name));
+        }
+        if is_dir && let Some(foreign) = first_foreign(&entry.path(), &format!("{name}/"), is_ours)? {
+            return Ok(Some(foreign));
         }
     }
     Ok(None)

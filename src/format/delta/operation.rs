@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use crate::Reason;
 use crate::finding::excerpt;
 use crate::format::record::json::{self, Style};
-use crate::format::record::{Dialect, Fault, Record, fault};
+use crate::format::record::{Fault, Layout, Record, fault};
 use crate::io::digest::Digest;
 
 /// What an operation does to its row.
@@ -154,7 +154,7 @@ impl Operation {
 
     fn read_record<'a>(&self, json: &'a str, raw_columns: Option<&'a RawValue>) -> Result<Record<'a>, Fault> {
         // HotMem 0.2.6 sends the row's own version, which is 2 after it has restored a Snapshot v2.
-        let mut record = Record::parse(json, Dialect::Package { schema_version: 2 }, "delta")?;
+        let mut record = Record::parse(json, Layout::SnapshotV2, "delta")?;
         if record.id() != self.record_id {
             return Err(mismatch("record_id is not the id of the record", &self.record_id, record.id()));
         }

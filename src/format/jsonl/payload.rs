@@ -19,7 +19,7 @@ pub(crate) fn read<S: Sink>(
     layout: Layout,
     intake: &Intake<'_, S>,
 ) -> Result<(LineStats, Tally)> {
-    let (dialect, source, in_package) = (layout.dialect(), layout.default_source(), layout != Layout::Loose);
+    let (source, in_package) = (layout.default_source(), layout != Layout::Loose);
     let producer = if in_package { Producer::Package } else { Producer::Person };
     let is_strict = in_package && intake.rules.strict;
     let total = Mutex::new(Tally::default());
@@ -29,7 +29,7 @@ pub(crate) fn read<S: Sink>(
                 return Ok(());
             }
             for (number, bytes) in lines {
-                let parsed = text(bytes).and_then(|line| Ok((line, Record::parse(line, dialect, source)?)));
+                let parsed = text(bytes).and_then(|line| Ok((line, Record::parse(line, layout, source)?)));
                 let (line, mut record) = match parsed {
                     Ok(parsed) => parsed,
                     Err(fault) => {

@@ -40,7 +40,7 @@ pub(crate) struct Manifest {
     /// `logical_id`, or Snapshot v2's `snapshot_id`, if it can be recomputed.
     pub(super) logical_id: Option<String>,
     pub(super) created_at: Option<String>,
-    pub(super) v2: Option<snapshot_v2::Claims>,
+    pub(super) v2: Option<snapshot_v2::V2Keys>,
     pub(super) warnings: Vec<Finding>,
 }
 

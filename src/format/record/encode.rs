@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::column::RAW_COLUMNS;
 use super::json::{self, Style};
-use super::{Dialect, Field, Record, Value};
+use super::{Field, Record, Value};
 
 /// The line layout of a format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,11 +28,6 @@ impl Layout {
 
     pub(crate) fn schema_version(self) -> i64 {
         if self == Layout::SnapshotV2 { 2 } else { 1 }
-    }
-
-    /// How its lines are parsed.
-    pub(crate) fn dialect(self) -> Dialect {
-        if self == Layout::Loose { Dialect::Loose } else { Dialect::Package { schema_version: self.schema_version() } }
     }
 
     /// The `source` of a record that names none.

@@ -48,7 +48,7 @@ macro_rules! fields {
 
             /// An unrolled loop over [`Field::ALL`], so that what depends on the field alone costs nothing.
             #[inline(always)]
-            pub(crate) fn try_each<E>(mut visit: impl FnMut(Field) -> Result<(), E>) -> Result<(), E> {
+            pub(super) fn try_each<E>(mut visit: impl FnMut(Field) -> Result<(), E>) -> Result<(), E> {
                 $(visit(Field::$variant)?;)*
                 Ok(())
             }
@@ -99,7 +99,7 @@ fields! {
 
 impl Field {
     /// The key that loose JSONL uses, where it is not [`Field::key`].
-    pub(crate) const fn loose_key(self) -> &'static str {
+    pub(super) const fn loose_key(self) -> &'static str {
         match self {
             Field::Embedding => "embedding_b64",
             _ => self.column(),
@@ -112,7 +112,7 @@ impl Field {
 
     /// Package lines carry these only when they differ from their defaults, because
     /// HotMem 0.2.6 does not write them at all.
-    pub(crate) const fn is_sparse(self) -> bool {
+    pub(super) const fn is_sparse(self) -> bool {
         matches!(self, Field::UpdatedAt | Field::SnapshotId | Field::ParentMemory | Field::RelatedMemories)
     }
 

@@ -161,7 +161,6 @@ impl Record<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::format::record::Dialect;
 
     #[test]
     fn the_fields_are_in_the_order_of_their_keys() {
@@ -172,7 +171,7 @@ mod tests {
     #[test]
     fn a_default_row_has_the_fingerprint_that_hotmem_0_2_6_gives_it() {
         let line = r#"{"identifier":"a","fact_text":"b","created_at":"2026-01-01T00:00:00Z"}"#;
-        let record = Record::parse(line, Dialect::Loose, "").unwrap();
+        let record = Record::parse(line, Layout::Loose, "").unwrap();
         assert!(record.fingerprint().is("25a7ee9e5474c0a793848e678a574340f6e7d8d2e0dff4760bb88f582809b202"));
     }
 }

@@ -10,7 +10,7 @@ const LAYOUTS: [Layout; 3] = [Layout::Interchange, Layout::SnapshotV2, Layout::L
 
 pub(crate) fn record(text: &str) {
     reformat(text);
-    let parse = |line| LAYOUTS.into_iter().flat_map(move |layout| Record::parse(line, layout.dialect(), "fuzz"));
+    let parse = |line| LAYOUTS.into_iter().flat_map(move |layout| Record::parse(line, layout, "fuzz"));
     let mut records = Vec::from_iter(text.lines().take(2).flat_map(parse));
     for record in &mut records {
         if record.id().is_empty() {
@@ -60,7 +60,7 @@ fn round_trip(record: &Record<'_>) {
     let canonical = readable_line(record, Layout::Interchange);
     for layout in LAYOUTS {
         let line = readable_line(record, layout);
-        let again = Record::parse(line.trim_end(), layout.dialect(), "").unwrap();
+        let again = Record::parse(line.trim_end(), layout, "").unwrap();
         assert_eq!(readable_line(&again, Layout::Interchange), canonical, "through {layout:?}");
         assert_eq!(again.fingerprint(), record.fingerprint(), "through {layout:?}");
     }

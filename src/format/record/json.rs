@@ -29,7 +29,7 @@ impl Style {
     /// Snapshot v2 lines.
     pub(crate) const SPACED_SORTED: Self = Self { spaced: true, sorted: true, ascii: true };
     /// What the size of an annotation envelope is measured in.
-    pub(crate) const COMPACT_ASCII: Self = Self { spaced: false, sorted: true, ascii: true };
+    pub(super) const COMPACT_ASCII: Self = Self { spaced: false, sorted: true, ascii: true };
 
     pub(crate) fn comma(self) -> &'static [u8] {
         if self.spaced { b", " } else { b"," }
@@ -234,7 +234,7 @@ pub(crate) fn same_value(a: &str, b: &str) -> bool {
 }
 
 /// Whether unchecked text is JSON with the value of `json`.
-pub(crate) fn is_same_json_text(json: &str, text: &str) -> bool {
+pub(super) fn is_same_json_text(json: &str, text: &str) -> bool {
     // The common case: `text` is exactly what an earlier load stored.
     reformat(json, Style::SPACED) == text || check_text(text).is_ok() && same_value(json, text)
 }
@@ -302,7 +302,7 @@ fn write_object(out: &mut Vec<u8>, cursor: &mut Cursor<'_>, style: Style) {
 }
 
 #[inline]
-pub(crate) fn write_string(out: &mut Vec<u8>, text: &str, style: Style) {
+pub(super) fn write_string(out: &mut Vec<u8>, text: &str, style: Style) {
     out.push(b'"');
     let mut rest = text;
     while !rest.is_empty() {
@@ -363,7 +363,7 @@ fn write_escape(out: &mut Vec<u8>, character: char) {
 
 /// The shortest digits that read back the same: plain from 1e-4 to below 1e16, else with a
 /// signed exponent of at least two digits.
-pub(crate) fn write_float(out: &mut Vec<u8>, number: f64) {
+pub(super) fn write_float(out: &mut Vec<u8>, number: f64) {
     let mut buffer = ryu::Buffer::new();
     let shortest = buffer.format(number);
     if (1e-4..1e16).contains(&number.abs()) {

@@ -21,11 +21,10 @@ use std::borrow::Cow;
 pub(crate) use self::column::{Cell, RawColumn};
 pub(crate) use self::encode::Layout;
 pub(crate) use self::field::{Field, Kind};
-pub(crate) use self::parse::Dialect;
 use crate::{Finding, Reason};
 
 /// The key in `metadata` under which keys that are no field of a record are kept.
-pub(crate) const UNKNOWN_KEYS: &str = "_interchange_unknown";
+pub(super) const UNKNOWN_KEYS: &str = "_interchange_unknown";
 
 /// The value of one field. JSON fields hold their text, which has passed [`json::check`].
 #[derive(Clone, Debug)]

@@ -4,41 +4,33 @@ use std::borrow::Cow;
 
 use super::column::RAW_COLUMNS;
 use super::members::{Members, Raw};
-use super::{Fault, Field, Kind, Record, Value, annotations, embedding, fault, identity, json, syntax};
+use super::{Fault, Field, Kind, Layout, Record, Value, annotations, embedding, fault, identity, json, syntax};
 use crate::finding::excerpt;
 use crate::{Reason, clock};
 
-/// How strictly a line is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Dialect {
-    /// A package line: exact types, and its own id and hash.
-    Package { schema_version: i64 },
-    /// A line that a person or script wrote: any value with one obvious reading.
-    Loose,
-}
-
 impl<'a> Record<'a> {
+    /// A package's line needs exact types, an id and a hash. A loose one may have any value with one obvious reading.
     /// `source` is what a record without a source of its own gets.
-    pub(crate) fn parse(line: &'a str, dialect: Dialect, source: &'a str) -> Result<Self, Fault> {
+    pub(crate) fn parse(line: &'a str, layout: Layout, source: &'a str) -> Result<Self, Fault> {
         let mut members = Members::default();
         members.read(line).map_err(|error| malformed(line, &error))?;
         let mut record = Record::default();
         record.set(Field::Source, source);
-        match record.fill(&mut members, dialect) {
+        match record.fill(&mut members, layout) {
             Ok(()) => Ok(record),
             Err(fault) => Err(Box::new(fault.about(record.id()))),
         }
     }
 
-    fn fill(&mut self, members: &mut Members<'a>, dialect: Dialect) -> Result<(), Fault> {
+    fn fill(&mut self, members: &mut Members<'a>, layout: Layout) -> Result<(), Fault> {
         let mut given = [false; Field::COUNT];
         Field::try_each(
             #[inline(always)]
             |field| {
                 let value = match members.fields[field as usize] {
-                    Some(raw) if raw.json != "null" => read(field, raw, dialect)?,
+                    Some(raw) if raw.json != "null" => read(field, raw, layout)?,
                     _ if members.others.is_empty() => return Ok(()),
-                    _ => take_column_form(field, members, dialect)?,
+                    _ => take_column_form(field, members, layout)?,
                 };
                 if !value.is_null() {
                     self.values[field as usize] = value;
@@ -47,16 +39,16 @@ impl<'a> Record<'a> {
                 Ok::<_, Fault>(())
             },
         )?;
-        match dialect {
-            Dialect::Package { schema_version } => self.check_package_line(&given, schema_version)?,
-            Dialect::Loose => self.complete_loose(&given, members)?,
+        match layout {
+            Layout::Loose => self.complete_loose(&given, members)?,
+            _ => self.check_package_line(&given, layout.schema_version())?,
         }
         self.values[Field::SchemaVersion as usize] = Field::SchemaVersion.default();
         self.check_shape()?;
         annotations::check(self.text(Field::Metadata))?;
         if let Some(json) = members.take_other(RAW_COLUMNS) {
             match self.read_raw_columns(json) {
-                Err(_) if dialect == Dialect::Loose => members.others.push((RAW_COLUMNS.into(), json)),
+                Err(_) if layout == Layout::Loose => members.others.push((RAW_COLUMNS.into(), json)),
                 read => read?,
             }
         }
@@ -151,7 +143,7 @@ fn wrong_type(field: Field, json: &str) -> Fault {
 }
 
 #[inline(always)]
-fn read<'a>(field: Field, raw: Raw<'a>, dialect: Dialect) -> Result<Value<'a>, Fault> {
+fn read<'a>(field: Field, raw: Raw<'a>, layout: Layout) -> Result<Value<'a>, Fault> {
     let json = raw.json;
     let exact = match (field.kind(), json.as_bytes()[0]) {
         (Kind::Text, b'"') => Some(Value::Text(string(field, raw)?)),
@@ -165,17 +157,17 @@ fn read<'a>(field: Field, raw: Raw<'a>, dialect: Dialect) -> Result<Value<'a>, F
     };
     match exact {
         Some(value) => Ok(value),
-        None if dialect == Dialect::Loose => coerce(field, json)?.ok_or_else(|| wrong_type(field, json)),
+        None if layout == Layout::Loose => coerce(field, json)?.ok_or_else(|| wrong_type(field, json)),
         None => Err(wrong_type(field, json)),
     }
 }
 
 /// Takes the field from the key of its column, or null if the line has no such key.
-fn take_column_form<'a>(field: Field, members: &mut Members<'a>, dialect: Dialect) -> Result<Value<'a>, Fault> {
+fn take_column_form<'a>(field: Field, members: &mut Members<'a>, layout: Layout) -> Result<Value<'a>, Fault> {
     let Some(json) = members.take_other(field.loose_key()) else { return Ok(Value::Null) };
-    match read_column_form(field, json, dialect) {
+    match read_column_form(field, json, layout) {
         // In a package it is then a key like any other.
-        Err(_) if dialect != Dialect::Loose => {
+        Err(_) if layout != Layout::Loose => {
             members.others.push((field.loose_key().into(), json));
             Ok(Value::Null)
         }
@@ -184,9 +176,11 @@ fn take_column_form<'a>(field: Field, members: &mut Members<'a>, dialect: Dialec
 }
 
 /// Reads `metadata_json`, `provenance_json` or `embedding_b64`, which hold a field as its column does.
-fn read_column_form<'a>(field: Field, json: &'a str, dialect: Dialect) -> Result<Value<'a>, Fault> {
-    let value = read(field, json.into(), if json.starts_with('"') { Dialect::Loose } else { dialect })?;
-    if let (Field::Metadata, Value::Text(metadata), Dialect::Package { .. }) = (field, &value, dialect) {
+fn read_column_form<'a>(field: Field, json: &'a str, layout: Layout) -> Result<Value<'a>, Fault> {
+    let value = read(field, json.into(), if json.starts_with('"') { Layout::Loose } else { layout })?;
+    if let (Field::Metadata, Value::Text(metadata)) = (field, &value)
+        && layout != Layout::Loose
+    {
         annotations::check(metadata)?;
     }
     Ok(value)

@@ -1,4 +1,4 @@
-//! Bytes on disk, and which of them no checksum vouches for.
+//! Bytes on disk, and which of them no checksum covers.
 
 use std::fs::File;
 use std::io::{BufWriter, Read, Write};
@@ -67,14 +67,14 @@ impl Bytes {
 }
 
 /// Builds [`Bytes`] in a temporary file.
-pub(super) struct Spool {
+pub(super) struct BytesWriter {
     file: BufWriter<File>,
     folder: PathBuf,
     pub(super) length: u64,
     pub(super) unverified: Vec<Range<u64>>,
 }
 
-impl Spool {
+impl BytesWriter {
     pub(super) fn new() -> Result<Self> {
         let (file, folder) = files::nameless()?;
         Ok(Self { file: BufWriter::new(file), folder, length: 0, unverified: Vec::new() })

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use flate2::bufread::{DeflateDecoder, GzDecoder};
 
-use super::bytes::{Bytes, Spool};
+use super::bytes::{Bytes, BytesWriter};
 use crate::format::container::tar_gz::{PIECE_HEADER_BYTES, PieceHeader};
 use crate::format::jsonl::gzip::{self, EMPTY_BLOCK};
 use crate::io::files::is_zero;
@@ -24,7 +24,7 @@ const PASSES: u64 = 6;
 
 pub(super) fn decrypt(bytes: &Bytes, trust: &Trust, control: &Control) -> Result<Bytes> {
     let mut plaintext = Encrypted::open_seekable(bytes.span(), &bytes.path)?.plaintext(trust, control)?;
-    let (mut spool, mut chunk, mut is_in_gap) = (Spool::new()?, Vec::new(), false);
+    let (mut output, mut chunk, mut is_in_gap) = (BytesWriter::new()?, Vec::new(), false);
     for start in (0..bytes.len()).step_by(AGE_CHUNK as usize) {
         // A seek to the very start of a chunk would also demand an intact end of the file.
         let mut seek = |to| plaintext.seek(SeekFrom::Start(to)).is_ok();
@@ -34,14 +34,14 @@ pub(super) fn decrypt(bytes: &Bytes, trust: &Trust, control: &Control) -> Result
             // An error here is about the end of the file, and what was read before it is authentic.
             let _ = plaintext.by_ref().take(AGE_CHUNK).read_to_end(&mut chunk);
             if std::mem::take(&mut is_in_gap) {
-                spool.write_gap()?;
+                output.write_gap()?;
             }
-            spool.write(&chunk)?;
+            output.write(&chunk)?;
         }
         is_in_gap |= !is_intact;
         control.check()?;
     }
-    spool.finish(&bytes.path)
+    output.finish(&bytes.path)
 }
 
 /// The text of a payload, which is gzip if it starts so or has a member of ours anywhere.
@@ -52,7 +52,7 @@ pub(super) fn text_of(payload: Bytes, control: &Control) -> Result<Bytes> {
 
 pub(super) fn unpack(packed: &Bytes, control: &Control) -> Result<Bytes> {
     let limit = limits::EXPANSION_ALLOWANCE + limits::EXPANSION_RATIO * packed.len();
-    let mut unpacker = Unpacker { packed, control, budget: PASSES * limit, spool: Spool::new()? };
+    let mut unpacker = Unpacker { packed, control, budget: PASSES * limit, output: BytesWriter::new()? };
     let mut position = 0;
     // A member or a piece can be unpacked without what came before it.
     let pieces = packed.find_all(&EMPTY_BLOCK[1..], control)?.into_iter().map(|at| at.saturating_sub(1));
@@ -76,12 +76,12 @@ pub(super) fn unpack(packed: &Bytes, control: &Control) -> Result<Bytes> {
             let data = if piece.is_some() { Data::Deflate } else { Data::Member };
             unpacker.inflate(start..end, data, true)?;
         }
-        if unpacker.spool.length > limit {
+        if unpacker.output.length > limit {
             return Err(too_large(packed));
         }
         (position, damaged_from) = (intact_end.unwrap_or(start + 1), intact_end.unwrap_or(start));
     }
-    unpacker.spool.finish(&packed.path)
+    unpacker.output.finish(&packed.path)
 }
 
 #[derive(Clone, Copy)]
@@ -102,7 +102,7 @@ struct Unpacker<'a> {
     control: &'a Control,
     /// How much more text may be unpacked, trials included.
     budget: u64,
-    spool: Spool,
+    output: BytesWriter,
 }
 
 impl Unpacker<'_> {
@@ -138,10 +138,10 @@ impl Unpacker<'_> {
                 best = (trial, start, Data::Deflate);
             }
         }
-        let (before, (_, start, data)) = (self.spool.length, best);
+        let (before, (_, start, data)) = (self.output.length, best);
         let inflated = self.inflate(start..extent.end, data, true)?;
-        self.spool.unverified.push(before..self.spool.length);
-        if inflated.end + PLAIN_HEADER < extent.end { self.spool.write_gap() } else { Ok(()) }
+        self.output.unverified.push(before..self.output.length);
+        if inflated.end + PLAIN_HEADER < extent.end { self.output.write_gap() } else { Ok(()) }
     }
 
     fn inflate(&mut self, range: Range<u64>, data: Data, keeps: bool) -> Result<Inflated> {
@@ -159,7 +159,7 @@ impl Unpacker<'_> {
                     text_bytes += count as u64;
                     self.budget = self.budget.checked_sub(count as u64).ok_or_else(|| too_large(self.packed))?;
                     if keeps {
-                        self.spool.write(&buffer[..count])?;
+                        self.output.write(&buffer[..count])?;
                     }
                 }
                 Err(source) if source.raw_os_error().is_some() => {

@@ -127,7 +127,8 @@ impl DamagedSource {
         let path = self.container.path().join(tombstones::FILE);
         let (mut found, mut digest) = (Vec::new(), None);
         let listed = self.manifest.as_ref().map(|manifest| manifest.files.get(tombstones::FILE));
-        if let Some(file) = self.container.file(tombstones::FILE).ok().filter(|_| !matches!(listed, Some(None))) {
+        let is_unlisted = matches!(listed, Some(None));
+        if !is_unlisted && let Ok(file) = self.container.file(tombstones::FILE) {
             digest = Some(files::copy_hashing(file.clone(), &path, files::discard, intake.control)?);
             records::each_line(&Bytes::unchecked(file, &path), intake.control, |line| {
                 found.extend(serde_json::from_slice::<Tombstone>(line.bytes));

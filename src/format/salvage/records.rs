@@ -108,7 +108,7 @@ impl Run {
 
 fn intact_record<'a>(line: &Line<'a>, format: Format, rehashes: bool) -> Option<Record<'a>> {
     let text = payload::text(line.bytes).ok()?;
-    let record = Record::parse(text, format.layout().dialect(), format.layout().default_source()).ok()?;
+    let record = Record::parse(text, format.layout(), format.layout().default_source()).ok()?;
     let fits_hash = rehashes || !matches!(identity::hash_state(&record), HashState::Stale(_));
     let has_unknown_keys = record.text(Field::Metadata).contains(UNKNOWN_KEYS);
     (fits_hash && !(line.is_unverified && has_unknown_keys && has_damaged_key(text))).then_some(record)
@@ -144,7 +144,9 @@ fn owners_of_ids<S: Sink>(text: &Bytes, format: Format, intake: &Intake<'_, S>) 
         let record = intact_record(&line, format, intake.rules.rehash).filter(|record| !record.id().is_empty());
         let Some(record) = record else { return Ok(()) };
         let is_rising = last_id.as_str() < record.id();
-        owners.extend(rising.filter(|_| is_rising));
+        if is_rising {
+            owners.extend(rising);
+        }
         owners.entry(id_key(&record)).or_insert(count);
         rising = is_rising.then(|| (id_key(&record), count));
         record.id().clone_into(&mut last_id);

@@ -125,7 +125,7 @@ impl Handoff {
         let mut receipt = self.receipt();
         if let Some((text, links)) = &brief {
             let line = self.brief_record(text, links).to_string();
-            let mut record = Record::parse(&line, Layout::Interchange.dialect(), "handoff").map_err(|fault| *fault)?;
+            let mut record = Record::parse(&line, Layout::Interchange, "handoff").map_err(|fault| *fault)?;
             receipt.brief = Some((record.text(Field::Identifier).into(), record.text(Field::ContentHash).into()));
             let mut batch = Batch::default();
             intake.offer(&mut batch, 0, &mut record)?;
@@ -329,7 +329,7 @@ fn check_entry(line: &[u8], origin: &Value, wants_warnings: bool) -> (Value, Dig
 fn memory<'a>(line: &'a [u8], flaws: &mut Flaws) -> Result<(Record<'a>, Digest), String> {
     let (text, value) = object(line).ok_or("the line is not a JSON object")?;
     flaws.scan(&value, &[]);
-    let record = Record::parse(text, Layout::Interchange.dialect(), "handoff");
+    let record = Record::parse(text, Layout::Interchange, "handoff");
     let record = record.map_err(|fault| crate::redact::redact(&fault.message).into_owned())?;
     let hash =
         Digest::from_hex(record.text(Field::ContentHash)).ok_or("content_hash is not 64 lowercase hex digits")?;

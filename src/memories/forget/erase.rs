@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::error::At;
 use crate::format::record::tombstone::{ShortHash, Tombstone, Tombstones};
-use crate::format::record::{Dialect, Field, Record};
+use crate::format::record::{Field, Layout, Record};
 use crate::io::digest::Digest;
 use crate::io::files::if_present;
 use crate::store::shape::Shape;
@@ -238,7 +238,7 @@ fn earlier_versions(transaction: &Transaction) -> rusqlite::Result<Vec<Tombstone
             images::TABLE
         );
         for line in collect::<String, Vec<_>>(transaction.connection(), &sql, |row| row.get(0))? {
-            let image = Record::parse(&line, Dialect::Package { schema_version: 1 }, "");
+            let image = Record::parse(&line, Layout::Interchange, "");
             versions.extend(image.iter().map(Tombstone::of));
         }
     }

@@ -41,7 +41,7 @@ mod tests {
     }
 
     #[test]
-    fn a_share_is_the_same_however_it_is_spelled() {
+    fn a_share_is_the_same_however_it_is_written() {
         let share = |path| share_of(Path::new(path));
         for path in [r"\\Host\Docs\a", "//host/docs", r"\\?\UNC\host\docs\b"] {
             assert_eq!(share(path).as_deref(), Some(r"\\host\docs"));

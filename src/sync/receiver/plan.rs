@@ -11,7 +11,7 @@ use crate::finding::excerpt;
 use crate::format::delta::{Operation, Verb};
 use crate::format::pipeline::Sink;
 use crate::format::record::embedding::Origin;
-use crate::format::record::{Dialect, Field, Record, identity};
+use crate::format::record::{Field, Layout, Record, identity};
 use crate::io::digest::Digest;
 use crate::store::load::spool::Spool;
 use crate::store::rows::{Row, Rows};
@@ -147,7 +147,7 @@ impl Receiver<'_> {
             let operation =
                 Operation { verb: Verb::Delete, record_id, expected: None, expected_columns: None, resulting: None };
             let mut step = Step::new(operation, true);
-            match Record::parse(&line, Dialect::Package { schema_version: 1 }, "") {
+            match Record::parse(&line, Layout::Interchange, "") {
                 Ok(mut image) => {
                     step.operation.verb = Verb::Amend;
                     self.spool.stage(&mut rows, 0, &mut image)?;
