@@ -182,7 +182,7 @@ reasons! {
     DamagedSource "damaged_source" "Nothing was changed. Copy or export the source again.";
     IncompleteSource "incomplete_source" "Export every memory from the source system, and import that.";
     IrregularSource "irregular_source" "No action is needed: nothing was lost.";
-    RetiredPage "retired_page" "Its state is in metadata.okf. To drop it, remove the page and import again with --prune.";
+    RetiredPage "retired_page" "Its state is in metadata.okf. To drop it, remove the page and import again with <--prune>.";
     AmbiguousSource "ambiguous_source" "Say which source this is. Pass its id as <--source-id>.";
     OtherSource "other_source" "It is treated as another source. If both are one source, pass that id as <--source-id>.";
     NotImported "not_imported" "docs/reference/import-sources.md says what is left out of each system.";

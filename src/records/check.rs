@@ -73,8 +73,8 @@ fn content_fault(view: &View, index: usize) -> Result<Option<(Reason, String)>> 
         return view.code_fault(index);
     }
     let entry = model::has_rules(head.model, head.kind).then(|| view.entry(index)).transpose()?;
-    let demand = entry.and_then(|entry| model::unmet(head.model, &entry));
-    Ok(demand.map(|demand| (Reason::IncompleteRecord, demand.to_owned())))
+    let unmet = entry.and_then(|entry| model::unmet(head.model, &entry));
+    Ok(unmet.map(|rule| (Reason::IncompleteRecord, rule.demand.to_owned())))
 }
 
 /// Two branches can each supersede one record, or each supersede the other's.

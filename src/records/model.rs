@@ -28,9 +28,9 @@ impl View {
         for (index, node) in self.graph.nodes.iter().enumerate() {
             if !node.status.is_retired()
                 && model::has_rules(edition, node.head.kind)
-                && let Some(demand) = model::unmet(edition, &self.entry(index)?)
+                && let Some(rule) = model::unmet(edition, &self.entry(index)?)
             {
-                let message = format!("under edition {edition}, {demand}");
+                let message = format!("under edition {edition}, {}", rule.demand);
                 objections.push(self.finding(Reason::ModelBlocked, &node.head.id, message)?);
             }
         }

@@ -200,13 +200,18 @@ impl Records {
         let mut entry = Entry { head, details, body };
         entry.prose_mut().filter(|text| text.trim().is_empty()).for_each(String::clear);
         entry.check_shape().map_err(|(_, why)| incomplete(why))?;
-        model::unmet(entry.head.model, &entry).map_or(Ok(entry), |demand| Err(incomplete(demand)))
+        match model::unmet(entry.head.model, &entry) {
+            Some(rule) => Err(Finding::new(Reason::IncompleteRecord, rule.demand).with_hint(rule.hint).into()),
+            None => Ok(entry),
+        }
     }
 
     /// Normalises a code link's path, and takes the digest that the code has now.
     fn pin_code(&self, details: &mut Details) -> Result<()> {
         if details.path.is_empty() {
-            return Err(incomplete("a code link needs a file"));
+            return Err(Finding::new(Reason::IncompleteRecord, "a code link needs a file")
+                .with_hint("pass --file")
+                .into());
         }
         details.path = self.path_of(&details.path, &self.root)?;
         let digest = code::digest(&self.root, &details.path, &details.symbol)?;

@@ -102,7 +102,8 @@ fn a_command_is_told_only_its_own_flags() {
     sandbox.ok("handoff hydrate first --db brain.db");
     sandbox.ok("snapshot --db brain.db --file all.jsonl");
     sandbox.ok("forget --db brain.db --identifier tax");
-    sandbox.ok("handoff prepare --source export --out second --consent yes --mode archive");
+    sandbox.edit("export/session.jsonl", "Fix the cart", "Fix the till");
+    sandbox.ok("handoff prepare --source export --out second --consent yes");
     let handoff = sandbox.run("handoff hydrate second --db brain.db").stderr;
     assert!(handoff.contains("No action is needed.") && !handoff.contains("--revive"), "{handoff}");
     assert!(sandbox.run("hydrate --file all.jsonl --db brain.db").stderr.contains("pass --revive"));

@@ -10,36 +10,42 @@ pub(crate) const NEWEST: u32 = 2;
 /// What [`Effect::Model`] names to let the model advance by itself again.
 pub(crate) const FOLLOW: &str = "newest";
 
-struct Rule {
+pub(crate) struct Rule {
     since: u32,
     kind: RecordKind,
-    demand: &'static str,
+    pub(crate) demand: &'static str,
+    /// How to meet it on the command line.
+    pub(crate) hint: &'static str,
     is_met: fn(&Entry) -> bool,
 }
 
-const RULES: [Rule; 4] = [
+static RULES: [Rule; 4] = [
     Rule {
         since: 2,
         kind: RecordKind::Options,
         demand: "options need two or more approaches",
+        hint: "pass --option",
         is_met: |entry| entry.details.approaches.len() >= 2,
     },
     Rule {
         since: 2,
         kind: RecordKind::Decision,
         demand: "a decision needs the chosen option",
+        hint: "pass --chosen",
         is_met: |entry| !entry.details.chosen.is_empty(),
     },
     Rule {
         since: 2,
         kind: RecordKind::Evidence,
         demand: "evidence needs the use that it is good for",
+        hint: "pass --use",
         is_met: |entry| !entry.details.intended_use.is_empty(),
     },
     Rule {
         since: 2,
         kind: RecordKind::Evidence,
         demand: "evidence needs the date until which it holds",
+        hint: "pass --valid-until",
         is_met: |entry| entry.head.valid_until.is_some(),
     },
 ];
@@ -53,10 +59,10 @@ pub(crate) fn has_rules(edition: u32, kind: RecordKind) -> bool {
     RULES.iter().any(|rule| rule.since <= edition && rule.kind == kind)
 }
 
-/// The first demand of an edition that a record does not meet.
-pub(crate) fn unmet(edition: u32, entry: &Entry) -> Option<&'static str> {
+/// The first rule of an edition that a record does not meet.
+pub(crate) fn unmet(edition: u32, entry: &Entry) -> Option<&'static Rule> {
     let mut rules = RULES.iter().filter(|rule| rule.since <= edition && rule.kind == entry.head.kind);
-    rules.find(|rule| !(rule.is_met)(entry)).map(|rule| rule.demand)
+    rules.find(|rule| !(rule.is_met)(entry))
 }
 
 impl Graph {
