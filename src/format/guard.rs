@@ -61,13 +61,19 @@ pub(super) struct Replacement<'a> {
     pub(super) attaches: bool,
     /// What its store has forgotten.
     pub(super) forgotten: Tombstones,
+    pub(super) store_id: Option<String>,
 }
 
 impl Replacement<'_> {
     /// Fails if it is worse than `old`.
     pub(super) fn check(&self, old: &ExistingOutput, control: &Control) -> Result<()> {
+        let mut dropped = old.tombstones_of_other_store(self.store_id.as_deref(), control)?;
+        dropped.retain(|tombstone| !tombstone.removed && !self.forgotten.contains(tombstone));
         let why = match &old.backup {
             None => None,
+            Some(_) if !dropped.is_empty() => {
+                Some("it is of another store, and has forgotten memories that this store has not".to_owned())
+            }
             Some(_) if old.is_signed && !self.summary.is_signed => {
                 Some("it is signed, and the new snapshot is not".to_owned())
             }

@@ -104,7 +104,7 @@ impl RecordWriter {
         let verified = intake.finish(Findings::default(), Findings::default(), Vec::new())?;
         let mut written = writer.finish(&verified)?;
         self.warnings.extend(written.repeated_identities());
-        written.write_manifest(None, &[], false)?;
+        written.write_manifest(&[], false)?;
         written.publish(self.destination, &verified, self.options.overwrite, Access::OWNER_ONLY, &self.control)?;
         self.warnings.append(&mut verified.into_log().warnings);
         Ok(self.warnings)

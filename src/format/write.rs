@@ -82,7 +82,7 @@ impl Writer {
             files.insert(tombstones::FILE.to_owned(), tombstones::write(&self.container, verified.tombstones())?);
         }
         let Self { container, layout, .. } = self;
-        Ok(Written { container, layout, tally, keys, files, attached: HashMap::new(), attaches: false })
+        Ok(Written { container, layout, tally, keys, files, attached: HashMap::new(), attaches: false, store_id: None })
     }
 }
 
@@ -97,6 +97,8 @@ pub(crate) struct Written {
     attached: HashMap<String, Digest>,
     /// Whether it was asked to copy the bytes of every file.
     pub(crate) attaches: bool,
+    /// The id of the store that it is of.
+    pub(crate) store_id: Option<String>,
 }
 
 impl Written {
@@ -139,13 +141,8 @@ impl Written {
     }
 
     /// Writes the manifest, and returns the `logical_id`.
-    pub(crate) fn write_manifest(
-        &mut self,
-        store_id: Option<&str>,
-        namespaces: &[String],
-        is_salvaged: bool,
-    ) -> Result<Digest> {
-        let Self { container, layout, tally, files, attached, .. } = self;
+    pub(crate) fn write_manifest(&mut self, namespaces: &[String], is_salvaged: bool) -> Result<Digest> {
+        let Self { container, layout, tally, files, attached, store_id, .. } = self;
         let (logical_id, created_at) = (tally.logical_id(), clock::manifest_time());
         let encode = |mut content: serde_json::Value| {
             content["created_at"] = json!(created_at);
@@ -185,10 +182,12 @@ impl Written {
     ) -> Result<PathBuf> {
         let summary = SnapshotSummary::new(verified, self.container.is_signed());
         destination.summary_mark = Some(summary.mark());
+        let size = self.container.archive_size();
         if !overwrite && let Some(old) = destination.existing() {
-            let (keys, attaches, size) = (self.keys, self.attaches, self.container.archive_size());
+            let Self { keys, attaches, store_id, .. } = self;
             let forgotten = verified.tombstones().iter().copied().collect();
-            Replacement { keys, summary, log: verified.log(), size, attaches, forgotten }.check(old, control)?;
+            Replacement { keys, summary, log: verified.log(), size, attaches, forgotten, store_id }
+                .check(old, control)?;
         }
         destination.publish(access, control)
     }

@@ -287,3 +287,40 @@ fn what_was_pruned_before_there_were_tombstones_is_erased_by_the_next_forget() {
     assert_eq!(holders(&sandbox, "a"), [""; 0]);
     sandbox.refuses("forget --db a/brain.db --identifier a", "unknown_memory");
 }
+
+#[test]
+fn a_store_that_has_not_forgotten_a_memory_does_not_replace_the_backup_of_one_that_has() {
+    let sandbox = forgetful();
+    sandbox.ok("hydrate --file old --db restored.db");
+    for output in ["nightly", "nightly.tar.gz"] {
+        sandbox.ok(&format!("snapshot --db a/brain.db --file {output}"));
+        sandbox.refuses(&format!("snapshot --db restored.db --file {output}"), "worse_backup");
+    }
+    sandbox.ok("hydrate --file nightly --db successor.db");
+    sandbox.ok("snapshot --db successor.db --file nightly.tar.gz");
+    sandbox.ok("hydrate --file old --db a/brain.db --revive");
+    sandbox.ok("snapshot --db a/brain.db --file nightly");
+}
+
+#[test]
+fn a_salvage_that_may_have_lost_tombstones_says_so() {
+    let sandbox = forgetful();
+    sandbox.store("a/brain.db", &facts(50));
+    sandbox.ok("snapshot --db a/brain.db --file whole.tar");
+    let bytes = fs::read(sandbox.path("whole.tar")).unwrap();
+    sandbox.write("cut.tar", &bytes[..bytes.len() / 2]);
+    assert!(
+        sandbox.ok("hydrate --file cut.tar --db rescued.db --salvage")["warnings"].to_string().contains("tombstones")
+    );
+}
+
+#[test]
+fn an_earlier_export_does_not_bring_a_forgotten_memory_back() {
+    for system in ["mem0", "okf", "mcp-memory", "markdown"] {
+        let sandbox = forgetful();
+        sandbox.ok("hydrate --file old --db earlier.db");
+        sandbox.ok(&format!("export --to {system} --db earlier.db --out export"));
+        let report = sandbox.ok(&format!("import --from {system} --db export --target a/brain.db"));
+        assert_eq!((&report["forgotten"], holders(&sandbox, "a")), (&json!(1), vec![]), "{system}");
+    }
+}

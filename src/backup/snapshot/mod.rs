@@ -104,7 +104,7 @@ pub struct SnapshotReport {
 /// Exports one consistent state of the store at `db`. On any error `output` is as it was.
 ///
 /// Without `overwrite` it fails with [`Reason::WorseBackup`] if it lacks more than half of the records of the
-/// snapshot that it would replace, drops its signature, or has a damaged text that is intact there.
+/// snapshot that it would replace, drops its signature or the tombstones of another store, or has a damaged text that is intact there.
 pub fn snapshot(
     db: impl AsRef<Path>,
     output: impl AsRef<Path>,
@@ -142,7 +142,8 @@ pub fn snapshot(
     if files_left_behind > 0 && !options.attach {
         warnings.push(left_behind(files_left_behind).in_file(db));
     }
-    let logical_id = written.write_manifest(store_id.as_deref(), &options.namespaces, salvage)?.to_string();
+    written.store_id = store_id;
+    let logical_id = written.write_manifest(&options.namespaces, salvage)?.to_string();
     let target = written.publish(destination, &verified, options.overwrite, access, control)?;
 
     let mut log = verified.into_log();

@@ -13,7 +13,10 @@ use crate::format::jsonl::gzip;
 use crate::format::jsonl::loose::LooseFile;
 use crate::format::manifest::{MANIFEST, Manifest};
 use crate::format::pipeline::{Discard, Intake, Rules};
+use crate::format::record::json;
+use crate::format::record::tombstone::Tombstone;
 use crate::format::summary::SnapshotSummary;
+use crate::format::tombstones;
 use crate::format::{Container, Format, PAYLOAD, PAYLOAD_GZ, snapshot_v2};
 use crate::io::files::{self, Span, Stamp, is_desktop_metadata, with_slashes};
 use crate::sealing::decrypt::Encrypted;
@@ -70,6 +73,23 @@ impl ExistingOutput {
             |path: &Path| path.strip_prefix(&self.target).is_ok_and(|name| old.file(&with_slashes(name)).is_ok());
         found.retain(|attachment| is_inside(&attachment.path));
         found
+    }
+
+    /// What the old snapshot has forgotten, if it is of another store than `store_id`. Its own store may revive a memory.
+    pub(crate) fn tombstones_of_other_store(
+        &self,
+        store_id: Option<&str>,
+        control: &Control,
+    ) -> Result<Vec<Tombstone>> {
+        let Some(old) = &self.package else { return Ok(Vec::new()) };
+        let manifest = old.manifest_text()?;
+        let is_same_store = json::member(&manifest, "store_id").and_then(json::string).as_deref() == store_id;
+        match old.file(tombstones::FILE) {
+            Ok(file) if !is_same_store => {
+                Ok(tombstones::read(file, &self.target, control)?.map(|read| read.0).unwrap_or_default())
+            }
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// Whether the old snapshot has attachments that cannot be read.

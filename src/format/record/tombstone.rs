@@ -100,6 +100,10 @@ impl Tombstones {
         self.covers_id(record.id()) || self.covers_identity(record)
     }
 
+    pub(crate) fn contains(&self, tombstone: &Tombstone) -> bool {
+        self.0.contains(&tombstone.id) || self.0.contains(&tombstone.identity)
+    }
+
     pub(crate) fn covers_id(&self, id: &str) -> bool {
         !self.is_empty() && self.0.contains(&ShortHash::of_id(id))
     }

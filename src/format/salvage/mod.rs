@@ -39,6 +39,8 @@ pub(crate) struct DamagedSource {
     /// The file that line numbers refer to.
     pub(crate) file: PathBuf,
     text: Bytes,
+    /// False for a JSONL file.
+    is_package: bool,
     /// `None` if it is gone or unreadable.
     manifest: Option<Manifest>,
 }
@@ -76,10 +78,18 @@ impl DamagedSource {
         let is_named_gzip = files::has_extension(path, &["gz", "tgz"]) && !head.starts_with(b"{");
         let is_gzip = is_named_gzip || bytes.read(0, 2)? == gzip::MAGIC;
         let bytes = if is_gzip { layers::unpack(&bytes, control)? } else { bytes };
-        let (payload, members) = archive::find_members(&bytes, control)?.unwrap_or((bytes, BTreeMap::new()));
+        let archive = archive::find_members(&bytes, control)?;
+        let is_package = archive.is_some();
+        let (payload, members) = archive.unwrap_or((bytes, BTreeMap::new()));
         let container = Container::without_manifest(path, Some((members, access)));
         let manifest = read_manifest(&container)?;
-        Ok(Some(Self { container, file: path.to_owned(), text: layers::text_of(payload, control)?, manifest }))
+        Ok(Some(Self {
+            container,
+            file: path.to_owned(),
+            text: layers::text_of(payload, control)?,
+            is_package,
+            manifest,
+        }))
     }
 
     fn in_folder(path: &Path, control: &Control) -> Result<Option<Self>> {
@@ -92,7 +102,7 @@ impl DamagedSource {
         let name = names.into_iter().find(is_listed).unwrap_or(first);
         let file = path.join(name);
         let text = layers::text_of(Bytes::unchecked(container.file(name)?, &file), control)?;
-        Ok(Some(Self { container, file, text, manifest }))
+        Ok(Some(Self { container, file, text, is_package: true, manifest }))
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -138,6 +148,11 @@ impl DamagedSource {
         if listed.flatten().is_some_and(|entry| !digest.is_some_and(|digest| digest.is(&entry.sha256))) {
             let message = "tombstones are gone or damaged, so an older backup can bring forgotten memories back";
             intake.note([Finding::new(Reason::NotRescued, message).in_file(path)]);
+        }
+        if self.is_package && self.manifest.is_none() && digest.is_none() {
+            let message =
+                "any tombstones are lost with the manifest, so an older backup can bring forgotten memories back";
+            intake.note([Finding::new(Reason::Salvaged, message)]);
         }
         intake.offer_tombstones(found);
         Ok(())

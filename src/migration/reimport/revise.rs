@@ -36,7 +36,9 @@ impl LoadPolicy for Reimport {
         {
             return self.revise(loader, row, &stored);
         }
-        let Some(twin) = loader.transaction.find_by_identity(row)? else { return loader.load_new(row) };
+        let Some(twin) = loader.transaction.find_by_identity(row)? else {
+            return if is_export_of_forgotten(loader, row)? { Ok(()) } else { loader.load_new(row) };
+        };
         let mut record = loader.record(row)?;
         match Mark::read(twin.record.text(Field::Provenance)) {
             _ if !identity::same_content(&twin.record, &record) => loader.load(row),
@@ -79,6 +81,27 @@ impl LoadPolicy for Reimport {
         let Some(entry) = self.new_entry() else { return Ok(()) };
         ledger::write(transaction.connection(), self.system, self.source_id(), &entry).at(transaction.path())
     }
+}
+
+/// An export renames a memory. Its id in the other system is our id, or our namespace and identifier joined by a slash.
+fn is_export_of_forgotten(loader: &mut Loader, row: &Row<'_>) -> Result<bool> {
+    if !loader.transaction.has_tombstones() {
+        return Ok(false);
+    }
+    let record = loader.record(row)?;
+    let origin = json::member(record.text(Field::Provenance), "origin");
+    let Some(name) = origin.and_then(|origin| json::string(json::member(origin, "id")?)) else { return Ok(false) };
+    for (namespace, identifier) in [("", &*name)].into_iter().chain(name.split_once('/')) {
+        let mut original = Record::default();
+        for (field, text) in [(Field::Id, &*name), (Field::Namespace, namespace), (Field::Identifier, identifier)] {
+            original.set(field, text);
+        }
+        original.set(Field::FactText, record.text(Field::FactText));
+        if loader.keeps_out(&original)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 impl Reimport {

@@ -259,14 +259,15 @@ impl Loader {
 
     /// Whether a tombstone keeps the row out. If the row may come back, its tombstones go.
     fn is_kept_out(&mut self, row: &Row<'_>) -> Result<bool> {
-        if !self.transaction.has_tombstones() {
-            return Ok(false);
-        }
-        let record = self.record(row)?;
-        match (self.transaction.tombstone_of(&record)?, self.options.revive) {
+        Ok(self.transaction.has_tombstones() && self.keeps_out(&self.record(row)?)?)
+    }
+
+    /// [`Loader::is_kept_out`] for a record, which is counted if so.
+    pub(crate) fn keeps_out(&mut self, record: &Record<'_>) -> Result<bool> {
+        match (self.transaction.tombstone_of(record)?, self.options.revive) {
             (None, _) => Ok(false),
             (Some(_), Revive::Forgotten) | (Some(Gone::Removed), Revive::Removed) => {
-                self.transaction.revive(&record).map(|()| false)
+                self.transaction.revive(record).map(|()| false)
             }
             (Some(_), _) => {
                 self.outcome.forgotten += 1;
