@@ -95,6 +95,7 @@ impl Change<'_> {
     }
 
     /// The name of a memory's state. A restored row may hold any.
+    #[cfg(feature = "server")]
     pub(crate) fn state_of(&self, id: &str) -> Result<String> {
         self.require(id).map(|stored| state_name(&stored).to_owned())
     }

@@ -4,7 +4,7 @@
 //! files belong together, and keeps that note locked. Whoever opens the store looks at the note first. The server
 //! still has the old files open once their names are gone, and moves the old log into the old store.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, TryLockError};
 use std::path::Path;
 
 use crate::error::At;
@@ -53,13 +53,13 @@ impl Files {
 
     /// Writes the note, unless another server has, and locks it until the file is closed.
     #[cfg(feature = "server")]
-    pub(crate) fn note(&self, db: &Path, _turn: &Staging) -> Result<File> {
+    pub(crate) fn note(&self, db: &Path, _turn: &Staging) -> Result<fs::File> {
         use std::io::Write;
 
         let path = with_suffix(db, NOTE);
         if Self::noted(db).as_ref() != Some(self) {
             files::if_present(fs::remove_file(&path)).at(&path)?;
-            File::create_new(&path).and_then(|mut note| note.write_all(self.0.as_bytes())).at(&path)?;
+            fs::File::create_new(&path).and_then(|mut note| note.write_all(self.0.as_bytes())).at(&path)?;
         }
         let note = files::open_regular(&path).at(&path)?;
         note.lock_shared().at(&path).map(|()| note)
