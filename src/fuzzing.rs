@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::backup::hydrate::hydrate;
-use crate::format::record::{Layout, Record, fuzzing};
+use crate::format::Record;
+use crate::format::record::{Layout, fuzzing};
 use crate::{Control, Error, Result};
 
 /// Runs the target of that name on one input.

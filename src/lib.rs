@@ -94,6 +94,7 @@ pub use backup::salvage::Salvage;
 pub use backup::snapshot::{SnapshotOptions, SnapshotReport, snapshot};
 pub use backup::verify::{VerifyOptions, VerifyReport, verify};
 pub use control::{Control, Observer, Phase};
+use error::At;
 pub use error::{Error, Result};
 pub use finding::{Finding, Findings};
 pub use format::Format;

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use serde::{Serialize, Serializer};
 
-use crate::remedy::{self, CommandLine, Interface};
+use crate::remedy;
+use crate::remedy::{CommandLine, Interface};
 
 macro_rules! reasons {
     ($($variant:ident $code:literal $remedy:expr;)*) => {

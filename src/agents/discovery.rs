@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::{AgentHomes, PROFILES, Profile, Transcript, titles};
-use crate::error::At;
-use crate::io::files::if_present;
-use crate::{Error, Reason, Result};
+use crate::io::if_present;
+use crate::{At, Error, Reason, Result};
 
 /// Deep enough for folders by year, month and day inside an agent's folder in the user's home.
 pub(super) const DEEPEST: usize = 7;

@@ -9,8 +9,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::node::{self, Keep, Node};
 use super::tools::{Action, Recent};
 use super::{Adapter, Agent, Ending, Event, Memory, Note, Omission, Out, Session, Tool, Transcript};
-use crate::format::record::syntax;
-use crate::io::files::{self, folder_of};
+use crate::format::syntax;
+use crate::io::{files, folder_of};
 use crate::{Error, Finding, Reason, Result, limits};
 
 const FORMAT: &str = "codex-export-v1";

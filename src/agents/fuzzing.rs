@@ -4,7 +4,7 @@ use super::codex::script::Script;
 use super::node::{self, Node};
 use super::{injected, tools};
 use crate::Control;
-use crate::format::record::json;
+use crate::format::json;
 use crate::fuzzing::{Scratch, files_of, unless_refused, value_of};
 use crate::handoffs::{HandoffMode, PrepareOptions, inspect_handoff, prepare_handoff};
 use crate::sealing::Trust;

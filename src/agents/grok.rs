@@ -9,7 +9,7 @@ use super::node::{Keep, Node};
 use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Layout, Profile, SessionId};
 use super::tools::{Action, Call, Calls, number_after};
 use super::{Adapter, Agent, Ending, Event, Omission, Out, Place, Session, Tool, Transcript, discovery, injected};
-use crate::io::files::{self, folder_of};
+use crate::io::{files, folder_of};
 use crate::{Finding, Reason, limits};
 
 pub(super) const PROFILE: Profile = Profile {

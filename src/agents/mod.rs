@@ -24,6 +24,7 @@ pub(crate) use self::event::{
     Ending, Event, Listener, Memory, Note, Omission, Place, PlanChange, Session, Step, StepState,
 };
 pub(crate) use self::injected::{BRIEF_END, BRIEF_START};
+pub(crate) use self::profile::Hooks;
 use self::profile::Profile;
 use self::reader::{Adapter, Out};
 pub(crate) use self::reader::{Bookmark, read, read_from, read_start};

@@ -10,9 +10,8 @@ use super::node::{self, Keep, Node};
 use super::profile::Layout;
 use super::reader::Reader;
 use super::{Agent, PROFILES, Session, export};
-use crate::error::At;
 use crate::format::jsonl::blocks::Blocks;
-use crate::{Error, Reason, Result, limits};
+use crate::{At, Error, Reason, Result, limits};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// How many lines may come before one that tells the format and the project.

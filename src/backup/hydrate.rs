@@ -7,14 +7,11 @@ use serde::Serialize;
 
 use super::salvage::Salvage;
 use super::source::Source;
-use crate::format::Format;
-use crate::format::pipeline::{Log, Rules, Sink, Verified};
-use crate::format::record::embedding::Origin;
+use crate::format::{Format, Log, Origin, Rules, Sink, Verified};
 use crate::io::files::are_same;
 use crate::sealing::{Signature, Trust};
-use crate::store::load::{Feed, load_into};
 use crate::store::statuses::RenewStatuses;
-use crate::store::{LoadOptions, LoadPolicy, OnConflict, Revive, with_repair_from};
+use crate::store::{Feed, LoadOptions, LoadPolicy, OnConflict, Revive, load_into, with_repair_from};
 use crate::{Control, Error, Findings, Reason, Result};
 
 /// The file that is loaded when none is named.

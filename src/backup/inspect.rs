@@ -8,14 +8,11 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::source::{Kind, Source};
-use crate::format::Format;
-use crate::format::delta::facts::DeltaFacts;
-use crate::format::files::confinement::Confinement;
-use crate::format::files::reference::{Attachment, FileReference, Problem};
-use crate::format::pipeline::{Rules, Sink};
-use crate::format::record::{Field, Record, embedding};
-use crate::io::files::{self, folder_of};
-use crate::io::publish;
+use crate::format::files::reference::Problem;
+use crate::format::{
+    Attachment, Confinement, DeltaFacts, Field, FileReference, Format, Record, Rules, Sink, embedding,
+};
+use crate::io::{files, folder_of, publish};
 use crate::sealing::{Signature, SignatureState, Trust};
 use crate::store::{PromotionState, Store};
 use crate::{Control, Findings, Reason, Result, clock};

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::store::{self, Store};
-use crate::{Control, Findings, Reason, Result};
+use crate::store::Store;
+use crate::{Control, Findings, Reason, Result, store};
 
 /// What a repair did.
 #[derive(Clone, Debug, Serialize)]

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::format::pipeline::Log;
+use crate::format::Log;
 
 /// The outcome of a salvage. The report's `skipped` says what was not recovered.
 #[derive(Clone, Debug, Serialize)]

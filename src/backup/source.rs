@@ -2,20 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::At;
 use crate::format::bundle::Bundle;
 use crate::format::delta::Delta;
-use crate::format::delta::facts::DeltaFacts;
 use crate::format::jsonl::loose::LooseFile;
-use crate::format::pipeline::{Intake, Rules, Sink, Verified};
 use crate::format::salvage::DamagedSource;
-use crate::format::{Container, Format, Input, Package};
-use crate::io::digest::Digest;
-use crate::io::files;
+use crate::format::{Container, DeltaFacts, Format, Input, Intake, Package, Rules, Sink, Verified};
+use crate::io::{Digest, files};
 use crate::platform::Access;
 use crate::sealing::{Signature, Trust};
-use crate::store::{self, Store};
-use crate::{Control, Error, Reason, Result};
+use crate::store::Store;
+use crate::{At, Control, Error, Reason, Result, store};
 
 pub(crate) enum Kind {
     Package(Box<Package>),

@@ -5,9 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::source::Source;
-use crate::format::Format;
-use crate::format::delta::facts::DeltaFacts;
-use crate::format::pipeline::{Discard, Rules};
+use crate::format::{DeltaFacts, Discard, Format, Rules};
 use crate::sealing::{Signature, Trust};
 use crate::{Control, Error, Finding, Findings, Reason, Result};
 

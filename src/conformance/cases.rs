@@ -8,8 +8,7 @@ use include_dir::{Dir, DirEntry, include_dir};
 use serde::{Deserialize, Serialize};
 
 use super::spec;
-use crate::error::At;
-use crate::{Result, platform};
+use crate::{At, Result, platform};
 
 static PACKAGES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/conformance/cases");
 static EXPORTS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/conformance/exporter");

@@ -5,12 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Filter, Level, Problem, Report, Rule, Status, Verdict, rules};
-use crate::error::At;
-use crate::format::Format;
 use crate::format::examine::{Depth, Examination, examine};
-use crate::format::pipeline::{Discard, Sink};
+use crate::format::{Discard, Format, Sink};
 use crate::sealing::Trust;
-use crate::{Control, Error, Finding, Reason, Result};
+use crate::{At, Control, Error, Finding, Reason, Result};
 
 /// The formats of the pages on how a package travels.
 const CONTAINERS: [&str; 3] = ["archive-v1", "signed-v1", "encrypted-v1"];

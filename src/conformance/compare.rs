@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Problem;
 use crate::finding::excerpt;
-use crate::format::record::embedding::{self, HASH_MODEL, Health};
-use crate::format::record::json::{self, Style};
-use crate::format::record::{Field, Layout, Record, Value};
+use crate::format::record::Layout;
+use crate::format::record::embedding::{HASH_MODEL, Health};
+use crate::format::{Field, Record, Style, Value, embedding, json};
 use crate::{Finding, Reason};
 
 /// A record of a payload.

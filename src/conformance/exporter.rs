@@ -11,14 +11,11 @@ use super::compare::{Line, compare};
 use super::process::Template;
 use super::suite;
 use super::{Case, Problem, Report, SuiteOptions, exporter_cases};
-use crate::error::At;
-use crate::format::Format;
 use crate::format::examine::Depth;
-use crate::format::pipeline::Sink;
-use crate::format::record::Record;
-use crate::io::digest::Digest;
+use crate::format::{Format, Record, Sink};
+use crate::io::Digest;
 use crate::sealing::Trust;
-use crate::{Control, Finding, Reason, Result};
+use crate::{At, Control, Finding, Reason, Result};
 
 /// Runs `command` on each case. It is to read the JSONL file `{input}`, and make a package at
 /// `{output}` that is valid, canonical and repeatable, and holds the input's values.

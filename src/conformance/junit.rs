@@ -5,9 +5,8 @@ use std::fs;
 use std::path::Path;
 
 use super::{Report, Status};
-use crate::error::At;
 use crate::io::files;
-use crate::{Error, Reason, Result};
+use crate::{At, Error, Reason, Result};
 
 /// Any text as XML character data or an attribute's value.
 struct Escaped<'a>(&'a str);

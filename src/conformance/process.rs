@@ -7,8 +7,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::error::At;
-use crate::{Control, Error, Finding, Reason, Result, platform};
+use crate::{At, Control, Error, Finding, Reason, Result, platform};
 
 /// A command that prints more is stopped, before it fills the disk.
 const MOST_OUTPUT: u64 = 16 << 20;

@@ -10,9 +10,8 @@ use parking_lot::Mutex;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Case, Filter, Problem, Report, Status, Verdict};
-use crate::error::At;
 use crate::io::files;
-use crate::{Control, Error, Phase, Result};
+use crate::{At, Control, Error, Phase, Result};
 
 /// How much of a failing command's output a report keeps, in bytes.
 const OUTPUT_KEPT: usize = 2000;

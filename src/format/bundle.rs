@@ -14,10 +14,9 @@ use super::pipeline::{Batch, Intake, Sink, Verified};
 use super::record::{Layout, Record, json, syntax};
 use super::typed::file::with_lf;
 use super::yaml::{self, RepeatedKey, Schema};
-use crate::error::At;
 use crate::io::files;
-use crate::platform::{self, Access};
-use crate::{Error, Finding, Findings, Reason, Result, limits};
+use crate::platform::Access;
+use crate::{At, Error, Finding, Findings, Reason, Result, limits, platform};
 
 const BODIES: [&str; 3] = ["memory.md", "index.md", "readme.md"];
 const METADATA: [&str; 3] = ["metadata.json", "metadata.yaml", "metadata.yml"];

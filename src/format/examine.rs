@@ -8,7 +8,7 @@ use super::manifest::{MANIFEST, Manifest};
 use super::pipeline::{Intake, Rules, Sink};
 use super::record::json;
 use super::{Container, Format, Package, interchange, snapshot_v2};
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::sealing::Trust;
 use crate::{Control, Error, Findings, Reason, Result};
 

@@ -14,7 +14,7 @@ use super::jsonl::gzip;
 use super::jsonl::lines::{self, Producer};
 use super::{Format, MANIFEST};
 use crate::fuzzing::{Scratch, files_of, is_one_in, unless_refused};
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::sealing::encrypt::Encryption;
 use crate::sealing::signers::Signers;
 use crate::sealing::signing::SigningKey;

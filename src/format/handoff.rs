@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::manifest::{self, Files, Manifest};
 use super::{Container, Format, ListedFiles};
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::{Control, Error, Finding, Reason, Result};
 
 pub(crate) const FORMAT: &str = "hotmem-handoff-v1";

@@ -8,7 +8,7 @@ use super::manifest::{self, Manifest};
 use super::record::embedding::{HASH_DIM, HASH_MODEL};
 use super::tally::Tally;
 use crate::Reason;
-use crate::io::digest::Digest;
+use crate::io::Digest;
 
 pub(super) const FORMAT: &str = "hotmem-interchange-v1";
 

@@ -8,9 +8,8 @@ use super::jsonl::blocks::Blocks;
 use super::jsonl::lines::{self, Producer};
 use super::manifest::Manifest;
 use super::{Container, Format};
-use crate::io::digest::Digest;
-use crate::io::files::{self, checkout};
-use crate::io::parallel::Ticket;
+use crate::io::files::checkout;
+use crate::io::{Digest, Ticket, files};
 use crate::{Control, Error, Finding, Findings, Phase, Reason, Result, limits};
 
 /// A package of any format, with its manifest.

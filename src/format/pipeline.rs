@@ -10,7 +10,7 @@ use super::record::embedding::{self, Health};
 use super::record::identity::{self, HashState};
 use super::record::tombstone::{ShortHash, Tombstone};
 use super::record::{Field, Record};
-use crate::io::parallel::Ticket;
+use crate::io::Ticket;
 use crate::{Control, Error, Finding, Findings, Reason, Result, limits};
 
 /// Where records go. Batches are filled on several threads, and committed in source order.

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use super::pipeline::{Intake, Rules, Sink};
 use super::record::{Layout, Record};
 use super::{Container, Input, MemoryRecord, Package};
-use crate::error::At;
 use crate::io::files;
 use crate::sealing::Trust;
-use crate::{Control, Findings, Result};
+use crate::{At, Control, Findings, Result};
 
 /// The records of a snapshot in any container, or of a JSONL file, in the order of their lines.
 ///

@@ -11,11 +11,10 @@ use super::pipeline::{Batch, Intake, Rules};
 use super::record::tombstone::ShortHash;
 use super::record::{Field, Layout, Record};
 use super::{Destination, Format, MemoryRecord, Writer};
-use crate::error::At;
-use crate::io::files::{self, Span};
+use crate::io::{Span, files};
 use crate::platform::Access;
 use crate::sealing::Seal;
-use crate::{Control, Findings, Reason, Result};
+use crate::{At, Control, Findings, Reason, Result};
 
 /// How much text is staged before it is written.
 const BATCH_BYTES: usize = 1 << 20;

@@ -11,7 +11,7 @@ use super::manifest::{self, Files, Manifest};
 use super::tally::Tally;
 use super::{Container, Format};
 use crate::finding::excerpt;
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::{Finding, Reason};
 
 pub(super) const FORMAT: &str = "hotmem-snapshot-v2";

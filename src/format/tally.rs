@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::files::reference::FileReference;
 use super::record::identity::{self, HashState};
 use super::record::{Field, Record, embedding, json};
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::{Finding, Reason};
 
 /// The content hashes of a package's records.

@@ -8,10 +8,8 @@ use sha2::{Digest as _, Sha256};
 use super::ContainerWriter;
 use super::manifest::FileEntry;
 use super::record::tombstone::Tombstone;
-use crate::error::At;
-use crate::io::digest::Digest;
-use crate::io::files::Span;
-use crate::{Control, Finding, Reason, Result, limits};
+use crate::io::{Digest, Span};
+use crate::{At, Control, Finding, Reason, Result, limits};
 
 pub(crate) const FILE: &str = "tombstones.jsonl";
 

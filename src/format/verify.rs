@@ -15,8 +15,7 @@ use super::snapshot_v2::Matched;
 use super::tally::Tally;
 use super::{Container, Format, ListedFiles, PAYLOAD, PAYLOAD_GZ, delta, tombstones};
 use crate::error::unless_refused;
-use crate::io::digest::Digest;
-use crate::io::files::Span;
+use crate::io::{Digest, Span};
 use crate::{Finding, Findings, Reason, Result};
 
 /// A snapshot or delta whose manifest is valid, and whose files are all there at the right size.

@@ -19,7 +19,7 @@ use super::snapshot_v2::{self, ATTACHMENTS};
 use super::summary::SnapshotSummary;
 use super::tally::Tally;
 use super::{ContainerWriter, Destination, Format, PAYLOAD, PAYLOAD_GZ, Part, interchange, tombstones};
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::platform::Access;
 use crate::{Control, Finding, Findings, Reason, Result, clock, limits};
 

@@ -2,7 +2,8 @@
 
 use super::contract::{Contract, Evidence, Statement, TaskStatus};
 use crate::agents::{BRIEF_END, BRIEF_START};
-use crate::redact::{self, Redactor};
+use crate::redact;
+use crate::redact::Redactor;
 use crate::workspace::git::Drift;
 
 /// The most that a brief may take, with the note on drift that is added when it is read.

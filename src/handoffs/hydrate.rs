@@ -7,13 +7,10 @@ use serde::Serialize;
 
 use super::ledger::Ledger;
 use super::package::verify::Handoff;
-use crate::format::pipeline::{Discard, Sink, Verified};
-use crate::format::record::embedding::Origin;
-use crate::format::{Container, PAYLOAD};
+use crate::format::{Container, Discard, Origin, PAYLOAD, Sink, Verified};
 use crate::redact::redact;
 use crate::sealing::{Signature, Trust};
-use crate::store::load::{Feed, load_into};
-use crate::store::{LoadOptions, LoadPolicy, OnConflict, Store};
+use crate::store::{Feed, LoadOptions, LoadPolicy, OnConflict, Store, load_into};
 use crate::{Control, Findings, Reason, Result};
 
 /// What [`hydrate_handoff`] did.

@@ -5,13 +5,9 @@ use std::sync::OnceLock;
 use rusqlite::params;
 use serde_json::json;
 
-use crate::error::At;
-use crate::format::record::json::{self, Style};
-use crate::format::record::{Cell, Field};
-use crate::store::Store;
-use crate::store::load::loader::{LoadPolicy, Loader};
-use crate::store::transaction::Transaction;
-use crate::{Result, clock};
+use crate::format::{Cell, Field, Style, json};
+use crate::store::{LoadPolicy, Loader, Store, Transaction};
+use crate::{At, Result, clock};
 
 /// What a store notes of a handoff.
 #[derive(Clone, Debug, Default)]

@@ -10,12 +10,11 @@ use super::package::write::{Draft, Request};
 use super::summary::HandoffSummary;
 use super::{HandoffMode, TaskStatus};
 use crate::agents::{Transcript, discovery};
-use crate::error::At;
 use crate::format::{Destination, Format};
-use crate::platform::{self, Access};
+use crate::platform::Access;
 use crate::redact::redact;
 use crate::sealing::Seal;
-use crate::{Control, Error, Finding, Findings, Reason, Result, clock};
+use crate::{At, Control, Error, Finding, Findings, Reason, Result, clock, platform};
 
 /// Options of [`prepare_handoff`].
 #[derive(Clone, Debug)]

@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::task::Task;
-use crate::agents::{self, Agent, AgentHomes, Event, Listener, Place, Transcript};
-use crate::error::At;
-use crate::redact::{self, redact};
+use crate::agents::{Agent, AgentHomes, Event, Listener, Place, Transcript};
+use crate::redact::redact;
 use crate::workspace::{belongs_to, project_root};
-use crate::{Control, Result, platform};
+use crate::{At, Control, Result, agents, platform, redact};
 
 /// Options of [`sessions`].
 #[derive(Clone, Debug, Default)]

@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::files::{check_local_path, folder_of, if_present};
-use crate::error::At;
-use crate::platform::{self, Access, FileId};
-use crate::{Control, Error, Phase, Reason, Result};
+use crate::platform::{Access, FileId};
+use crate::{At, Control, Error, Phase, Reason, Result, platform};
 
 const ENDING: &str = ".hotmem-tmp";
 const LOCK: &str = "lock";

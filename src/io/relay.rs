@@ -6,8 +6,7 @@ use std::path::Path;
 use parking_lot::Mutex;
 
 use super::parallel;
-use crate::error::At;
-use crate::{Control, Result};
+use crate::{At, Control, Result};
 
 /// Large enough that the threads seldom meet, and small enough to stay in a core's cache.
 const BLOCK_BYTES: u64 = 512 << 10;

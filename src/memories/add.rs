@@ -7,16 +7,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::writer::{Addition, change_once};
-use crate::error::At;
-use crate::format::files::confinement::Confinement;
-use crate::format::files::reference::{FileReference, Problem};
-use crate::format::record::{Layout, Record, json};
-use crate::io::digest::Digest;
-use crate::io::files;
-use crate::store::Outcome;
-use crate::store::bounds::confinement;
+use crate::format::files::reference::Problem;
+use crate::format::record::Layout;
+use crate::format::{Confinement, FileReference, Record, json};
+use crate::io::{Digest, files};
 use crate::store::load::create_store;
-use crate::{Control, Error, Finding, Findings, Reason, Result, limits};
+use crate::store::{Outcome, confinement};
+use crate::{At, Control, Error, Finding, Findings, Reason, Result, limits};
 
 /// What a memory says.
 #[derive(Clone, Debug)]

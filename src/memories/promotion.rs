@@ -8,10 +8,9 @@ use serde_json::json;
 
 use super::writer::{Change, change_once};
 use crate::finding::excerpt;
-use crate::format::record::{Cell, Field};
+use crate::format::{Cell, Field};
 use crate::store::lookup::Lookup;
-use crate::store::shape::StoredRow;
-use crate::store::{MemoryRow, PromotionState, Store};
+use crate::store::{MemoryRow, PromotionState, Store, StoredRow};
 use crate::{Control, Error, Finding, Reason, Result, clock};
 
 /// One step of a memory, for [`promote`].

@@ -6,15 +6,11 @@ use std::path::{Path, PathBuf};
 use tempfile::SpooledTempFile;
 
 use super::promotion::unknown_memory;
-use crate::error::At;
-use crate::format::files::confinement::Confinement;
-use crate::format::files::reference::{Attachment, FileReference, Problem};
-use crate::format::record::Field;
-use crate::io::digest::Digest;
-use crate::io::files;
-use crate::store::bounds::confinement;
-use crate::store::{MemoryRow, Store};
-use crate::{Control, Reason, Result};
+use crate::format::files::reference::Problem;
+use crate::format::{Attachment, Confinement, Field, FileReference};
+use crate::io::{Digest, files};
+use crate::store::{MemoryRow, Store, confinement};
+use crate::{At, Control, Reason, Result};
 
 /// Longer ranges wait in a nameless file.
 const IN_MEMORY: usize = 256 << 10;

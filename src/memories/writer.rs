@@ -10,21 +10,18 @@ use std::time::Duration;
 use rusqlite::Connection;
 use serde_json::json;
 
-use crate::error::At;
-use crate::format::record::{Cell, Field, Record, identity};
-use crate::io::publish::{self, Staging};
+use crate::format::{Cell, Field, Record, identity};
+use crate::io::{Staging, publish};
 use crate::platform::FileId;
 use crate::search::searcher::Searcher;
-use crate::store::connection::{lock, open_writer};
-use crate::store::events::{self, rising_id};
-use crate::store::load::loader::{LoadOptions, Loader, OnConflict, Outcome, Revive};
-use crate::store::promotion::PromotionState;
-use crate::store::rows::{Row, RowBuilder, Rows};
-use crate::store::shape::StoredRow;
+use crate::store::events::rising_id;
+use crate::store::rows::{RowBuilder, Rows};
 use crate::store::sql::run;
-use crate::store::transaction::Transaction;
-use crate::store::with_repair;
-use crate::{Control, Error, Reason, Result, clock};
+use crate::store::{
+    LoadOptions, Loader, OnConflict, Outcome, PromotionState, Revive, Row, StoredRow, Transaction, events, lock,
+    open_writer, with_repair,
+};
+use crate::{At, Control, Error, Reason, Result, clock};
 
 /// How many changes a [`Writer`] is for.
 #[derive(Clone, Copy, PartialEq, Eq)]

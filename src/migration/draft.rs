@@ -9,7 +9,8 @@ use xxhash_rust::xxh3::Xxh3;
 use super::System;
 use super::read::{Object, time};
 use super::reimport::{Key, Mark};
-use crate::format::record::{Fault, Field, Record, Value, annotations, fault, json};
+use crate::format::record::{Fault, fault};
+use crate::format::{Field, Record, Value, annotations, json};
 use crate::{Reason, Result, clock, limits};
 
 /// Where a source's own `annotations` key is kept if it is no annotation envelope.

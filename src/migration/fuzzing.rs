@@ -6,9 +6,8 @@ use super::read::page;
 use super::systems::mem0;
 use super::{Item, Source, System};
 use crate::Control;
-use crate::format::record::json::{self, Style};
-use crate::format::record::{Field, Layout};
-use crate::format::yaml::{self, Schema};
+use crate::format::record::Layout;
+use crate::format::{Field, Schema, Style, json, yaml};
 use crate::fuzzing::{Scratch, files_of, readable_line, unless_refused, value_of};
 
 pub(crate) fn front_matter(text: &str) {

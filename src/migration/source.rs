@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use super::reimport::Coverage;
 use super::systems::{System, haft, markdown, mem0};
 use super::{Item, Out};
-use crate::error::At;
-use crate::{Control, Error, Reason, Result, platform};
+use crate::{At, Control, Error, Reason, Result, platform};
 
 /// The files of another system. They can be read more than once.
 pub(super) struct Source {

@@ -7,19 +7,18 @@ use serde::Serialize;
 
 use super::capture::history::{self, DECISION, HistoryEntry, OBJECTIVE};
 use super::capture::{Thread, reredact, revision};
-use crate::format::record::json;
+use crate::format::json;
 use crate::format::typed::{RecordStatus, Standing};
 use crate::handoffs::{Contract, Evidence, TaskStatus, brief};
 use crate::records::{DecisionSummary, decision_index};
 use crate::redact::pattern::among;
-use crate::redact::{self, redact};
+use crate::redact::redact;
 use crate::search::passage::best_snippet;
 use crate::search::rank::passage_score;
 use crate::search::{lexicon, words};
-use crate::store::query::okf_lapse;
-use crate::store::{Memory, Selection, Store};
+use crate::store::{Memory, Selection, Store, okf_lapse};
 use crate::workspace::{Project, User, git};
-use crate::{Control, Findings, Result};
+use crate::{Control, Findings, Result, redact};
 
 /// How many of each store's best matches are weighed against each other.
 const CANDIDATES: u64 = 60;

@@ -13,16 +13,12 @@ use serde::{Deserialize, Serialize};
 
 use super::capture::folder::{self, read_json};
 use super::capture::reredact;
-use crate::error::At;
-use crate::format::record::identity;
-use crate::io::digest::Digest;
-use crate::io::files::{self, folder_of};
-use crate::io::publish::{self, Staging};
-use crate::platform::{self, Access, FileId};
-use crate::store::OnConflict;
-use crate::store::load::load_records;
+use crate::format::identity;
+use crate::io::{Digest, Staging, files, folder_of, publish};
+use crate::platform::{Access, FileId};
+use crate::store::{OnConflict, load_records};
 use crate::workspace::{CAPTURED, FOLDER, KEY, LOCAL, Project, User, git, scopes};
-use crate::{Control, Error, Finding, Reason, Result, clock, redact};
+use crate::{At, Control, Error, Finding, Reason, Result, clock, platform, redact};
 
 /// What a user agreed to, and when.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::capture::{LAST_FAILURE, Launch, Tracked, reredact, revision};
 use super::setup::hooks::{self, Installed, Settings};
 use super::{consent, shell};
-use crate::agents::profile::{Hooks, Profile};
-use crate::agents::titles;
+use crate::agents::profile::Profile;
+use crate::agents::{Hooks, titles};
 use crate::io::files;
-use crate::workspace::record_files::{self, RECORDS};
-use crate::workspace::{HISTORY, LOCAL, Project, STORE, User, git};
+use crate::workspace::record_files::RECORDS;
+use crate::workspace::{HISTORY, LOCAL, Project, STORE, User, git, record_files};
 use crate::{Control, Error, Reason, Result, limits, redact};
 
 /// How a check came out.

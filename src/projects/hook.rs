@@ -9,7 +9,7 @@ use super::capture::{CaptureWriter, LAST_FAILURE, Launch, Revision, Tracked, cho
 use super::{consent, log};
 use crate::agents::profile::HookRole;
 use crate::agents::{PROFILES, Transcript, discovery};
-use crate::format::record::json;
+use crate::format::json;
 use crate::redact::redact;
 use crate::workspace::{Project, User};
 use crate::{Control, Error, Findings, Result, clock};

@@ -38,9 +38,8 @@ pub use self::save::{SaveOptions, SaveReport};
 pub use self::setup::{HookChange, SetupPlan};
 pub use self::switch::{Switch, SwitchOptions, SwitchReport};
 use crate::agents::Agent;
-use crate::error::At;
 pub use crate::workspace::{Project, User};
-use crate::{Control, Result, platform};
+use crate::{At, Control, Result, platform};
 
 impl Project {
     /// The project that `folder` lies in. A repository or worktree inside another is its own project.

@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::capture::history::{Additions, TURN};
 use super::capture::{CaptureWriter, Revision, Thread, Tracked, choose, reredact, revision, tracked};
 use crate::handoffs::{Contract, Dated, Draft, Evidence, Statement, TaskStatus};
-use crate::redact::{self, redact};
+use crate::redact::redact;
 use crate::workspace::Project;
-use crate::{Control, Error, Findings, Reason, Result};
+use crate::{Control, Error, Findings, Reason, Result, redact};
 
 /// Options of [`Project::save`].
 #[derive(Clone, Debug, Default)]

@@ -12,10 +12,9 @@ use super::log::{self, Current};
 use super::save::{SaveOptions, SaveReport};
 use super::shell;
 use crate::agents::{Agent, PROFILES};
-use crate::error::At;
 use crate::handoffs::{Inheritance, ReadinessLevel, TaskStatus};
 use crate::workspace::Project;
-use crate::{Control, Error, Finding, Findings, Reason, Result};
+use crate::{At, Control, Error, Finding, Findings, Reason, Result};
 
 /// Options of [`Project::switch`].
 #[derive(Clone, Debug, Default)]

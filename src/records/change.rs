@@ -2,12 +2,10 @@
 
 use super::{Records, View};
 use crate::format::typed::{Item, file, row};
-use crate::io::files::{folder_of, with_suffix};
-use crate::io::publish::Staging;
-use crate::store::OnConflict;
-use crate::store::load::load_records;
-use crate::workspace::git;
-use crate::workspace::record_files::{self, RECORDS};
+use crate::io::{Staging, folder_of, with_suffix};
+use crate::store::{OnConflict, load_records};
+use crate::workspace::record_files::RECORDS;
+use crate::workspace::{git, record_files};
 use crate::{Control, Error, Finding, Findings, Reason, Result, limits, redact};
 
 impl Records {

@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::{ModelReport, Records, View};
-use crate::format::typed::entry::listed;
-use crate::format::typed::{Author, Effect, Node, RecordKind, RecordStatus, Relation, model, time};
+use crate::format::typed::{Author, Effect, Node, RecordKind, RecordStatus, Relation, listed, model, time};
 use crate::{Control, Error, Findings, Reason, Result, clock};
 
 /// What a check of the records found.

@@ -8,13 +8,11 @@ use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
 
 use super::View;
-use crate::error::At;
-use crate::format::files::confinement::Confinement;
+use crate::format::Confinement;
 use crate::format::files::reference;
 use crate::format::typed::{Details, RecordKind, Standing, symbol};
-use crate::io::digest::Digest;
-use crate::io::files;
-use crate::{Reason, Result, limits};
+use crate::io::{Digest, files};
+use crate::{At, Reason, Result, limits};
 
 /// The digests of code by path and symbol, or why there is none.
 type Digests = HashMap<(String, String), Result<String, String>>;

@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Records, View};
 use crate::finding::excerpt;
-use crate::format::typed::entities::{Entity, composed, words};
-use crate::format::typed::entry::listed;
-use crate::format::typed::{Act, Actor, Effect, Item, entities};
+use crate::format::typed::entities::Entity;
+use crate::format::typed::{Act, Actor, Effect, Item, composed, entities, listed, words};
 use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 const LONGEST_NAME: usize = 500;

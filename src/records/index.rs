@@ -10,14 +10,12 @@ use std::thread;
 use super::Records;
 use super::rows::{BrokenFile, FileState, IndexUpdate, Indexed};
 use super::view::{Need, View};
-use crate::format::record::tombstone::Tombstones;
+use crate::format::Tombstones;
 use crate::format::typed::{Act, Effect, Item, RecordStatus, file, row, salvage};
-use crate::io::publish::Staging;
-use crate::io::{files, parallel};
-use crate::store::load::load_records;
-use crate::store::{OnConflict, Store};
-use crate::workspace::Project;
-use crate::workspace::record_files::{self, Listed, RECORDS};
+use crate::io::{Staging, files, parallel};
+use crate::store::{OnConflict, Store, load_records};
+use crate::workspace::record_files::{Listed, RECORDS};
+use crate::workspace::{Project, record_files};
 use crate::{Control, Error, Finding, Findings, Reason, Result, limits};
 
 impl Records {

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::Records;
-use crate::error::At;
 use crate::io::files::with_slashes;
 use crate::io::publish;
-use crate::{Error, Reason, Result, platform};
+use crate::{At, Error, Reason, Result, platform};
 
 impl Records {
     /// A path given in `folder`, as records have it: from the project's folder, with slashes.

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::format::record::syntax;
+use crate::format::syntax;
 use crate::io::files;
 use crate::named::named;
 use crate::{Error, Finding, Findings, Reason, Result, limits};

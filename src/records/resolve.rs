@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::request::{CONTRACT, MOST_WORDS};
 use super::view::{Need, View};
 use super::{Basis, MemoryAction, MemoryReply, MemoryRequest, Records};
-use crate::format::typed::entities;
-use crate::format::typed::entities::{Entity, words};
+use crate::format::typed::entities::Entity;
 use crate::format::typed::model::NEWEST;
-use crate::io::digest::Digest;
+use crate::format::typed::{entities, words};
+use crate::io::Digest;
 use crate::{Control, Result};
 
 /// The id of the entity that covers every record, unless one is declared with it.

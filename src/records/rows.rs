@@ -5,17 +5,13 @@ use std::path::Path;
 
 use rusqlite::{OptionalExtension, params};
 
-use crate::error::At;
-use crate::format::record::Field;
+use crate::format::Field;
 use crate::format::typed::row::PREFIX;
 use crate::format::typed::{Act, RecordStatus};
-use crate::store::connection::{lock, open_writer};
 use crate::store::sql::collect;
-use crate::store::statuses::{self, is_typed};
-use crate::store::tombstones::Gone;
-use crate::store::transaction::Transaction;
-use crate::store::{Store, fulltext};
-use crate::{Control, Result};
+use crate::store::statuses::is_typed;
+use crate::store::{Gone, Store, Transaction, fulltext, lock, open_writer, statuses};
+use crate::{At, Control, Result};
 
 const LEDGER: &str = "
     CREATE TABLE IF NOT EXISTS record_files (

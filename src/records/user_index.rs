@@ -13,17 +13,13 @@ use serde_json::json;
 
 use super::Records;
 use super::governing::DecisionSummary;
-use crate::error::At;
-use crate::format::record::{Field, Record, Value};
-use crate::io::digest::Digest;
-use crate::io::files::{self, entries};
-use crate::io::publish::Staging;
+use crate::format::{Field, Record, Value};
+use crate::io::{Digest, Staging, entries, files};
 use crate::platform::Access;
-use crate::store::load::load_records;
-use crate::store::{self, OnConflict, Selection, Store};
+use crate::store::{OnConflict, Selection, Store, load_records};
 use crate::workspace::user::{DECISION_INDEX, PROJECTS};
 use crate::workspace::{Project, User};
-use crate::{Control, Error, Reason, Result, clock, redact};
+use crate::{At, Control, Error, Reason, Result, clock, redact, store};
 
 const SUMMARY_BYTES: usize = 500;
 

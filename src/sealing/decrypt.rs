@@ -10,11 +10,9 @@ use age::{DecryptError, Decryptor, Identity, IdentityFile};
 
 use super::key_file;
 use super::options::{Prompt, Trust};
-use crate::error::At;
-use crate::io::files::Span;
 use crate::io::limited::LimitedReader;
-use crate::io::relay::{self, Append};
-use crate::{Control, Error, Finding, Reason, Result, limits};
+use crate::io::{Append, Span, relay};
+use crate::{At, Control, Error, Finding, Reason, Result, limits};
 
 const MAGIC: &[u8] = b"age-encryption.org/";
 const ARMOR: &[u8] = b"-----BEGIN AGE ENCRYPTED FILE-----";

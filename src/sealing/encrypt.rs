@@ -13,9 +13,8 @@ use parking_lot::Mutex;
 
 use super::key_file;
 use super::options::{Prompt, Seal};
-use crate::error::At;
-use crate::io::relay::{self, Append};
-use crate::{Control, Error, Finding, Reason, Result};
+use crate::io::{Append, relay};
+use crate::{At, Control, Error, Finding, Reason, Result};
 
 /// The cost of a passphrase: 2^18 rounds of scrypt and 256 MiB, as the age command has it.
 const WORK_FACTOR: u8 = 18;

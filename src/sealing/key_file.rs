@@ -3,9 +3,8 @@
 use std::fs::File;
 use std::path::Path;
 
-use crate::error::At;
 use crate::io::files;
-use crate::{Result, limits};
+use crate::{At, Result, limits};
 
 /// The bytes of a key file. It may be a link or a pipe, as dotfiles and password managers give it.
 pub(super) fn bytes(path: &Path) -> Result<Vec<u8>> {

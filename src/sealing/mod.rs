@@ -24,4 +24,7 @@ pub(crate) mod options;
 pub(crate) mod signers;
 pub(crate) mod signing;
 
+pub(crate) use self::decrypt::Encrypted;
+pub(crate) use self::options::PIPE;
 pub use self::options::{Prompt, Seal, Signature, SignatureState, Trust};
+pub(crate) use self::signing::SIGNATURE;

@@ -11,7 +11,7 @@ use super::lookup::TermRows;
 use super::postings::Postings;
 use super::texts::{CACHE_BYTES, FoldedTexts};
 use super::words;
-use crate::format::record::Field;
+use crate::format::Field;
 use crate::store::fulltext;
 use crate::store::shape::Shape;
 

@@ -11,12 +11,10 @@ use super::hit::{Hit, Matches};
 use super::index::Index;
 use super::lookup::{self, Lookup};
 use super::rank::Ranking;
-use crate::error::At;
-use crate::format::record::Field;
+use crate::format::Field;
 use crate::format::typed::Standing;
-use crate::store::Store;
-use crate::store::query::Selection;
-use crate::{Control, Reason, Result};
+use crate::store::{Selection, Store};
+use crate::{At, Control, Reason, Result};
 
 /// How many rows beyond the limit are read when the question's terms do not tell them apart.
 const MOST_TIES: usize = 1000;

@@ -4,7 +4,8 @@ use super::passage::{self, TermMatcher};
 use super::question::Question;
 use super::{spelling, words};
 use crate::Control;
-use crate::format::record::{Layout, Record};
+use crate::format::Record;
+use crate::format::record::Layout;
 use crate::fuzzing::{Scratch, is_one_in};
 use crate::store::Selection;
 

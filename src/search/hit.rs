@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::passage::TermMatcher;
 use crate::format::typed::Standing;
-use crate::store::query::{Memory, okf_lapse};
+use crate::store::{Memory, okf_lapse};
 
 /// A search result, in the shape of a chat message.
 #[derive(Clone, Debug, Serialize, serde::Deserialize)]

@@ -4,7 +4,8 @@ use rusqlite::{Connection, Params, Result, params};
 
 use super::postings::Postings;
 use super::words::{self, FIRST_UNSPACED};
-use crate::store::fulltext::{self, TOKENIZER};
+use crate::store::fulltext;
+use crate::store::fulltext::TOKENIZER;
 
 /// How many terms in unspaced scripts are looked at before assuming that some hide other words.
 const PROBED_TERMS: usize = 8192;

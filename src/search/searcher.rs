@@ -9,15 +9,13 @@ use rusqlite::Connection;
 use super::corpus::Corpus;
 use super::hit::Hit;
 use super::index::Index;
-use crate::error::At;
 use crate::platform::FileId;
-use crate::store::Store;
 use crate::store::connection::open_watched;
 use crate::store::guest::{Unlocked, kept_changing};
-use crate::store::query::Selection;
 use crate::store::shape::Shape;
-use crate::store::sql::{self, data_version};
-use crate::{Control, Result};
+use crate::store::sql::data_version;
+use crate::store::{Selection, Store, sql};
+use crate::{At, Control, Result};
 
 /// Searches a store as [`search`](super::find::search()) does, and keeps its connections and what it has read
 /// until the store changes. Each search sees all that was committed before it, by any program.

@@ -13,9 +13,8 @@ use std::path::Path;
 use self::guard::Guard;
 pub use self::openapi::openapi;
 use super::Service;
-use crate::error::At;
 use crate::io::files;
-use crate::{Control, Error, Finding, Reason, Result};
+use crate::{At, Control, Error, Finding, Reason, Result};
 
 /// Where an [`HttpServer`] listens, and whom it answers.
 #[derive(Clone, Debug)]

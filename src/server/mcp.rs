@@ -21,8 +21,7 @@ pub use self::workspace::McpServer;
 use super::refusal::{Caller, Refusal};
 use super::verbs::VERBS;
 use super::{NoArguments, cancelled};
-use crate::error::At;
-use crate::{Control, Finding, Reason, Result, finding};
+use crate::{At, Control, Finding, Reason, Result, finding};
 
 /// A model sees this before any tool's description.
 const INSTRUCTIONS: &str = "Long-term memory of this user or project. Call search_memories or ask before you assume \

@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 
 use super::refusal::{Answer, Refusal};
 use crate::clock::milliseconds_since;
-use crate::format::record::{Field, Kind, Record};
+use crate::format::record::Kind;
+use crate::format::{Field, Record};
 use crate::store::lookup;
 
 /// A reply goes straight to text, so that no number in a memory is rounded.

@@ -27,16 +27,14 @@ use super::refusal::{Answer, Refusal};
 use super::reply::Memories;
 use super::{ListRequest, SearchRequest, Status};
 use crate::backup::hydrate::SWAP;
-use crate::error::At;
-use crate::format::files::confinement::Confinement;
+use crate::format::Confinement;
 use crate::format::record::embedding::{HASH_DIM, HASH_MODEL};
-use crate::io::files::{check_local_path, folder_of};
-use crate::io::publish;
+use crate::io::files::check_local_path;
+use crate::io::{folder_of, publish};
 use crate::search::searcher::Searcher;
-use crate::store::bounds::confinement;
-use crate::store::{self, Selection, Store};
+use crate::store::{Selection, Store, confinement};
 use crate::workspace::{Project, User};
-use crate::{Control, Finding, Findings, Hit, Memory, Reason, Result};
+use crate::{At, Control, Finding, Findings, Hit, Memory, Reason, Result, store};
 
 /// How many items one page of a listing has.
 const LARGEST_PAGE: u32 = 1000;

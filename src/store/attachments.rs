@@ -11,14 +11,10 @@ use rusqlite::{Connection, params};
 
 use super::Store;
 use super::load::loader::{LoadOptions, OnConflict};
-use crate::error::At;
-use crate::format::files::reference::{Attachment, FileReference};
-use crate::format::record::Field;
-use crate::io::digest::Digest;
-use crate::io::files::{self, with_suffix};
-use crate::io::publish::Staging;
-use crate::platform::{self, Access};
-use crate::{Control, Error, Reason, Result};
+use crate::format::{Attachment, Field, FileReference};
+use crate::io::{Digest, Staging, files, with_suffix};
+use crate::platform::Access;
+use crate::{At, Control, Error, Reason, Result, platform};
 
 pub(crate) const TABLE: &str = "memory_attachments";
 const CREATE: &str = "CREATE TABLE IF NOT EXISTS memory_attachments (

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::attachments;
-use crate::format::files::confinement::Confinement;
-use crate::io::files::folder_of;
-use crate::io::publish;
+use crate::format::Confinement;
+use crate::io::{folder_of, publish};
 use crate::{Error, Reason, Result, workspace};
 
 /// Where the references of a store may lead. Its own files are out of bounds: besides what they

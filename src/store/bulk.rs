@@ -10,7 +10,7 @@ use rusqlite::Connection;
 use super::schema::{self, IDENTITY_COLUMNS, IDENTITY_INDEX};
 use super::shape::{IdentityIndex, Shape};
 use super::{fulltext, rows};
-use crate::format::record::{Cell, Record, identity};
+use crate::format::{Cell, Record, identity};
 
 /// Ours and those of HotMem 0.2.6. Any that the store's owner added stay in place.
 const INDEXES: [&str; 4] =

@@ -5,8 +5,7 @@ use rusqlite::{Connection, ErrorCode};
 use super::Store;
 use super::fulltext::{TABLE, TOKENIZER};
 use super::sql::collect;
-use crate::error::At;
-use crate::{Error, Finding, Findings, Reason, Result};
+use crate::{At, Error, Finding, Findings, Reason, Result};
 
 /// `None` if SQLite met damage.
 pub(super) fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {

@@ -11,10 +11,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 use super::guest::{self, Unlocked};
 use super::shape::Shape;
 use super::{not_a_store, schema, served};
-use crate::error::At;
-use crate::io::files::with_suffix;
-use crate::io::publish;
-use crate::{Control, Error, Reason, Result, platform};
+use crate::io::{publish, with_suffix};
+use crate::{At, Control, Error, Reason, Result, platform};
 
 /// How long to wait for another writer.
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);

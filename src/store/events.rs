@@ -8,10 +8,8 @@ use serde_json::value::RawValue;
 
 use super::Store;
 use super::sql::all_of;
-use crate::error::At;
-use crate::format::record::json::{self, Style};
-use crate::format::record::{Field, identity};
-use crate::{Result, clock};
+use crate::format::{Field, Style, identity, json};
+use crate::{At, Result, clock};
 
 pub(crate) const CREATED: &str = "memory.created";
 

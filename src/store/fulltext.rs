@@ -11,9 +11,8 @@ use std::thread::JoinHandle;
 use rusqlite::{Connection, OpenFlags, params};
 
 use super::shape::Shape;
-use crate::error::At;
-use crate::format::record::Cell;
-use crate::{Control, Error, Result};
+use crate::format::Cell;
+use crate::{At, Control, Error, Result};
 
 pub(crate) const TABLE: &str = "memories_fts";
 pub(crate) const TOKENIZER: &str = "tokenize='porter unicode61'";

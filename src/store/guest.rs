@@ -14,9 +14,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::connection::{BUSY_TIMEOUT, configure, connect};
 use super::{Store, schema};
-use crate::error::At;
-use crate::io::files::{Stamp, with_suffix};
-use crate::{Control, Error, Reason, Result, platform};
+use crate::io::{Stamp, with_suffix};
+use crate::{At, Control, Error, Reason, Result, platform};
 
 /// The state of a store that is read without locks.
 #[derive(Clone)]

@@ -9,9 +9,8 @@ use serde_json::json;
 
 use super::Store;
 use super::sql::all_of;
-use crate::Result;
-use crate::error::At;
-use crate::format::record::{Cell, Field, Record};
+use crate::format::{Cell, Field, Record};
+use crate::{At, Result};
 
 /// A row of a store. It serialises as its columns, without the vector.
 #[derive(Clone, Debug)]

@@ -31,22 +31,31 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
+pub(crate) use self::bounds::{check_not_store_file, confinement};
 pub(crate) use self::connection::{configure, copy, is_locked, open_reader};
+pub(crate) use self::connection::{lock, open_writer};
 pub use self::events::{Event, EventFilter};
 pub(crate) use self::load::existing::ExistingLoad;
 pub(crate) use self::load::fresh::FreshLoad;
+pub(crate) use self::load::loader::Loader;
 pub use self::load::loader::OnConflict;
 pub(crate) use self::load::loader::{Load, LoadOptions, LoadPolicy, Outcome, Revive};
+pub(crate) use self::load::spool::Spool;
+pub(crate) use self::load::{Feed, load_into, load_records};
 pub use self::lookup::MemoryRow;
 pub use self::promotion::PromotionState;
+pub(crate) use self::query::okf_lapse;
 pub use self::query::{Memory, Selection};
 pub(crate) use self::repair::{rebuild_indexes, with_repair, with_repair_from};
+pub(crate) use self::rows::Row;
 use self::shape::Shape;
+pub(crate) use self::shape::StoredRow;
+pub(crate) use self::tombstones::Gone;
+pub(crate) use self::transaction::Transaction;
 pub(crate) use self::transaction::remove;
 pub(crate) use self::wipe::wipe_removed;
-use crate::error::At;
-use crate::io::files::with_suffix;
-use crate::{Control, Error, Reason, Result};
+use crate::io::with_suffix;
+use crate::{At, Control, Error, Reason, Result};
 
 /// The first bytes of every SQLite database.
 pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";

@@ -8,12 +8,10 @@ use serde_json::value::RawValue;
 
 use super::Store;
 use super::shape::Shape;
-use crate::error::At;
 use crate::finding::excerpt;
-use crate::format::record::json::{self, Style};
-use crate::format::record::{Field, Record, Value};
 use crate::format::typed::{RecordKind, Standing};
-use crate::{Error, Result, clock};
+use crate::format::{Field, Record, Style, Value, json};
+use crate::{At, Error, Result, clock};
 
 /// A SQL function from a time to seconds since 1970. SQLite's own reads fewer formats.
 const SECONDS: &str = "hotmem_seconds";

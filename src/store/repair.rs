@@ -11,8 +11,7 @@ use super::connection::{lock, open_writer};
 use super::fulltext;
 use super::shape::Shape;
 use super::sql::collect;
-use crate::error::At;
-use crate::{Control, Error, Reason, Result};
+use crate::{At, Control, Error, Reason, Result};
 
 /// The store is as it was if a row of an indexed table cannot be read.
 pub(crate) fn rebuild_indexes(path: &Path, control: &Control) -> Result<()> {

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use rusqlite::types::{Assign, ValueRef};
 
-use crate::format::record::embedder::{self, Embedder};
-use crate::format::record::embedding::{self, Origin};
-use crate::format::record::json::{self, Style};
-use crate::format::record::{Cell, Field, Record, identity};
+use crate::format::record::embedder;
+use crate::format::record::embedder::Embedder;
+use crate::format::{Cell, Field, Origin, Record, Style, embedding, identity, json};
 use crate::{Finding, Reason, Result, clock};
 
 pub(crate) fn cell(value: ValueRef<'_>) -> Cell<'_> {

@@ -14,11 +14,9 @@ use super::scan::Inventory;
 use super::shape::Shape;
 use super::sql::collect;
 use super::{Store, attachments, connection, rows, tombstones};
-use crate::error::At;
-use crate::format::pipeline::{Batch, Intake, Sink};
-use crate::format::record::{Cell, Field};
+use crate::format::{Batch, Cell, Field, Intake, Sink};
 use crate::io::publish;
-use crate::{Control, Finding, Reason, Result, platform};
+use crate::{At, Control, Finding, Reason, Result, platform};
 
 /// After damage each of this many rowids is tried. Then the steps grow, so that the search ends.
 const SINGLE_STEPS: i64 = 4096;

@@ -12,13 +12,9 @@ use super::check::unless_damaged;
 use super::shape::{IdentityIndex, Shape};
 use super::sql::{collect, data_version};
 use super::{Store, open_reader};
-use crate::error::At;
-use crate::format::files::reference::Attachment;
-use crate::format::pipeline::{Batch, Intake, Sink, Verified};
-use crate::format::record::identity::{self, HashState};
-use crate::format::record::{Field, Record};
-use crate::io::parallel::{self, Ticket};
-use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
+use crate::format::{Attachment, Batch, Field, HashState, Intake, Record, Sink, Verified, identity};
+use crate::io::{Ticket, parallel};
+use crate::{At, Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// Rows per job, and the text at which a job hands over early. Both depend on content alone,
 /// so equal stores give equal gzip members.
@@ -34,9 +30,10 @@ impl Store {
     fn read_all<S: Sink>(self, intake: Intake<'_, S>) -> Result<Verified> {
         let (path, control) = (self.path.clone(), intake.control);
         let (store, helpers) = if intake.rules.salvage { (self, Vec::new()) } else { self.with_helpers(control)? };
-        let (store, Inventory { rowids, attachments, count }) = match intake.rules.salvage {
-            true => store.salvage(&intake)?,
-            false => store.inventory(&intake).map(|inventory| (store, inventory))?,
+        let (store, Inventory { rowids, attachments, count }) = if intake.rules.salvage {
+            store.salvage(&intake)?
+        } else {
+            store.inventory(&intake).map(|inventory| (store, inventory))?
         };
         let is_usable = |found: &Attachment| {
             if intake.rules.copies_attachments { found.is_intact(control) } else { found.path.exists() }
@@ -129,13 +126,11 @@ impl Store {
         let (first, last): (i64, i64) =
             connection.query_one(ends, [], |row| Ok((row.get(0)?, row.get(1)?))).at(path)?;
         // The table is only read if its rowids have gaps.
-        let in_table = match last.checked_sub(first) == Some(rowids.len() as i64 - 1) {
-            true => checksum(first..=last),
-            false => {
-                let all =
-                    collect::<i64, Vec<_>>(connection, "SELECT rowid FROM memories NOT INDEXED", |row| row.get(0));
-                checksum(all.at(path)?)
-            }
+        let in_table = if last.checked_sub(first) == Some(rowids.len() as i64 - 1) {
+            checksum(first..=last)
+        } else {
+            let all = collect::<i64, Vec<_>>(connection, "SELECT rowid FROM memories NOT INDEXED", |row| row.get(0));
+            checksum(all.at(path)?)
         };
         Ok((in_table == checksum(rowids.iter().copied())).then_some(rowids))
     }

@@ -4,7 +4,8 @@ use rusqlite::{Connection, OptionalExtension, Result};
 
 use super::shape::{IdentityIndex, Shape};
 use super::tombstones;
-use crate::format::record::{Field, Kind, Value, identity};
+use crate::format::record::Kind;
+use crate::format::{Field, Value, identity};
 
 pub(super) const VERSION: i64 = 5;
 const NOW: &str = "(strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))";

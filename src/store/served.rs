@@ -7,11 +7,9 @@
 use std::fs::{self, TryLockError};
 use std::path::Path;
 
-use crate::error::At;
-use crate::io::files::{self, with_suffix};
-use crate::io::publish::Staging;
+use crate::io::{Staging, files, with_suffix};
 use crate::platform::FileId;
-use crate::{Control, Reason, Result};
+use crate::{At, Control, Reason, Result};
 
 pub(super) const NOTE: &str = "-served";
 

@@ -12,9 +12,9 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 use super::schema::{self, IDENTITY_COLUMNS, IDENTITY_INDEX};
 use super::sql::collect;
 use super::{not_a_store, rows};
-use crate::Result;
-use crate::error::At;
-use crate::format::record::{Cell, Fault, Field, Record, json};
+use crate::format::record::Fault;
+use crate::format::{Cell, Field, Record, json};
+use crate::{At, Result};
 
 /// The columns that every version has, and that another program's table is unlikely to.
 const REQUIRED_COLUMNS: [Field; 4] = [Field::Id, Field::Identifier, Field::FactText, Field::ContentHash];

@@ -5,12 +5,10 @@ use rusqlite::Connection;
 use super::load::loader::{LoadPolicy, Loader};
 use super::shape::Shape;
 use super::transaction::Transaction;
-use crate::Result;
-use crate::error::At;
-use crate::format::record::{Cell, Field, Record, json};
-use crate::format::typed::RecordStatus;
-use crate::format::typed::graph::{Graph, Node};
-use crate::format::typed::row::{self, PREFIX, Stored};
+use crate::format::typed::row::{PREFIX, Stored};
+use crate::format::typed::{Graph, Node, RecordStatus, row};
+use crate::format::{Cell, Field, Record, json};
+use crate::{At, Result};
 
 /// The condition that a row is typed, in a form that the index on identifiers serves.
 pub(crate) fn is_typed() -> String {

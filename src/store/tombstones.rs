@@ -6,9 +6,8 @@ use rusqlite::{Connection, OptionalExtension, Result, params};
 use super::Store;
 use super::shape::Shape;
 use super::sql::collect;
-use crate::error::At;
-use crate::format::record::tombstone::{ShortHash, Tombstone, Tombstones};
-use crate::format::record::{Field, Record};
+use crate::At;
+use crate::format::{Field, Record, ShortHash, Tombstone, Tombstones};
 
 pub(crate) const TABLE: &str = "tombstones";
 

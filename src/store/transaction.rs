@@ -16,10 +16,8 @@ use super::shape::{IdentityIndex, Shape, StoredRow};
 use super::sql::run;
 use super::tombstones::{self, Gone};
 use super::{events, schema};
-use crate::error::At;
-use crate::format::record::tombstone::Tombstone;
-use crate::format::record::{Cell, Field, Record, identity};
-use crate::{Control, Error, Reason, Result};
+use crate::format::{Cell, Field, Record, Tombstone, identity};
+use crate::{At, Control, Error, Reason, Result};
 
 pub(crate) struct Transaction {
     connection: Connection,

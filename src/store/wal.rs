@@ -9,10 +9,9 @@ use rusqlite::{Connection, Row};
 use super::connection::open_writer;
 use super::schema;
 use super::served::{self, Files};
-use crate::error::At;
-use crate::io::files::{Stamp, with_suffix};
+use crate::io::{Stamp, with_suffix};
 use crate::platform::FileId;
-use crate::{Control, Error, Reason, Result};
+use crate::{At, Control, Error, Reason, Result};
 
 /// How long a checkpoint waits for readers. No writer can work meanwhile.
 const BUSY_TIMEOUT: Duration = Duration::from_millis(250);

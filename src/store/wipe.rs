@@ -6,8 +6,7 @@ use rusqlite::Connection;
 
 use super::connection::open_writer;
 use super::fulltext;
-use crate::error::At;
-use crate::{Control, Error, Reason, Result};
+use crate::{At, Control, Error, Reason, Result};
 
 /// For rows that an ordinary delete has removed.
 pub(crate) fn wipe_removed(path: &Path, control: &Control) -> Result<()> {

@@ -5,14 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::receiver::{self, Settle};
-use crate::format::Container;
 use crate::format::delta::Delta;
-use crate::format::pipeline::{Intake, Rules};
-use crate::format::record::embedding::Origin;
+use crate::format::{Container, Intake, Origin, Rules};
 use crate::sealing::{Signature, Trust};
-use crate::store::load::spool::Spool;
 use crate::store::rows::RowBuilder;
-use crate::store::with_repair_from;
+use crate::store::{Spool, with_repair_from};
 use crate::{Control, Findings, Result};
 
 /// Options of [`apply_delta`].

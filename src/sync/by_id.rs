@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::format::record::{Record, embedding};
-use crate::io::digest::Digest;
+use crate::format::{Record, embedding};
+use crate::io::Digest;
 
 /// What tells a record from any other with its id.
 #[derive(Clone, Copy, PartialEq, Eq)]

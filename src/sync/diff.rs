@@ -13,14 +13,13 @@ use serde_json::value::RawValue;
 
 use super::by_id::{ById, State};
 use crate::backup::source::Source;
-use crate::error::At;
 use crate::finding::excerpt;
-use crate::format::pipeline::{Rules, Sink};
-use crate::format::record::{Field, Layout, Record, embedding};
+use crate::format::record::Layout;
+use crate::format::{Field, Record, Rules, Sink, embedding};
 use crate::io::files;
 use crate::sealing::Trust;
 use crate::store::Store;
-use crate::{Control, Error, Finding, Findings, Reason, Result};
+use crate::{At, Control, Error, Finding, Findings, Reason, Result};
 
 /// Options of [`diff`].
 #[derive(Clone, Debug, Default)]

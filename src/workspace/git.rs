@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::agents::Session;
 use crate::format::container::names;
-use crate::io::digest::Digest;
-use crate::redact::{self, private, redact};
-use crate::{Control, Result, platform};
+use crate::io::Digest;
+use crate::redact::{private, redact};
+use crate::{Control, Result, platform, redact};
 
 const MOST_FILES: usize = 200;
 const FINGERPRINTED_BYTES: u64 = 1 << 20;

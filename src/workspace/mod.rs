@@ -18,9 +18,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub use self::user::User;
-use crate::error::At;
 use crate::io::files;
-use crate::{Error, Reason, Result, platform};
+use crate::{At, Error, Reason, Result, platform};
 
 pub(crate) const FOLDER: &str = ".hotmem";
 pub(crate) const LOCAL: &str = ".hotmem/local";

@@ -6,11 +6,10 @@ use std::time::{Duration, SystemTime};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Project;
-use crate::error::At;
 use crate::format::typed::file::is_item;
-use crate::io::files::{self, FINE_TICK, folder_of, if_present, unsettled_for};
-use crate::io::publish::Staging;
-use crate::{Result, platform};
+use crate::io::files::{FINE_TICK, unsettled_for};
+use crate::io::{Staging, files, folder_of, if_present};
+use crate::{At, Result, platform};
 
 pub(crate) const RECORDS: &str = ".hotmem/records";
 

@@ -15,7 +15,7 @@ use super::node::{Keep, Node};
 use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Layout, Profile, SessionId};
 use super::transcript::Parent;
 use super::{Adapter, Agent, Event, Omission, Out, Place, Tool, Transcript};
-use crate::io::files::{self, folder_of};
+use crate::io::{files, folder_of};
 use crate::redact::pattern::head;
 use crate::{Finding, Reason, limits};
 

@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 
 use super::SnapshotOptions;
-use crate::error::At;
 use crate::finding::excerpt;
-use crate::format::Written;
 use crate::format::container::replace::ExistingOutput;
-use crate::format::files::confinement::Confinement;
-use crate::format::files::reference::{self, Attachment, FileReference, Problem};
+use crate::format::files::reference;
+use crate::format::files::reference::Problem;
+use crate::format::{Attachment, Confinement, FileReference, Written};
 use crate::io::files;
 use crate::platform::Access;
-use crate::{Control, Findings, Reason, Result};
+use crate::{At, Control, Findings, Reason, Result};
 
 pub(super) struct Attacher<'a> {
     pub(super) written: Written,

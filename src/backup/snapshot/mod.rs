@@ -8,15 +8,12 @@ use serde::Serialize;
 
 use self::attach::Attacher;
 use super::salvage::Salvage;
-use crate::error::At;
-use crate::format::pipeline::{Intake, Rules};
-use crate::format::{Destination, Format, Writer};
+use crate::format::{Destination, Format, Intake, Rules, Writer};
 use crate::io::publish;
 use crate::platform::Access;
 use crate::sealing::Seal;
-use crate::store::Store;
-use crate::store::bounds::{check_not_store_file, confinement};
-use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
+use crate::store::{Store, check_not_store_file, confinement};
+use crate::{At, Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// Options of [`snapshot`].
 ///

@@ -8,11 +8,10 @@ use std::path::Path;
 use tar::{EntryType, Header};
 
 use super::names;
-use crate::error::At;
 use crate::finding::excerpt;
-use crate::io::files::{self, Span};
 use crate::io::limited::LimitedReader;
-use crate::{Control, Error, Reason, Result, limits};
+use crate::io::{Span, files};
+use crate::{At, Control, Error, Reason, Result, limits};
 
 /// Headers and padding come in blocks of this size, and two empty ones end an archive.
 pub(crate) const BLOCK: u64 = 512;

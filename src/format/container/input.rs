@@ -9,19 +9,15 @@ use std::path::Path;
 use parking_lot::Mutex;
 
 use super::{Container, archive, tar_gz};
-use crate::error::At;
 use crate::format::jsonl::blocks::{Block, Blocks};
 use crate::format::jsonl::gzip;
 use crate::format::jsonl::loose::LooseFile;
 use crate::format::{MANIFEST, PAYLOAD, PAYLOAD_GZ};
-use crate::io::relay::{self, Append};
-use crate::io::{files, parallel, pipe};
-use crate::platform::{self, Access};
-use crate::sealing::decrypt::{self, Encrypted};
-use crate::sealing::options::{PIPE, Trust};
+use crate::io::{Append, files, parallel, pipe, relay};
+use crate::platform::Access;
 use crate::sealing::signers::Signers;
-use crate::sealing::signing::SIGNATURE;
-use crate::{Control, Error, Reason, Result};
+use crate::sealing::{Encrypted, PIPE, SIGNATURE, Trust, decrypt};
+use crate::{At, Control, Error, Reason, Result, platform};
 
 pub(crate) enum Input {
     Package(Container),

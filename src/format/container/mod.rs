@@ -15,13 +15,11 @@ use std::sync::Arc;
 
 use self::input::Input;
 use super::MANIFEST;
-use crate::error::At;
-use crate::io::files::{self, Span};
+use crate::io::{Span, files};
 use crate::platform::Access;
-use crate::sealing::options::{Signature, SignatureState, Trust};
 use crate::sealing::signers::Signers;
-use crate::sealing::signing::{self, SIGNATURE};
-use crate::{Control, Error, Reason, Result, limits};
+use crate::sealing::{SIGNATURE, Signature, SignatureState, Trust, signing};
+use crate::{At, Control, Error, Reason, Result, limits};
 
 /// A package whose manifest has been read, once: what is signed is what is parsed.
 #[derive(Clone)]

@@ -4,10 +4,9 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::Path;
 
-use crate::error::At;
 use crate::finding::excerpt;
 use crate::io::files;
-use crate::{Error, Reason, Result, platform};
+use crate::{At, Error, Reason, Result, platform};
 
 const ABSENT: [ErrorKind; 3] = [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::InvalidFilename];
 

@@ -7,17 +7,14 @@ use std::path::{Path, PathBuf};
 use super::replace::ExistingOutput;
 use super::writer::{Archive, ContainerWriter};
 use super::{archive, tar_gz};
-use crate::error::At;
 use crate::format::Format;
-use crate::io::files;
-use crate::io::pipe::{self, CancellableFile};
-use crate::io::publish::{self, Staging, WritebackFile};
-use crate::io::relay::{self, Append};
-use crate::platform::{self, Access};
-use crate::sealing::encrypt::{self, Encryption};
-use crate::sealing::options::{PIPE, Seal};
+use crate::io::publish::WritebackFile;
+use crate::io::{Append, CancellableFile, Staging, files, pipe, publish, relay};
+use crate::platform::Access;
+use crate::sealing::encrypt::Encryption;
 use crate::sealing::signing::SigningKey;
-use crate::{Control, Error, Reason, Result};
+use crate::sealing::{PIPE, Seal, encrypt};
+use crate::{At, Control, Error, Reason, Result, platform};
 
 /// What an output is, as its name says.
 #[derive(Clone, Copy, PartialEq, Eq)]

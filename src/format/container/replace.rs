@@ -7,7 +7,7 @@ use age::secrecy::{ExposeSecret, SecretString};
 
 use super::archive;
 use super::output::OutputKind;
-use crate::error::{At, unless_refused};
+use crate::error::unless_refused;
 use crate::format::files::reference::{Attachment, FileReference};
 use crate::format::jsonl::gzip;
 use crate::format::jsonl::loose::LooseFile;
@@ -16,14 +16,12 @@ use crate::format::pipeline::{Discard, Intake, Rules};
 use crate::format::record::json;
 use crate::format::record::tombstone::Tombstone;
 use crate::format::summary::SnapshotSummary;
-use crate::format::tombstones;
-use crate::format::{Container, Format, PAYLOAD, PAYLOAD_GZ, snapshot_v2};
-use crate::io::files::{self, Span, Stamp, is_desktop_metadata, with_slashes};
-use crate::sealing::decrypt::Encrypted;
-use crate::sealing::encrypt::{self, Encryption};
-use crate::sealing::options::{Prompt, SignatureState, Trust};
-use crate::sealing::signing::SIGNATURE;
-use crate::{Control, Error, Reason, Result, limits};
+use crate::format::{Container, Format, PAYLOAD, PAYLOAD_GZ, snapshot_v2, tombstones};
+use crate::io::files::{is_desktop_metadata, with_slashes};
+use crate::io::{Span, Stamp, files};
+use crate::sealing::encrypt::Encryption;
+use crate::sealing::{Encrypted, Prompt, SIGNATURE, SignatureState, Trust, encrypt};
+use crate::{At, Control, Error, Reason, Result, limits};
 
 /// What was at an output's path when it was found fit to replace.
 pub(crate) struct ExistingOutput {

@@ -11,11 +11,10 @@ use std::path::Path;
 use flate2::{Compress, Compression, Crc, FlushCompress};
 use parking_lot::Mutex;
 
-use crate::error::At;
-use crate::format::jsonl::gzip::{self, EMPTY_BLOCK};
-use crate::io::relay::{self, Append};
-use crate::io::{files, parallel};
-use crate::{Control, Error, Reason, Result, limits};
+use crate::format::jsonl::gzip;
+use crate::format::jsonl::gzip::EMPTY_BLOCK;
+use crate::io::{Append, files, parallel, relay};
+use crate::{At, Control, Error, Reason, Result, limits};
 
 /// Deflate, no optional field, no time, unknown system.
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];

@@ -10,15 +10,14 @@ use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
 
 use super::archive::BLOCK;
-use crate::error::At;
 use crate::format::MANIFEST;
 use crate::format::manifest::FileEntry;
 use crate::format::snapshot_v2::ATTACHMENTS;
-use crate::io::digest::Digest;
-use crate::io::files;
-use crate::io::publish::{Staging, WritebackFile};
-use crate::sealing::signing::{SIGNATURE, SigningKey};
-use crate::{Result, platform};
+use crate::io::publish::WritebackFile;
+use crate::io::{Digest, Staging, files};
+use crate::sealing::SIGNATURE;
+use crate::sealing::signing::SigningKey;
+use crate::{At, Result, platform};
 
 /// A package that is being written. Its clones are handles on the same one.
 #[derive(Clone)]

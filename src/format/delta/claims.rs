@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::finding::excerpt;
-use crate::format::manifest::{self, whole};
+use crate::format::manifest;
+use crate::format::manifest::whole;
 use crate::format::record::json;
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::{Finding, Reason, clock};
 
 pub(super) const FINGERPRINT_VERSION: u64 = 1;

@@ -7,9 +7,9 @@ use serde_json::value::RawValue;
 
 use crate::Reason;
 use crate::finding::excerpt;
-use crate::format::record::json::{self, Style};
-use crate::format::record::{Fault, Layout, Record, fault};
-use crate::io::digest::Digest;
+use crate::format::record::json::Style;
+use crate::format::record::{Fault, Layout, Record, fault, json};
+use crate::io::Digest;
 
 /// What an operation does to its row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,9 +10,8 @@ use crate::format::jsonl::gzip::Packer;
 use crate::format::pipeline::Verified;
 use crate::format::record::json;
 use crate::format::record::tombstone::Tombstone;
-use crate::format::tombstones;
-use crate::format::{ContainerWriter, Part, manifest};
-use crate::io::digest::Digest;
+use crate::format::{ContainerWriter, Part, manifest, tombstones};
+use crate::io::Digest;
 
 /// How much text is gathered before it is written.
 const BUFFER_BYTES: usize = 1 << 20;

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::reference::{Attachment, FileReference, Problem, Range};
-use crate::error::At;
+use crate::io::Span;
 use crate::io::files::local::is_remote;
-use crate::io::files::{Span, are_same, check_local_path, in_lower_case, open_regular};
-use crate::{Result, platform};
+use crate::io::files::{are_same, check_local_path, in_lower_case, open_regular};
+use crate::{At, Result, platform};
 
 /// The folders in which a path may be followed.
 pub(crate) struct Confinement {

@@ -4,8 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::format::record::{Field, Record};
-use crate::io::digest::Digest;
-use crate::io::files::{Span, copy_hashing, discard, open_regular};
+use crate::io::files::{copy_hashing, discard, open_regular};
+use crate::io::{Digest, Span};
 use crate::{Control, Finding, Reason, Result};
 
 /// What a file-backed record says about its bytes, and what identifies the record.

@@ -7,9 +7,8 @@ use flate2::bufread::GzDecoder;
 use sha2::{Digest as _, Sha256};
 
 use super::gzip;
-use crate::error::At;
-use crate::io::digest::Digest;
-use crate::{Error, Reason, Result, limits};
+use crate::io::Digest;
+use crate::{At, Error, Reason, Result, limits};
 
 /// Small enough to stay in a core's cache from reading to loading.
 const BLOCK_BYTES: usize = 256 << 10;

@@ -8,9 +8,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::blocks::{Block, Blocks};
 use super::values::{self, Values};
-use crate::io::digest::Digest;
-use crate::io::files::BOM;
-use crate::io::parallel::{self, Ticket};
+use crate::io::{BOM, Digest, Ticket, parallel};
 use crate::{Control, Finding, Reason, Result, limits};
 
 /// Who wrote a file, which decides how it is split and whether it is hashed.

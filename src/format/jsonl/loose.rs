@@ -12,7 +12,7 @@ use crate::format::container::archive;
 use crate::format::pipeline::{Intake, Sink, Verified};
 use crate::format::record::Layout;
 use crate::io::files::has_extension;
-use crate::io::pipe::{self, CancellableFile};
+use crate::io::{CancellableFile, pipe};
 use crate::{Control, Finding, Findings, Phase, Reason, Result};
 
 /// An open file, which may be a pipe.

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::lines::Lines;
 use crate::format::record::syntax;
-use crate::io::files::BOM;
+use crate::io::BOM;
 use crate::{Finding, Reason, limits};
 
 /// Whether a text that starts so is not laid out as one value to a line.

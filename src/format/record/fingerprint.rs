@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::json::{self, Style};
 use super::{Field, Layout, Record, Value, identity};
-use crate::io::digest::Digest;
+use crate::io::Digest;
 
 /// Every field, in the order of its key.
 static SORTED: LazyLock<[Field; Field::COUNT]> = LazyLock::new(|| {

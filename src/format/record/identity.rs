@@ -3,7 +3,7 @@
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use super::{Field, Record, same_text};
-use crate::io::digest::Digest;
+use crate::io::Digest;
 
 /// The fields of a memory's identity, in the order of the store's index.
 pub(crate) const FIELDS: [Field; 3] = [Field::Namespace, Field::ContentHash, Field::Identifier];

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Field, Record, identity};
-use crate::io::digest::Digest;
+use crate::io::Digest;
 
 /// The first half of a SHA-256 digest. In JSON it is 32 hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -9,8 +9,9 @@ use super::bytes::Bytes;
 use crate::format::container::archive::{BLOCK, is_archive};
 use crate::format::snapshot_v2::{ATTACHMENTS, METADATA};
 use crate::format::{MANIFEST, PAYLOAD, PAYLOAD_GZ, tombstones};
-use crate::io::files::{Span, is_zero};
-use crate::sealing::signing::SIGNATURE;
+use crate::io::Span;
+use crate::io::files::is_zero;
+use crate::sealing::SIGNATURE;
 use crate::{Control, Result, limits};
 
 /// Where a header says `ustar`.

@@ -5,9 +5,8 @@ use std::io::{BufWriter, Read, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::error::At;
-use crate::io::files::{self, Span};
-use crate::{Control, Result};
+use crate::io::{Span, files};
+use crate::{At, Control, Result};
 
 pub(super) struct Bytes {
     span: Span,

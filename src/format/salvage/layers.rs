@@ -7,10 +7,10 @@ use flate2::bufread::{DeflateDecoder, GzDecoder};
 
 use super::bytes::{Bytes, BytesWriter};
 use crate::format::container::tar_gz::{PIECE_HEADER_BYTES, PieceHeader};
-use crate::format::jsonl::gzip::{self, EMPTY_BLOCK};
+use crate::format::jsonl::gzip;
+use crate::format::jsonl::gzip::EMPTY_BLOCK;
 use crate::io::files::is_zero;
-use crate::sealing::decrypt::Encrypted;
-use crate::sealing::options::Trust;
+use crate::sealing::{Encrypted, Trust};
 use crate::{Control, Error, Reason, Result, limits};
 
 /// age authenticates each chunk of this size on its own.

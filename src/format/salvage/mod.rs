@@ -22,15 +22,11 @@ use super::pipeline::{Intake, Sink, Verified};
 use super::record::tombstone::Tombstone;
 use super::snapshot_v2::ATTACHMENTS;
 use super::{Container, Format, PAYLOAD, PAYLOAD_GZ, tombstones};
-use crate::error::{At, unless_refused};
-use crate::io::digest::Digest;
-use crate::io::files::{self, Span};
-use crate::io::pipe::{self, CancellableFile};
-use crate::io::relay;
-use crate::platform::{self, Access};
-use crate::sealing::decrypt;
-use crate::sealing::options::{PIPE, Trust};
-use crate::{Control, Error, Finding, Reason, Result};
+use crate::error::unless_refused;
+use crate::io::{CancellableFile, Digest, Span, files, pipe, relay};
+use crate::platform::Access;
+use crate::sealing::{PIPE, Trust, decrypt};
+use crate::{At, Control, Error, Finding, Reason, Result, platform};
 
 /// What is left of a package or a JSONL file.
 pub(crate) struct DamagedSource {

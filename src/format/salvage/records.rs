@@ -6,17 +6,16 @@ use std::io::{BufRead, BufReader, Read};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::bytes::Bytes;
-use crate::error::At;
 use crate::finding::excerpt;
 use crate::format::Format;
 use crate::format::files::reference::FileReference;
 use crate::format::jsonl::payload;
 use crate::format::pipeline::{Batch, Intake, Sink};
 use crate::format::record::embedding::HASH_MODEL;
-use crate::format::record::identity::{self, HashState};
-use crate::format::record::{Field, Record, UNKNOWN_KEYS, Value, json};
-use crate::io::files::BOM;
-use crate::{Control, Finding, Phase, Reason, Result, limits};
+use crate::format::record::identity::HashState;
+use crate::format::record::{Field, Record, UNKNOWN_KEYS, Value, identity, json};
+use crate::io::BOM;
+use crate::{At, Control, Finding, Phase, Reason, Result, limits};
 
 const BATCH_BYTES: usize = 1 << 20;
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::{Author, RecordKind, RecordStatus, Relation};
 use crate::clock;
 use crate::format::record::identity;
-use crate::io::digest::Digest;
+use crate::io::Digest;
 
 /// A link from a record to another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,7 +7,8 @@ use std::fmt::Write as _;
 
 use crate::finding::excerpt;
 use crate::format::record::json;
-use crate::format::yaml::{self, RepeatedKey, Schema};
+use crate::format::yaml;
+use crate::format::yaml::{RepeatedKey, Schema};
 
 /// What is wrong, and on which line.
 pub(crate) type LineError = (u64, String);

@@ -20,8 +20,11 @@ pub(crate) mod time;
 mod vocabulary;
 
 pub(crate) use self::act::{Act, Effect, Item};
+pub(crate) use self::entities::{composed, words};
+pub(crate) use self::entry::listed;
 pub use self::entry::{Approach, Details, Link};
 pub(crate) use self::entry::{Entry, Head};
 pub(crate) use self::graph::{Graph, Node};
+pub(crate) use self::header::LineError;
 pub use self::row::Standing;
 pub use self::vocabulary::{Actor, Author, RecordKind, RecordStatus, Relation};

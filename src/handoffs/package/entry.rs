@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use crate::agents::{Ending, Event, Memory, Note, Place};
-use crate::clock;
-use crate::format::record::json::{self, Style};
+use crate::format::{Style, json};
 use crate::handoffs::Contract;
-use crate::io::digest::Digest;
+use crate::io::Digest;
+use crate::redact::Redactor;
 use crate::redact::occurrences::Occurrences;
-use crate::redact::{self, Redactor};
+use crate::{clock, redact};
 
 pub(super) const KINDS: [&str; 8] = [
     "turn",

@@ -6,14 +6,10 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::entry;
-use crate::error::At;
-use crate::format::handoff::{BRIEF, ENTRIES};
-use crate::format::record::identity;
-use crate::format::record::json::{self, Style};
-use crate::format::{ContainerWriter, MANIFEST, PAYLOAD};
-use crate::io::digest::Digest;
-use crate::redact::{self, Redactor, private};
-use crate::{Error, Reason, Result};
+use crate::format::{BRIEF, ContainerWriter, ENTRIES, MANIFEST, PAYLOAD, Style, identity, json};
+use crate::io::Digest;
+use crate::redact::{Redactor, private};
+use crate::{At, Error, Reason, Result, redact};
 
 /// A shorter piece of a private passage may occur elsewhere too.
 const SHORTEST_SENTENCE: usize = 12;

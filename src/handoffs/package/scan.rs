@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::redact::{self, format_scan};
-use crate::{Finding, Reason};
+use crate::redact::format_scan;
+use crate::{Finding, Reason, redact};
 
 /// What is wrong with some part of a package.
 pub(super) struct Flaws {

@@ -9,15 +9,14 @@ use serde_json::{Value, json};
 
 use super::entry::{self, CONTRACT_ENTRY, KINDS};
 use super::scan::Flaws;
-use crate::format::handoff::{self, BRIEF, ENTRIES};
-use crate::format::pipeline::{Batch, Intake, Rules, Sink, Verified};
-use crate::format::record::identity::{self, HashState};
-use crate::format::record::json::{self, Style};
-use crate::format::record::{Field, Layout, Record};
-use crate::format::{Container, ListedFiles, MANIFEST, PAYLOAD};
+use crate::format::record::Layout;
+use crate::format::{
+    BRIEF, Batch, Container, ENTRIES, Field, HashState, Intake, ListedFiles, MANIFEST, PAYLOAD, Record, Rules, Sink,
+    Style, Verified, handoff, identity, json,
+};
 use crate::handoffs::contract::{Contract, HandoffMode};
 use crate::handoffs::ledger::Receipt;
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 const REPEATED_ID: &str = "the id is already used on an earlier line";

@@ -7,7 +7,8 @@ use crate::handoffs::checks::recognise::is_scratch;
 use crate::handoffs::contract::{
     Check, CheckOutcome, Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification,
 };
-use crate::redact::{self, Redactor};
+use crate::redact;
+use crate::redact::Redactor;
 use crate::workspace::git::GitState;
 
 /// What comes before each follow-up in a goal.

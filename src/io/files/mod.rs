@@ -20,8 +20,7 @@ pub(crate) use self::paths::{
 pub(crate) use self::span::Span;
 pub(crate) use self::stamp::{FINE_TICK, Stamp, unsettled_for};
 use super::digest::Digest;
-use crate::error::At;
-use crate::{Control, Error, Reason, Result, platform};
+use crate::{At, Control, Error, Reason, Result, platform};
 
 /// Opens a plain file: no link, folder, pipe or device.
 pub(crate) fn open_regular(path: &Path) -> io::Result<File> {

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
-use crate::platform::{self, FileId};
+use crate::platform;
+use crate::platform::FileId;
 
 /// The longest tick of a file system's clock, where it has fractions of a second and where it has none.
 pub(crate) const FINE_TICK: Duration = Duration::from_millis(16);

@@ -10,13 +10,11 @@ use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::backup::source::Source;
-use crate::format::MANIFEST;
-use crate::format::pipeline::{Intake, Rules, Sink};
-use crate::format::record::{Field, Record};
-use crate::io::files::folder_of;
+use crate::format::{Field, Intake, MANIFEST, Record, Rules, Sink};
+use crate::io::folder_of;
 use crate::sealing::Trust;
-use crate::store::{self, Store};
-use crate::{Control, Result, workspace};
+use crate::store::Store;
+use crate::{Control, Result, store, workspace};
 
 /// How long the files beside the store are read. The rest are named as unchecked.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -100,9 +98,10 @@ impl Needles {
             let finder = CopyFinder { needles: self, is_own_store: path == db, found: Mutex::default() };
             let rules = Rules { skip_invalid: true, rehash: true, ..Rules::default() };
             // Opening the store as a plain file would drop the locks of this process's other connections.
-            let read = || match finder.is_own_store {
-                true => Store::open(db, &control)?.read(Intake::new(db, &finder, &rules, &control)).map(drop),
-                false => {
+            let read = || {
+                if finder.is_own_store {
+                    Store::open(db, &control)?.read(Intake::new(db, &finder, &rules, &control)).map(drop)
+                } else {
                     Source::open_or_delta(&path, &Trust::default(), &control)?.read(&finder, &rules, &control).map(drop)
                 }
             };
@@ -156,9 +155,10 @@ impl Sink for CopyFinder<'_> {
             let text = record.text(field);
             texts.contains(&xxh3_128(text.as_bytes())) || quotable.iter().any(|quoted| text.contains(quoted))
         };
-        let is_copy = match ids.contains(record.id()) {
-            true => !self.is_own_store,
-            false => [Field::FactText, Field::FactSummary, Field::Metadata].into_iter().any(has_text),
+        let is_copy = if ids.contains(record.id()) {
+            !self.is_own_store
+        } else {
+            [Field::FactText, Field::FactSummary, Field::Metadata].into_iter().any(has_text)
         };
         found.extend(is_copy.then(|| record.id().to_owned()));
         Ok(())

@@ -10,18 +10,15 @@ use std::path::Path;
 use rusqlite::{Connection, named_params};
 use serde_json::json;
 
-use crate::error::At;
-use crate::format::record::tombstone::{ShortHash, Tombstone, Tombstones};
-use crate::format::record::{Field, Layout, Record};
-use crate::io::digest::Digest;
-use crate::io::files::if_present;
+use crate::format::record::Layout;
+use crate::format::{Field, Record, ShortHash, Tombstone, Tombstones};
+use crate::io::{Digest, if_present};
 use crate::store::shape::Shape;
 use crate::store::sql::collect;
-use crate::store::tombstones::{self, ERASED_PAYLOAD, Gone, PENDING};
-use crate::store::transaction::Transaction;
-use crate::store::{Store, attachments, statuses};
+use crate::store::tombstones::{ERASED_PAYLOAD, PENDING};
+use crate::store::{Gone, Store, Transaction, attachments, statuses, tombstones};
 use crate::sync::receiver::images;
-use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
+use crate::{At, Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// Which memories to forget: those that meet every condition that is given.
 #[derive(Clone, Debug, Default)]

@@ -12,15 +12,11 @@ use self::copies::Needles;
 pub use self::copies::{CopyKind, RemainingCopy};
 use self::erase::Selected;
 use super::ForgetSelection;
-use crate::error::At;
-use crate::format::record::{Field, Record};
-use crate::io::files;
-use crate::io::publish::{self, Staging};
-use crate::store;
-use crate::workspace::record_files;
+use crate::format::{Field, Record};
+use crate::io::{Staging, files, publish};
 use crate::workspace::user::{DECISION_INDEX, PROJECTS};
-use crate::workspace::{Project, User};
-use crate::{Control, Error, Result};
+use crate::workspace::{Project, User, record_files};
+use crate::{At, Control, Error, Result, store};
 
 /// Options of [`forget`].
 #[derive(Clone, Debug, Default)]

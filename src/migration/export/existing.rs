@@ -8,12 +8,10 @@ use std::path::Path;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::folder::{RECEIPT, Receipt};
-use crate::error::At;
-use crate::io::digest::Digest;
-use crate::io::files;
+use crate::io::{Digest, files};
 use crate::migration::read::{Tree, Wanted};
 use crate::migration::{ExportFormat, Item, Source, System};
-use crate::{Control, Error, Reason, Result, limits};
+use crate::{At, Control, Error, Reason, Result, limits};
 
 /// Fails unless `target` is absent, empty, or of `format` and nothing else. With `new`, which is to
 /// take its place, it must also hold nothing that would be lost.

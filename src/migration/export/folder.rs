@@ -9,13 +9,11 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use super::page::Page;
-use crate::error::At;
-use crate::io::digest::Digest;
-use crate::io::files::{folder_of, write_synced};
-use crate::io::parallel;
+use crate::io::files::write_synced;
+use crate::io::{Digest, folder_of, parallel};
 use crate::migration::ExportFormat;
 use crate::migration::systems::{markdown, okf};
-use crate::{Control, Finding, Reason, Result, platform};
+use crate::{At, Control, Finding, Reason, Result, platform};
 
 pub(crate) const RECEIPT: &str = ".hotmem-export.json";
 

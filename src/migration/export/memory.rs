@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::clock;
-use crate::format::record::{Field, Record, embedding};
+use crate::format::{Field, Record, embedding};
 use crate::migration::read::Object;
 use crate::migration::{ExportFormat, System};
 

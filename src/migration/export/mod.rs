@@ -12,14 +12,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use self::writer::Exporter;
-use crate::error::At;
-use crate::format::pipeline::{Intake, Rules};
-use crate::io::publish::{self, Staging};
+use crate::format::{Intake, Rules};
+use crate::io::{Staging, publish};
 use crate::named::named;
 use crate::platform::Access;
-use crate::store::Store;
-use crate::store::bounds::check_not_store_file;
-use crate::{Control, Findings, Phase, Result, format};
+use crate::store::{Store, check_not_store_file};
+use crate::{At, Control, Findings, Phase, Result, format};
 
 named! {
     /// A format that memories can be exported to.

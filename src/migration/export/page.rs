@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 
 use super::memory::Memory;
-use crate::format::record::{Field, json};
+use crate::format::{Field, json};
 use crate::migration::read::page::OUR_KEY;
 
 /// Values in front matter are JSON text.

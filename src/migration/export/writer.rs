@@ -10,15 +10,13 @@ use parking_lot::Mutex;
 use super::existing;
 use super::folder::Folder;
 use super::memory::Memory;
-use crate::error::At;
 use crate::finding::excerpt;
-use crate::format::pipeline::{Sink, Verified};
-use crate::format::record::{Field, Record};
-use crate::io::publish::Staging;
+use crate::format::{Field, Record, Sink, Verified};
+use crate::io::Staging;
 use crate::migration::systems::mcp::Graph;
 use crate::migration::systems::{markdown, mem0, okf};
 use crate::migration::{ExportFormat, System};
-use crate::{Control, Finding, Findings, Reason, Result, platform};
+use crate::{At, Control, Finding, Findings, Reason, Result, platform};
 
 /// The sink of an export.
 pub(super) struct Exporter<'a> {

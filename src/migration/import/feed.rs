@@ -7,19 +7,13 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
 use super::{ImportOptions, Prune};
-use crate::error::At;
-use crate::format::Writer;
 use crate::format::container::replace::ExistingOutput;
-use crate::format::pipeline::{Batch, Intake, Rules, Sink, Verified};
-use crate::format::record::identity::HashState;
-use crate::format::record::{Field, Record};
-use crate::io::files::folder_of;
-use crate::io::parallel;
+use crate::format::{Batch, Field, HashState, Intake, Record, Rules, Sink, Verified, Writer};
+use crate::io::{folder_of, parallel};
 use crate::migration::reimport::{Imported, Incoming, Reimport};
 use crate::migration::{Item, Source};
-use crate::store::LoadPolicy;
-use crate::store::load::Feed;
-use crate::{Control, Error, Findings, Phase, Reason, Result};
+use crate::store::{Feed, LoadPolicy};
+use crate::{At, Control, Error, Findings, Phase, Reason, Result};
 
 /// Items per job, and the bytes at which a job is handed over early.
 const JOB_ITEMS: usize = 256;

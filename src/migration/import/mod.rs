@@ -9,17 +9,13 @@ use serde::Serialize;
 use self::feed::{Progress, SourceFeed};
 use super::{Source, System};
 use crate::format::container::replace;
-use crate::format::pipeline::Discard;
-use crate::format::{ContainerWriter, Format, Writer, check_plain_name};
-use crate::io::files;
-use crate::io::publish::{self, Staging};
-use crate::platform::{self, Access};
+use crate::format::{ContainerWriter, Discard, Format, Writer, check_plain_name};
+use crate::io::{Staging, files, publish};
+use crate::platform::Access;
 use crate::records::Records;
-use crate::store::bounds::check_not_store_file;
-use crate::store::load::{Feed, load_into};
-use crate::store::{self, LoadOptions, OnConflict, Outcome, Revive};
+use crate::store::{Feed, LoadOptions, OnConflict, Outcome, Revive, check_not_store_file, load_into};
 use crate::workspace::User;
-use crate::{Control, Error, Findings, Reason, Result};
+use crate::{Control, Error, Findings, Reason, Result, platform, store};
 
 /// What to do with rows whose memories are gone from their source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -7,11 +7,10 @@ use std::path::Path;
 use serde_json::value::RawValue;
 
 use super::sniff;
-use crate::error::At;
-use crate::format::record::{json, syntax};
+use crate::format::{json, syntax};
 use crate::io::files;
 use crate::migration::System;
-use crate::{Finding, Reason, Result, limits, platform};
+use crate::{At, Finding, Reason, Result, limits, platform};
 
 /// The members of an object that a reader has not taken yet. A null counts as absent.
 #[derive(Default)]

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::prose::{self, Value};
-use crate::format::record::json;
-use crate::format::yaml::{self, Problem, RepeatedKey, Schema};
+use crate::format::yaml::{Problem, RepeatedKey};
+use crate::format::{Schema, json, yaml};
 use crate::{Error, Reason, Result, limits};
 
 /// The key in front matter under which an export keeps what its format has no place for.

@@ -2,7 +2,7 @@
 //! YAML would cut at a ` #`, or could not read.
 
 use super::time;
-use crate::format::record::json;
+use crate::format::json;
 
 /// Keys whose value is a sentence, whatever it looks like.
 const PROSE: [&str; 4] = ["description", "summary", "title", "name"];

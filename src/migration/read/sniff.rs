@@ -4,9 +4,7 @@ use std::path::Path;
 
 use super::sqlite::{head, is_database};
 use super::{Database, Object, Tree, Wanted, tree};
-use crate::format::jsonl::values;
-use crate::format::record::json;
-use crate::format::{MANIFEST, PAYLOAD, PAYLOAD_GZ};
+use crate::format::{MANIFEST, PAYLOAD, PAYLOAD_GZ, json, values};
 use crate::io::files;
 use crate::migration::System;
 use crate::migration::systems::markdown;

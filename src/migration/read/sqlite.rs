@@ -13,9 +13,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 use tempfile::TempDir;
 
 use super::damaged;
-use crate::error::At;
-use crate::io::files::{self, with_suffix};
-use crate::{Control, Error, Reason, Result, platform, store};
+use crate::io::{files, with_suffix};
+use crate::{At, Control, Error, Reason, Result, platform, store};
 
 const LOGS: [&str; 2] = ["-wal", "-journal"];
 

@@ -10,12 +10,11 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::damaged;
 use super::sqlite::head;
-use crate::error::At;
 use crate::format::container::archive;
 use crate::format::jsonl::gzip;
 use crate::io::files;
 use crate::migration::export::folder::RECEIPT;
-use crate::{Control, Error, Reason, Result, limits, platform};
+use crate::{At, Control, Error, Reason, Result, limits, platform};
 
 pub(crate) struct Tree {
     root: PathBuf,

@@ -6,8 +6,8 @@ use std::fmt::Write as _;
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::format::record::json;
-use crate::io::digest::Digest;
+use crate::format::json;
+use crate::io::Digest;
 
 /// Identifies one memory of a source, whatever its content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -14,11 +14,10 @@ use self::ledger::Entry;
 pub(crate) use self::mark::{Key, Mark};
 pub(crate) use self::recognise::Incoming;
 use self::recognise::name_hash;
-use crate::error::At;
-use crate::format::record::Field;
+use crate::format::Field;
 use crate::store::open_reader;
 use crate::store::shape::Shape;
-use crate::{Control, Finding, Reason, Result};
+use crate::{At, Control, Finding, Reason, Result};
 
 /// How much of a system's memory a source covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::ledger::Entry;
 use super::{Coverage, Imported, Key, Ownership, Reimport};
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::migration::{ImportOptions, Item, Prune, Source};
 use crate::{Control, Error, Reason, Result, platform};
 

@@ -1,14 +1,10 @@
 //! An import's part in a load: it updates and removes the rows of that source, and no others.
 
 use super::{Coverage, Mark, Reimport, ledger};
-use crate::error::At;
 use crate::finding::excerpt;
-use crate::format::record::{Cell, Field, Record, Value, annotations, identity, json};
-use crate::store::load::loader::{LoadPolicy, Loader};
-use crate::store::rows::Row;
-use crate::store::shape::StoredRow;
-use crate::store::tombstones::Gone;
-use crate::{Reason, Result, clock};
+use crate::format::{Cell, Field, Record, Value, annotations, identity, json};
+use crate::store::{Gone, LoadPolicy, Loader, Row, StoredRow};
+use crate::{At, Reason, Result, clock};
 
 /// What a log of texts can change.
 const TEXT_FIELDS: [Field; 2] = [Field::FactText, Field::UpdatedAt];

@@ -5,11 +5,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use crate::finding::excerpt;
-use crate::format::MANIFEST;
-use crate::format::jsonl::values;
-use crate::format::record::json;
-use crate::io::digest::Digest;
-use crate::io::files;
+use crate::format::{MANIFEST, json, values};
+use crate::io::{Digest, files};
 use crate::migration::draft::is_random_uuid;
 use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, damaged, object, sniff};
 use crate::migration::{Draft, Item, Out, Source, System};

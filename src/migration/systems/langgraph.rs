@@ -4,7 +4,7 @@ use rusqlite::Row;
 
 use crate::Result;
 use crate::finding::excerpt;
-use crate::format::record::json;
+use crate::format::json;
 use crate::migration::read::sqlite::{text, time};
 use crate::migration::read::{Database, Guess, Object, Sample, sniff};
 use crate::migration::{Draft, Out, Source, System};

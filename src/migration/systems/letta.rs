@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::format::record::json;
+use crate::format::json;
 use crate::migration::read::{Guess, Object, Sample, damaged, object, sniff};
 use crate::migration::{Draft, Out, Source, System};
 use crate::{Reason, Result};

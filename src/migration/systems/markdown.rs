@@ -3,11 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use crate::format::record::{Field, json};
 use crate::format::typed::file::{as_body, with_lf};
-use crate::format::yaml::Schema;
-use crate::io::digest::Digest;
-use crate::io::files;
+use crate::format::{Field, Schema, json};
+use crate::io::{Digest, files};
 use crate::migration::export::memory::Memory;
 use crate::migration::export::page::Page;
 use crate::migration::read::page::OUR_KEY;

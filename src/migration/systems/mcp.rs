@@ -5,8 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use crate::finding::excerpt;
-use crate::format::jsonl::values::{self, LineNumbers};
-use crate::format::record::{Field, json};
+use crate::format::{Field, LineNumbers, json, values};
 use crate::migration::export::memory::Memory;
 use crate::migration::read::{Guess, Object, Sample, object, sniff};
 use crate::migration::{Draft, Out, Source, System};

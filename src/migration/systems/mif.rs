@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use crate::finding::excerpt;
-use crate::format::jsonl::values::LineNumbers;
-use crate::format::record::json;
+use crate::format::{LineNumbers, json};
 use crate::migration::draft::is_random_uuid;
 use crate::migration::read::{Guess, Object, Sample, object, sniff};
 use crate::migration::{Draft, Out, Source, System};

@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::path::Path;
 
-use crate::format::record::{Field, json};
-use crate::format::yaml::{Schema, python_text};
-use crate::io::digest::Digest;
-use crate::io::files;
+use crate::format::yaml::python_text;
+use crate::format::{Field, Schema, json};
+use crate::io::{Digest, files};
 use crate::migration::export::memory::Memory;
 use crate::migration::export::page::Page;
 use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, damaged, page, sniff};
 use crate::migration::reimport::Absence;
 use crate::migration::{Draft, Out, Source, System};
-use crate::store::query::okf_lapse;
+use crate::store::okf_lapse;
 use crate::{Reason, Result};
 
 pub(crate) const INDEX: &str = "index.md";

@@ -7,9 +7,8 @@ use sha2::{Digest as _, Sha256};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::finding::excerpt;
-use crate::format::jsonl::values::LineNumbers;
-use crate::format::record::json;
-use crate::io::digest::Digest;
+use crate::format::{LineNumbers, json};
+use crate::io::Digest;
 use crate::migration::draft::is_random_uuid;
 use crate::migration::read::{Guess, Object, Sample, damaged, object, sniff};
 use crate::migration::{Draft, Out, Source, System};

@@ -16,14 +16,13 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::At;
 use crate::format::ContainerWriter;
-use crate::io::files::{self, entries, folder_of};
-use crate::io::publish::Staging;
-use crate::platform::{self, Access};
-use crate::projects::consent::{self, Consent};
+use crate::io::{Staging, entries, files, folder_of};
+use crate::platform::Access;
+use crate::projects::consent;
+use crate::projects::consent::Consent;
 use crate::workspace::{CAPTURED, Project};
-use crate::{Control, Reason, Result, limits};
+use crate::{At, Control, Reason, Result, limits, platform};
 
 /// A new name makes every project redact its captures again, so change it when the rules find more.
 pub(super) const REDACTION_MARK: &str = "redacted-2";

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Thread;
-use crate::format::record::{Field, Record, Value};
+use crate::format::{Field, Record, Value};
 use crate::handoffs::{Dated, Evidence, MOST_TURNS, Statement, TaskStatus};
-use crate::store::{self, Memory, Selection, Store};
+use crate::store::{Memory, Selection, Store};
 use crate::workspace::{HISTORY, Project};
-use crate::{Control, Result, clock};
+use crate::{Control, Result, clock, store};
 
 pub(crate) const DECISION: &str = "decision";
 pub(crate) const OBJECTIVE: &str = "objective";

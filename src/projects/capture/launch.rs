@@ -10,11 +10,10 @@ use super::folder::{self, read_json};
 use super::{CaptureWriter, Thread, choose};
 use crate::agents::profile::SessionId;
 use crate::agents::{Agent, BRIEF_END, BRIEF_START, Transcript};
-use crate::error::At;
 use crate::handoffs::Inheritance;
 use crate::io::files;
 use crate::workspace::{CAPTURED, LOCAL, Project};
-use crate::{Reason, Result, clock};
+use crate::{At, Reason, Result, clock};
 
 const FOLDER: &str = "launches";
 const KEPT: usize = 20;

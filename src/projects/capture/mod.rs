@@ -17,11 +17,10 @@ pub(super) use self::revision::{Revision, Thread};
 pub(super) use self::tracked::Tracked;
 use crate::agents::{Transcript, discovery};
 use crate::handoffs::{Contract, Dated, Draft, HandoffMode, Inheritance, Objective, Request, Start};
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::projects::save::SaveReport;
 use crate::redact::redact;
-use crate::store::OnConflict;
-use crate::store::load::load_records;
+use crate::store::{OnConflict, load_records};
 use crate::workspace::HISTORY;
 use crate::{Findings, Result};
 

@@ -10,15 +10,12 @@ use serde_json::{Value, json};
 use super::folder::{self, REDACTION_MARK};
 use super::history::{self, HistoryEntry};
 use super::{LAST_FAILURE, Thread, revision};
-use crate::error::At;
 use crate::handoffs::Cleaner;
-use crate::io::files::{self, entries};
-use crate::io::publish::Staging;
-use crate::platform::{self, Access};
-use crate::store::load::load_records;
-use crate::store::{self, Memory, OnConflict, Selection};
+use crate::io::{Staging, entries, files};
+use crate::platform::Access;
+use crate::store::{Memory, OnConflict, Selection, load_records};
 use crate::workspace::{CAPTURED, HISTORY, Project};
-use crate::{Control, Result};
+use crate::{At, Control, Result, platform, store};
 
 /// A project that cannot be changed can still be read. The next opening tries again, and `doctor` says why.
 pub(crate) fn try_run(project: &Project, control: &Control) {

@@ -7,8 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::CaptureWriter;
-use crate::format::Container;
-use crate::format::pipeline::Discard;
+use crate::format::{Container, Discard};
 use crate::handoffs::Contract;
 use crate::handoffs::package::verify::{Contents, Handoff};
 use crate::io::files;

@@ -10,7 +10,7 @@ use super::folder::{self, read_json};
 use super::{CaptureWriter, Revision, Thread};
 use crate::Result;
 use crate::handoffs::{Inheritance, Progress, Statement};
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::workspace::Project;
 
 /// How many sessions are remembered, and how many keep a bookmark.

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::settings::Step::{self, Index, Key};
 use super::settings::{Document, Edit, SettingsFile};
 use crate::Result;
-use crate::agents::AgentHomes;
-use crate::agents::profile::{HookEvent, Hooks, Profile};
-use crate::format::record::json;
+use crate::agents::profile::{HookEvent, Profile};
+use crate::agents::{AgentHomes, Hooks};
+use crate::format::json;
 use crate::projects::shell;
 
 const HOOKS: Step<'_> = Key("hooks");

@@ -7,7 +7,7 @@ use toml_edit::{DocumentMut, Item, Table, value};
 use super::settings::Step::Key;
 use super::settings::{Edit, SettingsFile};
 use crate::Result;
-use crate::format::record::json;
+use crate::format::json;
 
 const NAME: &str = "hotmem";
 

@@ -12,9 +12,9 @@ use serde::Serialize;
 
 use self::hooks::Settings;
 use self::settings::Edit;
-use crate::agents::profile::{COMMON_EVENTS, Hooks};
-use crate::agents::{self, Agent, AgentHomes};
-use crate::{Control, Error, Findings, Reason, Result};
+use crate::agents::profile::COMMON_EVENTS;
+use crate::agents::{Agent, AgentHomes, Hooks};
+use crate::{Control, Error, Findings, Reason, Result, agents};
 
 /// What `setup` does to one agent's settings.
 #[derive(Clone, Debug, Serialize)]

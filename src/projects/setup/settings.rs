@@ -4,12 +4,10 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::error::At;
-use crate::format::record::{json, syntax};
-use crate::io::files;
-use crate::io::publish::{self, Staging};
+use crate::format::{json, syntax};
+use crate::io::{Staging, files, publish};
 use crate::platform::Access;
-use crate::{Control, Error, Reason, Result, limits};
+use crate::{At, Control, Error, Reason, Result, limits};
 
 pub(super) struct SettingsFile {
     path: PathBuf,

@@ -24,7 +24,7 @@ use tokio::time::{sleep, timeout};
 
 use super::body;
 use super::guard::Guard;
-use crate::format::record::identity;
+use crate::format::identity;
 use crate::server::{VERSION_HEADER, cancelled};
 use crate::{Control, platform};
 

@@ -6,7 +6,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Uri, header};
 
 use super::HttpOptions;
-use crate::io::digest::Digest;
+use crate::io::Digest;
 use crate::server::refusal::{Answer, Refusal};
 
 pub(super) struct Guard {

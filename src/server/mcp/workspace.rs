@@ -8,13 +8,13 @@ use serde::Serialize;
 
 use super::arguments::{Question, Thread};
 use crate::memories::add::AddReport;
-use crate::projects::{self, Current, Passage};
+use crate::projects::{Current, Passage};
 use crate::records::{Entity, Records};
 use crate::server::refusal::{Answer, Refusal};
 use crate::server::reply::{Entities, Passages};
 use crate::server::{AddRequest, Location, Service, ServiceOptions};
 use crate::workspace::Project;
-use crate::{Control, Findings, Result};
+use crate::{Control, Findings, Result, projects};
 
 /// Offers a store, its typed records and a project's history as tools.
 pub struct McpServer {

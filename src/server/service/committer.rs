@@ -10,12 +10,11 @@ use parking_lot::Mutex;
 
 use super::start_up::StartUp;
 use super::writing::StoreWriter;
-use crate::error::At;
 use crate::memories::add::AddReport;
 use crate::memories::writer::{Addition, Change};
 use crate::search::searcher::Searcher;
 use crate::server::refusal::{Answer, Refusal};
-use crate::{Error, Reason, Result};
+use crate::{At, Error, Reason, Result};
 
 /// The most adds in one transaction.
 const GROUP: usize = 512;

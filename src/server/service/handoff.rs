@@ -15,7 +15,7 @@ use crate::handoffs::{
     HandoffHydrateReport, HandoffInspectReport, HandoffMode, HandoffVerifyReport, PrepareOptions, PrepareReport,
     hydrate_handoff, inspect_handoff, prepare_handoff, verify_handoff,
 };
-use crate::io::files::folder_of;
+use crate::io::folder_of;
 use crate::projects::capture::reredact;
 use crate::projects::consent;
 use crate::sealing::Trust;

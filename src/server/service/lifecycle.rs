@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Service, is_descending, page_size};
-use crate::format::record::Field::{self, CreatedAt, Identifier, MemoryType, Namespace, UpdatedAt};
-use crate::format::record::Record;
+use crate::format::record::Field::{CreatedAt, Identifier, MemoryType, Namespace, UpdatedAt};
+use crate::format::{Field, Record};
 use crate::memories::events::events;
 use crate::memories::promotion::{PromoteReport, Promotion, candidates, stored_name};
 use crate::server::refusal::{Answer, Refusal};

@@ -6,11 +6,10 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::backup::hydrate::{HydrateOptions, SWAP};
-use crate::error::At;
 use crate::format::MANIFEST;
 use crate::io::{files, publish};
 use crate::store::OnConflict;
-use crate::{Control, Findings, Reason, Result, clock};
+use crate::{At, Control, Findings, Reason, Result, clock};
 
 pub(super) const MOUNTED_STORE: &str = "hotmem.sqlite";
 
@@ -21,7 +20,7 @@ pub(super) fn mount(folder: &Path, control: &Control) -> Result<Findings> {
     let mut warnings = Findings::default();
     if swap.try_exists().at(&swap)? {
         let options = HydrateOptions { on_conflict: OnConflict::Keep, ..HydrateOptions::default() };
-        warnings = crate::backup::hydrate::hydrate(&swap, &folder.join(MOUNTED_STORE), &options, control)?.warnings;
+        warnings = crate::backup::hydrate::hydrate(&swap, folder.join(MOUNTED_STORE), &options, control)?.warnings;
         // It is normal for a memory to have changed or gone since the last snapshot.
         warnings.retain(|reason| !matches!(reason, Reason::Differs | Reason::Forgotten));
     }

@@ -13,17 +13,15 @@ use serde_json::value::RawValue;
 
 use super::bounds::out_of_bounds;
 use super::{LARGEST_PAGE, Service, is_descending, page_size};
-use crate::error::At;
-use crate::format::files::reference::{Attachment, Problem};
-use crate::format::record::Field::{self, *};
-use crate::format::record::Record;
-use crate::format::record::json::{self, Style};
+use crate::format::files::reference::Problem;
+use crate::format::record::Field::*;
+use crate::format::{Attachment, Field, Record, Style, json};
 use crate::memories::read::{Located, MemoryBytes, Unavailable};
 use crate::server::refusal::{Answer, Refusal};
 use crate::server::reply::{Columns, Files, Memories, Results, set};
 use crate::server::{FilesRequest, HydrateBatchRequest, HydrateOneRequest, MemoriesRequest, Profile};
 use crate::store::lookup::Lookup;
-use crate::{Result, clock, limits};
+use crate::{At, Result, clock, limits};
 
 /// How many characters the agent profile shows.
 const AGENT_CHARS: usize = 4096;

@@ -12,14 +12,12 @@ use super::bounds::AllowedPath;
 use crate::backup::hydrate::{HydrateOptions, HydrateReport};
 use crate::backup::snapshot::{SnapshotOptions, SnapshotReport};
 use crate::backup::verify::{VerifyOptions, VerifyReport};
-use crate::error::At;
-use crate::format::record::json;
-use crate::format::{Format, MANIFEST};
+use crate::format::{Format, MANIFEST, json};
 use crate::io::{files, parallel};
 use crate::server::VerifyRequest;
 use crate::server::refusal::{Answer, Refusal};
 use crate::server::with_path::WithPath;
-use crate::{Error, Findings, Reason, Result, limits, platform};
+use crate::{At, Error, Findings, Reason, Result, limits, platform};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use super::start_up::StartUp;
 use crate::memories::writer::{Change, Pace, Writer};
 use crate::search::searcher::Searcher;
-use crate::store;
-use crate::store::wal::{self, Log};
-use crate::{Control, Result};
+use crate::store::wal;
+use crate::store::wal::Log;
+use crate::{Control, Result, store};
 
 /// The write-ahead log is checkpointed after this much idle time, or this many pages.
 const CHECKPOINT_IDLE: Duration = Duration::from_secs(1);

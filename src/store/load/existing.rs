@@ -12,16 +12,14 @@ use rusqlite::{Connection, OptionalExtension, Statement};
 
 use super::loader::{Load, LoadOptions, LoadPolicy, Loader, OnConflict, Outcome, PlainLoad};
 use super::spool::Spool;
-use crate::error::At;
-use crate::format::pipeline::{Sink, Verified};
-use crate::format::record::{Field, Record, identity};
-use crate::io::publish::Staging;
+use crate::format::{Field, Record, Sink, Verified, identity};
+use crate::io::Staging;
 use crate::store::connection::{lock, open_reader, open_writer};
-use crate::store::rows::{self, Rows};
+use crate::store::rows::Rows;
 use crate::store::shape::{IdentityIndex, Shape};
 use crate::store::transaction::Transaction;
-use crate::store::{attachments, fulltext};
-use crate::{Control, Phase, Result};
+use crate::store::{attachments, fulltext, rows};
+use crate::{At, Control, Phase, Result};
 
 pub(crate) struct ExistingLoad<'a> {
     staging: &'a Staging,

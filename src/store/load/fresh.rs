@@ -9,18 +9,14 @@ use parking_lot::Mutex;
 use rusqlite::OpenFlags;
 
 use super::loader::{Load, LoadOptions, LoadPolicy, Loader, Outcome};
-use crate::error::At;
-use crate::format::pipeline::{Sink, Verified};
-use crate::format::record::{Record, identity};
-use crate::io::files::with_suffix;
-use crate::io::parallel;
-use crate::io::publish::Staging;
+use crate::format::{Record, Sink, Verified, identity};
+use crate::io::{Staging, parallel, with_suffix};
 use crate::store::connection::connect;
 use crate::store::fulltext::SideIndex;
 use crate::store::rows::{RowBuilder, Rows};
 use crate::store::transaction::Transaction;
 use crate::store::{SIDECARS, attachments};
-use crate::{Control, Error, Finding, Phase, Reason, Result, platform};
+use crate::{At, Control, Error, Finding, Phase, Reason, Result, platform};
 
 /// For a database that is thrown away if anything fails.
 pub(crate) const UNJOURNALED: &str =

@@ -3,20 +3,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::error::At;
 use crate::finding::excerpt;
-use crate::format::pipeline::{Sink, Verified};
-use crate::format::record::embedder::{self, Embedder};
-use crate::format::record::embedding::Origin;
-use crate::format::record::identity::{self, HashState};
-use crate::format::record::tombstone::{Tombstone, Tombstones};
-use crate::format::record::{Cell, Field, Record, Value, annotations};
+use crate::format::record::embedder;
+use crate::format::record::embedder::Embedder;
+use crate::format::{
+    Cell, Field, HashState, Origin, Record, Sink, Tombstone, Tombstones, Value, Verified, annotations, identity,
+};
 use crate::platform::Access;
 use crate::store::rows::{Row, RowBuilder, Rows};
 use crate::store::shape::StoredRow;
 use crate::store::tombstones::Gone;
 use crate::store::transaction::Transaction;
-use crate::{Finding, Findings, Reason, Result};
+use crate::{At, Finding, Findings, Reason, Result};
 
 /// What to do with a record whose `id` the store already uses for other content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

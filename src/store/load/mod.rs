@@ -9,13 +9,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{ExistingLoad, FreshLoad, Load, LoadOptions, LoadPolicy, OnConflict, Outcome};
-use crate::error::At;
-use crate::format::pipeline::{Batch, Intake, Log, Rules, Sink, Verified};
-use crate::format::record::Record;
-use crate::io::files::folder_of;
-use crate::io::publish::{self, Staging};
+use crate::format::{Batch, Intake, Log, Record, Rules, Sink, Verified};
+use crate::io::{Staging, folder_of, publish};
 use crate::platform::Access;
-use crate::{Control, Error, Findings, Reason, Result};
+use crate::{At, Control, Error, Findings, Reason, Result};
 
 /// Something that can stream its records into either kind of load.
 pub(crate) trait Feed {

@@ -6,12 +6,10 @@ use std::path::Path;
 use parking_lot::Mutex;
 use tempfile::SpooledTempFile;
 
-use crate::Result;
-use crate::error::At;
-use crate::format::pipeline::Sink;
-use crate::format::record::Record;
-use crate::io::files::folder_of;
+use crate::format::{Record, Sink};
+use crate::io::folder_of;
 use crate::store::rows::{RowBuilder, Rows};
+use crate::{At, Result};
 
 /// More than this goes to a nameless file beside the store.
 const IN_MEMORY: usize = 16 << 20;

@@ -4,10 +4,8 @@ use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
 
 use crate::Result;
-use crate::format::pipeline::Sink;
-use crate::format::record::fingerprint::set_hash;
-use crate::format::record::{Field, Record};
-use crate::io::digest::Digest;
+use crate::format::{Field, Record, Sink, set_hash};
+use crate::io::Digest;
 use crate::sync::by_id::{ById, State};
 
 /// What is kept of a record of the base. Its note is [`Record::extra_columns`].

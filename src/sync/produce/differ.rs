@@ -5,10 +5,9 @@ use std::ops::Range;
 use parking_lot::Mutex;
 
 use super::base::BaseRecord;
-use crate::format::delta::{Claims, Counts, Operation, Verb, Writer};
-use crate::format::pipeline::Sink;
-use crate::format::record::{Field, Record};
-use crate::io::digest::Digest;
+use crate::format::delta::{Counts, Writer};
+use crate::format::{Claims, Field, Operation, Record, Sink, Verb};
+use crate::io::Digest;
 use crate::sync::by_id::{ById, State};
 use crate::{Finding, Reason, Result, limits};
 

@@ -12,20 +12,15 @@ use serde::Serialize;
 use self::base::{Indexer, identify};
 use self::differ::{Differ, Output};
 use crate::backup::source::{Kind, Source};
-use crate::error::At;
-use crate::format::delta::facts::DeltaFacts;
-use crate::format::delta::{Base, Checksum, Claims, Counts, Delta, Writer};
-use crate::format::pipeline::{Intake, Rules};
-use crate::format::record::fingerprint::set_hash;
-use crate::format::record::json;
-use crate::format::record::tombstone::{ShortHash, Tombstone, Tombstones};
-use crate::format::{Container, Destination, Format};
+use crate::format::delta::{Base, Checksum, Counts, Delta, Writer};
+use crate::format::{
+    Claims, Container, DeltaFacts, Destination, Format, Intake, Rules, ShortHash, Tombstone, Tombstones, json, set_hash,
+};
 use crate::io::{parallel, publish};
 use crate::platform::Access;
 use crate::sealing::{Seal, Trust};
-use crate::store::Store;
-use crate::store::bounds::check_not_store_file;
-use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
+use crate::store::{Store, check_not_store_file};
+use crate::{At, Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// Options of [`produce_delta`].
 #[derive(Clone, Debug, Default)]

@@ -8,14 +8,11 @@ use rusqlite::{Connection, Row, params_from_iter};
 use super::Receiver;
 use super::history::BaseStatus;
 use super::plan::{Action, Plan, Rowids};
-use crate::Result;
-use crate::error::At;
-use crate::format::delta::{Checksum, Claims};
-use crate::format::record::Field;
-use crate::format::record::fingerprint::set_hash;
-use crate::format::record::identity::{self, HashState};
-use crate::io::digest::Digest;
+use crate::format::delta::Checksum;
+use crate::format::{Claims, Field, HashState, identity, set_hash};
+use crate::io::Digest;
 use crate::store::shape::Shape;
+use crate::{At, Result};
 
 /// The content hashes in the delta's namespaces, before it is applied.
 pub(super) struct Hashes {

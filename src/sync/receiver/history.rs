@@ -7,8 +7,9 @@ use rusqlite::{Connection, params};
 use serde_json::json;
 
 use super::{Applied, images};
-use crate::format::delta::{Claims, Summary};
-use crate::io::digest::Digest;
+use crate::format::Claims;
+use crate::format::delta::Summary;
+use crate::io::Digest;
 use crate::store::events;
 use crate::store::sql::collect;
 use crate::{Finding, Reason, clock};

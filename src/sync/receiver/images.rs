@@ -3,8 +3,9 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
-use crate::format::record::{Cell, Field, Layout, Record};
-use crate::io::digest::Digest;
+use crate::format::record::Layout;
+use crate::format::{Cell, Field, Record};
+use crate::io::Digest;
 
 pub(crate) const TABLE: &str = "sync_base_images";
 

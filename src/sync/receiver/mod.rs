@@ -17,19 +17,12 @@ use rusqlite::{Connection, Params};
 use self::base_check::Hashes;
 use self::history::History;
 use self::plan::{Action, Plan};
-use crate::error::At;
-use crate::format::delta::{Operation, Summary, Verb};
-use crate::format::pipeline::Verified;
-use crate::format::record::tombstone::{Tombstone, Tombstones};
-use crate::format::record::{Field, Record};
+use crate::format::delta::Summary;
+use crate::format::{Field, Operation, Record, Tombstone, Tombstones, Verb, Verified};
 use crate::io::parallel;
-use crate::store::connection::{lock, open_reader, open_writer};
-use crate::store::load::spool::Spool;
-use crate::store::rows::Row;
-use crate::store::shape::{Shape, StoredRow};
-use crate::store::transaction::Transaction;
-use crate::store::{statuses, tombstones};
-use crate::{Control, Error, Finding, Findings, Phase, Reason, Result};
+use crate::store::shape::Shape;
+use crate::store::{Row, Spool, StoredRow, Transaction, lock, open_reader, open_writer, statuses, tombstones};
+use crate::{At, Control, Error, Finding, Findings, Phase, Reason, Result};
 
 /// Up to this many rows, comparing all of them with the source is quick.
 const SMALL_STORE: u64 = 10_000;
@@ -121,9 +114,10 @@ pub(crate) fn apply(
     control: &Control,
 ) -> Result<Applied> {
     let connection = if options.dry_run { open_reader(path, control)? } else { open_writer(path, control)? };
-    match options.dry_run {
-        true => connection.execute_batch("BEGIN").at(path)?,
-        false => lock(&connection, path, control)?,
+    if options.dry_run {
+        connection.execute_batch("BEGIN").at(path)?
+    } else {
+        lock(&connection, path, control)?
     }
     let shape = Shape::read(&connection, path)?.ok_or_else(|| base_missing("the database is empty").in_file(path))?;
     let statements = Statements::of(&shape);

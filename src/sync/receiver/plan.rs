@@ -6,16 +6,13 @@ use rusqlite::OptionalExtension;
 
 use super::images::{self, UndoEntry};
 use super::{Receiver, Settle, target_record};
-use crate::error::At;
 use crate::finding::excerpt;
-use crate::format::delta::{Operation, Verb};
-use crate::format::pipeline::Sink;
-use crate::format::record::embedding::Origin;
-use crate::format::record::{Field, Layout, Record, identity};
-use crate::io::digest::Digest;
-use crate::store::load::spool::Spool;
-use crate::store::rows::{Row, Rows};
-use crate::{Finding, Findings, Reason, Result};
+use crate::format::record::Layout;
+use crate::format::{Field, Operation, Origin, Record, Sink, Verb, identity};
+use crate::io::Digest;
+use crate::store::rows::Rows;
+use crate::store::{Row, Spool};
+use crate::{At, Finding, Findings, Reason, Result};
 
 /// Rowids. Every row of a large store is looked up in these.
 pub(super) type Rowids = HashSet<i64, foldhash::fast::RandomState>;
@@ -278,9 +275,10 @@ fn divergence(step: &Step, stored: Option<&Record<'_>>) -> Finding {
     let (reason, what) = match stored {
         Some(stored) => {
             let name = format!("{} ({:?})", excerpt(stored.text(Field::Identifier)), excerpt(stored.content()));
-            match is_addition {
-                true => (Reason::IdReuse, format!("this store has other content under the id, {name}")),
-                false => (Reason::StateDivergence, format!("this store has changed {name}")),
+            if is_addition {
+                (Reason::IdReuse, format!("this store has other content under the id, {name}"))
+            } else {
+                (Reason::StateDivergence, format!("this store has changed {name}"))
             }
         }
         None => (Reason::StateDivergence, "this store has deleted it".to_owned()),

@@ -5,13 +5,9 @@ use std::collections::HashSet;
 use super::images::{self, UndoEntry};
 use super::plan::{self, Action, Plan, Step};
 use super::target_record;
-use crate::error::At;
-use crate::format::record::{Cell, Field};
-use crate::store::load::spool::Spool;
-use crate::store::rows::Row;
-use crate::store::tombstones::Gone;
-use crate::store::transaction::Transaction;
-use crate::{Control, Error, Reason, Result};
+use crate::format::{Cell, Field};
+use crate::store::{Gone, Row, Spool, Transaction};
+use crate::{At, Control, Error, Reason, Result};
 
 /// `base` is the row of the delta's base.
 pub(super) fn write(

@@ -6,8 +6,8 @@ use super::prose::{bullets, labelled, paths, section, sections, structured_data}
 use super::{Found, keep, new_entry, plain_id, set_status, set_validity};
 use crate::finding::excerpt;
 use crate::format::typed::file::read_link;
-use crate::format::typed::header::{LineError, Pair};
-use crate::format::typed::{Approach, Entry, Link, RecordKind, Relation, header};
+use crate::format::typed::header::Pair;
+use crate::format::typed::{Approach, Entry, LineError, Link, RecordKind, Relation, header};
 use crate::migration::read::time;
 
 /// Haft's kinds and their folders. Any other kind is a note, which binds nobody.

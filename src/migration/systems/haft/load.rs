@@ -6,7 +6,7 @@ use super::{CHECKSUM, Taken};
 use crate::format::typed::{Item, file, row};
 use crate::migration::{ImportOptions, ImportReport, Prune};
 use crate::records::{Need, Records, View};
-use crate::store::transaction::Transaction;
+use crate::store::Transaction;
 use crate::workspace::record_files::RECORDS;
 use crate::{Control, Error, Finding, Reason, Result};
 

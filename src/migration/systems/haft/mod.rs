@@ -8,13 +8,11 @@ mod specs;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::format::typed::entities::composed;
-use crate::format::typed::header::LineError;
 use crate::format::typed::{
-    Act, Author, Details, Effect, Entry, Head, Item, Link, RecordKind, RecordStatus, file, header, row,
+    Act, Author, Details, Effect, Entry, Head, Item, LineError, Link, RecordKind, RecordStatus, composed, file, header,
+    row,
 };
-use crate::io::digest::Digest;
-use crate::io::files;
+use crate::io::{Digest, files};
 use crate::migration::read::{Guess, Sample, Tree, Wanted, sniff};
 use crate::migration::{Draft, Out, Source, System};
 use crate::{Finding, Reason, Result, clock, limits, platform};

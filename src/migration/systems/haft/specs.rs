@@ -6,9 +6,8 @@ use serde_json::Value;
 
 use super::artifact::{link, text, texts};
 use super::{Found, Term, keep, new_entry, set_status, set_validity};
-use crate::format::typed::header::LineError;
-use crate::format::typed::{RecordKind, Relation};
-use crate::format::yaml::Schema;
+use crate::format::Schema;
+use crate::format::typed::{LineError, RecordKind, Relation};
 use crate::migration::read::page;
 
 struct Block {

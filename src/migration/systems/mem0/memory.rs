@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use crate::format::record::json;
+use crate::format::json;
 use crate::migration::read::{Object, object};
 use crate::migration::{Draft, System};
 

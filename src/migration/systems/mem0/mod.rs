@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use self::history::History;
 pub(crate) use self::listing::to_item;
 use self::vectors::VectorStore;
-use crate::io::files::folder_of;
+use crate::io::folder_of;
 use crate::migration::read::sqlite::is_database;
 use crate::migration::read::{Database, Guess, Sample, sniff};
 use crate::migration::reimport::{Absence, Coverage};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Write as _;
 
-use crate::format::record::json;
+use crate::format::json;
 use crate::{Reason, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -6,15 +6,14 @@ use rusqlite::Row;
 use rusqlite::types::ValueRef;
 
 use super::{memory, pickle};
-use crate::error::At;
 use crate::finding::excerpt;
-use crate::format::record::json;
+use crate::format::json;
 use crate::io::files;
 use crate::migration::Out;
 use crate::migration::read::sqlite::{cell, text};
 use crate::migration::read::{Database, Object, damaged};
 use crate::migration::reimport::Key;
-use crate::{Control, Error, Finding, Reason, Result, limits, platform};
+use crate::{At, Control, Error, Finding, Reason, Result, limits, platform};
 
 const DEFAULT_COLLECTION: &str = "mem0";
 
