@@ -111,6 +111,33 @@ fn a_status_that_is_not_the_checks_own_proves_no_pass() {
 }
 
 #[test]
+fn a_pass_speaks_only_for_the_check_and_the_part_that_printed_it() {
+    let (passed, ignored) = ("=== 3 passed in 0.1s ===", "make: [Makefile:2: test] Error 1 (ignored)");
+    for (command, output, verification) in [
+        ("pytest -q >log; ruff check .", "All checks passed!", "unknown"),
+        ("{ pytest -q; } >log; ruff check .", "All checks passed!", "unknown"),
+        ("pytest | tail -1; ruff check .", "ImportError: cart\nAll checks passed!", "unknown"),
+        ("pytest tests/unit >u.log; pytest tests/api", passed, "unknown"),
+        ("mypy . >log; pytest", passed, "unknown"),
+        ("pytest a >/dev/null || pytest b", passed, "unknown"),
+        ("for d in a b; do pytest $d; done | tail -1", passed, "unknown"),
+        ("(mypy .; pytest) | tail -1", passed, "unknown"),
+        ("go test ./... | tail -1", "ok a/z 0.1s", "unknown"),
+        ("cargo test --no-fail-fast 2>&1 | tail -2", "test result: ok. 0 passed; 0 failed; 0 ignored", "unknown"),
+        ("make -i test", "", "unknown"),
+        ("make -i test", ignored, "failed"),
+        ("make test", ignored, "failed"),
+        ("go test ./... | tail -20", "ok a/y 0.1s\nok a/z 0.1s", "passed"),
+        ("mypy . >log && pytest | tail -1", passed, "passed"),
+        ("pytest | tail -1; ruff check .", "3 passed\nAll checks passed!", "passed"),
+    ] {
+        let contract = fixing().runs(command, 0, output).says("Done.").contract();
+        assert_eq!(contract["verification"], verification, "{command}");
+        assert_eq!(contract["readiness"]["level"] == "ready", verification == "passed", "{command}");
+    }
+}
+
+#[test]
 fn a_narrower_pass_does_not_make_up_for_a_failure_even_after_a_fix() {
     for (failed, passed, verification) in [
         ("pytest", "pytest tests/a.py::test_total", "failed"),

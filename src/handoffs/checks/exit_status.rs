@@ -49,7 +49,7 @@ fn keywords(command: &Simple) -> impl Iterator<Item = &String> {
     command.words.iter().take_while(move |word| among(word, all))
 }
 
-fn has_keyword(command: &Simple, wanted: &str) -> bool {
+pub(super) fn has_keyword(command: &Simple, wanted: &str) -> bool {
     keywords(command).any(|word| among(word, wanted))
 }
 

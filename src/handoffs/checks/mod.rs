@@ -90,6 +90,13 @@ impl Run {
     }
 }
 
+/// Whether some of several checks did not say that it passed, though it is a test or something went wrong.
+fn lacks_a_pass(checks: &[(Class, Vec<String>)], output: &str) -> bool {
+    let count = |wanted| output.lines().filter(|line| signal(line) == wanted).take(checks.len()).count();
+    let must_speak = |has_errors| checks.iter().filter(|(class, _)| has_errors || *class == Class::Test).count();
+    checks.len() > 1 && count(Signal::Passed) < must_speak(count(Signal::Errors) > 0)
+}
+
 /// The runs of the current objective.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Runs {
@@ -181,7 +188,7 @@ impl Runs {
             if verdicts.contains(&false) || verdicts.len() >= checks.len() {
                 run.echoed = Some(!verdicts.contains(&false));
             }
-            run.is_cut |= was_aborted(output) && run.signal == Signal::Passed
+            run.is_cut |= (was_aborted(output) || lacks_a_pass(checks, output)) && run.signal == Signal::Passed
                 || most_lines.is_some_and(|most| output.lines().count() >= most);
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::exit_status::{Echo, Propagation, echoes, propagation};
+use super::exit_status::{Echo, Propagation, echoes, has_keyword, propagation};
 use super::rerun::{FOLDER, selectors};
 use super::shell::{self, Operator, Simple};
 use crate::redact::pattern::{among, pattern};
@@ -55,7 +55,7 @@ pub(super) struct Recognised {
     pub(super) is_filtered: bool,
     /// Whether a command that is no check comes after them, and may be what failed.
     pub(super) has_sequel: bool,
-    /// After how many lines `head` cuts the output. 0 if a search may have dropped any failure.
+    /// After how many lines the output is cut. 0 if any failure may be missing from it.
     pub(super) most_lines: Option<usize>,
     pub(super) echoes: Vec<Echo>,
     /// The files that the line plainly rewrites. Those of a patch or script are not known, and it has one empty name.
@@ -77,7 +77,14 @@ pub(super) fn recognise(line: &str) -> Recognised {
 fn add_line(line: &str, depth: usize, found: &mut Recognised) {
     let commands = shell::split(line);
     let (mut has_check, mut is_piped_from_check, mut folder) = (false, false, None);
+    // The checks that show neither status nor output, and whether the end of the output speaks for only a part.
+    let (mut unseen, mut last_check, mut has_parts, mut in_loop, mut in_group) = (Vec::new(), 0, false, false, false);
+    let earlier_checks = found.checks.len();
     for (index, command) in commands.iter().enumerate() {
+        let next = commands.get(index + 1).map_or("", |next| program(&next.words));
+        let is_piped_on = command.operator == Operator::Pipe && !among(next, "tail head cat tee");
+        in_loop |= has_keyword(command, "for while until") || program(&command.words) == "xargs";
+        in_group |= has_keyword(command, "{") || command.depth > 0;
         found.edited.extend(edited_files(command));
         if !has_check && program(&command.words) == "tee" {
             found.edited.extend(command.words[1..].iter().filter(|word| is_project_path(word)).cloned());
@@ -102,27 +109,68 @@ fn add_line(line: &str, depth: usize, found: &mut Recognised) {
             }
             // Each check reads the whole line, so only so many are followed.
             let propagation = if known < 16 { propagation(&commands, index) } else { Propagation::Hidden };
-            found.is_masked |=
-                propagation != Propagation::Reported || command.words.iter().any(|word| word == "--exit-zero");
+            let is_hidden = propagation != Propagation::Reported || ignores_failures(&command.words);
+            if is_hidden && (!command.writes.is_empty() || is_piped_on) {
+                unseen.push(index);
+            }
+            last_check = index;
+            has_parts |= in_loop
+                || keeps_going(&command.words)
+                || found.checks.len() > 1 + if in_group { earlier_checks } else { known };
+            found.is_masked |= is_hidden;
             found.is_filtered |= propagation == Propagation::Lost;
             if known < 16 && propagation != Propagation::Lost {
                 found.echoes.extend(echoes(&commands[index..]));
             }
         } else if is_piped_from_check && drops_failures(&command.words) {
-            found.most_lines = Some(0);
+            found.cut_at(0);
         } else if is_piped_from_check && program(&command.words) == "head" {
-            let count = command.words.last().and_then(|word| word.trim_start_matches(['-', 'n']).parse().ok());
-            if index + 1 == commands.len() && found.checks.len() == 1 {
-                found.most_lines = count.or(Some(10));
+            // A compiler's errors come first, so lines that later commands print do not count against it.
+            if index + 1 == commands.len() || found.checks.last().is_some_and(|(class, _)| *class > Class::Build) {
+                found.cut_at(line_count(&command.words));
             }
+        } else if has_parts && program(&command.words) == "tail" {
+            // Clients trim the blank lines at either end.
+            found.cut_at(line_count(&command.words).saturating_sub(2));
         }
         is_piped_from_check = (is_check || is_piped_from_check) && command.operator == Operator::Pipe;
-        let next = commands.get(index + 1).map(|next| program(&next.words));
-        let is_piped_on =
-            command.operator == Operator::Pipe && !next.is_some_and(|next| among(next, "tail head cat tee"));
         found.is_filtered |=
             has_check && (is_piped_on || command.operator == Operator::Background || !command.writes.is_empty());
     }
+    // One check's pass says nothing of another, unless it ran only because that one passed.
+    let is_implied = |at| at < last_check && commands[at..last_check].iter().all(|next| next.operator == Operator::And);
+    if (in_loop || found.checks.len() > 1) && !unseen.into_iter().all(is_implied) {
+        found.cut_at(0);
+    }
+}
+
+impl Recognised {
+    fn cut_at(&mut self, lines: usize) {
+        self.most_lines = Some(self.most_lines.map_or(lines, |most| most.min(lines)));
+    }
+}
+
+/// How many lines `head` or `tail` keeps.
+fn line_count(words: &[String]) -> usize {
+    words
+        .iter()
+        .find_map(|word| word.trim_start_matches("--lines=").trim_start_matches(['-', 'n']).parse().ok())
+        .unwrap_or(10)
+}
+
+/// Whether a check is told to end well whatever it finds.
+fn ignores_failures(words: &[String]) -> bool {
+    let flags = pattern!(
+        r"--exit-zero|--fail-never|exit-code[= ]0|(?i:failure\.?ignore)|\bg?make .*(?:\B-[ks]*i[ks]*|--ignore-errors)\b"
+    );
+    flags.is_match(&words.join(" "))
+}
+
+/// Whether a check reports on each of its parts, and goes on after one has failed.
+fn keeps_going(words: &[String]) -> bool {
+    let flags =
+        pattern!(r"--(?:no-fail-fast|keep-going|no-bail|continue|workspaces)\b|\bgo test .*\.\.\.|\bg?make .*\B-s?k");
+    flags.is_match(&words.join(" ")) || ignores_failures(words)
 }
 
 /// Whether a command is a search that lets a pass through, and may not let a failure.

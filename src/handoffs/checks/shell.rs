@@ -56,6 +56,7 @@ impl Splitter {
             // What follows a group applies to the group's last command.
             Some(last) if words.is_empty() || only_closes => {
                 last.operator = if last.operator == Operator::Then { operator } else { last.operator };
+                last.writes.extend(writes);
             }
             _ => self.commands.push(Simple { words, writes, operator, depth: self.depth }),
         }

@@ -26,7 +26,7 @@ pub(super) fn signal(output: &str) -> Signal {
         r"(?:BUILD|TEST) FAIL",
         r"(?i:build failed|failed to compile|compilation failed|some tests failed)",
         r"error TS\d+|error\[E\d+\]|error [A-Z]{2,3}\d{4}|error: could not compile|:\d+(?::\d+)?: (?:fatal )?error\b",
-        r"make(?:\[\d+\])?: \*\*\*",
+        r"make(?:\[\d+\])?: (?:\*\*\*|.*Error \d+ \(ignored\))",
         r"npm (?:ERR!|error)",
         r"ELIFECYCLE",
         r"ERROR task failed",
