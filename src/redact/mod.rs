@@ -2,6 +2,7 @@
 
 mod calls;
 mod cards;
+mod columns;
 pub(crate) mod format_scan;
 mod named;
 pub(crate) mod occurrences;
@@ -41,11 +42,25 @@ pub(crate) struct Secret {
 pub(crate) fn find(text: &str) -> Vec<Secret> {
     let mut found = Vec::from_iter(private::passages(text).into_iter().map(|range| Secret { range, kind: "private" }));
     // Each finder reads the whole text, so that none hides anything from another.
-    for finder in [vendors::find, syntax::find, named::find, prose::find, calls::find, cards::find] {
+    for finder in [vendors::find, syntax::find, named::find, prose::find, calls::find, cards::find, columns::find] {
         finder(text, &mut found);
+    }
+    if let Some(joined) = with_lines_joined(text) {
+        syntax::find(&joined, &mut found);
+        named::find(&joined, &mut found);
     }
     found.retain(|secret| !is_kind_in_mask(text, &secret.range));
     merged(found)
+}
+
+/// The text with each continued line, if it has any, joined to the next by spaces, so that every offset stays.
+fn with_lines_joined(text: &str) -> Option<String> {
+    let mut joined = String::new();
+    for gap in pattern::pattern!(r"(?:\\| [`^])\r?\n[ \t]*| \\\\\\n").find_iter(text) {
+        joined.extend([&text[joined.len()..gap.start()], &" ".repeat(gap.len())]);
+    }
+    let rest = &text[joined.len()..];
+    (!joined.is_empty()).then(|| joined + rest)
 }
 
 /// In text that is redacted again, a mask looks like a user and a password.

@@ -23,7 +23,7 @@ const KEY_OWNERS: &str = "api access secret private auth signing encryption mast
     app application admin service subscription consumer shared storage session deploy";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Name {
+pub(super) enum Name {
     /// Anything may be a password.
     Password,
     Credential,
@@ -32,7 +32,7 @@ enum Name {
 }
 
 impl Name {
-    fn kind(self) -> &'static str {
+    pub(super) fn kind(self) -> &'static str {
         if self == Self::Password { "password" } else { "api_key" }
     }
 }
@@ -66,7 +66,7 @@ fn words(name: &str) -> Vec<String> {
     words
 }
 
-fn classify(name: &str) -> Option<Name> {
+pub(super) fn classify(name: &str) -> Option<Name> {
     let mut words = words(name);
     while words.len() > 1
         && words.pop_if(|word| among(word, "prod production dev test staging live value base b")).is_some()

@@ -62,7 +62,7 @@ fn words(text: &str, within: Range<usize>) -> Vec<Word<'_>> {
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     let keyword = pattern!(
         concat!(
-            r"(?i)\b(?:pass(?:word|phrase|code|wd)s?|pwd?|p/w|(?-i:PIN)|pin (?:is|code|number)|(?:access|recovery|backup) code|mdp|mot de passe|clave|senha|palavra-passe|heslo",
+            r"(?i)\b(?:pass(?:word|phrase|code|wd)s?|pwd?|p/w|(?-i:PIN)|pin (?:is|code|number)|(?:my|card|door|sim) pin|(?:access|recovery|backup) code|mdp|mot de passe|clave|senha|palavra-passe|heslo",
             r"|parol[ae]|kata sandi|lozinka|(?:seed|recovery) phrase)\b|\bpass (?:is|for)\b|passwort|kennwort|wachtwoord",
             r"|contraseña|contrasenya|hasło|jelszó|lösenord|passord|adgangskode|kodeord|salasana|ifre(?:si|m|niz)?\b",
             r"|mật khẩu|(?iu:парол[ьяіеиюа]|κωδικός)|סיסמה|كلمة (?:المرور|السر)|رمز عبور|पासवर्ड|รหัสผ่าน",
@@ -107,6 +107,9 @@ pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
 
 fn values_after(topic: Topic, words: &[Word<'_>]) -> Vec<Range<usize>> {
     let length = words.iter().position(|word| word.ends_sentence).map_or(words.len(), |last| last + 1);
+    // As in "PIN for the front door: 4821". Elsewhere a number that far away is a count or a date.
+    let number_reach =
+        if words.first().is_some_and(|word| among(word.text, "for of to on für pour para")) { 7 } else { 2 };
     let value = |(index, word): (usize, &Word<'_>)| {
         let is_announced = word.is_linked || index == 0;
         // In `bob:secret` and `bob/secret` the second half counts.
@@ -119,7 +122,7 @@ fn values_after(topic: Topic, words: &[Word<'_>]) -> Vec<Range<usize>> {
         let is_secret = match topic {
             _ if is_placeholder(text) => false,
             Topic::Password if is_announced => {
-                score >= Likeness::Possible || has_password_symbols(text) || is_number && index < 2
+                score >= Likeness::Possible || has_password_symbols(text) || is_number && index < number_reach
             }
             Topic::Password => score >= Likeness::Likely,
             Topic::Login => score >= Likeness::Likely && (word.is_linked && index > 0 || pair.is_some()),

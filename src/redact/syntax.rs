@@ -30,6 +30,8 @@ const RULES: &[Rule] = &[
         is_random,
     ),
     ("url_password", r#"://[\w.-]+:(\d*[^\s/@"\d][^\s/@"]*(?:/[^\s/@":]+){1,3})@[\w.-]+"#, |_| true),
+    // The password ends at the last `@`, whatever it holds before.
+    ("url_password", r#"://[\w.%+-]*:([^\s"'/@]*@[^\s"',=]*[^\s"',=/])@[\w\[]"#, |_| true),
     ("url_credential", r"://([\w.~%-]{16,})@", is_random),
     (
         "authorization",
@@ -55,6 +57,17 @@ const RULES: &[Rule] = &[
     ("password", flag_of!("redis-cli", "-a +"), |_| true),
     ("password", flag_of!("sqlcmd|bcp|zip|unzip", "-P +"), |_| true),
     ("password", flag_of!("ldapsearch|ldapadd|ldapmodify", "-w +"), |_| true),
+    ("password", flag_of!("https?|xhs?|ab", r#"-[aA] +["']?[\w.@+-]+:"#), |_| true),
+    ("password", r#"\s--?[a-zA-Z][\w-]*[ =]+["']?[\w.@+-]+:([^\s"']*[^\s"'.,;])"#, |value| {
+        likeness(value) == Likeness::Strong
+    }),
+    // A command that makes an account or sets its password, and takes both by position.
+    ("password", flag_of!("rabbitmqctl", r"(?:add_user|change_password|authenticate_user) +\S+ +"), |_| true),
+    (
+        "password",
+        r#"(?i)(?:\b(?:add|create|new|auth\w*)[_-]?user|\buser[ _-]?(?:add|create)|\bnet user|passw(?:or)?d(?: +-\w+ +\S+)?) +[\w.@-]+ +["']?([^\s"']*[^\s"'.,;])"#,
+        |value| likeness(value) == Likeness::Strong,
+    ),
     ("password", flag_of!("secret set", "(?:--body|-b)[ =]"), |_| true),
     ("password", r#"\bhtpasswd +-\w*b\w* +\S+ +\S+ +([^\s|;&>]+)"#, |_| true),
     (

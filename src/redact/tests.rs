@@ -191,6 +191,20 @@ const SAID: &[&str] = &[
     "curl -u carol:«Moss47Thaw» https://api.example",
     "sshpass -p «Ivy82Drizzle» ssh host",
     "redis-cli -a «Yew15Gale» ping",
+    "mysql -u root \\\n  -p«Flea72Park» app",
+    "redis-cli -h c \\\r\n\t-a «beeparks» ping",
+    "sqlcmd -S db `\n  -P «gnatfield»",
+    "tool --password \\\n  «gnatfield»",
+    "| user | password |\n|---|---|\n| admin | «Plum66Hill» |",
+    "user,password\nadmin,«Pear74Glen»",
+    "host;API key;note\na;«Lime38Dale»;x\nb;«Sloe27Moor»;y",
+    "postgres://app:«Hawk@39»/«xQz»@db/x",
+    "http -a bob:«Seal88Road» example.invalid",
+    "tool --login bob:«Seal88Road»",
+    "rabbitmqctl add_user app «Moth84Pond»",
+    "net user carol «Moth84Pond» /add",
+    "mosquitto_passwd -b users.txt carol «Moth84Pond»",
+    "PIN for the vault: «739204»",
     "the wifi pass: «Slate5Owl»",
     "I set the password as '«red fox 77»'",
     "the password is «t@ke/th1s=9»",
@@ -229,6 +243,12 @@ fn secrets_are_found_in_sentences_calls_and_private_passages() {
 }
 
 #[test]
+fn a_list_of_accounts_loses_only_its_passwords() {
+    let clean = redact("user,password,role\nann,swordfish,admin\nbo,\"a,b7c8d9\",guest");
+    assert_eq!(clean, "user,password,role\nann,[REDACTED:password],admin\nbo,\"[REDACTED:password]\",guest");
+}
+
+#[test]
 fn a_value_that_runs_into_the_next_name_does_not_hide_it() {
     for text in ["mysql -pReed31Storm;mysql -pMoss47Thaw", "password=Reed31Storm,api_key: Moss47Thaw"] {
         assert!(!redact(text).contains("Moss47Thaw"), "{text}");
@@ -244,6 +264,10 @@ fn secret_texts() -> impl Strategy<Value = (String, Vec<String>)> {
 
 const ORDINARY_TEXTS: &[&str] = &[
     "max_tokens=4096",
+    "def connect(user, password,\n            timeout, retries):",
+    "| token | meaning |\n|---|---|\n| IDENT | a name |",
+    "user,password\nadmin,${ADMIN_PASSWORD}",
+    "docker run -p 8080:80 \\\n  -v data:/data -t shop:v2.1",
     "\"password\": \"Password is required\"",
     "first_pass = compute",
     r#"[{"name":"MODE","value":"production"},{"name":"DB_PASSWORD"}]"#,
