@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 /// What every folder may import from the crate's root.
-const BASE: &str =
-    "Control Error Finding Findings Observer Phase Reason Result VERSION clock error finding limits named";
+const BASE: &str = "At Control Error Finding Findings Interface Observer Phase Reason Result VERSION \
+                    clock error finding lenient limits named";
 
 /// The folders in the order of the page's table.
 fn folders() -> Vec<&'static str> {

@@ -31,10 +31,12 @@ use crate::format::Confinement;
 use crate::format::record::embedding::{HASH_DIM, HASH_MODEL};
 use crate::io::files::check_local_path;
 use crate::io::{folder_of, publish};
+use crate::search::hit::Hit;
 use crate::search::searcher::Searcher;
+use crate::store::Memory;
 use crate::store::{Selection, Store, confinement};
 use crate::workspace::{Project, User};
-use crate::{At, Control, Finding, Findings, Hit, Memory, Reason, Result, store};
+use crate::{At, Control, Finding, Findings, Reason, Result, store};
 
 /// How many items one page of a listing has.
 const LARGEST_PAGE: u32 = 1000;

@@ -112,11 +112,13 @@ pub(super) fn add(connection: &Connection, tombstone: &Tombstone) -> Result<bool
     Ok(connection.prepare_cached(sql)?.execute(params![id.0, identity.0, namespace.0, !removed])? > 0)
 }
 
-/// Makes every tombstone with this id that of an erased memory, and leaves one if there is none.
+/// Makes every tombstone with this id that of an erased memory, and leaves one if neither a tombstone nor a row has it.
 pub(super) fn forget_id(connection: &Connection, id: &str, namespace: &str) -> Result<()> {
     let sql = "UPDATE tombstones SET (forgotten, memory_id, identifier, namespace) = (true, NULL, NULL, NULL)
                WHERE id_hash = ?1";
-    if connection.prepare_cached(sql)?.execute([ShortHash::of_id(id).0])? == 0 {
+    if connection.prepare_cached(sql)?.execute([ShortHash::of_id(id).0])? == 0
+        && !connection.prepare_cached("SELECT 1 FROM memories WHERE id = ?")?.exists([id])?
+    {
         add(connection, &Tombstone::of_id(id, namespace))?;
     }
     Ok(())
@@ -154,10 +156,14 @@ pub(crate) fn find(connection: &Connection, record: &Record<'_>) -> Result<Optio
 }
 
 pub(crate) fn remove(connection: &Connection, record: &Record<'_>) -> Result<()> {
-    connection
-        .prepare_cached("DELETE FROM tombstones WHERE id_hash = ?1 OR identity_hash = ?2")?
-        .execute([ShortHash::of_id(record.id()).0, ShortHash::of_record(record).0])
-        .map(drop)
+    let Tombstone { id, identity, namespace, .. } = Tombstone::of(record);
+    let unknown = Tombstone::of_id(record.id(), "").identity;
+    let sql = "DELETE FROM tombstones
+               WHERE identity_hash = ?2 OR id_hash = ?1 AND (namespace_hash = ?3 OR identity_hash = ?4 OR NOT forgotten)";
+    connection.prepare_cached(sql)?.execute([id.0, identity.0, namespace.0, unknown.0])?;
+    // What another namespace forgot under this id gives up the id, and is still known by its text.
+    let sql = "UPDATE OR REPLACE tombstones SET id_hash = identity_hash WHERE id_hash = ?";
+    connection.prepare_cached(sql)?.execute([id.0]).map(drop)
 }
 
 impl Store {

@@ -209,7 +209,9 @@ impl Transaction {
 
     /// Deletes a row, and leaves a tombstone if `gone` says what kind.
     pub(crate) fn delete(&mut self, stored: &StoredRow, gone: Option<Gone>) -> Result<()> {
-        self.execute("DELETE FROM memories WHERE rowid = ?", &[Cell::Integer(stored.rowid)]).at(&self.path)?;
+        if self.execute("DELETE FROM memories WHERE rowid = ?", &[Cell::Integer(stored.rowid)]).at(&self.path)? == 0 {
+            return Err(Error::refuse(Reason::CorruptStore, &self.path, "a trigger keeps a row from being deleted"));
+        }
         self.has_tombstones |= gone.is_some();
         match gone {
             Some(Gone::Removed) => tombstones::add_removed(&self.connection, &stored.record).at(&self.path)?,
@@ -270,7 +272,8 @@ impl Transaction {
 
     /// The index of HotMem 0.2.6 takes long to replace, so that waits for a row that it may have refused.
     fn widen_identity_index(&mut self) -> Result<bool> {
-        if self.shape.identity_index != IdentityIndex::Narrower {
+        // A bulk load has dropped the index, and builds the wider one at its end.
+        if self.shape.identity_index != IdentityIndex::Narrower || self.identities.is_some() {
             return Ok(false);
         }
         schema::create_identity_index(&self.connection).at(&self.path)?;

@@ -276,3 +276,22 @@ fn o1_a_snapshot_sees_one_state_while_a_writer_commits() {
     assert!(differences.iter().all(|&(code, rounds)| code == Some(0) && rounds <= 1), "{differences:?}");
     assert_eq!(differences[4].1, 1);
 }
+
+#[test]
+fn a_large_load_settles_a_conflict_in_a_store_with_the_index_of_hotmem_0_2_6() {
+    let index = "idx_memories_content_hash_unique";
+    let narrow = format!("CREATE UNIQUE INDEX {index} ON memories(content_hash) WHERE content_hash != ''");
+    for (choice, texts) in [("keep", &["old"][..]), ("replace", &["new"]), ("both", &["new", "old"])] {
+        let sandbox = Sandbox::new();
+        sandbox.store("brain.db", &[fact("a", "note", "old")]);
+        let indexes = || sandbox.column("brain.db", "SELECT name FROM sqlite_schema WHERE type = 'index' ORDER BY 1");
+        let before: Vec<String> = indexes();
+        sandbox.sql("brain.db", &format!("DROP INDEX {index}; {narrow}"));
+        sandbox.write_lines("edit.jsonl", &[fact("a", "note", "new")]);
+        sandbox.ok(&format!("hydrate --file edit.jsonl --db brain.db --on-conflict {choice}"));
+        let stored: Vec<String> = sandbox.column("brain.db", "SELECT fact_text FROM memories ORDER BY 1");
+        assert_eq!(stored, texts);
+        assert!(before.iter().all(|name| indexes().contains(name)), "{choice}");
+        sandbox.assert_sound("brain.db");
+    }
+}

@@ -324,3 +324,37 @@ fn an_earlier_export_does_not_bring_a_forgotten_memory_back() {
         assert_eq!((&report["forgotten"], holders(&sandbox, "a")), (&json!(1), vec![]), "{system}");
     }
 }
+
+#[test]
+fn a_memory_that_once_had_the_forgotten_text_gets_no_tombstone() {
+    let sandbox = Sandbox::new();
+    let add = "add --db brain.db --identifier plan --fact Basic";
+    sandbox.ok(add);
+    let edited = ids(&sandbox, "brain.db").remove(0);
+    sandbox.write_lines("edit.jsonl", &[fact(&edited, "plan", "Gold")]);
+    sandbox.ok("hydrate --file edit.jsonl --db brain.db --on-conflict replace");
+    sandbox.ok(add);
+    let added = ids(&sandbox, "brain.db").into_iter().find(|id| *id != edited).unwrap();
+    sandbox.ok(&format!("forget --db brain.db {added}"));
+    sandbox.ok("snapshot --db brain.db --file backup --package");
+    sandbox.sql("brain.db", "DELETE FROM memories");
+    assert_eq!(counts(&sandbox.ok("hydrate --file backup --db brain.db"), ["loaded", "forgotten"]), [1, 0]);
+}
+
+#[test]
+fn reviving_an_id_leaves_what_another_namespace_forgot_under_it() {
+    let sandbox = forgetful();
+    sandbox.write_lines("other.jsonl", &[with(fact("secret", "note", "Other"), json!({"namespace": "globex"}))]);
+    sandbox.ok("hydrate --file other.jsonl --db a/brain.db --revive");
+    let report = sandbox.ok("hydrate --file old --db a/brain.db --on-conflict both");
+    assert_eq!((counts(&report, ["loaded", "forgotten"]), holders(&sandbox, "a")), ([0, 1], vec![]));
+}
+
+#[test]
+fn forget_fails_if_a_trigger_keeps_the_row() {
+    let sandbox = forgetful();
+    sandbox.sql("a/brain.db", "CREATE TRIGGER soft BEFORE DELETE ON memories BEGIN SELECT RAISE(IGNORE); END");
+    let run = sandbox.run("forget --db a/brain.db kept");
+    assert!(run.code != Some(0) && run.stderr.contains("a trigger keeps a row"), "{}", run.stderr);
+    assert_eq!(ids(&sandbox, "a/brain.db"), ["kept"]);
+}

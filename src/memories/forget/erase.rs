@@ -216,11 +216,15 @@ fn delete(transaction: &mut Transaction, selection: &ForgetSelection) -> Result<
     ids.iter().try_for_each(|(id, namespace)| transaction.forget_id(id, namespace))
 }
 
+/// The condition that a memory is forgotten. One that only had the same text once keeps its row, and gets no tombstone.
+const IS_GONE: &str =
+    "memory_id IN (SELECT id FROM forgotten) AND NOT EXISTS (SELECT 1 FROM memories WHERE id = memory_id)";
+
 /// The versions that the log and the undo images have.
 fn earlier_versions(transaction: &Transaction) -> rusqlite::Result<Vec<Tombstone>> {
     let sql = format!(
         "SELECT memory_id, coalesce(namespace, ''), {} AS hash, {} AS name FROM events
-         WHERE memory_id IN (SELECT id FROM forgotten) AND typeof(hash) = 'text' AND typeof(name) = 'text'",
+         WHERE {IS_GONE} AND typeof(hash) = 'text' AND typeof(name) = 'text'",
         logged("content_hash"),
         logged("identifier")
     );
@@ -230,10 +234,7 @@ fn earlier_versions(transaction: &Transaction) -> rusqlite::Result<Vec<Tombstone
         Ok(Tombstone { identity, ..Tombstone::of_id(&id, &namespace) })
     })?;
     if transaction.shape().object(images::TABLE).is_some() {
-        let sql = format!(
-            "SELECT image FROM {} WHERE memory_id IN (SELECT id FROM forgotten) AND image != ''",
-            images::TABLE
-        );
+        let sql = format!("SELECT image FROM {} WHERE {IS_GONE} AND image != ''", images::TABLE);
         for line in collect::<String, Vec<_>>(transaction.connection(), &sql, |row| row.get(0))? {
             let image = Record::parse(&line, Layout::Interchange, "");
             versions.extend(image.iter().map(Tombstone::of));
