@@ -36,4 +36,4 @@ jobs:
       - run: cargo clippy --locked --all-targets --no-default-features -- -D warnings
       - run: cargo test --locked --no-fail-fast
       - name: Tests that need git
-        run: cargo test --locked --no-fail-fast --test main -- --ignored handoffs:: projects:: records::
+        run: "cargo test --locked --no-fail-fast --test main -- --ignored handoffs:: projects:: records::"

@@ -190,7 +190,9 @@ def scores() -> None:
         f"| {label} | {len(names)} | {sum(ours[n] for n in names)} | {sum(theirs[n] for n in names)} |\n"
         for label, names in sorted(groups.items(), key=lambda group: group[0].startswith("Exporter"))
     )
-    assert table in (ROOT / "docs/reference/conformance.md").read_text(), f"docs/reference/conformance.md should have:\n{table}"
+    assert table in (ROOT / "docs/reference/conformance.md").read_text(), (
+        f"docs/reference/conformance.md should have:\n{table}"
+    )
 
 
 for check in (
