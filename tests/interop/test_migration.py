@@ -49,7 +49,7 @@ class Samples(BridgeTest):
         """The source gives these namespaces and texts, which also survive a package and every export."""
         rows = self.bring(system, source)
         self.assertEqual(sorted((row["namespace"], row["fact_text"]) for row in rows), sorted(expected), source)
-        self.call(OURS, "snapshot --db t.db --file package --package")
+        self.call(OURS, "snapshot --db t.db --file package --package --overwrite")
         self.call(OURS, "verify package --strict")
         current = "SELECT fact_text FROM memories WHERE (unixepoch(created_at) + ttl_seconds <= unixepoch()) IS NOT 1"
         for target in ("markdown", "okf", "mem0", "mcp-memory"):
