@@ -55,7 +55,7 @@ pub(super) const PROFILE: Profile = Profile {
         events: &COMMON_EVENTS,
         after_install: Some("Claude Code runs hooks once you have trusted the project's folder."),
         after_removal: None,
-        is_trusted: |_, _, _, _| true,
+        check: super::claude_hooks::check,
     }),
     mcp_file: |homes| homes.claude_config.clone(),
     program: "claude",

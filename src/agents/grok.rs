@@ -44,7 +44,7 @@ pub(super) const PROFILE: Profile = Profile {
         events: &COMMON_EVENTS,
         after_install: Some("Grok's hooks save, but cannot give it the brief: start it with hotmem switch grok."),
         after_removal: None,
-        is_trusted: |_, _, _, _| true,
+        check: |_, _, _| Ok(()),
     }),
     mcp_file: |_| None,
     program: "grok",

@@ -3,6 +3,7 @@
 //! A new agent is a module with its `PROFILE` and [`Adapter`], and an entry in the list below.
 
 mod claude;
+mod claude_hooks;
 mod codex;
 pub(crate) mod discovery;
 mod event;
@@ -10,6 +11,7 @@ mod export;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod grok;
+pub(crate) mod hook_settings;
 mod injected;
 mod node;
 pub(crate) mod profile;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::hook_settings::{InstalledHook, Obstacle};
 use super::node::Node;
 use super::reader::Reader;
 use super::{Agent, AgentHomes, Session, Tool, Transcript};
@@ -85,8 +86,8 @@ pub(crate) struct Hooks {
     /// What the user has to know after the hooks are installed, and after they are removed.
     pub(crate) after_install: Option<&'static str>,
     pub(crate) after_removal: Option<&'static str>,
-    /// Whether the agent will run the hook at this place in the file.
-    pub(crate) is_trusted: fn(file: &Path, event: &str, group: usize, handler: usize) -> bool,
+    /// Whether the agent runs these hooks of the file when it starts in `folder`, which is a real path.
+    pub(crate) check: fn(file: &Path, &[InstalledHook], folder: &Path) -> Result<(), Obstacle>,
 }
 
 pub(crate) struct HookEvent {

@@ -5,10 +5,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::capture::{LAST_FAILURE, Launch, Tracked, reredact, revision};
-use super::setup::hooks::{self, Installed, Settings};
+use super::doctor_hooks::examine_hooks;
+use super::setup::hooks;
 use super::{consent, shell};
-use crate::agents::profile::Profile;
-use crate::agents::{Hooks, titles};
+use crate::agents::titles;
 use crate::io::files;
 use crate::workspace::record_files::RECORDS;
 use crate::workspace::{HISTORY, LOCAL, Project, STORE, User, git, record_files};
@@ -56,21 +56,21 @@ impl DoctorReport {
         self.checks.push(Diagnosis { check, health, message, fix });
     }
 
-    fn ok(&mut self, check: &str, message: impl ToString) {
+    pub(super) fn ok(&mut self, check: &str, message: impl ToString) {
         self.add(check, Health::Ok, message, None);
     }
 
-    fn note(&mut self, check: &str, message: impl ToString, fix: &str) {
+    pub(super) fn note(&mut self, check: &str, message: impl ToString, fix: &str) {
         self.add(check, Health::Note, message, Some(fix));
     }
 
-    fn problem(&mut self, check: &str, message: impl ToString, fix: &str) {
+    pub(super) fn problem(&mut self, check: &str, message: impl ToString, fix: &str) {
         self.problems += 1;
         self.add(check, Health::Problem, message, Some(fix));
     }
 
     /// Returns whether the check passed.
-    fn add_outcome(&mut self, check: &str, outcome: Result<String>) -> Result<bool> {
+    pub(super) fn add_outcome(&mut self, check: &str, outcome: Result<String>) -> Result<bool> {
         match &outcome {
             Ok(message) => self.ok(check, message),
             Err(Error::Interrupted) => return Err(Error::Interrupted),
@@ -83,7 +83,7 @@ impl DoctorReport {
 /// Checks the project around `folder`, and the user's hooks. Nothing is changed, but for what [`Project::find`] does.
 pub fn doctor(folder: impl AsRef<Path>, user: User, control: &Control) -> Result<DoctorReport> {
     let (mut report, settings) = (DoctorReport::default(), hooks::settings_files(&user.homes));
-    match Project::find(folder, user) {
+    match Project::find(&folder, user) {
         Ok(project) => examine(&project, &mut report, control)?,
         Err(error) => drop(report.add_outcome("project", Err(error))?),
     }
@@ -92,7 +92,7 @@ pub fn doctor(folder: impl AsRef<Path>, user: User, control: &Control) -> Result
         report.note("agents", message, "Start an agent once, then run hotmem setup.");
     }
     for (profile, hooks, path) in settings {
-        examine_hooks(profile, hooks, &path, &mut report)?;
+        examine_hooks(profile, hooks, &path, folder.as_ref(), &mut report)?;
         let name = profile.program;
         if shell::find_program(name).is_none() {
             report.note(profile.agent.name(), format!("{name} is not on the PATH"), "Install it to use hotmem switch.");
@@ -199,42 +199,6 @@ fn examine_threads(project: &Project, report: &mut DoctorReport, control: &Contr
             }
         }
         report.ok(&check, format!("{undamaged} whole revision(s)"));
-    }
-    Ok(())
-}
-
-fn examine_hooks(profile: &Profile, hooks: &Hooks, path: &Path, report: &mut DoctorReport) -> Result<()> {
-    const SETUP: &str = "Run hotmem setup.";
-    let name = profile.agent.name();
-    let settings = match Settings::read(path, hooks.events) {
-        Ok(settings) => settings,
-        Err(error) => return report.add_outcome(name, Err(error)).map(drop),
-    };
-    let installed =
-        Vec::from_iter(hooks.events.iter().filter_map(|event| Some((event.name, settings.installed(event.name)?))));
-    let exists = |program: &Path| {
-        if program.is_absolute() {
-            return program.is_file();
-        }
-        shell::find_program(&program.to_string_lossy()).is_some()
-    };
-    let gone =
-        installed.iter().filter_map(|(_, hook)| hooks::program_of(&hook.command)).find(|program| !exists(program));
-    let is_trusted = |(event, hook): &(&str, Installed)| (hooks.is_trusted)(path, event, hook.group, hook.handler);
-    let trust = format!("Start {}, and trust the hooks when it asks.", profile.program);
-    if installed.is_empty() {
-        report.note(name, "its hooks are not installed, so only hotmem save and switch capture", SETUP);
-    } else if let Some(program) = gone {
-        report.problem(name, format!("its hooks run {}, which is gone", program.display()), SETUP);
-    } else if installed.len() < hooks.events.len() {
-        report.problem(name, "some of its hooks are missing", SETUP);
-    } else if settings.disables_hooks() {
-        let message = format!("{} turns all hooks off", path.display());
-        report.problem(name, message, "Remove disableAllHooks from that file.");
-    } else if !installed.iter().all(is_trusted) {
-        report.problem(name, "it skips its hooks until they are trusted", &trust);
-    } else {
-        report.ok(name, format!("hooks in {}", path.display()));
     }
     Ok(())
 }

@@ -19,6 +19,7 @@ pub(crate) mod ask;
 pub(crate) mod capture;
 pub(crate) mod consent;
 mod doctor;
+mod doctor_hooks;
 mod hook;
 mod log;
 mod save;

@@ -8,6 +8,7 @@ mod mishaps;
 mod saving;
 mod setup;
 mod shop;
+mod skipped_hooks;
 mod switching;
 mod tools;
 mod upgrade;

@@ -67,12 +67,6 @@ fn a_hook_of_a_moved_program_is_mended_in_its_place() {
     );
 
     assert!(shop.run("doctor").stdout.contains("until they are trusted"));
-    let trusted = |event| format!("[hooks.state.\"/h/.codex/hooks.json:{event}:0:0\"]\ntrusted_hash = \"sha256:0\"\n");
-    shop.write(
-        "../home/.codex/config.toml",
-        ["session_start", "stop", "pre_compact", "session_end"].map(trusted).concat(),
-    );
-    assert_eq!(shop.ok("doctor")["problems"], 0);
     shop.ok("setup --remove --yes");
     assert_eq!(shop.read_json(CODEX), json!({"hooks": {"Stop": [{"hooks": [theirs]}, {"hooks": [theirs]}]}}));
 }
@@ -99,15 +93,6 @@ fn linked_settings_stay_linked_and_keep_their_mode() {
     shop.ok("setup --yes");
     assert!(shop.path(CLAUDE).is_symlink() && shop.read_json(CLAUDE)["model"] == "m");
     assert_eq!(shop.path(CLAUDE).metadata().unwrap().permissions().mode() & 0o777, 0o600);
-}
-
-#[test]
-fn doctor_sees_that_all_hooks_are_turned_off() {
-    let shop = Shop::new();
-    shop.write(CLAUDE, r#"{"disableAllHooks": true}"#);
-    shop.ok("setup --yes");
-    let doctor = shop.run("doctor");
-    assert!(doctor.code == Some(1) && doctor.stdout.contains("Remove disableAllHooks"), "{doctor:?}");
 }
 
 #[test]

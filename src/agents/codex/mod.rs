@@ -1,6 +1,7 @@
 //! Codex: its profile, and the reader of its rollout files, which are flat, in envelopes, or paginated.
 
 mod calls;
+mod hooks;
 pub(super) mod script;
 
 use std::ops::Range;
@@ -15,9 +16,9 @@ use super::node::{Keep, Node};
 use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Layout, Profile, SessionId};
 use super::transcript::Parent;
 use super::{Adapter, Agent, Event, Omission, Out, Place, Tool, Transcript};
-use crate::io::{files, folder_of};
+use crate::Finding;
+use crate::io::folder_of;
 use crate::redact::pattern::head;
-use crate::{Finding, Reason, limits};
 
 const SESSION_FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
 const CONFIG: &str = "config.toml";
@@ -58,20 +59,13 @@ pub(super) const PROFILE: Profile = Profile {
             "Start codex, and trust the hooks when it says that they need review. Until then it skips them, and codex exec does not say so.",
         ),
         after_removal: Some("Codex may ask you to review your other hooks again, because their places have changed."),
-        is_trusted,
+        check: hooks::check,
     }),
     mcp_file: |homes| Some(homes.codex.as_ref()?.join(CONFIG)),
     program: "codex",
     session_id: SessionId::Own { file_prefix: "rollout-" },
     attaches_mentions: false,
 };
-
-/// Trust is noted in the configuration, under the hook's event and place.
-fn is_trusted(hooks: &Path, event: &str, group: usize, handler: usize) -> bool {
-    let config = files::read_text(&hooks.with_file_name(CONFIG), limits::MANIFEST_BYTES, Reason::Io);
-    let key = format!("hooks.json:{}:{group}:{handler}", event.to_lowercase());
-    config.is_ok_and(|config| config.replace('_', "").contains(&key))
-}
 
 fn rollouts(home: &Path, depth: usize) -> Vec<PathBuf> {
     SESSION_FOLDERS.iter().flat_map(|name| walk(&home.join(name), depth)).collect()

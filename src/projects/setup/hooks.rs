@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::settings::Step::{self, Index, Key};
 use super::settings::{Document, Edit, SettingsFile};
 use crate::Result;
+use crate::agents::hook_settings::InstalledHook;
 use crate::agents::profile::{HookEvent, Profile};
 use crate::agents::{AgentHomes, Hooks};
 use crate::format::json;
@@ -36,13 +37,6 @@ pub(crate) struct Settings {
     events: &'static [HookEvent],
 }
 
-/// The position of one of our hooks under its event, and its command.
-pub(crate) struct Installed {
-    pub(crate) group: usize,
-    pub(crate) handler: usize,
-    pub(crate) command: String,
-}
-
 impl Settings {
     pub(crate) fn read(path: &Path, events: &'static [HookEvent]) -> Result<Self> {
         let (file, lists) =
@@ -51,11 +45,11 @@ impl Settings {
         Ok(Self { document: file.json(&containers, "whose hooks has a list for each event")?, file, events })
     }
 
-    pub(crate) fn installed(&self, event: &str) -> Option<Installed> {
+    pub(crate) fn installed(&self, event: &'static str) -> Option<InstalledHook> {
         json::items(self.document.get(&[HOOKS, Key(event)])?).enumerate().find_map(|(group, text)| {
             json::items(json::member(text, "hooks")?).enumerate().find_map(|(handler, text)| {
                 let command = json::string(json::member(text, "command")?)?.into_owned();
-                program_of(&command).map(|_| Installed { group, handler, command })
+                program_of(&command).map(|_| InstalledHook { event, group, handler, command })
             })
         })
     }
@@ -63,7 +57,7 @@ impl Settings {
     /// Appends, and never inserts: an agent may tie its trust in a hook to its place in the list.
     pub(crate) fn install(&mut self, command: &str) {
         for &HookEvent { name: event, timeout, .. } in self.events {
-            if let Some(Installed { group, handler, .. }) = self.installed(event) {
+            if let Some(InstalledHook { group, handler, .. }) = self.installed(event) {
                 let path = [HOOKS, Key(event), Index(group), HOOKS, Index(handler), Key("command")];
                 if self.document.get(&path).and_then(json::string).is_none_or(|old| old != command) {
                     self.document.replace(&path, &json::quote(command));
@@ -87,7 +81,7 @@ impl Settings {
     /// Removes our hooks, and each container that this leaves empty.
     pub(crate) fn uninstall(&mut self) {
         for &HookEvent { name: event, .. } in self.events {
-            while let Some(Installed { group, handler, .. }) = self.installed(event) {
+            while let Some(InstalledHook { group, handler, .. }) = self.installed(event) {
                 let path = [HOOKS, Key(event), Index(group), HOOKS, Index(handler)];
                 let is_alone = |depth: usize| self.document.len(&path[..depth]) == 1;
                 let depth = match (is_alone(4), is_alone(2), is_alone(1)) {
@@ -99,10 +93,6 @@ impl Settings {
                 self.document.remove(&path[..depth]);
             }
         }
-    }
-
-    pub(crate) fn disables_hooks(&self) -> bool {
-        self.document.get(&[Key("disableAllHooks")]) == Some("true")
     }
 
     pub(super) fn into_edit(self) -> Option<Edit> {
