@@ -194,7 +194,9 @@ reasons! {
     NotExported "not_exported" "Take a snapshot for a copy that holds everything.";
     FieldNotExported "field_not_exported" "Take a snapshot for a copy that holds everything.";
     IndexOverflow "index_overflow" "Export one namespace at a time, or shorten the index.";
-    UnknownRecord "unknown_record" "Name a record by its whole id. Run <hotmem record list> to see them. <hotmem record list --all> includes those that no longer hold.";
+    UnknownRecord "unknown_record" "Name a record by its id, or the start of it. Run <hotmem record list> to see them. <hotmem record list --all> includes those that no longer hold.";
+    AmbiguousId "ambiguous_id" "Give more of the id.";
+    UnknownOption "unknown_option" "Choose one of them. To choose something else, first add it to the options with <hotmem record supersede>.";
     UnknownEntity "unknown_entity" "Name an entity by its id or an alias. Run <hotmem entity list> to see them, or <hotmem entity add> to make one.";
     AmbiguousAlias "ambiguous_alias" "Name the entity by its id. Or take the alias from the others with <hotmem entity alias>.";
     IllegalRelation "illegal_relation" "Choose a relation that fits the kinds of both records. <hotmem record link --help> lists them.";
@@ -204,6 +206,8 @@ reasons! {
     BrokenRecord "broken_record" "Correct it, or restore it with git. The other records stay usable.";
     ExpiredEvidence "expired_evidence" "Look again. Record the result with <hotmem record supersede>. Or end it with <hotmem record retire>.";
     RevisitDue "revisit_due" "Review it. Record the result with <hotmem record supersede>.";
+    WeakenedDecision "weakened_decision" "Review the decision. Replace or renew it with <hotmem record supersede>. If the evidence is wrong, end it with <hotmem record retire>.";
+    OutdatedCode "outdated_code" "Make the code follow what holds now. Record that with <hotmem record supersede ID --implements NEW>, or end the link with <hotmem record retire>.";
     CodeChanged "code_changed" "Review the change. Then record the code as it is now with <hotmem record supersede>.";
     CodeMissing "code_missing" "Find out where the code went. Record that with <hotmem record supersede ID --file PATH>, or end the link with <hotmem record retire>.";
     DanglingLink "dangling_link" "Bring the missing record back, or take the link out of its file.";

@@ -47,5 +47,6 @@ printf 'def push(job):\n    redis.push(job)\n' >src/queue.py
 hotmem 1 expired_evidence record check --as-of 60d
 hotmem 1 code_changed record check
 
-printf '\n$ cat .hotmem/records/%s.md\n' "$decision"
-cat ".hotmem/records/$decision.md"
+file=$(echo ".hotmem/records/$decision"-*.md)
+printf '\n$ cat %s\n' "$file"
+cat "$file"

@@ -79,7 +79,7 @@ pub(super) struct Content {
     /// What of an approach would fail first, in the same way
     #[arg(long, value_name = "TEXT", help_heading = "Options")]
     weakest_link: Vec<String>,
-    /// The option that was chosen [default: the title]
+    /// The option that was chosen, which must be one of any linked options [default: the title]
     #[arg(long, value_name = "NAME", help_heading = "A decision")]
     chosen: Option<String>,
     /// Why

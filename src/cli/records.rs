@@ -3,8 +3,8 @@
 use clap::{Args, Subcommand};
 use hotmem::Control;
 use hotmem::records::{
-    Actor, CheckRecordsReport, Link, ModelReport, RecordFilter, RecordKind, RecordReport, RecordStatus, Records,
-    Relation,
+    Actor, Author, CheckRecordsReport, Link, ModelReport, RecordFilter, RecordKind, RecordReport, RecordStatus,
+    Records, Relation,
 };
 
 use super::output::{Escaped, Failure, Output, Summary};
@@ -42,7 +42,8 @@ Example: hotmem record link DECISION based_on PROBLEM";
 /// Keep typed records: problems, options, decisions, specifications, evidence, notes and code links
 #[derive(Args)]
 #[command(
-    after_help = "Example: hotmem record add decision 'Queue jobs in SQS' --rationale 'It is managed' --scope src/queue"
+    after_help = "An id can be cut short, to its start or to the first four or more of its random digits, if that fits one record.\n\n\
+    Example: hotmem record add decision 'Queue jobs in SQS' --rationale 'It is managed' --scope src/queue"
 )]
 pub(super) struct Record {
     #[command(flatten)]
@@ -73,7 +74,7 @@ enum Verb {
     /// Show a record, its links and whether it holds
     #[command(after_help = "Example: hotmem record show dec-20270102-4e5f6a7b8c9d")]
     Show {
-        /// The record's whole id
+        /// The record's id, or the start of it
         id: String,
     },
     /// List the records, newest first
@@ -115,7 +116,7 @@ enum Verb {
     /// Make a proposed decision your own. An agent cannot
     #[command(after_help = "Example: hotmem record confirm dec-20270102-4e5f6a7b8c9d")]
     Confirm {
-        /// The decision's whole id
+        /// The decision's id, or the start of it
         id: String,
         /// A few words for the record
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
@@ -124,7 +125,7 @@ enum Verb {
     /// End a record without a successor, reject a proposal, or take back a link
     #[command(after_help = "Example: hotmem record retire dec-20270102-4e5f6a7b8c9d --reason 'We dropped the feature'")]
     Retire {
-        /// The whole id of a record, or of the act that linked or confirmed one
+        /// The id of a record, or of the act that linked or confirmed one
         id: String,
         /// Why
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
@@ -132,7 +133,7 @@ enum Verb {
         #[command(flatten)]
         actor: ActorFlag,
     },
-    /// Report expired evidence, due revisits, changed or missing code, dangling links and broken files, and exit 1 if there are any
+    /// Report expired evidence, due revisits, weakened decisions, changed or outdated code, dangling links and broken files, and exit 1 if there are any
     #[command(after_help = "Example: hotmem record check --as-of 30d")]
     Check {
         /// Judge dates as of this date, or in this many days, such as 30d
@@ -218,6 +219,14 @@ fn change_lines(label: &str, report: &RecordReport) -> Vec<String> {
     lines
 }
 
+fn who(by: Author, name: &str) -> String {
+    match by {
+        _ if name.is_empty() => by.to_string(),
+        Author::Agent => format!("{by} (for {name})"),
+        _ => format!("{by} ({name})"),
+    }
+}
+
 fn record_lines(report: &RecordReport) -> Vec<String> {
     let record = &report.summary;
     let current = if record.standing.current { "current" } else { "not current" };
@@ -226,10 +235,13 @@ fn record_lines(report: &RecordReport) -> Vec<String> {
         ("id", record.id.clone()),
         ("kind", record.standing.kind.to_string()),
         ("status", format!("{} ({current}{due})", record.standing.status)),
-        ("by", format!("{}, {}", record.by, record.created_at)),
+        ("by", format!("{}, {}", who(record.by, &record.author), record.created_at)),
     ];
     for (name, act) in [("confirmed", &report.confirmed), ("retired", &report.retired)] {
-        rows.extend(act.iter().map(|act| (name, format!("by {}, {} ({}) {}", act.by, act.at, act.act, act.reason))));
+        rows.extend(
+            act.iter()
+                .map(|act| (name, format!("by {}, {} ({}) {}", who(act.by, &act.author), act.at, act.act, act.reason))),
+        );
     }
     rows.extend([("about", record.about.join(", ")), ("scope", record.scope.join(", "))]);
     for (name, text) in
@@ -252,7 +264,8 @@ fn record_lines(report: &RecordReport) -> Vec<String> {
     let dangling = record.links.iter().filter(|link| !report.related.iter().any(|other| other.id == link.to));
     rows.extend(dangling.map(|link| ("link", format!("{} {} (missing)", link.relation, link.to))));
     rows.extend(report.added_links.iter().map(|added| {
-        ("added", format!("{} {} by {} ({})", added.link.relation, added.link.to, added.act.by, added.act.act))
+        let by = who(added.act.by, &added.act.author);
+        ("added", format!("{} {} by {by} ({})", added.link.relation, added.link.to, added.act.act))
     }));
     let rows = rows
         .iter()

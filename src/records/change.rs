@@ -1,7 +1,7 @@
 //! How every verb changes the records: under one lock, without secrets, and only in a form that reads back.
 
 use super::{Records, View};
-use crate::format::typed::{Item, file, row};
+use crate::format::typed::{Item, file, file_name, row};
 use crate::io::{Staging, folder_of, with_suffix};
 use crate::store::{OnConflict, load_records};
 use crate::workspace::record_files::RECORDS;
@@ -32,11 +32,16 @@ impl Records {
     ) -> Result<(View, T)> {
         let lock = self.lock(control)?;
         let before = self.view_under(&lock, control)?;
-        let (items, outcome) = decide(&before)?;
+        let (mut items, outcome) = decide(&before)?;
         if items.is_empty() {
             return Ok((before, outcome));
         }
         drop(before);
+        let name = self.author.clone().or_else(|| git::user_name(&self.root)).unwrap_or_default();
+        let author = Vec::from_iter(name.split_whitespace()).join(" ");
+        if !author.is_empty() {
+            items.iter_mut().for_each(|item| item.credit(&author));
+        }
         let mut warnings = self.put(items, false, &lock, control)?;
         // What is stored now stays, so a signal must not make it look undone.
         let mut after = self.view_under(&lock, &Control::default())?;
@@ -66,7 +71,7 @@ impl Records {
             let message = "git ignores this folder, so no clone gets the records";
             warnings.push(Finding::new(Reason::RecordsIgnored, message).in_file(RECORDS));
         }
-        let texts = Vec::from_iter(written.into_iter().map(|(item, text)| (file::name_of(&item), text)));
+        let texts = Vec::from_iter(written.into_iter().map(|(item, text)| (file_name::name_of(&item), text)));
         record_files::write(project, &texts, are_copies, lock).map(|()| warnings)
     }
 }
@@ -78,7 +83,7 @@ fn round_trip(item: &Item) -> Result<(Item, String)> {
         let message = format!("the record is larger than {} bytes", limits::TYPED_RECORD_BYTES);
         return Err(Finding::new(Reason::LimitExceeded, message).about(item.id()).into());
     }
-    let read = file::read(&file::name_of(item), &text);
+    let read = file::read(&file_name::name_of(item), &text);
     Ok((read.map_err(|(_, why)| Finding::new(Reason::IncompleteRecord, why).about(item.id()))?.0, text))
 }
 

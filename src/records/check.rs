@@ -1,11 +1,14 @@
 //! `record check`: what no longer holds, for a person or for CI.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
 use super::{ModelReport, Records, View};
-use crate::format::typed::{Author, Effect, Node, RecordKind, RecordStatus, Relation, listed, model, time};
+use crate::finding::excerpt;
+use crate::format::typed::{
+    Author, Details, Effect, Entry, Node, RecordKind, RecordStatus, Relation, listed, model, time,
+};
 use crate::{Control, Error, Findings, Reason, Result, clock};
 
 /// What a check of the records found.
@@ -25,8 +28,8 @@ pub struct CheckRecordsReport {
 }
 
 impl Records {
-    /// Looks for expired evidence, due revisits, changed or missing code, dangling or illegal
-    /// links and broken files. With `as_of`, a date or days such as `30d`, as they will be then.
+    /// Looks for expired evidence, due revisits, weakened decisions, code that has changed or implements
+    /// a retired record, dangling or illegal links and broken files. With `as_of`, a date or days such as `30d`, as they will be then.
     pub fn check(&self, as_of: Option<&str>, control: &Control) -> Result<CheckRecordsReport> {
         let mut view = self.view(control)?;
         if let Some(text) = as_of {
@@ -51,6 +54,8 @@ impl Records {
                 faults.extend(link_faults(&view, index, &entities));
                 faults.extend(proposal_fault(view.node(index), &confirmed));
                 faults.extend(content_fault(&view, index)?);
+                faults.extend(evidence_fault(&view, index));
+                faults.extend(implementation_faults(&view, index)?);
             }
             for (reason, message) in faults {
                 findings.push(view.finding(reason, &node.head.id, message)?);
@@ -74,6 +79,52 @@ fn content_fault(view: &View, index: usize) -> Result<Option<(Reason, String)>> 
     let entry = model::has_rules(head.model, head.kind).then(|| view.entry(index)).transpose()?;
     let unmet = entry.and_then(|entry| model::unmet(head.model, &entry));
     Ok(unmet.map(|rule| (Reason::IncompleteRecord, rule.demand.to_owned())))
+}
+
+/// A decision that holds against evidence that holds too.
+fn evidence_fault(view: &View, index: usize) -> Option<(Reason, String)> {
+    let node = view.node(index);
+    if node.head.kind != RecordKind::Decision || !node.status.holds() {
+        return None;
+    }
+    let current = node.neighbours(Relation::Weakens, false).filter(|&evidence| view.standing(evidence).current);
+    let against = listed(current.map(|evidence| titled(view, evidence)));
+    (!against.is_empty())
+        .then(|| (Reason::WeakenedDecision, format!("the decision {:?} is weakened by {against}", node.head.title)))
+}
+
+/// Code that implements a retired decision or specification, and nothing that has taken its place.
+fn implementation_faults(view: &View, index: usize) -> Result<Vec<(Reason, String)>> {
+    let (node, mut faults) = (view.node(index), Vec::new());
+    let implemented = BTreeSet::from_iter(node.neighbours(Relation::Implements, true));
+    for &old in implemented.iter().filter(|&&old| view.node(old).status.is_retired()) {
+        let heirs = view.graph.heirs(old).iter().copied().filter(|&heir| !view.node(heir).status.is_retired());
+        let (heirs, mut is_followed) = (Vec::from_iter(heirs), false);
+        for &heir in &heirs {
+            is_followed = is_followed || implemented.contains(&heir) || is_renewal(view, old, heir)?;
+        }
+        if !is_followed {
+            let heirs = listed(heirs.into_iter().map(|heir| titled(view, heir)));
+            let fate = if heirs.is_empty() { "is retired".to_owned() } else { format!("is superseded by {heirs}") };
+            let message = format!("{:?} implements {}, which {fate}", node.head.title, titled(view, old));
+            faults.push((Reason::OutdatedCode, message));
+        }
+    }
+    Ok(faults)
+}
+
+/// Whether a successor asks the same of the code, as one does that only has new dates.
+fn is_renewal(view: &View, old: usize, heir: usize) -> Result<bool> {
+    let demands = |index| {
+        let Entry { details: Details { chosen, constraints, acceptance, .. }, body, .. } = view.entry(index)?;
+        Ok::<_, Error>((chosen, constraints, acceptance, body))
+    };
+    Ok(view.node(old).head.title == view.node(heir).head.title && demands(old)? == demands(heir)?)
+}
+
+fn titled(view: &View, index: usize) -> String {
+    let head = &view.node(index).head;
+    format!("{} ({:?})", head.id, excerpt(&head.title))
 }
 
 /// Two branches can each supersede one record, or each supersede the other's.

@@ -11,7 +11,7 @@ use super::Records;
 use super::rows::{BrokenFile, FileState, IndexUpdate, Indexed};
 use super::view::{Need, View};
 use crate::format::Tombstones;
-use crate::format::typed::{Act, Effect, Item, RecordStatus, file, row, salvage};
+use crate::format::typed::{Act, Effect, Item, RecordStatus, file, file_name, row, salvage};
 use crate::io::{Staging, files, parallel};
 use crate::store::{OnConflict, Store, load_records};
 use crate::workspace::record_files::{Listed, RECORDS};
@@ -75,7 +75,7 @@ impl Records {
         };
         let known = view.store.as_ref().map_or(Ok(HashMap::new()), Store::file_states)?;
         // If something else has changed the rows, every file is read again.
-        let is_sound = view.indexed()?.is_some_and(|indexed| indexed.revision == view.revision);
+        let is_sound = view.indexed()?.is_some_and(|indexed| indexed.revision == view.index_revision());
         let forgotten = view.tombstones()?;
         let mut retirements = view.retirements_by_file(&known)?;
         drop(view);
@@ -89,7 +89,7 @@ impl Records {
         self.apply(changes, control)?;
 
         let view = self.with_current_statuses(&problems, control)?;
-        let indexed = Indexed { files: record_files::digest(&listing), revision: view.revision, problems };
+        let indexed = Indexed { files: record_files::digest(&listing), revision: view.index_revision(), problems };
         let update = IndexUpdate::begin(&self.db, control)?;
         update.mark_current(&indexed).and_then(|()| update.commit())?;
         Ok(view)
@@ -104,7 +104,9 @@ impl Records {
         });
         let (listing, view) = (listing?, view?);
         match view.indexed()? {
-            Some(indexed) if (indexed.files, indexed.revision) == (record_files::digest(&listing), view.revision) => {
+            Some(indexed)
+                if (indexed.files, indexed.revision) == (record_files::digest(&listing), view.index_revision()) =>
+            {
                 Ok((view.with_broken(&indexed.problems), None))
             }
             None if listing.is_empty() && !view.has_rows()? => Ok((view, None)),
@@ -147,6 +149,12 @@ impl Records {
 }
 
 impl View {
+    /// What the ledger notes of the rows. It differs from the note of a release that read less from the same files.
+    fn index_revision(&self) -> i64 {
+        const READER_VERSION: i64 = 1;
+        self.revision + READER_VERSION
+    }
+
     fn retirements_by_file(&self, known: &HashMap<String, FileState>) -> Result<HashMap<String, Vec<Act>>> {
         let retirements = self.graph.acts.iter().filter(|act| matches!(act.effect, Effect::Retire { .. }));
         let by_id: HashMap<_, _> = retirements.map(|act| (&act.id, act)).collect();
@@ -250,10 +258,13 @@ impl Changes {
     }
 
     /// Of the files that claim one id, the one named after it keeps it, or else the first. Returns all ids.
+    /// A copy's name is longer than its original's.
     fn assign_ids(&mut self) -> HashSet<String> {
         let mut claims =
             Vec::from_iter(self.ledger.iter_mut().filter_map(|(name, state)| Some((state.id.clone()?, name, state))));
-        claims.sort_by_cached_key(|(id, name, _)| Path::new(name).file_stem() != Some(id.as_ref()));
+        claims.sort_by_cached_key(|(id, name, _)| {
+            if file_name::is_named_after(name, id) { file_name::stem(name).len() } else { usize::MAX }
+        });
         let mut holders = HashMap::<String, &String>::new();
         for (id, name, state) in claims {
             match holders.get(&id) {

@@ -1,6 +1,6 @@
 //! Typed records: problems, decisions and evidence that say whether they still hold.
 //!
-//! Every verb is a method of [`Records`].
+//! Every verb is a method of [`Records`]. Where one takes an id, a prefix that fits only one record will do.
 //!
 //! ```
 //! use hotmem::records::{Actor, NewRecord, RecordKind, Records};
@@ -22,9 +22,11 @@
 mod arguments;
 mod change;
 mod check;
+mod choice;
 mod code;
 mod entity;
 mod governing;
+mod ids;
 mod index;
 mod model;
 mod neighborhood;
@@ -72,6 +74,8 @@ pub struct Records {
     pub(crate) db: PathBuf,
     /// Where the paths of code start.
     pub(crate) root: PathBuf,
+    /// The name on new records and acts. `None` stands for git's `user.name`.
+    pub(crate) author: Option<String>,
 }
 
 impl Project {
@@ -84,7 +88,7 @@ impl Project {
 
     /// The project's typed records. They need no consent, since nothing is recorded unasked.
     pub fn records(&self) -> Result<Records> {
-        Ok(Records { project: Some(self.clone()), db: self.local(STORE)?, root: self.root.clone() })
+        Ok(Records { project: Some(self.clone()), db: self.local(STORE)?, root: self.root.clone(), author: None })
     }
 }
 
@@ -95,8 +99,14 @@ impl Records {
         let db = publish::resolve(db.as_ref())?;
         match Project::of_store(&db, user.clone()) {
             Some(project) => project.records(),
-            None => Ok(Self { project: None, db, root: Project::around(folder.as_ref(), user)?.root }),
+            None => Ok(Self { project: None, db, root: Project::around(folder.as_ref(), user)?.root, author: None }),
         }
+    }
+
+    /// Puts this name on new records and acts, instead of git's `user.name`. An empty one leaves them without.
+    #[must_use]
+    pub fn with_author(self, name: impl Into<String>) -> Self {
+        Self { author: Some(name.into()), ..self }
     }
 
     /// The store that holds them, or their index.

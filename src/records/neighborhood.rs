@@ -99,6 +99,9 @@ impl View {
         item["id"] = json!(node.head.id);
         item["title"] = json!(excerpt(&node.head.title));
         item["by"] = json!(node.head.by);
+        if !node.head.author.is_empty() {
+            item["author"] = json!(excerpt(&node.head.author));
+        }
         item["created_at"] = json!(node.head.created_at);
         item["valid_until"] = json!(node.head.valid_until);
         item["revisit_due"] = json!(node.is_revisit_due(self.now));

@@ -18,8 +18,11 @@ pub struct RecordSummary {
     pub standing: Standing,
     /// What it says, in one line.
     pub title: String,
-    /// Who made it.
+    /// Whether a person or an agent made it.
     pub by: Author,
+    /// The name of that person, or of the one who ran the agent, if it is known.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub author: String,
     /// When.
     pub created_at: String,
     /// The ids of the entities that it is about.
@@ -147,6 +150,7 @@ impl View {
             standing: self.standing(index),
             title: head.title,
             by: head.by,
+            author: head.author,
             created_at: head.created_at,
             about: head.about,
             scope: head.scope,
@@ -191,7 +195,7 @@ impl View {
 }
 
 impl Records {
-    /// The record with exactly this id.
+    /// The record with this id.
     pub fn show(&self, id: &str, control: &Control) -> Result<RecordReport> {
         let view = self.view(control)?;
         view.report(view.require(id)?)

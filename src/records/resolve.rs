@@ -41,6 +41,13 @@ fn shown(entity: &Entity, kind: &str) -> Value {
     shown
 }
 
+fn shown_record(view: &View, index: usize) -> Value {
+    let head = &view.node(index).head;
+    let mut shown = shown(&Entity { id: head.id.clone(), label: head.title.clone(), ..Entity::default() }, "record");
+    shown["record"] = json!(view.summary(index));
+    shown
+}
+
 impl Records {
     /// Answers a request. No answer makes or merges an entity.
     pub fn memory(&self, action: MemoryAction, request: &MemoryRequest, control: &Control) -> Result<MemoryReply> {
@@ -92,11 +99,20 @@ impl Records {
         Resolved { root: Root::Project, shown, witness: json!({"kind": "project_scope"}) }
     }
 
+    /// The record with this id, or those whose ids start with it. A word such as `spec` is not taken for a prefix.
+    fn records_named(&self, view: &View, name: &str) -> Vec<usize> {
+        let is_like_id = name.contains('-') && name.contains(|c: char| c.is_ascii_digit());
+        match view.graph.find(name) {
+            None if is_like_id && !self.project_entity().is_named(name) => view.with_id(|id| id.starts_with(name)),
+            exact => Vec::from_iter(exact),
+        }
+    }
+
     /// What has exactly this name, or else the answer that says why nothing does.
     fn resolve(&self, view: &View, name: &str, request: &MemoryRequest) -> Result<Resolved, Answer> {
         let name = &*entities::composed(name);
         let (known, context) = (view.graph.entities(), request.bounded_context_ref.as_deref());
-        match (&entities::named(&known, name, context)[..], view.graph.find(name)) {
+        match (&entities::named(&known, name, context)[..], &self.records_named(view, name)[..]) {
             ([entity], _) if context.is_none() && entity.contexts.len() > 1 => {
                 let each = entity.contexts.iter().map(
                     |context| json!({"entity": shown(entity, "entity"), "score": 1.0, "bounded_context_ref": context}),
@@ -113,16 +129,17 @@ impl Records {
                     };
                 Ok(Resolved { root: Root::Entity(entity.id.clone()), shown: shown(entity, "entity"), witness })
             }
-            ([], Some(index)) => {
-                let head = &view.node(index).head;
-                let mut shown =
-                    shown(&Entity { id: head.id.clone(), label: head.title.clone(), ..Entity::default() }, "record");
-                shown["record"] = json!(view.summary(index));
-                let witness = json!({"kind": "exact_identifier", "matched": name});
-                Ok(Resolved { root: Root::Record(index), shown, witness })
+            ([], &[index]) => {
+                let kind = if view.node(index).head.id == name { "exact_identifier" } else { "identifier_prefix" };
+                let witness = json!({"kind": kind, "matched": name});
+                Ok(Resolved { root: Root::Record(index), shown: shown_record(view, index), witness })
             }
-            ([], None) if self.project_entity().is_named(name) => Ok(self.whole_project()),
-            ([], None) => Err(resembling(view, &known, name, request)),
+            ([], []) if self.project_entity().is_named(name) => Ok(self.whole_project()),
+            ([], []) => Err(resembling(view, &known, name, request)),
+            ([], records) => {
+                let each = records.iter().map(|&index| json!({"entity": shown_record(view, index), "score": 1.0}));
+                Err(offer(name, each.take(request.most_candidates()).collect(), records.len()))
+            }
             (several, _) => {
                 let ids = Vec::from_iter(several.iter().map(|entity| &entity.id));
                 let issue = json!({"kind": "alias_conflict", "message": "several entities have this alias", "alias": name, "entities": ids});

@@ -65,9 +65,9 @@ impl Store {
         self.connection.query_one(&sql, [], |row| row.get(0)).at(&self.path)
     }
 
-    pub(super) fn has_id(&self, id: &str) -> Result<bool> {
-        let sql = "SELECT EXISTS (SELECT 1 FROM memories WHERE id = ?1)";
-        self.connection.query_one(sql, [id], |row| row.get(0)).at(&self.path)
+    pub(super) fn has_id_with_prefix(&self, prefix: &str) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM memories WHERE id >= ?1 AND id < ?1 || char(0x10FFFF))";
+        self.connection.query_one(sql, [prefix], |row| row.get(0)).at(&self.path)
     }
 
     /// Visits the rowid, identifier, id and metadata of every typed row.

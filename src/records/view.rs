@@ -6,13 +6,12 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Records;
 use super::code::Code;
 use super::rows::Indexed;
-use crate::finding::excerpt;
 use crate::format::Tombstones;
 use crate::format::typed::row::Stored;
-use crate::format::typed::{Entry, Graph, Node, composed, listed, row};
+use crate::format::typed::{Entry, Graph, Node, composed, row};
 use crate::store::Store;
 use crate::workspace::record_files::RECORDS;
-use crate::{Control, Error, Finding, Findings, Reason, Result};
+use crate::{Control, Finding, Findings, Reason, Result};
 
 pub(crate) struct View {
     /// `None` before there is one.
@@ -32,7 +31,7 @@ pub(crate) struct View {
 #[derive(Clone, Copy)]
 pub(crate) enum Need<'a> {
     All,
-    /// Enough to resolve this name: only the acts, unless it is the id of a record.
+    /// Enough to resolve this name: only the acts, unless the id of a record starts with it.
     Name(&'a str),
 }
 
@@ -44,7 +43,7 @@ impl View {
         if let Some(store) = &store {
             let needs_records = match need {
                 Need::All => true,
-                Need::Name(name) => store.has_id(&composed(name))?,
+                Need::Name(name) => store.has_id_with_prefix(&composed(name))?,
             };
             store.each_typed(|rowid, identifier, id, metadata| {
                 sum = sum.wrapping_add(xxh3_64(metadata.as_bytes()));
@@ -102,34 +101,5 @@ impl View {
     pub(super) fn finding(&self, reason: Reason, id: &str, message: String) -> Result<Finding> {
         let finding = Finding::new(reason, message).about(id);
         Ok(if let Some(file) = self.file_of(id)? { finding.in_file(file) } else { finding })
-    }
-
-    /// The record with exactly this id. The error names similar ones.
-    pub(super) fn require(&self, id: &str) -> Result<usize> {
-        self.graph.find(id).ok_or_else(|| {
-            let is_like =
-                |node: &&Node| id.len() >= 3 && (node.head.id.contains(id) || node.head.title.eq_ignore_ascii_case(id));
-            let like = listed(self.graph.nodes.iter().filter(is_like).take(5).map(|node| &node.head.id));
-            let hint = if like.is_empty() { like } else { format!("; these resemble it: {like}") };
-            let unknown = Finding::new(Reason::UnknownRecord, format!("no record has the id {:?}{hint}", excerpt(id)));
-            // It may be in a file that cannot be read.
-            let (own, others): (Vec<_>, Vec<_>) = self.warnings.named().iter().cloned().partition(|broken| {
-                broken.id.as_deref() == Some(id)
-                    || broken.file.as_ref().is_some_and(|file| file.ends_with(&format!("/{id}.md")))
-            });
-            let first = Box::new(own.first().unwrap_or(&unknown).clone());
-            Error::Refused { first, all: own.into_iter().chain([unknown]).chain(others).collect() }
-        })
-    }
-
-    /// The same, unless it is retired.
-    pub(super) fn require_live(&self, id: &str) -> Result<usize> {
-        let index = self.require(id)?;
-        let (status, heirs) = (self.node(index).status, listed(self.ids(self.graph.successors(index))));
-        let by = if heirs.is_empty() { heirs } else { format!(" by {heirs}") };
-        if status.is_retired() {
-            return Err(Finding::new(Reason::RetiredRecord, format!("it is {status}{by}")).about(id).into());
-        }
-        Ok(index)
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{RecordReport, Records, View, code};
-use crate::format::typed::entry::{ONE_CLAIM, new_id};
+use crate::format::typed::entry::{AUTHOR, ONE_CLAIM, new_id};
 use crate::format::typed::graph::{extends_decision, may_undo};
 use crate::format::typed::{
     Act, Actor, Details, Effect, Entry, Head, Item, Link, Node, RecordKind, RecordStatus, Relation, entry, file,
@@ -59,6 +59,7 @@ impl NewRecord {
             }
         }
         let Entry { head, mut details, body } = old;
+        details.extra.remove(AUTHOR);
         let is_same = self.title.is_empty() && self.text.is_empty() && self.details.chosen.is_empty();
         fill(&mut self.kind, Some(head.kind));
         fill(&mut self.about, head.about);
@@ -100,25 +101,25 @@ fn place(Details { path, symbol, .. }: &Details) -> String {
 }
 
 impl View {
-    /// The record that a link from a record of the kind `from` may lead to.
-    fn target(&self, from: RecordKind, link: &Link) -> Result<(Relation, usize)> {
+    /// Checks a link from a record of the kind `from`. Returns it with the whole id of the record that it leads to.
+    fn checked_link(&self, from: RecordKind, link: &Link) -> Result<(Relation, Link)> {
         let illegal = |why| Finding::new(Reason::IllegalRelation, why);
         let relation = link.known().ok_or_else(|| illegal(entry::unknown_relation(&link.relation)))?;
-        let to = self.require(&link.to)?;
-        if let Some(why) = relation.objection(from, self.node(to).head.kind) {
+        let to = &self.node(self.require(&link.to)?).head;
+        if let Some(why) = relation.objection(from, to.kind) {
             return Err(illegal(why).into());
         }
         if relation == Relation::Supersedes {
-            self.require_live(&link.to)?;
+            self.require_live(&to.id)?;
         }
-        Ok((relation, to))
+        Ok((relation, Link::new(relation, &to.id)))
     }
 }
 
 impl Records {
     /// Makes a record. An agent's decision is only proposed. In a project, secrets are left out.
     pub fn add(&self, record: &NewRecord, actor: Actor, control: &Control) -> Result<RecordReport> {
-        self.make(control, |view| self.compose(record.clone(), Vec::new(), actor, view))
+        self.make(control, |view| self.compose(view.with_checked_choice(record.clone())?, Vec::new(), actor, view))
     }
 
     /// Makes a record that takes the place of `id`. What it does not say of its place (its
@@ -128,7 +129,7 @@ impl Records {
         self.make(control, |view| {
             let (old, mut record) = (view.require_live(id)?, successor.clone());
             let (mut entry, node) = (view.entry(old)?, view.node(old));
-            view.target(record.kind.unwrap_or(entry.head.kind), &Link::new(Relation::Supersedes, id))?;
+            view.checked_link(record.kind.unwrap_or(entry.head.kind), &Link::new(Relation::Supersedes, id))?;
             let about = if record.about.is_empty() { std::mem::take(&mut entry.head.about) } else { Vec::new() };
             // What a proposal would have superseded still holds, so its successor inherits the link.
             let is_open = |relation, other| relation != Relation::Supersedes || !view.node(other).status.is_retired();
@@ -138,6 +139,9 @@ impl Records {
             let links = links.map(|(relation, other)| Link::new(relation, &view.node(other).head.id));
             record.inherit(entry, links.collect());
             record.links.push(Link::new(Relation::Supersedes, id));
+            if !successor.details.chosen.is_empty() {
+                record = view.with_checked_choice(record)?;
+            }
             self.compose(record, about, actor, view)
         })
     }
@@ -167,7 +171,7 @@ impl Records {
         (head.about, head.scope, head.created_at) = (about, scope, time::format(view.now));
         head.stated = head.own_status();
         for link in links {
-            view.target(kind, &link)?;
+            let (_, link) = view.checked_link(kind, &link)?;
             if !head.links.contains(&link) {
                 head.links.push(link);
             }
@@ -186,7 +190,9 @@ impl Records {
         }
 
         let mut body = file::as_body(&text);
-        let first_line = body.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']).to_owned();
+        // A secret must be found before the line is cut, since a part of one would not be.
+        let clean = if self.project.is_some() { crate::redact::redact(&body) } else { body.as_str().into() };
+        let first_line = clean.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']).to_owned();
         let titles = [title, details.chosen.clone(), place(&details), crate::finding::excerpt(&first_line)];
         let title =
             titles.iter().find(|title| !title.trim().is_empty()).ok_or_else(|| incomplete("a record needs a title"))?;
@@ -222,11 +228,14 @@ impl Records {
     /// Links a record to another, if their kinds allow it. Neither is rewritten.
     pub fn link(&self, from: &str, link: &Link, actor: Actor, control: &Control) -> Result<RecordReport> {
         self.report(control, |view| {
-            let node = view.node(view.require_live(from)?);
-            if node.links().any(|known| known == link) {
+            let index = view.require_live(from)?;
+            let node = view.node(index);
+            let from = &*node.head.id;
+            let whole = Link { to: view.node(view.require(&link.to)?).head.id.clone(), ..link.clone() };
+            if node.links().any(|known| *known == whole) {
                 return Ok((from.to_owned(), None));
             }
-            let (relation, _) = view.target(node.head.kind, link)?;
+            let (relation, link) = view.checked_link(node.head.kind, link)?;
             let has_claim = node.links().any(|known| known.known().is_some_and(Relation::is_verdict));
             let illegal = |why: &str| Err(Finding::new(Reason::IllegalRelation, why).about(from).into());
             if from == link.to {
@@ -239,6 +248,7 @@ impl Records {
                 let what = format!("add \"{relation}\" to a decision afterwards; propose one that has this link");
                 return Err(needs_person(from, &what));
             }
+            view.check_choice_with(index, &link)?;
             let effect = Effect::Link { from: from.to_owned(), relation, to: link.to.clone() };
             Ok((from.to_owned(), Some(Act::new(effect, actor.into(), "").into())))
         })
@@ -251,6 +261,7 @@ impl Records {
         }
         self.report(control, |view| {
             let Node { head, status, .. } = view.node(view.require_live(id)?);
+            let id = &*head.id;
             if head.kind != RecordKind::Decision {
                 let message = format!("only a decision is confirmed, and this is of the kind {}", head.kind);
                 return Err(Finding::new(Reason::IllegalRelation, message).about(id).into());
@@ -266,6 +277,7 @@ impl Records {
     /// linked or confirmed a record, takes that back.
     pub fn retire(&self, id: &str, reason: &str, actor: Actor, control: &Control) -> Result<RecordReport> {
         self.report(control, |view| {
+            let id = view.id_of_record_or_act(id)?;
             let act = view.graph.live_acts().find(|act| act.id == id);
             let (record, is_allowed) = match act.map(|act| (&act.effect, may_undo(actor.into(), act))) {
                 Some((Effect::Link { from: record, .. } | Effect::Confirm { target: record, .. }, is_allowed)) => {

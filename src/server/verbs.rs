@@ -122,7 +122,7 @@ impl Verbs {
             |server, NewLink { from, relation, to }| server.on_records(|records, control| records.link(&from, &Link::new(relation, to), Actor::Agent, control)));
         self.tool("record_supersede", Adds, "Put a new typed record in the place of one that no longer holds. The old one is kept.",
             |server, Supersession { id, successor }| server.on_records(|records, control| records.supersede(&id, &successor, Actor::Agent, control)));
-        self.tool("record_check", Reads, "Report expired evidence, due revisits, changed or missing code, and dangling links.",
+        self.tool("record_check", Reads, "Report expired evidence, due revisits, weakened decisions, changed, missing or outdated code, and dangling links.",
             |server, AsOf { as_of }| server.on_records(|records, control| records.check(as_of.as_deref(), control)));
         self.tool("entity_add", Adds, "Declare a thing that typed records can be about, with its aliases.",
             |server, entity| server.on_records(|records, control| records.add_entity(&entity, Actor::Agent, control)));

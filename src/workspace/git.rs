@@ -270,3 +270,13 @@ fn compare(recorded: &GitState, folder: &Path, control: &Control) -> Option<Drif
     let files = Vec::from_iter(changed.map(|(file, _)| file.clone()));
     Some(Drift { detected: head.is_some() || branch.is_some() || !files.is_empty(), head, branch, files })
 }
+
+/// The `user.name` that git gives in `folder`. The environment stays, since it may say where the user's settings lie.
+pub(crate) fn user_name(folder: &Path) -> Option<String> {
+    let mut git = Command::new("git");
+    if let Some(path) = std::env::var_os("PATH") {
+        git.env("PATH", std::env::join_paths(std::env::split_paths(&path).filter(|entry| entry.is_absolute())).ok()?);
+    }
+    let output = git.args(["config", "--get", "user.name"]).current_dir(folder).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::desk::{Desk, each, file};
+use super::desk::{Desk, each};
 use crate::support::Run;
 
 #[test]
@@ -79,7 +79,7 @@ fn all_projects_are_asked_through_a_small_index_that_stays_current() {
     let theirs = &desk.does("ask --all-projects kafka")[0];
     assert!(theirs["project"].as_str().unwrap().ends_with("other") && theirs["current"] == false);
 
-    desk.write(&file(&own), desk.read(&file(&own)).replace("SQS", "NATS"));
+    desk.write(&desk.file(&own), desk.read(&desk.file(&own)).replace("SQS", "NATS"));
     std::fs::remove_dir_all(desk.path("../other")).unwrap();
     assert_eq!(ask("queue"), ["Queue in NATS"]);
 }

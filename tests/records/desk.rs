@@ -29,10 +29,6 @@ pub fn each(list: &Value, key: &str) -> Vec<String> {
     list.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap_or_default().to_owned()).collect()
 }
 
-pub fn file(id: &str) -> String {
-    format!(".hotmem/records/{id}.md")
-}
-
 impl Desk {
     pub fn project() -> Self {
         let sandbox = Sandbox::new();
@@ -46,6 +42,14 @@ impl Desk {
 
     pub fn both() -> [Self; 2] {
         [Self::project(), Self::bare()]
+    }
+
+    /// The file that is named after a record, even if it is broken.
+    #[track_caller]
+    pub fn file(&self, id: &str) -> String {
+        let names = std::fs::read_dir(self.path(".hotmem/records")).unwrap().map(|entry| entry.unwrap().file_name());
+        let own = names.map(|name| name.into_string().unwrap()).find(|name| name.starts_with(id));
+        format!(".hotmem/records/{}", own.unwrap())
     }
 
     pub fn prepare(&self, line: &str) -> Command {

@@ -9,25 +9,25 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::json;
 
-use super::desk::{Desk, each, file};
+use super::desk::{Desk, each};
 use crate::support::Run;
 
 #[test]
 fn the_next_command_sees_every_hand_edit() {
     let desk = Desk::project();
     let id = desk.add("note 'Take 0'");
-    let written = fs::metadata(desk.path(&file(&id))).unwrap().modified().unwrap();
+    let written = fs::metadata(desk.path(&desk.file(&id))).unwrap().modified().unwrap();
     // The same size and time, at once.
     for take in 1..6 {
-        desk.edit(&file(&id), &format!("Take {}", take - 1), &format!("Take {take}"));
-        fs::File::options().write(true).open(desk.path(&file(&id))).unwrap().set_modified(written).unwrap();
+        desk.edit(&desk.file(&id), &format!("Take {}", take - 1), &format!("Take {take}"));
+        fs::File::options().write(true).open(desk.path(&desk.file(&id))).unwrap().set_modified(written).unwrap();
         assert_eq!(desk.titles(), [format!("Take {take}")]);
     }
-    desk.edit(&file(&id), "Take 5", "Walrus");
+    desk.edit(&desk.file(&id), "Take 5", "Walrus");
     assert_eq!(each(&desk.does("search walrus"), "memory_id"), [id.as_str()]);
 
     fs::create_dir(desk.path(".hotmem/records/notes")).unwrap();
-    fs::rename(desk.path(&file(&id)), desk.path(".hotmem/records/notes/walrus.md")).unwrap();
+    fs::rename(desk.path(&desk.file(&id)), desk.path(".hotmem/records/notes/walrus.md")).unwrap();
     assert_eq!(desk.show(&id)["file"], ".hotmem/records/notes/walrus.md");
 
     desk.does("add --identifier mine --fact 'A walrus of my own'");
@@ -57,7 +57,7 @@ fn a_file_as_people_save_it_reads_the_same() {
     let desk = Desk::project();
     let id = desk
         .add("decision 'Cache: evict by age' --rationale 'See issue #4' --scope src --scope 'docs/*.md' --text 'Body'");
-    let (clean, wanted) = (desk.read(&file(&id)), desk.show(&id));
+    let (clean, wanted) = (desk.read(&desk.file(&id)), desk.show(&id));
     let variants = [
         clean.replace('\n', "\r\n"),
         format!("\u{feff}\n\n{clean}\n\n"),
@@ -75,7 +75,7 @@ fn a_file_as_people_save_it_reads_the_same() {
     ];
     for variant in variants {
         assert_ne!(variant, clean);
-        desk.write(&file(&id), &variant);
+        desk.write(&desk.file(&id), &variant);
         assert_eq!(desk.show(&id), wanted, "{variant}");
     }
 }
@@ -84,7 +84,7 @@ fn a_file_as_people_save_it_reads_the_same() {
 fn a_broken_edit_names_its_file_and_line_and_spares_the_others() {
     let desk = Desk::project();
     let (sound, id) = (desk.add("note Sound"), desk.add("problem Fragile --valid-until 2999-01-01 --text Body"));
-    let clean = desk.read(&file(&id));
+    let clean = desk.read(&desk.file(&id));
     let edits = [
         ("kind: problem", "kind: porblem", 3, "one of problem, options"),
         ("kind: problem\n", "", 2, "no kind"),
@@ -105,22 +105,22 @@ fn a_broken_edit_names_its_file_and_line_and_spares_the_others() {
         ("id: ", "id: ../", 2, "no id"),
     ];
     for (from, to, line, words) in edits {
-        desk.write(&file(&id), clean.replacen(from, to, 1));
+        desk.write(&desk.file(&id), clean.replacen(from, to, 1));
         let finding = &desk.check("")[0];
         assert_eq!(
             [&finding["reason"], &finding["file"], &finding["line"]],
-            [&json!("broken_record"), &json!(file(&id)), &json!(line)],
+            [&json!("broken_record"), &json!(desk.file(&id)), &json!(line)],
             "{to}"
         );
         assert!(finding["message"].as_str().unwrap().contains(words), "{finding}");
         let listed = desk.attempt("record list");
         assert_eq!(each(&listed.json(), "id"), [sound.as_str()]);
-        assert!(listed.stderr.contains(&format!("{}, line {line}", file(&id))));
+        assert!(listed.stderr.contains(&format!("{}, line {line}", desk.file(&id))));
     }
     desk.denies(&format!("record show {id}"), "broken_record");
     desk.makes(&format!("supersede {sound} --title Still"));
     assert_eq!(desk.asks("resolve", json!({"query": "anything"}))["result_kind"], "resolution_unsettled");
-    desk.write(&file(&id), clean);
+    desk.write(&desk.file(&id), clean);
     assert_eq!(desk.faults(), [""; 0]);
 }
 
@@ -128,9 +128,9 @@ fn a_broken_edit_names_its_file_and_line_and_spares_the_others() {
 fn a_link_may_have_a_comment() {
     let desk = Desk::project();
     let (old, new) = (desk.add("decision SQS"), desk.add("decision Kafka"));
-    desk.edit(&file(&new), "model: 2", &format!("model: 2\nlinks:\n  - supersedes: \"{old}\" # too dear"));
+    desk.edit(&desk.file(&new), "model: 2", &format!("model: 2\nlinks:\n  - supersedes: \"{old}\" # too dear"));
     assert_eq!((desk.titles(), desk.faults()), (vec!["Kafka".to_owned()], vec![]));
-    desk.edit(&file(&new), "model: 2", "model 2");
+    desk.edit(&desk.file(&new), "model: 2", "model 2");
     assert_eq!(desk.status(&old), "superseded");
 }
 
@@ -139,7 +139,7 @@ fn a_slip_in_a_successor_does_not_bring_back_the_old_decision() {
     let desk = Desk::project();
     let (old, other) = (desk.add("decision 'Use SQS'"), desk.add("decision 'Log in JSON'"));
     for line in [format!("supersede {old} --title Kafka"), format!("supersede {other} --title XML --agent")] {
-        desk.edit(&file(&desk.makes(&line)), "model: 2", "model 2");
+        desk.edit(&desk.file(&desk.makes(&line)), "model: 2", "model 2");
     }
     for _ in 0..2 {
         assert_eq!([desk.status(&old), desk.status(&other)], ["superseded", "active"]);
@@ -185,16 +185,19 @@ fn an_emptied_retirement_holds_until_its_file_is_deleted() {
 fn a_copied_file_does_not_replace_its_original() {
     let desk = Desk::project();
     let id = desk.add("note Original");
-    desk.write(".hotmem/records/a copy.md", desk.read(&file(&id)).replace("Original", "Copy"));
+    desk.write(".hotmem/records/a copy.md", desk.read(&desk.file(&id)).replace("Original", "Copy"));
     assert_eq!(
         (desk.titles(), each(&desk.check(""), "file")),
         (vec!["Original".into()], vec![".hotmem/records/a copy.md".into()])
     );
 
-    let original = desk.read(&file(&id));
-    fs::remove_file(desk.path(&file(&id))).unwrap();
+    let (file, twin) = (desk.file(&id), format!(".hotmem/records/{id}-original copy.md"));
+    let original = desk.read(&file);
+    desk.write(&twin, original.replace("Original", "Twin"));
+    assert_eq!(desk.show(&id[..20])["title"], "Original");
+    [&file, &twin].iter().for_each(|name| fs::remove_file(desk.path(name)).unwrap());
     assert_eq!((desk.titles(), desk.faults().len()), (vec!["Copy".into()], 0));
-    desk.write(&file(&id), original);
+    desk.write(&file, original);
     assert_eq!(desk.titles(), ["Original"]);
 }
 
@@ -205,7 +208,12 @@ fn no_secret_is_written() {
     let report =
         desk.does(&format!("record add decision 'Use {token}' --rationale 'key {token}' --text 'It is {token}'"));
     assert_eq!(each(&report["warnings"], "reason"), ["secret_redacted"]);
-    assert!(!desk.read(&file(report["id"].as_str().unwrap())).contains(&token));
+    assert!(!desk.read(&desk.file(report["id"].as_str().unwrap())).contains(&token));
+    assert_eq!(report["file"], format!(".hotmem/records/{}-use.md", report["id"].as_str().unwrap()));
+
+    // A title that is taken from the text is cut short, here within the token.
+    let id = desk.add(&format!("note --text '{}{token}'", "word ".repeat(29)));
+    assert!(!desk.read(&desk.file(&id)).contains(&token[..10]));
 }
 
 #[cfg(unix)]
@@ -221,7 +229,7 @@ fn no_link_is_followed() {
 #[test]
 fn any_text_comes_back_from_its_file() {
     let (desk, control) = (Desk::project(), Control::default());
-    let records = Project::find(desk.path(""), Default::default()).unwrap().records().unwrap();
+    let records = Project::find(desk.path(""), Default::default()).unwrap().records().unwrap().with_author("");
     let text = || "(a|é|-|---|: |#| |\n|\r|\t|\"|'|\\[|\\]|\\||>|\\\\|1|null|name:|\u{2028}){0,8}x[ \n]?";
     let config = Config { cases: 40, failure_persistence: None, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));

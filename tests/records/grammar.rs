@@ -4,7 +4,7 @@ use hotmem::records::{Link, RecordKind, Records, Relation};
 use hotmem::{Control, Reason};
 use serde_json::json;
 
-use super::desk::{Desk, each, file};
+use super::desk::{Desk, each};
 use crate::support::Run;
 
 /// One record of each kind, in the order of [`RecordKind::ALL`].
@@ -49,7 +49,7 @@ fn every_illegal_relation_is_refused() {
         specification depends_on specification";
     let desk = Desk::bare();
     let (sources, targets) = (one_of_each(&desk), one_of_each(&desk));
-    let records = Records::at(desk.path("brain.db"), desk.path(""), Default::default()).unwrap();
+    let records = Records::at(desk.path("brain.db"), desk.path(""), Default::default()).unwrap().with_author("");
     let mut refused = 0;
     for relation in
         Relation::ALL.iter().copied().filter(|&relation| relation != Relation::Supersedes).chain([Relation::Supersedes])
@@ -88,7 +88,7 @@ fn a_refusal_says_what_is_wrong_or_missing() {
             (format!("link {decision} relates_to {decision}"), "illegal_relation", "itself"),
             (format!("add note x --link supersedes:{decision}"), "illegal_relation", "same kind"),
             (format!("confirm {problem}"), "illegal_relation", "only a decision"),
-            (format!("show {}", &decision[..20]), "unknown_record", decision),
+            (format!("show {}", &decision[4..20]), "unknown_record", decision),
             ("add note x --about nobody".into(), "unknown_entity", "nobody"),
             ("add evidence x --use y".into(), "incomplete_record", "supports or weakens"),
             (format!("add evidence x --supports {spec}"), "incomplete_record", "--use"),
@@ -112,11 +112,11 @@ fn a_record_is_superseded_and_never_rewritten() {
     let desk = Desk::project();
     let problem = desk.add("problem Slow");
     let old = desk.add(&format!("decision 'Use SQS' --rationale managed --scope src --based-on {problem}"));
-    let written = desk.read(&file(&old));
+    let written = desk.read(&desk.file(&old));
     desk.does(&format!("record link {old} relates_to {problem}"));
     let new = desk.makes(&format!("supersede {old} --title 'Use Postgres'"));
 
-    assert_eq!(desk.read(&file(&old)), written);
+    assert_eq!(desk.read(&desk.file(&old)), written);
     assert_eq!(desk.titles(), ["Use Postgres", "Slow"]);
     assert_eq!(each(&desk.does("record list --all"), "status"), ["active", "superseded", "active"]);
     let successor = desk.show(&new);
@@ -184,11 +184,11 @@ fn no_edit_or_plain_memory_passes_for_a_confirmation() {
     let (claimed, changed) =
         (desk.add("decision One --agent"), desk.add("decision Two --agent --text 'Only in tests.'"));
     desk.does(&format!("record confirm {changed}"));
-    desk.write(&file(&changed), desk.read(&file(&changed)).replace('\n', " \r\n"));
+    desk.write(&desk.file(&changed), desk.read(&desk.file(&changed)).replace('\n', " \r\n"));
     assert_eq!(desk.status(&changed), "active");
 
-    desk.edit(&file(&claimed), "status: proposed", "status: active");
-    desk.edit(&file(&changed), "Only in tests.", "Everywhere.");
+    desk.edit(&desk.file(&claimed), "status: proposed", "status: active");
+    desk.edit(&desk.file(&changed), "Only in tests.", "Everywhere.");
     desk.write(".hotmem/records/mine.md", "---\nid: mine\nkind: decision\n---\n# Three\n");
     assert_eq!(each(&desk.does("record list"), "status"), ["proposed"; 3]);
     assert_eq!(desk.faults(), ["needs_person"; 3]);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::desk::{Desk, each, file};
+use super::desk::{Desk, each};
 use crate::support::Run;
 
 fn artifact(id: &str, kind: &str, more: &str, body: &str) -> String {
@@ -113,15 +113,15 @@ fn importing_again_follows_the_source_and_keeps_edits() {
     assert_eq!(desk.does("import --from haft --db . --dry-run")["imported"], 10);
     assert_eq!(desk.titles(), [""; 0]);
     desk.does("import --from haft --db .");
-    desk.edit(&file("note-1"), "title: A hunch.", "title: Mine");
+    desk.edit(&desk.file("note-1"), "title: A hunch.", "title: Mine");
     desk.edit(".haft/decisions/dec-1.md", "status: active", "status: deprecated");
     let report = desk.does("import --from haft --db .haft");
     assert_eq!([&report["imported"], &report["updated"], &report["skipped_dupes"]], [1, 1, 9]);
     assert_eq!([desk.status("dec-1"), desk.show("note-1")["title"].take()], ["deprecated", "Mine"]);
 
-    desk.edit(&file("note-1"), "kind: note", "kind: half-edited");
+    desk.edit(&desk.file("note-1"), "kind: note", "kind: half-edited");
     desk.denies("import --from haft --db .haft", "broken_record");
-    assert!(desk.read(&file("note-1")).contains("half-edited"));
+    assert!(desk.read(&desk.file("note-1")).contains("half-edited"));
 }
 
 #[test]

@@ -8,4 +8,5 @@ mod haft;
 mod memory;
 mod schemas;
 mod staleness;
+mod team;
 mod travel;

@@ -1,6 +1,6 @@
 //! `record check`.
 
-use super::desk::{Desk, each, file};
+use super::desk::{Desk, each};
 
 #[test]
 fn evidence_goes_stale_and_is_renewed() {
@@ -19,7 +19,8 @@ fn evidence_goes_stale_and_is_renewed() {
         desk.denies(&format!("record supersede {expired} --title 'Two lost'"), "incomplete_record");
         let renewed = desk.makes(&format!("supersede {expired} --title 'Two lost' --weakens {decision}"));
         assert_eq!(each(&desk.show(&renewed)["links"], "relation"), ["weakens", "supersedes"]);
-        assert_eq!((desk.faults().len(), each(&desk.check("--as-of 92d"), "id")), (0, vec![renewed]));
+        assert_eq!(desk.faults(), ["weakened_decision"]);
+        assert_eq!(each(&desk.check("--as-of 92d"), "id"), [renewed]);
 
         desk.does(&format!("record retire {decision}"));
         assert_eq!(each(&desk.check("--as-of 92d"), "id"), [""; 0]);
@@ -69,8 +70,8 @@ fn dangling_and_illegal_links_are_found_and_have_no_effect() {
     let (problem, decision) = (desk.add("problem Slow"), desk.add("decision 'Use SQS'"));
     let note = desk.add(&format!("note Hunch --link about:{decision}"));
     desk.does(&format!("record link {decision} based_on {problem}"));
-    std::fs::remove_file(desk.path(&file(&problem))).unwrap();
-    desk.edit(&file(&note), "- about:", "- supersedes:");
+    std::fs::remove_file(desk.path(&desk.file(&problem))).unwrap();
+    desk.edit(&desk.file(&note), "- about:", "- supersedes:");
 
     let mut faults = desk.faults();
     faults.sort();
@@ -78,4 +79,53 @@ fn dangling_and_illegal_links_are_found_and_have_no_effect() {
         (faults, desk.status(&decision)),
         (vec!["dangling_link".into(), "illegal_relation".into()], "active".into())
     );
+}
+
+#[test]
+fn a_decision_is_reported_while_current_evidence_weakens_it() {
+    for desk in Desk::both() {
+        let against = |id: &str| desk.add(&format!("evidence 'Two lost' --weakens {id} --use release"));
+        against(&desk.add("decision Proposal --agent"));
+        against(&desk.add("note Hunch"));
+        let decision = desk.add("decision 'Use SQS'");
+        desk.add(&format!("evidence 'None lost' --supports {decision} --use release"));
+        assert_eq!(desk.faults(), [""; 0]);
+
+        let evidence = against(&decision);
+        let findings = desk.check("");
+        assert_eq!([each(&findings, "reason"), each(&findings, "id")], [["weakened_decision"], [&*decision]]);
+        assert!(findings[0]["message"].as_str().unwrap().contains(&evidence));
+        desk.does(&format!("record retire {evidence}"));
+        assert_eq!(desk.faults(), [""; 0]);
+
+        against(&decision);
+        desk.makes(&format!("supersede {decision} --agent"));
+        assert_eq!(desk.faults(), ["weakened_decision"]);
+        desk.makes(&format!("supersede {decision} --rationale 'Both were retried'"));
+        assert_eq!(desk.faults(), [""; 0]);
+    }
+}
+
+#[test]
+fn code_that_implements_a_retired_record_is_reported() {
+    for (desk, kind) in Desk::both().into_iter().zip(["decision", "specification"]) {
+        desk.write("queue.py", "pass\n");
+        let first = desk.add(&format!("{kind} 'Use SQS'"));
+        let code = desk.add(&format!("code_link --file queue.py --implements {first}"));
+        let renewed = desk.makes(&format!("supersede {first} --revisit-on 300d"));
+        assert_eq!(desk.faults(), [""; 0]);
+
+        let changed = desk.makes(&format!("supersede {renewed} --title 'Use Postgres'"));
+        let findings = desk.check("");
+        assert_eq!([each(&findings, "reason"), each(&findings, "id")], [["outdated_code"], [&*code]]);
+        assert!(findings[0]["message"].as_str().unwrap().contains(&changed));
+        desk.does(&format!("record link {code} implements {changed}"));
+        assert_eq!(desk.faults(), [""; 0]);
+
+        let last = desk.makes(&format!("supersede {changed} --title 'Use NATS'"));
+        let code = desk.makes(&format!("supersede {code} --implements {last}"));
+        assert_eq!(desk.faults(), [""; 0]);
+        desk.does(&format!("record retire {last}"));
+        assert_eq!(each(&desk.check(""), "id"), [code]);
+    }
 }

@@ -229,7 +229,7 @@ fn a_typed_record_stays_forgotten_if_its_file_outlives_the_run_or_comes_back() {
         let sandbox = Sandbox::new();
         sandbox.ok("init --consent yes");
         let id = sandbox.ok(&format!("record add note Code --text {SECRET}"))["id"].as_str().unwrap().to_owned();
-        let (file, db) = (format!(".hotmem/records/{id}.md"), ".hotmem/local/hotmem.sqlite");
+        let (file, db) = (format!(".hotmem/records/{id}-code.md"), ".hotmem/local/hotmem.sqlite");
         let text = sandbox.read(&file);
         sandbox.ok(&format!("forget {id}"));
         sandbox.write(&file, text);

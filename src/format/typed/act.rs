@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::entry::new_id;
+use super::entry::{AUTHOR, new_id};
 use super::{Author, Entry, Relation, time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +47,8 @@ pub(crate) struct Act {
     #[serde(flatten)]
     pub(crate) effect: Effect,
     pub(crate) by: Author,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) author: String,
     #[serde(default)]
     pub(crate) created_at: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -64,7 +66,8 @@ impl Act {
             Effect::Model { .. } => "model",
         };
         let now = Timestamp::now();
-        Self { id: new_id(prefix, now), effect, by, created_at: time::format(now), reason: reason.trim().to_owned() }
+        let (id, created_at) = (new_id(prefix, now), time::format(now));
+        Self { id, effect, by, author: String::new(), created_at, reason: reason.trim().to_owned() }
     }
 
     /// The free text.
@@ -74,7 +77,7 @@ impl Act {
             Effect::Alias { alias, .. } => vec![alias],
             _ => Vec::new(),
         };
-        names.into_iter().chain([&mut self.reason])
+        names.into_iter().chain([&mut self.author, &mut self.reason])
     }
 
     pub(crate) fn describe(&self) -> String {
@@ -101,6 +104,16 @@ impl Item {
         match self {
             Self::Record(entry) => &entry.head.id,
             Self::Act(act) => &act.id,
+        }
+    }
+
+    /// Names who made it, unless a record already says so.
+    pub(crate) fn credit(&mut self, author: &str) {
+        match self {
+            Self::Record(entry) => {
+                entry.details.extra.entry(AUTHOR.to_owned()).or_insert_with(|| author.to_owned());
+            }
+            Self::Act(act) => author.clone_into(&mut act.author),
         }
     }
 }

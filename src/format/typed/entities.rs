@@ -13,8 +13,11 @@ use super::{Act, Author, Effect, Graph};
 pub struct Provenance {
     /// The id of the act.
     pub act: String,
-    /// Who.
+    /// Whether a person or an agent.
     pub by: Author,
+    /// The name of that person, or of the one who ran the agent, if it is known.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub author: String,
     /// When.
     pub at: String,
     /// Why, if that was said.
@@ -24,7 +27,8 @@ pub struct Provenance {
 
 impl From<&Act> for Provenance {
     fn from(act: &Act) -> Self {
-        Self { act: act.id.clone(), by: act.by, at: act.created_at.clone(), reason: act.reason.clone() }
+        let Act { id, by, author, created_at, reason, .. } = act.clone();
+        Self { act: id, by, author, at: created_at, reason }
     }
 }
 

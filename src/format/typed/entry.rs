@@ -11,6 +11,10 @@ use crate::clock;
 use crate::format::record::identity;
 use crate::io::Digest;
 
+/// The key of the name of whoever made a record. It is an extra value, since hotmem 0.3.0 reads it as one, and
+/// both must take the same digest of a proposal.
+pub(crate) const AUTHOR: &str = "author";
+
 /// A link from a record to another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
@@ -62,7 +66,7 @@ pub struct Details {
     /// Of options.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub approaches: Vec<Approach>,
-    /// Of a decision: the option that was chosen.
+    /// Of a decision: the option that was chosen. If it links to options, one of those.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub chosen: String,
     /// Of a decision: why.
@@ -83,7 +87,7 @@ pub struct Details {
     /// Of a code link: the SHA-256 that the file or symbol had.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub digest: String,
-    /// Keys that people or other systems added.
+    /// The `author`, and keys that people or other systems added.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub extra: BTreeMap<String, String>,
 }
@@ -105,7 +109,12 @@ impl Details {
         [acceptance, chosen, rationale, revisit, intended_use, path, symbol, digest]
     }
 
-    /// Every value as a line for people, with its key.
+    /// The extra values apart from the author.
+    pub(crate) fn others(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.extra.iter().filter(|(key, _)| *key != AUTHOR)
+    }
+
+    /// Every value but the author as a line for people, with its key.
     pub fn lines(&self) -> Vec<(&str, String)> {
         let texts = self.texts().into_iter().filter(|(_, text)| !text.is_empty());
         let mut lines = Vec::from_iter(self.constraints.iter().map(|text| ("constraint", text.clone())));
@@ -114,7 +123,7 @@ impl Details {
             lines.extend(parts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(key, text)| (key, text.clone())));
         }
         lines.extend(texts.map(|(key, text)| (key, text.to_owned())));
-        lines.extend(self.extra.iter().map(|(key, text)| (key.as_str(), text.clone())));
+        lines.extend(self.others().map(|(key, text)| (key.as_str(), text.clone())));
         lines
     }
 }
@@ -131,6 +140,9 @@ pub(crate) struct Head {
     /// The status that its row shows to readers who have no graph.
     pub(crate) status: RecordStatus,
     pub(crate) by: Author,
+    /// In a head that was read from a row: the [`AUTHOR`] among its details.
+    #[serde(rename = "details", default, skip_serializing, deserialize_with = "author_in_details")]
+    pub(crate) author: String,
     pub(crate) title: String,
     #[serde(default)]
     pub(crate) created_at: String,
@@ -150,6 +162,20 @@ pub(crate) struct Head {
     /// Of a proposed decision: [`Entry::proposal_digest`], which a confirmation must repeat.
     #[serde(rename = "seal", skip_serializing_if = "Option::is_none")]
     pub(crate) proposal_digest: Option<String>,
+}
+
+fn author_in_details<'de, D: Deserializer<'de>>(source: D) -> Result<String, D::Error> {
+    #[derive(Deserialize)]
+    struct Details {
+        #[serde(default)]
+        extra: Extra,
+    }
+    #[derive(Default, Deserialize)]
+    struct Extra {
+        #[serde(default)]
+        author: String,
+    }
+    Details::deserialize(source).map(|details| details.extra.author)
 }
 
 /// Most lists of a head have one item, and room for four would double the memory that all heads take.
@@ -184,6 +210,7 @@ impl Head {
             stated,
             status,
             by,
+            author: String::new(),
             title,
             created_at,
             about,

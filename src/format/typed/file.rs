@@ -7,13 +7,10 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use super::entities::composed;
-use super::entry::{check_id, listed};
+use super::entry::{AUTHOR, check_id, listed};
 use super::header::{LineError, Pair};
 use super::{Act, Approach, Author, Details, Entry, Head, Item, Link, RecordKind, RecordStatus, header, model};
 use crate::io::files::has_extension;
-
-/// The folder of the acts, inside that of the records.
-const ACTS: &str = "acts";
 
 const KEYS: [&str; 15] = [
     "id",
@@ -34,14 +31,6 @@ const KEYS: [&str; 15] = [
 ];
 
 const APPROACH_KEYS: [&str; 3] = ["name", "trade_offs", "weakest_link"];
-
-/// Where an item's file lies in the folder of the records.
-pub(crate) fn name_of(item: &Item) -> String {
-    match item {
-        Item::Record(entry) => format!("{}.md", entry.head.id),
-        Item::Act(act) => format!("{ACTS}/{}.yaml", act.id),
-    }
-}
 
 pub(crate) fn is_act(name: &str) -> bool {
     has_extension(Path::new(name), &["yaml", "yml"])
@@ -219,7 +208,8 @@ pub(crate) fn write(item: &Item) -> String {
             let (mut out, members) = (String::new(), serde_json::json!(act));
             let mut members = Vec::from_iter(members.as_object().into_iter().flatten());
             members.sort_by_key(|(key, _)| {
-                (*key != "id", *key != "act", ["by", "created_at", "reason"].contains(&key.as_str()))
+                let last = ["by", AUTHOR, "created_at", "reason"].iter().position(|last| last == key);
+                (*key != "id", *key != "act", last)
             });
             for (key, value) in members {
                 header::write(&mut out, key, Value::as_str(value).unwrap_or_default());
@@ -235,6 +225,7 @@ fn write_record(Entry { head, details, body }: &Entry) -> String {
         header::write(&mut out, key, text);
     }
     let _ = writeln!(out, "status: {} # when it was made; see hotmem record show\nby: {}", head.own_status(), head.by);
+    header::write(&mut out, AUTHOR, details.extra.get(AUTHOR).map_or("", String::as_str));
     header::write(&mut out, "created_at", &head.created_at);
     let _ = writeln!(out, "model: {}", head.model);
     for (key, text) in [("origin", &head.origin), ("valid_until", &head.valid_until), ("revisit_on", &head.revisit_on)]
@@ -266,6 +257,6 @@ fn write_record(Entry { head, details, body }: &Entry) -> String {
     for (key, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
         let _ = writeln!(out, "{key}:\n  - {}", items.join("\n  - "));
     }
-    details.extra.iter().for_each(|(key, text)| header::write(&mut out, key, text));
+    details.others().for_each(|(key, text)| header::write(&mut out, key, text));
     out + "---\n" + &if body.is_empty() { String::new() } else { format!("\n{body}\n") }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::row::Stored;
-use super::{Approach, Author, Details, Entry, Head, Item, RecordKind, file, row, scope, symbol, time};
+use super::{Approach, Author, Details, Entry, Head, Item, RecordKind, file, file_name, row, scope, symbol, time};
 use crate::Control;
 use crate::format::record::Layout;
 use crate::fuzzing::{Scratch, readable_line, unless_refused};
@@ -52,7 +52,7 @@ fn round_trip(mut item: Item) {
         entry.head.stated = entry.head.own_status();
     }
     let written = file::write(&item);
-    assert_eq!(file::read(&file::name_of(&item), &written).map(|(item, _)| item).as_ref(), Ok(&item), "{written}");
+    assert_eq!(file::read(&file_name::name_of(&item), &written).map(|(item, _)| item).as_ref(), Ok(&item), "{written}");
 
     readable_line(&row::to_record(&item), Layout::Interchange);
     let parts = row::parts(&item);

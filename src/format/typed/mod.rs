@@ -7,6 +7,7 @@ mod act;
 pub(crate) mod entities;
 pub(crate) mod entry;
 pub(crate) mod file;
+pub(crate) mod file_name;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 pub(crate) mod graph;

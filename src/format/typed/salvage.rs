@@ -1,5 +1,6 @@
 //! What an unreadable file clearly supersedes or retires. A typo in it must not bring that back.
 
+use super::entry::AUTHOR;
 use super::{Act, Author, Effect, RecordKind, file};
 
 /// The lines of a record's header or of an act, each as its words.
@@ -37,17 +38,18 @@ pub(crate) fn retirements(name: &str, text: &str) -> Vec<Act> {
     if !file::is_act(name) || !is_named_so && !values(&lines, "act").contains(&"retire") {
         return Vec::new();
     }
-    let is_agents = lines.iter().any(|words| words.len() == 2 && words[0] != "reason" && words[1] == "agent");
+    let is_agents = lines.iter().any(|words| matches!(words[..], [key, "agent"] if key != "reason" && key != AUTHOR));
     let by = if is_agents { Author::Agent } else { Author::Person };
     let mut targets = values(&lines, "target");
     if targets.is_empty() {
-        let others = lines.iter().filter(|words| !["id", "reason", "created_at"].contains(&words[0]));
+        let others = lines.iter().filter(|words| !["id", AUTHOR, "reason", "created_at"].contains(&words[0]));
         targets.extend(others.flatten().filter(|word| word.contains('-') && !word.starts_with("retire-")));
     }
     let retirement = |target: &str| Act {
         id: name.to_owned(),
         effect: Effect::Retire { target: target.to_owned() },
         by,
+        author: String::new(),
         created_at: String::new(),
         reason: "Its file cannot be read.".into(),
     };

@@ -74,7 +74,8 @@ pub(crate) fn forget(
     let connection = transaction.commit()?;
 
     control.begin(Phase::Finishing, 0);
-    erase_elsewhere(&selected).and_then(|()| scrub(&connection, path)).map_err(|error| {
+    let erased = erase_elsewhere(&selected).and_then(|()| erase_file_names(&connection, &selected).at(path));
+    erased.and_then(|()| scrub(&connection, path)).map_err(|error| {
         let message = format!("the memories are deleted, but their bytes may still be in the file: {error}");
         Error::refuse(Reason::NotScrubbed, path, message)
     })?;
@@ -195,6 +196,16 @@ fn files_of_forgotten_records(connection: &Connection, shape: &Shape) -> rusqlit
     let sql = "SELECT name, id FROM record_files WHERE id NOT IN (SELECT id FROM memories) AND id IS NOT NULL";
     let files: Vec<(String, String)> = collect(connection, sql, |row| Ok((row.get(0)?, row.get(1)?)))?;
     Ok(files.into_iter().filter(|(_, id)| tombstones.covers_id(id)).map(|(name, _)| name).collect())
+}
+
+/// The name of a record's file has words of its title. It goes last, since a run that is cut short needs it.
+fn erase_file_names(connection: &Connection, selected: &Selected) -> rusqlite::Result<()> {
+    if !selected.record_files.is_empty() {
+        connection.execute_batch("DELETE FROM record_index")?;
+        let sql = "DELETE FROM record_files WHERE name IN (SELECT value FROM json_each(?1))";
+        connection.execute(sql, [json!(selected.record_files).to_string()])?;
+    }
+    Ok(())
 }
 
 /// Deletes the rows, and leaves a tombstone for each version of their memories that the store knows.

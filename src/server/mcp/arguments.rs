@@ -31,25 +31,25 @@ pub(crate) struct Thread {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RecordId {
-    /// The record's whole id.
+    /// The record's id, or a unique prefix of it.
     pub(crate) id: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NewLink {
-    /// The id of the record that the link starts from.
+    /// The id of the record that the link starts from, or a unique prefix of it.
     pub(crate) from: String,
     /// How that record bears on the other.
     pub(crate) relation: crate::format::typed::Relation,
-    /// The id of the other record.
+    /// The same of the other record.
     pub(crate) to: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Supersession {
-    /// The id of the record that no longer holds.
+    /// The id of the record that no longer holds, or a unique prefix of it.
     pub(crate) id: String,
     /// The record that takes its place. What is left out is taken from the old one.
     pub(crate) successor: NewRecord,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{CHECKSUM, Taken};
-use crate::format::typed::{Item, file, row};
+use crate::format::typed::{Item, file_name, row};
 use crate::migration::{ImportOptions, ImportReport, Prune};
 use crate::records::{Need, Records, View};
 use crate::store::Transaction;
@@ -60,7 +60,7 @@ impl Records {
             report.forgotten = forgotten.len() as u64;
         }
         for item in &items {
-            let name = file::name_of(item);
+            let name = file_name::name_of(item);
             let (path, held) = (format!("{RECORDS}/{name}"), own.file_of(item.id())?);
             if held.as_ref().map_or(project.record_path(&name)?.exists(), |held| *held != path) {
                 let message =

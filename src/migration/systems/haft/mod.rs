@@ -165,7 +165,14 @@ impl Origin {
     fn declare(&self, Term { name, definition, aliases }: Term) -> Vec<Act> {
         let act = |kind: &str, effect, alias: &str, reason| {
             let id = format!("{kind}-{}", Digest::of_joined(&[&self.id, &name, alias, reason]).short(20));
-            Act { id, effect, by: Author::Import, created_at: String::new(), reason: reason.to_owned() }
+            Act {
+                id,
+                effect,
+                by: Author::Import,
+                author: String::new(),
+                created_at: String::new(),
+                reason: reason.to_owned(),
+            }
         };
         let entity = Effect::Entity { entity: name.clone(), label: String::new(), context: String::new() };
         let aliases = aliases
