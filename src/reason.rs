@@ -110,6 +110,7 @@ reasons! {
     InvalidSource "invalid_source" "Name an agent's session file or folder, or a sound export. <hotmem sessions> lists this project's.";
     IncompleteTranscript "incomplete_transcript" "The rest was read. Check the brief against what you know of the session.";
     SessionNotFound "session_not_found" "Check the session's id. Run <hotmem sessions> to see the ids.";
+    SourceNotFound "source_not_found" "Give a source as a brief or an answer cites it, such as L42 or SESSION/L42.";
     AmbiguousSession "ambiguous_session" "Name the session's file. Or pass one of the ids as <--session>.";
     UnknownMode "unknown_mode" PREPARE_AGAIN;
     InvalidManifestField "invalid_manifest_field" PREPARE_AGAIN;
@@ -219,6 +220,8 @@ reasons! {
     AmbiguousScope "ambiguous_scope" "Choose one of the folders, or the repository's own to cover them all. Pass it as <--scope>.";
     NoProject "no_project" "The user must first make the folder a project. Run <hotmem init --consent TEXT> in it.";
     NoConsent "no_consent" "The user must first consent to the capture of this project's sessions. Run <hotmem init --consent TEXT>.";
+    AmbiguousTask "ambiguous_task" "Say which task you mean. Pass its id as <--task>.";
+    SessionForgotten "session_forgotten" "The user has had this session erased, so it is never read again.";
     NothingSaved "nothing_saved" "Give an agent a task in this project. Then run <hotmem save>.";
     PlantedLink "planted_link" "Remove the link, and find out where it came from.";
     TrackedPrivateFiles "tracked_private_files" "If they are yours, run git rm -r --cached .hotmem/local. If they came with the repository, run git rm -r .hotmem/local.";

@@ -1,6 +1,7 @@
 //! Claude Code: its profile, and the reader of its session files.
 
 use std::collections::VecDeque;
+use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +14,7 @@ use super::tools::{Action, Call, Calls, number_after};
 use super::tree::Tree;
 use super::{Adapter, Agent, Ending, Event, Omission, Out, Place, Session, Tool, Transcript, discovery};
 use crate::Finding;
+use crate::io::{files, folder_of};
 
 pub(super) const PROFILE: Profile = Profile {
     agent: Agent::ClaudeCode,
@@ -22,6 +24,7 @@ pub(super) const PROFILE: Profile = Profile {
     session_variable: "CLAUDE_CODE_SESSION_ID",
     other_variables: &["CLAUDECODE"],
     find,
+    find_subagents: |file| discovery::walk(&file.with_extension("").join("subagents"), 2),
     session_files: &[],
     layouts: &[Layout { recognises, read_header, read_path, reader: |pass, out| pass.run_with::<Claude>(out) }],
     tools: &[
@@ -46,9 +49,13 @@ pub(super) const PROFILE: Profile = Profile {
             "Another Claude session sent a message",
             "Unknown slash command:",
             "Unknown skill:",
+            "<task-notification>",
+            "<teammate-message",
+            "<agent-message",
+            "<cross-session-message",
         ],
         summary_opening: Some("This session is being continued from a previous"),
-        request_heading: None,
+        request_headings: &[],
     },
     hooks: Some(Hooks {
         file: "settings.json",
@@ -68,12 +75,18 @@ pub(super) fn config_file() -> Option<PathBuf> {
     Some(Home { folder: "", ..PROFILE.home }.locate()?.join(".claude.json"))
 }
 
-/// A project's folder is named after its path. Long names are cut and can collide, so that only narrows the search.
-fn find(home: &Path, project: Option<&Path>) -> Vec<PathBuf> {
+/// The name of the folder for a project's sessions. Long names are cut and can collide.
+fn folder_name(project: &str) -> String {
     let kept = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
-    let path = project.map(Path::to_string_lossy).unwrap_or_default();
-    let key = String::from_iter(path.encode_utf16().take(200).map(kept));
-    let fits = |folder: &Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&key));
+    project.encode_utf16().take(200).map(kept).collect()
+}
+
+fn find(home: &Path, checkouts: Option<&[PathBuf]>) -> Vec<PathBuf> {
+    let starts = checkouts.map(|all| Vec::from_iter(all.iter().map(|root| folder_name(&root.to_string_lossy()))));
+    let fits = |folder: &Path| {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        starts.as_ref().is_none_or(|starts| starts.iter().any(|start| name.starts_with(start)))
+    };
     let folders = discovery::children(&home.join("projects")).into_iter().filter(|(folder, _)| fits(folder));
     folders.flat_map(|(folder, _)| discovery::walk(&folder, 0)).collect()
 }
@@ -98,6 +111,28 @@ fn read_path(session: &mut Session, path: &Path) {
     if uuid::Uuid::try_parse(&name).is_ok() {
         session.id = name.into_owned();
     }
+    // A session that moves has its file moved too, so only then need the whole of it be searched.
+    let filed_under = folder_of(path).file_name().unwrap_or_default().to_string_lossy();
+    let is_in_a_home = folder_of(folder_of(path)).ends_with("projects");
+    let has_moved = is_in_a_home && session.project.as_ref().is_some_and(|start| folder_name(start) != filed_under);
+    if let Some(folder) = last_relocation(path, if has_moved { SEARCHED_BYTES } else { TAIL_BYTES }) {
+        session.former_project = session.project.replace(folder);
+    }
+}
+
+const TAIL_BYTES: u64 = 32 << 10;
+const SEARCHED_BYTES: u64 = 64 << 20;
+
+/// Where the last `relocated` record in the end of a file says that the session now works.
+fn last_relocation(path: &Path, bytes: u64) -> Option<String> {
+    let (mut file, mut end) = (files::open_regular(path).ok()?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(bytes))).ok()?;
+    file.take(bytes).read_to_end(&mut end).ok()?;
+    memchr::memmem::rfind_iter(&end, br#""relocatedCwd""#).find_map(|at| {
+        let start = memchr::memrchr(b'\n', &end[..at]).map_or(0, |before| before + 1);
+        let record = Node::parse(str::from_utf8(end[start..].split(|&byte| byte == b'\n').next()?).ok()?);
+        record["relocatedCwd"].owned().filter(|_| record["type"].text() == "relocated")
+    })
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -155,6 +190,11 @@ impl Adapter for Claude {
 
     fn record(&mut self, record: &Node<'_>, out: &mut Out<'_>) -> Result<(), Box<Finding>> {
         if record["isSidechain"].is_true() && !out.session.is_subagent {
+            for block in record["message"]["content"].items().iter().filter(|block| block["name"].exists()) {
+                if let Action::Edit(paths) = Action::of(Tool::named(block["name"].text()), &block["input"]) {
+                    paths.iter().for_each(|path| out.emit(Event::SubagentEdited(path)));
+                }
+            }
             out.omit(Omission::Subagent);
             return Ok(());
         }
@@ -209,7 +249,9 @@ impl Claude {
         if record["isCompactSummary"].is_true() {
             return out.emit(Event::Summary(&text));
         }
-        if has_results && text.is_empty() {
+        // The client adds a word of its own to the tools that a search has found.
+        let mut results = content.items().iter().flat_map(|block| block["content"].items());
+        if has_results && text.is_empty() || results.any(|part| part["type"].text() == "tool_reference") {
             return;
         }
         if self.notification(&text, out) || is_from_client {
@@ -299,6 +341,7 @@ impl Claude {
     }
 
     fn attachment(&mut self, attachment: &Node<'_>, out: &mut Out<'_>) {
+        attachment["content"].items().iter().for_each(|context| injected::hook_context(context.text(), out));
         let text = injected::text_of(&attachment["prompt"], out);
         let is_typed = attachment["type"].text() == "queued_command"
             && matches!(attachment["commandMode"].text(), "prompt" | "")
@@ -328,7 +371,7 @@ impl Claude {
 
     fn deliver(&mut self, text: &str, out: &mut Out<'_>) {
         self.queue.retain(|(_, queued)| queued != text);
-        if self.delivered.iter().any(|known| known == text) {
+        if self.notification(text, out) || self.delivered.iter().any(|known| known == text) {
             out.omit(Omission::Bookkeeping);
         } else if injected::user_message(text, true, out) {
             self.delivered.insert(0, text.to_owned());

@@ -17,21 +17,21 @@ impl AgentHomes {
         PROFILES.iter().filter_map(|profile| Some((*profile, self.of(profile.agent).filter(|home| home.is_dir())?)))
     }
 
-    /// The sessions that people started and that may lie in `project`, or all of them.
-    pub(crate) fn sessions(&self, project: Option<&Path>) -> Vec<Transcript> {
-        open_all(&self.files(project))
+    /// The sessions that people started and that may lie in one of the `checkouts`, or all of them.
+    pub(crate) fn sessions(&self, checkouts: Option<&[PathBuf]>) -> Vec<Transcript> {
+        open_all(&self.files(checkouts))
     }
 
-    /// The files that may be sessions of `project`, last written first. None is opened.
-    pub(crate) fn newest_first(&self, project: &Path) -> Vec<(SystemTime, PathBuf)> {
+    /// The files that may be sessions of the `checkouts`, last written first. None is opened.
+    pub(crate) fn newest_first(&self, checkouts: &[PathBuf]) -> Vec<(SystemTime, PathBuf)> {
         let dated = |file: PathBuf| Some((fs::metadata(&file).and_then(|file| file.modified()).ok()?, file));
-        let mut files = Vec::from_iter(self.files(Some(project)).into_iter().filter_map(dated));
+        let mut files = Vec::from_iter(self.files(Some(checkouts)).into_iter().filter_map(dated));
         files.sort_by(|a, b| b.cmp(a));
         files
     }
 
-    fn files(&self, project: Option<&Path>) -> Vec<PathBuf> {
-        self.installed().flat_map(|(profile, home)| (profile.find)(home, project)).collect()
+    fn files(&self, checkouts: Option<&[PathBuf]>) -> Vec<PathBuf> {
+        self.installed().flat_map(|(profile, home)| (profile.find)(home, checkouts)).collect()
     }
 }
 

@@ -15,6 +15,8 @@ pub(crate) struct Session {
     pub(crate) label: Option<String>,
     /// The folder that the agent worked in, which need not exist on this machine.
     pub(crate) project: Option<String>,
+    /// The folder that it started in, if it has moved since.
+    pub(crate) former_project: Option<String>,
     pub(crate) client_version: Option<String>,
     pub(crate) started_at: Option<String>,
     pub(crate) ended_at: Option<String>,
@@ -23,8 +25,17 @@ pub(crate) struct Session {
     pub(crate) branch: Option<String>,
     /// Whether another agent, and no person, gave the prompts.
     pub(super) is_subagent: bool,
+    /// The session that started this subagent, where the transcript names it.
+    pub(super) started_by: Option<String>,
     pub(crate) bytes: u64,
     pub(crate) omissions: BTreeMap<Omission, Occurrences>,
+}
+
+impl Session {
+    /// One of which only the end is known.
+    pub(crate) fn ended(time: Option<String>) -> Self {
+        Self { ended_at: time, ..Self::default() }
+    }
 }
 
 /// Receives the events of a session in order.
@@ -78,24 +89,51 @@ pub(crate) enum Event<'a> {
     },
     /// A tool changed this file.
     Edited(&'a str),
+    SubagentEdited(&'a str),
     /// A tool tried to, and failed or was refused.
     EditFailed(&'a str),
     Planned(&'a PlanChange),
     /// A tool put a question or a plan to the user.
     Asked(&'a str),
+    /// The text of such a plan.
+    Proposed(&'a str),
+    /// The agent saw the brief of this task: from a hook, or because it fetched it.
+    Briefed {
+        task: &'a str,
+        is_fetched: bool,
+    },
     /// The user answered through a tool.
     Answered(&'a str),
     /// The turn was cut short, by the user or by an error.
     Interrupted,
 }
 
-impl Event<'_> {
+impl<'a> Event<'a> {
     pub(super) fn is_entry(&self) -> bool {
         use Event::*;
-        !matches!(
+        matches!(
             self,
-            Started { .. } | Ran { .. } | Edited(_) | EditFailed(_) | Planned(_) | Asked(_) | Answered(_) | Interrupted
+            Prompt { .. }
+                | Reply { .. }
+                | Summary(_)
+                | Call { .. }
+                | Result { .. }
+                | Note(..)
+                | File { .. }
+                | Memory(_)
         )
+    }
+
+    /// What it says, where that is one text.
+    pub(crate) fn text_mut(&mut self) -> Option<&mut &'a str> {
+        use Event::*;
+        match self {
+            Prompt { text, .. } | Reply { text, .. } | Call { text, .. } | Result { text, .. } => Some(text),
+            Summary(text) | Note(_, text) | File { note: text, .. } => Some(text),
+            Started { command: text, .. } | Ran { output: text, .. } | Edited(text) | EditFailed(text) => Some(text),
+            SubagentEdited(text) | Asked(text) | Proposed(text) | Answered(text) => Some(text),
+            Memory(_) | Planned(_) | Briefed { .. } | Interrupted => None,
+        }
     }
 }
 

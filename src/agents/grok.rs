@@ -20,6 +20,7 @@ pub(super) const PROFILE: Profile = Profile {
     session_variable: "GROK_SESSION_ID",
     other_variables: &[],
     find: |home, _| discovery::walk(&home.join("sessions"), discovery::DEEPEST),
+    find_subagents: |_| Vec::new(),
     session_files: &["updates.jsonl", "chat_history.jsonl"],
     layouts: &[
         Layout { recognises: is_update, read_header, read_path, reader: |pass, out| pass.run_with::<Updates>(out) },
@@ -37,7 +38,7 @@ pub(super) const PROFILE: Profile = Profile {
         tags: "system_reminder user_info git_status project_layout",
         openings: &[],
         summary_opening: None,
-        request_heading: None,
+        request_headings: &[],
     },
     hooks: Some(Hooks {
         file: "hooks/hotmem.json",

@@ -5,11 +5,14 @@ use std::borrow::Cow;
 use super::node::Node;
 use super::profile::Injected;
 use super::{Event, Omission, Out, PROFILES};
-use crate::redact::pattern::{among, pattern};
+use crate::redact::pattern::{among, head, pattern};
 
 /// The first and last words of a brief, by which one is known when it comes back in a prompt.
 pub(crate) const BRIEF_START: &str = "# Resume brief — ";
 pub(crate) const BRIEF_END: &str = "End of the resume brief.";
+
+/// What comes before the id of a brief's task, in its first line.
+pub(crate) const TASK_MARK: &str = "(task ";
 
 /// Slash commands that operate the client, and ask nothing of the agent.
 const CLIENT_COMMANDS: &str = "add-dir agents approvals btw bug clear color compact config context copy cost diff doctor \
@@ -73,7 +76,8 @@ pub(super) fn typed(text: &str) -> Cow<'_, str> {
     if clients().flat_map(|client| client.openings).any(|opening| text.starts_with(opening)) {
         return "".into();
     }
-    let request = clients().find_map(|client| Some(text.split_once(client.request_heading?)?.1.trim()));
+    let mut headings = clients().flat_map(|client| client.request_headings);
+    let request = headings.find_map(|heading| Some(text.split_once(heading)?.1.trim()));
     let text = request.or_else(|| element(text, "user_query")).unwrap_or(text);
     let text: Cow<'_, str> = match element(text, "command-name").filter(|_| text.starts_with("<command-")) {
         Some(name) => format!("{name} {}", element(text, "command-args").unwrap_or_default()).into(),
@@ -99,7 +103,10 @@ pub(super) fn user_message(text: &str, mid_turn: bool, out: &mut Out<'_>) -> boo
     if let Some((before, rest)) = prompt.split_once(BRIEF_START)
         && let Some((brief, after)) = rest.split_once(BRIEF_END)
     {
-        out.emit(Event::Summary(brief));
+        if let Some(task) = task_of(brief) {
+            out.emit(Event::Briefed { task, is_fetched: true });
+        }
+        out.emit(Event::Summary(&prompt[before.len()..][..BRIEF_START.len() + brief.len()]));
         prompt = format!("{before}{after}").into();
     }
     let text = prompt.trim();
@@ -110,4 +117,26 @@ pub(super) fn user_message(text: &str, mid_turn: bool, out: &mut Out<'_>) -> boo
         out.emit(Event::Prompt { text, mid_turn });
     }
     !text.is_empty()
+}
+
+/// The task that a brief names in its first line.
+fn task_of(brief: &str) -> Option<&str> {
+    let (id, _) = head(brief, 300).split_once(TASK_MARK)?.1.split_once(')')?;
+    id.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(id)
+}
+
+/// Notes the brief in what a hook has added to a session.
+pub(super) fn hook_context(text: &str, out: &mut Out<'_>) {
+    if let Some(task) = text.strip_prefix(BRIEF_START).and_then(task_of) {
+        out.emit(Event::Briefed { task, is_fetched: false });
+    }
+}
+
+/// A tool's result without the brief that it fetched, which belongs to earlier sessions.
+pub(super) fn without_brief<'t>(result: &'t str, out: &mut Out<'_>) -> Cow<'t, str> {
+    let Some(start) = memchr::memmem::find(result.as_bytes(), BRIEF_START.as_bytes()) else { return result.into() };
+    let Some((brief, after)) = result[start..].split_once(BRIEF_END) else { return result.into() };
+    let Some(task) = task_of(brief) else { return result.into() };
+    out.emit(Event::Briefed { task, is_fetched: true });
+    format!("{}[the brief of task {task}]{after}", &result[..start]).into()
 }

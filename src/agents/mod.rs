@@ -16,6 +16,7 @@ mod injected;
 mod node;
 pub(crate) mod profile;
 mod reader;
+pub(crate) mod subagents;
 mod tools;
 mod transcript;
 mod tree;
@@ -25,7 +26,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use self::event::{
     Ending, Event, Listener, Memory, Note, Omission, Place, PlanChange, Session, Step, StepState,
 };
-pub(crate) use self::injected::{BRIEF_END, BRIEF_START};
+pub(crate) use self::injected::{BRIEF_END, BRIEF_START, TASK_MARK};
 pub(crate) use self::profile::Hooks;
 use self::profile::Profile;
 use self::reader::{Adapter, Out};

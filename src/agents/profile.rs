@@ -17,8 +17,10 @@ pub(crate) struct Profile {
     /// The variable in which it tells a command the id of its session, and others that it sets.
     pub(crate) session_variable: &'static str,
     pub(super) other_variables: &'static [&'static str],
-    /// The files in its home that may be transcripts of a project, or of any. None is opened.
-    pub(super) find: fn(home: &Path, project: Option<&Path>) -> Vec<PathBuf>,
+    /// The files in its home that may be transcripts of a project's checkouts, or of any. None is opened.
+    pub(super) find: fn(home: &Path, checkouts: Option<&[PathBuf]>) -> Vec<PathBuf>,
+    /// The files that may be transcripts of a session's subagents.
+    pub(super) find_subagents: fn(transcript: &Path) -> Vec<PathBuf>,
     /// The files by which a folder is one session, best first.
     pub(super) session_files: &'static [&'static str],
     pub(super) layouts: &'static [Layout],
@@ -75,7 +77,7 @@ pub(super) struct Injected {
     /// The first words of a compaction summary.
     pub(super) summary_opening: Option<&'static str>,
     /// What separates an editor's context from the request after it.
-    pub(super) request_heading: Option<&'static str>,
+    pub(super) request_headings: &'static [&'static str],
 }
 
 /// Command hooks in a JSON file, in the shape `hooks.EVENT[].hooks[].command`.

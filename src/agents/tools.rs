@@ -172,7 +172,10 @@ impl Calls {
                 let question = input["questions"].items().first().unwrap_or(input)["question"].text();
                 out.emit(Event::Asked(question));
             }
-            Action::Propose(_) => out.emit(Event::Asked("Is the proposed plan accepted?")),
+            Action::Propose(plan) => {
+                out.emit(Event::Proposed(plan));
+                out.emit(Event::Asked("Is the proposed plan accepted?"));
+            }
             Action::Edit(paths) if !input["workdir"].text().is_empty() => {
                 for path in paths.iter_mut().filter(|path| !path.starts_with('/') && !path.contains(':')) {
                     *path = format!("{}/{path}", input["workdir"].text());
@@ -199,6 +202,7 @@ impl Calls {
         );
         let text = &text[header.find(head(text, 600)).map_or(0, |header| header.end())..];
         let text = &*if text.contains("<system-reminder>") { injected::strip(text) } else { text.into() };
+        let text = &*injected::without_brief(text, out);
         match action {
             Action::Command(_) => self.ran(id, text, ending, handle, out),
             Action::Poll(handle) => {

@@ -7,12 +7,13 @@ use std::sync::LazyLock;
 use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum};
 use hotmem::handoffs::{Agent, AgentHomes};
-use hotmem::projects::{Health, SaveReport, SetupPlan, SwitchOptions, SwitchReport, User};
+use hotmem::projects::{Health, SaveOptions, SaveReport, SetupPlan, SwitchOptions, SwitchReport, User};
 use hotmem::{Control, Reason};
 use serde::Serialize;
 
+use super::log::state_lines;
 use super::output::{Escaped, Failure, Output, Summary};
-use super::project::{self, Save};
+use super::project::{self, Picked};
 use crate::platform;
 
 commands! { Setup, Switch, Doctor, Hook }
@@ -42,7 +43,7 @@ pub(super) struct Switch {
     #[arg(ignore_case = true)]
     agent: Program,
     #[command(flatten)]
-    save: Save,
+    save: SaveOptions,
     /// Print the command instead of running it
     #[arg(long)]
     no_launch: bool,
@@ -71,12 +72,14 @@ impl Switch {
     fn run(self, _: &Control, output: &Output) -> Result<(), Failure> {
         let Self { agent: Program(agent), save, no_launch, arguments } = self;
         let (project, control) = (project::current_project()?, Control::default());
-        let prepare =
-            |save| project.switch(agent, &SwitchOptions { save, arguments: arguments.clone(), no_launch }, &control);
-        let switch = save.choosing(output, prepare)?;
+        let prepare = |picked: Picked| {
+            let options = SwitchOptions { save: picked.added_to(&save), arguments: arguments.clone(), no_launch };
+            project.switch(agent, &options, &control)
+        };
+        let switch = project::choosing(output, prepare)?;
         let report = switch.report.clone();
         output.warn(&report.warnings);
-        let state = project::state_lines(&report.current.contract);
+        let state = state_lines(&report.task, &report.current.contract);
         let mut value = Switched { report: &report, launched: false, run: None };
         let mut command = match (&report.command, switch.command().filter(|_| !no_launch)) {
             (Some(_), Some(command)) => command,
@@ -158,7 +161,7 @@ impl Setup {
         let mut lines = Vec::from_iter(plan.agents.iter().map(|change| line("hooks", change)));
         if !self.remove {
             lines.push(format!("At {} they run: {}", plan.events.join(", "), Escaped(&plan.command)));
-            lines.push("They do nothing outside projects in which you ran hotmem init.".to_owned());
+            lines.push("They read and save sessions only in projects in which you ran hotmem init.".to_owned());
         }
         lines.extend(plan.mcp.iter().map(|change| line("the MCP server", change)));
 

@@ -3,19 +3,20 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use hotmem::Control;
 use hotmem::memories::{CopyKind, ForgetOptions, ForgetSelection, RemainingCopy};
-use hotmem::projects::User;
+use hotmem::projects::{ForgetCaptures, User};
+use hotmem::{Control, Reason};
 
 use super::output::{Escaped, Failure, Output, Summary};
-use super::project::store;
+use super::project::{current_project, store};
 
 commands! { Forget }
 
 /// How many memories, and how many ids of one copy, the text names. `--json` has the rest.
 const SHOWN: usize = 20;
+const OF_A_STORE: [&str; 5] = ["ids", "db", "id", "identifier", "namespace"];
 
-/// Delete memories, and erase them from every byte of the store
+/// Erase memories from every byte of a store, or sessions and texts from a project's history
 #[derive(Args)]
 #[command(
     group = ArgGroup::new("which").required(true).multiple(true),
@@ -37,6 +38,12 @@ pub(super) struct Forget {
     /// The memories of this namespace
     #[arg(long, value_name = "NAME", group = "which")]
     namespace: Vec<String>,
+    /// Instead, this captured session of the project, by its id or the start of it
+    #[arg(long, value_name = "ID", group = "which", conflicts_with_all = OF_A_STORE)]
+    session: Vec<String>,
+    /// Instead, this text wherever the project has captured it; - reads it from stdin
+    #[arg(long, value_name = "TEXT", group = "which", conflicts_with_all = OF_A_STORE, allow_hyphen_values = true)]
+    text: Vec<String>,
     /// Report what would go, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -44,7 +51,10 @@ pub(super) struct Forget {
 
 impl Forget {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let Self { ids, db, id, identifier, namespace: namespaces, dry_run } = self;
+        let Self { ids, db, id, identifier, namespace: namespaces, session: sessions, text: texts, dry_run } = self;
+        if !sessions.is_empty() || !texts.is_empty() {
+            return forget_captures(ForgetCaptures { sessions, texts, dry_run }, control, output);
+        }
         let selection = ForgetSelection { ids: [ids, id].concat(), identifier, namespaces };
         let options = ForgetOptions { dry_run, user: User::from_env() };
         let report = hotmem::memories::forget(store(db)?, &selection, &options, control)?;
@@ -68,6 +78,24 @@ impl Forget {
         lines.push("Snapshots, deltas and synced stores in other places keep their copies.".into());
         output.report(&report, lines)
     }
+}
+
+fn forget_captures(mut options: ForgetCaptures, control: &Control, output: &Output) -> Result<(), Failure> {
+    // An argument would stay in the shell's history.
+    if let Some(text) = options.texts.iter_mut().find(|text| *text == "-") {
+        *text = std::io::read_to_string(std::io::stdin())
+            .map_err(|error| Failure::new(Reason::Io, format!("cannot read stdin: {error}")))?;
+    }
+    let report = current_project()?.forget(&options, control)?;
+    let counts = [("sessions", report.sessions.len()), ("entries", report.entries), ("revisions", report.revisions)];
+    let summary = Summary::new("forget").with_counts(&counts.map(|(name, count)| (name, count as u64)));
+    let mut lines = vec![summary.with_flag("dry_run", report.dry_run).to_string()];
+    if !report.memories.is_empty() {
+        let ids = report.memories[..report.memories.len().min(SHOWN)].join(" ");
+        lines.push(format!("The text is also in memories or records, which hotmem forget ID erases: {}", Escaped(ids)));
+    }
+    lines.push("The agents' own transcripts, and handoffs in other places, keep their copies.".into());
+    output.report(&report, lines)
 }
 
 fn describe(RemainingCopy { kind, path, ids, .. }: &RemainingCopy) -> String {

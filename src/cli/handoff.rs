@@ -1,4 +1,4 @@
-//! `handoff prepare`, `verify`, `inspect` and `hydrate`.
+//! `handoff prepare`, `verify`, `inspect`, `adopt` and `hydrate`.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use indicatif::HumanBytes;
 
 use super::backup::Embedder;
 use super::output::{Escaped, Failure, Output, Summary};
-use super::project::store;
+use super::project::{current_project, report_save, store};
 use super::sealing::{SealFlags, TrustFlags};
 
 commands! { #[command(subcommand)] Handoff }
@@ -20,6 +20,7 @@ pub(super) enum Handoff {
     Prepare(Prepare),
     Verify(Verify),
     Inspect(Inspect),
+    Adopt(Adopt),
     Hydrate(Hydrate),
 }
 
@@ -70,6 +71,17 @@ pub(super) struct Inspect {
     project: PathBuf,
 }
 
+/// Verify a handoff, and make it this project's task on this branch
+#[derive(Args)]
+#[command(after_help = "Example: hotmem handoff adopt handoff.tar.gz")]
+pub(super) struct Adopt {
+    #[command(flatten)]
+    package: Package,
+    /// A name for the task
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+}
+
 /// Store a handoff's brief and memories, once and all or nothing
 #[derive(Args)]
 #[command(after_help = "Example: hotmem handoff hydrate handoff --db brain.db")]
@@ -102,6 +114,11 @@ impl Handoff {
             Handoff::Prepare(command) => command.run(control, output),
             Handoff::Inspect(command) => command.run(control, output),
             Handoff::Hydrate(command) => command.run(control, output),
+            Handoff::Adopt(Adopt { package, name }) => {
+                let report =
+                    current_project()?.adopt(package.path, name.as_deref(), &package.trust.options(), control)?;
+                report_save("handoff-adopt", &report, output)
+            }
             Handoff::Verify(Verify { package }) => {
                 let report = hotmem::handoffs::verify_handoff(package.path, &package.trust.options(), control)
                     .map_err(Failure::invalid("handoff-verify"))?;

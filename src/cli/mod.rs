@@ -16,6 +16,7 @@ macro_rules! commands {
 }
 
 mod agents;
+mod ask;
 mod backup;
 mod conformance;
 mod delta;
@@ -25,6 +26,7 @@ mod forget;
 mod handoff;
 mod help;
 mod inspect;
+mod log;
 mod mcp;
 mod memories;
 mod migration;
@@ -87,7 +89,7 @@ jobs! {
     "Serve agents and programs": mcp, serve;
     "Move in and out": migration, conformance;
     "Hand one session over": sessions, handoff;
-    "Carry a project's work from agent to agent": project, agents;
+    "Carry a project's work from agent to agent": project, log, ask, agents;
     "Keep typed records": records, entities;
     "Set up a shell": help;
 }

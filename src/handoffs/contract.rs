@@ -93,6 +93,18 @@ pub struct Contract {
     pub goal: String,
     /// The transcript entry that set it.
     pub goal_source: Option<String>,
+    /// The id of the task, which every session that goes on with it shares.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    /// The prompts that make up the goal, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<Statement>,
+    /// The rules that the user has set for all work, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Statement>,
+    /// What the agent or the user has stated of the task.
+    #[serde(default, skip_serializing_if = "Claims::is_empty")]
+    pub claims: Claims,
     /// Its status.
     pub status: TaskStatus,
     /// One step, or none when the work is completed.
@@ -110,6 +122,9 @@ pub struct Contract {
     pub risks: Vec<Statement>,
     /// The files that tools changed for this objective, relative to the project where they lie in it.
     pub files_edited: Vec<String>,
+    /// The other files that the session changed: through the shell, by subagents or for earlier objectives.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_files: Vec<String>,
     /// This objective's checks, in order.
     pub checks: Vec<Check>,
     /// Their overall result.
@@ -118,9 +133,73 @@ pub struct Contract {
     pub git: GitState,
     /// How far all this can be relied on.
     pub readiness: Readiness,
+    /// What the brief quotes of the conversation, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conversation: Vec<Statement>,
+}
+
+/// What someone has stated of a task. No evidence backs it, and it never decides what passed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+pub struct Claims {
+    /// What the task is to achieve.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TEXT", allow_hyphen_values = true))]
+    pub goal: Option<String>,
+    /// The step that the next session should take first.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TEXT", allow_hyphen_values = true))]
+    pub next: Option<String>,
+    /// A finding, a dead end, or anything else that the next session should know.
+    #[cfg_attr(feature = "cli", arg(long = "note", value_name = "TEXT", allow_hyphen_values = true))]
+    pub notes: Vec<String>,
+}
+
+impl Claims {
+    /// Whether nothing is stated.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Contract {
+    /// A contract that says nothing, and has no goal.
+    pub(crate) fn blank() -> Self {
+        Self {
+            goal: String::new(),
+            goal_source: None,
+            task: None,
+            requests: Vec::new(),
+            rules: Vec::new(),
+            claims: Claims::default(),
+            status: TaskStatus::Completed,
+            next_action: None,
+            done: Vec::new(),
+            remaining: Vec::new(),
+            decisions: Vec::new(),
+            earlier_objectives: Vec::new(),
+            risks: Vec::new(),
+            files_edited: Vec::new(),
+            other_files: Vec::new(),
+            checks: Vec::new(),
+            verification: Verification::NotRun,
+            git: GitState::default(),
+            readiness: Readiness { level: ReadinessLevel::Ready, reasons: Vec::new() },
+            conversation: Vec::new(),
+        }
+    }
+
+    /// The files that the session changed in any way.
+    pub(crate) fn changed_files(&self) -> Vec<String> {
+        [&self.files_edited[..], &self.other_files].concat()
+    }
+
+    /// Everything in it that has a source, but for the checks.
+    pub(crate) fn statements_mut(&mut self) -> impl Iterator<Item = &mut Statement> {
+        let Self { requests, rules, done, remaining, decisions, risks, conversation, earlier_objectives, .. } = self;
+        let lists = [requests, rules, done, remaining, decisions, risks, conversation];
+        lists.into_iter().flatten().chain(earlier_objectives.iter_mut().map(|earlier| &mut earlier.statement))
+    }
+
     /// A copy that has passed today's redaction. `None` if that has left no valid contract.
     pub(crate) fn redacted_again(&self) -> Option<Self> {
         let mut value = serde_json::json!(self);
@@ -147,7 +226,7 @@ impl Statement {
     }
 
     /// Another text with the same evidence and source.
-    pub(super) fn with_text(&self, text: impl Into<String>) -> Self {
+    pub(crate) fn with_text(&self, text: impl Into<String>) -> Self {
         Self::new(text, self.evidence, &self.source)
     }
 }
@@ -173,6 +252,9 @@ pub struct Check {
     pub outcome: CheckOutcome,
     /// The exit status that the transcript records for the command line.
     pub exit_code: Option<i64>,
+    /// The lines of its output that say what went wrong, if it is one of the last that failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
     /// Whether files were edited afterwards.
     pub stale: bool,
     /// Always [`Evidence::Command`].
@@ -192,7 +274,7 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    pub(super) fn downgrade(&mut self, reason: impl Into<String>) {
+    pub(crate) fn downgrade(&mut self, reason: impl Into<String>) {
         if self.level == ReadinessLevel::Ready {
             self.level = ReadinessLevel::ReviewRecommended;
         }

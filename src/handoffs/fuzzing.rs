@@ -2,6 +2,7 @@
 
 use super::checks::{Runs, shell};
 use super::task::{closing, wording};
+use super::terms;
 use crate::agents::{Ending, Place};
 use crate::redact::{Redactor, cut, format_scan, redact};
 
@@ -22,6 +23,8 @@ pub(crate) fn text(text: &str) {
     wording::intent(text, text.len().is_multiple_of(3));
     wording::unqualified_claim(text);
     wording::task_in_summary(text);
+    assert!(wording::standing_rules(text).chain(wording::user_choices(text)).all(|part| text.contains(part)));
+    terms::of(text);
     assert!(wording::choices(text).all(|choice| text.contains(choice)));
 }
 

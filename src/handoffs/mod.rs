@@ -26,28 +26,36 @@ mod contract;
 pub(crate) mod fuzzing;
 mod hydrate;
 mod ledger;
+mod masked;
 pub(crate) mod package;
+mod past;
 mod prepare;
 mod sessions;
+pub(crate) mod show;
 mod summary;
 mod task;
+pub(crate) mod terms;
 mod verify;
 
 pub use self::contract::{
-    Check, CheckOutcome, Contract, Evidence, HandoffMode, Objective, Readiness, ReadinessLevel, Statement, TaskStatus,
-    Verification,
+    Check, CheckOutcome, Claims, Contract, Evidence, HandoffMode, Objective, Readiness, ReadinessLevel, Statement,
+    TaskStatus, Verification,
 };
 pub use self::hydrate::{HandoffHydrateReport, hydrate_handoff};
 pub(crate) use self::package::recorder::Progress;
 pub(crate) use self::package::reredact::Cleaner;
 pub(crate) use self::package::write::{Draft, Request, Start};
+pub(crate) use self::past::PastSession;
 pub(crate) use self::prepare::choose_transcript;
 pub use self::prepare::{PrepareOptions, PrepareReport, prepare_handoff};
 pub(crate) use self::sessions::Opening;
 pub use self::sessions::{SessionInfo, SessionsOptions, sessions};
+pub use self::show::{ShowReport, ShownEntry, show_source};
 pub use self::summary::HandoffSummary;
-pub(crate) use self::task::inherit::Inheritance;
-pub(crate) use self::task::log::{Dated, MOST_TURNS};
+pub(crate) use self::task::inherit::{Inheritance, short_session};
+pub(crate) use self::task::log::{Dated, MOST_TURNS, SessionLog};
+pub(crate) use self::task::wording::{resumed_subject, seeks_answer};
+pub(crate) use self::task::{Beginning, Task};
 pub use self::verify::{HandoffInspectReport, HandoffVerifyReport, inspect_handoff, verify_handoff};
 pub use crate::agents::{Agent, AgentHomes, current_sessions};
 pub use crate::workspace::git::{Drift, GitState};

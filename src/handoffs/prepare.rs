@@ -14,6 +14,7 @@ use crate::format::{Destination, Format};
 use crate::platform::Access;
 use crate::redact::redact;
 use crate::sealing::Seal;
+use crate::workspace::git;
 use crate::{At, Control, Error, Finding, Findings, Reason, Result, clock, platform};
 
 /// Options of [`prepare_handoff`].
@@ -93,10 +94,11 @@ pub fn prepare_handoff(
         consent: &options.consent,
         label: options.label.as_deref(),
         requested_session: options.session.as_deref(),
-        project: project.as_deref(),
-        target: container.shown(),
+        project: None,
     };
-    let draft = Draft::record(&transcript, &container, options.mode, None, control)?;
+    let mut draft = Draft::record(&transcript, &container, options.mode, None, control)?;
+    let files = draft.contract.changed_files();
+    draft.contract.git = git::record(&draft.session, project.as_deref(), &files, container.shown(), control);
     let warnings = draft.warnings(&transcript);
     let (manifest, contract) = draft.finish(&request, control)?;
     let target = destination.publish(Access::OWNER_ONLY, control)?;

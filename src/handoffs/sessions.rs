@@ -9,8 +9,8 @@ use serde::Serialize;
 use super::task::Task;
 use crate::agents::{Agent, AgentHomes, Event, Listener, Place, Transcript};
 use crate::redact::redact;
-use crate::workspace::{belongs_to, project_root};
-use crate::{At, Control, Result, agents, platform, redact};
+use crate::workspace::{Project, User};
+use crate::{Control, Result, agents, redact};
 
 /// Options of [`sessions`].
 #[derive(Clone, Debug, Default)]
@@ -50,19 +50,22 @@ pub struct SessionInfo {
 
 /// Lists sessions: the caller's own first, then the latest. Those in which nothing was asked come last.
 pub fn sessions(options: &SessionsOptions, control: &Control) -> Result<Vec<SessionInfo>> {
-    let project = options.project.as_deref().map(|folder| platform::real_path(folder).at(folder)).transpose()?;
-    let root = project.as_deref().map(project_root);
+    let project = options.project.as_deref().map(|folder| Project::around(folder, User::default())).transpose()?;
     let is_wanted = |found: &Transcript| {
-        root.is_none_or(|root| found.session.project.as_ref().is_some_and(|folder| belongs_to(Path::new(folder), root)))
+        let folder = found.session.project.as_deref().map(Path::new);
+        project.as_ref().is_none_or(|project| folder.is_some_and(|folder| project.holds(folder)))
     };
-    let mut found = Vec::from_iter(options.homes.sessions(root).into_iter().filter(is_wanted).filter_map(|found| {
-        let (file, is_current) = (fs::metadata(&found.path).ok()?, options.current.contains(&found.session.id));
-        Some((is_current, jiff::Timestamp::try_from(file.modified().ok()?).ok()?, file.len(), found))
-    }));
+    let checkouts = project.as_ref().map(Project::checkouts);
+    let mut found = Vec::from_iter(
+        options.homes.sessions(checkouts.as_deref()).into_iter().filter(is_wanted).filter_map(|found| {
+            let (file, is_current) = (fs::metadata(&found.path).ok()?, options.current.contains(&found.session.id));
+            Some((is_current, jiff::Timestamp::try_from(file.modified().ok()?).ok()?, file.len(), found))
+        }),
+    );
     found.sort_by_key(|(is_current, time, ..)| Reverse((*is_current, *time)));
 
     let (limit, mut listed, mut empty) = (options.limit.unwrap_or(usize::MAX), Vec::new(), Vec::new());
-    let (scope, mut is_latest) = (if root.is_some() { " in this project" } else { "" }, true);
+    let (scope, mut is_latest) = (if project.is_some() { " in this project" } else { "" }, true);
     for (is_current, time, bytes, transcript) in found {
         control.check()?;
         if listed.len() >= limit {
@@ -109,7 +112,7 @@ impl Opening {
     pub(crate) fn of(transcript: &Transcript) -> Self {
         let mut first = FirstGoal::default();
         let is_read = agents::read_start(transcript, OPENING_BYTES, &mut first).is_ok();
-        let title = first.0.goal.as_ref().map(|goal| {
+        let title = first.0.request.first().map(|goal| {
             let line = Vec::from_iter(redact(&goal.text).split_whitespace().take(100)).join(" ");
             redact::within(&line, 160)
         });

@@ -72,11 +72,13 @@ pub fn inspect_handoff(
     let (verified, Contents { mut manifest, contract, brief, .. }) = check(package.as_ref(), trust, control)?;
     let mut brief = brief.map(|text| Cleaner::default().lines(&text));
     let mut contract = contract.as_ref().and_then(Contract::redacted_again);
+    redact::strings(&mut manifest, usize::MAX);
     if let Some(contract) = &mut contract {
         let drift = project.map_or(Ok(None), |project| git::drift(&contract.git, project, control))?;
-        brief = brief.map(|text| brief::note_drift(contract, drift, text));
+        let mut context = brief::Context::of(&manifest);
+        context.note_drift(contract, drift);
+        brief = brief.map(|stored| context.brief(contract, stored));
     }
-    redact::strings(&mut manifest, usize::MAX);
     let keys =
         ["created_at", "hotmem_version", "files", "source", "target", "compatibility", "counts", "limits", "coverage"];
     let mut shown = Map::from_iter(keys.map(|key| (key.to_owned(), manifest[key].take())));

@@ -1,33 +1,38 @@
-//! `ask`: short passages from a project's decisions, memories and history, and the decisions that a brief lists.
+//! `ask`: short passages from a project's decisions, memories and history.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
 
-use super::capture::history::{self, DECISION, HistoryEntry, OBJECTIVE};
+use super::ask_filter::AskFilter;
+use super::capture::history::{self, DECISION, HistoryEntry, OBJECTIVE, RULE};
+use super::capture::pick::{Here, Pick};
+use super::capture::tasks::Tasks;
 use super::capture::{Thread, reredact, revision};
+use super::decisions::{MOST_DECISIONS, files_being_edited};
 use crate::format::json;
 use crate::format::typed::{RecordStatus, Standing};
-use crate::handoffs::{Contract, Evidence, TaskStatus, brief};
+use crate::handoffs::Evidence;
 use crate::records::{DecisionSummary, decision_index};
-use crate::redact::pattern::among;
+use crate::redact::pattern::{among, head};
 use crate::redact::redact;
 use crate::search::passage::best_snippet;
 use crate::search::rank::passage_score;
 use crate::search::{lexicon, words};
 use crate::store::{Memory, Selection, Store, okf_lapse};
-use crate::workspace::{Project, User, git};
-use crate::{Control, Findings, Result, redact};
+use crate::workspace::{Project, User};
+use crate::{Control, Findings, Result, clock, redact};
 
 /// How many of each store's best matches are weighed against each other.
 const CANDIDATES: u64 = 60;
+const REPLY_PRIOR: f64 = 0.85;
+const PASSAGE_BYTES: usize = 400;
 
 /// Part of an answer. Its text is untrusted.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Passage {
-    /// `decision`, `objective`, `prompt`, `reply`, `memory`, or the kind of a typed record.
+    /// `decision`, `rule`, `objective`, `prompt`, `reply`, `memory`, or the kind of a typed record.
     pub kind: &'static str,
     /// The part of the text that best fits the question.
     pub text: String,
@@ -59,62 +64,89 @@ pub struct Passage {
     /// The project's folder, in an answer from all projects.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
+    /// For a reply that was found by what the user had said, that prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    /// For a prompt, the reply to it.
+    #[serde(skip)]
+    answer: Option<Box<Passage>>,
 }
 
-/// The passages that best answer a question, from the thread `name` or from all.
-fn best_passages(
+/// The threads and sessions in which a task was worked on, as a selection of the history.
+fn of_task(project: &Project, name: Option<&str>, control: &Control) -> Result<Selection> {
+    if name.is_none() {
+        return Ok(Selection::default());
+    }
+    if let Ok(Some(thread)) = Thread::named(name)
+        && (thread == Thread::default() || !revision::numbers(project, &thread)?.is_empty())
+    {
+        return Ok(Selection { namespaces: vec![thread.to_string()], ..Selection::default() });
+    }
+    let tasks = Tasks::read(project, control)?;
+    let (task, mut sessions) = (tasks.named(project, name, control)?, Vec::new());
+    for number in revision::numbers(project, &task.thread()?)? {
+        let revision = revision::read(project, &task.thread()?, number, control)?.ok();
+        sessions
+            .extend(revision.filter(|it| it.task_id().as_ref() == Some(&task.id)).map(|it| it.session_id().to_owned()));
+    }
+    Ok(Selection { metadata: vec![("session_id".into(), sessions)], ..Selection::default() })
+}
+
+/// What sessions said that answers `query`, or their latest entries if there is none.
+fn from_sessions(
     project: &Project,
-    question: &str,
-    name: Option<&str>,
+    query: Option<&str>,
+    filter: &AskFilter,
     limit: usize,
     control: &Control,
 ) -> Result<Vec<Passage>> {
-    let (subject, thread) = (subject(question), Thread::named(name)?);
-    if let Some(thread) =
-        thread.as_ref().filter(|thread| revision::numbers(project, thread).is_ok_and(|kept| kept.is_empty()))
-    {
-        revision::require_head(project, thread, &mut Findings::default(), control)?;
-    }
-    let (query, mut found) = (subject.as_deref().unwrap_or(question), Vec::new());
-    if let Some(history) = history::open(project, control)? {
-        let cleaner = reredact::cleaner_for_reading(project, control);
-        let from_history = |mut memory: Memory, score| {
-            if let Some(cleaner) = &cleaner {
-                memory.fact_text = cleaner.text(&memory.fact_text);
-            }
-            from_history(memory, score)
-        };
-        let talk = Selection { namespaces: Vec::from_iter(thread.map(|name| name.to_string())), ..candidates(limit) };
-        // Decisions are few, and must not be crowded out by talk.
-        let decisions = Selection { identifier: Some(DECISION.into()), ..talk.clone() };
-        if subject.is_none() {
-            let latest = history.list(&decisions)?.into_iter().filter_map(|memory| from_history(memory, 1.0));
-            found.extend(latest.take(limit));
-            if !found.is_empty() {
-                return Ok(found);
+    let task = of_task(project, filter.name.as_deref(), control)?;
+    let Some(history) = history::open(project, control)? else { return Ok(Vec::new()) };
+    let Some(mut talk) = filter.of_history(&history, filter.file.as_deref())? else { return Ok(Vec::new()) };
+    (talk.namespaces, talk.limit) = (task.namespaces, candidates(limit).limit);
+    talk.metadata.extend(task.metadata);
+    let cleaner = reredact::cleaner_for_reading(project, control);
+    let from_history = |mut memory: Memory, score| {
+        if let Some(cleaner) = &cleaner {
+            memory.fact_text = cleaner.text(&memory.fact_text);
+        }
+        from_history(memory, score)
+    };
+    let mut found = Vec::new();
+    match query {
+        None => found.extend(
+            history.list(&talk)?.into_iter().filter_map(|memory| from_history(memory, 1.0)).map(Passage::shortened),
+        ),
+        Some(query) => {
+            // Decisions are few, and must not be crowded out by talk.
+            let decisions =
+                talk.identifier.is_none().then(|| Selection { identifier: Some(DECISION.into()), ..talk.clone() });
+            for selection in decisions.into_iter().chain([talk]) {
+                found.extend(passages(&history, query, &selection, from_history)?);
             }
         }
-        for selection in [decisions, talk] {
-            found.extend(passages(&history, query, &selection, from_history)?);
-        }
     }
-    let search = |db: &Path| if db.exists() { from_store(db, query, limit, control) } else { Ok(Vec::new()) };
-    found.extend(project.records()?.with_current_store(control, search)?);
-    Ok(rank(found, limit))
+    let replies = Vec::from_iter(found.iter_mut().filter_map(Passage::take_answer));
+    found.extend(replies);
+    let kind = filter.kind()?;
+    found.retain(|passage| kind.is_none_or(|kind| passage.kind == kind));
+    Ok(found)
 }
 
 /// The passages of the store at `db` that best answer a question. No model is called.
 pub fn ask(db: impl AsRef<Path>, question: &str, limit: usize, control: &Control) -> Result<Vec<Passage>> {
-    Ok(rank(from_store(db.as_ref(), subject(question).as_deref().unwrap_or(question), limit, control)?, limit))
+    let query = subject(question).unwrap_or_else(|| question.to_owned());
+    Ok(rank(from_store(db.as_ref(), Some(&query), &candidates(limit), control)?, limit))
 }
 
 fn candidates(limit: usize) -> Selection {
     Selection { limit: Some(CANDIDATES.max(limit as u64)), ..Selection::default() }
 }
 
-fn from_store(db: &Path, query: &str, limit: usize, control: &Control) -> Result<Vec<Passage>> {
-    Store::reading(db, control, |store| {
-        passages(&store, query, &candidates(limit), |memory, score| Some(from_memory(memory, score)))
+fn from_store(db: &Path, query: Option<&str>, selection: &Selection, control: &Control) -> Result<Vec<Passage>> {
+    Store::reading(db, control, |store| match query {
+        Some(query) => passages(&store, query, selection, |memory, score| Some(from_memory(memory, score))),
+        None => Ok(store.list(selection)?.into_iter().map(|memory| from_memory(memory, 1.0).shortened()).collect()),
     })
 }
 
@@ -130,6 +162,9 @@ fn passages(
     let cut = |mut passage: Passage| {
         let coverage;
         (passage.text, coverage) = best_snippet(&passage.text, &matches.matchers);
+        // The reply to a question answers it better than the question does.
+        let prior = if passage.is_question() { REPLY_PRIOR } else { 0.9 * REPLY_PRIOR };
+        passage.answer.iter_mut().for_each(|reply| reply.score = passage_score(passage.score, coverage, prior));
         passage.score = passage_score(passage.score, coverage, passage.prior());
         passage
     };
@@ -157,23 +192,30 @@ fn from_history(memory: Memory, score: f64) -> Option<Passage> {
     let HistoryEntry { text, date, origin } = HistoryEntry::of(memory)?;
     let kind = match identifier.as_str() {
         DECISION => DECISION,
+        RULE => RULE,
         OBJECTIVE => OBJECTIVE,
         _ if origin.evidence == Evidence::UserConfirmation => "prompt",
         _ => "reply",
     };
-    Some(Passage {
+    let cite = |source: &str| format!("{}/{source}", origin.session_id);
+    let passage = Passage {
         kind,
         // A history that could not be rewritten is as an earlier release left it.
         text: one_line(&redact(&text)),
-        agent: origin.agent,
+        agent: origin.agent.clone(),
         date,
-        source: format!("{}/{}", origin.session_id, origin.source),
+        source: cite(&origin.source),
         thread,
         score,
         status: (kind == DECISION).then_some(RecordStatus::Proposed),
         current: (kind == DECISION).then_some(false),
         ..Passage::default()
-    })
+    };
+    let answer = origin.answer.as_ref().map(|reply| {
+        let (text, source) = (one_line(&reply.text), cite(&reply.source));
+        Box::new(Passage { kind: "reply", text, source, ..passage.clone() }.shortened())
+    });
+    Some(Passage { answer, ..passage })
 }
 
 fn from_memory(memory: Memory, score: f64) -> Passage {
@@ -197,24 +239,39 @@ fn from_memory(memory: Memory, score: f64) -> Passage {
 }
 
 impl Passage {
+    fn shortened(self) -> Self {
+        let start = head(&self.text, PASSAGE_BYTES);
+        Self { text: format!("{start}{}", if start.len() < self.text.len() { "…" } else { "" }), ..self }
+    }
+
+    fn take_answer(&mut self) -> Option<Self> {
+        self.answer.take().map(|reply| Self { prompt: Some(self.text.clone()), ..*reply })
+    }
+
+    fn is_question(&self) -> bool {
+        self.text.ends_with(['?', '？']) || self.kind != "reply" && crate::handoffs::seeks_answer(&self.text)
+    }
+
     /// How likely a passage of this kind is to be an answer, whatever the question.
     fn prior(&self) -> f64 {
         match self.kind {
             _ if self.status.is_some_and(RecordStatus::is_retired) => 0.75,
             DECISION => 1.0,
+            RULE => 0.95,
             _ if self.id.is_some() => 0.95,
             "memory" => 0.95,
             // The same question, asked before, is no answer.
-            _ if self.text.ends_with(['?', '？']) => 0.55,
+            _ if self.is_question() => 0.55,
             OBJECTIVE => 0.86,
-            _ => 0.85,
+            _ => REPLY_PRIOR,
         }
     }
 
     /// A decision or an objective is part of the turn that it was taken from.
     fn repeats(&self, other: &Self) -> bool {
         (&self.source, &self.namespace, &self.project) == (&other.source, &other.namespace, &other.project)
-            && other.text.contains(self.text.trim_matches(['.', '…']))
+            && (other.text.contains(self.text.trim_matches(['.', '…']))
+                || self.kind == "reply" && other.kind == "reply")
     }
 }
 
@@ -239,15 +296,11 @@ fn subject(question: &str) -> Option<String> {
     (has_subject || from == 0).then(|| kept + &question[from..])
 }
 
-/// How many governing decisions an answer brings in, and how many decisions a brief lists.
-const MOST_DECISIONS: usize = 6;
-const MOST_FILES: usize = 500;
-
 impl From<DecisionSummary> for Passage {
     fn from(DecisionSummary { record, text, files }: DecisionSummary) -> Self {
         Self {
             kind: DECISION,
-            text: redact::cut(&text, 400).into_owned(),
+            text: redact::cut(&text, PASSAGE_BYTES).into_owned(),
             agent: record.by.to_string(),
             date: record.created_at,
             source: record.id.clone(),
@@ -276,87 +329,78 @@ fn paths_in(question: &str) -> impl Iterator<Item = &str> {
 pub(super) fn ask_project(
     project: &Project,
     question: &str,
-    name: Option<&str>,
+    filter: &AskFilter,
     limit: usize,
     control: &Control,
 ) -> Result<Vec<Passage>> {
     reredact::try_run(project, control);
-    let records = project.records()?;
-    let view = records.view(control)?;
-    let mut found = best_passages(project, question, name, limit, control)?;
+    let (records, dates, subject) = (project.records()?, filter.dates()?, subject(question));
+    let file = filter.file.as_ref().map(|path| records.scope_of(path, &project.root));
+    // "What did we decide?" asks for the latest decisions, and no words at all for the latest of any kind.
+    let kind = filter.kind.clone().or_else(|| subject.is_none().then(|| DECISION.to_owned()));
+    let (query, filter) = (
+        subject.as_deref().filter(|words| !words.trim().is_empty() || !filter.narrows()),
+        &AskFilter { kind, file, ..filter.clone() },
+    );
+    let wants_decisions = filter.kind()?.is_none_or(|kind| kind == DECISION) && filter.agent.is_none();
+    let is_in_time = |passage: &Passage| {
+        let time = clock::parse(&passage.date).map(|time| time.as_second());
+        time >= dates.since && dates.before.is_none_or(|before| time < Some(before))
+    };
+
+    let (view, mut found) = (records.view(control)?, from_sessions(project, query, filter, limit, control)?);
+    if subject.is_none() && wants_decisions && filter.file.is_none() {
+        let latest = view.latest_decisions(limit.max(CANDIDATES as usize))?.into_iter();
+        let latest = latest.map(|decision| Passage { score: 1.0, ..decision.into() }).filter(is_in_time);
+        found = latest.chain(found).take(limit).collect();
+    } else if let Some(selection) = filter.of_store()? {
+        let selection = Selection { limit: candidates(limit).limit, ..selection };
+        let search = |db: &Path| if db.exists() { from_store(db, query, &selection, control) } else { Ok(Vec::new()) };
+        found.extend(records.with_current_store(control, search)?);
+    }
+    if subject.is_some() || found.len() > limit {
+        found = rank(found, limit);
+    }
     for passage in &mut found {
         let Some(record) = passage.id.as_ref().and_then(|id| view.summary_of(id)) else { continue };
         (passage.status, passage.current) = (Some(record.standing.status), Some(record.standing.current));
         (passage.source, passage.agent, passage.superseded_by) =
             (record.id, record.by.to_string(), record.superseded_by);
     }
-    if subject(question).is_none() {
-        let latest = Vec::from_iter(
-            view.latest_decisions(limit)?.into_iter().map(|decision| Passage { score: 1.0, ..decision.into() }),
-        );
-        found.retain(|passage| latest.is_empty() || passage.id.is_none() && passage.kind == DECISION);
-        found = latest.into_iter().chain(found).take(limit).collect();
-    }
-    let files = || {
-        let thread = Thread::named(name).ok().flatten().unwrap_or_default();
-        let head = revision::head(project, &thread, &mut Findings::default(), control).ok().flatten();
-        let named = paths_in(question).map(|path| records.scope_of(path, &project.root));
-        named.chain(files_being_edited(project, head.as_ref().map(|head| &head.contract), control)).collect()
+    let files = || match &filter.file {
+        _ if !wants_decisions => Vec::new(),
+        Some(file) => vec![file.clone()],
+        None => {
+            let named = paths_in(question).map(|path| records.scope_of(path, &project.root));
+            named
+                .chain(files_being_edited(
+                    project,
+                    &files_of_open_task(project, filter.name.as_deref(), control),
+                    control,
+                ))
+                .collect()
+        }
     };
     for decision in view.governing(files, MOST_DECISIONS)?.0 {
         match found.iter_mut().find(|passage| passage.id.as_ref() == Some(&decision.record.id)) {
             Some(passage) => passage.governs = decision.files,
-            None => found.push(decision.into()),
+            None => found.extend(Some(decision.into()).filter(is_in_time)),
         }
     }
     Ok(found)
 }
 
-/// The files that are not committed, and those that an open task has edited.
-fn files_being_edited(project: &Project, contract: Option<&Contract>, control: &Control) -> Vec<String> {
-    let open = contract.filter(|contract| contract.status != TaskStatus::Completed);
-    let mut files = BTreeSet::from_iter(open.into_iter().flat_map(|contract| contract.files_edited.clone()));
-    for path in git::uncommitted(&project.root, control).into_iter().filter(|path| !path.starts_with(".hotmem/")) {
-        if !path.ends_with('/') {
-            files.insert(path);
-            continue;
-        }
-        let entries = walkdir::WalkDir::new(project.root.join(path)).into_iter().flatten();
-        let inside = entries.take(MOST_FILES.saturating_sub(files.len()));
-        let name = |entry: walkdir::DirEntry| {
-            Some(entry.path().strip_prefix(&project.root).ok()?.to_str()?.replace('\\', "/"))
+fn files_of_open_task(project: &Project, name: Option<&str>, control: &Control) -> Vec<String> {
+    let files = || {
+        let tasks = Tasks::read(project, control).ok()?;
+        let task = match tasks.pick(&Here::of(project, control), None) {
+            Pick::One(task) if name.is_none() => task,
+            _ => tasks.named(project, Some(name?), control).ok()?,
         };
-        files.extend(inside.filter(|entry| !entry.file_type().is_dir()).filter_map(name));
-    }
-    files.into_iter().collect()
-}
-
-/// A brief with the decisions that govern its files, and then the latest others. They are
-/// looked up when it is read, since a revision never changes.
-pub(super) fn with_decisions(project: &Project, contract: &Contract, text: String, control: &Control) -> String {
-    let lines = || {
-        let view = project.records()?.view(control)?;
-        let files = || [files_being_edited(project, None, control), contract.files_edited.clone()].concat();
-        let (mut listed, omitted) = view.governing(files, MOST_DECISIONS)?;
-        let mut others = view.latest_decisions(MOST_DECISIONS)?;
-        others.retain(|other| listed.iter().all(|known| known.record.id != other.record.id));
-        listed.extend(others.into_iter().take((MOST_DECISIONS / 2).saturating_sub(listed.len())));
-        let line = |DecisionSummary { record, text, files }: &DecisionSummary| {
-            let due = if record.revisit_due { ", revisit due" } else { "" };
-            let state = if record.standing.current { "current" } else { "proposed: not decided" };
-            brief::record_line(&format!("decision, {state}{due}"), &record.id, text, files)
-        };
-        let mut lines = Vec::from_iter(listed.iter().map(line));
-        if omitted > 0 {
-            lines.push(format!("and {omitted} more that govern these files: hotmem record list"));
-        }
-        if !view.warnings.is_empty() {
-            lines.push("Some record files cannot be read: hotmem record check".to_owned());
-        }
-        Ok::<_, crate::Error>(lines)
+        let head = task.head(project, &mut Findings::default(), control).ok()??;
+        task.open.then(|| head.contract.changed_files())
     };
-    let lines = lines().unwrap_or_else(|_| vec!["The records cannot be read: hotmem record check".to_owned()]);
-    brief::with_records(text, &lines)
+    files().unwrap_or_default()
 }
 
 /// The decisions that best answer a question, of all projects whose records this user has used.

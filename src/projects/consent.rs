@@ -1,6 +1,6 @@
 //! `init` and `withdraw`: one user's consent to capture the sessions of one project.
 //!
-//! The record lies in the user's state folder, under the hash of a random key in the project. It
+//! The record lies in the user's state folder, under the hash of a random key in the project's home. It
 //! also holds the key file's time, which is set to a moment in the past. Moving a project keeps
 //! that time and a checkout does not, so even a key that was committed is no consent in a clone.
 //! A copy can keep it, and is known by the key still lying where the record says.
@@ -36,19 +36,15 @@ struct Grant {
     consent: Consent,
     /// The key file's time, in seconds since 1970.
     key_time: u64,
-    /// Where the project lay when it was last captured.
+    /// Where the project's home, or else the project, lay when it was last captured.
     project: String,
 }
 
-/// Where the record for the project's key lies, and the key file's time.
-fn grant_path(project: &Project) -> Result<Option<(PathBuf, u64)>> {
-    let path = project.local(KEY)?;
-    let found = || {
-        let key = files::read_text(&path, 1 << 10, Reason::Io).ok()?;
-        let time = fs::metadata(&path).ok()?.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
-        Some((grants_folder(project)?.join(format!("{}.json", Digest::of(key.trim()))), time.as_secs()))
-    };
-    Ok(found())
+/// Where the record for the key at `path` lies, and the key file's time.
+fn grant_path(project: &Project, path: &Path) -> Option<(PathBuf, u64)> {
+    let key = files::read_text(path, 1 << 10, Reason::Io).ok()?;
+    let time = fs::metadata(path).ok()?.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+    Some((grants_folder(project)?.join(format!("{}.json", Digest::of(key.trim()))), time.as_secs()))
 }
 
 fn grants_folder(project: &Project) -> Option<PathBuf> {
@@ -61,13 +57,15 @@ pub(super) fn read(project: &Project) -> Result<Option<Consent>> {
 
 /// The record that is valid for this checkout, and where it lies.
 fn grant(project: &Project) -> Result<Option<(PathBuf, Grant)>> {
-    let Some((path, time)) = grant_path(project)? else { return Ok(None) };
-    let is_copy_of = |root: &str| {
-        let original = Project::at(root.into(), project.user.clone());
-        let folders = FileId::at(root.as_ref()).ok().zip(FileId::at(&project.root).ok());
-        original.root != project.root
-            && folders.is_some_and(|(theirs, own)| theirs != own)
-            && grant_path(&original).is_ok_and(|theirs| theirs == Some((path.clone(), time)))
+    let key = project.in_home(KEY)?;
+    let Some((path, time)) = grant_path(project, &key) else { return Ok(None) };
+    let is_original = |home: PathBuf| {
+        let theirs = home.join(KEY);
+        FileId::at(&theirs).ok() != FileId::at(&key).ok() && grant_path(project, &theirs) == Some((path.clone(), time))
+    };
+    let is_copy_of = |folder: &str| {
+        Path::new(folder) != project.home()
+            && (is_original(folder.into()) || is_original(Project::at(folder.into(), project.user.clone()).home()))
     };
     let grant = read_json::<Grant>(&path).filter(|grant| grant.key_time == time && !is_copy_of(&grant.project));
     Ok(grant.map(|grant| (path, grant)))
@@ -75,7 +73,7 @@ fn grant(project: &Project) -> Result<Option<(PathBuf, Grant)>> {
 
 /// Notes where a moved project now lies.
 pub(super) fn follow_move(project: &Project, control: &Control) -> Result<()> {
-    let root = project.root.display().to_string();
+    let root = project.home().display().to_string();
     let Some((path, grant)) = grant(project)?.filter(|(_, grant)| grant.project != root) else { return Ok(()) };
     replace_file(&path, &format!("{:#}\n", serde_json::json!(Grant { project: root, ..grant })), None, control)
 }
@@ -87,12 +85,12 @@ pub(crate) fn require(project: &Project) -> Result<Consent> {
 
 fn record(project: &Project, statement: &str, control: &Control) -> Result<Consent> {
     let grants = grants_folder(project).ok_or_else(|| Error::usage("there is no home folder to record consent in"))?;
-    let (key, path) = (identity::random_id(), project.local(KEY)?);
+    let (key, path) = (identity::random_id(), project.in_home(KEY)?);
     // An even second before 2001, which every file system can hold.
     let key_time = 500_000_000 + xxhash_rust::xxh3::xxh3_64(key.as_bytes()) % 200_000_000 * 2;
     let statement = redact::within(statement.trim(), 512);
     let consent = Consent { statement, at: clock::record_time() };
-    let new = Grant { consent: consent.clone(), key_time, project: project.root.display().to_string() };
+    let new = Grant { consent: consent.clone(), key_time, project: project.home().display().to_string() };
     let earlier = grant(project)?;
 
     let record = grants.join(format!("{}.json", Digest::of(&key)));
@@ -106,9 +104,9 @@ fn record(project: &Project, statement: &str, control: &Control) -> Result<Conse
 }
 
 /// Returns whether there was consent.
-fn remove(project: &Project) -> Result<bool> {
+pub(super) fn remove(project: &Project) -> Result<bool> {
     let Some((record, _)) = grant(project)? else { return Ok(false) };
-    [record, project.local(KEY)?].iter().try_for_each(|path| fs::remove_file(path).at(path)).map(|()| true)
+    [record, project.in_home(KEY)?].iter().try_for_each(|path| fs::remove_file(path).at(path)).map(|()| true)
 }
 
 fn replace_file(path: &Path, text: &str, time: Option<SystemTime>, control: &Control) -> Result<()> {
@@ -147,6 +145,8 @@ pub struct InitReport {
     pub db: PathBuf,
     /// What was recorded.
     pub consent: Consent,
+    /// How many sessions the agents have had in the project. [`Project::save_all`] takes them in.
+    pub past_sessions: usize,
 }
 
 /// What withdrawing did.
@@ -166,9 +166,10 @@ fn home() -> Option<PathBuf> {
 }
 
 pub(super) fn scopes(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
-    let root = Project::around(folder.as_ref(), User::default())?.root;
+    let project = Project::around(folder.as_ref(), User::default())?;
+    let (is_known, root) = (project.home().exists(), project.root);
     let is_home = home().is_some_and(|home| home == root);
-    let is_open = !is_home && !root.join(FOLDER).exists() && root.join(".git").exists();
+    let is_open = !is_home && !is_known && !root.join(FOLDER).exists() && root.join(".git").exists();
     let held = if is_open { scopes::projects_in(&root, 2) } else { Vec::new() };
     Ok(if held.len() < 2 { Vec::new() } else { [vec![root], held].concat() })
 }
@@ -180,20 +181,23 @@ pub(super) fn init(mut project: Project, folder: &Path, statement: &str, control
     let home = home();
     // A repository of dotfiles is not what a folder below it belongs to.
     if home.as_ref() == Some(&project.root) {
-        project.root = platform::real_path(folder).at(folder)?;
+        project = Project::at(platform::real_path(folder).at(folder)?, project.user);
     }
     if home.as_ref() == Some(&project.root) {
         let message = "this is your home folder, and would cover every session outside a repository";
         return Err(Error::refuse(Reason::NoProject, &project.root, message));
     }
     refuse_tracked_files(&project)?;
+    super::home::gather(&project, true, control)?;
+    let project = Project::at(project.root, project.user);
     reredact::try_run(&project, control);
     let db = project.store()?;
     let _lock = folder::lock(&project, control)?;
     if !db.exists() {
         load_records(&db, Vec::new(), OnConflict::Stop, control)?;
     }
-    Ok(InitReport { consent: record(&project, statement, control)?, project: project.root, db })
+    let consent = record(&project, statement, control)?;
+    Ok(InitReport { consent, past_sessions: super::backfill::past_sessions(&project).len(), project: project.root, db })
 }
 
 /// Revisions that came with a repository would be handed to an agent as the user's own.
@@ -208,7 +212,7 @@ pub(super) fn refuse_tracked_files(project: &Project) -> Result<()> {
 
 pub(super) fn withdraw(project: &Project, delete: bool, control: &Control) -> Result<WithdrawReport> {
     let staging = folder::lock(project, control)?;
-    let (withdrawn, captured) = (remove(project)?, project.local(CAPTURED)?);
+    let (withdrawn, captured) = (remove(project)?, project.in_home(CAPTURED)?);
     let deleted = delete && captured.exists();
     if deleted {
         let aside = staging.scratch(CAPTURED);

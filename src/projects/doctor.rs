@@ -6,11 +6,13 @@ use serde::Serialize;
 
 use super::capture::{LAST_FAILURE, Launch, Tracked, reredact, revision};
 use super::doctor_hooks::examine_hooks;
+use super::home;
 use super::setup::hooks;
 use super::{consent, shell};
 use crate::agents::titles;
 use crate::io::files;
 use crate::workspace::record_files::RECORDS;
+use crate::workspace::repository::Worktree;
 use crate::workspace::{HISTORY, LOCAL, Project, STORE, User, git, record_files};
 use crate::{Control, Error, Reason, Result, limits, redact};
 
@@ -109,7 +111,11 @@ fn examine(project: &Project, report: &mut DoctorReport, control: &Control) -> R
         return Ok(());
     }
     report.add_outcome("consent", consent::require(project).map(|consent| format!("given {}", consent.at)))?;
-    examine_git(project, report)?;
+    if let Err(error) = home::gather(project, false, control) {
+        let message = format!("its captures could not be moved into the repository's own folder: {error}");
+        report.problem("project", message, "Fix that cause. Until then worktrees do not share them.");
+    }
+    examine_git(project, report, control)?;
     examine_secrets(project, report, control)?;
     examine_stores(project, report, control)?;
     examine_threads(project, report, control)?;
@@ -127,13 +133,19 @@ fn examine(project: &Project, report: &mut DoctorReport, control: &Control) -> R
     Ok(())
 }
 
-fn examine_git(project: &Project, report: &mut DoctorReport) -> Result<()> {
+fn examine_git(project: &Project, report: &mut DoctorReport, control: &Control) -> Result<()> {
     if project.local("")?.exists() && !project.ignores_itself() {
         let message = format!("{LOCAL} does not ignore itself");
-        report.problem("git", message, "Any hotmem save or hotmem init repairs its .gitignore.");
+        report.problem("git", message, "hotmem init repairs its .gitignore.");
     }
     if !project.root.ancestors().any(|folder| folder.join(".git").exists()) || shell::find_program("git").is_none() {
         report.note("git", "without git and a repository, drift cannot be seen", "Install git, and run git init.");
+    } else if let Some(top) = Worktree::top_above(&project.root).filter(|_| git::refuses(&project.root, control)) {
+        let fix = format!(
+            "Run git status to see why. If another user owns it and you trust them: git config --global --add safe.directory {}",
+            shell::quote(&top.to_string_lossy())
+        );
+        report.problem("git", "git refuses to work in this repository, so drift cannot be seen", &fix);
     }
     if project.record_path("").is_ok_and(|folder| folder.exists()) && git::ignores_records(&project.root) {
         report.problem("git", "git ignores the project's records", Reason::RecordsIgnored.remedy());

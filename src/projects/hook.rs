@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::capture::{CaptureWriter, LAST_FAILURE, Launch, Revision, Tracked, choose, reredact, revision, tracked};
-use super::{consent, log};
+use super::capture::pick::{Here, Pick};
+use super::capture::tasks::Tasks;
+use super::capture::{CaptureWriter, LAST_FAILURE, Launch, Moment, Tracked, choose, reredact, revision, tracked};
+use super::{briefing, consent, home};
 use crate::agents::profile::HookRole;
 use crate::agents::{PROFILES, Transcript, discovery};
 use crate::format::json;
@@ -38,6 +40,11 @@ impl HookCall {
         events.find(|event| event.name.eq_ignore_ascii_case(name)).map(|event| event.role)
     }
 
+    /// Whether the session that starts has its earlier turns before it.
+    fn continues(&self) -> bool {
+        matches!(&*self.source, "resume" | "fork")
+    }
+
     fn read(input: &[u8]) -> Option<Self> {
         // An agent's last message can hold half a surrogate pair, so only the wanted values are decoded.
         let input = encoding_rs::UTF_8.decode(input).0;
@@ -58,27 +65,42 @@ impl HookCall {
 
 /// Handles one call of an agent, whose stdin was `input`, and returns what to print for it.
 ///
-/// It never fails. Outside a project, or without consent, it does nothing; any other failure is
+/// It never fails. Without consent it reads no session and writes nothing. Any other failure is
 /// kept for [`doctor`](super::doctor).
 pub fn hook(input: &[u8], user: User, control: &Control) -> Option<Value> {
     let call = HookCall::read(input)?;
-    let project = &Project::locate(call.folder.as_deref().unwrap_or(Path::new(".")), user).ok()?;
-    consent::require(project).ok()?;
+    let (role, folder) = (call.role()?, call.folder.as_deref().unwrap_or(Path::new(".")));
+    let context = |text| json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}});
+    let Some(project) = &consenting_project(&call, folder, &user, &control.within(START_TIMEOUT)) else {
+        // Records need no consent, so a fresh clone's decisions are given too.
+        let project = Project { is_read_only: true, ..Project::locate(folder, user).ok()? };
+        let is_new = role == HookRole::Start && !call.continues();
+        return is_new.then(|| briefing::overview(&project, &[], &control.within(START_TIMEOUT)))?.map(context);
+    };
     let report = |error: &Error| note_failure(project, &call.event, error, control);
-    match call.role()? {
-        HookRole::Start => {
-            reredact::try_run(project, &control.within(START_TIMEOUT));
-            let _ = begin_session(project, &call, &control.within(START_TIMEOUT)).inspect_err(report);
-            let brief = brief_for(project, &call, control).inspect_err(report).ok()??;
-            Some(json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": brief}}))
-        }
-        role @ (HookRole::Save | HookRole::End) => {
-            let control = &control.within(if role == HookRole::End { END_TIMEOUT } else { SAVE_TIMEOUT });
-            reredact::try_run(project, &control.half());
-            let _ = checkpoint(project, &call, control).inspect_err(report);
-            None
-        }
+    if role == HookRole::Start {
+        reredact::try_run(project, &control.within(START_TIMEOUT));
+        let _ = catch_up(project, &call, &control.within(START_TIMEOUT)).inspect_err(report);
+        return brief_for(project, &call, control).inspect_err(report).ok()?.map(context);
     }
+    let control = &control.within(if role == HookRole::End { END_TIMEOUT } else { SAVE_TIMEOUT });
+    reredact::try_run(project, &control.half());
+    let _ = checkpoint(project, &call, role, control).inspect_err(report);
+    None
+}
+
+/// The project that the agent works in. If it has gone into another repository inside its own, that is still its own.
+fn consenting_project(call: &HookCall, folder: &Path, user: &User, control: &Control) -> Option<Project> {
+    let consenting = |folder: &Path| {
+        let project = home::settled(Project::locate(folder, user.clone()).ok()?, control);
+        consent::require(&project).ok().map(|_| project)
+    };
+    let around = || consenting(Project::around(folder, user.clone()).ok()?.superproject_folder()?);
+    let begun_in = || {
+        let project = consenting(Path::new(&discovery::person_session(call.transcript.as_ref()?)?.session.project?))?;
+        crate::platform::real_path(folder).ok()?.starts_with(&project.root).then_some(project)
+    };
+    consenting(folder).or_else(around).or_else(begun_in)
 }
 
 fn note_failure(project: &Project, event: &str, error: &Error, control: &Control) {
@@ -98,62 +120,99 @@ fn transcript_of(project: &Project, call: &HookCall) -> Result<Option<Transcript
     }
 }
 
-fn checkpoint(project: &Project, call: &HookCall, control: &Control) -> Result<()> {
+fn checkpoint(project: &Project, call: &HookCall, role: HookRole, control: &Control) -> Result<()> {
     let Some(transcript) = transcript_of(project, call)?.filter(|found| !choose::is_foreign(project, found)) else {
         return Ok(());
     };
     let writer = CaptureWriter::open(project, control)?;
-    writer.capture(&transcript, None)?;
+    // A session may be resumed on another branch than the one that it worked on.
+    let moment = if role == HookRole::Start && call.continues() { Moment::Later } else { Moment::Live };
+    writer.capture(&transcript, None, moment)?;
+    let is_running = role != HookRole::End;
+    if let Some(session) =
+        Tracked::read(project, &redact(&transcript.session.id))?.filter(|it| it.is_running != is_running)
+    {
+        tracked::write(&writer, &Tracked { is_running, ..session }, None)?;
+    }
     let failure = project.captured(LAST_FAILURE)?;
     if failure.exists() { writer.discard(&failure) } else { Ok(()) }
 }
 
-/// Saves what the brief must know, and notes which objective a new session inherits.
-fn begin_session(project: &Project, call: &HookCall, control: &Control) -> Result<()> {
+/// Saves what the brief must know.
+fn catch_up(project: &Project, call: &HookCall, control: &Control) -> Result<()> {
     // Before a compaction an agent may not have written the last tool result.
-    if call.source == "compact" {
-        return checkpoint(project, call, control);
+    if call.source != "compact" {
+        let writer = CaptureWriter::open(project, control)?;
+        writer.catch_up()?;
+        if !project.captured(super::capture::tasks::INDEX)?.exists() {
+            Tasks::read(project, control)?.write(project, &writer.staging)?;
+        }
     }
-    let (writer, known) = (CaptureWriter::open(project, control)?, Tracked::read(project, &call.session_id)?);
-    let thread = known.as_ref().map(|known| known.thread.clone()).unwrap_or_default();
-    writer.catch_up(&thread)?;
-    if known.is_some() || call.session_id.is_empty() || Tracked::read(project, &call.session_id)?.is_some() {
-        return Ok(());
+    if call.source == "compact" || call.continues() {
+        checkpoint(project, call, HookRole::Start, control)
+    } else {
+        Ok(())
     }
-    let head = revision::head(project, &thread, &mut Findings::default(), control)?;
-    let joining = Tracked::joining(&call.session_id, thread, head.as_ref());
-    tracked::write(&writer, &Tracked { transcript: call.transcript.clone(), ..joining }, None)
 }
 
-/// The brief that a starting session lacks.
+/// What a starting session lacks. It also notes which task the session is given.
 fn brief_for(project: &Project, call: &HookCall, control: &Control) -> Result<Option<String>> {
+    let timed = || control.within(START_TIMEOUT);
+    let known = Tracked::read(project, &call.session_id)?;
+    let note_start = |inherited| {
+        if known.is_none() && !call.session_id.is_empty() {
+            let (id, transcript) = (call.session_id.clone(), call.transcript.clone());
+            let session = Tracked { id, transcript, inherited, is_running: true, ..Tracked::default() };
+            let control = timed();
+            let noted = CaptureWriter::open(project, &control).and_then(|writer| {
+                if writer.forgotten.has_session(&session.id) { Ok(()) } else { tracked::write(&writer, &session, None) }
+            });
+            let _ = noted.inspect_err(|error| note_failure(project, &call.event, error, &control));
+        }
+    };
     if call.source == "startup"
         && let Some(launch) = launch_of(project, call)?
     {
+        note_start(launch.inherited.clone());
         return (!launch.attaches_brief()).then(|| launch.brief(project)).transpose();
     }
-    let revision = revision_for(project, call, control)?;
-    Ok(revision.map(|revision| log::current(project, revision, &control.within(START_TIMEOUT)).brief))
+    let (tasks, own) = (Tasks::read(project, control)?, [call.session_id.clone()]);
+    if call.continues() || call.source == "compact" {
+        return own_brief(project, call, known.as_ref(), &tasks, control);
+    }
+    let (head, open) = match tasks.pick(&Here::of(project, &timed()), None) {
+        Pick::One(task) => (task.head(project, &mut Findings::default(), control)?, Vec::new()),
+        Pick::Undecided(open) => (None, open),
+        Pick::Nothing => (None, Vec::new()),
+    };
+    note_start(head.as_ref().filter(|head| head.session_id() != call.session_id).and_then(|head| head.inheritance()));
+    Ok(match head {
+        Some(head) => Some(briefing::current(project, head, &tasks, &own, &timed()).brief),
+        None => briefing::overview(project, &open, &timed()),
+    })
 }
 
-fn revision_for(project: &Project, call: &HookCall, control: &Control) -> Result<Option<Revision>> {
-    let session = Tracked::read(project, &call.session_id)?.unwrap_or_default();
-    // Another project's session would take this one's task for its own.
-    if call.source != "startup"
-        && transcript_of(project, call)?.is_some_and(|found| choose::is_foreign(project, &found))
-    {
-        return Ok(None);
-    }
-    if let Some(own) = session.revision.filter(|_| call.source == "compact")
-        && let Ok(revision) = revision::read(project, &session.thread, own, control)?
-    {
-        return Ok(Some(revision));
-    }
-    let head = revision::head(project, &session.thread, &mut Findings::default(), control)?;
-    let is_known = |head: &Revision| {
-        call.source == "resume" && head.session_id() == call.session_id && !head.contract.is_confirmed()
-    };
-    Ok(head.filter(|head| !is_known(head) && head.contract.goal_source.is_some()))
+/// The brief of the task that a session already has. One that has none that is known is given no other.
+fn own_brief(
+    project: &Project,
+    call: &HookCall,
+    session: Option<&Tracked>,
+    tasks: &Tasks,
+    control: &Control,
+) -> Result<Option<String>> {
+    let Some(session) = session else { return Ok(None) };
+    let own = session.revision.map(|own| revision::read(project, &session.thread, own, control)).transpose()?;
+    let Some(own) = own.and_then(Result::ok) else { return Ok(None) };
+    let latest =
+        own.task_id().and_then(|id| tasks.get(&id)).filter(|task| call.continues() && task.revision != own.number);
+    let head =
+        latest.map(|task| task.head(project, &mut Findings::default(), control)).transpose()?.flatten().unwrap_or(own);
+    let is_news = call.source != "resume" || head.session_id() != session.id || head.contract.is_confirmed();
+    let current =
+        briefing::current(project, head, tasks, std::slice::from_ref(&session.id), &control.within(START_TIMEOUT));
+    // A resumed session knows its own work, and needs to hear only what has happened without it.
+    let has_drifted = current.contract.git.drift.as_ref().is_some_and(|drift| drift.detected);
+    Ok((current.contract.goal_source.is_some() && (is_news || has_drifted)).then_some(current.brief))
 }
 
 /// The launch by `switch` that started the session.

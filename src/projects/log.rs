@@ -1,27 +1,43 @@
-//! `log`: a thread's revisions, and its current state.
+//! `log`: the open tasks, what waits for a person, and one task's state and revisions.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::ask;
+use super::briefing::{self, Current};
 use super::capture::history::{self, DECISION, HistoryEntry, OBJECTIVE};
+use super::capture::pick::{Here, Pick};
+use super::capture::tasks::{TaskSummary, Tasks};
 use super::capture::{Revision, Thread, reredact, revision};
-use crate::handoffs::{Contract, TaskStatus, Verification, brief};
-use crate::workspace::{Project, git};
+use crate::handoffs::{TaskStatus, Verification, current_sessions};
+use crate::records::RecordSummary;
+use crate::workspace::Project;
 use crate::{Control, Findings, Result};
 
-/// A thread of work.
+/// How many of a thread's revisions are listed.
+const MOST_REVISIONS: usize = 50;
+
+/// Where a project's work stands.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct LogReport {
-    /// Its name.
+    /// The open tasks, those of this branch first.
+    pub tasks: Vec<OpenTask>,
+    /// The id of the task that was named, or that a session would be given here. `None` if none stands out.
+    pub task: Option<String>,
+    /// What a session would be given: that task's brief, or else the list of open tasks.
+    pub brief: Option<String>,
+    /// The recorded decisions that wait for a person to confirm them.
+    pub proposals: Vec<RecordSummary>,
+    /// What `record check` finds.
+    pub stale_records: Findings,
+    /// The thread of that task, else `main`.
     pub thread: String,
     /// The names of all the project's threads.
     pub threads: Vec<String>,
-    /// Its newest whole revision, compared with the repository.
+    /// The state of that task, else of the one that was last saved in the thread, compared with the repository.
     pub current: Option<Current>,
-    /// Its whole revisions, newest first.
+    /// The thread's whole revisions, newest first.
     pub revisions: Vec<RevisionSummary>,
     /// All its decisions, oldest first.
     pub decisions: Vec<HistoryEntry>,
@@ -31,16 +47,15 @@ pub struct LogReport {
     pub warnings: Findings,
 }
 
-/// A thread's state.
+/// A task that someone is to go on with.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Current {
-    /// The revision's number.
-    pub revision: u64,
-    /// Its contract, with the repository's drift and the readiness that follows.
-    pub contract: Contract,
-    /// What the next agent is given.
-    pub brief: String,
+pub struct OpenTask {
+    /// The task.
+    #[serde(flatten)]
+    pub task: TaskSummary,
+    /// Whether a session may still be working on it.
+    pub active: bool,
 }
 
 /// One revision.
@@ -49,6 +64,8 @@ pub struct Current {
 pub struct RevisionSummary {
     /// Its number.
     pub revision: u64,
+    /// The id of its task.
+    pub task: Option<String>,
     /// When it was saved.
     pub created_at: String,
     /// The agent whose session it holds.
@@ -70,6 +87,7 @@ impl RevisionSummary {
     fn of(revision: &Revision) -> Self {
         Self {
             revision: revision.number,
+            task: revision.task_id(),
             created_at: revision.text("/created_at").to_owned(),
             agent: revision.agent().to_owned(),
             session_id: revision.session_id().to_owned(),
@@ -82,24 +100,42 @@ impl RevisionSummary {
 }
 
 pub(super) fn log(project: &Project, name: Option<&str>, control: &Control) -> Result<LogReport> {
-    let (thread, mut warnings) = (Thread::named(name)?.unwrap_or_default(), Findings::default());
-    let (mut newest, mut revisions) = (None, Vec::new());
-    for number in revision::numbers(project, &thread)? {
+    let (tasks, here, own) = (Tasks::read(project, control)?, Here::of(project, control), current_sessions());
+    let main = Thread::default();
+    let within = name.filter(|name| name.trim().eq_ignore_ascii_case(main.as_str())).map(|_| &main);
+    let (task, undecided) = match tasks.pick(&here, within) {
+        _ if name.is_some() && within.is_none() => (Some(tasks.named(project, name, control)?), Vec::new()),
+        Pick::One(task) => (Some(task), Vec::new()),
+        Pick::Undecided(open) => (None, open),
+        Pick::Nothing => (within.map_or(tasks.all().next(), |main| tasks.latest_in(main)), Vec::new()),
+    };
+    let thread = task.map(TaskSummary::thread).transpose()?.unwrap_or_default();
+    let (mut revisions, mut warnings) = (Vec::new(), Findings::default());
+    for number in revision::numbers(project, &thread)?.into_iter().take(MOST_REVISIONS) {
         match revision::read(project, &thread, number, control)? {
-            Ok(revision) => {
-                revisions.push(RevisionSummary::of(&revision));
-                newest = newest.or_else(|| Some(current(project, revision, control)));
-            }
+            Ok(revision) => revisions.push(RevisionSummary::of(&revision)),
             Err(damage) => warnings.push(*damage),
         }
     }
-    if name.is_some() && newest.is_none() && warnings.is_empty() {
-        revision::require_head(project, &thread, &mut warnings, control)?;
-    }
-    let history = history::open(project, control)?;
+    let head = task.or(tasks.latest_in(&thread)).map(|task| task.head(project, &mut Findings::default(), control));
+    let current = head.transpose()?.flatten().map(|head| briefing::current(project, head, &tasks, &own, control));
+    let brief = match current.as_ref().filter(|_| task.is_some()) {
+        Some(current) => Some(current.brief.clone()),
+        None => briefing::overview(project, &undecided, control),
+    };
+    let mut open = Vec::from_iter(tasks.open());
+    open.sort_by_key(|task| !here.has(task));
+    let listed =
+        |task: &TaskSummary| OpenTask { task: task.clone(), active: briefing::activity(project, task, &own).is_some() };
+    let (history, (proposals, stale_records)) = (history::open(project, control)?, waiting_records(project, control));
     Ok(LogReport {
+        tasks: open.into_iter().map(listed).collect(),
+        task: task.map(|task| task.id.clone()),
+        brief,
+        proposals,
+        stale_records,
         threads: revision::threads(project)?.iter().map(Thread::to_string).collect(),
-        current: newest,
+        current,
         revisions,
         decisions: history::entries(history.as_ref(), &thread, DECISION, None)?,
         objectives: history::entries(history.as_ref(), &thread, OBJECTIVE, None)?,
@@ -108,26 +144,19 @@ pub(super) fn log(project: &Project, name: Option<&str>, control: &Control) -> R
     })
 }
 
-pub(super) fn brief(project: &Project, name: Option<&str>, control: &Control) -> Result<Current> {
-    reredact::try_run(project, control);
-    let head =
-        revision::require_head(project, &Thread::named(name)?.unwrap_or_default(), &mut Findings::default(), control)?;
-    Ok(current(project, head, control))
+/// The proposals, and what is stale. Records that cannot be read do not hide the tasks.
+fn waiting_records(project: &Project, control: &Control) -> (Vec<RecordSummary>, Findings) {
+    let read = || {
+        let records = project.records()?;
+        let (report, view) = (records.check(None, control)?, records.view(control)?);
+        Ok((report.proposed.iter().filter_map(|id| view.summary_of(id)).collect(), report.findings))
+    };
+    read().unwrap_or_else(|error: crate::Error| (Vec::new(), error.findings()))
 }
 
-pub(super) fn current(project: &Project, revision: Revision, control: &Control) -> Current {
-    let Revision { number, mut contract, mut brief, .. } = revision;
-    if let Some(cleaner) = reredact::cleaner_for_reading(project, control) {
-        let mut stored = serde_json::json!({"contract": contract});
-        cleaner.members(&mut stored, &["contract"]);
-        contract = serde_json::from_value(stored["contract"].take()).unwrap_or(contract);
-        brief = cleaner.lines(&brief);
-    }
-    // The project may have moved, and is still the repository that was recorded.
-    contract.git.project = Some(project.root.display().to_string());
-    let brief = match git::drift(&contract.git, &project.root, control) {
-        Ok(drift) => brief::note_drift(&mut contract, drift, brief),
-        Err(_) => brief::note_unknown_drift(&mut contract, &brief),
-    };
-    Current { revision: number, brief: ask::with_decisions(project, &contract, brief, control), contract }
+pub(super) fn brief(project: &Project, name: Option<&str>, control: &Control) -> Result<Current> {
+    reredact::try_run(project, control);
+    let tasks = Tasks::read(project, control)?;
+    let head = tasks.named(project, name, control)?.require_head(project, &mut Findings::default(), control)?;
+    Ok(briefing::current(project, head, &tasks, &current_sessions(), control))
 }

@@ -15,38 +15,54 @@
 //! # }
 //! ```
 
+mod adopt;
 pub(crate) mod ask;
+mod ask_filter;
+mod backfill;
+mod briefing;
 pub(crate) mod capture;
 pub(crate) mod consent;
+mod decisions;
 mod doctor;
 mod doctor_hooks;
+mod done;
+mod forget;
+mod home;
 mod hook;
 mod log;
 mod save;
 pub(crate) mod setup;
 mod shell;
+mod show;
 mod switch;
 
 use std::path::{Path, PathBuf};
 
 pub use self::ask::{Passage, ask, ask_all_projects};
+pub use self::ask_filter::AskFilter;
+pub use self::backfill::SaveAllReport;
+pub use self::briefing::Current;
 pub use self::capture::history::{HistoryEntry, Origin};
+pub use self::capture::tasks::TaskSummary;
 pub use self::consent::{Consent, InitReport, WithdrawReport};
 pub use self::doctor::{Diagnosis, DoctorReport, Health, doctor};
+pub use self::forget::{ForgetCaptures, ForgetCapturesReport};
 pub use self::hook::hook;
-pub use self::log::{Current, LogReport, RevisionSummary};
+pub use self::log::{LogReport, OpenTask, RevisionSummary};
 pub use self::save::{SaveOptions, SaveReport};
 pub use self::setup::{HookChange, SetupPlan};
 pub use self::switch::{Switch, SwitchOptions, SwitchReport};
 use crate::agents::Agent;
+use crate::handoffs::ShowReport;
+use crate::sealing::Trust;
 pub use crate::workspace::{Project, User};
 use crate::{At, Control, Result, platform};
 
 impl Project {
-    /// The project that `folder` lies in. A repository or worktree inside another is its own project.
-    /// What an earlier release has captured in it is redacted again, once.
+    /// The project that `folder` lies in. All worktrees of a repository share its consent and its history.
+    /// What an earlier release has captured is moved and redacted again, once.
     pub fn find(folder: impl AsRef<Path>, user: User) -> Result<Self> {
-        let project = Self::locate(folder.as_ref(), user)?;
+        let project = home::settled(Self::locate(folder.as_ref(), user)?, &Control::default());
         capture::reredact::try_run(&project, &Control::default());
         Ok(project)
     }
@@ -81,7 +97,7 @@ impl Project {
         consent::withdraw(self, delete, control)
     }
 
-    /// Saves a session as the next revision of its thread.
+    /// Saves a session, and any claims, as the next revision of its task.
     ///
     /// The session is the one that the options name, else the one that the caller runs in, else the
     /// one that `switch` started, else the project's latest. If two may be meant, the error is
@@ -90,19 +106,50 @@ impl Project {
         save::save(self, options, control)
     }
 
-    /// Closes the thread's task on the user's word, whatever the agent's session shows.
-    pub fn done(&self, name: Option<&str>, note: Option<&str>, control: &Control) -> Result<SaveReport> {
-        save::done(self, name, note, control)
+    /// Adds every past session of the project to its history, under its own dates. No task is opened or changed.
+    pub fn save_all(&self, control: &Control) -> Result<SaveAllReport> {
+        backfill::save_all(self, control)
     }
 
-    /// Reads a thread, `main` by default. Nothing is captured.
+    /// Verifies a handoff, and makes it a task of this branch. `name` names the task.
+    pub fn adopt(
+        &self,
+        package: impl AsRef<Path>,
+        name: Option<&str>,
+        trust: &Trust,
+        control: &Control,
+    ) -> Result<SaveReport> {
+        adopt::adopt(self, package.as_ref(), name, trust, control)
+    }
+
+    /// Closes a task on the user's word, whatever the agent's session shows.
+    ///
+    /// Here and below, `name` is a task's id, its name, its branch or words of its goal. Without one it is the task that
+    /// the note describes, else that of this branch. If several may be meant, the error is
+    /// [`AmbiguousTask`](crate::Reason::AmbiguousTask), with a further finding for each whose `id` is the task's.
+    pub fn done(&self, name: Option<&str>, note: Option<&str>, control: &Control) -> Result<SaveReport> {
+        done::done(self, name, note, control)
+    }
+
+    /// The open tasks, and the state of one. Nothing is captured.
     pub fn log(&self, name: Option<&str>, control: &Control) -> Result<LogReport> {
         log::log(self, name, control)
     }
 
-    /// A thread's state, `main` by default. Nothing is captured.
+    /// A task's state. Nothing is captured.
     pub fn brief(&self, name: Option<&str>, control: &Control) -> Result<Current> {
         log::brief(self, name, control)
+    }
+
+    /// The entry that a brief or an answer cites, such as `SESSION/L42`, with up to `context` entries on each side.
+    /// A bare `L42` is of the task's last session.
+    pub fn show(&self, source: &str, name: Option<&str>, context: usize, control: &Control) -> Result<ShowReport> {
+        show::show(self, source, name, context, control)
+    }
+
+    /// Erases sessions and texts from all that was captured. No later save brings them back.
+    pub fn forget(&self, options: &ForgetCaptures, control: &Control) -> Result<ForgetCapturesReport> {
+        forget::forget(self, options, control)
     }
 
     /// Saves the current session, and prepares a new session of `agent` that goes on with it.
@@ -110,9 +157,20 @@ impl Project {
         switch::switch(self, agent, options, control)
     }
 
-    /// The passages that best answer a question, from the thread `name` or from all, and after
+    /// The passages that best answer a question, from the task `name` or from all, and after
     /// them the decisions that govern the files being edited. No model is called.
     pub fn ask(&self, question: &str, name: Option<&str>, limit: usize, control: &Control) -> Result<Vec<Passage>> {
-        ask::ask_project(self, question, name, limit, control)
+        self.ask_with(question, &AskFilter { name: name.map(str::to_owned), ..AskFilter::default() }, limit, control)
+    }
+
+    /// The same among the passages that a filter lets through. With an empty question, the latest of those.
+    pub fn ask_with(
+        &self,
+        question: &str,
+        filter: &AskFilter,
+        limit: usize,
+        control: &Control,
+    ) -> Result<Vec<Passage>> {
+        ask::ask_project(self, question, filter, limit, control)
     }
 }

@@ -7,19 +7,20 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::capture::{CaptureWriter, Launch, Thread, Tracked, choose, revision};
-use super::log::{self, Current};
-use super::save::{SaveOptions, SaveReport};
+use super::briefing::{self, Current};
+use super::capture::tasks::Tasks;
+use super::capture::{CaptureWriter, Launch, Moment};
+use super::save::{self, SaveOptions, SaveReport};
 use super::shell;
 use crate::agents::{Agent, PROFILES};
-use crate::handoffs::{Inheritance, ReadinessLevel, TaskStatus};
+use crate::handoffs::TaskStatus;
 use crate::workspace::Project;
 use crate::{At, Control, Error, Finding, Findings, Reason, Result};
 
 /// Options of [`Project::switch`].
 #[derive(Clone, Debug, Default)]
 pub struct SwitchOptions {
-    /// Which session to save first, and to which thread.
+    /// Which session to save first, and which task to go on with.
     pub save: SaveOptions,
     /// More arguments for the agent.
     pub arguments: Vec<String>,
@@ -33,19 +34,24 @@ pub struct SwitchOptions {
 pub struct SwitchReport {
     /// The next agent.
     pub agent: Agent,
-    /// The thread.
+    /// The task's id.
+    pub task: String,
+    /// Its thread.
     pub thread: String,
     /// Whether the last session had something new.
     pub saved: bool,
-    /// The thread's state.
+    /// The task's state.
     #[serde(flatten)]
     pub current: Current,
     /// The id that the new session will have, unless the agent chooses its own.
     pub session_id: Option<String>,
     /// The command for a POSIX shell. `None` if the task is complete, so that nothing is to be started.
     pub command: Option<String>,
-    /// The same as a program and its arguments, to run in the project's folder.
+    /// The same as a program and its arguments, to run in `folder`.
     pub argv: Vec<String>,
+    /// The project's folder in the task's worktree.
+    #[serde(serialize_with = "crate::io::files::serialize_path")]
+    pub folder: PathBuf,
     /// Damaged revisions that were passed over.
     pub warnings: Findings,
 }
@@ -67,35 +73,47 @@ pub(super) fn switch<'a>(
     control: &Control,
 ) -> Result<Switch<'a>> {
     let name = agent.program().ok_or_else(|| Error::usage("an export is no agent that can be started"))?;
-    let named = Thread::named(options.save.name.as_deref())?;
     let writer = CaptureWriter::open(project, control)?;
-    let transcript = choose::session(&writer, &options.save, named.as_ref())?;
-    // Going back to a thread must not pull the session of another into it.
+    writer.catch_up()?;
+    let saved = save::save_session(&writer, &options.save, true)?;
+    let mut tasks = Tasks::read(project, control)?;
     let is_chosen = options.save.session.is_some() || options.save.source.is_some();
-    let owner = transcript.as_ref().map(|found| Tracked::read(project, &found.session.id)).transpose()?.flatten();
-    let kept = named.as_ref().map(|thread| revision::numbers(project, thread)).transpose()?;
-    let resumes = kept.is_some_and(|kept| !kept.is_empty());
-    let into = if resumes && !is_chosen { owner.map(|owner| owner.thread) } else { named.clone() };
-    let saved = transcript.map(|found| writer.capture(&found, into)).transpose()?.flatten();
-    let thread = named.or(Thread::named(saved.as_ref().map(|saved| saved.thread.as_str()))?).unwrap_or_default();
+    let own = saved
+        .as_ref()
+        .filter(|saved| options.save.means(&saved.session_id))
+        .and_then(|saved| tasks.get(saved.task.as_ref()?));
+    let mut task = match own.filter(|task| options.save.name.is_none() && (task.open || is_chosen)) {
+        Some(own) => own.clone(),
+        None => tasks.named(project, options.save.name.as_deref(), control)?.clone(),
+    };
+    if !options.save.claims.is_empty() {
+        task.revision = save::state(&writer, Some(&task.id), &options.save.claims, None)?.revision;
+        tasks = Tasks::read(project, control)?;
+    }
 
     let mut warnings = Findings::default();
-    let own = saved.as_ref().filter(|saved| is_chosen && saved.thread == thread.as_str());
-    let head = match own.map(|saved| revision::read(project, &thread, saved.revision, control)).transpose()? {
-        Some(Ok(revision)) => revision,
-        _ => revision::require_head(project, &thread, &mut warnings, control)?,
-    };
-    let inherited = Inheritance::of(head.number, &head.contract);
-    let current = log::current(project, head, control);
-    if current.contract.readiness.level == ReadinessLevel::NotReady {
-        let message = format!("revision {} states no objective, so there is nothing to go on with", current.revision);
-        return Err(Error::refuse(Reason::NothingSaved, &project.root, message));
-    }
+    let head = task.require_head(project, &mut warnings, control)?;
+    let (inherited, thread) = (head.inheritance(), head.thread.clone());
+    let worktree = task.checkout.as_deref().map(Path::new).filter(|folder| folder.exists());
+    let checkout = worktree.and_then(|folder| project.checkout_of(folder)).unwrap_or_else(|| project.clone());
+    // The user is leaving that session.
+    let left = Vec::from_iter(saved.as_ref().map(|saved| saved.session_id.clone()));
+    let current = briefing::current(&checkout, head, &tasks, &left, control);
     let is_complete = current.contract.status == TaskStatus::Completed;
-    let saved = saved.is_some_and(|saved| saved.saved);
+    let (saved, folder) = (saved.is_some_and(|saved| saved.saved), checkout.root);
     let (session_id, command, argv) = Default::default();
-    let report =
-        SwitchReport { agent, thread: thread.to_string(), saved, current, session_id, command, argv, warnings };
+    let report = SwitchReport {
+        agent,
+        task: task.id,
+        thread: thread.to_string(),
+        saved,
+        current,
+        session_id,
+        command,
+        argv,
+        folder,
+        warnings,
+    };
     let mut switch = Switch { report, project, program: shell::find_program(name), launch: None };
     if is_complete {
         return Ok(switch);
@@ -109,19 +127,19 @@ pub(super) fn switch<'a>(
     let file = launch.record(&writer, &switch.report.current.brief)?;
     let held = File::open(&file).and_then(|held| held.lock().map(|()| held)).at(&file)?;
 
-    switch.report.set_command(name, &options.arguments, &launch, &project.root, &file);
+    switch.report.set_command(name, &options.arguments, &launch, &file);
     switch.launch = Some((launch, held));
     Ok(switch)
 }
 
 impl SwitchReport {
-    fn set_command(&mut self, program: &str, arguments: &[String], launch: &Launch, root: &Path, brief: &Path) {
+    fn set_command(&mut self, program: &str, arguments: &[String], launch: &Launch, brief: &Path) {
         self.session_id = launch.session_id_flag().map(|_| launch.id.clone());
         let binding = launch.session_id_flag().into_iter().flat_map(|flag| [flag, &launch.id]);
         let words = [program].into_iter().chain(arguments.iter().map(String::as_str)).chain(binding).chain(["--"]);
         self.argv = words.map(str::to_owned).collect();
-        self.argv.push(launch.prompt(brief));
-        let root = shell::quote(&root.to_string_lossy());
+        self.argv.push(launch.prompt(brief, &self.folder));
+        let root = shell::quote(&self.folder.to_string_lossy());
         let quoted = Vec::from_iter(self.argv.iter().map(|word| shell::quote(word))).join(" ");
         self.command = Some(format!("cd {root} && {quoted}"));
     }
@@ -131,7 +149,7 @@ impl Switch<'_> {
     /// The agent's command. `None` if the task is complete, or the agent is not installed.
     pub fn command(&self) -> Option<Command> {
         let mut command = Command::new(self.program.as_ref()?);
-        command.args(self.report.argv.get(1..)?).current_dir(&self.project.root);
+        command.args(self.report.argv.get(1..)?).current_dir(&self.report.folder);
         // They name the session that this command runs in, which is not the new one.
         for profile in PROFILES {
             command.env_remove(profile.session_variable);
@@ -143,7 +161,8 @@ impl Switch<'_> {
     pub fn finish(self, control: &Control) -> Result<Option<SaveReport>> {
         let Some((launch, _held)) = self.launch else { return Ok(None) };
         let writer = CaptureWriter::open(self.project, control)?;
-        let saved = launch.session(self.project)?.map(|found| writer.capture(&found, None)).transpose()?;
+        let saved =
+            launch.session(self.project)?.map(|found| writer.capture(&found, None, Moment::Live)).transpose()?;
         launch.end(&writer)?;
         Ok(saved.flatten())
     }

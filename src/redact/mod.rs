@@ -3,6 +3,7 @@
 mod calls;
 mod cards;
 mod columns;
+pub(crate) mod forgotten;
 pub(crate) mod format_scan;
 mod named;
 pub(crate) mod occurrences;
@@ -92,12 +93,16 @@ pub(crate) fn within(text: &str, bytes: usize) -> String {
 
 /// Redacts every string of a value, keys included, and cuts each to `bytes`.
 pub(crate) fn strings(value: &mut Value, bytes: usize) {
+    map_strings(value, &|text| within(text, bytes));
+}
+
+fn map_strings(value: &mut Value, change: &dyn Fn(&str) -> String) {
     match value {
-        Value::String(text) => *text = within(text, bytes),
-        Value::Array(items) => items.iter_mut().for_each(|item| strings(item, bytes)),
+        Value::String(text) => *text = change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| map_strings(item, change)),
         Value::Object(members) => {
-            members.values_mut().for_each(|member| strings(member, bytes));
-            *members = std::mem::take(members).into_iter().map(|(key, member)| (within(&key, bytes), member)).collect();
+            members.values_mut().for_each(|member| map_strings(member, change));
+            *members = std::mem::take(members).into_iter().map(|(key, member)| (change(&key), member)).collect();
         }
         _ => {}
     }

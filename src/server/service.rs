@@ -181,6 +181,7 @@ impl Service {
             kinds: request.kind,
             limit: Some(top_k),
             max_chars: request.max_chars.map(|budget| budget.try_into().unwrap_or(0)),
+            ..Selection::default()
         };
         let hits = self.with_current_store(|db| {
             let search_once = || crate::search::find::search(db, &request.query, &selection, &self.control);

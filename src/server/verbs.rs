@@ -17,6 +17,9 @@ use super::{McpServer, NoArguments, Service};
 use crate::format::typed::{Actor, Link};
 use crate::records::MemoryAction;
 
+/// The tool that has to know which session calls it.
+pub(super) const SAVE_TOOL: &str = "save_progress";
+
 pub(super) static VERBS: LazyLock<Verbs> = LazyLock::new(|| {
     let mut verbs = Verbs::default();
     verbs.memories();
@@ -107,8 +110,12 @@ impl Verbs {
     fn projects(&mut self) {
         self.tool("ask", Reads, "Answer a question with short passages from the project's decisions, memories and earlier sessions.",
             McpServer::ask);
-        self.tool("resume_brief", Reads, "Get the brief of the project's last saved session: its goal, what is done, and the next step.",
+        self.tool("resume_brief", Reads, "Get a task's brief: its goal, what is done, and the next step. If several tasks may be meant, the error lists them.",
             McpServer::brief);
+        self.tool("show_source", Reads, "Open a source that a brief or an answer cites, such as L42, with the turns around it.",
+            McpServer::show);
+        self.tool(SAVE_TOOL, Adds, "Before you stop with work left, state the task's goal, your findings and the next step for the next session. They are marked as claims.",
+            McpServer::save);
     }
 
     fn records(&mut self) {

@@ -12,8 +12,7 @@ use crate::{Error, Reason, Result, workspace};
 pub(crate) fn confinement(db: &Path, allow_paths: &[PathBuf]) -> Result<Confinement> {
     let db = publish::resolve(db)?;
     let folder = folder_of(&db);
-    let private =
-        workspace::PRIVATE.iter().filter(|_| folder.ends_with(workspace::LOCAL)).map(|name| folder.join(name));
+    let private = workspace::private_paths(folder);
     Ok(Confinement::new(folder, allow_paths)?.without(super::own_files(&db).into_iter().chain(private)))
 }
 

@@ -36,6 +36,15 @@ pub struct Selection {
     /// Only these kinds, or all if there is none: `fact`, `file`, or the kind of a typed record.
     #[cfg_attr(feature = "cli", arg(long = "kind", value_name = "KIND"))]
     pub kinds: Vec<String>,
+    /// Only memories that were created at this time or later, in seconds since 1970.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub since: Option<i64>,
+    /// Only those that were created before this time.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub before: Option<i64>,
+    /// Only memories whose metadata has, under each of these keys, one of the texts or a list with one.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub metadata: Vec<(String, Vec<String>)>,
     /// At most this many, or all.
     #[cfg_attr(feature = "cli", arg(skip))]
     pub limit: Option<u64>,
@@ -148,6 +157,16 @@ impl Store {
         for tag in &selection.tags {
             conditions.push(format!("? IN (SELECT value FROM json_each(iif(json_valid({tags}), {tags}, '[]')))"));
             params.push(tag.clone().into());
+        }
+        for (comparison, time) in [(">=", selection.since), ("<", selection.before)] {
+            conditions.extend(time.map(|_| format!("{SECONDS}({}) {comparison} ?", self.shape.sql(Field::CreatedAt))));
+            params.extend(time.map(Sql::from));
+        }
+        let metadata = self.shape.sql(Field::Metadata);
+        for (key, wanted) in &selection.metadata {
+            let values = format!("json_each(iif(json_valid({metadata}), {metadata}, '{{}}'), '$.' || json_quote(?))");
+            conditions.push(format!("EXISTS (SELECT 1 FROM {values} WHERE value IN (SELECT value FROM json_each(?)))"));
+            params.extend([key.clone().into(), serde_json::json!(wanted).to_string().into()]);
         }
         (conditions.join(" AND "), params)
     }

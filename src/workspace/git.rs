@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::repository::{self, Worktree};
 use crate::agents::Session;
 use crate::format::container::names;
 use crate::io::Digest;
@@ -19,6 +20,7 @@ use crate::redact::{private, redact};
 use crate::{Control, Result, platform, redact};
 
 const MOST_FILES: usize = 200;
+const MOST_SUBMODULES: usize = 20;
 const FINGERPRINTED_BYTES: u64 = 1 << 20;
 
 /// A filter of our own, whose presence shows that git takes settings from the environment.
@@ -42,7 +44,7 @@ pub struct GitState {
     /// The paths that differed from `head`, relative to the repository.
     pub changed_files: Vec<String>,
     /// The files that matter, relative to the repository, each with a digest of its redacted text.
-    /// It is null for a file that is absent.
+    /// It is null for a file that is absent. A submodule's name ends in a slash.
     pub fingerprints: BTreeMap<String, Option<String>>,
     /// How the repository differs now. Null in a package, and when it is read outside the repository.
     pub drift: Option<Drift>,
@@ -146,7 +148,10 @@ impl Repository {
     }
 
     fn branch(&self) -> Option<String> {
-        self.line(&["symbolic-ref", "--quiet", "--short", "HEAD"])
+        match Worktree::at(&self.root).and_then(|worktree| worktree.branch()) {
+            Some(branch) => branch.as_deref().map(clean),
+            None => self.line(&["symbolic-ref", "--quiet", "--short", "HEAD"]),
+        }
     }
 
     fn has_commit(&self, commit: &str) -> bool {
@@ -173,6 +178,9 @@ impl Repository {
     /// Taken after redaction, so that it cannot be used to test guesses at a secret.
     fn fingerprint(&self, name: &str) -> Option<String> {
         self.control.check().ok()?;
+        if let Some(submodule) = name.strip_suffix('/') {
+            return self.submodule_fingerprint(submodule);
+        }
         let (file, mut bytes) = (names::open_listed(&self.root, name).ok()?, Vec::new());
         let beyond = file.metadata().ok()?.len().saturating_sub(FINGERPRINTED_BYTES);
         file.take(FINGERPRINTED_BYTES).read_to_end(&mut bytes).ok()?;
@@ -180,6 +188,17 @@ impl Repository {
         // A private passage may be most of a file, so its length counts.
         let hidden = private::passages(&text).iter().map(|passage| passage.len() as u64).sum::<u64>();
         Some(Digest::of_joined(&[&redact(&text), &(beyond + hidden).to_string()]).short(16))
+    }
+
+    /// Its commit and its changed files. It is opened as a repository of its own, so that its filters are off too.
+    fn submodule_fingerprint(&self, path: &str) -> Option<String> {
+        let folder = self.root.join(path);
+        let is_checked_out =
+            names::is_confined(path) && platform::real_path(&folder).ok()? == folder && folder.join(".git").exists();
+        let mut inner = is_checked_out.then(|| Self::open(&folder, &self.control))??;
+        let changed = inner.changed_files().unwrap_or_default();
+        let files = changed.iter().map(|file| (file, (!file.ends_with('/')).then(|| inner.fingerprint(file))));
+        Some(Digest::of(serde_json::json!((inner.head(), Vec::from_iter(files))).to_string()).short(16))
     }
 }
 
@@ -191,8 +210,18 @@ fn clean(text: &str) -> String {
     redact::within(text, 600)
 }
 
+/// What the transcript says of the session's repository. `project` stands in for the folder that it names.
+pub(crate) fn as_told(session: &Session, project: Option<&Path>) -> GitState {
+    let named = session.project.as_deref().map(Path::new).filter(|folder| folder.is_absolute());
+    GitState {
+        head: session.head.clone().filter(|head| is_commit(head)),
+        branch: session.branch.as_deref().filter(|branch| *branch != "HEAD").map(clean),
+        project: project.or(named).map(|folder| clean(&folder.to_string_lossy())),
+        ..GitState::default()
+    }
+}
+
 /// The state of the session's repository if it is on this machine and answers in time, else what the transcript says.
-/// `project` stands in for the folder that the transcript names.
 pub(crate) fn record(
     session: &Session,
     project: Option<&Path>,
@@ -201,12 +230,7 @@ pub(crate) fn record(
     control: &Control,
 ) -> GitState {
     let named = session.project.as_deref().map(Path::new).filter(|folder| folder.is_absolute());
-    let mut state = GitState {
-        head: session.head.clone().filter(|head| is_commit(head)),
-        branch: session.branch.as_deref().filter(|branch| *branch != "HEAD").map(clean),
-        project: project.or(named).map(|folder| clean(&folder.to_string_lossy())),
-        ..GitState::default()
-    };
+    let mut state = as_told(session, project);
     let (control, unobserved) = (&control.half(), state.clone());
     let Some(mut repository) = project.or(named).and_then(|folder| Repository::open(folder, control)) else {
         return state;
@@ -219,9 +243,21 @@ pub(crate) fn record(
     let inside = files_edited.iter().filter(|file| Path::new(file).is_relative() && !file.starts_with("../"));
     let edited = inside.map(|file| format!("{}{file}", state.prefix));
     let changed = state.changed_files.iter().filter(|file| !file.ends_with('/')).cloned();
-    state.fingerprints =
-        edited.chain(changed).take(MOST_FILES).map(|file| (file.clone(), repository.fingerprint(&file))).collect();
+    let submodules =
+        repository::submodules(&repository.root).into_iter().take(MOST_SUBMODULES).map(|path| clean(&path) + "/");
+    let watched = submodules.chain(edited).chain(changed).take(MOST_FILES);
+    state.fingerprints = watched.map(|file| (file.clone(), repository.fingerprint(&file))).collect();
     if control.check().is_ok() { state } else { unobserved }
+}
+
+/// The branch that a checkout has. Git is only run if its files do not tell.
+pub(crate) fn branch(worktree: &Worktree, control: &Control) -> Option<String> {
+    worktree.branch().unwrap_or_else(|| Repository::open(&worktree.top, &control.half())?.branch())
+}
+
+/// Whether git will not work in a folder that lies in a repository, as when another user owns it.
+pub(crate) fn refuses(folder: &Path, control: &Control) -> bool {
+    Repository::open(folder, control).is_none()
 }
 
 /// Whether git tracks anything in a project's private folder.

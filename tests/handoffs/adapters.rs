@@ -54,9 +54,9 @@ fn a_rewound_branch_is_left_out_and_parallel_results_are_not() {
 
 #[test]
 fn a_cycle_or_a_missing_parent_falls_back_to_file_order() {
-    let mut session = Claude::asked("Write the parser").says("Done.").user("Now write the printer").says("Done.");
+    let mut session = Claude::asked("Write the parser").says("Done.").user("Document the build steps").says("Done.");
     (session.lines[0]["parentUuid"], session.lines[2]["parentUuid"]) = (json!("u3"), json!("gone"));
-    assert_eq!(session.contract()["goal"], "Now write the printer");
+    assert_eq!(session.contract()["goal"], "Document the build steps");
 }
 
 #[test]

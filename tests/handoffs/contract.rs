@@ -220,8 +220,14 @@ fn the_contract_covers_only_the_latest_objective() {
         (&json!("Write a changelog for version 2"), &json!(["CHANGES.md"]))
     );
     assert_eq!(contract["checks"], json!([]));
-    assert_eq!(each(&contract["risks"], "text"), ["An earlier objective left this check failing: pytest"]);
-    assert_eq!(each(&contract["decisions"], "text"), ["Shall I commit? — yes"]);
+    assert_eq!(
+        each(&contract["risks"], "text"),
+        [
+            "An earlier request was left unfinished: Fix the cart total",
+            "An earlier objective left this check failing: pytest"
+        ]
+    );
+    assert_eq!(contract["decisions"], json!([]));
 }
 
 #[test]

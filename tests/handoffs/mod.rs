@@ -1,6 +1,7 @@
 //! `handoff` and `sessions`, through the binary.
 
 mod adapters;
+mod brief;
 mod contract;
 mod discovery;
 #[cfg(unix)]

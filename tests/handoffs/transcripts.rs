@@ -9,7 +9,7 @@ use crate::support::{Sandbox, with};
 pub struct Claude {
     pub lines: Vec<Value>,
     pub parent: Value,
-    project: String,
+    pub project: String,
 }
 
 impl Claude {

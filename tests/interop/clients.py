@@ -16,8 +16,13 @@ class ClientTest(PeerTest):
         self.project, self.home = self.folder / "shop", self.folder / "home"
         for folder in (self.project, self.home / ".codex", self.home / ".claude", self.folder / "bin"):
             folder.mkdir(parents=True)
-        self.assertEqual(self.attempt("git", "init", "-q", "shop", PATH=os.environ["PATH"]).returncode, 0)
+        self.git("init", "-q")
         self.hotmem("init", "--consent", "I agree")
+
+    def git(self, *arguments: str) -> None:
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        result = self.attempt("git", "-C", self.project, *author, *arguments, PATH=os.environ["PATH"])
+        self.assertEqual(result.returncode, 0, result.stderr)
 
     def hotmem(self, *arguments: str) -> Any:
         # Only our wrappers and git can be found, never an installed client.
@@ -44,3 +49,16 @@ class ClientTest(PeerTest):
         """What reached the model in the last session."""
         lines = (self.home / "requests.jsonl").read_text().splitlines()
         return [json.dumps(json.loads(line), ensure_ascii=False) for line in lines]
+
+    def briefs(self) -> list[str]:
+        """The briefs in the last request that had any."""
+        found = [request.split("# Resume brief — ")[1:] for request in self.requests()]
+        texts = [text.split("End of the resume brief.")[0] for text in next(filter(None, reversed(found)), [])]
+        # The prompt of a switch is framed as a brief, and only names the file.
+        return [text for text in texts if "## Goal" in text]
+
+    def write(self, client: str, name: str, text: str) -> dict[str, Any]:
+        if client == "claude":
+            return {"calls": [{"name": "Write", "input": {"file_path": str(self.project / name), "content": text}}]}
+        patch = f"*** Begin Patch\n*** Add File: {name}\n+{text}\n*** End Patch"
+        return {"calls": [{"name": "apply_patch", "input": patch}]}

@@ -16,19 +16,6 @@ class RealClients(ClientTest):
         (self.project / "test_shop.py").write_text(TEST)
         (self.project / ".gitignore").write_text("__pycache__\n")
 
-    def briefs(self) -> list[str]:
-        """The briefs in the last request that had any."""
-        found = [request.split("# Resume brief — ")[1:] for request in self.requests()]
-        texts = [text.split("End of the resume brief.")[0] for text in next(filter(None, reversed(found)), [])]
-        # The prompt of a switch is framed as a brief, and only names the file.
-        return [text for text in texts if "## Goal" in text]
-
-    def write(self, client: str, name: str, text: str) -> dict[str, Any]:
-        if client == "claude":
-            return {"calls": [{"name": "Write", "input": {"file_path": str(self.project / name), "content": text}}]}
-        patch = f"*** Begin Patch\n*** Add File: {name}\n+{text}\n*** End Patch"
-        return {"calls": [{"name": "apply_patch", "input": patch}]}
-
     def half(self, client: str) -> list[dict[str, Any]]:
         edit = self.write(client, "shop.py", "from rates import discount")
         return [edit, {"shell": CHECK}, {"text": "We decided to keep the rates in their own module."}]
@@ -92,7 +79,7 @@ class RealClients(ClientTest):
         self.session(first, GOAL, self.half(first))
         # The runner takes the prompt first, and the client's options after it.
         # Without hooks, Codex has to read the file that the prompt names.
-        reading = [{"shell": "cat .hotmem/local/captured/launches/*.md"}] if second == "codex" and not hooks else []
+        reading = [{"shell": "cat .git/hotmem/captured/launches/*.md"}] if second == "codex" and not hooks else []
         runner = shlex.join(self.runner(second, reading + self.rest(second)))
         wrapper = self.folder / "bin" / second
         wrapper.write_text(f'#!/bin/bash\nexec {runner} "${{@: -1}}" "${{@:1:$#-2}}"\n')

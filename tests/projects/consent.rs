@@ -81,22 +81,6 @@ fn a_moved_project_keeps_its_consent_and_its_memory() {
 }
 
 #[test]
-#[ignore = "needs git"]
-fn a_worktree_is_a_project_of_its_own() {
-    let shop = Shop::new();
-    for command in ["init -q", "commit -q --allow-empty -m first", "worktree add -q inner"] {
-        shop.git(command);
-    }
-    let run = shop.run_in("inner", "save");
-    assert!(run.code == Some(1) && run.stderr.contains("each worktree has its own"), "{run:?}");
-    let session = crate::handoffs::transcripts::Claude::at(&format!("{}/inner", shop.root())).user(GOAL);
-    shop.write_lines(&shop.claude_file("s1").replace("/s1.", "-inner/s1."), &session.lines);
-    shop.refuses("save", "nothing_saved");
-    assert_eq!(shop.run_in("inner", "init --consent yes").code, Some(0));
-    assert_eq!(shop.run_in("inner", "save --json").json()["goal"], GOAL);
-}
-
-#[test]
 fn consent_can_be_withdrawn_and_the_captures_deleted() {
     let shop = Shop::new();
     shop.claude("s1", &shop.half_done());

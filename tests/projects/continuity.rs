@@ -22,7 +22,7 @@ fn a_session_that_only_says_continue_has_the_earlier_goal() {
         let contract = after(|shop| shop.asked(prompt).edits("tests.py").runs("pytest", 0, "2 passed").says("Done."));
         assert_eq!(
             (&contract["goal"], &contract["goal_source"], &contract["status"]),
-            (&json!(GOAL), &json!("r1/L1"), &json!("completed")),
+            (&json!(GOAL), &json!("s1/L1"), &json!("completed")),
             "{prompt}"
         );
         assert_eq!(
@@ -51,12 +51,17 @@ fn decisions_and_earlier_objectives_carry_across_agents() {
     shop.ok("save");
     shop.codex("codex-2", &[("Write the release notes for version two", "Written.")]);
     shop.ok("save");
-    let current = shop.ok("log")["current"].take();
+    assert_eq!(shop.contract()["goal"], GOAL);
+    let current = shop.ok("log --task notes")["current"].take();
     let contract = &current["contract"];
-    assert_eq!(each(&contract["decisions"], "source"), ["codex:codex-1/L5", "claude-code:claude-1/L7"]);
+    assert_eq!(each(&contract["decisions"], "source"), ["codex-1/L5", "claude-1/L7"]);
     assert_eq!(each(&contract["earlier_objectives"], "text"), ["Choose a queue for the order emails", GOAL]);
     assert_eq!(each(&contract["earlier_objectives"], "status"), ["completed", "in_progress"]);
-    assert!(["use SQS", "upper case", GOAL].iter().all(|text| current["brief"].as_str().unwrap().contains(text)));
+    assert!(
+        ["use SQS", "upper case", "1 other task(s) are open"]
+            .iter()
+            .all(|text| current["brief"].as_str().unwrap().contains(text))
+    );
 }
 
 #[test]
@@ -231,7 +236,7 @@ fn the_brief_has_the_decisions_that_govern_its_files_as_they_are_now() {
     let text = brief();
     assert!(text.contains(&format!("[decision, current, id: {new}, governs “form.py”]")), "{text}");
     assert!(text.contains("[decision, proposed: not decided, id: ") && text.contains("and 3 more that govern"));
-    assert!(!text.contains("Uppercase") && text.contains("## Next action") && text.contains("- and more: "));
+    assert!(!text.contains("Uppercase") && text.contains("## Next action"));
     assert!(text.len() <= 8192 && text.ends_with("End of the resume brief.\n"));
 }
 

@@ -65,18 +65,17 @@ fn a_brief_is_never_captured_as_new_work() {
     let shop = Shop::new();
     shop.claude("s0", &shop.half_done().says("We decided to keep codes in upper case."));
     shop.hook("Stop", "s0");
-    let mut sizes = Vec::new();
     for id in ["s1", "s2", "s3"] {
         let brief = shop.hook("SessionStart", id).unwrap();
         let injected =
             json!({"type": "attachment", "attachment": {"type": "hook_additional_context", "content": [brief]}});
         shop.claude(id, &Claude::at(&shop.root()).line(injected).user(&format!("{brief}\ncontinue")).says("Looking."));
         shop.hook("Stop", id);
-        sizes.push(shop.run("log --brief").stdout.len());
     }
     let log = shop.ok("log");
     assert_eq!((super::each(&log["objectives"], "text"), log["decisions"].as_array().unwrap().len()), (vec![GOAL], 1));
-    assert_eq!((sizes[1], shop.ok("ask untrusted")), (sizes[2], json!([])));
+    assert_eq!(shop.ok("ask untrusted"), json!([]));
+    assert_eq!(shop.run("log --brief").stdout.matches("## Goal").count(), 1);
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod asking;
 mod consent;
 mod continuity;
+mod forgetting;
+mod history;
 mod hooks;
 mod mishaps;
 mod saving;
@@ -10,8 +12,10 @@ mod setup;
 mod shop;
 mod skipped_hooks;
 mod switching;
+mod tasks;
 mod tools;
 mod upgrade;
+mod worktrees;
 
 use serde_json::Value;
 

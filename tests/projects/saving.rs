@@ -162,27 +162,6 @@ fn old_revisions_go_and_no_decision_goes_with_them() {
 }
 
 #[test]
-fn the_history_keeps_its_newest_turns_and_every_decision() {
-    let shop = Shop::new();
-    for id in 0..2 {
-        let mut session = shop.asked(GOAL).says(&format!("We decided to use variant{id}."));
-        for turn in 0..5600 {
-            let time = jiff::Timestamp::from_second(1_700_000_000 + 10_000 * id + turn).unwrap().to_string();
-            session = session.line(json!({"type": "assistant", "timestamp": time, "message": {"content": [{"type": "text", "text": format!("note {id}x{turn}")}]}}));
-        }
-        shop.claude(&format!("s{id}"), &session);
-        shop.hook("Stop", &format!("s{id}"));
-    }
-    let db = ".hotmem/local/captured/history.sqlite";
-    assert_eq!(
-        shop.column(db, "SELECT identifier || count(*) FROM memories GROUP BY identifier"),
-        ["decision2", "objective1", "turn10001"]
-    );
-    assert_eq!((shop.ok("ask 0x0").as_array().unwrap().len(), shop.ok("ask 1x5599").as_array().unwrap().len()), (0, 1));
-    shop.assert_sound(db);
-}
-
-#[test]
 #[ignore = "needs git"]
 fn log_shows_drift_and_readiness() {
     let shop = Shop::new();

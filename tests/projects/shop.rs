@@ -77,6 +77,22 @@ impl Shop {
         self.asked(GOAL).edits("form.py").runs("pytest", 1, "1 failed").says("I added the field.")
     }
 
+    /// Writes a session, and saves it as the end of a turn does.
+    pub fn stops(&self, id: &str, session: &Claude) {
+        self.claude(id, session);
+        self.hook("Stop", id);
+    }
+
+    /// Checks a branch out, in a repository that only has a `HEAD`.
+    pub fn on_branch(&self, name: &str) {
+        self.write(".git/HEAD", format!("ref: refs/heads/{name}\n"));
+    }
+
+    /// The goals of the open tasks.
+    pub fn open_tasks(&self) -> Vec<String> {
+        super::each(&self.ok("log")["tasks"], "goal").into_iter().map(String::from).collect()
+    }
+
     pub fn claude_file(&self, id: &str) -> String {
         let key: String = self.root().chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
         format!("../home/.claude/projects/{key}/{id}.jsonl")
@@ -144,9 +160,9 @@ impl Shop {
         self.ok("log")["revisions"].as_array().unwrap().len()
     }
 
-    /// Whether any file under `.hotmem` holds this text.
+    /// Whether any file of the project holds this text.
     pub fn holds(&self, text: &str) -> bool {
-        let files = self.files().into_keys().filter(|path| path.starts_with("work/.hotmem"));
+        let files = self.files().into_keys().filter(|path| path.starts_with("work"));
         files
             .filter_map(|path| std::fs::read(self.path("..").join(path)).ok())
             .any(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some())

@@ -38,7 +38,7 @@ impl Mcp {
     }
 
     #[track_caller]
-    fn call(&mut self, tool: &str, arguments: Value, fails: bool) -> Value {
+    pub fn call(&mut self, tool: &str, arguments: Value, fails: bool) -> Value {
         let result = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
         assert_eq!(result["isError"], fails, "{tool}: {result}");
         serde_json::from_str(result["content"][0]["text"].as_str().unwrap()).unwrap()

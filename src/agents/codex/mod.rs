@@ -31,6 +31,7 @@ pub(super) const PROFILE: Profile = Profile {
     session_variable: "CODEX_THREAD_ID",
     other_variables: &["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
     find: |home, _| rollouts(home, DEEPEST),
+    find_subagents: rollouts_beside,
     session_files: &[],
     layouts: &[Layout {
         recognises,
@@ -44,13 +45,14 @@ pub(super) const PROFILE: Profile = Profile {
         (Tool::Plan, "update_plan"),
         (Tool::Ask, "request_user_input"),
         (Tool::Poll, "write_stdin wait"),
+        (Tool::Subagent, "spawn_agent"),
     ],
     injected: Injected {
         tags: "environment_context user_instructions INSTRUCTIONS skill turn_aborted user_shell_command hook_prompt \
             subagent_notification user_action recommended_plugins goal_context codex_internal_context image",
         openings: &["# AGENTS.md instructions", "<permissions instructions>"],
         summary_opening: Some("Another language model started to solve this problem"),
-        request_heading: Some("## My request for Codex:"),
+        request_headings: &["## My request for Codex:", "## My request:"],
     },
     hooks: Some(Hooks {
         file: "hooks.json",
@@ -71,13 +73,19 @@ fn rollouts(home: &Path, depth: usize) -> Vec<PathBuf> {
     SESSION_FOLDERS.iter().flat_map(|name| walk(&home.join(name), depth)).collect()
 }
 
+/// The other rollouts in the same tree.
+fn rollouts_beside(rollout: &Path) -> Vec<PathBuf> {
+    let own = std::path::absolute(rollout).unwrap_or_else(|_| rollout.to_owned());
+    let tree = own.ancestors().take(5).find(|folder| SESSION_FOLDERS.iter().any(|name| folder.ends_with(name)));
+    let mut files = tree.map_or_else(|| walk(folder_of(&own), 0), |tree| rollouts(folder_of(tree), 3));
+    files.retain(|file| *file != own);
+    files
+}
+
 /// The files that may hold a thread, in the same tree as its fork.
 fn find_thread(id: &str, fork: &Path) -> Vec<PathBuf> {
-    let fork = std::path::absolute(fork).unwrap_or_else(|_| fork.to_owned());
-    let tree = fork.ancestors().take(5).find(|folder| SESSION_FOLDERS.iter().any(|name| folder.ends_with(name)));
-    let mut files = tree.map_or_else(|| walk(folder_of(&fork), 0), |tree| rollouts(folder_of(tree), 3));
-    let endings = [format!("{id}.jsonl"), format!("{id}.jsonl.zst")];
-    files.retain(|file| *file != fork && endings.iter().any(|ending| file.to_string_lossy().ends_with(ending)));
+    let (mut files, endings) = (rollouts_beside(fork), [format!("{id}.jsonl"), format!("{id}.jsonl.zst")]);
+    files.retain(|file| endings.iter().any(|ending| file.to_string_lossy().ends_with(ending)));
     files
 }
 
@@ -99,6 +107,7 @@ fn read_header(Transcript { session, parent, .. }: &mut Transcript, record: &Nod
         session.client_version = header["cli_version"].owned();
         (session.head, session.branch) = (header["git"]["commit_hash"].owned(), header["git"]["branch"].owned());
         session.is_subagent = header["thread_source"].text() == "subagent" || header["source"]["subagent"].exists();
+        session.started_by = header["source"]["subagent"]["thread_spawn"]["parent_thread_id"].owned();
         let base = &header["history_base"];
         let bytes = base["end_byte_offset"].integer().and_then(|bytes| bytes.try_into().ok());
         *parent = base["thread_id"].owned().zip(bytes).map(|(id, bytes)| Parent { id, bytes, find: find_thread });
@@ -219,7 +228,10 @@ impl Codex {
                     self.held_reply = Some((out.reserve(), text.trim().to_owned(), self.closes(item)))
                 }
             }
-            ("message" | "additional_tools", _) => out.omit(Omission::Instructions),
+            ("message" | "additional_tools", _) => {
+                item["content"].items().iter().for_each(|part| injected::hook_context(part["text"].text(), out));
+                out.omit(Omission::Instructions)
+            }
             ("reasoning", _) => out.omit(Omission::Reasoning),
             ("function_call" | "custom_tool_call" | "local_shell_call", _) => {
                 self.release(out);

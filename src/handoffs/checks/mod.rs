@@ -12,13 +12,16 @@ use serde::{Deserialize, Serialize};
 
 use self::recognise::{Class, Recognised};
 use self::signal::{Signal, never_started, signal, was_aborted};
+pub(super) use self::signal::{failure_lines, reports_failure};
 use super::task::push_bounded;
 use crate::agents::{Ending, Place};
 use crate::handoffs::contract::{CheckOutcome, Evidence, Statement, Verification};
-use crate::redact;
 use crate::redact::pattern::head;
+use crate::{clock, redact};
 
 const MOST_RUNS: usize = 200;
+/// How many failed runs keep their output.
+const MOST_OUTPUTS: usize = 3;
 const PROSE_FILES: [&str; 8] = [".md", ".mdx", ".txt", ".rst", ".adoc", ".log", ".gitignore", "LICENSE"];
 
 /// One run of a command line that holds checks.
@@ -27,6 +30,9 @@ pub(crate) struct Run {
     id: String,
     pub(super) command: String,
     pub(super) source: String,
+    time: String,
+    /// What it printed, if it is one of the last that failed.
+    pub(super) output: String,
     recognised: Recognised,
     ending: Option<Ending>,
     signal: Signal,
@@ -160,19 +166,39 @@ impl Runs {
                 }
             }
             let (id, command, source) = (id.to_owned(), command.to_owned(), place.to_string());
-            let run = Run { id, command, source, recognised, edits: self.edits, turn: self.turn, ..Run::default() };
+            let (time, edits, turn) = (place.time.clone(), self.edits, self.turn);
+            let run = Run { id, command, source, time, recognised, edits, turn, ..Run::default() };
             push_bounded(&mut self.runs, run, MOST_RUNS);
         }
     }
 
-    pub(super) fn ran(&mut self, id: &str, output: &str, ending: Ending) {
+    /// An edit that no edit tool of the session made.
+    pub(super) fn edited_indirectly(&mut self, path: &str) {
+        self.has_edited = true;
+        self.edited(path);
+    }
+
+    pub(super) fn edit_count(&self) -> u64 {
+        self.edits.all
+    }
+
+    pub(super) fn last_time(&self) -> Option<jiff::Timestamp> {
+        clock::parse(&self.runs.back()?.time)
+    }
+
+    /// Returns the files that the command changed. An empty name stands for some that it does not show.
+    pub(super) fn ran(&mut self, id: &str, output: &str, ending: Ending) -> Vec<String> {
         self.runs.extend(self.earlier.extract_if(.., |run| run.id == id));
         let editing = self.editing.extract_if(.., |(known, _)| known == id).last();
         // If the line also ran a check, it is likely the check that failed.
-        if let Some((_, paths)) = editing.filter(|_| ending.is_success() || self.runs.iter().any(|run| run.id == id)) {
-            self.has_edited = true;
-            paths.iter().for_each(|path| self.edited(path));
-        }
+        let has_run = |_: &_| ending.is_success() || self.runs.iter().any(|run| run.id == id);
+        let paths = editing.filter(has_run).map(|(_, paths)| paths).unwrap_or_default();
+        paths.iter().for_each(|path| self.edited_indirectly(path));
+        self.read_output(id, output, ending);
+        paths
+    }
+
+    fn read_output(&mut self, id: &str, output: &str, ending: Ending) {
         let Some(run) = self.runs.iter_mut().rfind(|run| run.id == id) else { return };
         if run.ending.is_none() {
             run.edits = self.edits;
@@ -190,6 +216,11 @@ impl Runs {
             }
             run.is_cut |= (was_aborted(output) || lacks_a_pass(checks, output)) && run.signal == Signal::Passed
                 || most_lines.is_some_and(|most| output.lines().count() >= most);
+        }
+        if run.outcome() == CheckOutcome::Failed && !output.trim().is_empty() {
+            output.clone_into(&mut run.output);
+            let older = self.runs.iter_mut().rev().filter(|run| !run.output.is_empty()).skip(MOST_OUTPUTS);
+            older.chain(&mut self.earlier).for_each(|run| run.output = String::new());
         }
     }
 

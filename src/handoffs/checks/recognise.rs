@@ -79,13 +79,18 @@ fn add_line(line: &str, depth: usize, found: &mut Recognised) {
     let (mut has_check, mut is_piped_from_check, mut folder) = (false, false, None);
     // The checks that show neither status nor output, and whether the end of the output speaks for only a part.
     let (mut unseen, mut last_check, mut has_parts, mut in_loop, mut in_group) = (Vec::new(), 0, false, false, false);
-    let earlier_checks = found.checks.len();
+    let (earlier_checks, mut is_in_scratch) = (found.checks.len(), false);
     for (index, command) in commands.iter().enumerate() {
         let next = commands.get(index + 1).map_or("", |next| program(&next.words));
         let is_piped_on = command.operator == Operator::Pipe && !among(next, "tail head cat tee");
         in_loop |= has_keyword(command, "for while until") || program(&command.words) == "xargs";
         in_group |= has_keyword(command, "{") || command.depth > 0;
-        found.edited.extend(edited_files(command));
+        if let [cd, to] = &command.words[..]
+            && cd == "cd"
+        {
+            is_in_scratch = is_scratch(to) || to.starts_with('$') && line.contains("mktemp");
+        }
+        found.edited.extend(edited_files(command).into_iter().filter(|path| !is_in_scratch || path.starts_with('/')));
         if !has_check && program(&command.words) == "tee" {
             found.edited.extend(command.words[1..].iter().filter(|word| is_project_path(word)).cloned());
         }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::redact::pattern::{pattern, without_colour};
+use crate::redact;
+use crate::redact::pattern::{head, pattern, tail, without_colour};
 
 /// What output says of a run, weakest first. Passing tests often log errors, so a summary outweighs those.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,6 +63,35 @@ pub(super) fn signal(output: &str) -> Signal {
     );
     let strongest_first = [(failed, Signal::Failed), (passed, Signal::Passed), (errors, Signal::Errors)];
     strongest_first.into_iter().find(|(regex, _)| regex.is_match(&*text)).map_or(Signal::Nothing, |(_, signal)| signal)
+}
+
+/// Whether output says that something went wrong, whatever the exit status was.
+pub(crate) fn reports_failure(output: &str) -> bool {
+    matches!(signal(tail(output, 64 << 10)), Signal::Errors | Signal::Failed)
+}
+
+/// The few lines of a failed command's output that say what went wrong, redacted.
+pub(crate) fn failure_lines(output: &str) -> String {
+    const BYTES: usize = 420;
+    let output = redact::redact(output);
+    let explains =
+        pattern!(r"(?i)\b(?:expected|assert\w*|panicked|undefined|cannot|error|not used|timed out|timeout)\b");
+    let all = Vec::from_iter(tail(&output, 64 << 10).lines().map(str::trim).filter(|line| !line.is_empty()));
+    let is_telling = |line: &&str| matches!(signal(line), Signal::Errors | Signal::Failed) || explains.is_match(line);
+    let mut lines = Vec::<&str>::new();
+    for line in all.iter().copied().filter(|line| !line.starts_with("Exit code")).filter(is_telling) {
+        if !lines.contains(&line) && lines.len() < 200 {
+            lines.push(line);
+        }
+    }
+    if lines.is_empty() {
+        lines = all[all.len().saturating_sub(3)..].to_vec();
+    }
+    // A long line of a build log ends with its cause.
+    let short = |line: &str| {
+        if line.len() > 200 { format!("{} … {}", head(line, 80), tail(line, 110)) } else { line.to_owned() }
+    };
+    redact::within(&Vec::from_iter(lines.into_iter().map(short)).join("\n"), BYTES)
 }
 
 /// Whether a check did not get as far as checking anything: its program, an option or a path was wrong.

@@ -29,6 +29,11 @@ pub(super) const ADAPTER_VERSION: &str = "1";
 /// The source id of the last entry, which carries the contract.
 pub(super) const CONTRACT_ENTRY: &str = "hotmem:contract";
 
+/// What that entry says to a reader that knows no contracts.
+pub(super) fn contract_text(contract: &Contract) -> &str {
+    contract.next_action.as_deref().unwrap_or("Nothing to do: the work is completed.")
+}
+
 pub(super) const ENTRY_BYTES: usize = 65_536;
 pub(super) const RESULT_BYTES: usize = 16_384;
 const FACT_BYTES: usize = 4 << 20;
@@ -53,30 +58,30 @@ pub(super) struct SessionOrigin {
 
 /// An event on its way into a package, not yet redacted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Pending {
-    pub(super) place: Place,
-    pub(super) seq: u64,
-    pub(super) kind: Cow<'static, str>,
-    pub(super) role: Option<Cow<'static, str>>,
-    pub(super) text: String,
+pub(crate) struct Pending {
+    pub(crate) place: Place,
+    pub(crate) seq: u64,
+    pub(crate) kind: Cow<'static, str>,
+    pub(crate) role: Option<Cow<'static, str>>,
+    pub(crate) text: String,
     /// The tool and how it ended, or a file's path.
-    pub(super) detail: String,
+    pub(crate) detail: String,
     /// The kinds of the secrets that were taken out when it was stored in a bookmark.
-    pub(super) removed: Vec<String>,
+    pub(crate) removed: Vec<String>,
     #[serde(skip)]
-    pub(super) memory: Option<Box<Memory>>,
+    pub(crate) memory: Option<Box<Memory>>,
 }
 
 impl Pending {
     /// A copy for a bookmark. That is redacted, so the kinds of its secrets are noted first.
-    pub(super) fn for_bookmark(&self) -> Self {
+    pub(crate) fn for_bookmark(&self) -> Self {
         let secrets = [&self.detail, &self.text].into_iter().flat_map(|text| redact::find(text));
         let removed = self.removed.iter().cloned().chain(secrets.map(|secret| secret.kind.to_owned())).collect();
         Self { removed, ..self.clone() }
     }
 
     /// `None` for an event that is no entry.
-    pub(super) fn of(place: &Place, seq: u64, event: Event<'_>) -> Option<Self> {
+    pub(crate) fn of(place: &Place, seq: u64, event: Event<'_>) -> Option<Self> {
         let none = String::new;
         let (kind, role, text, detail) = match event {
             Event::Prompt { text, .. } => ("turn", Some("user"), text, none()),
@@ -223,8 +228,7 @@ impl Encoded {
     /// The entry that makes the contract and the brief part of the package's id.
     pub(super) fn add_contract(&mut self, contract: &Contract, brief: Digest, seq: u64, origin: &SessionOrigin) {
         let canonical = json::reformat(&json!(contract).to_string(), Style::CANONICAL);
-        let action = contract.next_action.as_deref().unwrap_or("Nothing to do: the work is completed.");
-        let text = self.redactor.mask_lookalikes(action, &CONTRACT_ENTRY);
+        let text = self.redactor.mask_lookalikes(contract_text(contract), &CONTRACT_ENTRY);
         let line = Line {
             brief_sha256: Some(brief.to_string()),
             contract: serde_json::from_str(&canonical).ok(),

@@ -1,7 +1,7 @@
 //! Writes and verifies a handoff package.
 
 pub(super) mod coverage;
-mod entry;
+pub(super) mod entry;
 pub(super) mod recorder;
 pub(super) mod reredact;
 mod scan;

@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 
 use super::entry::{CONTRACT_ENTRY, ENTRY_BYTES, Pending};
 use crate::agents::{Bookmark, Event, Listener, Place};
-use crate::handoffs::contract::{Evidence, HandoffMode, Statement};
-use crate::handoffs::task::log::SessionLog;
-use crate::handoffs::task::{Task, push_bounded};
+use crate::handoffs::contract::HandoffMode;
+use crate::handoffs::task::Task;
+use crate::handoffs::task::log::{Exchange, SessionLog};
 use crate::redact;
+use crate::redact::forgotten::ForgottenTexts;
 use crate::redact::occurrences::Occurrences;
 
 const BATCH_BYTES: usize = 256 << 10;
@@ -28,9 +29,6 @@ pub(crate) struct Recording {
     pub(crate) last_work: u64,
     pub(crate) last_prompt: String,
     pub(crate) dropped: Occurrences,
-    /// The last turns and file references, not redacted.
-    pub(crate) turns: VecDeque<Statement>,
-    pub(crate) references: VecDeque<Statement>,
     /// For a project: what this reading adds to the history, and where the next can go on.
     #[serde(skip)]
     pub(crate) log: Option<SessionLog>,
@@ -46,7 +44,7 @@ pub(crate) struct Progress {
     state: Value,
 }
 
-type Paused = (Bookmark, [VecDeque<Pending>; 3], Option<Pending>, Recording);
+type Paused = (Bookmark, [VecDeque<Pending>; 3], Option<Pending>, Recording, Exchange);
 
 pub(super) struct Recorder {
     mode: HandoffMode,
@@ -57,6 +55,12 @@ pub(super) struct Recorder {
     /// The turn that set the goal, which stays however long ago it was.
     goal: Option<Pending>,
     recording: Recording,
+}
+
+impl Progress {
+    pub(crate) fn mask(&mut self, forgotten: &ForgottenTexts) {
+        forgotten.mask_strings(&mut self.state);
+    }
 }
 
 impl Listener for Recorder {
@@ -72,18 +76,7 @@ impl Listener for Recorder {
             _ => place,
         };
         let recording = &mut self.recording;
-        // The task picks out single sentences, which would lose the context that marks a secret. So redact first.
-        let clean;
-        let mut redacted = event;
-        if let Event::Prompt { text, .. } | Event::Reply { text, .. } | Event::Summary(text) = &mut redacted {
-            clean = redact::redact(text);
-            *text = &clean;
-        }
-        let decided = recording.task.decided;
-        recording.task.on_event(place, redacted);
-        if let Some(log) = &mut recording.log {
-            log.add(place, redacted, &recording.task, decided);
-        }
+        SessionLog::follow(recording.log.as_mut(), &mut recording.task, place, event);
         if matches!(event, Event::Prompt { .. }) && !recording.task.is_parting {
             recording.last_prompt = place.to_string();
         }
@@ -93,19 +86,6 @@ impl Listener for Recorder {
         if !recording.task.is_parting {
             recording.last_work = seq;
         }
-        match event {
-            Event::Prompt { text, .. } => {
-                push_bounded(&mut recording.turns, Statement::new(text, Evidence::UserConfirmation, place), 5)
-            }
-            Event::Reply { text, .. } => {
-                push_bounded(&mut recording.turns, Statement::new(text, Evidence::AgentClaim, place), 5)
-            }
-            Event::File { path, note } => {
-                let text = if note.is_empty() { path.to_owned() } else { format!("{path} — {note}") };
-                push_bounded(&mut recording.references, Statement::new(text, Evidence::AgentClaim, place), 30);
-            }
-            _ => {}
-        }
         if self.mode == HandoffMode::Archive || pending.memory.is_some() {
             self.send(pending)
         } else {
@@ -114,9 +94,11 @@ impl Listener for Recorder {
     }
 
     fn pause(&mut self, bookmark: &dyn Fn() -> Option<Bookmark>) {
-        let Some(bookmark) = self.recording.log.as_ref().and_then(|_| bookmark()) else { return };
+        let Some(log) = &self.recording.log else { return };
+        let Some(bookmark) = bookmark() else { return };
         let latest = self.latest.each_ref().map(|group| Vec::from_iter(group.iter().map(Pending::for_bookmark)));
-        let mut state = json!((bookmark, latest, self.goal.as_ref().map(Pending::for_bookmark), &self.recording));
+        let goal = self.goal.as_ref().map(Pending::for_bookmark);
+        let mut state = json!((bookmark, latest, goal, &self.recording, &log.exchange));
         // More than an entry keeps of either end, so that cutting twice is as cutting once.
         redact::strings(&mut state, 2 * ENTRY_BYTES);
         self.recording.progress = Some(Progress { version: crate::VERSION.into(), state });
@@ -129,18 +111,17 @@ impl Recorder {
         Self { mode, writer, batch, batch_bytes: 0, latest, goal: None, recording }
     }
 
-    /// Records for a project, from the start of a session that begins with `task`.
-    pub(super) fn with_log(mut self, task: Task) -> Self {
-        (self.recording.task, self.recording.log) = (task, Some(SessionLog::default()));
-        self
+    /// Starts on a session that begins with `task`.
+    pub(super) fn begin(&mut self, task: Task, wants_log: bool) {
+        (self.recording.task, self.recording.log) = (task, wants_log.then(SessionLog::default));
     }
 
     /// Restores the state in `progress`, and returns where to read on.
     pub(super) fn restore(&mut self, progress: Progress) -> Option<Bookmark> {
         let state = Some(progress.state).filter(|_| progress.version == crate::VERSION)?;
-        let (bookmark, latest, goal, recording): Paused = serde_json::from_value(state).ok()?;
+        let (bookmark, latest, goal, recording, exchange): Paused = serde_json::from_value(state).ok()?;
         (self.latest, self.goal) = (latest, goal);
-        self.recording = Recording { log: Some(SessionLog::default()), ..recording };
+        self.recording = Recording { log: Some(SessionLog::after(exchange)), ..recording };
         Some(bookmark)
     }
 
@@ -170,7 +151,8 @@ impl Recorder {
             || latest.len() > 1 && latest.iter().map(|kept| kept.text.len()).sum::<usize>() > KEPT_BYTES
         {
             let sets_goal = |old: &Pending| {
-                group == 0 && self.recording.task.goal.as_ref().is_some_and(|goal| goal.source == old.place.to_string())
+                group == 0
+                    && self.recording.task.request.first().is_some_and(|goal| goal.source == old.place.to_string())
             };
             let Some(oldest) = latest.pop_front() else { break };
             let dropped = if sets_goal(&oldest) { self.goal.replace(oldest) } else { Some(oldest) };
@@ -185,6 +167,7 @@ impl Recorder {
         kept.sort_by_key(|pending| pending.seq);
         kept.into_iter().for_each(|pending| self.send(pending));
         self.flush();
+        self.recording.log.iter_mut().for_each(SessionLog::end_exchange);
         self.recording
     }
 }

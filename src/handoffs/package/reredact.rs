@@ -6,8 +6,13 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::entry;
+use super::write::brief_file;
 use crate::format::{BRIEF, ContainerWriter, ENTRIES, MANIFEST, PAYLOAD, Style, identity, json};
+use crate::handoffs::Contract;
+use crate::handoffs::brief::Context;
 use crate::io::Digest;
+use crate::redact::forgotten::ForgottenTexts;
+use crate::redact::pattern::among;
 use crate::redact::{Redactor, private};
 use crate::{At, Error, Reason, Result, redact};
 
@@ -19,9 +24,23 @@ const SHORTEST_SENTENCE: usize = 12;
 pub(crate) struct Cleaner {
     /// The sentences of private passages, which may have been stored without the tags.
     private: Vec<String>,
+    forgotten: ForgottenTexts,
 }
 
+/// Keys whose values are ids, places and fixed words, which must stay as they are.
+const FIXED: &str = "status evidence outcome verification level source goal_source source_entry_id kind task id thread agent session_id updated_at created_at";
+
 impl Cleaner {
+    pub(crate) fn forgetting(texts: &ForgottenTexts) -> Self {
+        Self { forgotten: texts.clone(), ..Self::default() }
+    }
+
+    pub(crate) fn contract(&self, contract: &Contract) -> Contract {
+        let mut value = json!(contract);
+        self.strings(&mut value);
+        serde_json::from_value(value).unwrap_or_else(|_| Contract::blank())
+    }
+
     pub(crate) fn learn_from(&mut self, text: &str) {
         for passage in private::passages(text) {
             let sentences = text[passage].split(['.', '!', '?', '\n', '<', '>']).map(str::trim);
@@ -31,7 +50,7 @@ impl Cleaner {
 
     pub(crate) fn text(&self, text: &str) -> String {
         let mask = |text: String, sentence: &String| text.replace(sentence, "[REDACTED:private]");
-        self.private.iter().fold(redact::redact(text).into_owned(), mask)
+        self.private.iter().fold(self.forgotten.mask(&redact::redact(text)).into_owned(), mask)
     }
 
     /// A brief has each quotation on a line of its own, and no secret may take the next line with it.
@@ -48,17 +67,24 @@ impl Cleaner {
         }
     }
 
-    fn strings(&self, value: &mut Value) {
+    pub(crate) fn strings(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = self.text(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.strings(item)),
-            Value::Object(members) => members.values_mut().for_each(|member| self.strings(member)),
+            Value::Object(members) => {
+                // Here the keys are the names of files.
+                if let Some(Value::Object(files)) = members.get_mut("fingerprints") {
+                    files.retain(|name, _| self.text(name) == *name);
+                }
+                members.iter_mut().filter(|(key, _)| !among(key, FIXED)).for_each(|(_, member)| self.strings(member));
+            }
             _ => {}
         }
     }
 
     /// Writes the verified package in `folder` anew at `output`. Returns false, and writes nothing, if it is clean.
-    pub(crate) fn package(&self, folder: &Path, output: &Path) -> Result<bool> {
+    /// With a `contract`, that takes the place of the package's own, and the brief is made anew from it.
+    pub(crate) fn package(&self, folder: &Path, output: &Path, contract: Option<&Contract>) -> Result<bool> {
         let read = |name: &str| {
             let path = folder.join(name);
             let bytes = std::fs::read(&path).at(&path)?;
@@ -69,7 +95,15 @@ impl Cleaner {
         let before = (object(MANIFEST)?, object(BRIEF)?, read(ENTRIES)?, read(PAYLOAD)?);
         let mut after = before.clone();
         let (manifest, brief, entries, memories) = &mut after;
-        self.members(manifest, &["consent"]);
+        if let Some(contract) = contract {
+            let rendered = Context::of(manifest).render(contract);
+            *brief = brief_file(rendered, contract, &[]);
+            let text = Redactor::default().mask_lookalikes(entry::contract_text(contract), &"");
+            for entry in entries.iter_mut().filter(|entry| entry.get("contract").is_some()) {
+                (entry["contract"], entry["text"]) = (json!(contract), json!(text));
+            }
+        }
+        self.members(manifest, &["consent", "project"]);
         self.members(&mut manifest["source"], &["label"]);
         self.members(brief, &["sections"]);
         self.scanned(brief, Self::lines);

@@ -1,7 +1,5 @@
 //! Writes a handoff package from a transcript.
 
-use std::collections::VecDeque;
-use std::path::Path;
 use std::sync::mpsc;
 
 use parking_lot::Mutex;
@@ -10,17 +8,19 @@ use serde_json::{Value, json};
 use super::coverage;
 use super::entry::{self, ADAPTER_VERSION, Encoded, Pending, SessionOrigin};
 use super::recorder::{Progress, Recorder, Recording};
-use crate::agents::{Listener, Omission, Session, Transcript};
+use crate::agents::{Listener, Omission, Session, Transcript, subagents};
 use crate::format::handoff::FORMAT;
 use crate::format::{BRIEF, ContainerWriter, ENTRIES, PAYLOAD, Part, identity};
 use crate::handoffs::brief;
 use crate::handoffs::brief::{Brief, Context};
 use crate::handoffs::contract::{Contract, HandoffMode, Statement};
+use crate::handoffs::masked::Masked;
+use crate::handoffs::task::Task;
 use crate::handoffs::task::conclude::conclude;
-use crate::handoffs::task::inherit::Inheritance;
+use crate::handoffs::task::conversation::Message;
 use crate::io::{Digest, parallel};
 use crate::redact::Redactor;
-use crate::workspace::git;
+use crate::redact::forgotten::ForgottenTexts;
 use crate::{At, Control, Finding, Findings, Phase, Reason, Result, VERSION, agents, clock};
 
 const CONSENT_BYTES: usize = 512;
@@ -30,10 +30,8 @@ pub(crate) struct Request<'a> {
     pub(crate) consent: &'a str,
     pub(crate) label: Option<&'a str>,
     pub(crate) requested_session: Option<&'a str>,
-    /// Where the project lies on this machine, if not where the transcript says.
-    pub(crate) project: Option<&'a Path>,
-    /// Where the package will end up, which is no change to the project.
-    pub(crate) target: &'a Path,
+    /// What a project notes in the manifest of a revision.
+    pub(crate) project: Option<Value>,
 }
 
 /// The two JSONL files, and the sum of what went into them.
@@ -102,8 +100,9 @@ fn time_range(session: &Session) -> Value {
 
 /// How a session is read for a project.
 pub(crate) struct Start<'a> {
-    /// The objective that it begins with.
-    pub(crate) inherited: Option<&'a Inheritance>,
+    /// The state that it begins with.
+    pub(crate) task: &'a dyn Fn() -> Task,
+    pub(crate) forgotten: &'a ForgottenTexts,
     /// Where the last reading ended.
     pub(crate) progress: Option<Progress>,
 }
@@ -115,6 +114,10 @@ pub(crate) struct Draft {
     pub(crate) session: Session,
     /// Whether the session was read from its start and has lines that a rewind cancelled.
     pub(crate) met_rewind: bool,
+    /// Whether the session was read from its start.
+    pub(crate) is_whole: bool,
+    /// What the brief can quote from.
+    pub(crate) messages: Vec<Message>,
     container: ContainerWriter,
     mode: HandoffMode,
     origin: SessionOrigin,
@@ -137,12 +140,13 @@ impl Draft {
             session_id: redactor.within(&transcript.session.id, LABEL_BYTES, &"session_id"),
             time_range: time_range(&transcript.session),
         };
-        let mut continued = None;
+        let (mut continued, nothing) = (None, ForgottenTexts::default());
+        let forgotten = start.as_ref().map_or(&nothing, |start| start.forgotten);
         if let Some(progress) = start.as_mut().and_then(|start| start.progress.take()) {
             let mut session = None;
             let recorded = record(container, mode, &origin, |mut recorder| {
                 if let Some(from) = recorder.restore(progress) {
-                    session = agents::read_from(transcript, &from, &mut recorder, control)?;
+                    session = agents::read_from(transcript, &from, &mut Masked(&mut recorder, forgotten), control)?;
                 }
                 Ok(recorder.finish())
             })?;
@@ -151,33 +155,64 @@ impl Draft {
         let is_continued = continued.is_some();
         let from_start = |feed: &mut dyn FnMut(&mut dyn Listener) -> Result<()>| {
             record(container, mode, &origin, |mut recorder| {
-                if let Some(start) = &start {
-                    recorder = recorder.with_log(start.inherited.map(Inheritance::task).unwrap_or_default());
-                }
-                feed(&mut recorder).map(|()| recorder.finish())
+                let task = start.as_ref().map(|start| (start.task)()).unwrap_or_default();
+                recorder.begin(task.in_session(&transcript.session.id), start.is_some());
+                feed(&mut Masked(&mut recorder, forgotten)).map(|()| recorder.finish())
             })
         };
-        let (session, (recording, lines)) =
+        let (mut session, (mut recording, lines)) =
             continued.map_or_else(|| agents::read(transcript, control, from_start), Ok)?;
-        let contract = conclude(&recording.task, &session, &mut redactor);
+        let Recording { task, log, progress, .. } = &mut recording;
+        if task.has_subagents {
+            let mut edits = subagents::edits(transcript, clock::parse(&task.request.time));
+            edits.iter_mut().for_each(|edit| edit.path = forgotten.mask(&edit.path).into_owned());
+            task.add_subagent_edits(edits);
+        }
+        // Only some agents note the branch as it changes.
+        if transcript.session.branch.is_some() || session.branch.is_none() {
+            session.branch = task.branch.clone().or(session.branch);
+        }
+        log.iter_mut().for_each(|log| log.resolve_paths(&session));
+        progress.iter_mut().for_each(|progress| progress.mask(forgotten));
+        let (contract, messages) = (conclude(task, &session, &mut redactor), task.messages());
         let met_rewind = !is_continued && session.omissions.contains_key(&Omission::Rewound);
         let container = container.clone();
-        Ok(Self { contract, recording, session, met_rewind, container, mode, origin, lines, redactor })
+        Ok(Self {
+            contract,
+            recording,
+            session,
+            met_rewind,
+            is_whole: !is_continued,
+            messages,
+            container,
+            mode,
+            origin,
+            lines,
+            redactor,
+        })
     }
 
-    /// A package that holds only a contract, which is already redacted.
-    pub(crate) fn without_entries(
-        container: &ContainerWriter,
-        adapter: &str,
-        session_id: &str,
-        contract: Contract,
-    ) -> Result<Self> {
-        let (session, mode, redactor) = (Session::default(), HandoffMode::Resume, Redactor::default());
-        let origin =
-            SessionOrigin { adapter: adapter.into(), session_id: session_id.into(), time_range: time_range(&session) };
-        let (recording, lines) = record(container, mode, &origin, |recorder| Ok(recorder.finish()))?;
-        let container = container.clone();
-        Ok(Self { contract, recording, session, met_rewind: false, container, mode, origin, lines, redactor })
+    /// A package that holds only a contract, which is already redacted, of the session that a manifest names.
+    pub(crate) fn without_entries(container: &ContainerWriter, manifest: &Value, contract: Contract) -> Result<Self> {
+        let (mode, redactor, container) = (HandoffMode::Resume, Redactor::default(), container.clone());
+        let Context { agent: adapter, session_id, ended_at, .. } = Context::of(manifest);
+        let session = Session::ended(ended_at);
+        let origin = SessionOrigin { adapter, session_id, time_range: time_range(&session) };
+        let (recording, lines) = record(&container, mode, &origin, |recorder| Ok(recorder.finish()))?;
+        let messages = contract.conversation.iter().map(Message::of).collect();
+        Ok(Self {
+            contract,
+            recording,
+            session,
+            met_rewind: false,
+            is_whole: false,
+            messages,
+            container,
+            mode,
+            origin,
+            lines,
+            redactor,
+        })
     }
 
     /// What of the transcript could not be read.
@@ -190,28 +225,55 @@ impl Draft {
         [Omission::Torn, Omission::MissingHistory].into_iter().filter_map(warning).collect()
     }
 
-    /// A digest of the requests, edits and checks of the session's objective. Talk leaves it as it is.
-    pub(crate) fn work_digest(&self) -> String {
-        let Contract { goal, goal_source, checks, .. } = &self.contract;
-        let edits = Vec::from_iter(self.recording.task.files.values());
-        Digest::of(json!((goal, goal_source, checks, edits)).to_string()).to_string()
+    /// A digest of the edits, checks and commits for the session's objective. Talk leaves it as it is.
+    /// It is empty if there are none.
+    pub(crate) fn action_digest(&self) -> String {
+        let (task, Contract { checks, other_files, .. }) = (&self.recording.task, &self.contract);
+        let runs = Vec::from_iter(checks.iter().map(|check| (&check.source, check.outcome)));
+        let edits = task.runs.edit_count();
+        if edits == 0 && runs.is_empty() && other_files.is_empty() && task.deliveries.is_empty() {
+            return String::new();
+        }
+        Digest::of(json!((edits, runs, other_files, &task.deliveries)).to_string()).to_string()
     }
 
     pub(crate) fn session_id(&self) -> &str {
         &self.origin.session_id
     }
 
-    /// Adds the repository's state, the brief and the manifest. Returns the manifest and the contract.
+    /// Adds the brief and the manifest. Returns the manifest and the contract.
     pub(crate) fn finish(self, request: &Request<'_>, control: &Control) -> Result<(Value, Contract)> {
-        let Self { mut contract, recording, mut session, container, mode, origin, mut lines, mut redactor, .. } = self;
+        let Self {
+            mut contract,
+            recording,
+            mut session,
+            container,
+            mode,
+            origin,
+            mut lines,
+            mut redactor,
+            messages,
+            ..
+        } = self;
         control.begin(Phase::Finishing, 0);
-        contract.git = git::record(&session, request.project, &contract.files_edited, request.target, control);
         let project_name =
             session.project.as_deref().and_then(|path| path.rsplit(['/', '\\']).find(|name| !name.is_empty()));
         let mut labels = [request.label, session.label.as_deref(), project_name].into_iter().flatten();
         let label = labels.find(|label| !label.trim().is_empty()).unwrap_or(&origin.session_id);
         let label = redactor.within(label.trim(), LABEL_BYTES, &"label");
-        let brief = write_brief(&contract, &label, &origin, &session, &recording, &lines, &mut redactor);
+        let (memory_ids, memories): (Vec<_>, _) = lines.total.memory_names.iter().cloned().unzip();
+        let context = Context {
+            label: label.clone(),
+            agent: origin.adapter.clone(),
+            session_id: origin.session_id.clone(),
+            ended_at: session.ended_at.as_deref().and_then(entry::time).map(str::to_owned),
+            is_revision: request.project.is_some(),
+            memories,
+            ..Context::default()
+        };
+        let mut brief = brief::render(&contract, messages, &context, &mut redactor);
+        contract.conversation = std::mem::take(&mut brief.conversation);
+        let brief = brief_file(brief, &contract, &memory_ids);
         let brief_text = format!("{brief:#}\n");
         let mut last = Encoded::default();
         last.add_contract(&contract, Digest::of(&brief_text), recording.last_seq + 1, &origin);
@@ -225,7 +287,7 @@ impl Draft {
         let own = [(Omission::Earlier, recording.dropped), (Omission::Cut, total.cuts)];
         session.omissions.extend(own.into_iter().filter(|(_, places)| places.count > 0));
         let (entry_count, now) = (total.by_kind.values().sum::<u64>(), clock::manifest_time());
-        let manifest = json!({
+        let mut manifest = json!({
             "format": FORMAT,
             "schema_version": 1,
             "package_id": entry::package_id(&mut total.digests).to_string(),
@@ -264,37 +326,16 @@ impl Draft {
             },
             "coverage": coverage::report(entry_count, &session.omissions, &total.redactor),
         });
+        if let Some(project) = &request.project {
+            manifest["project"] = project.clone();
+        }
         container.put_manifest(format!("{manifest:#}\n").as_bytes())?;
         Ok((manifest, contract))
     }
 }
 
 /// The value of `resume-brief.json`.
-fn write_brief(
-    contract: &Contract,
-    label: &str,
-    origin: &SessionOrigin,
-    session: &Session,
-    recording: &Recording,
-    lines: &JsonlFiles,
-    redactor: &mut Redactor,
-) -> Value {
-    let shown = Vec::from_iter(contract.done.first().map(|said| &said.source).into_iter().chain(&contract.goal_source));
-    let mut cleaned = |statements: &VecDeque<Statement>| {
-        let fresh = statements.iter().filter(|said| !shown.contains(&&said.source));
-        fresh.map(|said| said.with_text(redactor.within(&said.text, 600, &"brief"))).collect()
-    };
-    let (memory_ids, memories): (Vec<_>, _) = lines.total.memory_names.iter().cloned().unzip();
-    let context = Context {
-        label,
-        agent: &origin.adapter,
-        session_id: &origin.session_id,
-        ended_at: session.ended_at.as_deref().and_then(entry::time),
-        turns: cleaned(&recording.turns),
-        references: cleaned(&recording.references),
-        memories,
-    };
-    let Brief { text, readable } = brief::render(contract, &context, redactor);
+pub(super) fn brief_file(Brief { text, readable, .. }: Brief, contract: &Contract, memory_ids: &[String]) -> Value {
     let section = |statements: &[Statement], kind: &str| {
         let item = |said: &Statement| json!({"source_entry_id": said.source, "kind": kind, "text": said.text});
         Vec::from_iter(statements.iter().map(item))

@@ -1,42 +1,38 @@
 //! Derives the contract from the state of a task.
 
 use super::closing::{self, Closing};
-use super::{Task, Turn, wording};
+use super::conversation::Kind;
+use super::{Task, Turn, request, wording};
 use crate::agents::{Note, Omission, Session, StepState};
+use crate::handoffs::checks::failure_lines;
 use crate::handoffs::checks::recognise::is_scratch;
 use crate::handoffs::contract::{
-    Check, CheckOutcome, Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification,
+    Check, CheckOutcome, Contract, Evidence, ReadinessLevel, Statement, TaskStatus, Verification,
 };
-use crate::redact;
 use crate::redact::Redactor;
-use crate::workspace::git::GitState;
+use crate::redact::pattern::tail;
 
-/// What comes before each follow-up in a goal.
-pub(super) const STEER: &str = "\n\nThen: ";
-const GOAL_CHARS: usize = 2000;
-const STEER_BYTES: usize = 400;
 pub(super) const STATEMENT_BYTES: usize = 600;
 const COMMAND_BYTES: usize = 2000;
+/// Why a contract whose goal is no request of the user's is not ready.
+pub(super) const PROVISIONAL: &str = "the goal comes from a summary or a follow-up, not from the user's request";
 
 /// The contract, redacted, without the state of the repository.
 pub(crate) fn conclude(task: &Task, session: &Session, redactor: &mut Redactor) -> Contract {
-    let files_edited = project_files(task, session.project.as_deref());
+    let first = task.request.first();
     let mut contract = Contract {
-        goal: goal(task, redactor),
-        goal_source: task.goal.as_ref().map(|goal| goal.source.clone()),
-        status: TaskStatus::Completed,
-        next_action: None,
-        done: Vec::new(),
-        remaining: Vec::new(),
+        goal: request::goal(None, &task.request.prompts),
+        goal_source: first.map(|prompt| prompt.source.clone()),
+        task: first.map(|_| task.request.task.clone()),
+        requests: task.request.prompts.clone(),
+        rules: task.rules.iter().cloned().collect(),
         decisions: task.decisions.iter().cloned().collect(),
-        earlier_objectives: Vec::new(),
-        risks: Vec::new(),
-        files_edited,
-        checks: Vec::new(),
+        files_edited: project_files(task.files.keys(), session),
+        other_files: project_files(&task.other_files, session),
         verification: task.runs.verification(),
-        git: GitState::default(),
-        readiness: Readiness { level: ReadinessLevel::Ready, reasons: Vec::new() },
+        ..Contract::blank()
     };
+    contract.other_files.retain(|file| !contract.files_edited.contains(file));
     contract.add_record_of_work(task);
     contract.add_status(task);
     contract.add_readiness(task, session);
@@ -44,19 +40,20 @@ pub(crate) fn conclude(task: &Task, session: &Session, redactor: &mut Redactor) 
     contract
 }
 
-fn goal(task: &Task, redactor: &mut Redactor) -> String {
-    let Some(goal) = &task.goal else { return String::new() };
-    let mut steers = String::new();
-    for steer in &task.steers {
-        steers.extend([STEER, &redactor.within(steer, STEER_BYTES, &"contract")]);
+/// What to do after a turn that was cut off.
+fn resume_action(task: &Task, has_edits: bool) -> String {
+    let goal = if task.request.wants_no_change() && !has_edits {
+        "Go on with the explanation or report that the user asked for, and change nothing."
+    } else {
+        "Look at the working tree and go on with the goal."
+    };
+    match task.conversation.last_reply().filter(|reply| reply.kind != Kind::Report) {
+        Some(reply) => {
+            let last = closing::sentences(tail(&reply.text, 400)).next_back().unwrap_or_default();
+            format!("{goal} The last agent was cut off after: {last}")
+        }
+        None => format!("{goal} The last turn did not end."),
     }
-    let (text, room) = (redactor.redact(goal.text.trim(), &"contract"), GOAL_CHARS - steers.chars().count());
-    let mut bytes = text.char_indices().nth(room).map_or(text.len(), |(at, _)| at);
-    // The end of a text can have more characters to the byte than its start.
-    while redact::cut(&text, bytes).chars().count() > room {
-        bytes -= bytes / 20;
-    }
-    format!("{}{steers}", redact::cut(&text, bytes))
 }
 
 pub(super) fn fix_action(command: &str) -> String {
@@ -76,13 +73,15 @@ fn normalise(path: &str) -> String {
     format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
 }
 
-fn project_files(task: &Task, project: Option<&str>) -> Vec<String> {
-    let root = project.map(|project| normalise(project).trim_end_matches('/').to_owned() + "/");
-    let relative = |path: String| match root.as_ref().and_then(|root| path.strip_prefix(root)) {
-        Some(inside) => Some(inside.to_owned()),
-        None => Some(path).filter(|path| root.is_none() || !is_scratch(path)),
-    };
-    let mut files = Vec::from_iter(task.files.keys().filter_map(|path| relative(normalise(path))));
+pub(super) fn project_files<'a>(paths: impl IntoIterator<Item = &'a String>, session: &Session) -> Vec<String> {
+    let folders = session.project.iter().chain(&session.former_project);
+    let roots = Vec::from_iter(folders.map(|folder| normalise(folder).trim_end_matches('/').to_owned() + "/"));
+    let relative =
+        |path: String| match roots.iter().filter_map(|root| path.strip_prefix(root)).min_by_key(|rest| rest.len()) {
+            Some(inside) => Some(inside.to_owned()),
+            None => Some(path).filter(|path| roots.is_empty() || !is_scratch(path)),
+        };
+    let mut files = Vec::from_iter(paths.into_iter().filter_map(|path| relative(normalise(path))));
     files.sort();
     files.dedup();
     files
@@ -106,11 +105,12 @@ impl Contract {
             let text = format!("Edited {} file(s)", self.files_edited.len());
             self.done.push(Statement::new(text, Evidence::Tool, source));
         }
-        self.done.extend(task.deliveries.iter().map(|ran| ran.with_text(format!("Ran {}", ran.text))));
+        self.done.extend(task.deliveries.iter().cloned());
         self.checks.extend(task.runs.iter().map(|run| Check {
             command: run.command.clone(),
             outcome: run.outcome(),
             exit_code: run.exit_code(),
+            error: (!run.output.is_empty()).then(|| failure_lines(&run.output)),
             stale: task.runs.is_stale(run),
             evidence: Evidence::Command,
             source: run.source.clone(),
@@ -131,13 +131,13 @@ impl Contract {
     fn add_status(&mut self, task: &Task) {
         use TaskStatus::InProgress;
         let has_edits = self.has_edits(task);
-        let closing = if let Turn::Closed(reply) = &task.turn { Some(reply) } else { None };
+        let closing = if let Turn::Closed(reply) = task.last_turn() { Some(reply) } else { None };
 
-        let seeks_answer = task.goal.as_ref().is_some_and(|goal| wording::seeks_answer(&goal.text));
+        let seeks_answer = task.request.seeks_answer();
         let verdict = closing.map(|reply| closing::read(&reply.text, has_edits, seeks_answer));
         let notes = |wanted| task.notes.iter().filter(move |(note, _)| *note == wanted).map(|(_, note)| note);
 
-        if task.goal.is_none() {
+        if self.requests.is_empty() {
             self.set_unfinished(InProgress, "Ask the user what to do: the session states no objective.".into());
         }
         self.add_awaited(task, closing, verdict);
@@ -166,8 +166,10 @@ impl Contract {
             self.set_unfinished(InProgress, "Ask the user whether to go on: the last turn was interrupted.".into());
         }
         if closing.is_none() {
-            let action = "Look at the working tree and go on with the goal: the last turn did not end.";
-            self.set_unfinished(InProgress, action.into());
+            self.set_unfinished(InProgress, resume_action(task, has_edits));
+        }
+        if let Some(request) = &task.abandoned {
+            self.risks.push(request.with_text(format!("An earlier request was left unfinished: {}", request.text)));
         }
         self.remaining.extend(notes(Note::NextAction).chain(notes(Note::Commitment)).cloned());
         self.risks.extend(notes(Note::Question).map(|note| note.with_text(format!("Open question: {}", note.text))));
@@ -179,11 +181,9 @@ impl Contract {
     /// The work waits for an answer, a background job or something outside.
     fn add_awaited(&mut self, task: &Task, closing: Option<&Statement>, verdict: Option<Closing<'_>>) {
         use TaskStatus::{Blocked, InProgress};
-        let has_edits = self.has_edits(task);
         // The user stopped some work to ask, and the agent now asks whether to take it up again.
-        let resumption =
-            closing.filter(|_| task.has_cut_work_short && !has_edits).and_then(|reply| closing::question(&reply.text));
-        match (&task.turn, verdict, &task.awaited, resumption) {
+        let resumption = closing.filter(|_| task.has_cut_work_short).and_then(|reply| closing::question(&reply.text));
+        match (task.last_turn(), verdict, &task.awaited, resumption) {
             (Turn::Asking(question), ..) => {
                 self.set_unfinished(Blocked, format!("Get the user's answer to: {}", question.text))
             }
@@ -208,7 +208,12 @@ impl Contract {
         for run in task.runs.failures().into_iter().rev().take(5) {
             self.risks.push(run.statement("This check failed"));
             // An honest report of a failure can be the whole of what was asked for.
-            if has_edits || claim.is_some() || closing.is_none() || !seeks_answer {
+            if task.request.wants_no_change() && !has_edits {
+                let action = format!("Tell the user that this check fails, and why. Change nothing: {}", run.command);
+                if claim.is_some() {
+                    self.set_unfinished(TaskStatus::InProgress, action);
+                }
+            } else if has_edits || claim.is_some() || closing.is_none() || !seeks_answer {
                 self.set_unfinished(TaskStatus::InProgress, fix_action(&run.command));
             }
         }
@@ -233,8 +238,8 @@ impl Contract {
         }
         let has_edits = self.has_edits(task);
         let reasons = [
-            (task.goal.is_none(), "the session states no objective"),
-            (task.is_goal_provisional, "the goal comes from a summary or a follow-up, not from the user's request"),
+            (self.requests.is_empty(), "the session states no objective"),
+            (task.request.is_provisional, PROVISIONAL),
             (self.verification == Verification::Failed, "a check failed"),
             (task.runs.left_failing().is_some(), "an earlier check failed, and has not passed since"),
             (self.verification == Verification::Stale && has_edits, "no check has passed since the last edit"),
@@ -246,19 +251,21 @@ impl Contract {
             (session.omissions.contains_key(&Omission::MissingHistory), "the history of this fork was not found"),
         ];
         reasons.into_iter().filter(|(holds, _)| *holds).for_each(|(_, reason)| self.readiness.downgrade(reason));
-        if task.goal.is_none() {
+        if self.requests.is_empty() {
             self.readiness.level = ReadinessLevel::NotReady;
         }
     }
 
     fn redact(&mut self, redactor: &mut Redactor) {
         let mut clean = |text: &mut String, bytes| *text = redactor.within(text, bytes, &"contract");
-        for statement in
-            [&mut self.done, &mut self.remaining, &mut self.decisions, &mut self.risks].into_iter().flatten()
+        for statement in [&mut self.rules, &mut self.done, &mut self.remaining, &mut self.decisions, &mut self.risks]
+            .into_iter()
+            .flatten()
         {
             clean(&mut statement.text, STATEMENT_BYTES);
         }
         self.checks.iter_mut().for_each(|check| clean(&mut check.command, COMMAND_BYTES));
-        self.files_edited.iter_mut().chain(&mut self.next_action).for_each(|text| clean(text, STATEMENT_BYTES));
+        let texts = self.files_edited.iter_mut().chain(&mut self.other_files).chain(&mut self.next_action);
+        texts.for_each(|text| clean(text, STATEMENT_BYTES));
     }
 }

@@ -1,46 +1,64 @@
 //! An objective that passes from one session to the next.
 //!
-//! A session that begins with "continue" has no objective of its own. It starts with that of the
-//! revision before it, until the user asks for something else.
+//! A session that begins with "continue" has no objective of its own. It starts with that of a
+//! task's latest revision, until the user asks for something else.
 
 use serde::{Deserialize, Serialize};
 
-use super::conclude::{STEER, fix_action};
-use super::{MOST_STATEMENTS, MOST_STEERS, Task, wording};
+use super::conclude::{PROVISIONAL, fix_action};
+use super::conversation::Message;
+use super::request::{self, MOST_PROMPTS, Request, THEN};
+use super::{MOST_STATEMENTS, Task, wording};
 use crate::handoffs::checks::rerun;
 use crate::handoffs::contract::{
-    Check, CheckOutcome, Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification,
+    Check, CheckOutcome, Claims, Contract, Evidence, Readiness, ReadinessLevel, Statement, TaskStatus, Verification,
 };
+use crate::redact;
 
-/// An earlier revision's contract, whose sources name that revision.
+const MOST_NOTES: usize = 12;
+const CLAIM_BYTES: usize = 1000;
+
+/// The end of a session's id, which is enough to cite it by. Some agents' ids start with the time.
+pub(crate) fn short_session(id: &str) -> String {
+    let start = id.char_indices().rev().nth(7).map_or(0, |(at, _)| at);
+    // A leading dash would read as an option.
+    id[start..].replace('/', "-").trim_start_matches('-').to_owned()
+}
+
+/// An earlier revision's contract, whose sources name their session.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Inheritance(Contract);
 
 impl Inheritance {
     /// `None` if the revision has no objective to pass on.
-    pub(crate) fn of(revision: u64, contract: &Contract) -> Option<Self> {
+    pub(crate) fn of(session_id: &str, contract: &Contract) -> Option<Self> {
         let mut contract = Contract {
+            task: Some(contract.task_id()?),
+            requests: contract.prompts(),
             decisions: Vec::new(),
             earlier_objectives: Vec::new(),
             git: Default::default(),
             ..contract.clone()
         };
-        let Contract { goal_source, done, remaining, risks, checks, .. } = &mut contract;
-        let statements = [done, remaining, risks].into_iter().flatten().map(|statement| &mut statement.source);
-        let sources = statements.chain(checks.iter_mut().map(|check| &mut check.source)).chain([goal_source.as_mut()?]);
-        for source in sources.filter(|source| !source.contains('/')) {
-            *source = format!("r{revision}/{source}");
-        }
+        let session = short_session(session_id);
+        let cite = |source: &mut String| {
+            if !source.contains('/') {
+                *source = format!("{session}/{source}");
+            }
+        };
+        contract.statements_mut().for_each(|statement| cite(&mut statement.source));
+        contract.checks.iter_mut().for_each(|check| cite(&mut check.source));
+        contract.goal_source.iter_mut().for_each(cite);
         Some(Self(contract))
     }
 
-    /// A task that starts with this objective.
-    pub(crate) fn task(&self) -> Task {
-        // The user's own text may contain the separator, so only the last few parts are follow-ups.
-        let mut parts = Vec::from_iter(self.0.goal.rsplitn(MOST_STEERS + 1, STEER));
-        let (text, source) = (parts.pop().unwrap_or_default(), self.0.goal_source.as_deref().unwrap_or_default());
-        let goal = Statement::new(text, Evidence::UserConfirmation, &source);
-        Task { goal: Some(goal), steers: parts.into_iter().rev().map(str::to_owned).collect(), ..Task::default() }
+    /// A task that starts with this objective. With `is_taken_up`, the session has asked for it.
+    pub(crate) fn task(&self, is_taken_up: bool) -> Task {
+        let (task, prompts) = (self.0.task_id().unwrap_or_default(), self.0.prompts());
+        let request = Request { task, prompts, is_provisional: self.0.is_provisional(), ..Request::default() };
+        let mut task = Task { request, is_taken_up, ..Task::default() };
+        task.conversation.messages.extend(self.0.conversation.iter().map(Message::of));
+        task
     }
 
     pub(crate) fn contract(&self) -> &Contract {
@@ -50,10 +68,11 @@ impl Inheritance {
     /// Adds what earlier sessions did, if `contract` is still about this objective.
     pub(crate) fn complete(&self, contract: &mut Contract) {
         let earlier = &self.0;
-        if contract.goal_source != earlier.goal_source {
+        if contract.task != earlier.task_id() {
             return;
         }
-        let (has_edits, has_checks) = (!contract.files_edited.is_empty(), !contract.checks.is_empty());
+        let has_edits = !contract.files_edited.is_empty() || !contract.other_files.is_empty();
+        let has_checks = !contract.checks.is_empty();
         if !has_checks {
             contract.checks.clone_from(&earlier.checks);
             contract.checks.iter_mut().for_each(|check| check.stale |= has_edits);
@@ -73,10 +92,10 @@ impl Inheritance {
         let has_acted = contract.done.iter().any(|done| done.evidence != Evidence::AgentClaim);
         let lacks_progress = !has_checks && (!has_acted || earlier.verification == Verification::Failed);
         let is_answered = contract.status == TaskStatus::Completed
-            && wording::seeks_answer(&earlier.goal)
+            && earlier.prompts().last().is_some_and(|prompt| wording::seeks_answer(&prompt.text))
             && earlier.files_edited.is_empty();
         // An idle agent's questions do not reopen a completed task. A follow-up from the user does.
-        let is_untouched = contract.goal == earlier.goal && !has_edits;
+        let is_untouched = contract.requests == earlier.prompts() && !has_edits;
         if earlier.status == TaskStatus::Completed {
             if is_untouched && (!has_checks && contract.remaining.is_empty() || earlier.is_confirmed()) {
                 (contract.status, contract.next_action) = (TaskStatus::Completed, None);
@@ -103,6 +122,10 @@ impl Inheritance {
         contract.files_edited.extend(earlier.files_edited.iter().cloned());
         contract.files_edited.sort();
         contract.files_edited.dedup();
+        contract.other_files.extend(earlier.other_files.iter().cloned());
+        contract.other_files.retain(|file| !contract.files_edited.contains(file));
+        contract.other_files.sort();
+        contract.other_files.dedup();
     }
 
     /// A failure of an earlier session counts until this one reruns at least the same checks.
@@ -133,14 +156,90 @@ impl Inheritance {
 }
 
 impl Contract {
-    pub(crate) fn shares_objective(&self, other: &Self) -> bool {
-        self.objective().zip(other.objective()).is_some_and(|(own, other)| own.text == other.text)
+    /// The id of its task, also where it was written before contracts named one.
+    pub(crate) fn task_id(&self) -> Option<String> {
+        self.task.clone().or_else(|| self.id_by_text())
+    }
+
+    pub(crate) fn id_by_text(&self) -> Option<String> {
+        Some(request::task_id(&self.objective()?.text, ""))
+    }
+
+    /// The prompts of its goal, also where it was written before contracts listed them.
+    pub(crate) fn prompts(&self) -> Vec<Statement> {
+        let Some(source) = self.goal_source.as_ref().filter(|_| self.task.is_none()) else {
+            return self.requests.clone();
+        };
+        // The user's own text may contain the separator, so only the last few parts are follow-ups.
+        let parts = Vec::from_iter(self.goal.rsplitn(MOST_PROMPTS / 2, THEN));
+        parts.into_iter().rev().map(|text| Statement::new(text, Evidence::UserConfirmation, source)).collect()
+    }
+
+    pub(crate) fn is_provisional(&self) -> bool {
+        self.readiness.reasons.iter().any(|reason| reason == PROVISIONAL)
+    }
+
+    /// Whether it is work that someone is to go on with. A question or a greeting that changed nothing is none.
+    pub(crate) fn is_open(&self) -> bool {
+        let has_worked = !(self.files_edited.is_empty() && self.other_files.is_empty() && self.checks.is_empty());
+        let is_question = || self.prompts().iter().all(|prompt| wording::seeks_answer(&prompt.text));
+        let is_talk = self.is_provisional() || self.status == TaskStatus::Blocked && is_question();
+        self.status != TaskStatus::Completed && (has_worked || !is_talk || !self.claims.is_empty())
+    }
+
+    /// Adds what was stated. A next step holds the task open, and what the checks showed stays as it is.
+    pub(crate) fn state(&mut self, stated: &Claims) {
+        if stated.is_empty() {
+            return;
+        }
+        let clean = |text: &String| Some(redact::within(text.trim(), CLAIM_BYTES)).filter(|text| !text.is_empty());
+        (self.requests, self.task) = (self.prompts(), self.task_id());
+        let claims = &mut self.claims;
+        claims.goal = stated.goal.as_ref().and_then(clean).or(claims.goal.take());
+        claims.next = stated.next.as_ref().and_then(clean).or(claims.next.take());
+        for note in stated.notes.iter().filter_map(clean) {
+            claims.notes.retain(|known| *known != note);
+            claims.notes.push(note);
+        }
+        claims.notes.drain(..claims.notes.len().saturating_sub(MOST_NOTES));
+        self.goal = request::goal(claims.goal.as_deref(), &self.requests);
+        if let Some(next) = &claims.next {
+            self.next_action = Some(next.clone());
+            if self.status == TaskStatus::Completed {
+                self.status = TaskStatus::InProgress;
+            }
+        }
+    }
+
+    /// Leaves out the prompts that are now only `mask`, and what was stated on top of them.
+    pub(crate) fn erase_request(&mut self, mask: &str) {
+        let mut is_first = true;
+        self.requests.retain(|prompt| std::mem::take(&mut is_first) || prompt.text != mask);
+        self.claims = Claims::default();
+        self.goal = request::goal(None, &self.requests);
+        if self.status != TaskStatus::Completed {
+            self.next_action = Some("Ask the user what to do: the request was erased.".into());
+        }
+    }
+
+    /// The contract of a task that no session has worked on.
+    pub(crate) fn unstarted(goal: Statement, occasion: &str) -> Self {
+        Self {
+            goal: request::goal(None, std::slice::from_ref(&goal)),
+            goal_source: Some(goal.source.clone()),
+            task: Some(request::task_id(&goal.text, occasion)),
+            requests: vec![goal],
+            status: TaskStatus::InProgress,
+            next_action: Some("Look at the working tree and go on with the goal.".into()),
+            ..Self::blank()
+        }
     }
 
     /// The user's word closes the task. What the checks showed stays on record.
     pub(crate) fn confirm(&mut self, confirmation: &Statement) {
         (self.status, self.next_action) = (TaskStatus::Completed, None);
         self.remaining.clear();
+        self.claims.next = None;
         self.done.insert(0, confirmation.clone());
         self.readiness = Readiness { level: ReadinessLevel::Ready, reasons: Vec::new() };
         if self.verification == Verification::Failed {
@@ -155,7 +254,6 @@ impl Contract {
 
     /// The goal without the follow-ups that steered it.
     pub(crate) fn objective(&self) -> Option<Statement> {
-        let text = self.goal.split(STEER).next().unwrap_or_default();
-        Some(Statement::new(text, Evidence::UserConfirmation, self.goal_source.as_ref()?))
+        self.prompts().into_iter().next()
     }
 }

@@ -14,7 +14,8 @@ use crate::format::{Field, Intake, MANIFEST, Record, Rules, Sink};
 use crate::io::folder_of;
 use crate::sealing::Trust;
 use crate::store::Store;
-use crate::{Control, Result, store, workspace};
+use crate::workspace::{HISTORY, Project, User};
+use crate::{Control, Result, store};
 
 /// How long the files beside the store are read. The rest are named as unchecked.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -140,8 +141,8 @@ fn files_beside(db: &Path) -> Vec<(PathBuf, bool)> {
     let inner = entries(folder).filter(|path| !is_package(path) && !is_hidden(path)).flat_map(|path| entries(&path));
     let beside = entries(folder).filter(|path| path != db).filter_map(classify);
     let mut found = Vec::from_iter(beside.chain(inner.filter_map(classify).filter(|&(_, is_readable)| is_readable)));
-    let history = folder.join(workspace::CAPTURED).join(crate::workspace::HISTORY);
-    found.extend((folder.ends_with(workspace::LOCAL) && history.is_file()).then_some((history, true)));
+    let history = Project::of_store(db, User::default()).and_then(|project| project.captured(HISTORY).ok());
+    found.extend(history.filter(|history| history.is_file()).map(|history| (history, true)));
     found.sort_by_key(|(path, _)| (path.iter().count(), path.clone()));
     found
 }

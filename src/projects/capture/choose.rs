@@ -11,7 +11,7 @@ use crate::handoffs::{Opening, choose_transcript};
 use crate::projects::save::SaveOptions;
 use crate::redact::redact;
 use crate::workspace::Project;
-use crate::{Control, Error, Finding, Findings, Reason, Result};
+use crate::{Error, Finding, Findings, Reason, Result};
 
 pub(crate) fn session(
     writer: &CaptureWriter<'_>,
@@ -41,7 +41,7 @@ pub(crate) fn session(
         }
         launch.end(writer)?;
     }
-    only_one(plausible_sessions(project, thread, writer.control)?)
+    only_one(plausible_sessions(project, thread, writer)?)
 }
 
 /// Fails with the list of sessions if there are several.
@@ -64,8 +64,9 @@ fn only_one(mut found: Vec<Transcript>) -> Result<Option<Transcript>> {
 const CLOSE: Duration = Duration::from_secs(15 * 60);
 
 /// This project's sessions, last written first. Each is opened only when it is reached.
-pub(super) fn sessions_since(project: &Project, since: SystemTime) -> impl Iterator<Item = Transcript> {
-    let recent = project.user.homes.newest_first(&project.root).into_iter().take_while(move |(time, _)| *time >= since);
+pub(crate) fn sessions_since(project: &Project, since: SystemTime) -> impl Iterator<Item = Transcript> {
+    let recent =
+        project.user.homes.newest_first(&project.checkouts()).into_iter().take_while(move |(time, _)| *time >= since);
     recent.filter_map(|(_, path)| own_session(project, &path))
 }
 
@@ -85,10 +86,10 @@ pub(crate) fn session_with_id(project: &Project, id: &str) -> Result<Option<Tran
 }
 
 /// The sessions whose id is `id`, or else starts with it.
-pub(super) fn sessions_named(project: &Project, id: &str) -> Result<Vec<Transcript>> {
+pub(crate) fn sessions_named(project: &Project, id: &str) -> Result<Vec<Transcript>> {
     let known = Tracked::read(project, id)?.and_then(|tracked| discovery::person_session(&tracked.transcript?));
     // Agents put the id into the path. Reverting a session can start a newer file under the same id.
-    let files = project.user.homes.newest_first(&project.root);
+    let files = project.user.homes.newest_first(&project.checkouts());
     let named = files.into_iter().filter(|(_, path)| path.to_string_lossy().contains(id));
     let mut found = Vec::from_iter(named.filter_map(|(_, path)| own_session(project, &path)).chain(known));
     discovery::retain_named(&mut found, id);
@@ -99,14 +100,24 @@ pub(super) fn sessions_named(project: &Project, id: &str) -> Result<Vec<Transcri
 
 /// The newest session in which something was asked, and any other that has unsaved work too.
 /// Given a thread, sessions that were saved to another count only if there is no other.
-fn plausible_sessions(project: &Project, thread: Option<&Thread>, control: &Control) -> Result<Vec<Transcript>> {
+fn plausible_sessions(
+    project: &Project,
+    thread: Option<&Thread>,
+    writer: &CaptureWriter<'_>,
+) -> Result<Vec<Transcript>> {
     let (mut found, mut elsewhere, mut until) = (Vec::new(), None, SystemTime::UNIX_EPOCH);
-    for (time, path) in project.user.homes.newest_first(&project.root) {
-        control.check()?;
+    for (time, path) in project.user.homes.newest_first(&project.checkouts()) {
+        writer.control.check()?;
         if time < until {
             break;
         }
-        let Some(session) = own_session(project, &path) else { continue };
+        let own = own_session(project, &path).filter(|found| !writer.forgotten.has_session(&found.session.id));
+        let Some(session) = own else { continue };
+        // Work in another worktree is not what a command in this one means.
+        let folder = session.session.project.as_deref().map(Path::new);
+        if folder.and_then(|folder| project.checkout_of(folder)).is_some_and(|checkout| checkout.root != project.root) {
+            continue;
+        }
         let tracked = Tracked::read(project, &session.session.id)?.filter(|tracked| tracked.revision.is_some());
         if tracked.is_none() && Opening::of(&session).is_empty {
             continue;

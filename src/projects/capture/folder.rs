@@ -2,6 +2,8 @@
 //!
 //! ```text
 //! threads/NAME/000001/   revisions, which are handoff packages
+//! tasks.json             the latest revision of each task
+//! forgotten.json         hashes of the sessions and texts that the user has had erased
 //! history.sqlite         decisions, objectives and turns, as a store
 //! sessions/ID.json       what is known of each recent session
 //! bookmarks/ID.json      where the reading of a session ended
@@ -16,7 +18,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::format::ContainerWriter;
+use super::forgotten::Forgotten;
+use crate::format::{ContainerWriter, identity};
 use crate::io::{Staging, entries, files, folder_of};
 use crate::platform::Access;
 use crate::projects::consent;
@@ -43,8 +46,35 @@ pub(super) fn newest_in(project: &Project, folder: &str) -> Result<Vec<PathBuf>>
 
 /// Waits for any other change to the project's captures.
 pub(crate) fn lock(project: &Project, control: &Control) -> Result<Staging> {
-    project.make_local()?;
-    Staging::acquire(&project.local(CAPTURED)?, control)
+    project.make_home()?;
+    Staging::acquire(&project.in_home(CAPTURED)?, control)
+}
+
+/// The path of a name in `captured/`, whose folder now exists.
+fn create_parent(project: &Project, name: &str) -> Result<PathBuf> {
+    let (path, mark) = (project.captured(name)?, project.captured(REDACTION_MARK)?);
+    let is_first = !folder_of(&mark).exists();
+    fs::create_dir_all(folder_of(&path)).at(&path)?;
+    if is_first {
+        fs::write(&mark, "").and_then(|()| Access::OWNER_ONLY.restrict(&mark)).at(&mark)?;
+    }
+    Ok(path)
+}
+
+/// Replaces a file in one step. With `durable` it is synced first.
+pub(crate) fn write(project: &Project, lock: &Staging, name: &str, bytes: &[u8], durable: bool) -> Result<PathBuf> {
+    let (path, scratch) = (create_parent(project, name)?, lock.scratch("file"));
+    let replace = || {
+        if durable { files::write_synced(&scratch, bytes) } else { fs::write(&scratch, bytes) }?;
+        Access::OWNER_ONLY.restrict(&scratch)?;
+        platform::rename(&scratch, &path)
+    };
+    replace().at(&path).map(|()| path)
+}
+
+/// Removes a file or folder in one step, so that a kill leaves no half of it under its name.
+pub(crate) fn discard(lock: &Staging, path: &Path) -> Result<()> {
+    platform::rename(path, &lock.scratch(&format!("old-{}", identity::random_id()))).at(path)
 }
 
 /// Holds the lock and the user's consent, without which nothing is captured.
@@ -52,7 +82,8 @@ pub(crate) struct CaptureWriter<'a> {
     pub(crate) project: &'a Project,
     pub(crate) consent: Consent,
     pub(crate) control: &'a Control,
-    staging: Staging,
+    pub(crate) forgotten: Forgotten,
+    pub(crate) staging: Staging,
 }
 
 impl<'a> CaptureWriter<'a> {
@@ -61,7 +92,13 @@ impl<'a> CaptureWriter<'a> {
         consent::require(project)?;
         let staging = lock(project, control)?;
         consent::follow_move(project, control)?;
-        Ok(Self { project, consent: consent::require(project)?, control, staging })
+        Ok(Self {
+            project,
+            consent: consent::require(project)?,
+            control,
+            forgotten: Forgotten::read(project)?,
+            staging,
+        })
     }
 
     /// An empty folder in which to build a revision.
@@ -70,15 +107,8 @@ impl<'a> CaptureWriter<'a> {
         ContainerWriter::folder(&self.staging.output())
     }
 
-    /// The path of a name in `captured/`, whose folder now exists.
-    pub(super) fn create_parent(&self, name: &str) -> Result<PathBuf> {
-        let (path, mark) = (self.project.captured(name)?, self.project.captured(REDACTION_MARK)?);
-        let is_first = !folder_of(&mark).exists();
-        fs::create_dir_all(folder_of(&path)).at(&path)?;
-        if is_first {
-            fs::write(&mark, "").and_then(|()| Access::OWNER_ONLY.restrict(&mark)).at(&mark)?;
-        }
-        Ok(path)
+    pub(crate) fn create_parent(&self, name: &str) -> Result<PathBuf> {
+        create_parent(self.project, name)
     }
 
     /// Moves the folder that was built at [`CaptureWriter::draft`] to a new name.
@@ -88,25 +118,16 @@ impl<'a> CaptureWriter<'a> {
         self.staging.create_at(&path, Access::OWNER_ONLY).at(&path).map(|()| path)
     }
 
-    /// Replaces a file in one step. With `durable` it is synced first.
     pub(crate) fn write(&self, name: &str, bytes: &[u8], durable: bool) -> Result<PathBuf> {
-        let (path, scratch) = (self.create_parent(name)?, self.staging.scratch("file"));
-        let replace = || {
-            if durable { files::write_synced(&scratch, bytes) } else { fs::write(&scratch, bytes) }?;
-            Access::OWNER_ONLY.restrict(&scratch)?;
-            platform::rename(&scratch, &path)
-        };
-        replace().at(&path).map(|()| path)
+        write(self.project, &self.staging, name, bytes, durable)
     }
 
-    pub(super) fn write_json(&self, name: &str, value: &impl Serialize, durable: bool) -> Result<PathBuf> {
+    pub(crate) fn write_json(&self, name: &str, value: &impl Serialize, durable: bool) -> Result<PathBuf> {
         self.write(name, &serde_json::to_vec(value).map_err(std::io::Error::other).at(Path::new(name))?, durable)
     }
 
-    /// Removes a file or folder in one step, so that a kill leaves no half of it under its name.
     pub(crate) fn discard(&self, path: &Path) -> Result<()> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        platform::rename(path, &self.staging.scratch(&format!("old-{name}"))).at(path)
+        discard(&self.staging, path)
     }
 
     pub(super) fn keep_newest(&self, folder: &str, count: usize) -> Result<()> {

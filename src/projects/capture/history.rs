@@ -3,19 +3,21 @@
 //! A record's namespace is its thread and its identifier is its kind, so a text is kept once for each.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Thread;
+use super::{CaptureWriter, Thread};
 use crate::format::{Field, Record, Value};
-use crate::handoffs::{Dated, Evidence, MOST_TURNS, Statement, TaskStatus};
-use crate::store::{Memory, Selection, Store};
+use crate::handoffs::{Contract, Dated, Evidence, MOST_TURNS, SessionLog, Statement, TaskStatus, short_session};
+use crate::store::{Memory, OnConflict, Selection, Store};
 use crate::workspace::{HISTORY, Project};
-use crate::{Control, Result, clock, store};
+use crate::{At, Control, Result, clock, store};
 
 pub(crate) const DECISION: &str = "decision";
 pub(crate) const OBJECTIVE: &str = "objective";
+pub(crate) const RULE: &str = "rule";
 pub(crate) const TURN: &str = "turn";
 
 /// One thing that was said or decided in a session. Its text is redacted, and untrusted.
@@ -49,6 +51,12 @@ pub struct Origin {
     /// Whether another session has said the same, so that no rewind of this one takes it back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repeated: bool,
+    /// The files that were edited in its turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// For a prompt, the start of the reply that ended its turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Statement>,
 }
 
 impl HistoryEntry {
@@ -74,9 +82,12 @@ impl HistoryEntry {
 
     /// As a statement in a revision of `session_id`, which names any other session.
     pub(super) fn cited_in(self, session_id: &str) -> Statement {
-        let Origin { agent, session_id: own, source, evidence, .. } = self.origin;
-        let short: String = own.chars().take(8).collect();
-        let source = if own == session_id { source } else { format!("{agent}:{short}/{source}") };
+        let Origin { session_id: own, source, evidence, .. } = self.origin;
+        let source = if own == session_id || source.contains('/') {
+            source
+        } else {
+            format!("{}/{source}", short_session(&own))
+        };
         Statement { text: self.text, evidence, source }
     }
 }
@@ -86,23 +97,51 @@ pub(crate) struct Additions<'a> {
     pub(crate) thread: &'a Thread,
     pub(crate) agent: &'a str,
     pub(crate) session_id: &'a str,
-    pub(crate) entries: Vec<(&'static str, HistoryEntry)>,
+    entries: Vec<(&'static str, HistoryEntry)>,
 }
 
-impl Additions<'_> {
+impl<'a> Additions<'a> {
+    pub(crate) fn new(thread: &'a Thread, agent: &'a str, session_id: &'a str) -> Self {
+        Self { thread, agent, session_id, entries: Vec::new() }
+    }
+
+    pub(crate) fn add_log(&mut self, log: &SessionLog) {
+        log.turns.iter().for_each(|turn| self.add(TURN, turn, None));
+        for (kind, all) in [(DECISION, &log.decisions), (RULE, &log.rules), (OBJECTIVE, &log.objectives)] {
+            all.iter().for_each(|dated| self.add(kind, dated, None));
+        }
+    }
+
+    /// Adds a contract's objective with its status at `time`. A greeting or "continue" is none.
+    pub(crate) fn add_status(&mut self, contract: &Contract, time: &str) {
+        if let Some(objective) = contract.objective().filter(|_| !contract.is_provisional()) {
+            let dated = Dated {
+                files: contract.files_edited.iter().take(50).cloned().collect(),
+                ..Dated::short(&objective, time)
+            };
+            self.add(OBJECTIVE, &dated, Some(contract.status));
+        }
+    }
+
     pub(crate) fn add(&mut self, kind: &'static str, dated: &Dated, status: Option<TaskStatus>) {
         let Statement { text, evidence, source } = dated.statement.clone();
         let (agent, session_id) = (self.agent.into(), self.session_id.into());
-        let origin = Origin { agent, session_id, source, evidence, status, repeated: false };
+        let (files, answer) = (dated.files.clone(), dated.answer.clone());
+        let origin = Origin { agent, session_id, source, evidence, status, repeated: false, files, answer };
         if !text.trim().is_empty() {
             self.entries.push((kind, HistoryEntry { text, date: dated.time.clone(), origin }));
         }
     }
 
+    pub(crate) fn date_undated(&mut self, time: Option<jiff::Timestamp>) {
+        let undated = self.entries.iter_mut().filter(|(_, entry)| entry.date.is_empty());
+        undated.for_each(|(_, entry)| entry.date = time.map(|time| time.to_string()).unwrap_or_default());
+    }
+
     /// Takes the entries as records that can replace those of `history` without losing what it knows.
     pub(crate) fn records(&mut self, history: Option<&Store>) -> Result<Vec<Record<'static>>> {
         let mut entries = std::mem::take(&mut self.entries);
-        for kind in [DECISION, OBJECTIVE] {
+        for kind in [DECISION, RULE, OBJECTIVE] {
             let texts = Vec::from_iter(entries.iter().filter(|(its, _)| *its == kind).map(|(_, entry)| &*entry.text));
             let Some(history) = history.filter(|_| !texts.is_empty()) else { continue };
             let known = history.with_texts(&texts, &selection(self.thread, kind, None))?.into_iter();
@@ -112,7 +151,7 @@ impl Additions<'_> {
                 let Some(known) = known.get(text) else { continue };
                 let status = origin.status.or(known.status);
                 let repeated = known.repeated || known.session_id != origin.session_id;
-                // An inherited objective, whose source is a revision, stays with the session that stated it.
+                // An inherited objective, whose source is another session, stays with the session that stated it.
                 let stated = if origin.source.contains('/') { known } else { &*origin };
                 *origin = Origin { status, repeated, ..stated.clone() };
             }
@@ -141,16 +180,67 @@ pub(crate) fn entries(
     Ok(memories.into_iter().rev().filter_map(HistoryEntry::of).collect())
 }
 
+/// The latest rules of all threads, oldest first.
+pub(crate) fn rules(history: Option<&Store>, limit: u64) -> Result<Vec<HistoryEntry>> {
+    let all = Selection { identifier: Some(RULE.into()), limit: Some(limit), ..Selection::default() };
+    Ok(history
+        .map_or(Ok(Vec::new()), |store| store.list(&all))?
+        .into_iter()
+        .rev()
+        .filter_map(HistoryEntry::of)
+        .collect())
+}
+
+/// The distinct values under a key of the entries' origins, such as every session's id.
+pub(crate) fn values_of(history: &Store, key: &str) -> Result<Vec<String>> {
+    let sql = "SELECT DISTINCT value FROM memories, json_each(metadata_json, '$.' || ?) WHERE json_each.type = 'text'";
+    let mut query = history.connection.prepare(sql).at(&history.path)?;
+    query.query_map([key], |row| row.get(0)).and_then(Iterator::collect).at(&history.path)
+}
+
 /// Removes what only this session put into a thread, before a rewound session is added anew.
 pub(super) fn forget_session(project: &Project, thread: &Thread, session_id: &str, control: &Control) -> Result<()> {
     let condition = "namespace = ?1 AND metadata_json ->> 'session_id' = ?2 AND metadata_json ->> 'repeated' IS NULL";
     store::remove(&project.captured(HISTORY)?, condition, &[thread.as_str(), session_id], control)
 }
 
-/// Prunes the oldest turns, a tenth at a time. Decisions and objectives stay.
-pub(crate) fn trim(project: &Project, control: &Control) -> Result<()> {
+/// Adds records, and prunes the oldest turns.
+pub(crate) fn load(writer: &CaptureWriter<'_>, records: Vec<Record<'_>>) -> Result<()> {
+    let db = writer.create_parent(HISTORY)?;
+    store::load_records(&db, records, OnConflict::Replace, writer.control)?;
+    trim(&db, MOST_TURNS, writer.control)
+}
+
+/// Prunes a tenth at a time. Decisions, rules and objectives stay.
+fn trim(db: &Path, kept: usize, control: &Control) -> Result<()> {
     let turn_at = "SELECT created_at FROM memories WHERE identifier = ?1 ORDER BY created_at DESC LIMIT 1 OFFSET";
-    let most = MOST_TURNS + MOST_TURNS / 10;
-    let condition = format!("identifier = ?1 AND EXISTS ({turn_at} {most}) AND created_at < ({turn_at} {MOST_TURNS})");
-    store::remove(&project.captured(HISTORY)?, &condition, &[TURN], control)
+    let most = kept + kept / 10;
+    let condition =
+        format!("identifier = ?1 AND created_at < (SELECT ({turn_at} {kept}) WHERE EXISTS ({turn_at} {most}))");
+    store::remove(db, &condition, &[TURN], control)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_turns_and_every_decision_are_kept() {
+        let (folder, control, thread) = (tempfile::tempdir().unwrap(), Control::default(), Thread::default());
+        let (db, mut additions) = (folder.path().join(HISTORY), Additions::new(&thread, "codex", "s1"));
+        for second in 0..30 {
+            let said = Statement::new(format!("note {second}"), Evidence::AgentClaim, &"L1");
+            let dated = Dated::short(&said, &format!("2026-01-02T10:00:{second:02}Z"));
+            additions.add(if second == 0 { DECISION } else { TURN }, &dated, None);
+        }
+        store::load_records(&db, additions.records(None).unwrap(), OnConflict::Replace, &control).unwrap();
+        let texts = |kind| {
+            let found = entries(Store::open_if_present(&db, &control).unwrap().as_ref(), &thread, kind, None).unwrap();
+            Vec::from_iter(found.into_iter().map(|entry| entry.text))
+        };
+        trim(&db, 27, &control).unwrap();
+        assert_eq!(texts(TURN).len(), 29);
+        trim(&db, 2, &control).unwrap();
+        assert_eq!([texts(DECISION), texts(TURN)].concat(), ["note 0", "note 27", "note 28", "note 29"]);
+    }
 }

@@ -12,7 +12,7 @@ use crate::agents::profile::SessionId;
 use crate::agents::{Agent, BRIEF_END, BRIEF_START, Transcript};
 use crate::handoffs::Inheritance;
 use crate::io::files;
-use crate::workspace::{CAPTURED, LOCAL, Project};
+use crate::workspace::Project;
 use crate::{At, Reason, Result, clock};
 
 const FOLDER: &str = "launches";
@@ -56,11 +56,12 @@ impl Launch {
 
     /// Every user of the machine can see a program's arguments, so the prompt only says where the brief is.
     /// It is framed as a brief, so that it is not taken for a request.
-    pub(crate) fn prompt(&self, brief: &Path) -> String {
-        let place = if self.attaches_brief() {
-            format!("@{LOCAL}/{CAPTURED}/{}", self.file("md"))
-        } else {
-            brief.display().to_string()
+    pub(crate) fn prompt(&self, brief: &Path, folder: &Path) -> String {
+        let near = brief.strip_prefix(folder).unwrap_or(brief).display().to_string();
+        let place = match near.contains(' ') {
+            _ if !self.attaches_brief() => brief.display().to_string(),
+            true => format!("@\"{near}\""),
+            false => format!("@{near}"),
         };
         format!(
             "{BRIEF_START}in {place} (read that file first, unless you were given its text). {} {BRIEF_END} Continue.",

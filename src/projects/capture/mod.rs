@@ -1,107 +1,103 @@
-//! Turns a session into the next revision of its thread, and adds to the history.
+//! Turns a session into the next revision of its task, and adds to the history.
 
 pub(super) mod choose;
+mod commit;
 pub(super) mod folder;
+pub(super) mod forgotten;
 pub(super) mod history;
+mod join;
 mod launch;
+pub(super) mod pick;
 pub(crate) mod reredact;
 pub(super) mod revision;
+pub(super) mod tasks;
 pub(super) mod tracked;
+
+use std::path::Path;
 
 use serde_json::json;
 
 pub(super) use self::folder::{CaptureWriter, LAST_FAILURE};
-use self::history::{Additions, DECISION, OBJECTIVE, TURN};
+use self::history::Additions;
+pub(super) use self::join::Assignment;
 pub(super) use self::launch::Launch;
+use self::pick::Here;
 pub(super) use self::revision::{Revision, Thread};
+use self::tasks::{Placement, Tasks};
 pub(super) use self::tracked::Tracked;
 use crate::agents::{Transcript, discovery};
-use crate::handoffs::{Contract, Dated, Draft, HandoffMode, Inheritance, Objective, Request, Start};
+use crate::handoffs::{Claims, Draft, HandoffMode, Start, Task};
 use crate::io::Digest;
 use crate::projects::save::SaveReport;
-use crate::redact::redact;
-use crate::store::{OnConflict, load_records};
-use crate::workspace::HISTORY;
+use crate::workspace::{HISTORY, Project, git};
 use crate::{Findings, Result};
 
-/// How many of a thread's decisions and earlier objectives a revision repeats.
-const CARRIED_DECISIONS: u64 = 30;
-const CARRIED_OBJECTIVES: u64 = 10;
+/// How many of the sessions that were last saved are looked at for unsaved work.
+const CAUGHT_UP: usize = 8;
+/// How many of its own tasks a session remembers.
+const MOST_BEGUN: usize = 50;
+
+/// When a session is saved.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Moment {
+    /// Its own hook calls, so the repository is as the session has it.
+    Live,
+    Later,
+}
 
 impl CaptureWriter<'_> {
-    /// Saves the thread's latest session if it has gone on since, as when an agent was cut off.
-    pub(super) fn catch_up(&self, thread: &Thread) -> Result<()> {
-        let known = tracked::most_recent(self.project)?.filter(|session| session.thread == *thread);
-        let written = |session: &Tracked| Some(tracked::stamp(session.transcript.as_ref()?)?.1);
-        let latest = known.max_by_key(written).filter(Tracked::has_grown);
-        // One that has only been seen to start may be another project's, resumed here.
-        let open = |session: Tracked| {
-            let found = discovery::person_session(&session.transcript?)?;
-            (session.revision.is_some() || !choose::is_foreign(self.project, &found)).then_some(found)
-        };
-        match latest.and_then(open) {
-            Some(transcript) => self.capture(&transcript, None).map(drop),
-            None => Ok(()),
-        }
-    }
-
-    /// The session's stored state, or a new one if it joins a thread now.
-    fn assign_thread(
-        &self,
-        transcript: &Transcript,
-        thread: Option<Thread>,
-        warnings: &mut Findings,
-    ) -> Result<Tracked> {
-        let (project, id) = (self.project, redact(&transcript.session.id));
-        let known = Tracked::read(project, &id)?;
-        if known.as_ref().is_none_or(|known| known.revision.is_none())
-            && let Some(launch) = Launch::all(project)?.into_iter().find(|launch| launch.started(transcript))
-        {
-            let thread = thread.unwrap_or(launch.thread);
-            return Ok(Tracked { id: id.into_owned(), thread, inherited: launch.inherited, ..Tracked::default() });
-        }
-        match (known, thread) {
-            (Some(known), thread) if thread.as_ref().is_none_or(|thread| *thread == known.thread) => Ok(known),
-            (known, thread) => {
-                let thread = thread.unwrap_or_default();
-                let head = revision::head(project, &thread, warnings, self.control)?;
-                let joining = Tracked::joining(&id, thread, head.as_ref());
-                // A session that changes threads keeps the objective that it was given.
-                Ok(Tracked { inherited: known.map_or(joining.inherited, |known| known.inherited), ..joining })
+    /// Saves the latest sessions that have gone on since, as when an agent was cut off.
+    pub(super) fn catch_up(&self) -> Result<()> {
+        let mut grown = Vec::from_iter(tracked::all(self.project)?.take(CAUGHT_UP).filter(Tracked::has_grown));
+        grown.sort_by_key(|session| Some(tracked::stamp(session.transcript.as_ref()?)?.1));
+        for session in grown {
+            let found = session.transcript.as_deref().and_then(discovery::person_session);
+            // One that has only been seen to start may be another project's, resumed here.
+            if let Some(found) =
+                found.filter(|found| session.revision.is_some() || !choose::is_foreign(self.project, found))
+            {
+                self.capture(&found, None, Moment::Later)?;
             }
         }
+        Ok(())
     }
 
-    /// `None` if nothing has been said in the session.
-    pub(super) fn capture(&self, transcript: &Transcript, thread: Option<Thread>) -> Result<Option<SaveReport>> {
+    /// `None` if nothing has been said in the session, or if the user has had it erased.
+    pub(super) fn capture(
+        &self,
+        transcript: &Transcript,
+        assignment: Option<&Assignment>,
+        moment: Moment,
+    ) -> Result<Option<SaveReport>> {
+        if self.forgotten.has_session(&transcript.session.id) {
+            return Ok(None);
+        }
         let (project, mut warnings) = (self.project, Findings::default());
-        let mut session = self.assign_thread(transcript, thread, &mut warnings)?;
+        let mut tasks = Tasks::read(project, self.control)?;
+        let folder = transcript.session.project.as_deref().map(Path::new).filter(|folder| folder.exists());
+        let checkout = folder.and_then(|folder| project.checkout_of(folder)).unwrap_or_else(|| project.clone());
+        let mut session = self.state_of(transcript, &checkout, assignment, &tasks)?;
         // This refuses a link in place of the thread's folder, before anything is written.
         revision::numbers(project, &session.thread)?;
         let stamp = tracked::stamp(&transcript.path);
         if stamp.is_some()
             && stamp == session.stamp
-            && let Some(report) = self.unchanged(&session, &mut warnings)?
+            && let Some(report) = self.unchanged(&session, &tasks, &mut warnings)?
         {
             return Ok(Some(report));
         }
-        // The objective may have moved on between the session's start and its first words.
-        if let Some(inherited) = session.inherited.as_ref().filter(|_| session.revision.is_none())
-            && let Some(later) = self.later_state(&session, inherited.contract())?
-        {
-            session.inherited = Some(later);
-        }
-        let is_remembered = session.revision.is_some() && project.captured(HISTORY)?.exists();
-        let progress = if is_remembered { tracked::progress(project, &session.id)? } else { None };
-        let start = Start { inherited: session.inherited.as_ref(), progress };
-        let mut draft = Draft::record(transcript, &self.draft()?, HandoffMode::Resume, Some(start), self.control)?;
+        let (mut draft, withdraws) = self.read(transcript, &mut session, &tasks)?;
         let progress = draft.recording.progress.take();
         (session.transcript, session.stamp) = (std::path::absolute(&transcript.path).ok(), stamp);
         if draft.recording.last_seq == 0 {
             return tracked::write(self, &session, None).map(|()| None);
         }
 
-        let has_worked = std::mem::replace(&mut session.work, draft.work_digest()) != session.work;
+        let actions = draft.action_digest();
+        let work = Digest::of(json!((&draft.contract.requests, &actions)).to_string()).to_string();
+        let has_worked = std::mem::replace(&mut session.work, work) != session.work;
+        let has_acted =
+            std::mem::replace(&mut session.actions, actions) != session.actions && !session.actions.is_empty();
         if let Some(inherited) = &session.inherited {
             inherited.complete(&mut draft.contract);
         }
@@ -113,121 +109,130 @@ impl CaptureWriter<'_> {
             session.last_prompt.clone_from(&draft.recording.last_prompt);
         }
         // Bookkeeping and farewells must not make an old session the newest.
-        let said = [draft.recording.last_work.to_string(), json!(draft.contract).to_string()];
-        let digest = Digest::of_joined(&[&said[0], &said[1]]).to_string();
+        let digest = Digest::of(json!((draft.recording.last_work, &draft.contract)).to_string()).to_string();
         if digest == session.digest
-            && let Some(report) = self.unchanged(&session, &mut warnings)?
+            && let Some(report) = self.unchanged(&session, &tasks, &mut warnings)?
         {
             return tracked::write(self, &session, progress.as_ref()).map(|()| Some(report));
         }
-        // Talk in a session that is resumed must not undo what was done elsewhere meanwhile.
-        if !has_worked && let Some(later) = self.later_state(&session, &draft.contract)? {
-            (session.overtaken, session.confirmation) = (Some(later), None);
+
+        session.task = draft.contract.task_id();
+        let task = session.task.as_ref().and_then(|id| tasks.get(id));
+        if let Some(named) = task.filter(|task| task.is_named() && assignment.and_then(Assignment::thread).is_none()) {
+            session.thread = named.thread()?;
         }
-        if let Some(later) = &session.overtaken {
-            draft.contract.clone_from(later.contract());
-        }
-        if let Some(confirmation) = &session.confirmation {
-            draft.contract.confirm(confirmation);
-        }
+        let head = task.map(|task| task.head(project, &mut warnings, self.control)).transpose()?.flatten();
+        reconcile(&mut draft, &mut session, head.as_ref(), has_worked, has_acted);
+        // Talk changes nothing in the repository, so it must not make what has changed since look recorded.
+        let placement = match head.filter(|head| !has_acted && head.contract.git.observed) {
+            Some(head) => {
+                draft.contract.git = head.contract.git.clone();
+                head.placement()
+            }
+            None => self.observe(&mut draft, &checkout, &session, moment),
+        };
 
         warnings.append(&mut draft.warnings(transcript));
         // Each step can be repeated, so a kill between them is repaired by the next save.
-        self.remember_session(&draft, &session, transcript.agent.name())?;
-        let revision = self.commit(draft, &session.thread)?;
+        let mut additions = Additions::new(&session.thread, transcript.agent.name(), &session.id);
+        draft.recording.log.iter().for_each(|log| additions.add_log(log));
+        additions.add_status(&draft.contract, draft.session.ended_at.as_deref().unwrap_or_default());
+        self.remember(additions, draft.met_rewind || !withdraws.is_empty())?;
+        let revision = self.commit(draft, &session.thread, Placement { withdraws, ..placement }, &mut tasks)?;
         (session.digest, session.revision) = (digest, Some(revision.number));
         tracked::write(self, &session, progress.as_ref())?;
-        Ok(Some(SaveReport::new(true, &session.thread, revision, warnings)))
+        Ok(Some(SaveReport::new(true, revision, warnings)))
     }
 
-    /// The state of the objective of `contract` in the newest revision that came after the session's own.
-    fn later_state(&self, session: &Tracked, contract: &Contract) -> Result<Option<Inheritance>> {
-        let numbers = revision::numbers(self.project, &session.thread)?;
-        for number in numbers.into_iter().take_while(|number| Some(*number) > session.revision) {
-            if let Ok(later) = revision::read(self.project, &session.thread, number, self.control)?
-                && later.session_id() != session.id
-                && later.contract.shares_objective(contract)
-            {
-                return Ok(Inheritance::of(number, &later.contract));
-            }
+    /// Reads what is new in a session, and all of it again if it turns out to go on with another task.
+    /// Also returns the tasks that it no longer has.
+    fn read(&self, transcript: &Transcript, session: &mut Tracked, tasks: &Tasks) -> Result<(Draft, Vec<String>)> {
+        let record = |session: &Tracked, progress| {
+            let task =
+                || session.inherited.as_ref().map_or_else(Task::default, |given| given.task(session.has_taken_up));
+            let start = Start { task: &task, forgotten: &self.forgotten.texts, progress };
+            Draft::record(transcript, &self.draft()?, HandoffMode::Resume, Some(start), self.control)
+        };
+        // The task may have moved on between the session's start and its first words.
+        let given = session.inherited.as_ref().and_then(|given| tasks.get(&given.contract().task_id()?));
+        if let Some(task) = given.filter(|task| session.work.is_empty() && task.session_id != session.id) {
+            session.inherited = self.inheritance_of(task)?.or(session.inherited.take());
         }
-        Ok(None)
+        let is_remembered = session.revision.is_some() && self.project.captured(HISTORY)?.exists();
+        let progress = if is_remembered { tracked::progress(self.project, &session.id)? } else { None };
+        let mut draft = record(session, progress)?;
+        if let Some((task, has_asked)) = session.wanted(&draft, tasks) {
+            (session.inherited, session.has_taken_up) = (self.inheritance_of(task)?, has_asked);
+            drop(draft);
+            draft = record(session, None)?;
+        }
+        let begun = draft.recording.log.as_ref().map(|log| log.tasks.clone()).unwrap_or_default();
+        let is_gone = |id: &mut String| draft.is_whole && !begun.contains(id);
+        let mut withdraws = Vec::from_iter(session.begun.extract_if(.., is_gone));
+        withdraws.retain(|id| tasks.get(id).is_some_and(|task| task.session_id == session.id));
+        if let Some(id) = draft.contract.task.as_ref().filter(|id| begun.contains(*id) && !session.begun.contains(id)) {
+            session.begun.push(id.clone());
+        }
+        session.begun.drain(..session.begun.len().saturating_sub(MOST_BEGUN));
+        Ok((draft, withdraws))
     }
 
-    /// The revision that holds a session, or the thread's newest if that one has been pruned.
+    /// Puts the repository's state into a draft, and returns where its task is worked on.
+    fn observe(&self, draft: &mut Draft, checkout: &Project, session: &Tracked, moment: Moment) -> Placement {
+        let Here { mut branch, checkout: folder, .. } = Here::of(checkout, self.control);
+        let told = git::as_told(&draft.session, Some(&checkout.root));
+        let switched = checkout.worktree.as_ref().and_then(|worktree| worktree.switched_at());
+        let has_left = moment == Moment::Later && switched > session.stamp.map(|(_, written)| written);
+        let is_gone = draft
+            .session
+            .project
+            .as_ref()
+            .is_some_and(|folder| !Path::new(folder).exists() && checkout.holds(Path::new(folder)));
+        if (has_left || is_gone) && told.branch.is_some() && told.branch != branch {
+            branch.clone_from(&told.branch);
+            draft.contract.git = told;
+        } else {
+            let (files, own) = (draft.contract.changed_files(), checkout.root.join(crate::workspace::LOCAL));
+            draft.contract.git = git::record(&draft.session, Some(&checkout.root), &files, &own, self.control);
+        }
+        Placement { branch, checkout: Some(folder), withdraws: Vec::new() }
+    }
+
+    /// The revision that holds a session, or the latest of its task if that one has been pruned.
     /// `None` if the session has to be saved again.
-    fn unchanged(&self, session: &Tracked, warnings: &mut Findings) -> Result<Option<SaveReport>> {
-        let (project, thread) = (self.project, &session.thread);
-        let kept = revision::numbers(project, thread)?;
-        let Some(own) =
-            session.revision.filter(|own| warnings.is_empty() && kept.first().is_some_and(|newest| newest >= own))
-        else {
+    fn unchanged(&self, session: &Tracked, tasks: &Tasks, warnings: &mut Findings) -> Result<Option<SaveReport>> {
+        let kept = revision::numbers(self.project, &session.thread)?;
+        let Some(own) = session.revision.filter(|own| warnings.is_empty() && kept.first() >= Some(own)) else {
             return Ok(None);
         };
-        match revision::read(project, thread, if kept.contains(&own) { own } else { kept[0] }, self.control)? {
-            Ok(revision) => return Ok(Some(SaveReport::new(false, thread, revision, Findings::default()))),
+        let of_task =
+            session.task.as_ref().and_then(|id| tasks.get(id)).filter(|task| task.thread == session.thread.as_str());
+        let number = if kept.contains(&own) { own } else { of_task.map_or(kept[0], |task| task.revision) };
+        match revision::read(self.project, &session.thread, number, self.control)? {
+            Ok(revision) => return Ok(Some(SaveReport::new(false, revision, Findings::default()))),
             Err(damage) => warnings.push(*damage),
         }
         Ok(None)
     }
+}
 
-    fn remember_session(&self, draft: &Draft, session: &Tracked, agent: &str) -> Result<()> {
-        let mut additions = Additions { thread: &session.thread, agent, session_id: &session.id, entries: Vec::new() };
-        if let Some(log) = &draft.recording.log {
-            log.turns.iter().for_each(|turn| additions.add(TURN, turn, None));
-            log.decisions.iter().for_each(|decision| additions.add(DECISION, decision, None));
-            log.objectives.iter().for_each(|objective| additions.add(OBJECTIVE, objective, None));
-        }
-        let time = draft.session.ended_at.as_deref().unwrap_or_default();
-        self.remember(additions, &draft.contract, time, draft.met_rewind)
+/// Brings a session's own view of its task into line with the task's latest revision.
+fn reconcile(draft: &mut Draft, session: &mut Tracked, head: Option<&Revision>, has_worked: bool, has_acted: bool) {
+    // Talk in a session that is resumed must not undo what was done elsewhere meanwhile.
+    if let Some(later) = head.filter(|head| !has_worked && head.session_id() != session.id) {
+        (session.overtaken, session.confirmation) = (later.inheritance(), None);
     }
-
-    /// Adds to the history, with the status of the contract's objective at `time`. With `replace`, the
-    /// additions replace what their session added before.
-    pub(super) fn remember(
-        &self,
-        mut additions: Additions<'_>,
-        contract: &Contract,
-        time: &str,
-        replace: bool,
-    ) -> Result<()> {
-        if let Some(objective) = contract.objective() {
-            additions.add(OBJECTIVE, &Dated::objective(&objective, time), Some(contract.status));
-        }
-        let records = additions.records(history::open(self.project, self.control)?.as_ref())?;
-        if replace {
-            history::forget_session(self.project, additions.thread, additions.session_id, self.control)?;
-        }
-        load_records(&self.create_parent(HISTORY)?, records, OnConflict::Replace, self.control)?;
-        history::trim(self.project, self.control)
+    if let Some(later) = &session.overtaken {
+        draft.contract.clone_from(later.contract());
+        draft.messages = later.task(false).messages();
     }
-
-    /// Adds the thread's decisions and earlier objectives to a draft, and makes it the next revision.
-    pub(super) fn commit(&self, mut draft: Draft, thread: &Thread) -> Result<Revision> {
-        let (project, history) = (self.project, history::open(self.project, self.control)?);
-        let own = draft.session_id().to_owned();
-        let decisions = history::entries(history.as_ref(), thread, DECISION, Some(CARRIED_DECISIONS))?;
-        draft.contract.decisions = decisions.into_iter().map(|decision| decision.cited_in(&own)).collect();
-        let current = draft.contract.objective().map(|objective| Dated::objective(&objective, "").statement.text);
-        let objectives = history::entries(history.as_ref(), thread, OBJECTIVE, Some(CARRIED_OBJECTIVES + 1))?;
-        let earlier = objectives.into_iter().filter(|objective| Some(&objective.text) != current.as_ref());
-        draft.contract.earlier_objectives = Vec::from_iter(earlier.map(|objective| {
-            let status = objective.origin.status;
-            Objective { statement: objective.cited_in(&own), status }
-        }));
-        drop(history);
-
-        let folder = project.root.file_name().unwrap_or_default().to_string_lossy();
-        let label = if *thread == Thread::default() { folder.into_owned() } else { format!("{folder}/{thread}") };
-        let request = Request {
-            consent: &self.consent.statement,
-            label: Some(&label),
-            requested_session: None,
-            project: Some(&project.root),
-            target: &project.local("")?,
-        };
-        draft.finish(&request, self.control)?;
-        let number = revision::add(self, thread)?;
-        Ok(revision::read(project, thread, number, self.control)?.map_err(|damage| *damage)?)
+    if let Some(head) = head {
+        let Claims { goal, next, notes } = head.contract.claims.clone();
+        // A next step was stated for the work as it was then.
+        let is_outdated = has_acted || draft.contract.requests.len() != head.contract.prompts().len();
+        draft.contract.state(&Claims { goal, next: next.filter(|_| !is_outdated), notes });
+    }
+    if let Some(confirmation) = &session.confirmation {
+        draft.contract.confirm(confirmation);
     }
 }

@@ -7,14 +7,15 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::CaptureWriter;
+use super::tasks::{Placement, Tasks};
 use crate::format::{Container, Discard};
-use crate::handoffs::Contract;
 use crate::handoffs::package::verify::{Contents, Handoff};
+use crate::handoffs::{Contract, Inheritance};
 use crate::io::files;
 use crate::workspace::Project;
-use crate::{Control, Error, Finding, Findings, Reason, Result};
+use crate::{Control, Error, Finding, Reason, Result};
 
-/// How many revisions of a thread are kept. Their decisions outlive them, in the history.
+/// How many revisions of a thread are kept, besides the latest of each open task. Their decisions outlive them, in the history.
 const KEPT: usize = 50;
 
 /// The name of a thread. It is also a folder's name, on any system.
@@ -58,7 +59,7 @@ impl Thread {
         format!("threads/{}", self.0.replace('/', "+"))
     }
 
-    fn revision(&self, number: u64) -> String {
+    pub(crate) fn revision(&self, number: u64) -> String {
         format!("{}/{number:06}", self.folder())
     }
 }
@@ -71,6 +72,7 @@ impl fmt::Display for Thread {
 
 /// A revision that has passed verification.
 pub(crate) struct Revision {
+    pub(crate) thread: Thread,
     pub(crate) number: u64,
     pub(crate) path: PathBuf,
     pub(crate) manifest: serde_json::Value,
@@ -89,6 +91,21 @@ impl Revision {
 
     pub(crate) fn session_id(&self) -> &str {
         self.text("/source/session_id")
+    }
+
+    pub(crate) fn task_id(&self) -> Option<String> {
+        self.contract.task_id()
+    }
+
+    /// Where its task is worked on. Without a note in the manifest, the contract tells.
+    pub(crate) fn placement(&self) -> Placement {
+        let git = &self.contract.git;
+        let told = || Placement { branch: git.branch.clone(), checkout: git.project.clone(), withdraws: Vec::new() };
+        Placement::deserialize(&self.manifest["project"]).unwrap_or_else(|_| told())
+    }
+
+    pub(crate) fn inheritance(&self) -> Option<Inheritance> {
+        Inheritance::of(self.session_id(), &self.contract)
     }
 }
 
@@ -130,7 +147,7 @@ pub(crate) fn read(
             Handoff::open(Container::in_folder(&path)?, control)?.without_warnings().read(&Discard, control)?;
         let incomplete = || Error::refuse(Reason::MissingFile, &path, "it has no contract or no brief");
         let (contract, brief) = contract.zip(brief).ok_or_else(incomplete)?;
-        Ok(Revision { number, path, manifest, contract, brief })
+        Ok(Revision { thread: thread.clone(), number, path, manifest, contract, brief })
     };
     match read() {
         Err(Error::Interrupted) => Err(Error::Interrupted),
@@ -141,46 +158,31 @@ pub(crate) fn read(
     }
 }
 
-/// The newest revision that is undamaged. `warnings` gets each newer one.
-pub(crate) fn head(
-    project: &Project,
-    thread: &Thread,
-    warnings: &mut Findings,
-    control: &Control,
-) -> Result<Option<Revision>> {
-    for number in numbers(project, thread)? {
-        match read(project, thread, number, control)? {
-            Ok(revision) => return Ok(Some(revision)),
-            Err(damage) => warnings.push(*damage),
-        }
-    }
-    Ok(None)
+/// The refusal for a name that no task has.
+pub(crate) fn nothing_saved(project: &Project, thread: &Thread) -> Error {
+    let message = if numbers(project, thread).is_ok_and(|numbers| !numbers.is_empty()) {
+        format!("the thread {thread} has no undamaged revision with a goal")
+    } else if *thread == Thread::default() {
+        "no session has been saved".to_owned()
+    } else {
+        format!("no task has the name, the id or the words \"{thread}\"")
+    };
+    Error::refuse(Reason::NothingSaved, &project.root, message)
 }
 
-pub(crate) fn require_head(
-    project: &Project,
-    thread: &Thread,
-    warnings: &mut Findings,
-    control: &Control,
-) -> Result<Revision> {
-    head(project, thread, warnings, control)?.ok_or_else(|| {
-        let others = threads(project).unwrap_or_default().into_iter().filter(|other| other != thread);
-        let others = Vec::from_iter(others.map(|other| other.0)).join(", ");
-        let hint = if others.is_empty() { others } else { format!("; the other threads are {others}") };
-        let is_new = numbers(project, thread).is_ok_and(|numbers| numbers.is_empty());
-        let what = if is_new { "no session has been saved" } else { "no undamaged revision is left" };
-        Error::refuse(Reason::NothingSaved, &project.root, format!("{what} in the thread {thread}{hint}"))
-    })
+pub(crate) fn next_number(project: &Project, thread: &Thread) -> Result<u64> {
+    Ok(numbers(project, thread)?.first().map_or(1, |newest| newest.saturating_add(1)))
 }
 
-/// Makes the draft the thread's next revision, and prunes the oldest.
-pub(crate) fn add(writer: &CaptureWriter<'_>, thread: &Thread) -> Result<u64> {
-    let numbers = numbers(writer.project, thread)?;
-    let number = numbers.first().map_or(1, |newest| newest.saturating_add(1));
+/// Makes the draft the thread's next revision and the latest of its task, and prunes the oldest.
+pub(crate) fn add(writer: &CaptureWriter<'_>, thread: &Thread, tasks: &mut Tasks) -> Result<Revision> {
+    let (project, number) = (writer.project, next_number(writer.project, thread)?);
     let path = writer.publish(&thread.revision(number))?;
-    for &old in numbers.iter().skip(KEPT - 1) {
-        // By its own name: a link in its place is removed, not followed.
-        writer.discard(&path.with_file_name(format!("{old:06}")))?;
-    }
-    Ok(number)
+    let revision = read(project, thread, number, writer.control)?.map_err(|damage| *damage)?;
+    tasks.add(&revision);
+    let old = tasks.release(thread, numbers(project, thread)?.get(KEPT..).unwrap_or_default());
+    tasks.write(project, &writer.staging)?;
+    // By its own name: a link in its place is removed, not followed.
+    old.iter().try_for_each(|old| writer.discard(&path.with_file_name(format!("{old:06}"))))?;
+    Ok(revision)
 }

@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use super::folder::{self, read_json};
-use super::{CaptureWriter, Revision, Thread};
+use super::{CaptureWriter, Thread};
 use crate::Result;
 use crate::handoffs::{Inheritance, Progress, Statement};
 use crate::io::Digest;
@@ -15,6 +15,9 @@ use crate::workspace::Project;
 
 /// How many sessions are remembered, and how many keep a bookmark.
 const KEPT: [(&str, usize); 2] = [("sessions", 200), ("bookmarks", 10)];
+
+/// An agent can be killed without a word, so a session that is silent for longer counts as ended.
+const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
 
 /// The size and time of a transcript.
 type Stamp = (u64, SystemTime);
@@ -30,12 +33,21 @@ pub(crate) struct Tracked {
     pub(crate) id: String,
     pub(crate) thread: Thread,
     pub(crate) transcript: Option<PathBuf>,
-    /// Its thread's objective when the session began, which is what "continue" refers to.
+    /// The task that it belongs to now.
+    pub(crate) task: Option<String>,
+    /// The last tasks that it began itself.
+    pub(crate) begun: Vec<String>,
+    /// The task that it was given when it began, which is what "continue" refers to.
     pub(crate) inherited: Option<Inheritance>,
+    /// Whether it asked for that task.
+    pub(crate) has_taken_up: bool,
+    /// Whether hooks have reported it, and not yet its end.
+    pub(crate) is_running: bool,
     /// Its objective as another session has left it since. That holds until this one edits or checks again.
     pub(crate) overtaken: Option<Inheritance>,
-    /// A digest of its requests, edits and checks.
+    /// A digest of its requests, edits and checks, and one without the requests.
     pub(crate) work: String,
+    pub(crate) actions: String,
     /// The transcript as it was last read, and a digest of what that gave.
     pub(crate) stamp: Option<Stamp>,
     pub(crate) digest: String,
@@ -51,11 +63,10 @@ impl Tracked {
         Ok(read_json(&project.captured(&name("sessions", id))?))
     }
 
-    /// A session that joins `thread`, whose newest revision is `head`.
-    pub(crate) fn joining(id: &str, thread: Thread, head: Option<&Revision>) -> Self {
-        let earlier = head.filter(|head| head.session_id() != id);
-        let inherited = earlier.and_then(|head| Inheritance::of(head.number, &head.contract));
-        Self { id: id.to_owned(), thread, inherited, ..Self::default() }
+    /// How long ago it last wrote, if it may still be at work.
+    pub(crate) fn idle_time(&self) -> Option<Duration> {
+        let (_, written) = stamp(self.transcript.as_ref().filter(|_| self.is_running)?)?;
+        Some(written.elapsed().unwrap_or_default()).filter(|idle| *idle < LONGEST_PAUSE)
     }
 
     pub(crate) fn has_grown(&self) -> bool {
@@ -64,13 +75,13 @@ impl Tracked {
 }
 
 /// An id comes from an agent's file, so it is hashed before it names a file.
-fn name(folder: &str, id: &str) -> String {
+pub(crate) fn name(folder: &str, id: &str) -> String {
     format!("{folder}/{}.json", Digest::of(id).short(32))
 }
 
-/// The sessions whose state was last written.
-pub(super) fn most_recent(project: &Project) -> Result<impl Iterator<Item = Tracked>> {
-    Ok(folder::newest_in(project, "sessions")?.into_iter().take(8).filter_map(|path| read_json(&path)))
+/// The sessions that are remembered, last saved first.
+pub(crate) fn all(project: &Project) -> Result<impl Iterator<Item = Tracked>> {
+    Ok(folder::newest_in(project, "sessions")?.into_iter().filter_map(|path| read_json(&path)))
 }
 
 pub(crate) fn progress(project: &Project, id: &str) -> Result<Option<Progress>> {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use serde::Serialize;
 
-use super::arguments::{Question, Thread};
+use super::arguments::{Cited, Progress, Question, WhichTask};
+use crate::handoffs::{Claims, ShowReport, current_sessions};
 use crate::memories::add::AddReport;
-use crate::projects::{Current, Passage};
+use crate::projects::{AskFilter, Current, Passage, SaveOptions, SaveReport};
 use crate::records::{Entity, Records};
 use crate::server::refusal::{Answer, Refusal};
 use crate::server::reply::{Entities, Passages};
@@ -97,18 +98,32 @@ impl McpServer {
         self.service()?.add(request)
     }
 
-    pub(crate) fn ask(&self, Question { question, thread, top_k }: Question) -> Answer<Passages<Passage>> {
+    pub(crate) fn ask(&self, question: Question) -> Answer<Passages<Passage>> {
+        let Question { question, thread: name, since, until, agent, file, kind, top_k } = question;
         let (limit, control) = (top_k.map_or(5, |most| most.get().into()), Control::default());
-        let service = self.service()?;
+        let (service, filter) = (self.service()?, AskFilter { name, since, until, agent, file, kind });
         let passages = match service.project() {
-            None if thread.is_none() => projects::ask::ask(service.db(), &question, limit, &control)?,
-            _ => self.project()?.ask(&question, thread.as_deref(), limit, &control)?,
+            None if filter.name.is_none() && !filter.narrows() => {
+                projects::ask::ask(service.db(), &question, limit, &control)?
+            }
+            _ => self.project()?.ask_with(&question, &filter, limit, &control)?,
         };
         Ok(passages.into())
     }
 
-    pub(crate) fn brief(&self, Thread { thread }: Thread) -> Answer<Current> {
-        Ok(self.project()?.brief(thread.as_deref(), &Control::default())?)
+    pub(crate) fn brief(&self, WhichTask { task }: WhichTask) -> Answer<Current> {
+        Ok(self.project()?.brief(task.as_deref(), &Control::default())?)
+    }
+
+    pub(crate) fn show(&self, Cited { source, task, context }: Cited) -> Answer<ShowReport> {
+        Ok(self.project()?.show(&source, task.as_deref(), context.unwrap_or(3).into(), &Control::default())?)
+    }
+
+    pub(crate) fn save(&self, Progress { goal, next, notes, task, session }: Progress) -> Answer<SaveReport> {
+        let (claims, current) = (Claims { goal, next, notes }, session.into_iter().chain(current_sessions()).collect());
+        Ok(self
+            .project()?
+            .save(&SaveOptions { name: task, claims, current, ..SaveOptions::default() }, &Control::default())?)
     }
 
     pub(crate) fn entities(&self) -> Answer<EntityList> {

@@ -21,7 +21,7 @@ use crate::projects::consent;
 use crate::sealing::Trust;
 use crate::server::refusal::{Answer, Failure, Refusal};
 use crate::server::{HandoffPackageRequest, HandoffPrepareRequest};
-use crate::workspace::{CAPTURED, LOCAL};
+use crate::workspace::CAPTURED;
 use crate::{Error, Reason, platform};
 
 /// The library's report, with the two keys that HotMem 0.2.6 adds.
@@ -114,7 +114,7 @@ impl Service {
     fn own_transcript(&self, typed: &str) -> Option<PathBuf> {
         let (project, real) = (self.project()?, platform::real_path(typed).ok()?);
         let is_it = |file: &Path| platform::real_path(file).is_ok_and(|file| file == real);
-        project.user.homes.newest_first(project.root()).iter().find(|(_, file)| is_it(file))?;
+        project.user.homes.newest_first(&project.checkouts()).iter().find(|(_, file)| is_it(file))?;
         let folder = discovery::person_session(&real)?.session.project?;
         project.holds(Path::new(&folder)).then_some(real)
     }
@@ -126,7 +126,7 @@ impl Service {
     /// A call may read the served project's saved handoffs, once they have passed today's redaction.
     fn own_revision(&self, typed: &str) -> Option<PathBuf> {
         let (project, real) = (self.project()?, platform::real_path(typed).ok()?);
-        if !real.starts_with(project.root().join(LOCAL).join(CAPTURED)) || !real.is_dir() {
+        if !real.starts_with(project.home().join(CAPTURED)) || !real.is_dir() {
             return None;
         }
         reredact::try_run(&project, &self.control);

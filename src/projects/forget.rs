@@ -1,0 +1,228 @@
+//! `forget --session` and `forget --text`: erases from all that was captured, for good.
+//!
+//! What is to go is noted first, so that no save brings it back. A run that is killed can be repeated.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::capture::forgotten::{self, Forgotten};
+use super::capture::tasks::Tasks;
+use super::capture::{Revision, folder, history, reredact, revision, tracked};
+use super::show::session_named;
+use crate::handoffs::{Cleaner, Contract, short_session};
+use crate::io::{Staging, entries};
+use crate::platform::Access;
+use crate::redact::forgotten::{ForgottenTexts, SHORTEST_TEXT};
+use crate::store::{self, Memory, Selection, Store};
+use crate::workspace::{CAPTURED, HISTORY, Project, STORE};
+use crate::{At, Control, Error, Result, platform};
+
+const ERASED: &str = "[REDACTED:forgotten]";
+
+/// What to erase from a project's captures.
+#[derive(Clone, Debug, Default)]
+pub struct ForgetCaptures {
+    /// Whole sessions, each by its id or the start or end of it.
+    pub sessions: Vec<String>,
+    /// Texts, wherever they occur. Spacing and the case of ASCII letters do not count.
+    pub texts: Vec<String>,
+    /// Report what would go, and change nothing.
+    pub dry_run: bool,
+}
+
+/// What was erased.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct ForgetCapturesReport {
+    /// The ids of the sessions.
+    pub sessions: Vec<String>,
+    /// How many entries of the history were removed or changed.
+    pub entries: usize,
+    /// How many revisions were.
+    pub revisions: usize,
+    /// The ids of the memories and records that have one of the texts too. The user put them there, and they stay.
+    pub memories: Vec<String>,
+    /// Whether nothing was changed.
+    pub dry_run: bool,
+}
+
+pub(super) fn forget(project: &Project, options: &ForgetCaptures, control: &Control) -> Result<ForgetCapturesReport> {
+    let mut texts = ForgottenTexts::default();
+    if !options.texts.iter().all(|text| texts.add(text)) {
+        return Err(Error::usage(format!("a text to forget needs {SHORTEST_TEXT} letters or more")));
+    }
+    reredact::run(project, control)?;
+    let lock = folder::lock(project, control)?;
+    let mut forgotten = Forgotten::read(project)?;
+    let whole_id = |name: &String| {
+        if forgotten.has_session(name) { Ok(name.clone()) } else { session_named(project, name, control) }
+    };
+    let sessions = options.sessions.iter().map(whole_id).collect::<Result<Vec<_>>>()?;
+    let (rows, revisions) = (all_rows(&project.captured(HISTORY)?, control)?, all_revisions(project, control)?);
+    let traces = Traces::of(&sessions, &revisions);
+
+    let has_text = |text: &str| texts.mask(text) != text;
+    let is_of_session = |row: &Memory| {
+        let origin = serde_json::from_str::<history::Origin>(row.metadata.get());
+        origin.is_ok_and(|origin| sessions.contains(&origin.session_id) || traces.has_source(&origin.source))
+    };
+    let is_touched = |revision: &&Revision| {
+        sessions.iter().any(|id| id == revision.session_id())
+            || traces.remove_from(&revision.contract).is_some()
+            || entries(&revision.path)
+                .iter()
+                .flatten()
+                .any(|file| std::fs::read_to_string(file).is_ok_and(|text| has_text(&text)))
+    };
+    let memories = all_rows(&project.local(STORE)?, control)?.into_iter().filter(|memory| has_text(&memory.fact_text));
+    let report = ForgetCapturesReport {
+        entries: rows
+            .iter()
+            .filter(|row| is_of_session(row) || has_text(&row.fact_text) || has_text(row.metadata.get()))
+            .count(),
+        revisions: revisions.iter().filter(is_touched).count(),
+        memories: memories.map(|memory| memory.id).collect(),
+        sessions: sessions.clone(),
+        dry_run: options.dry_run,
+    };
+    if options.dry_run {
+        return Ok(report);
+    }
+
+    sessions.iter().for_each(|id| forgotten.add_session(id));
+    forgotten.texts.extend(texts.clone());
+    folder::write(project, &lock, forgotten::FILE, serde_json::json!(forgotten).to_string().as_bytes(), true)?;
+    platform::sync_dir(&project.in_home(CAPTURED)?).at(&project.home())?;
+    if !sessions.is_empty() {
+        erase_from_notes(project, &sessions, &traces, &lock)?;
+        erase_from_revisions(&revisions, &sessions, &traces, &lock, control)?;
+    }
+    let cleaner = Cleaner::forgetting(&texts);
+    reredact::clean_files(project, &cleaner, &lock, control)?;
+    let db = project.captured(HISTORY)?;
+    if db.exists() {
+        let (gone, kept): (Vec<_>, Vec<_>) = rows.into_iter().partition(is_of_session);
+        let ids = serde_json::json!(Vec::from_iter(gone.iter().map(|row| &row.id))).to_string();
+        store::remove(&db, "id IN (SELECT value FROM json_each(?1))", &[&ids], control)?;
+        reredact::clean_history(project, if texts.is_empty() { Vec::new() } else { kept }, &cleaner, control)?;
+    }
+    Tasks::read(project, control)?.write(project, &lock)?;
+    Ok(report)
+}
+
+fn all_rows(db: &std::path::Path, control: &Control) -> Result<Vec<Memory>> {
+    Store::open_if_present(db, control)?.map_or(Ok(Vec::new()), |store| store.list(&Selection::default()))
+}
+
+fn all_revisions(project: &Project, control: &Control) -> Result<Vec<Revision>> {
+    let mut all = Vec::new();
+    for thread in revision::threads(project)? {
+        for number in revision::numbers(project, &thread)? {
+            all.extend(revision::read(project, &thread, number, control)?.ok());
+        }
+    }
+    Ok(all)
+}
+
+/// What some sessions may have left in the contracts of others.
+struct Traces {
+    /// The names by which they are cited, in this release or an earlier one.
+    citations: Vec<String>,
+    /// The files that they changed, which a contract lists without a source.
+    files: BTreeSet<String>,
+}
+
+impl Traces {
+    fn of(sessions: &[String], revisions: &[Revision]) -> Self {
+        let own = revisions.iter().filter(|revision| sessions.iter().any(|id| id == revision.session_id()));
+        let names = |id: &String| [short_session(id), format!(":{}", String::from_iter(id.chars().take(8)))];
+        let numbers = own.clone().map(|revision| format!("r{}", revision.number));
+        Self {
+            citations: numbers.chain(sessions.iter().flat_map(names)).collect(),
+            files: own.flat_map(|revision| revision.contract.changed_files()).collect(),
+        }
+    }
+
+    fn has_source(&self, source: &str) -> bool {
+        let Some((session, _)) = source.split_once('/') else { return false };
+        self.citations.iter().any(|name| name == session || name.starts_with(':') && session.ends_with(name))
+    }
+
+    /// A contract without them, and the texts that it had from them. `None` if it has nothing from them.
+    fn remove_from(&self, contract: &Contract) -> Option<(Contract, ForgottenTexts)> {
+        let (mut contract, mut texts, mut has_any) = (contract.clone(), ForgottenTexts::default(), false);
+        (contract.requests, contract.task) = (contract.prompts(), contract.task_id());
+        for statement in contract.statements_mut().filter(|statement| self.has_source(&statement.source)) {
+            statement.text.split(" … ").for_each(|part| _ = part.len() > 12 && texts.add(part));
+            (statement.text, has_any) = (ERASED.to_owned(), true);
+        }
+        for check in contract.checks.extract_if(.., |check| self.has_source(&check.source)) {
+            has_any = true;
+            contract.next_action.take_if(|action| action.contains(&check.command));
+        }
+        let Contract { rules, done, remaining, decisions, risks, conversation, .. } = &mut contract;
+        for list in [rules, done, remaining, decisions, risks, conversation] {
+            list.retain(|said| said.text != ERASED);
+        }
+        contract.earlier_objectives.retain(|earlier| earlier.statement.text != ERASED);
+        if contract.requests.iter().any(|prompt| prompt.text == ERASED) {
+            contract.erase_request(ERASED);
+            contract.files_edited.retain(|file| !self.files.contains(file));
+            contract.other_files.retain(|file| !self.files.contains(file));
+            contract.git.fingerprints.retain(|file, _| !self.files.contains(file));
+        }
+        has_any.then(|| (Cleaner::forgetting(&texts).contract(&contract), texts))
+    }
+}
+
+fn erase_from_revisions(
+    revisions: &[Revision],
+    sessions: &[String],
+    traces: &Traces,
+    lock: &Staging,
+    control: &Control,
+) -> Result<()> {
+    // The session's own go last, since they tell how the others cite it.
+    let (own, others): (Vec<_>, Vec<_>) =
+        revisions.iter().partition(|it| sessions.iter().any(|id| id == it.session_id()));
+    for revision in others {
+        let Some((contract, texts)) = traces.remove_from(&revision.contract) else { continue };
+        let staging = Staging::acquire(&revision.path, control)?;
+        if Cleaner::forgetting(&texts).package(&revision.path, &staging.output(), Some(&contract))? {
+            staging.replace(Access::OWNER_ONLY)?;
+        }
+    }
+    // A damaged revision cannot be read, but its manifest may still name the session.
+    let mut gone = Vec::from_iter(own.iter().map(|revision| revision.path.clone()));
+    let threads = revisions.iter().filter_map(|revision| revision.path.parent()).collect::<BTreeSet<_>>();
+    for path in threads.into_iter().flat_map(|thread| entries(thread).unwrap_or_default()) {
+        let manifest = std::fs::read_to_string(path.join(crate::format::MANIFEST)).unwrap_or_default();
+        let is_named = sessions.iter().any(|id| manifest.contains(&format!("\"session:{id}\"")));
+        gone.extend((is_named && !gone.contains(&path)).then_some(path));
+    }
+    gone.iter().try_for_each(|path| folder::discard(lock, path))
+}
+
+/// Removes the sessions' own state, and takes their words out of what other sessions were given.
+fn erase_from_notes(project: &Project, sessions: &[String], traces: &Traces, lock: &Staging) -> Result<()> {
+    let own =
+        sessions.iter().map(|id| project.captured(&tracked::name("sessions", id))).collect::<Result<Vec<PathBuf>>>()?;
+    own.iter().filter(|path| path.exists()).try_for_each(|path| folder::discard(lock, path))?;
+    for path in [entries(&project.captured("sessions")?)?, entries(&project.captured("launches")?)?].concat() {
+        reredact::rewrite(&path, lock, |text| {
+            // A launch's brief may quote them, and is only needed while its agent starts.
+            let Ok(mut state) = serde_json::from_str::<Value>(text) else { return String::new() };
+            for key in ["inherited", "overtaken"] {
+                let contract = serde_json::from_value(state[key].clone()).ok();
+                if let Some((contract, _)) = contract.and_then(|contract| traces.remove_from(&contract)) {
+                    state[key] = serde_json::json!(contract);
+                }
+            }
+            state.to_string()
+        })?;
+    }
+    Ok(())
+}
