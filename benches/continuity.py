@@ -1,9 +1,11 @@
-"""The session-start hook, ask and save in a project with 2,000 sessions and 500 revisions."""
+"""The session-start hook, ask and save in a project with 2,000 sessions and 500 revisions, and save --all."""
 
 import argparse
+import itertools
 import json
 import os
 import random
+import re
 import subprocess
 import time
 import uuid
@@ -72,6 +74,19 @@ class Agents:
         return [{"type": kind, "payload": payload} for kind, payload in lines]
 
 
+def copy_public_sessions(home: Path, project: Path, count: int) -> int:
+    """Puts copies of real sessions where their agents keep them, each with a new id. Returns their bytes."""
+    public = Path(os.environ["SHARED"], "data/public")
+    originals = sorted(path for agent in ("claude", "codex") for path in public.glob(f"*/{agent}/*.jsonl"))
+    originals = [path for path in originals if '"cwd"' in path.read_text()]
+    agents, size = Agents(home, project, 0), 0
+    for original in itertools.islice(itertools.cycle(originals), count):
+        path = agents.start(original.parent.name, project)
+        text = original.read_text().replace(original.stem[-36:], path.stem[-36:])
+        size += path.write_text(re.sub(r'"cwd": ?"(?:[^"\\]|\\.)*"', f'"cwd":"{project}"', text))
+    return size
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
@@ -107,16 +122,18 @@ def main() -> None:
             for _ in range(8 if number < 500 else 1):
                 agents.turn(path, calls=1)
             os.utime(path, (1e9 + number, 1e9 + number))
+        run(hotmem, "save", "--all", expect="sessions=2000")
         # A thread keeps 50 revisions, so ten hold 500.
         for number, path in enumerate(sessions[:500]):
             run(hotmem, "save", "--source", path, "--name", f"thread-{number % 10}" if number % 10 else "main")
+        run(hotmem, "save", "--source", sessions[499], "--next", "Go on")
 
         def hook(event: str, path: Path, expect: str = "") -> harness.Timing:
             call = {"hook_event_name": event, "source": "startup", "cwd": str(project), "transcript_path": str(path)}
             return run(hotmem, "hook", stdin=json.dumps({**call, "session_id": path.stem[-36:]}), expect=expect)
 
         harness.print_header("Job", "Median")
-        measure("session-start hook", lambda: hook("SessionStart", agents.start("claude", project), "Resume brief"))
+        measure("session-start hook", lambda: hook("SessionStart", agents.start("claude", project), "## Goal"))
         measure("`ask`", lambda: run(hotmem, "ask", f"why did we use {agents.text(4)}?", expect="1. "))
         measure("`log`", lambda: run(hotmem, "log", expect="Revisions"))
         for agent in ("claude", "codex"):
@@ -135,8 +152,15 @@ def main() -> None:
             measure(f"first `save` of a 50 MB {agent} session", save, rounds=1)
             measure("`save` after one more turn", save)
             measure("turn-end hook after one more turn", stop)
-        size = sum(path.stat().st_size for path in (project / ".hotmem").rglob("*") if path.is_file())
-        print(f"\n.hotmem holds {size / 2**20:.0f} MB.")
+        size = sum(path.stat().st_size for path in (project / ".git/hotmem").rglob("*") if path.is_file())
+
+        project = home / "past"
+        project.mkdir()
+        run(hotmem, "init", "--consent", "benchmark")
+        megabytes = copy_public_sessions(home, project, 500) / 2**20
+        job = f"`save --all` of 500 public sessions, {megabytes:.0f} MB"
+        measure(job, lambda: run(hotmem, "save", "--all", expect="sessions=500"), rounds=1)
+        print(f"\nThe first project's captures take {size / 2**20:.0f} MB.")
 
 
 if __name__ == "__main__":
