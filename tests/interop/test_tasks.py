@@ -45,6 +45,8 @@ class SeveralTasks(ClientTest):
         self.begin(client, CART, "cart.py")
         session = self.task(CART)["session_id"]
         self.begin(other, LOGIN, "login.py")
+        # A resumed session is briefed only if something has changed.
+        self.git("commit", "-q", "--allow-empty", "-m", "second")
         self.session(
             client,
             "continue",

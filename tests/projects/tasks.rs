@@ -255,6 +255,21 @@ fn what_is_stated_is_a_claim_and_evidence_still_decides() {
 }
 
 #[test]
+fn what_a_session_states_follows_it_to_the_task_that_it_fetches() {
+    let shop = two_tasks();
+    shop.stops("s1", &shop.asked("continue"));
+    shop.ok("save --session s1 --next Ask-finance");
+    let brief = shop.run("log --brief --task rounding").stdout;
+    let fetched = shop.asked("continue").runs("hotmem log --brief --task rounding", 0, &brief);
+    shop.stops("s1", &fetched);
+    assert_eq!(shop.open_tasks(), [CART, LOGIN]);
+    assert_eq!(shop.ok("log")["tasks"][0]["next_action"], "Ask-finance");
+    shop.stops("s1", &fetched.edits("printer.py"));
+    let brief = shop.run("log --brief --task rounding").stdout;
+    assert!(brief.contains("the next step was: Ask-finance") && !brief.contains("> “Ask-finance"), "{brief}");
+}
+
+#[test]
 fn a_stated_goal_begins_a_task_where_there_is_none() {
     let shop = Shop::new();
     shop.refuses("save --next anything", "nothing_saved");

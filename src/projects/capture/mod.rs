@@ -26,7 +26,7 @@ pub(super) use self::revision::{Revision, Thread};
 use self::tasks::{Placement, Tasks};
 pub(super) use self::tracked::Tracked;
 use crate::agents::{Transcript, discovery};
-use crate::handoffs::{Claims, Draft, HandoffMode, Start, Task};
+use crate::handoffs::{Draft, HandoffMode, Start, Task};
 use crate::io::Digest;
 use crate::projects::save::SaveReport;
 use crate::workspace::{HISTORY, Project, git};
@@ -36,6 +36,8 @@ use crate::{Findings, Result};
 const CAUGHT_UP: usize = 8;
 /// How many of its own tasks a session remembers.
 const MOST_BEGUN: usize = 50;
+
+const FORMER_NEXT: &str = "Before later work, the next step was: ";
 
 /// When a session is saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -123,6 +125,11 @@ impl CaptureWriter<'_> {
         }
         let head = task.map(|task| task.head(project, &mut warnings, self.control)).transpose()?.flatten();
         reconcile(&mut draft, &mut session, head.as_ref(), has_worked, has_acted);
+        // A session may have stated something before its transcript showed which task it goes on with.
+        for task in withdraws.iter().filter_map(|id| tasks.get(id)) {
+            let stand_in = task.head(project, &mut warnings, self.control)?.filter(|it| it.contract.is_provisional());
+            stand_in.inspect(|stand_in| draft.contract.state(&stand_in.contract.claims));
+        }
         // Talk changes nothing in the repository, so it must not make what has changed since look recorded.
         let placement = match head.filter(|head| !has_acted && head.contract.git.observed) {
             Some(head) => {
@@ -227,10 +234,14 @@ fn reconcile(draft: &mut Draft, session: &mut Tracked, head: Option<&Revision>, 
         draft.messages = later.task(false).messages();
     }
     if let Some(head) = head {
-        let Claims { goal, next, notes } = head.contract.claims.clone();
-        // A next step was stated for the work as it was then.
+        let mut claims = head.contract.claims.clone();
+        // A next step was stated for the work as it was then, and may have been taken since.
         let is_outdated = has_acted || draft.contract.requests.len() != head.contract.prompts().len();
-        draft.contract.state(&Claims { goal, next: next.filter(|_| !is_outdated), notes });
+        if let Some(next) = claims.next.take_if(|_| is_outdated) {
+            claims.notes.retain(|note| !note.starts_with(FORMER_NEXT));
+            claims.notes.push(format!("{FORMER_NEXT}{next}"));
+        }
+        draft.contract.state(&claims);
     }
     if let Some(confirmation) = &session.confirmation {
         draft.contract.confirm(confirmation);
