@@ -95,10 +95,10 @@ def after(seconds: float) -> Callable[[], bool]:
 
 
 @contextmanager
-def server(program: str, folder: Path) -> Iterator[int]:
+def server(program: str, folder: Path, *flags: str) -> Iterator[int]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port: int = probe.getsockname()[1]
-    command = [program, "serve", "--db", "brain.db", "--port", str(port), "--host", "127.0.0.1"]
+    command = [program, "serve", "--db", "brain.db", "--port", str(port), "--host", "127.0.0.1", *flags]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, cwd=folder, env={"HOME": str(folder)}, stdout=quiet, stderr=quiet) as process:
         try:

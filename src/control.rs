@@ -20,6 +20,10 @@ pub enum Phase {
     Finishing,
     /// Running conformance cases.
     Testing,
+    /// Fetching a file of a model.
+    Fetching,
+    /// Making the vectors of memories.
+    Embedding,
 }
 
 /// Receives progress, from any thread.
@@ -36,6 +40,7 @@ pub struct Control {
     observer: Option<Arc<dyn Observer>>,
     cancelled: Arc<AtomicBool>,
     deadline: Option<Instant>,
+    avoids_models: bool,
 }
 
 impl Control {
@@ -58,6 +63,15 @@ impl Control {
     pub(crate) fn half(&self) -> Self {
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         left.map_or_else(|| self.clone(), |left| self.within(left / 2))
+    }
+
+    /// A control for work that cannot wait for a model: writes leave rows without its vectors, and searches go by words.
+    pub fn without_models(&self) -> Self {
+        Self { avoids_models: true, ..self.clone() }
+    }
+
+    pub(crate) fn allows_models(&self) -> bool {
+        !self.avoids_models
     }
 
     pub(crate) fn unobserved(&self) -> Self {

@@ -53,7 +53,8 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `server` | The module `server`: MCP and HTTP |
-//! | `cli` (default) | The `hotmem` command, and `server` |
+//! | `hub` | Lets [`memories::embed`] fetch a model. Without it, a model comes from a folder |
+//! | `cli` (default) | The `hotmem` command, `hub` and `server` |
 
 mod agents;
 mod backup;
@@ -72,6 +73,7 @@ mod lenient;
 pub mod limits;
 pub mod memories;
 pub mod migration;
+mod models;
 mod named;
 mod platform;
 pub mod projects;

@@ -149,7 +149,13 @@ reasons! {
     Differs "differs" "The stored row was kept. To overwrite it, set <--on-conflict> to replace.";
     AnnotationConflict "annotation_conflict" "Give the item another id to keep both.";
     EmptyFilter "empty_filter" "Check the namespace. Run <hotmem inspect> on the source to see its namespaces.";
-    UnsupportedEmbedder "unsupported_embedder" "Leave the option out to keep the stored vectors. Or set <--embedder> to hash.";
+    UnsupportedEmbedder "unsupported_embedder" "Leave the option out to keep the stored vectors. Or set <--embedder> to hash or local-semantic.";
+    NoModel "no_model" "Try other words. Run <hotmem embed> once to find memories by meaning too.";
+    ModelMissing "model_missing" "Search with the words that a memory would have. To fetch the model, run <hotmem embed>. A model from a folder needs <hotmem embed --model FOLDER>.";
+    ModelNotFetched "model_not_fetched" "Check the name and the network, and run the command again to resume. HF_ENDPOINT names a mirror, and <hotmem embed --model FOLDER> needs no network.";
+    UnusableModel "unusable_model" "Name a BERT model of sentence-transformers with safetensors weights, or a model2vec model. <hotmem embed> replaces an installed copy that is damaged.";
+    NotEmbedded "not_embedded" "Search for those with the words that they would have. Run <hotmem embed> to give every memory its vectors.";
+    WeakMatch "weak_match" "Check that a hit answers the question before you rely on it.";
     OutputIsInput "output_is_input" "Choose another output path.";
     OutputOccupied "output_occupied" "Choose another output path, or remove what is there.";
     WorseBackup "worse_backup" "Check the store and the options, or choose another output path. To replace it all the same, run <hotmem snapshot --overwrite>.";

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hotmem::{Control, HydrateOptions, Reason, Salvage, SnapshotOptions, VerifyOptions};
+use hotmem::{Control, HydrateOptions, Salvage, SnapshotOptions, VerifyOptions};
 
+use super::embed::EmbedderFlags;
 use super::output::{Failure, Output, Summary};
 use super::project::store;
 use super::sealing::{SealFlags, TrustFlags};
@@ -95,36 +96,19 @@ pub(super) struct Hydrate {
     #[command(flatten)]
     options: HydrateOptions,
     #[command(flatten)]
-    embedder: Embedder,
+    embedder: EmbedderFlags,
     #[command(flatten)]
     trust: TrustFlags,
 }
 
-#[derive(Args)]
-pub(super) struct Embedder {
-    /// With "hash", also rebuild the vectors of other models
-    #[arg(long, value_name = "NAME", env = "HOTMEM_EMBEDDER")]
-    embedder: Option<String>,
-    #[arg(long, value_name = "PATH", hide = true)]
-    embedder_model_path: Option<PathBuf>,
-}
-
-impl Embedder {
-    /// Fails for any embedder but the built-in one.
-    pub(super) fn is_given(&self) -> Result<bool, Failure> {
-        let embedder = self.embedder.as_deref().filter(|name| !name.is_empty());
-        if embedder.is_some_and(|name| name != "hash") || self.embedder_model_path.is_some() {
-            return Err(Failure::new(Reason::UnsupportedEmbedder, "hash is the only embedder, and it needs no model"));
-        }
-        Ok(embedder.is_some())
-    }
-}
-
 impl Hydrate {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let (rebuild_foreign_embeddings, trust) = (self.embedder.is_given()?, self.trust.options());
-        let options = HydrateOptions { rebuild_foreign_embeddings, trust, ..self.options };
-        let report = hotmem::hydrate(self.file, store(self.db)?, &options, control)?;
+        let (embedder, trust, db) = (self.embedder.prepare(control)?, self.trust.options(), store(self.db)?);
+        let options = HydrateOptions { rebuild_foreign_embeddings: embedder.rebuilds_foreign, trust, ..self.options };
+        let report = hotmem::hydrate(self.file, &db, &options, control)?;
+        if !report.dry_run {
+            embedder.give_to(&db, control)?;
+        }
         output.skipped(&report.skipped);
         output.warn(&report.warnings);
         let always = [

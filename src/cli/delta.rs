@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 use hotmem::sync::{ApplyOptions, DeltaFacts, ProduceOptions, Settle};
 use hotmem::{Control, Finding, Findings, Reason};
 
-use super::backup::Embedder;
+use super::embed::EmbedderFlags;
 use super::output::{Escaped, Failure, Output, Summary};
 use super::project::store;
 use super::sealing::{SealFlags, TrustFlags};
@@ -87,7 +87,7 @@ pub(super) struct Apply {
     #[command(flatten)]
     options: ApplyOptions,
     #[command(flatten)]
-    embedder: Embedder,
+    embedder: EmbedderFlags,
     #[command(flatten)]
     trust: TrustFlags,
 }
@@ -121,14 +121,16 @@ fn warn(warnings: &Findings, choice: Option<Settle>, output: &Output) {
 
 impl Apply {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let (rebuild_foreign_embeddings, trust) = (self.embedder.is_given()?, self.trust.options());
-        let options = ApplyOptions { rebuild_foreign_embeddings, trust, ..self.options };
-        let report =
-            hotmem::sync::apply_delta(self.delta, store(self.db)?, &options, control).inspect_err(|error| {
-                if is_conflict(error.reason()) || error.reason() == Reason::BaseMissing {
-                    output.note(&Vec::from_iter(error.findings().named().iter().map(conflict_line)));
-                }
-            })?;
+        let (embedder, trust, db) = (self.embedder.prepare(control)?, self.trust.options(), store(self.db)?);
+        let options = ApplyOptions { rebuild_foreign_embeddings: embedder.rebuilds_foreign, trust, ..self.options };
+        let report = hotmem::sync::apply_delta(self.delta, &db, &options, control).inspect_err(|error| {
+            if is_conflict(error.reason()) || error.reason() == Reason::BaseMissing {
+                output.note(&Vec::from_iter(error.findings().named().iter().map(conflict_line)));
+            }
+        })?;
+        if !report.dry_run {
+            embedder.give_to(&db, control)?;
+        }
         warn(&report.warnings, options.on_conflict, output);
         let always = [
             ("applied", report.applied),

@@ -7,7 +7,7 @@ use hotmem::Control;
 use hotmem::handoffs::{HandoffInspectReport, HandoffSummary, PrepareOptions};
 use indicatif::HumanBytes;
 
-use super::backup::Embedder;
+use super::embed::EmbedderFlags;
 use super::output::{Escaped, Failure, Output, Summary};
 use super::project::{current_project, report_save, store};
 use super::sealing::{SealFlags, TrustFlags};
@@ -92,7 +92,7 @@ pub(super) struct Hydrate {
     #[arg(long, value_name = "PATH")]
     db: Option<PathBuf>,
     #[command(flatten)]
-    embedder: Embedder,
+    embedder: EmbedderFlags,
 }
 
 fn short(id: &str) -> &str {
@@ -177,7 +177,10 @@ fn sizes(report: &HandoffInspectReport) -> String {
 impl Hydrate {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let (Package { path, trust }, db) = (self.package, store(self.db)?);
-        let report = hotmem::handoffs::hydrate_handoff(path, db, self.embedder.is_given()?, &trust.options(), control)?;
+        let embedder = self.embedder.prepare(control)?;
+        let report =
+            hotmem::handoffs::hydrate_handoff(path, &db, embedder.rebuilds_foreign, &trust.options(), control)?;
+        embedder.give_to(&db, control)?;
         output.warn(&report.warnings);
         let summary = Summary::new("handoff-hydrate")
             .with("handoff_id", &report.handoff_id)

@@ -23,7 +23,7 @@ pub(super) struct Mcp {
 
 impl Mcp {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let (location, options) = self.service.into_options()?;
+        let (location, options) = self.service.into_options(control)?;
         let server = McpServer::open(location.as_ref(), Path::new("."), options, control)?;
         output.warn(&server.warnings());
         Ok(server.run(control)?)

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use hotmem::{Content, Control, Memory, NewMemory, Selection};
+use hotmem::memories::SearchReport;
+use hotmem::{Content, Control, Memory, NewMemory, Reason, Selection};
 
+use super::embed::RerankerFlags;
 use super::output::{Escaped, Failure, Output, Summary};
 use super::project::store;
 use super::service::TokenFlags;
@@ -140,8 +142,10 @@ pub(super) struct Search {
     /// At most this many characters of text in all hits together
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
     max_chars: Option<u64>,
+    #[command(flatten)]
+    reranker: RerankerFlags,
     /// Ask a running server instead, such as http://127.0.0.1:8711
-    #[arg(long, value_name = "URL", conflicts_with = "db")]
+    #[arg(long, value_name = "URL", conflicts_with_all = ["db", "reranker"])]
     url: Option<String>,
     #[command(flatten)]
     token: TokenFlags,
@@ -149,16 +153,23 @@ pub(super) struct Search {
 
 impl Search {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let selection = Selection { limit: Some(self.top_k), max_chars: self.max_chars, ..self.selection };
-        let hits = match &self.url {
-            Some(url) => self.token.client(url)?.search(&self.query, &selection, control)?,
-            None => hotmem::search(store(self.db)?, &self.query, &selection, control)?,
+        let (max_chars, reranker) = (self.max_chars, self.reranker.reranker()?);
+        let selection = Selection { limit: Some(self.top_k), max_chars, reranker, ..self.selection };
+        let SearchReport { hits, warnings, .. } = match &self.url {
+            Some(url) => self.token.client(url)?.find(&self.query, &selection, control)?,
+            None => hotmem::memories::find(store(self.db)?, &self.query, &selection, control)?,
         };
         let lines = (1..).zip(&hits).map(|(rank, hit)| {
             let place =
                 if hit.namespace.is_empty() { String::new() } else { format!(" [{}]", Escaped(&hit.namespace)) };
-            format!("{rank}. [{:.4}] {}{place}: {}", hit.score, Escaped(&hit.identifier), Escaped(&hit.content))
+            let text = hit.passage.as_ref().map_or_else(|| hit.content.clone(), |passage| format!("…{passage}…"));
+            format!("{rank}. [{:.4}] {}{place}: {}", hit.score, Escaped(&hit.identifier), Escaped(text))
         });
-        output.list(&hits, lines, NOTHING)
+        output.list(&hits, lines, NOTHING)?;
+        // The JSON is a bare list, so a fault goes to stderr beside it. Advice is only for people.
+        let is_advice = |reason| matches!(reason, Reason::NoModel | Reason::WeakMatch);
+        let shown = warnings.named().iter().filter(|warning| !output.is_json() || !is_advice(warning.reason));
+        output.warn_always(&shown.cloned().collect());
+        Ok(())
     }
 }

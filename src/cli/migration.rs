@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use hotmem::Control;
 use hotmem::migration::{ExportFormat, ExportOptions, ImportOptions, Prune, System};
-use hotmem::{Control, Reason};
 
+use super::embed::EmbedderFlags;
 use super::output::{Failure, Output, Summary};
 use super::project::current_project;
 
@@ -30,17 +31,13 @@ pub(super) struct Import {
     /// Like --prune, even if the source seems cut or has none of its earlier memories
     #[arg(long)]
     prune_all: bool,
-    #[arg(long, value_name = "NAME", env = "HOTMEM_EMBEDDER", hide = true)]
-    embedder: Option<String>,
-    #[arg(long, value_name = "PATH", hide = true)]
-    embedder_model_path: Option<PathBuf>,
+    #[command(flatten)]
+    embedder: EmbedderFlags,
 }
 
 impl Import {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        if !matches!(self.embedder.as_deref(), None | Some("" | "hash")) || self.embedder_model_path.is_some() {
-            return Err(Failure::new(Reason::UnsupportedEmbedder, "imported memories always get the hash embedding"));
-        }
+        let embedder = self.embedder.prepare(control)?;
         let prune = match (self.prune, self.prune_all) {
             (_, true) => Prune::All,
             (true, _) => Prune::Gone,
@@ -52,6 +49,9 @@ impl Import {
             options.target = Some(project.store()?);
         }
         let report = hotmem::migration::import(self.from, self.db, &options, control)?;
+        if let Some(target) = options.target.as_ref().filter(|_| !options.dry_run) {
+            embedder.give_to(target, control)?;
+        }
         if is_for_project && !options.dry_run {
             output.warn(&current_project()?.records()?.refresh(control)?);
         }

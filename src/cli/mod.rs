@@ -21,6 +21,7 @@ mod backup;
 mod conformance;
 mod delta;
 mod diff;
+mod embed;
 mod entities;
 mod forget;
 mod handoff;
@@ -85,7 +86,7 @@ macro_rules! jobs {
 
 jobs! {
     "Back up and restore": backup, inspect, diff, delta;
-    "Use a store": memories, forget, promotion;
+    "Use a store": memories, embed, forget, promotion;
     "Serve agents and programs": mcp, serve;
     "Move in and out": migration, conformance;
     "Hand one session over": sessions, handoff;

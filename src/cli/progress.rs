@@ -55,6 +55,8 @@ impl Observer for Progress {
             Phase::Reading => "Reading",
             Phase::Writing => "Writing",
             Phase::Testing => "Running cases",
+            Phase::Fetching => "Fetching the model",
+            Phase::Embedding => "Embedding",
             _ => "Finishing",
         });
     }

@@ -7,7 +7,7 @@ use hotmem::projects::User;
 use hotmem::server::{Client, Location, Service, ServiceOptions};
 use hotmem::{Control, Reason};
 
-use super::backup::Embedder;
+use super::embed::{EmbedderFlags, RerankerFlags};
 use super::output::{Failure, Output};
 use super::project::or_ask_for_db;
 
@@ -26,26 +26,30 @@ pub(super) struct ServiceFlags {
     #[arg(long)]
     read_only: bool,
     #[command(flatten)]
-    embedder: Embedder,
-    /// HotMem 0.2.6 has these two, and scripts may pass their default.
-    #[arg(long, hide = true, value_parser = ["none"])]
-    reranker: Option<String>,
+    embedder: EmbedderFlags,
+    #[command(flatten)]
+    reranker: RerankerFlags,
+    /// HotMem 0.2.6 has this, and scripts may pass its default.
     #[arg(long, hide = true, value_parser = ["none"])]
     vector_index: Option<String>,
 }
 
 impl ServiceFlags {
     /// The store, if one is named, and the options.
-    pub(super) fn into_options(self) -> Result<(Option<Location>, ServiceOptions), Failure> {
-        self.embedder.is_given()?;
-        let options =
-            ServiceOptions { allow_paths: self.allow_path, read_only: self.read_only, user: User::from_env() };
+    pub(super) fn into_options(self, control: &Control) -> Result<(Option<Location>, ServiceOptions), Failure> {
+        let options = ServiceOptions {
+            allow_paths: self.allow_path,
+            read_only: self.read_only,
+            user: User::from_env(),
+            model: self.embedder.prepare(control)?.model,
+            reranker: self.reranker.reranker()?,
+        };
         Ok((self.mount.map(Location::Mount).or(self.db.map(Location::Db)), options))
     }
 
     /// Warnings go to stderr.
     pub(super) fn open(self, control: &Control, output: &Output) -> Result<Service, Failure> {
-        let (location, options) = self.into_options()?;
+        let (location, options) = self.into_options(control)?;
         let location = or_ask_for_db(location.map_or_else(|| Location::of_project(Path::new("."), &options), Ok))?;
         let service = Service::open(&location, options, control)?;
         output.warn(service.warnings());

@@ -1,4 +1,4 @@
-//! Look after single memories: search them again and again, read, promote and forget them.
+//! Look after single memories: embed them, search them again and again, read, promote and forget them.
 //!
 //! ```
 //! use hotmem::memories::{self, ForgetSelection, Searcher};
@@ -20,6 +20,7 @@
 //! ```
 
 pub(crate) mod add;
+pub(crate) mod embed;
 pub(crate) mod events;
 mod forget;
 pub(crate) mod list;
@@ -27,10 +28,13 @@ pub(crate) mod promotion;
 pub(crate) mod read;
 pub(crate) mod writer;
 
+pub use self::embed::{EmbedOptions, EmbedReport, embed, embed_with_installed, install_model};
 pub use self::events::events;
 pub use self::forget::erase::ForgetSelection;
 pub use self::forget::{CopyKind, ForgetOptions, ForgetReport, Forgotten, RemainingCopy, forget};
 pub use self::promotion::{PromoteReport, Promotion, candidates, mark_candidate, promote};
 pub use self::read::{MemoryBytes, read_memory};
+pub use crate::search::find::find;
+pub use crate::search::hit::SearchReport;
 pub use crate::search::searcher::Searcher;
-pub use crate::store::{Event, EventFilter, MemoryRow, PromotionState};
+pub use crate::store::{Event, EventFilter, MemoryRow, PromotionState, Reranker};

@@ -160,6 +160,8 @@ impl Change<'_> {
             self.add_row(&row, &addition.content_hash)?;
         }
         self.loader.check_conflicts()?;
+        // In the same transaction, so that a searcher never has to read a row twice.
+        self.loader.outcome.notes.extend(self.loader.transaction.embed_written()?);
         Ok(std::mem::take(&mut self.loader.outcome))
     }
 

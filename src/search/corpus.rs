@@ -1,35 +1,41 @@
 //! The statistics and caches that all searches of one state of a store share.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLockReadGuard};
 use rusqlite::{Connection, Result};
 
+use super::directory::{Directory, SharedDirectory, text};
 use super::index::Index;
 use super::lookup::TermRows;
 use super::postings::Postings;
-use super::texts::{CACHE_BYTES, FoldedTexts};
-use super::words;
+use super::scope::Scope;
+use super::texts::FoldedTexts;
+use super::{labels, words};
 use crate::format::Field;
+use crate::models::Model;
 use crate::store::fulltext;
+use crate::store::model::StoreModel;
 use crate::store::shape::Shape;
 
 /// How many texts the average length is taken from.
 const SAMPLE: usize = 128;
+/// How many bytes a cache may hold.
+const CACHE_BYTES: usize = 64 << 20;
 
-pub(super) struct Corpus {
+pub(crate) struct Corpus {
     pub(super) is_index_complete: bool,
     pub(super) row_count: u64,
     pub(super) last_row: i64,
     /// In bytes.
     pub(super) average_length: f32,
     pub(super) identifiers: FoldedTexts,
-    /// The summaries of rows without text.
-    pub(super) summaries: FoldedTexts,
-    /// The parts of texts that the index cannot split into words.
-    pub(super) unspaced: FoldedTexts,
-    may_hide_words: OnceLock<bool>,
+    /// Summaries, tags, titles and aliases, and the words of texts that the index misreads.
+    pub(super) labels: FoldedTexts,
+    pub(super) model: Option<StoreModel>,
+    directory: Arc<SharedDirectory>,
+    pub(super) scopes: Cache<Scope>,
     /// The terms looked up so far.
     pub(super) entries: Cache<TermRows>,
     /// The postings of common words, each up to some rowid. They stay valid when rows are added.
@@ -82,23 +88,20 @@ fn measure(connection: &Connection, shape: &Shape) -> Result<(i64, f32)> {
 impl Corpus {
     pub(super) fn read(connection: &Connection, shape: &Shape) -> Result<Self> {
         let is_index_complete = fulltext::is_complete(connection, shape)?;
-        let (sizes, summary) = (Index::new(connection, is_index_complete).sizes(), shape.sql(Field::FactSummary));
+        let sizes = Index::new(connection, is_index_complete).sizes();
         let count = format!("SELECT count(*) FROM {}", if is_index_complete { &sizes } else { "memories" });
         let (last_row, average_length) = measure(connection, shape)?;
-        // The sizes are a small table, and so the quick way to the rows without words.
-        let summaries = format!(
-            "SELECT sizes.id AS row, {summary} FROM {sizes} AS sizes CROSS JOIN memories ON memories.rowid = sizes.id
-             WHERE sz = x'00'"
-        );
+        let identifiers = "SELECT rowid AS row, identifier FROM memories".into();
         Ok(Self {
             is_index_complete,
             row_count: connection.query_one(&count, [], |row| row.get::<_, i64>(0))?.unsigned_abs(),
             last_row,
             average_length,
-            identifiers: FoldedTexts::new("SELECT rowid AS row, identifier FROM memories".into(), words::fold_into),
-            summaries: FoldedTexts::new(summaries, words::fold_into),
-            unspaced: FoldedTexts::new("SELECT rowid AS row, fact_text FROM memories".into(), words::fold_beyond_index),
-            may_hide_words: OnceLock::new(),
+            identifiers: FoldedTexts::new(identifiers, |folded, row| words::fold_into(folded, text(row, 1))),
+            labels: FoldedTexts::new(labels::sql(shape), labels::fold),
+            model: StoreModel::read(connection, shape)?,
+            directory: Arc::default(),
+            scopes: Cache::new(),
             entries: Cache::new(),
             common: Cache::new().into(),
         })
@@ -106,34 +109,39 @@ impl Corpus {
 
     /// The same after rows were added. Only the new rows are read.
     pub(super) fn extended(&self, connection: &Connection, shape: &Shape) -> Result<Self> {
-        let new = "SELECT count(*), coalesce(max(length(fact_text) != octet_length(fact_text)), 0) FROM memories WHERE rowid > ?";
-        let (added, has_non_ascii): (i64, bool) =
-            connection.prepare_cached(new)?.query_one([self.last_row], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let new = "SELECT count(*) FROM memories WHERE rowid > ?";
+        let added: i64 = connection.prepare_cached(new)?.query_one([self.last_row], |row| row.get(0))?;
         let (last_row, average_length) = measure(connection, shape)?;
-        let still_known = self.may_hide_words.get().filter(|&&hides| hides || !has_non_ascii);
         Ok(Self {
             is_index_complete: self.is_index_complete,
             row_count: self.row_count + added.unsigned_abs(),
             last_row,
             average_length,
             identifiers: self.identifiers.extended(connection, self.last_row)?,
-            summaries: self.summaries.extended(connection, self.last_row)?,
-            unspaced: self.unspaced.extended(connection, self.last_row)?,
-            may_hide_words: still_known.map_or_else(OnceLock::new, |&hides| hides.into()),
+            labels: self.labels.extended(connection, self.last_row)?,
+            model: self.model.clone(),
+            directory: self.directory.clone(),
+            scopes: Cache::new(),
             entries: Cache::new(),
             common: self.common.clone(),
         })
     }
 
-    /// Reads the texts that every search needs, through another connection to the same state.
-    pub(super) fn read_ahead(&self, connection: &Connection) -> Result<()> {
-        [&self.identifiers, &self.summaries].iter().try_for_each(|texts| texts.visit(connection, |_| ()))
+    /// With the vectors of `model`, if one is given.
+    pub(super) fn directory(
+        &self,
+        connection: &Connection,
+        shape: &Shape,
+        model: Option<&Model>,
+    ) -> Result<RwLockReadGuard<'_, Directory>> {
+        self.directory.get(connection, shape, self.last_row, model)
     }
 
-    pub(super) fn may_hide_words(&self, index: Index<'_>) -> Result<bool> {
-        match self.may_hide_words.get() {
-            Some(known) => Ok(*known),
-            None => index.may_hide_words().map(|found| *self.may_hide_words.get_or_init(|| found)),
+    /// Reads what a search needs last and takes longest to read, through another connection to the same state.
+    pub(super) fn read_ahead(&self, connection: &Connection, shape: &Shape, model: Option<&Model>) -> Result<()> {
+        match model {
+            Some(_) => self.directory(connection, shape, model).map(drop),
+            None => self.labels.visit(connection, |_| ()),
         }
     }
 }

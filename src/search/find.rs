@@ -1,34 +1,47 @@
-//! Search: takes candidates from the terms of a question, and reads rows until the best are known.
+//! One search: by meaning and words if the store has a model on this machine, and else by words.
 
-use std::collections::HashSet;
+use std::ops::Range;
 use std::path::Path;
+use std::thread;
 
-use rusqlite::types::Value as Sql;
-use rusqlite::{OptionalExtension, params_from_iter};
-
-use super::corpus::{self, Corpus};
-use super::hit::{Hit, Matches};
+use super::by_meaning::Models;
+use super::by_words::suggest_model;
+use super::corpus::Corpus;
+use super::hit::{Hit, Matches, SearchReport};
 use super::index::Index;
 use super::lookup::{self, Lookup};
+use super::passage::{Sense, TermMatcher};
 use super::rank::Ranking;
-use crate::format::Field;
-use crate::format::typed::Standing;
-use crate::store::{Selection, Store};
-use crate::{At, Control, Reason, Result};
+use super::scope::Scope;
+use crate::store::{Memory, Reranker, Selection, Store};
+use crate::{At, Control, Finding, Findings, Reason, Result};
 
-/// How many rows beyond the limit are read when the question's terms do not tell them apart.
-const MOST_TIES: usize = 1000;
-/// The factor on the relevance of a typed record that is superseded or deprecated.
-const RETIRED: f32 = 0.6;
-/// After this many candidates outside the selection, it is quicker to read which rows are inside.
-const MOST_MISSES: usize = 4000;
+/// A question whose words have been looked up.
+pub(super) struct Search<'a> {
+    pub(super) store: &'a Store,
+    pub(super) corpus: &'a Corpus,
+    pub(super) scope: &'a Scope,
+    pub(super) selection: &'a Selection,
+    pub(super) query: &'a str,
+    pub(super) ranking: Ranking,
+    pub(super) matchers: Vec<TermMatcher>,
+    /// How many hits the next stage needs.
+    pub(super) limit: Option<usize>,
+}
 
-/// A candidate whose row has been read.
-struct Scored {
-    relevance: f32,
-    created_at: String,
-    id: String,
-    row: i64,
+/// A memory that answers.
+pub(super) struct Found {
+    pub(super) row: i64,
+    pub(super) memory: Memory,
+    pub(super) score: f64,
+    /// The part of its text that does, if a model has chosen one.
+    pub(super) passage: Option<Range<usize>>,
+}
+
+impl Search<'_> {
+    pub(super) fn memory(&self, row: i64) -> Result<Option<Memory>> {
+        Ok(self.store.memories(&self.store.shape.select("WHERE rowid = ?"), vec![row.into()])?.pop())
+    }
 }
 
 impl Store {
@@ -37,91 +50,94 @@ impl Store {
         self.search_with(&self.corpus()?, query, selection)
     }
 
-    /// The same for a store that is searched just once. Another core reads the identifiers meanwhile.
+    /// The same for a store that is searched just once. Other cores read what it needs meanwhile.
     fn search_once(self, query: &str, selection: &Selection, control: &Control) -> Result<Matches> {
         let (store, mut helpers) = self.with_helpers(control)?;
-        let corpus = &store.corpus()?;
-        std::thread::scope(|scope| {
+        let (corpus, shape) = (&store.corpus()?, &store.shape);
+        let model = corpus.model.as_ref().filter(|_| store.allows_models);
+        let models = || Models::open(model?, selection.reranker).ok();
+        // What a helper leaves undone, for whatever reason, the search does itself.
+        thread::scope(|scope| {
             if let Some(helper) = helpers.pop() {
-                // What the helper leaves unread, for whatever reason, the search reads itself.
-                let _ = std::thread::Builder::new().spawn_scoped(scope, move || corpus.read_ahead(&helper));
+                let read = move || corpus.read_ahead(&helper, shape, models().as_ref().map(|models| &*models.model));
+                let _ = thread::Builder::new().spawn_scoped(scope, read);
+            }
+            if model.is_some() {
+                let _ = thread::Builder::new().spawn_scoped(scope, || models().map(|models| models.cross_encoder()));
             }
             store.search_with(corpus, query, selection)
         })
     }
 
-    fn corpus(&self) -> Result<Corpus> {
+    /// What the searches of this state of the store share.
+    pub(crate) fn corpus(&self) -> Result<Corpus> {
         let corpus = Corpus::read(&self.connection, &self.shape).at(&self.path)?;
         Index::new(&self.connection, corpus.is_index_complete).prepare().at(&self.path).map(|()| corpus)
     }
 
-    pub(super) fn search_with(&self, corpus: &Corpus, query: &str, selection: &Selection) -> Result<Matches> {
+    pub(crate) fn search_with(&self, corpus: &Corpus, query: &str, selection: &Selection) -> Result<Matches> {
         selection.check()?;
-        let question = &lookup::question(&self.connection, corpus, query).at(&self.path)?;
-        let lookup = Lookup { connection: &self.connection, corpus, question };
-        let (ranking, matchers) = lookup.weigh().at(&self.path)?;
-        let mut memories = Vec::new();
-        for Scored { row, relevance, .. } in self.best_rows(&ranking, corpus, selection).at(&self.path)? {
-            let found = self.memories(&self.shape.select("WHERE rowid = ?"), vec![row.into()])?;
-            memories.extend(found.into_iter().map(|memory| (memory, ranking.score(relevance))));
+        let (connection, path, mut warnings) = (&self.connection, &self.path, Findings::default());
+        let meaning = self.meaning(corpus, query, selection, &mut warnings);
+        let scope = &if selection.namespaces.is_empty() {
+            Scope::whole(corpus)
+        } else {
+            let directory = corpus.directory(connection, &self.shape, meaning.as_ref().map(|(sense, _)| &*sense.model));
+            Scope::of_namespaces(corpus, &*directory.at(path)?, &selection.namespaces)
+        };
+        let question = &lookup::question(connection, corpus, scope, query).at(path)?;
+        let lookup = Lookup { connection, corpus, scope, question };
+        let (ranking, matchers) = lookup.weigh().at(path)?;
+
+        let wanted = selection.limit.map(|limit| usize::try_from(limit).unwrap_or(usize::MAX));
+        let pool = if let Reranker::Mmr { pool, .. } = selection.reranker { pool } else { 0 };
+        let limit = wanted.map(|wanted| wanted.max(pool));
+        let search = Search { store: self, corpus, scope, selection, query, ranking, matchers, limit };
+        let mut found = match &meaning {
+            Some((sense, models)) => {
+                let rare_tokens = lookup.rare_tokens(&search.ranking.postings(), &sense.model).at(path)?;
+                search.by_meaning(sense, models, &rare_tokens, &mut warnings)?
+            }
+            None => search.by_words()?,
+        };
+        if corpus.model.is_none() && scope.row_count > 0 {
+            warnings.extend(suggest_model(&found));
         }
-        Ok(Matches { memories, matchers })
+        if let Reranker::Mmr { lambda, pool } = selection.reranker {
+            found = self.vary(found, lambda, pool)?;
+            found.truncate(wanted.unwrap_or(usize::MAX));
+        }
+        let (memories, passages) = found.into_iter().map(|found| ((found.memory, found.score), found.passage)).unzip();
+        Ok(Matches { memories, passages, matchers: search.matchers, sense: meaning.map(|(sense, _)| sense), warnings })
     }
 
-    fn best_rows(&self, ranking: &Ranking, corpus: &Corpus, selection: &Selection) -> rusqlite::Result<Vec<Scored>> {
-        let limit = selection.limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
-        let (filter, mut params) = self.filter(selection);
-        let (length, live) = (corpus::length_sql(&self.shape), self.live());
-        let [importance, created_at] = [Field::Importance, Field::CreatedAt].map(|field| self.shape.sql(field));
-        let columns =
-            format!("{length}, cast(coalesce({importance}, 0.5) AS REAL), {created_at}, id, {}", self.typed_metadata());
-        let from = format!("FROM memories WHERE {filter} AND {live}");
-        let mut read =
-            self.connection.prepare_cached(&format!("SELECT {columns} {from} AND {length} > 0 AND rowid = ?"))?;
-
-        let (mut best, mut seen, mut misses) = (Vec::<Scored>::new(), 0_usize, 0);
-        let mut selected: Option<HashSet<i64>> = None;
-        for (row, upper_bound) in ranking.candidates() {
-            let last = limit.checked_sub(1).and_then(|last| best.get(last));
-            if seen >= limit.saturating_add(MOST_TIES) || last.is_some_and(|last| last.relevance > upper_bound) {
-                break;
-            }
-            if selected.as_ref().is_some_and(|rows| !rows.contains(&row)) || ranking.is_noise(row) {
-                continue;
-            }
-            params.push(Sql::Integer(row));
-            let scored = read.query_one(params_from_iter(&params), |found| {
-                let text = |column| found.get_ref(column).map(|cell| cell.as_str().unwrap_or_default().to_owned());
-                let length = found.get::<_, f32>(0)? / corpus.average_length;
-                let (id, metadata) = (text(3)?, text(4)?);
-                let standing = if metadata.is_empty() { None } else { Standing::of(&id, &metadata) };
-                let share = if standing.is_some_and(|standing| standing.status.is_retired()) { RETIRED } else { 1.0 };
-                let relevance = share * ranking.relevance(row, length, found.get(1)?);
-                Ok(Scored { relevance, created_at: text(2)?, id, row })
-            });
-            params.pop();
-            if let Some(scored) = scored.optional()? {
-                let is_before = |other: &Scored| {
-                    (other.relevance, &other.created_at, &scored.id) > (scored.relevance, &scored.created_at, &other.id)
-                };
-                best.insert(best.partition_point(is_before), scored);
-                best.truncate(limit);
-                seen += 1;
-                continue;
-            }
-            misses += 1;
-            if misses == MOST_MISSES {
-                let mut all = self.connection.prepare(&format!("SELECT rowid {from}"))?;
-                selected = Some(all.query_map(params_from_iter(&params), |row| row.get(0))?.collect::<Result<_, _>>()?);
-            }
-        }
-        Ok(best)
+    /// What the query means, if the store has a model. One that cannot be run leaves the search to the words.
+    fn meaning(
+        &self,
+        corpus: &Corpus,
+        query: &str,
+        selection: &Selection,
+        warnings: &mut Findings,
+    ) -> Option<(Sense, Models)> {
+        let of_store = corpus.model.as_ref().filter(|_| self.allows_models && query.contains(char::is_alphanumeric))?;
+        let embed = |models: Models| {
+            Ok((Sense { question: models.model.embed_query(query)?, model: models.model.clone() }, models))
+        };
+        let warn = |error: &crate::Error| {
+            warnings.push(Finding::new(error.reason(), format!("only words were searched: {error}")))
+        };
+        Models::open(of_store, selection.reranker).and_then(embed).inspect_err(warn).ok()
     }
 }
 
 /// The live memories that best answer `query`, which is only ever text. For many searches, see
 /// [`Searcher`](super::searcher::Searcher).
 pub fn search(db: impl AsRef<Path>, query: &str, selection: &Selection, control: &Control) -> Result<Vec<Hit>> {
+    Ok(find(db, query, selection, control)?.hits)
+}
+
+/// [`search`](crate::search()), with what there is to know about the hits.
+pub fn find(db: impl AsRef<Path>, query: &str, selection: &Selection, control: &Control) -> Result<SearchReport> {
     let db = db.as_ref();
     let matches = match Store::reading(db, control, |store| store.search_once(query, selection, control)) {
         Err(error) if error.reason() == Reason::CorruptStore => {
@@ -129,5 +145,5 @@ pub fn search(db: impl AsRef<Path>, query: &str, selection: &Selection, control:
         }
         found => found,
     };
-    Ok(matches?.hits(selection.max_chars))
+    Ok(matches?.report(selection.max_chars))
 }

@@ -3,12 +3,9 @@
 use rusqlite::{Connection, Params, Result, params};
 
 use super::postings::Postings;
-use super::words::{self, FIRST_UNSPACED};
+use super::scope::Scope;
 use crate::store::fulltext;
 use crate::store::fulltext::TOKENIZER;
-
-/// How many terms in unspaced scripts are looked at before assuming that some hide other words.
-const PROBED_TERMS: usize = 8192;
 
 const FALLBACK: &str = "fallback";
 
@@ -16,6 +13,7 @@ const FALLBACK: &str = "fallback";
 pub(super) struct Index<'a> {
     connection: &'a Connection,
     table: &'static str,
+    scope: Option<&'a Scope>,
 }
 
 /// `text` as a phrase of a `MATCH` expression, so that FTS5 takes nothing in it for syntax.
@@ -25,7 +23,12 @@ pub(super) fn quoted(text: &str) -> String {
 
 impl<'a> Index<'a> {
     pub(super) fn new(connection: &'a Connection, is_complete: bool) -> Self {
-        Self { connection, table: if is_complete { fulltext::TABLE } else { FALLBACK } }
+        Self { connection, table: if is_complete { fulltext::TABLE } else { FALLBACK }, scope: None }
+    }
+
+    /// The index as if it had only the rows of `scope`.
+    pub(super) fn within(self, scope: &'a Scope) -> Self {
+        Self { scope: Some(scope).filter(|scope| !scope.is_whole()), ..self }
     }
 
     /// Creates the temporary tables, and a temporary index if that of the store is incomplete.
@@ -74,8 +77,13 @@ impl<'a> Index<'a> {
         Ok(stems)
     }
 
-    fn rowids(&self, sql: &str, params: impl Params) -> Result<Vec<(i64, f32)>> {
-        self.connection.prepare_cached(sql)?.query_map(params, |row| Ok((row.get(0)?, 1.0)))?.collect()
+    fn postings(&self, sql: &str, params: impl Params) -> Result<Postings> {
+        let rows = self
+            .connection
+            .prepare_cached(sql)?
+            .query_map(params, |row| Ok((row.get(0)?, 1.0)))?
+            .collect::<Result<_>>()?;
+        Ok(if let Some(scope) = self.scope { scope.tally(rows) } else { Postings::tally(rows) })
     }
 
     /// The rows that meet a `MATCH` expression, each with the count 1.
@@ -85,11 +93,14 @@ impl<'a> Index<'a> {
 
     pub(super) fn matching_from(&self, expression: &str, first_row: i64) -> Result<Postings> {
         let sql = format!("SELECT rowid FROM {0} WHERE {0} MATCH ? AND rowid >= ?", self.table);
-        self.rowids(&sql, params![expression, first_row]).map(Postings::tally)
+        self.postings(&sql, params![expression, first_row])
     }
 
     /// Whether more than `count` rows have the word. It is several times quicker than reading them.
     pub(super) fn has_more_than(&self, word: &str, count: u64) -> Result<bool> {
+        if self.scope.is_some() {
+            return Ok(self.matching(&quoted(word))?.rows().len() as u64 > count);
+        }
         let sql = format!("SELECT 1 FROM {0} WHERE {0} MATCH ? LIMIT 1 OFFSET ?", self.table);
         self.connection.prepare_cached(&sql)?.exists(params![quoted(word), count as i64])
     }
@@ -107,7 +118,7 @@ impl<'a> Index<'a> {
 
     /// The rows with a term of the index, and its counts there.
     pub(super) fn occurrences(&self, term: &str) -> Result<Postings> {
-        self.rowids(&format!("SELECT doc FROM {}_instances WHERE term = ?", self.table), [term]).map(Postings::tally)
+        self.postings(&format!("SELECT doc FROM {}_instances WHERE term = ?", self.table), [term])
     }
 
     /// The first terms of the index from `low` on that begin with `prefix`.
@@ -118,24 +129,5 @@ impl<'a> Index<'a> {
         };
         let range = params![low, format!("{prefix}{}", char::MAX), most as i64];
         self.connection.prepare_cached(&sql)?.query_map(range, text)?.collect()
-    }
-
-    /// Whether `word` is the start of a term that goes on in an unspaced script.
-    pub(super) fn runs_into_unspaced(&self, word: &str) -> Result<bool> {
-        Ok(!self.terms(word, &format!("{word}{FIRST_UNSPACED}"), 1)?.is_empty())
-    }
-
-    /// Whether terms in an unspaced script may have words of another script inside them.
-    pub(super) fn may_hide_words(&self) -> Result<bool> {
-        let is_mixed = |term: &String| words::runs(term).any(|(.., script)| !script.is_unspaced());
-        for most in [64, PROBED_TERMS] {
-            let terms = self.terms("", &FIRST_UNSPACED.to_string(), most)?;
-            if terms.iter().filter(|term| words::is_beyond_index(term)).any(is_mixed) {
-                return Ok(true);
-            } else if terms.len() < most {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 }

@@ -50,6 +50,10 @@ pub(super) fn is_commonplace(word: &str) -> bool {
     among(word.strip_suffix('s').unwrap_or(word), COMMONPLACE)
 }
 
+pub(super) fn is_weekday(word: &str) -> bool {
+    among(word.strip_suffix('s').unwrap_or(word), "monday tuesday wednesday thursday friday saturday sunday")
+}
+
 pub(super) fn is_chinese_stop_word(character: char) -> bool {
     CHINESE_STOP_WORDS.contains(character)
 }

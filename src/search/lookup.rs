@@ -11,6 +11,7 @@ use super::passage::TermMatcher;
 use super::postings::Postings;
 use super::question::{Question, Role, Term};
 use super::rank::Ranking;
+use super::scope::Scope;
 use super::texts::FoldedTexts;
 use super::{lexicon, spelling, words};
 
@@ -43,17 +44,19 @@ pub(super) struct TermRows {
 pub(super) struct Lookup<'a> {
     pub(super) connection: &'a Connection,
     pub(super) corpus: &'a Corpus,
+    pub(super) scope: &'a Scope,
     pub(super) question: &'a Question,
 }
 
 /// Parses a query. A long one drops terms of high document frequency, which add little and cost most of the reading.
-pub(super) fn question(connection: &Connection, corpus: &Corpus, query: &str) -> Result<Question> {
-    let (question, most_rows) = (Question::new(query, &[]), corpus.row_count / FREQUENT_ONE_IN);
+pub(super) fn question(connection: &Connection, corpus: &Corpus, scope: &Scope, query: &str) -> Result<Question> {
+    let (question, most_rows) = (Question::new(query, &[]), scope.row_count / FREQUENT_ONE_IN);
     if question.terms.len() <= LONG_QUESTION || most_rows <= COMMON as u64 {
         return Ok(question);
     }
-    let (index, mut frequent, mut selective) = (Index::new(connection, corpus.is_index_complete), Vec::new(), 0);
-    for term in question.terms.iter().filter(|term| term.role == Role::Subject && !term.is_unspaced) {
+    let (index, mut frequent, mut selective) =
+        (Index::new(connection, corpus.is_index_complete).within(scope), Vec::new(), 0);
+    for term in question.terms.iter().filter(|term| term.role == Role::Subject && !term.is_beyond_index) {
         if index.has_more_than(&term.text, most_rows)? {
             frequent.push(term.folded.clone());
         } else {
@@ -64,13 +67,13 @@ pub(super) fn question(connection: &Connection, corpus: &Corpus, query: &str) ->
 }
 
 impl Lookup<'_> {
-    fn index(&self) -> Index<'_> {
-        Index::new(self.connection, self.corpus.is_index_complete)
+    pub(super) fn index(&self) -> Index<'_> {
+        Index::new(self.connection, self.corpus.is_index_complete).within(self.scope)
     }
 
     pub(super) fn weigh(&self) -> Result<(Ranking, Vec<TermMatcher>)> {
         let (terms, mut entries) = (&self.question.terms, self.entries()?);
-        let mut ranking = Ranking::new(self.corpus.row_count);
+        let mut ranking = Ranking::new(self.scope.row_count);
         // One word alone is an ordinary term.
         if self.question.is_quotation && !self.question.is_beyond_index && terms.len() > 1 {
             let quotation = Vec::from_iter(terms.iter().map(|term| term.text.as_str())).join(" ");
@@ -100,7 +103,7 @@ impl Lookup<'_> {
                 .map(String::from)
                 .chain([words::fold(spelling::root(&entry.stem))])
                 .collect(),
-            typo: (!entry.is_known && !term.is_unspaced && !entry.postings.is_empty()).then(|| term.folded.clone()),
+            typo: (!entry.is_known && !term.is_beyond_index && !entry.postings.is_empty()).then(|| term.folded.clone()),
             share: f64::from(weight / sum),
         };
         Ok((ranking, terms.iter().zip(&entries).zip(weights).map(matcher).collect()))
@@ -126,23 +129,23 @@ impl Lookup<'_> {
                 rows.extend(whole.map(|found| (found.row, if found.is_alone { 8.0 } else { 0.5 })));
             }
         })?;
-        named.into_iter().for_each(|(_, rows)| ranking.add_bonus(Postings::tally(rows), IDENTIFIER));
+        named.into_iter().for_each(|(_, rows)| ranking.add_bonus(self.scope.tally(rows), IDENTIFIER));
         Ok(())
     }
 
     /// One for each term of the question.
     fn entries(&self) -> Result<Vec<TermRows>> {
-        let (terms, scans) = (&self.question.terms, self.must_scan()?);
-        let (cache, key) = (&self.corpus.entries, |term: &Term, guesses| format!("{scans} {guesses} {}", term.text));
+        let (terms, cache) = (&self.question.terms, &self.corpus.entries);
+        let key = |term: &Term, guesses| format!("{} {guesses} {}", self.scope.key, term.text);
         let cached = Vec::from_iter(terms.iter().map(|term| cache.get(&key(term, false))));
         let new = Vec::from_iter(terms.iter().zip(&cached).filter(|(_, entry)| entry.is_none()).map(|(term, _)| term));
-        let mut found = new.iter().zip(self.look_up(&new, scans)?).map(|(term, entry)| {
+        let mut found = new.iter().zip(self.look_up(&new)?).map(|(term, entry)| {
             cache.put(&key(term, false), &entry, &entry.postings);
             entry
         });
         let mut entries = Vec::from_iter(cached.into_iter().filter_map(|entry| entry.or_else(|| found.next())));
 
-        let unknown = terms.iter().zip(&mut entries).filter(|(term, entry)| !entry.is_known && !term.is_unspaced);
+        let unknown = terms.iter().zip(&mut entries).filter(|(term, entry)| !entry.is_known && !term.is_beyond_index);
         for (term, entry) in unknown.filter(|(term, _)| term.role == Role::Subject).take(MOST_GUESSES) {
             *entry = cache.get(&key(term, true)).map_or_else(|| self.guess(term, entry.clone()), Ok)?;
             cache.put(&key(term, true), entry, &entry.postings);
@@ -150,41 +153,41 @@ impl Lookup<'_> {
         Ok(entries)
     }
 
-    /// Whether the texts in unspaced scripts have to be read.
-    fn must_scan(&self) -> Result<bool> {
-        if self.question.is_beyond_index || self.corpus.may_hide_words(self.index())? {
-            return Ok(true);
+    /// The rows that have just this folded text in their identifier or a label.
+    pub(super) fn in_identifiers_and_labels(&self, folded: &str) -> Result<Postings> {
+        let mut rows = Vec::new();
+        for texts in [&self.corpus.identifiers, &self.corpus.labels] {
+            texts.visit(self.connection, |page| {
+                rows.extend(page.find(folded).filter(|found| found.word == folded).map(|found| (found.row, 1.0)));
+            })?;
         }
-        let runs_on = |term: &Term| self.index().runs_into_unspaced(&term.folded);
-        self.question.terms.iter().try_fold(false, |found, term| Ok(found || runs_on(term)?))
+        Ok(self.scope.tally(rows))
     }
 
     /// The rows that have each term, or a form or extension of it.
-    fn look_up(&self, terms: &[&Term], scans: bool) -> Result<Vec<TermRows>> {
+    fn look_up(&self, terms: &[&Term]) -> Result<Vec<TermRows>> {
         let index = self.index();
         let stems = index.stems(&Vec::from_iter(terms.iter().map(|term| term.text.as_str())))?;
         let entry = |(term, stem): (&&Term, String)| {
-            if term.is_unspaced {
-                Ok(TermRows { postings: Arc::default(), stem: term.folded.clone(), is_rare: false, is_known: false })
+            if term.is_beyond_index {
+                let stem =
+                    if words::is_indic(&term.folded) { words::without_last_vowels(&term.folded) } else { &term.folded };
+                Ok(TermRows { postings: Arc::default(), stem: stem.to_owned(), is_rare: false, is_known: false })
             } else {
                 self.in_index(term, stem)
             }
         };
         let mut entries = terms.iter().zip(stems).map(entry).collect::<Result<Vec<_>>>()?;
 
-        let corpus = self.corpus;
-        // A summary or an unspaced text repeats what the index may have found, and an identifier adds to it.
-        let mut sources = vec![(&corpus.summaries, f32::max as fn(f32, f32) -> f32)];
-        if scans {
-            sources.push((&corpus.unspaced, f32::max));
-        }
-        sources.push((&corpus.identifiers, |a, b| a + b));
-        for (texts, join) in sources {
-            let found = self.in_texts(texts, terms, &entries)?;
-            for (entry, rows) in entries.iter_mut().zip(found) {
-                entry.is_known |= rows.rows().iter().any(|&(_, count)| count >= 1.0);
-                Arc::make_mut(&mut entry.postings).merge(&rows, join);
-            }
+        // The identifiers come first, while another core may be reading the labels.
+        let in_identifiers = self.in_texts(&self.corpus.identifiers, terms, &entries)?;
+        let in_labels = self.in_texts(&self.corpus.labels, terms, &entries)?;
+        for ((entry, in_identifiers), in_labels) in entries.iter_mut().zip(in_identifiers).zip(in_labels) {
+            entry.is_known |= in_identifiers.rows().iter().chain(in_labels.rows()).any(|&(_, count)| count >= 1.0);
+            // A label repeats what the index may have found, and an identifier adds to it.
+            let postings = Arc::make_mut(&mut entry.postings);
+            postings.include(&in_labels);
+            postings.merge(&in_identifiers, |a, b| a + b);
         }
         Ok(entries)
     }
@@ -195,6 +198,15 @@ impl Lookup<'_> {
         let is_rare = (1..=COMMON).contains(&postings.rows().len());
         if is_rare {
             postings.include(&index.occurrences(&stem)?);
+        }
+        if is_rare && term.folded.len() == 1 {
+            // The index has C++ and C# as c.
+            for sign in ["++", "#"] {
+                postings.subtract(&self.in_identifiers_and_labels(&[&term.folded, sign].concat())?);
+            }
+        }
+        if !term.text.is_ascii() && term.folded.is_ascii() {
+            postings.include(&index.with_any(&[&term.folded])?);
         }
         postings
             .include(&index.with_any(&Vec::from_iter(lexicon::other_forms(&term.folded)))?.with_count(spelling::FORM));
@@ -210,11 +222,12 @@ impl Lookup<'_> {
     /// The postings of a word. Those of a common word are cached, so that only new rows are read.
     fn rows_with(&self, word: &str) -> Result<Postings> {
         let Corpus { common, last_row, .. } = self.corpus;
-        let (known, read_to) = common.get(word).unwrap_or((Arc::default(), i64::MIN));
+        let key = &format!("{} {word}", self.scope.key);
+        let (known, read_to) = common.get(key).unwrap_or((Arc::default(), i64::MIN));
         let postings =
             known.continued(*last_row, &self.index().matching_from(&quoted(word), read_to.saturating_add(1))?);
         if postings.rows().len() > COMMON.max(known.rows().len() + COMMON / 16) && read_to < *last_row {
-            common.put(word, &(postings.clone().into(), *last_row), &postings);
+            common.put(key, &(postings.clone().into(), *last_row), &postings);
         }
         Ok(postings)
     }
@@ -233,19 +246,19 @@ impl Lookup<'_> {
         Ok(entry)
     }
 
-    /// The rows whose identifier or summary has one of the `near` words, or its plural, that begins as `word` does.
+    /// The rows whose identifier or label has one of the `near` words, or its plural, that begins as `word` does.
     fn near_in_texts(&self, word: &str, near: &[(Vec<String>, f32)]) -> Result<Postings> {
         let pairs = near.iter().rev().flat_map(|(words, strength)| words.iter().map(|word| (word.as_str(), *strength)));
         let (strengths, mut rows) = (HashMap::<_, _>::from_iter(pairs), Vec::new());
         let Some(start) = word.get(..2).filter(|_| !strengths.is_empty()) else { return Ok(Postings::default()) };
         let strength = |word: &str| strengths.get(word).or_else(|| strengths.get(word.strip_suffix('s')?)).copied();
-        for texts in [&self.corpus.identifiers, &self.corpus.summaries] {
+        for texts in [&self.corpus.identifiers, &self.corpus.labels] {
             texts.visit(self.connection, |page| {
                 rows.extend(page.find(start).filter_map(|found| Some((found.row, strength(found.word)?))));
             })?;
         }
         rows.dedup_by_key(|&mut (row, _)| row);
-        Ok(Postings::tally(rows))
+        Ok(self.scope.tally(rows))
     }
 
     /// The rows with other terms of the index that `stem` may stand for.
@@ -257,8 +270,13 @@ impl Lookup<'_> {
         let neighbours = index.terms(prefix, &low, NEIGHBOURS_READ)?;
         let others = neighbours.iter().filter(|term| *term != stem && !words::is_beyond_index(term));
         let related = others.filter_map(|term| Some((term, spelling::similarity(stem, term, is_known)?)));
-        for (term, strength) in related.take(NEIGHBOURS_TAKEN) {
-            postings.include(&index.occurrences(term)?.with_count(strength));
+        // A term that only other namespaces have must not use up the places.
+        let in_scope = related.map(|(term, strength)| Ok(index.occurrences(term)?.with_count(strength)));
+        for rows in in_scope
+            .filter(|rows: &Result<Postings>| !rows.as_ref().is_ok_and(Postings::is_empty))
+            .take(NEIGHBOURS_TAKEN)
+        {
+            postings.include(&rows?);
         }
         Ok(postings)
     }
@@ -286,11 +304,10 @@ impl Lookup<'_> {
         let tally = |((term, stem), seen): ((&&Term, &String), &HashMap<String, Vec<i64>>)| {
             let mut all = Vec::new();
             for ((word, rows), its_stem) in seen.iter().zip(&mut their_stems) {
-                let is_same = *word == term.folded || its_stem == *stem;
-                let Some(count) = (if is_same { Some(1.0) } else { spelling::extension(stem, word) }) else { continue };
+                let Some(count) = spelling::form((&term.folded, stem), (word, &its_stem)) else { continue };
                 all.extend(rows.iter().map(|&row| (row, count)));
             }
-            Postings::tally(all)
+            self.scope.tally(all)
         };
         Ok(terms.iter().zip(&stems).zip(&seen).map(tally).collect())
     }

@@ -1,6 +1,12 @@
-//! The snippet of a long text that answers a question.
+//! The part of a long text that answers a question.
+
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::words::{self, Script};
+use super::{fusion, rank};
+use crate::models::simd::dot;
+use crate::models::{Model, passages};
 
 const SNIPPET_BYTES: usize = 380;
 /// How far before its first match a snippet may begin.
@@ -28,7 +34,7 @@ impl TermMatcher {
 fn matches(text: &str, matchers: &[TermMatcher]) -> Vec<(usize, usize)> {
     let mut matches = Vec::new();
     for (at, run, script) in words::runs(text) {
-        let folded = words::fold(run);
+        let folded = words::fold(run) + words::sign_after(run, &text[at + run.len()..]);
         let starts = folded.char_indices().take(if script == Script::Spaced { 1 } else { usize::MAX });
         for (offset, _) in starts {
             let fitting = (0..).zip(matchers).filter(|(_, matcher)| matcher.fits(&folded[offset..]));
@@ -38,14 +44,82 @@ fn matches(text: &str, matchers: &[TermMatcher]) -> Vec<(usize, usize)> {
     matches
 }
 
+/// A question's vector, and the model that made it.
+pub(crate) struct Sense {
+    pub(super) model: Arc<Model>,
+    pub(super) question: Vec<f32>,
+}
+
+/// From 0 to 1, by how much of the question the text has.
+pub(super) fn word_score(text: &str, matchers: &[TermMatcher]) -> f32 {
+    let terms = matches(text, matchers).into_iter().fold(0_u64, |terms, (_, term)| terms | 1 << term);
+    rank::word_score(share(terms, matchers) as f32)
+}
+
+/// The share of the question that a set of its terms has.
+fn share(terms: u64, matchers: &[TermMatcher]) -> f64 {
+    (0..).zip(matchers).filter(|(term, _)| terms >> term & 1 == 1).map(|(_, matcher)| matcher.share).sum()
+}
+
+/// The first of the ranges with the highest score. `score` also gets each one's number.
+pub(super) fn best_of(ranges: Vec<Range<usize>>, score: impl Fn(usize, &Range<usize>) -> f32) -> Range<usize> {
+    let scored = ranges.into_iter().enumerate().map(|(number, range)| (score(number, &range), range));
+    scored.rev().max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, range)| range).unwrap_or_default()
+}
+
+/// The passage of a text that has most of the question.
+pub(super) fn best_by_words(text: &str, matchers: &[TermMatcher]) -> Range<usize> {
+    best_of(passages::split(text), |_, range| word_score(&text[range.clone()], matchers))
+}
+
+/// The sentence of a passage that answers best.
+fn best_sentence(passage: &str, matchers: &[TermMatcher], sense: Option<&Sense>) -> Range<usize> {
+    let sentences = passages::sentences(passage);
+    let closeness = |Sense { model, question }: &Sense| {
+        let vectors = model.embed_passages(&Vec::from_iter(sentences.iter().map(|range| &passage[range.clone()])));
+        Some(Vec::from_iter(vectors.ok()?.iter().map(|vector| model.background().closeness(dot(vector, question)))))
+    };
+    let closeness = sense.filter(|_| sentences.len() > 1).and_then(closeness).unwrap_or_default();
+    best_of(sentences, |number, range| {
+        closeness.get(number).unwrap_or(&0.0) + fusion::words_part(word_score(&passage[range.clone()], matchers))
+    })
+}
+
+/// At most `room` characters of a text, from the sentence of `passage` that answers. A gap at the start is marked.
+pub(super) fn excerpt(
+    text: &str,
+    passage: Range<usize>,
+    room: usize,
+    matchers: &[TermMatcher],
+    sense: Option<&Sense>,
+) -> String {
+    let sentence = best_sentence(&text[passage.clone()], matchers, sense);
+    let (mut start, mut end) = (passage.start + sentence.start, passage.start + sentence.end);
+    let fits = |start: usize, end: usize| {
+        text[start..end].chars().nth(room.saturating_sub(1 + usize::from(start > 0))).is_none()
+    };
+    if !fits(start, end)
+        && let Some(&(at, _)) = matches(&text[start..end], matchers).first()
+    {
+        let word_end = text[start + at..end].find(' ').map_or(end, |length| start + at + length);
+        (start, end) = (if fits(start, word_end) { start } else { start + at }, word_end);
+    }
+    if fits(0, end) {
+        start = 0;
+    }
+    // Room that the end of the text leaves goes to the sentences before.
+    let earlier = passages::sentences(&text[..start]).into_iter().rev().map(|sentence| sentence.start);
+    start = earlier.take_while(|&start| fits(start, text.len())).last().unwrap_or(start);
+    (start > 0).then_some('…').into_iter().chain(text[start..].chars()).take(room).collect()
+}
+
 /// The snippet of a one-line text that covers most of the question, and the share that it covers.
 pub(crate) fn best_snippet(text: &str, matchers: &[TermMatcher]) -> (String, f64) {
     let matches = matches(text, matchers);
     let weigh = |start: usize| {
         let inside = matches[matches.partition_point(|(at, _)| *at < start)..].iter();
         let inside = inside.take_while(|(at, _)| *at < start + SNIPPET_BYTES - 20 || text.len() <= SNIPPET_BYTES);
-        let terms = inside.fold(0_u64, |terms, (_, term)| terms | 1 << term);
-        (0..).zip(matchers).filter(|(term, _)| terms >> term & 1 == 1).map(|(_, matcher)| matcher.share).sum::<f64>()
+        share(inside.fold(0_u64, |terms, (_, term)| terms | 1 << term), matchers)
     };
     // Where the match's sentence begins, else a word some way before it.
     let opening = |&(at, _): &(usize, usize)| {

@@ -40,6 +40,26 @@ impl Postings {
         Self([&self.0[..self.0.partition_point(|&(row, _)| row <= last_row)], &later.0].concat())
     }
 
+    /// Those of these rows that `other` has too.
+    pub(super) fn within(mut self, other: &Self) -> Self {
+        let mut rest = other.rows();
+        self.0.retain(|&(row, _)| {
+            // Galloping, so that neither list need be short.
+            let reach = (0..).map(|power| 1 << power).find(|&at| rest.get(at).is_none_or(|&(other, _)| other >= row));
+            rest = &rest[rest[..reach.unwrap_or(0).min(rest.len())].partition_point(|&(other, _)| other < row)..];
+            rest.first().is_some_and(|&(other, _)| other == row)
+        });
+        self
+    }
+
+    /// Takes the counts of `other` off, and drops the rows that have nothing left.
+    pub(super) fn subtract(&mut self, other: &Self) {
+        self.0.retain_mut(|(row, count)| {
+            *count -= other.count(*row);
+            *count > 0.0
+        });
+    }
+
     /// The same rows, each with the count `strength`.
     pub(super) fn with_count(mut self, strength: f32) -> Self {
         self.0.iter_mut().for_each(|(_, count)| *count = strength);

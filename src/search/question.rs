@@ -27,7 +27,10 @@ pub(super) struct Term {
     /// As it was typed.
     pub(super) text: String,
     pub(super) folded: String,
-    pub(super) is_unspaced: bool,
+    /// Whether the full-text index cannot find it, or takes it for another word.
+    pub(super) is_beyond_index: bool,
+    /// Whether it starts with a capital where a sentence does not.
+    pub(super) is_capitalised: bool,
     pub(super) role: Role,
 }
 
@@ -54,7 +57,8 @@ pub(super) struct Question {
 
 impl Term {
     fn new(text: &str, script: Script, role: Role) -> Self {
-        Self { text: text.to_owned(), folded: words::fold(text), is_unspaced: script.is_unspaced(), role }
+        let is_beyond_index = script.is_unspaced() || words::is_indic(text) || words::has_sign(text);
+        Self { text: text.to_owned(), folded: words::fold(text), is_beyond_index, is_capitalised: false, role }
     }
 }
 
@@ -71,7 +75,7 @@ impl Question {
 
         let mut question = Self { is_quotation: leading == Role::StopWord, ..Self::default() };
         let numbers = Vec::from_iter(all.iter().map(|term| question.add_term(term, leading)));
-        question.is_beyond_index = question.terms.iter().any(|term| term.is_unspaced) || {
+        question.is_beyond_index = question.terms.iter().any(|term| term.is_beyond_index) || {
             query.chars().any(|character| character.is_alphanumeric() && words::narrow(character) != character)
         };
         question.phrases = phrases_of(&text);
@@ -79,7 +83,7 @@ impl Question {
         let lengths = [2].into_iter().chain((3..=5).filter(|&length| length == all.len()));
         for (terms, numbers) in lengths.flat_map(|length| all.windows(length).zip(numbers.windows(length))) {
             let is_whole = terms.len() == all.len();
-            if terms.iter().all(|term| !term.is_unspaced && (is_whole || term.role != Role::StopWord)) {
+            if terms.iter().all(|term| !term.is_beyond_index && (is_whole || term.role != Role::StopWord)) {
                 let word = terms.iter().map(|term| term.text.as_str()).collect();
                 question.joined.push((word, numbers.iter().flatten().copied().collect()));
             }
@@ -108,6 +112,9 @@ fn terms_of(text: &str) -> Vec<Term> {
     let mut terms = Vec::new();
     for (at, run, script) in words::runs(text) {
         match script {
+            Script::Spaced if let sign @ ("++" | "#") = words::sign_after(run, &text[at + run.len()..]) => {
+                terms.push(Term::new(&[run, sign].concat(), script, Role::Subject));
+            }
             Script::Spaced => {
                 let word = run.to_lowercase();
                 // "US" and "IT" are no pronouns, and the "won" of "won't" is no verb.
@@ -123,7 +130,10 @@ fn terms_of(text: &str) -> Vec<Term> {
                     word if lexicon::is_commonplace(word) => Role::Commonplace,
                     _ => Role::Subject,
                 };
-                terms.push(Term::new(run, script, role));
+                let starts_sentence =
+                    text[..at].trim_end().chars().next_back().is_none_or(|last| ".!?:".contains(last));
+                let is_capitalised = run.starts_with(char::is_uppercase) && !starts_sentence && !is_all_caps;
+                terms.push(Term { is_capitalised, ..Term::new(run, script, role) });
             }
             Script::Han => terms.extend(han_terms(run)),
             // Mostly particles and endings.

@@ -1,8 +1,8 @@
 //! The ranker: BM25 over the terms of a question, a bonus for phrases, and a floor below which a match is noise.
 
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use super::directory::Directory;
 use super::postings::Postings;
 use super::question::Role;
 
@@ -64,7 +64,7 @@ impl Ranking {
         self.features.push(Feature { postings: postings.into(), weight, role: Role::Minor });
     }
 
-    /// The rows that may answer, each with an upper bound of its relevance, the highest first.
+    /// The rows that may answer, each with an upper bound of its relevance.
     pub(super) fn candidates(&self) -> impl Iterator<Item = (i64, f32)> {
         // Sums are kept for a window of rowids at a time, since rowids may lie far apart.
         const WINDOW: usize = 1024;
@@ -85,13 +85,14 @@ impl Ranking {
                 above_floor[count] = offset as u16;
                 count += usize::from(*sum > floor);
             }
-            // The bits of positive floats sort as the floats do.
-            candidates.extend(
-                above_floor[..count].iter().map(|&at| (sums[usize::from(at)].to_bits(), start + i64::from(at))),
-            );
+            candidates.extend(above_floor[..count].iter().map(|&at| (start + i64::from(at), sums[usize::from(at)])));
         }
-        let mut heap = BinaryHeap::from(candidates);
-        std::iter::from_fn(move || heap.pop().map(|(sum, row)| (row, f32::from_bits(sum) * MOST_BOOST)))
+        candidates.into_iter().map(|(row, sum)| (row, sum * MOST_BOOST))
+    }
+
+    /// Those of each term, and then of each bonus.
+    pub(super) fn postings(&self) -> Vec<Arc<Postings>> {
+        self.features.iter().map(|feature| feature.postings.clone()).collect()
     }
 
     fn noise_floor(&self) -> f32 {
@@ -110,13 +111,47 @@ impl Ranking {
     /// `relative_length` is the length of the row's text divided by the average.
     pub(crate) fn relevance(&self, row: i64, relative_length: f32, importance: f32) -> f32 {
         let part = |feature: &Feature| feature.weight * saturate(feature.postings.count(row), relative_length);
-        self.features.iter().map(part).sum::<f32>() * (1.0 + IMPORTANCE * (importance.clamp(0.0, 1.0) - 0.5))
+        self.features.iter().map(part).sum::<f32>() * weight_of(importance)
+    }
+
+    /// [`Ranking::relevance`] for each position of the directory.
+    pub(super) fn relevances(&self, directory: &Directory, average_length: f32) -> Vec<f32> {
+        let mut sums = vec![0.0; directory.entries.len()];
+        for feature in &self.features {
+            for (at, count) in directory.positions(&feature.postings) {
+                sums[at] += feature.weight * saturate(count, directory.entries[at].length / average_length);
+            }
+        }
+        let matched = sums.iter_mut().zip(&directory.entries).filter(|(sum, _)| **sum > 0.0);
+        matched.for_each(|(sum, entry)| *sum *= weight_of(entry.importance));
+        sums
+    }
+
+    /// [`Ranking::score`] for each position of the directory.
+    pub(super) fn scores(&self, directory: &Directory, average_length: f32) -> Vec<f32> {
+        let mut scores = self.relevances(directory, average_length);
+        scores.iter_mut().filter(|score| **score > 0.0).for_each(|score| *score = word_score(*score / self.asked));
+        scores
     }
 
     /// Relevance on a scale from 0 to 1, to four places. A memory with each term once has about 0.8.
     pub(crate) fn score(&self, relevance: f32) -> f64 {
-        to_four_places(1.0 - (-1.6 * f64::from(relevance / self.asked)).exp())
+        to_four_places(word_score(relevance / self.asked).into())
     }
+}
+
+fn weight_of(importance: f32) -> f32 {
+    1.0 + IMPORTANCE * (importance.clamp(0.0, 1.0) - 0.5)
+}
+
+/// From 0 to 1, for a text that has this share of a question.
+pub(super) fn word_score(share: f32) -> f32 {
+    1.0 - (-1.6 * share).exp()
+}
+
+/// From 0 to 1, for a score of meaning and words in standard deviations. Three of them give 0.5.
+pub(super) fn fused_score(deviations: f32) -> f64 {
+    to_four_places(1.0 / (1.0 + (1.5 - f64::from(deviations) / 2.0).exp()))
 }
 
 /// The score of a passage cut from a memory with `score`. The terms may lie far apart in a long text, so

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 
 use super::corpus::Corpus;
-use super::hit::Hit;
+use super::hit::{Hit, SearchReport};
 use super::index::Index;
 use crate::platform::FileId;
 use crate::store::connection::open_watched;
@@ -57,6 +57,11 @@ impl Searcher {
 
     /// The live memories that best answer `query`.
     pub fn search(&self, query: &str, selection: &Selection) -> Result<Vec<Hit>> {
+        Ok(self.find(query, selection)?.hits)
+    }
+
+    /// The same, with what there is to know about the hits.
+    pub fn find(&self, query: &str, selection: &Selection) -> Result<SearchReport> {
         const ATTEMPTS: usize = 3;
         for _ in 0..ATTEMPTS {
             let mut unlocked = None;
@@ -75,7 +80,7 @@ impl Searcher {
     }
 
     /// Sets `unlocked` if the store is read without locks.
-    fn attempt(&self, query: &str, selection: &Selection, unlocked: &mut Option<Unlocked>) -> Result<Vec<Hit>> {
+    fn attempt(&self, query: &str, selection: &Selection, unlocked: &mut Option<Unlocked>) -> Result<SearchReport> {
         let (path, mut guard) = (&self.path, self.watch.lock());
         let file = FileId::at(path).at(path);
         let watch = match guard.take().filter(|watch| file.as_ref().is_ok_and(|file| *file == watch.file)) {
@@ -99,7 +104,7 @@ impl Searcher {
         let matches = reader.store.search_with(&corpus, query, selection)?;
         reader.store.run("COMMIT")?;
         idle.lock().push(reader);
-        Ok(matches.hits(selection.max_chars))
+        Ok(matches.report(selection.max_chars))
     }
 
     /// Runs `commit`, which ends a transaction of `writer` that changed no row's text or identifier and

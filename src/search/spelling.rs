@@ -1,6 +1,6 @@
 //! Which words of the index a typed word may stand for, and how strongly.
 
-use super::lexicon;
+use super::{lexicon, words};
 
 /// Another form of the same word, or the same words joined or split.
 pub(super) const FORM: f32 = 0.8;
@@ -80,8 +80,19 @@ pub(super) fn similarity(stem: &str, term: &str, is_known: bool) -> Option<f32> 
     }
 }
 
-/// [`similarity`] for a word of a text that the index does not hold.
-pub(super) fn extension(stem: &str, word: &str) -> Option<f32> {
-    let is_long = stem.chars().count() >= 5 && stem.chars().all(char::is_alphabetic);
-    (is_long && word.starts_with(stem)).then_some(RELATED)
+/// How strongly a word of a text that the index does not hold stands for a typed one. Each comes with its stem.
+pub(super) fn form((typed, stem): (&str, &str), (word, its_stem): (&str, &str)) -> Option<f32> {
+    let length = stem.chars().count();
+    if word == typed {
+        Some(1.0)
+    } else if words::is_indic(typed) && words::without_last_vowels(word) == stem {
+        Some(FORM)
+    } else if words::is_indic(typed) {
+        // These languages join endings to their words.
+        (length >= 3 && word.starts_with(stem)).then_some(RELATED)
+    } else if its_stem == stem && !words::has_sign(word) {
+        Some(1.0)
+    } else {
+        (length >= 5 && stem.chars().all(char::is_alphabetic) && word.starts_with(stem)).then_some(RELATED)
+    }
 }

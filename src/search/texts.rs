@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use parking_lot::Mutex;
-use rusqlite::{Connection, Params, Result};
+use rusqlite::{Connection, Params, Result, Row};
 
-use super::words::Script;
+use super::words::{self, Script};
 
 const PAGE_BYTES: usize = 256 << 10;
-/// How many bytes a cache may hold.
-pub(super) const CACHE_BYTES: usize = 64 << 20;
+/// How many bytes are kept for the next search.
+const CACHE_BYTES: usize = 256 << 20;
 
 /// The folded texts of some rows, each followed by a NUL.
 #[derive(Clone, Default)]
@@ -42,6 +42,7 @@ impl Page {
             let mut after = &from[needle.len()..];
             if needle.ends_with(is_letter) {
                 after = after.trim_start_matches(is_letter);
+                after = &after[words::sign_after(&from[..from.len() - after.len()], after).len()..];
             }
             rows = &rows[rows.partition_point(|&(end, _)| end <= at)..];
             let &(_, row) = rows.first()?;
@@ -53,10 +54,10 @@ impl Page {
 
 /// One text of every row. Its pages are cached for the next search while they fit.
 pub(super) struct FoldedTexts {
-    /// A query for the rowid, as `row`, and the text.
+    /// A query for the rowid, as `row`, and then what `fold` reads.
     sql: String,
-    /// Appends what is to be kept of a text.
-    fold: fn(&mut String, &str),
+    /// Appends what is to be kept of a row.
+    fold: fn(&mut String, &Row<'_>),
     cached: Mutex<Cached>,
 }
 
@@ -78,7 +79,7 @@ impl Cached {
 }
 
 impl FoldedTexts {
-    pub(super) fn new(sql: String, fold: fn(&mut String, &str)) -> Self {
+    pub(super) fn new(sql: String, fold: fn(&mut String, &Row<'_>)) -> Self {
         Self { sql, fold, cached: Mutex::new(Cached::Unread) }
     }
 
@@ -129,9 +130,8 @@ impl FoldedTexts {
         let mut query = connection.prepare_cached(sql)?;
         let mut rows = query.query(params)?;
         while let Some(row) = rows.next()? {
-            let text = simdutf8::basic::from_utf8(row.get_ref(1)?.as_bytes().unwrap_or_default()).unwrap_or_default();
             let start = page.text.len();
-            (self.fold)(&mut page.text, text);
+            (self.fold)(&mut page.text, row);
             if page.text.len() > start {
                 page.text.push('\0');
                 page.rows.push((page.text.len(), row.get(0)?));

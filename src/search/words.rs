@@ -19,7 +19,7 @@ pub(crate) enum Script {
 }
 
 /// No script before this character is unspaced.
-pub(super) const FIRST_UNSPACED: char = '\u{e00}';
+const FIRST_UNSPACED: char = '\u{e00}';
 
 impl Script {
     pub(super) fn of(character: char) -> Self {
@@ -48,6 +48,55 @@ pub(super) fn is_beyond_index(text: &str) -> bool {
     !text.is_ascii() && text.chars().filter(|&character| character >= FIRST_UNSPACED).any(is_beyond)
 }
 
+/// Whether the word is in a script of India or Sri Lanka. The index cuts such words at their vowel signs, and drops those.
+pub(super) fn is_indic(word: &str) -> bool {
+    word.contains(|character| matches!(character, '\u{900}'..='\u{dff}'))
+}
+
+/// The word without the vowel signs at its end, which change with its case and number.
+pub(super) fn without_last_vowels(word: &str) -> &str {
+    word.trim_end_matches(is_combining_mark)
+}
+
+/// The `++` of `C++` or the `#` of `C#`, if `rest` starts with one that belongs to `word`. Otherwise nothing.
+pub(super) fn sign_after(word: &str, rest: &str) -> &'static str {
+    let is_letter = matches!(word.as_bytes(), [letter] if letter.is_ascii_alphabetic());
+    let ends_word = |sign: &&str| rest.strip_prefix(sign).is_some_and(|after| !after.starts_with(char::is_alphabetic));
+    ["++", "#"].into_iter().find(|sign| is_letter && ends_word(sign)).unwrap_or_default()
+}
+
+pub(super) fn has_sign(word: &str) -> bool {
+    word.ends_with(['+', '#'])
+}
+
+/// What a Latin letter is typed as without it, where that is not the letter less its accents.
+fn plain_form(letter: char) -> Option<&'static str> {
+    Some(match letter {
+        'ł' => "l",
+        'đ' | 'ð' => "d",
+        'ø' => "o",
+        'ħ' => "h",
+        'ŧ' => "t",
+        'ı' => "i",
+        'ß' => "ss",
+        'æ' => "ae",
+        'œ' => "oe",
+        'þ' => "th",
+        _ => return None,
+    })
+}
+
+/// Whether the index has a word with this character in another form than [`fold`] gives.
+fn is_misread(character: char) -> bool {
+    match character {
+        '\u{80}'..='\u{17f}' => character.to_lowercase().any(|letter| plain_form(letter).is_some()),
+        // It takes only one accent off a letter, and Vietnamese has two.
+        '\u{180}'..='\u{24f}' | '\u{900}'..='\u{dff}' | '\u{1e00}'..='\u{1eff}' => true,
+        FIRST_UNSPACED.. => Script::of(character).is_unspaced() || narrow(character) != character,
+        _ => false,
+    }
+}
+
 /// The runs of one script in a text, without the gaps, each with its offset.
 pub(crate) fn runs(text: &str) -> impl Iterator<Item = (usize, &str, Script)> {
     let mut at = 0;
@@ -69,7 +118,7 @@ pub(super) fn narrow(character: char) -> char {
     }
 }
 
-/// Appends the text in lowercase, narrow, and without the accents of Latin letters.
+/// Appends the text in lowercase, narrow, and without the accents and strokes of Latin letters.
 pub(super) fn fold_into(folded: &mut String, text: &str) {
     if text.is_ascii() {
         let start = folded.len();
@@ -81,7 +130,9 @@ pub(super) fn fold_into(folded: &mut String, text: &str) {
             '\0'..='\u{7f}' => folded.push(character.to_ascii_lowercase()),
             '\u{80}'..='\u{24f}' | '\u{300}'..='\u{36f}' | '\u{1e00}'..='\u{1eff}' => {
                 decompose_canonical(character, |part| {
-                    folded.extend(part.to_lowercase().filter(|&part| !is_combining_mark(part)));
+                    for letter in part.to_lowercase().filter(|&part| !is_combining_mark(part)) {
+                        folded.push_str(plain_form(letter).unwrap_or(letter.encode_utf8(&mut [0; 4])));
+                    }
                 });
             }
             'ς' => folded.push('σ'),
@@ -97,16 +148,19 @@ pub(crate) fn fold(text: &str) -> String {
     folded
 }
 
-/// [`fold_into`] for only those parts between spaces that the full-text index cannot split into words.
+/// [`fold_into`] for only those parts between spaces whose words the full-text index misreads.
 pub(super) fn fold_beyond_index(folded: &mut String, mut text: &str) {
-    // Every such character takes three bytes or more.
-    while !text.is_ascii()
-        && let Some(at) = text.bytes().position(|byte| byte >= 0xe0)
-    {
+    let is_suspect = |byte: u8| !byte.is_ascii() || byte == b'+' || byte == b'#';
+    if text.is_ascii() && memchr::memchr2(b'+', b'#', text.as_bytes()).is_none() {
+        return;
+    }
+    while let Some(at) = text.bytes().position(is_suspect) {
         let start = memchr::memrchr(b' ', &text.as_bytes()[..at]).unwrap_or(0);
         let end = memchr::memchr(b' ', &text.as_bytes()[at..]).map_or(text.len(), |length| at + length);
-        if is_beyond_index(&text[start..end]) {
-            fold_into(folded, &text[start..end]);
+        let part = &text[start..end];
+        let has_sign = || runs(part).any(|(at, word, _)| !sign_after(word, &part[at + word.len()..]).is_empty());
+        if part.contains(is_misread) || (part.contains(['+', '#']) && has_sign()) {
+            fold_into(folded, part);
         }
         text = &text[end..];
     }

@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 
 use super::{SearchRequest, VERSION_HEADER, cancelled};
 use crate::finding::excerpt;
-use crate::search::hit::Hit;
+use crate::search::hit::{Hit, SearchReport};
 use crate::store::Selection;
 use crate::{Control, Error, Finding, Reason, Result};
 
@@ -64,9 +64,22 @@ impl Client {
 
     /// As [`search`](crate::search), in the server's store.
     pub fn search(&self, query: &str, selection: &Selection, control: &Control) -> Result<Vec<Hit>> {
+        Ok(self.find(query, selection, control)?.hits)
+    }
+
+    /// As [`find`](crate::memories::find), in the server's store and with the server's reranker.
+    pub fn find(&self, query: &str, selection: &Selection, control: &Control) -> Result<SearchReport> {
         #[derive(Deserialize)]
         struct Found {
             memories: Vec<Hit>,
+            #[serde(default)]
+            warnings: Vec<Warning>,
+        }
+
+        #[derive(Deserialize)]
+        struct Warning {
+            reason: String,
+            message: String,
         }
 
         let request = SearchRequest {
@@ -84,7 +97,11 @@ impl Client {
         if (is_filtered || request.identifier.is_some()) && !found.headers().contains_key(VERSION_HEADER) {
             return Err(self.refused("cannot filter a search"));
         }
-        Ok(found.into_body().memories)
+        let Found { memories: hits, warnings } = found.into_body();
+        let known = |Warning { reason, message }| {
+            Some(Finding::new(*Reason::ALL.iter().find(|known| known.code() == reason)?, message))
+        };
+        Ok(SearchReport { hits, warnings: warnings.into_iter().filter_map(known).collect() })
     }
 
     fn call<T: DeserializeOwned>(

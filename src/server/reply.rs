@@ -11,7 +11,9 @@ use super::refusal::{Answer, Refusal};
 use crate::clock::milliseconds_since;
 use crate::format::record::Kind;
 use crate::format::{Field, Record};
+use crate::search::hit::{Hit, SearchReport};
 use crate::store::lookup;
+use crate::{Finding, Findings};
 
 /// A reply goes straight to text, so that no number in a memory is rounded.
 pub(super) fn to_json(reply: &impl Serialize) -> Answer<String> {
@@ -57,6 +59,27 @@ macro_rules! lists {
 }
 
 lists!(Memories memories, Results results, Files files, Candidates candidates, Events events, Passages passages, Entities entities);
+
+/// The hits of a search.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct Hits {
+    #[serde(flatten)]
+    hits: Memories<Hit>,
+    /// That no hit clearly answers, say, or that the store's model is missing.
+    #[serde(default, skip_serializing_if = "Findings::is_empty")]
+    warnings: Findings,
+}
+
+impl From<SearchReport> for Hits {
+    /// A caller cannot run a command, but can tell its user which.
+    fn from(report: SearchReport) -> Self {
+        let with_remedy = |warning: &Finding| {
+            Finding::new(warning.reason, format!("{}. {}", warning.message, warning.reason.remedy()))
+        };
+        Self { hits: report.hits.into(), warnings: report.warnings.named().iter().map(with_remedy).collect() }
+    }
+}
 
 /// Some columns of a row, under their own names. `SET` is made by [`set`].
 pub(crate) struct Columns<const SET: u64>(Vec<Value>);

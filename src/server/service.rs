@@ -24,17 +24,17 @@ use self::mount::MOUNTED_STORE;
 pub(super) use self::reading::MemoryContent;
 use self::start_up::StartUp;
 use super::refusal::{Answer, Refusal};
-use super::reply::Memories;
+use super::reply::{Hits, Memories};
 use super::{ListRequest, SearchRequest, Status};
 use crate::backup::hydrate::SWAP;
 use crate::format::Confinement;
 use crate::format::record::embedding::{HASH_DIM, HASH_MODEL};
 use crate::io::files::check_local_path;
 use crate::io::{folder_of, publish};
-use crate::search::hit::Hit;
+use crate::models::Model;
 use crate::search::searcher::Searcher;
 use crate::store::Memory;
-use crate::store::{Selection, Store, confinement};
+use crate::store::{Reranker, Selection, Store, confinement};
 use crate::workspace::{Project, User};
 use crate::{At, Control, Finding, Findings, Reason, Result, store};
 
@@ -68,6 +68,10 @@ pub struct ServiceOptions {
     pub read_only: bool,
     /// Whose records of consent count.
     pub user: User,
+    /// An [installed](crate::memories::install_model) model that the store is given at the start, unless it is read-only.
+    pub model: Option<String>,
+    /// The second stage of every search.
+    pub reranker: Reranker,
 }
 
 impl ServiceOptions {
@@ -115,7 +119,8 @@ impl Service {
         let (searcher, mut warnings) = (Arc::new(Searcher::new(&db)), Findings::default());
         let mut committer = None;
         if !options.read_only {
-            let (start_up, mut deferred) = (StartUp { db: db.clone(), mounted, project: project.clone() }, None);
+            let (start_up, mut deferred) =
+                (StartUp { db: db.clone(), mounted, project: project.clone(), model: options.model.clone() }, None);
             if store::is_locked(&db, control)? {
                 let message = "another program holds the write lock, so writes and a mount's swap file wait for it";
                 warnings.push(Finding::new(Reason::StoreBusy, message).in_file(&db));
@@ -159,17 +164,20 @@ impl Service {
     }
 
     pub(crate) fn health(&self) -> Answer<Status> {
+        let model = self.read(|store| store.model())?.map(|model| model.name);
+        // Only a model that is on this machine knows its size.
+        let dimensions = model.as_deref().map_or(Some(HASH_DIM), |name| Some(Model::open(name).ok()?.dimensions()));
         Ok(Status {
             status: "ok".into(),
             memory_count: self.read(|store| store.memory_count())?.unsigned_abs(),
             db_path: self.db.display().to_string(),
             uptime_s: (self.started.elapsed().as_secs_f64() * 10.0).round() / 10.0,
-            embedding: json!({"model": HASH_MODEL, "dim": HASH_DIM}),
+            embedding: json!({"model": model.as_deref().unwrap_or(HASH_MODEL), "dim": dimensions.unwrap_or(0)}),
         })
     }
 
     /// The best memories for a query, in the shape of chat messages.
-    pub(crate) fn search(&self, request: SearchRequest) -> Answer<Memories<Hit>> {
+    pub(crate) fn search(&self, request: SearchRequest) -> Answer<Hits> {
         let top_k = request.top_k.unwrap_or(5);
         if !(1..=100).contains(&top_k) {
             return Err(Refusal::invalid("value_error", &["body", "top_k"], "must lie between 1 and 100"));
@@ -181,14 +189,15 @@ impl Service {
             kinds: request.kind,
             limit: Some(top_k),
             max_chars: request.max_chars.map(|budget| budget.try_into().unwrap_or(0)),
+            reranker: self.options.reranker,
             ..Selection::default()
         };
         let hits = self.with_current_store(|db| {
-            let search_once = || crate::search::find::search(db, &request.query, &selection, &self.control);
+            let search_once = || crate::search::find::find(db, &request.query, &selection, &self.control);
             if db != self.db {
                 return search_once();
             }
-            match self.searcher.search(&request.query, &selection) {
+            match self.searcher.find(&request.query, &selection) {
                 // A single search can do without the indexes.
                 Err(error) if error.reason() == Reason::CorruptStore => search_once(),
                 hits => hits,

@@ -47,7 +47,7 @@ impl Verbs {
             |server, request| timed(|| server.add(request)));
         self.call(|service, request| timed(|| service.search(request)))
             .post("/v1/search", Search, "Find the memories that best match a query")
-            .tool("search_memories", Reads, "Find the memories that best answer a question or match some words. No hit means that nothing fits.");
+            .tool("search_memories", Reads, "Find the memories that best answer a question or match some words. It goes by meaning too if the store has a model. Read `warnings`: they say when only words were searched, so that other words may find more, and when the hits are only the nearest.");
         self.call(|service, request| timed(|| service.list(request)))
             .tool("list_memories", Reads, "List memories, newest first, expired and archived ones included.");
         self.call(|service, NoArguments {}| service.health())

@@ -5,11 +5,13 @@ pub(crate) mod bounds;
 mod bulk;
 mod check;
 pub(crate) mod connection;
+pub(crate) mod embed;
 pub(crate) mod events;
 pub(crate) mod fulltext;
 pub(crate) mod guest;
 pub(crate) mod load;
 pub(crate) mod lookup;
+pub(crate) mod model;
 pub(crate) mod promotion;
 pub(crate) mod query;
 mod repair;
@@ -45,7 +47,7 @@ pub(crate) use self::load::{Feed, load_into, load_records};
 pub use self::lookup::MemoryRow;
 pub use self::promotion::PromotionState;
 pub(crate) use self::query::okf_lapse;
-pub use self::query::{Memory, Selection};
+pub use self::query::{Memory, Reranker, Selection};
 pub(crate) use self::repair::{rebuild_indexes, with_repair, with_repair_from};
 pub(crate) use self::rows::Row;
 use self::shape::Shape;
@@ -69,6 +71,8 @@ pub(crate) struct Store {
     pub(crate) connection: Connection,
     pub(crate) path: PathBuf,
     pub(crate) shape: Shape,
+    /// Whether a search may run the store's model.
+    pub(crate) allows_models: bool,
     unlocked: Option<guest::Unlocked>,
 }
 
@@ -77,7 +81,7 @@ impl Store {
         let (connection, unlocked) = connection::open_watched(path, control)?;
         connection.execute_batch("BEGIN").at(path)?;
         let shape = Shape::reread(&connection, path)?;
-        Ok(Self { connection, path: path.to_owned(), shape, unlocked })
+        Ok(Self { connection, path: path.to_owned(), shape, allows_models: control.allows_models(), unlocked })
     }
 
     /// `None` if there is nothing at `path`.

@@ -51,6 +51,40 @@ pub struct Selection {
     /// For a search, at most this many characters of text in all hits together.
     #[cfg_attr(feature = "cli", arg(skip))]
     pub max_chars: Option<u64>,
+    /// For a search, how the best hits are put in order.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub reranker: Reranker,
+}
+
+/// The second stage of a search.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Reranker {
+    /// The store's cross-encoder, if it has one on this machine.
+    #[default]
+    Auto,
+    /// None, which is quicker.
+    None,
+    /// [`Reranker::Auto`], and then maximal marginal relevance. Make it with [`Reranker::mmr`].
+    #[non_exhaustive]
+    Mmr {
+        /// The weight of relevance against variety.
+        lambda: f32,
+        /// Among how many hits it chooses.
+        pool: usize,
+    },
+}
+
+impl Reranker {
+    /// Prefers hits that differ from those before them. `lambda` lies between 0 and 1, and `pool` between 10 and 200.
+    pub fn mmr(lambda: f32, pool: usize) -> Result<Self> {
+        if !(0.0..=1.0).contains(&lambda) || !(10..=200).contains(&pool) {
+            return Err(Error::usage(
+                "the reranker's lambda must lie between 0 and 1, and its pool between 10 and 200",
+            ));
+        }
+        Ok(Self::Mmr { lambda, pool })
+    }
 }
 
 /// A stored memory, without its vector.
@@ -75,6 +109,11 @@ pub struct Memory {
 }
 
 impl Memory {
+    /// What a search shows of it: its text, or the summary of a file.
+    pub(crate) fn text(&self) -> &str {
+        if self.fact_text.is_empty() { &self.fact_summary } else { &self.fact_text }
+    }
+
     fn of(record: &Record<'_>) -> Self {
         let text = |field| record.text(field).to_owned();
         let raw =

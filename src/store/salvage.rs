@@ -35,7 +35,8 @@ impl Store {
         let connection = connection::connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY, control)?;
         // On a connection that cannot write, this only makes SQLite less strict.
         connection.execute_batch("PRAGMA writable_schema = ON; BEGIN").at(path)?;
-        Ok(Self { shape: Shape::reread(&connection, path)?, connection, path: path.to_owned(), unlocked: None })
+        let shape = Shape::reread(&connection, path)?;
+        Ok(Self { shape, connection, path: path.to_owned(), allows_models: false, unlocked: None })
     }
 
     /// A sound copy of what can be read, and what it holds.
@@ -79,8 +80,13 @@ impl Store {
             let message = "the list of attachments is damaged, so some may be left out";
             intake.note([Finding::new(Reason::NotRescued, message)]);
         }
-        let copy =
-            Self { connection: salvager.scratch, path: self.path.clone(), shape: self.shape.clone(), unlocked: None };
+        let copy = Self {
+            connection: salvager.scratch,
+            path: self.path.clone(),
+            shape: self.shape.clone(),
+            allows_models: false,
+            unlocked: None,
+        };
         let attachments = copy.attachments()?;
         Ok((copy, Inventory { rowids, attachments, count }))
     }

@@ -11,6 +11,7 @@ use rusqlite::{Connection, ErrorCode, Params, params_from_iter};
 use super::bulk::{self, IdentityMap};
 use super::connection::{lock, open_writer, prepare};
 use super::fulltext::{self, Edits, SideIndex};
+use super::model::{StoreModel, Written};
 use super::rows::Row;
 use super::shape::{IdentityIndex, Shape, StoredRow};
 use super::sql::run;
@@ -27,6 +28,7 @@ pub(crate) struct Transaction {
     statements: Statements,
     fulltext: Fulltext,
     edits: Edits,
+    vectors: Written,
     /// Stands in for the indexes while they are dropped.
     identities: Option<IdentityMap>,
     has_tombstones: bool,
@@ -72,6 +74,7 @@ impl Transaction {
             statements: Statements::of(&shape),
             fulltext: if has_other_triggers { Fulltext::Triggers } else { Fulltext::Edits },
             edits: Edits::default(),
+            vectors: Written::begin(&connection, &shape).at(path)?,
             identities: None,
             has_tombstones: tombstones::exist(&connection).at(path)?,
             changes_at_start: connection.total_changes(),
@@ -104,6 +107,7 @@ impl Transaction {
             return Ok(None);
         }
         self.edits = Edits::default();
+        self.vectors = Written::begin(&self.connection, &self.shape).at(&self.path)?;
         self.has_tombstones = tombstones::exist(&self.connection).at(&self.path)?;
         self.changes_at_start = self.connection.total_changes();
         Ok(Some(self))
@@ -120,6 +124,23 @@ impl Transaction {
 
     pub(crate) fn shape(&self) -> &Shape {
         &self.shape
+    }
+
+    pub(crate) fn model(&self) -> Option<&StoreModel> {
+        self.vectors.model.as_ref()
+    }
+
+    pub(crate) fn set_model(&mut self, model: StoreModel) -> Result<()> {
+        model.write(&self.connection).at(&self.path)?;
+        self.vectors.model = Some(model);
+        self.reread_shape()
+    }
+
+    /// The store's model, and the rows that were written without its vectors, if the model may be run for them.
+    pub(crate) fn take_unembedded(&mut self) -> Option<(String, Vec<i64>)> {
+        let rowids = std::mem::take(&mut self.vectors.unembedded);
+        let model = self.model().filter(|_| !rowids.is_empty() && self.control.allows_models())?;
+        Some((model.name.clone(), rowids))
     }
 
     pub(crate) fn find_by_id(&self, id: &str) -> Result<Option<StoredRow>> {
@@ -175,6 +196,7 @@ impl Transaction {
         if let (Some(identities), Some(key)) = (&mut self.identities, row.key) {
             identities.insert(key, rowid);
         }
+        self.vectors.note(rowid, row.cell(Field::EmbeddingModel));
         self.edit_fulltext(|edits| edits.add(rowid, row.cell(Field::FactText))).map(|()| true)
     }
 
@@ -199,6 +221,9 @@ impl Transaction {
         if let Some(identities) = &mut self.identities {
             let identity = identity::FIELDS.map(|field| new(field).unwrap_or_else(|| stored.record.cell(field)));
             identities.insert_identity(identity, stored.rowid);
+        }
+        if let Some(label) = new(Field::EmbeddingModel) {
+            self.vectors.note(stored.rowid, label);
         }
         let Some(text) = new(Field::FactText) else { return Ok(()) };
         self.edit_fulltext(|edits| {
@@ -350,6 +375,10 @@ impl Transaction {
     /// Completes the indexes, and lets `commit` run the statement of that name.
     pub(crate) fn commit_through(&mut self, commit: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
         self.restore_indexes()?;
+        let is_new_store = matches!(self.fulltext, Fulltext::Side(_));
+        if let Some(model) = self.vectors.adopted(&self.connection, is_new_store).at(&self.path)? {
+            self.set_model(model)?;
+        }
         let (connection, path) = (&self.connection, self.path.as_path());
         match std::mem::replace(&mut self.fulltext, Fulltext::Edits) {
             Fulltext::Edits => {}

@@ -117,6 +117,7 @@ fn apply_once(delta: &Path, db: &Path, options: &ApplyOptions, control: &Control
     let mut outcome = receiver::apply(db, (&summary, operations), (&spool, &verified), &options, control)?;
     let (mut warnings, conflicts) = (verified.into_log().warnings, outcome.conflicts.total());
     warnings.append(&mut outcome.conflicts);
+    warnings.extend(outcome.not_embedded.take());
     warnings.extend(outcome.difference(&summary).map(|warning| warning.in_file(db)));
     Ok(ApplyReport {
         applied: outcome.applied,

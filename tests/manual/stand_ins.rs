@@ -1,4 +1,4 @@
-//! What a reader of the manual has, and a test machine may lack: other programs, and an agent's session.
+//! What a reader of the manual has, and a test machine may lack: other programs, a model and an agent's session.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -32,6 +32,7 @@ pub fn install(sandbox: &Sandbox) -> PathBuf {
         sandbox.write(&format!("../bin/{name}"), format!("#!/bin/sh\n{script}\n"));
         fs::set_permissions(sandbox.path("../bin").join(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
+    crate::search::models::write_bert(sandbox, "../model", 0);
     symlink(BINARY, sandbox.path("../bin/hotmem")).unwrap();
     symlink(checkout().join("examples"), sandbox.path("examples")).unwrap();
 

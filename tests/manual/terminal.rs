@@ -11,7 +11,9 @@ use crate::support::Sandbox;
 /// The port in the manual, which another program may have.
 const PORT: &str = "8711";
 
-const CHANGES: [(&str, &str); 4] = [
+const CHANGES: [(&str, &str); 5] = [
+    // A tiny model stands in for the one on the hub.
+    ("hotmem embed", "hotmem embed --model ../model"),
     // Nobody is there to answer.
     ("hotmem setup", "hotmem setup --yes"),
     ("--port 8711 &", "--port 0 >../served &"),

@@ -1,11 +1,16 @@
 //! `search` and `forget`.
 
+mod embedding;
 mod filters;
 mod finding;
 mod forgetting;
+mod hub;
+mod meaning;
+pub mod models;
 mod questions;
 mod searcher;
 mod tombstones;
+mod words;
 
 use crate::support::{Run, Sandbox, fact};
 use serde_json::Value;

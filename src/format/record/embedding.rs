@@ -93,10 +93,42 @@ pub(crate) fn dimensions(record: &Record<'_>) -> usize {
     }
 }
 
-/// The model and size of the record's vector, if it has one.
+/// The `embedding_model` of a record that holds a vector of `model` for each of its passages, one after the other.
+pub(crate) fn label(model: &str, passages: usize) -> String {
+    if passages > 1 { format!("{model}#{passages}") } else { model.to_owned() }
+}
+
+/// The parts of a [`label`].
+pub(crate) fn model_and_passages(label: &str) -> (&str, usize) {
+    let parts = label.rsplit_once('#').and_then(|(model, count)| Some((model, count.parse().ok()?)));
+    parts.filter(|&(model, count)| count > 1 && is_sentence_model(model)).unwrap_or((label, 1))
+}
+
+/// Whether this is a name that `embed` gives a model: with a revision, or as HotMem 0.2.6 names one of model2vec.
+pub(crate) fn is_sentence_model(name: &str) -> bool {
+    let is_revision = |text: &str| text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    name.rsplit_once('@').is_some_and(|(_, revision)| is_revision(revision)) || name.starts_with("local-m2v/")
+}
+
+/// The model and size of the record's vectors, if it has any.
 pub(crate) fn space<'r>(record: &'r Record<'_>) -> Option<(&'r str, usize)> {
-    let model = if claims_hash_model(record) { HASH_MODEL } else { record.text(Field::EmbeddingModel) };
-    Some((model, dimensions(record))).filter(|&(_, dimensions)| dimensions > 0)
+    let label = if claims_hash_model(record) { HASH_MODEL } else { record.text(Field::EmbeddingModel) };
+    let (model, passages) = model_and_passages(label);
+    match dimensions(record) {
+        0 => None,
+        values if values.is_multiple_of(passages) => Some((model, values / passages)),
+        values => Some((label, values)),
+    }
+}
+
+pub(crate) fn has_vectors_of(record: &Record<'_>, model: &str, dimensions: usize) -> bool {
+    space(record) == Some((model, dimensions)) && health(record) == Health::Sound
+}
+
+/// Whether a store has put its own model's vectors in place of those that `incoming` has.
+pub(super) fn was_embedded_since(incoming: &Record<'_>, stored_label: &str) -> bool {
+    let (model, _) = model_and_passages(stored_label);
+    is_sentence_model(model) && space(incoming).is_none_or(|(own, _)| own != model)
 }
 
 pub(crate) fn health(record: &Record<'_>) -> Health {

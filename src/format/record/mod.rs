@@ -194,7 +194,10 @@ impl<'a> Record<'a> {
             // An inline hash follows from the text.
             (Field::ContentHash, ..) => self.is_file_backed() && !self.text(field).is_empty(),
             (Field::EmbeddingDim | Field::EmbeddingModel, Value::Null, _) => false,
-            _ if field.describes_vector() => embedding::health(self) == embedding::Health::Sound,
+            _ if field.describes_vector() => {
+                embedding::health(self) == embedding::Health::Sound
+                    && !embedding::was_embedded_since(self, stored.text(Field::EmbeddingModel))
+            }
             (Field::Metadata, Value::Text(ours), Value::Text(theirs)) => {
                 !json::same_value(&annotations::strip(ours), &annotations::strip(theirs))
             }

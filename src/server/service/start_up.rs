@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::mount::mount;
+use crate::memories::embed_with_installed;
 use crate::store::load::create_store;
 use crate::workspace::Project;
 use crate::{Control, Findings, Result};
@@ -13,6 +14,8 @@ pub(super) struct StartUp {
     pub(super) mounted: Option<PathBuf>,
     /// The project whose own store it is.
     pub(super) project: Option<Project>,
+    /// The installed model that the store is to have.
+    pub(super) model: Option<String>,
 }
 
 impl StartUp {
@@ -26,6 +29,9 @@ impl StartUp {
             project.store()?;
         }
         create_store(&self.db, control)?;
+        if let Some(model) = &self.model {
+            embed_with_installed(&self.db, model, control)?;
+        }
         Ok(warnings)
     }
 }

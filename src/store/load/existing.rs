@@ -184,12 +184,13 @@ impl Load for ExistingLoad<'_> {
         loader.finish()?;
         let new_tombstones = loader.add_tombstones(verified.tombstones())?;
         loader.note_rows_under(&new_tombstones.into_iter().collect())?;
-        let Loader { transaction, mut outcome, .. } = loader;
+        let Loader { mut transaction, mut outcome, .. } = loader;
         let restored =
             attachments::restore(transaction.connection(), staging, verified.attachments(), &options, control)?;
         outcome.attachments = restored.count;
         // A load that changed no row leaves the schema as it was, too.
         if !options.dry_run && transaction.has_changes() {
+            outcome.unembedded = transaction.take_unembedded();
             let connection = transaction.commit()?;
             if shape.is_none() {
                 // The load is committed, and works in either mode.

@@ -126,6 +126,8 @@ pub(crate) struct Outcome {
     pub(crate) notes: Findings,
     /// The row that the last record became, or turned out to be.
     pub(crate) last_id: String,
+    /// The store's model, and the rows that still lack its vectors.
+    pub(crate) unembedded: Option<(String, Vec<i64>)>,
 }
 
 impl Outcome {

@@ -8,6 +8,7 @@ pub(crate) mod spool;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::embed::embed_loaded;
 use super::{ExistingLoad, FreshLoad, Load, LoadOptions, LoadPolicy, OnConflict, Outcome};
 use crate::format::{Batch, Intake, Log, Record, Rules, Sink, Verified};
 use crate::io::{Staging, folder_of, publish};
@@ -81,13 +82,17 @@ pub(crate) fn load_into(
         ));
     }
     let staging = Staging::acquire(&target, control)?;
-    if target.try_exists().at(db)? {
-        run(ExistingLoad::begin(&staging, options, control)?, records, &target)
+    let (log, mut outcome) = if target.try_exists().at(db)? {
+        run(ExistingLoad::begin(&staging, options, control)?, records, &target)?
     } else {
         // What is added later may be more secret than the source.
         let options = LoadOptions { access: Access::OWNER_ONLY, ..options };
-        run(FreshLoad::begin(&staging, options, control)?, records, &target)
-    }
+        run(FreshLoad::begin(&staging, options, control)?, records, &target)?
+    };
+    // Other loads need not wait for the model.
+    drop(staging);
+    outcome.notes.extend(embed_loaded(&target, outcome.unembedded.take(), control));
+    Ok((log, outcome))
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ use self::plan::{Action, Plan};
 use crate::format::delta::Summary;
 use crate::format::{Field, Operation, Record, Tombstone, Tombstones, Verb, Verified};
 use crate::io::parallel;
+use crate::store::embed::embed_loaded;
 use crate::store::shape::Shape;
 use crate::store::{Row, Spool, StoredRow, Transaction, lock, open_reader, open_writer, statuses, tombstones};
 use crate::{At, Control, Error, Finding, Findings, Phase, Reason, Result};
@@ -61,6 +62,7 @@ pub(crate) struct Applied {
     pub(crate) vectors: [u64; 3],
     /// The conflicts that were settled.
     pub(crate) conflicts: Findings,
+    pub(crate) not_embedded: Option<Finding>,
     pub(crate) in_step: bool,
     pub(crate) fully_checked: bool,
 }
@@ -171,15 +173,16 @@ impl Receiver<'_> {
         if self.options.settle.is_none() {
             std::mem::take(&mut plan.conflicts).in_file(path).refuse_any()?;
         }
-        let outcome = self.summarise(&mut plan, &hashes)?;
+        let mut outcome = self.summarise(&mut plan, &hashes)?;
         if !self.options.dry_run {
             drop(hashes);
-            self.write(plan, &history, &outcome)?;
+            outcome.not_embedded = self.write(plan, &history, &outcome)?;
         }
         Ok(outcome)
     }
 
-    fn write(self, mut plan: Plan, history: &History, outcome: &Applied) -> Result<()> {
+    /// Returns a warning if the rows could not be embedded afterwards.
+    fn write(self, mut plan: Plan, history: &History, outcome: &Applied) -> Result<Option<Finding>> {
         let Self { connection, path, delta, spool, control, forgotten_at_source, .. } = self;
         control.begin(Phase::Writing, plan.steps.len() as u64);
         let mut transaction = Transaction::on_locked(connection, path, control)?;
@@ -189,7 +192,9 @@ impl Receiver<'_> {
         control.begin(Phase::Finishing, 0);
         history::log(transaction.connection(), delta, outcome).at(path)?;
         statuses::renew(&mut transaction)?;
-        transaction.commit().map(drop)
+        let unembedded = transaction.take_unembedded();
+        transaction.commit()?;
+        Ok(embed_loaded(path, unembedded, control))
     }
 
     /// Under the write lock other connections see the same state, so they can look at the whole store meanwhile.
