@@ -223,8 +223,10 @@ fn note_questions(directory: &Directory, finalists: &mut [Finalist]) {
     let mut by_row = HashMap::<_, _, foldhash::fast::RandomState>::from_iter(
         finalists.iter_mut().take(RERANKED).map(|finalist| (finalist.row, &mut finalist.asked_in)),
     );
-    for (before, after) in directory.turns.exchanges().filter(|(before, _)| before.is_question) {
-        if let Some(asked_in) = by_row.get_mut(&directory.rows[after.position]) {
+    for (before, turn, _) in directory.turns.with_neighbours() {
+        if let Some(before) = before.filter(|before| before.is_question)
+            && let Some(asked_in) = by_row.get_mut(&directory.rows[turn.position])
+        {
             **asked_in = Some(directory.rows[before.position]);
         }
     }

@@ -108,7 +108,7 @@ impl Directory {
             [Field::Namespace, Field::Importance, Field::CreatedAt, Field::EmbeddingModel, Field::Embedding]
                 .map(|field| shape.sql(field));
         let for_meaning =
-            if self.vectors.is_some() { format!(", {label}, {vectors}, fact_text") } else { String::new() };
+            if self.vectors.is_some() { format!(", {label}, {vectors}, fact_text, identifier") } else { String::new() };
         let mut query = connection.prepare_cached(&format!(
             "SELECT rowid, id, {namespace}, {created_at}, {}, cast(coalesce({importance}, 0.5) AS REAL){for_meaning}
              FROM memories WHERE rowid BETWEEN ? AND ? ORDER BY rowid",
@@ -126,7 +126,7 @@ impl Directory {
             let mut numbers = 0..0;
             if let Some(vectors) = &mut self.vectors {
                 numbers = vectors.add(embedding::model_and_passages(text(row, 6)), bytes(row, 7));
-                self.turns.add(self.rows.len(), (namespace, time, id), text(row, 8));
+                self.turns.add(self.rows.len(), (namespace, time), [id, bytes(row, 9)], text(row, 8));
             }
             self.entries.push(Entry {
                 length: row.get(4)?,

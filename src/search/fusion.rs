@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::directory::Directory;
 use super::exact::RareToken;
 use super::period::Period;
+use super::turns::Turn;
 use super::vectors::{Probe, Vectors};
 use crate::models::Model;
 
@@ -117,30 +118,20 @@ impl Fusion<'_> {
         let turns = &self.directory.turns;
         let (speakers, period) = (turns.named_in(self.query), Period::named_in(self.query));
         let own = |at: usize| scores[at] - words_part(self.words[at]) + WORDS_OF_TURN * self.words[at].powi(2);
-        // Each turn once, with its new score.
-        let mut changed = Vec::<(usize, f32)>::new();
-        let mut last_time = None;
-        for (before, after) in turns.exchanges() {
-            if scores[before.position].is_infinite() && scores[after.position].is_infinite() {
-                continue;
-            }
-            let to_after = if before.is_question { TO_ANSWER } else { TO_NEXT };
-            for (turn, other, share) in [(before, after, TO_PREVIOUS), (after, before, to_after)] {
-                if changed.last().is_none_or(|&(at, _)| at != turn.position) {
-                    let time = self.directory.entries[turn.position].age.time;
-                    let known = last_time.filter(|&(last, _)| last == time);
-                    let (_, is_in_period) = *last_time
-                        .insert(known.unwrap_or_else(|| (time, period.is_some_and(|period| period.is_told_at(time)))));
-                    let is_named = speakers.binary_search(&turn.speaker).is_ok();
-                    changed.push((
-                        turn.position,
-                        own(turn.position) + SPEAKER * f32::from(is_named) + PERIOD * f32::from(is_in_period),
-                    ));
-                }
-                if let Some((_, score)) = changed.last_mut() {
-                    *score += share * own(other.position).max(0.0);
-                }
-            }
+        let (mut changed, mut last_time) = (Vec::new(), None);
+        for (before, turn, after) in turns.with_neighbours() {
+            let share = |other: &Turn, share: f32| share * own(other.position).max(0.0);
+            let shared = before
+                .map_or(0.0, |before| share(before, if before.is_question { TO_ANSWER } else { TO_NEXT }))
+                + after.map_or(0.0, |after| share(after, TO_PREVIOUS));
+            // The turns of a session often have one time.
+            let time = self.directory.entries[turn.position].age.time;
+            let known = last_time.filter(|&(last, _)| last == time);
+            let is_told = || (time, period.is_some_and(|period| period.is_told_at(time)));
+            let (_, is_in_period) = *last_time.insert(known.unwrap_or_else(is_told));
+            let is_named = speakers.binary_search(&turn.speaker).is_ok();
+            let named = SPEAKER * f32::from(is_named) + PERIOD * f32::from(is_in_period);
+            changed.push((turn.position, own(turn.position) + shared + named));
         }
         changed.into_iter().for_each(|(at, score)| scores[at] = score);
     }

@@ -22,7 +22,16 @@ pub(super) struct Turn {
     pub(super) is_question: bool,
     namespace: u32,
     time: i64,
-    id: Box<[u8]>,
+    /// Orders the turns of one time.
+    number: Box<[u8]>,
+    /// Whether it is known to come just after the turn before it, and to answer another speaker.
+    pub(super) is_reply: bool,
+}
+
+impl Turn {
+    fn place(&self) -> (u32, i64, &[u8]) {
+        (self.namespace, self.time, &self.number)
+    }
 }
 
 #[derive(Default)]
@@ -35,8 +44,8 @@ pub(super) struct Turns {
 }
 
 impl Turns {
-    /// Notes a row if its text starts with a label.
-    pub(super) fn add(&mut self, position: usize, (namespace, time, id): (u32, i64, &[u8]), text: &str) {
+    /// Notes a row if its text starts with a label. `names` are its id and its identifier.
+    pub(super) fn add(&mut self, position: usize, (namespace, time): (u32, i64), names: [&[u8]; 2], text: &str) {
         let Some(name) = speaker(text) else { return };
         let next = self.counts.len() as u32;
         let speaker = *self.speakers.entry((namespace, words::fold(name))).or_insert(next);
@@ -48,23 +57,34 @@ impl Turns {
             is_question: text.contains(['?', '？']),
             namespace,
             time,
-            id: id.into(),
+            number: names.into_iter().find(|name| is_counted(name)).map(in_order_of_numbers).unwrap_or_default(),
+            is_reply: false,
         });
     }
 
-    /// By time and then by id, which a restore keeps. Shorter ids go first, so that `turn-10` follows `turn-9`.
+    /// By what a restore keeps, which is not the order of the rows.
     pub(super) fn put_in_order(&mut self) {
-        self.all
-            .sort_by(|a, b| (a.namespace, a.time, a.id.len(), &a.id).cmp(&(b.namespace, b.time, b.id.len(), &b.id)));
-    }
-
-    /// Each turn that answers another, after that other.
-    pub(super) fn exchanges(&self) -> impl Iterator<Item = (&Turn, &Turn)> {
-        self.all.iter().zip(self.all.iter().skip(1)).filter(|(before, after)| {
-            before.namespace == after.namespace
+        self.all.sort_by(|a, b| a.place().cmp(&b.place()));
+        for at in 1..self.all.len() {
+            let (before, after) = (&self.all[at - 1], &self.all[at]);
+            let around = &self.all[at.saturating_sub(2)..self.all.len().min(at + 2)];
+            self.all[at].is_reply = before.namespace == after.namespace
                 && before.speaker != after.speaker
                 && after.time.abs_diff(before.time) <= LONGEST_PAUSE
-                && [before, after].iter().all(|turn| self.counts[turn.speaker as usize] >= LEAST_TURNS)
+                && self.has_speaker(before)
+                && self.has_speaker(after)
+                && around.windows(2).all(|pair| pair[0].place() != pair[1].place());
+        }
+    }
+
+    fn has_speaker(&self, turn: &Turn) -> bool {
+        self.counts[turn.speaker as usize] >= LEAST_TURNS
+    }
+
+    /// Each turn, between the one that it replies to and the one that replies to it.
+    pub(super) fn with_neighbours(&self) -> impl Iterator<Item = (Option<&Turn>, &Turn, Option<&Turn>)> {
+        self.all.iter().enumerate().filter(|(_, turn)| self.has_speaker(turn)).map(|(at, turn)| {
+            (turn.is_reply.then(|| &self.all[at - 1]), turn, self.all.get(at + 1).filter(|next| next.is_reply))
         })
     }
 
@@ -81,6 +101,24 @@ impl Turns {
         named.sort_unstable();
         named
     }
+}
+
+/// Whether a name has a number that someone chose. A UUID or a hash says nothing of the order.
+fn is_counted(name: &[u8]) -> bool {
+    let digits = name.iter().filter(|&&byte| byte != b'-');
+    let is_random =
+        name.len() >= 16 && digits.clone().all(u8::is_ascii_hexdigit) && !digits.clone().all(u8::is_ascii_digit);
+    !is_random && name.iter().any(u8::is_ascii_digit)
+}
+
+/// The name with its length before each number, so that `D2:10` sorts after `D2:9` and before `D10:1`.
+fn in_order_of_numbers(name: &[u8]) -> Box<[u8]> {
+    let mut key = Vec::new();
+    for run in name.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+        key.extend(run[0].is_ascii_digit().then_some(run.len() as u8));
+        key.extend(run);
+    }
+    key.into()
 }
 
 /// The last word before the first colon and space, leaving out what is in brackets.
@@ -111,25 +149,35 @@ mod tests {
         }
     }
 
-    #[test]
-    fn turns_follow_each_other_by_id_within_a_namespace_and_a_session() {
+    /// Two speakers take turns in the order of `rows`, which are read backwards. Returns those that are replies.
+    fn replies(rows: &[(u32, i64, &str, &str)]) -> Vec<usize> {
         let mut turns = Turns::default();
-        let rows = [
-            (0, 0, "t10"),
-            (0, 0, "t9"),
-            (0, 0, "t11"),
-            (0, 0, "t8"),
-            (0, LONGEST_PAUSE as i64 + 1, "t12"),
-            (1, 0, "t13"),
-            (0, 0, "t7"),
-        ];
-        for (position, (namespace, time, id)) in rows.into_iter().enumerate() {
-            let is_even = id.ends_with(['0', '2', '8']);
-            turns.add(position, (namespace, time, id.as_bytes()), if is_even { "Baker: Why?" } else { "Smith: So." });
+        for (position, &(namespace, time, id, identifier)) in rows.iter().enumerate().rev() {
+            let text = ["Baker: Why?", "Smith: So."][position % 2];
+            turns.add(position, (namespace, time), [id, identifier].map(str::as_bytes), text);
         }
         turns.put_in_order();
-        let pairs =
-            Vec::from_iter(turns.exchanges().map(|(before, after)| (rows[before.position].2, rows[after.position].2)));
-        assert_eq!(pairs, [("t7", "t8"), ("t8", "t9"), ("t9", "t10"), ("t10", "t11")]);
+        let reply = |(before, turn, _): (Option<&Turn>, &Turn, _)| {
+            assert_eq!(before?.position + 1, turn.position);
+            Some(turn.position)
+        };
+        turns.with_neighbours().filter_map(reply).collect()
+    }
+
+    #[test]
+    fn turns_follow_each_other_by_number_within_a_namespace_and_a_session() {
+        let mut rows = Vec::from(["D2:8", "D2:9", "D2:10", "D9:1", "D10:1", "D10:2"].map(|id| (0, 0, id, "chat")));
+        rows.extend([(0, LONGEST_PAUSE as i64 + 1, "D10:3", "chat"), (1, 0, "D10:4", "chat")]);
+        assert_eq!(replies(&rows), [1, 2, 3, 4, 5]);
+    }
+
+    #[test]
+    fn random_ids_leave_the_order_to_the_identifier_or_the_time() {
+        let ids = ["f", "a", "d", "b", "e", "c"].map(|digit| format!("{digit}1").repeat(16));
+        let rows = |times: [i64; 6], identifiers: [&'static str; 6]| {
+            Vec::from_iter((0..6).map(|at| (0, times[at], ids[at].as_str(), identifiers[at])))
+        };
+        assert_eq!(replies(&rows([0; 6], ["t7", "t8", "t9", "t10", "t11", "t12"])), [1, 2, 3, 4, 5]);
+        assert_eq!(replies(&rows([1, 2, 3, 3, 4, 5], ["chat"; 6])), [1, 5]);
     }
 }
