@@ -11,6 +11,7 @@ use hotmem::projects::{Health, SaveOptions, SaveReport, SetupPlan, SwitchOptions
 use hotmem::{Control, Reason};
 use serde::Serialize;
 
+use super::embed::EMBED_HINT;
 use super::log::state_lines;
 use super::output::{Escaped, Failure, Output, Summary};
 use super::project::{self, Picked};
@@ -175,6 +176,7 @@ impl Setup {
             plan.apply(&Control::default())?;
             lines.push(if has_changes { "Done." } else { "Nothing to change." }.into());
             lines.extend(plan.agents.iter().filter_map(|change| change.next_step.map(String::from)));
+            lines.extend((!self.remove).then(|| EMBED_HINT.into()));
         } else {
             lines.push("Nothing was changed. Pass --yes to go ahead.".into());
         }

@@ -47,13 +47,15 @@ impl Ask {
         if let Ok(project) = current_project() {
             output.warn_always(&project.records()?.refresh(control)?);
         }
-        let passages = if self.all_projects {
-            hotmem::projects::ask_all_projects(&question, &User::from_env(), self.top_k, control)?
+        let (passages, warnings) = if self.all_projects {
+            (hotmem::projects::ask_all_projects(&question, &User::from_env(), self.top_k, control)?, Default::default())
         } else {
             // A path that exists is relative to where the user is, and any other to the project.
             let real = |path: &String| Some(crate::platform::real_path(path).ok()?.to_str()?.to_owned());
             let file = self.filter.file.as_ref().and_then(real).or(self.filter.file.clone());
-            current_project()?.ask_with(&question, &AskFilter { file, ..self.filter }, self.top_k, control)?
+            let report =
+                current_project()?.ask_with(&question, &AskFilter { file, ..self.filter }, self.top_k, control)?;
+            (report.passages, report.warnings)
         };
         let lines = (1..).zip(&passages).map(|(rank, passage)| {
             let day: String = passage.date.chars().take(10).collect();
@@ -67,6 +69,6 @@ impl Ask {
             let prompt = passage.prompt.as_ref().map(|prompt| format!("\n   In reply to: {}", one_line(prompt, 120)));
             format!("{rank}. {}{}\n   ({origin})", Escaped(&passage.text), prompt.unwrap_or_default())
         });
-        output.list(&passages, lines, "Nothing found.")
+        output.list(&passages, lines, "Nothing found.").map(|()| output.warn_of_search(&warnings))
     }
 }

@@ -7,15 +7,18 @@ use hotmem::memories::{self, EmbedOptions, Reranker};
 use hotmem::{Control, Reason};
 
 use super::output::{Failure, Output, Summary};
-use super::project::store;
+use super::project::{current_project, or_ask_for_db, store};
 
 commands! { Embed }
+
+pub(super) const EMBED_HINT: &str =
+    "To ask in your own words, run hotmem embed once in a project. It fetches a small model.";
 
 /// Give a store a model, so that search also goes by meaning
 #[derive(Args)]
 #[command(after_help = "Example: hotmem embed --db brain.db")]
 pub(super) struct Embed {
-    /// The store [default: the project's]
+    /// The store [default: the project's, and its history]
     #[arg(long, value_name = "PATH")]
     db: Option<PathBuf>,
     #[command(flatten)]
@@ -24,7 +27,10 @@ pub(super) struct Embed {
 
 impl Embed {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let report = memories::embed(store(self.db)?, &self.options, control)?;
+        let report = match self.db {
+            Some(_) => memories::embed(store(self.db)?, &self.options, control)?,
+            None => or_ask_for_db(current_project())?.embed(&self.options, control)?,
+        };
         let summary = Summary::new("embed")
             .with("model", &report.model)
             .with_counts(&[("embedded", report.embedded), ("reused", report.reused)])

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use hotmem::memories::SearchReport;
-use hotmem::{Content, Control, Memory, NewMemory, Reason, Selection};
+use hotmem::{Content, Control, Memory, NewMemory, Selection};
 
 use super::embed::RerankerFlags;
 use super::output::{Escaped, Failure, Output, Summary};
@@ -165,11 +165,6 @@ impl Search {
             let text = hit.passage.as_ref().map_or_else(|| hit.content.clone(), |passage| format!("…{passage}…"));
             format!("{rank}. [{:.4}] {}{place}: {}", hit.score, Escaped(&hit.identifier), Escaped(text))
         });
-        output.list(&hits, lines, NOTHING)?;
-        // The JSON is a bare list, so a fault goes to stderr beside it. Advice is only for people.
-        let is_advice = |reason| matches!(reason, Reason::NoModel | Reason::WeakMatch);
-        let shown = warnings.named().iter().filter(|warning| !output.is_json() || !is_advice(warning.reason));
-        output.warn_always(&shown.cloned().collect());
-        Ok(())
+        output.list(&hits, lines, NOTHING).map(|()| output.warn_of_search(&warnings))
     }
 }

@@ -227,6 +227,12 @@ impl Output {
         self.to_stderr(&describe("Warning", warnings, SHOWN, remedy));
     }
 
+    /// The JSON of a search is a bare list, so its warnings go beside it. That a store could have a model is only for people.
+    pub(super) fn warn_of_search(&self, warnings: &Findings) {
+        let shown = warnings.named().iter().filter(|warning| !self.is_json() || warning.reason != Reason::NoModel);
+        self.warn_always(&shown.cloned().collect());
+    }
+
     /// Lists every record that was left out.
     pub(super) fn skipped(&self, skipped: &Findings) {
         self.note(&describe("Skipped", skipped, u64::MAX, |_| None));

@@ -7,6 +7,7 @@ use hotmem::projects::{Project, SaveOptions, SaveReport, User};
 use hotmem::records::Records;
 use hotmem::{Control, Finding, Reason};
 
+use super::embed::EMBED_HINT;
 use super::output::{Escaped, Failure, Output, Summary};
 use crate::platform;
 
@@ -108,6 +109,7 @@ impl Init {
             ));
         }
         lines.push("Next: hotmem setup installs the agents' hooks.".into());
+        lines.push(EMBED_HINT.into());
         output.report(&report, lines)
     }
 }

@@ -1,5 +1,6 @@
 //! `ask`: short passages from a project's decisions, memories and history.
 
+use std::ops::Range;
 use std::path::Path;
 
 use serde::Serialize;
@@ -16,12 +17,13 @@ use crate::handoffs::Evidence;
 use crate::records::{DecisionSummary, decision_index};
 use crate::redact::pattern::{among, head};
 use crate::redact::redact;
-use crate::search::passage::best_snippet;
+use crate::search::hit::Matches;
+use crate::search::passage::{Sense, TermMatcher, best_snippet, excerpt};
 use crate::search::rank::passage_score;
 use crate::search::{lexicon, words};
 use crate::store::{Memory, Selection, Store, okf_lapse};
 use crate::workspace::{Project, User};
-use crate::{Control, Findings, Result, clock, redact};
+use crate::{Control, Findings, Reason, Result, clock, redact};
 
 /// How many of each store's best matches are weighed against each other.
 const CANDIDATES: u64 = 60;
@@ -70,6 +72,29 @@ pub struct Passage {
     /// For a prompt, the reply to it.
     #[serde(skip)]
     answer: Option<Box<Passage>>,
+    /// Where a model has found the answer in `text`, until that is cut.
+    #[serde(skip)]
+    part: Option<Range<usize>>,
+}
+
+/// The answer to a question.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct AskReport {
+    /// The best first.
+    pub passages: Vec<Passage>,
+    /// That the model is missing, say, or that no passage clearly answers.
+    pub warnings: Findings,
+}
+
+/// The searches of several stores for one question.
+#[derive(Default)]
+struct Searches {
+    /// Each reason once.
+    warnings: Findings,
+    /// Whether one has found something, and has no doubt of it.
+    is_answered: bool,
+    by_meaning: Option<(Vec<TermMatcher>, Sense)>,
 }
 
 /// The threads and sessions in which a task was worked on, as a selection of the history.
@@ -98,6 +123,7 @@ fn from_sessions(
     query: Option<&str>,
     filter: &AskFilter,
     limit: usize,
+    searches: &mut Searches,
     control: &Control,
 ) -> Result<Vec<Passage>> {
     let task = of_task(project, filter.name.as_deref(), control)?;
@@ -122,7 +148,7 @@ fn from_sessions(
             let decisions =
                 talk.identifier.is_none().then(|| Selection { identifier: Some(DECISION.into()), ..talk.clone() });
             for selection in decisions.into_iter().chain([talk]) {
-                found.extend(passages(&history, query, &selection, from_history)?);
+                found.extend(searches.passages(history.search(query, &selection)?, from_history));
             }
         }
     }
@@ -133,42 +159,83 @@ fn from_sessions(
     Ok(found)
 }
 
-/// The passages of the store at `db` that best answer a question. No model is called.
+/// The passages of the store at `db` that best answer a question.
 pub fn ask(db: impl AsRef<Path>, question: &str, limit: usize, control: &Control) -> Result<Vec<Passage>> {
-    let query = subject(question).unwrap_or_else(|| question.to_owned());
-    Ok(rank(from_store(db.as_ref(), Some(&query), &candidates(limit), control)?, limit))
+    Ok(ask_store(db.as_ref(), question, limit, control)?.passages)
+}
+
+pub(crate) fn ask_store(db: &Path, question: &str, limit: usize, control: &Control) -> Result<AskReport> {
+    let (query, mut searches) = (subject(question).unwrap_or_else(|| question.to_owned()), Searches::default());
+    let found = searches.in_store(db, Some(&query), &candidates(limit), control)?;
+    Ok(searches.report(rank(found, limit)))
 }
 
 fn candidates(limit: usize) -> Selection {
     Selection { limit: Some(CANDIDATES.max(limit as u64)), ..Selection::default() }
 }
 
-fn from_store(db: &Path, query: Option<&str>, selection: &Selection, control: &Control) -> Result<Vec<Passage>> {
-    Store::reading(db, control, |store| match query {
-        Some(query) => passages(&store, query, selection, |memory, score| Some(from_memory(memory, score))),
-        None => Ok(store.list(selection)?.into_iter().map(|memory| from_memory(memory, 1.0).shortened()).collect()),
-    })
+impl Searches {
+    fn in_store(
+        &mut self,
+        db: &Path,
+        query: Option<&str>,
+        selection: &Selection,
+        control: &Control,
+    ) -> Result<Vec<Passage>> {
+        let Some(query) = query else {
+            let latest = Store::reading(db, control, |store| store.list(selection))?;
+            return Ok(latest.into_iter().map(|memory| from_memory(memory, 1.0).shortened()).collect());
+        };
+        let matches = Store::reading(db, control, |store| store.search(query, selection))?;
+        Ok(self.passages(matches, |memory, score| Some(from_memory(memory, score))))
+    }
+
+    /// A passage of each memory that a search has found.
+    fn passages(&mut self, matches: Matches, passage_of: impl Fn(Memory, f64) -> Option<Passage>) -> Vec<Passage> {
+        let Matches { memories, passages: parts, matchers, sense, warnings } = matches;
+        self.is_answered |= !memories.is_empty() && !warnings.named().iter().any(|warning| is_doubt(warning.reason));
+        for warning in warnings.named() {
+            if self.warnings.named().iter().all(|known| known.reason != warning.reason) {
+                self.warnings.push(warning.clone());
+            }
+        }
+        let passage = |((memory, score), part): ((Memory, f64), Option<Range<usize>>)| {
+            let part = part.map(|part| [part.start, part.end].map(|at| one_line(&memory.text()[..at]).len()));
+            let mut passage = passage_of(memory, score)?;
+            // A model has judged the part itself, so it need not have the words.
+            let mut coverage = score;
+            match part.map(|part| part.map(|at| passage.text.floor_char_boundary(at))) {
+                Some([start, end]) => passage.part = Some(start..end),
+                None => (passage.text, coverage) = best_snippet(&passage.text, &matchers),
+            }
+            // The reply to a question answers it better than the question does.
+            let prior = if passage.is_question() { REPLY_PRIOR } else { 0.9 * REPLY_PRIOR };
+            passage.answer.iter_mut().for_each(|reply| reply.score = passage_score(score, coverage, prior));
+            passage.score = passage_score(score, coverage, passage.prior());
+            Some(passage)
+        };
+        let found = memories.into_iter().zip(parts).filter_map(passage).collect();
+        self.by_meaning = sense.map(|sense| (matchers, sense)).or(self.by_meaning.take());
+        found
+    }
+
+    /// Cuts what a model has found. That runs the model again, so it waits until the best are known.
+    fn report(self, mut passages: Vec<Passage>) -> AskReport {
+        for Passage { text, part, .. } in &mut passages {
+            if let (Some(part), Some((matchers, sense))) = (part.take(), &self.by_meaning)
+                && text.chars().count() > PASSAGE_BYTES
+            {
+                let shown = excerpt(text, part, PASSAGE_BYTES, matchers, Some(sense));
+                *text = if text.ends_with(shown.trim_start_matches('…')) { shown } else { shown + "…" };
+            }
+        }
+        let warnings = self.warnings.named().iter().filter(|warning| !self.is_answered || !is_doubt(warning.reason));
+        AskReport { passages, warnings: warnings.cloned().collect() }
+    }
 }
 
-/// The best snippet of each memory that answers `query`.
-fn passages(
-    store: &Store,
-    query: &str,
-    selection: &Selection,
-    passage_of: impl Fn(Memory, f64) -> Option<Passage>,
-) -> Result<Vec<Passage>> {
-    let matches = store.search(query, selection)?;
-    let whole = matches.memories.into_iter().filter_map(|(memory, score)| passage_of(memory, score));
-    let cut = |mut passage: Passage| {
-        let coverage;
-        (passage.text, coverage) = best_snippet(&passage.text, &matches.matchers);
-        // The reply to a question answers it better than the question does.
-        let prior = if passage.is_question() { REPLY_PRIOR } else { 0.9 * REPLY_PRIOR };
-        passage.answer.iter_mut().for_each(|reply| reply.score = passage_score(passage.score, coverage, prior));
-        passage.score = passage_score(passage.score, coverage, passage.prior());
-        passage
-    };
-    Ok(whole.map(cut).collect())
+fn is_doubt(reason: Reason) -> bool {
+    matches!(reason, Reason::NoModel | Reason::WeakMatch)
 }
 
 /// The best passages, each once.
@@ -245,7 +312,7 @@ impl Passage {
     }
 
     fn take_answer(&mut self) -> Option<Self> {
-        self.answer.take().map(|reply| Self { prompt: Some(self.text.clone()), ..*reply })
+        self.answer.take().map(|reply| Self { prompt: Some(self.clone().shortened().text), ..*reply })
     }
 
     fn is_question(&self) -> bool {
@@ -332,7 +399,7 @@ pub(super) fn ask_project(
     filter: &AskFilter,
     limit: usize,
     control: &Control,
-) -> Result<Vec<Passage>> {
+) -> Result<AskReport> {
     reredact::try_run(project, control);
     let (records, dates, subject) = (project.records()?, filter.dates()?, subject(question));
     let file = filter.file.as_ref().map(|path| records.scope_of(path, &project.root));
@@ -348,14 +415,17 @@ pub(super) fn ask_project(
         time >= dates.since && dates.before.is_none_or(|before| time < Some(before))
     };
 
-    let (view, mut found) = (records.view(control)?, from_sessions(project, query, filter, limit, control)?);
+    let (view, mut searches) = (records.view(control)?, Searches::default());
+    super::embed::catch_up_briefly(project, control);
+    let mut found = from_sessions(project, query, filter, limit, &mut searches, control)?;
     if subject.is_none() && wants_decisions && filter.file.is_none() {
         let latest = view.latest_decisions(limit.max(CANDIDATES as usize))?.into_iter();
         let latest = latest.map(|decision| Passage { score: 1.0, ..decision.into() }).filter(is_in_time);
         found = latest.chain(found).take(limit).collect();
     } else if let Some(selection) = filter.of_store()? {
         let selection = Selection { limit: candidates(limit).limit, ..selection };
-        let search = |db: &Path| if db.exists() { from_store(db, query, &selection, control) } else { Ok(Vec::new()) };
+        let search =
+            |db: &Path| if db.exists() { searches.in_store(db, query, &selection, control) } else { Ok(Vec::new()) };
         found.extend(records.with_current_store(control, search)?);
     }
     if subject.is_some() || found.len() > limit {
@@ -387,7 +457,7 @@ pub(super) fn ask_project(
             None => found.extend(Some(decision.into()).filter(is_in_time)),
         }
     }
-    Ok(found)
+    Ok(searches.report(found))
 }
 
 fn files_of_open_task(project: &Project, name: Option<&str>, control: &Control) -> Vec<String> {
@@ -425,7 +495,7 @@ pub fn ask_all_projects(question: &str, user: &User, limit: usize, control: &Con
     };
     let selection = Selection { limit: Some((limit as u64).saturating_mul(4)), ..Selection::default() };
     let found = match subject(question) {
-        Some(subject) => passages(&index, &subject, &selection, passage)?,
+        Some(subject) => Searches::default().passages(index.search(&subject, &selection)?, passage),
         None => index.list(&selection)?.into_iter().filter_map(|memory| passage(memory, 1.0)).collect(),
     };
     Ok(rank(found, limit))

@@ -9,6 +9,7 @@ use crate::agents::Transcript;
 use crate::handoffs::PastSession;
 use crate::io::parallel;
 use crate::redact::redact;
+use crate::store::embed::left_unembedded;
 use crate::workspace::Project;
 use crate::{Control, Error, Findings, Phase, Result};
 
@@ -27,7 +28,7 @@ pub struct SaveAllReport {
     pub turns: u64,
     /// Their decisions.
     pub decisions: u64,
-    /// The sessions that could not be read.
+    /// The sessions that could not be read or embedded.
     pub warnings: Findings,
 }
 
@@ -79,9 +80,11 @@ pub(super) fn save_all(project: &Project, control: &Control) -> Result<SaveAllRe
         }
         if records.len() >= BATCH { history::load(&writer, std::mem::take(records)) } else { Ok(()) }
     })?;
-    let (report, records) = taken.into_inner();
+    let (mut report, records) = taken.into_inner();
     if !records.is_empty() {
         history::load(&writer, records)?;
     }
+    drop(writer);
+    report.warnings.extend(super::embed::catch_up(project, control).err().as_ref().map(left_unembedded));
     Ok(report)
 }

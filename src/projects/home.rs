@@ -13,7 +13,7 @@ use super::consent;
 use crate::handoffs::Cleaner;
 use crate::io::{Staging, folder_of};
 use crate::platform::Access;
-use crate::store::{OnConflict, Selection, load_records};
+use crate::store::Selection;
 use crate::workspace::{CAPTURED, HISTORY, KEY, Project, has_local_home};
 use crate::{At, Control, Result, platform};
 
@@ -79,7 +79,7 @@ fn merge(old: &Project, shared: &Project, lock: &Staging, old_lock: &Staging, co
             HistoryEntry::of(row)
                 .map(|entry| HistoryEntry { text: cleaner.text(&entry.text), ..entry }.record(&kind, &thread))
         });
-        load_records(&shared.captured(HISTORY)?, records.collect(), OnConflict::Replace, control)?;
+        history::put(&shared.captured(HISTORY)?, records.collect(), control)?;
     }
     for thread in revision::threads(old)? {
         for number in revision::numbers(old, &thread)?.into_iter().rev() {

@@ -68,7 +68,7 @@ impl HookCall {
 /// It never fails. Without consent it reads no session and writes nothing. Any other failure is
 /// kept for [`doctor`](super::doctor).
 pub fn hook(input: &[u8], user: User, control: &Control) -> Option<Value> {
-    let call = HookCall::read(input)?;
+    let (call, control) = (HookCall::read(input)?, &control.without_models());
     let (role, folder) = (call.role()?, call.folder.as_deref().unwrap_or(Path::new(".")));
     let context = |text| json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}});
     let Some(project) = &consenting_project(&call, folder, &user, &control.within(START_TIMEOUT)) else {

@@ -26,6 +26,7 @@ mod decisions;
 mod doctor;
 mod doctor_hooks;
 mod done;
+mod embed;
 mod forget;
 mod home;
 mod hook;
@@ -38,7 +39,7 @@ mod switch;
 
 use std::path::{Path, PathBuf};
 
-pub use self::ask::{Passage, ask, ask_all_projects};
+pub use self::ask::{AskReport, Passage, ask, ask_all_projects};
 pub use self::ask_filter::AskFilter;
 pub use self::backfill::SaveAllReport;
 pub use self::briefing::Current;
@@ -54,6 +55,7 @@ pub use self::setup::{HookChange, SetupPlan};
 pub use self::switch::{Switch, SwitchOptions, SwitchReport};
 use crate::agents::Agent;
 use crate::handoffs::ShowReport;
+use crate::memories::{EmbedOptions, EmbedReport};
 use crate::sealing::Trust;
 pub use crate::workspace::{Project, User};
 use crate::{At, Control, Result, platform};
@@ -158,19 +160,20 @@ impl Project {
     }
 
     /// The passages that best answer a question, from the task `name` or from all, and after
-    /// them the decisions that govern the files being edited. No model is called.
+    /// them the decisions that govern the files being edited.
     pub fn ask(&self, question: &str, name: Option<&str>, limit: usize, control: &Control) -> Result<Vec<Passage>> {
-        self.ask_with(question, &AskFilter { name: name.map(str::to_owned), ..AskFilter::default() }, limit, control)
+        let filter = AskFilter { name: name.map(str::to_owned), ..AskFilter::default() };
+        Ok(self.ask_with(question, &filter, limit, control)?.passages)
     }
 
     /// The same among the passages that a filter lets through. With an empty question, the latest of those.
-    pub fn ask_with(
-        &self,
-        question: &str,
-        filter: &AskFilter,
-        limit: usize,
-        control: &Control,
-    ) -> Result<Vec<Passage>> {
+    pub fn ask_with(&self, question: &str, filter: &AskFilter, limit: usize, control: &Control) -> Result<AskReport> {
         ask::ask_project(self, question, filter, limit, control)
+    }
+
+    /// [`embed`](crate::memories::embed) for the project's store and its history. [`Project::ask`] then goes by
+    /// meaning too, and embeds what has been captured since.
+    pub fn embed(&self, options: &EmbedOptions, control: &Control) -> Result<EmbedReport> {
+        embed::embed(self, options, control)
     }
 }

@@ -86,7 +86,7 @@ fn best_sentence(passage: &str, matchers: &[TermMatcher], sense: Option<&Sense>)
 }
 
 /// At most `room` characters of a text, from the sentence of `passage` that answers. A gap at the start is marked.
-pub(super) fn excerpt(
+pub(crate) fn excerpt(
     text: &str,
     passage: Range<usize>,
     room: usize,

@@ -60,24 +60,32 @@ macro_rules! lists {
 
 lists!(Memories memories, Results results, Files files, Candidates candidates, Events events, Passages passages, Entities entities);
 
-/// The hits of a search.
+/// What a search has found.
 #[derive(Serialize, JsonSchema)]
 #[schemars(inline)]
-pub(crate) struct Hits {
+pub(crate) struct Searched<T> {
     #[serde(flatten)]
-    hits: Memories<Hit>,
+    found: T,
     /// That no hit clearly answers, say, or that the store's model is missing.
     #[serde(default, skip_serializing_if = "Findings::is_empty")]
     warnings: Findings,
 }
 
-impl From<SearchReport> for Hits {
+impl<T> Searched<T> {
     /// A caller cannot run a command, but can tell its user which.
-    fn from(report: SearchReport) -> Self {
+    pub(crate) fn new(found: impl Into<T>, warnings: &Findings) -> Self {
         let with_remedy = |warning: &Finding| {
             Finding::new(warning.reason, format!("{}. {}", warning.message, warning.reason.remedy()))
         };
-        Self { hits: report.hits.into(), warnings: report.warnings.named().iter().map(with_remedy).collect() }
+        Self { found: found.into(), warnings: warnings.named().iter().map(with_remedy).collect() }
+    }
+}
+
+pub(crate) type Hits = Searched<Memories<Hit>>;
+
+impl From<SearchReport> for Hits {
+    fn from(report: SearchReport) -> Self {
+        Self::new(report.hits, &report.warnings)
     }
 }
 

@@ -148,7 +148,7 @@ pub(crate) fn embed_loaded(db: &Path, unembedded: Option<(String, Vec<i64>)>, co
     Model::open(&name).and_then(|model| embed_rows(db, &model, &rowids, control)).err().as_ref().map(left_unembedded)
 }
 
-fn left_unembedded(cause: &Error) -> Finding {
+pub(crate) fn left_unembedded(cause: &Error) -> Finding {
     let reason = if cause.reason() == Reason::ModelMissing { Reason::ModelMissing } else { Reason::NotEmbedded };
     Finding::new(reason, format!("new memories are stored, but found only by their words: {cause}"))
 }

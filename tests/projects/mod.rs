@@ -6,6 +6,7 @@ mod continuity;
 mod forgetting;
 mod history;
 mod hooks;
+mod meaning;
 mod mishaps;
 mod saving;
 mod setup;

@@ -207,8 +207,13 @@ pub(super) fn forget_session(project: &Project, thread: &Thread, session_id: &st
 /// Adds records, and prunes the oldest turns.
 pub(crate) fn load(writer: &CaptureWriter<'_>, records: Vec<Record<'_>>) -> Result<()> {
     let db = writer.create_parent(HISTORY)?;
-    store::load_records(&db, records, OnConflict::Replace, writer.control)?;
+    put(&db, records, writer.control)?;
     trim(&db, MOST_TURNS, writer.control)
+}
+
+/// Adds or replaces records. They are embedded later, when no hook can be waiting.
+pub(crate) fn put(db: &Path, records: Vec<Record<'_>>, control: &Control) -> Result<()> {
+    store::load_records(db, records, OnConflict::Replace, &control.without_models()).map(drop)
 }
 
 /// Prunes a tenth at a time. Decisions, rules and objectives stay.
@@ -233,7 +238,7 @@ mod tests {
             let dated = Dated::short(&said, &format!("2026-01-02T10:00:{second:02}Z"));
             additions.add(if second == 0 { DECISION } else { TURN }, &dated, None);
         }
-        store::load_records(&db, additions.records(None).unwrap(), OnConflict::Replace, &control).unwrap();
+        put(&db, additions.records(None).unwrap(), &control).unwrap();
         let texts = |kind| {
             let found = entries(Store::open_if_present(&db, &control).unwrap().as_ref(), &thread, kind, None).unwrap();
             Vec::from_iter(found.into_iter().map(|entry| entry.text))

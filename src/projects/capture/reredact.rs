@@ -13,7 +13,7 @@ use super::{LAST_FAILURE, Thread, revision, tasks};
 use crate::handoffs::Cleaner;
 use crate::io::{Staging, entries, files};
 use crate::platform::Access;
-use crate::store::{Memory, OnConflict, Selection, load_records};
+use crate::store::{Memory, Selection};
 use crate::workspace::{CAPTURED, HISTORY, Project};
 use crate::{At, Control, Result, platform, store};
 
@@ -126,7 +126,7 @@ pub(crate) fn clean_history(
         records.extend(changed.contains(&true).then(|| entry.record(&kind, &thread)));
     }
     let count = records.len();
-    load_records(&db, records, OnConflict::Replace, control)?;
+    history::put(&db, records, control)?;
     store::remove(&db, "id IN (SELECT value FROM json_each(?1))", &[&json!(old_ids).to_string()], control)?;
     // Rows that were pruned earlier have left bytes too.
     store::wipe_removed(&db, control).map(|()| count)

@@ -12,7 +12,7 @@ use crate::memories::add::AddReport;
 use crate::projects::{AskFilter, Current, Passage, SaveOptions, SaveReport};
 use crate::records::{Entity, Records};
 use crate::server::refusal::{Answer, Refusal};
-use crate::server::reply::{Entities, Passages};
+use crate::server::reply::{Entities, Passages, Searched};
 use crate::server::{AddRequest, Location, Service, ServiceOptions};
 use crate::workspace::Project;
 use crate::{Control, Findings, Result, projects};
@@ -98,17 +98,17 @@ impl McpServer {
         self.service()?.add(request)
     }
 
-    pub(crate) fn ask(&self, question: Question) -> Answer<Passages<Passage>> {
+    pub(crate) fn ask(&self, question: Question) -> Answer<Searched<Passages<Passage>>> {
         let Question { question, thread: name, since, until, agent, file, kind, top_k } = question;
         let (limit, control) = (top_k.map_or(5, |most| most.get().into()), Control::default());
         let (service, filter) = (self.service()?, AskFilter { name, since, until, agent, file, kind });
-        let passages = match service.project() {
+        let report = match service.project() {
             None if filter.name.is_none() && !filter.narrows() => {
-                projects::ask::ask(service.db(), &question, limit, &control)?
+                projects::ask::ask_store(service.db(), &question, limit, &control)?
             }
             _ => self.project()?.ask_with(&question, &filter, limit, &control)?,
         };
-        Ok(passages.into())
+        Ok(Searched::new(report.passages, &report.warnings))
     }
 
     pub(crate) fn brief(&self, WhichTask { task }: WhichTask) -> Answer<Current> {
