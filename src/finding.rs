@@ -110,7 +110,8 @@ impl fmt::Display for Finding {
             (None, None) => {}
         }
         if let Some(id) = &self.id {
-            write!(f, "record {id}: ")?;
+            let is_choice = matches!(self.reason, Reason::AmbiguousTask | Reason::AmbiguousSession);
+            write!(f, "{}{id}: ", if is_choice { "" } else { "record " })?;
         }
         f.write_str(&self.message)?;
         match (&self.expected, &self.actual) {

@@ -227,6 +227,7 @@ reasons! {
     NoProject "no_project" "The user must first make the folder a project. Run <hotmem init --consent TEXT> in it.";
     NoConsent "no_consent" "The user must first consent to the capture of this project's sessions. Run <hotmem init --consent TEXT>.";
     AmbiguousTask "ambiguous_task" "Say which task you mean. Pass its id as <--task>.";
+    StaleHandoff "stale_handoff" "Ask for a newer handoff.";
     SessionForgotten "session_forgotten" "The user has had this session erased, so it is never read again.";
     NothingSaved "nothing_saved" "Give an agent a task in this project. Then run <hotmem save>.";
     PlantedLink "planted_link" "Remove the link, and find out where it came from.";

@@ -9,7 +9,7 @@ use indicatif::HumanBytes;
 
 use super::embed::EmbedderFlags;
 use super::output::{Escaped, Failure, Output, Summary};
-use super::project::{current_project, report_save, store};
+use super::project::{Picked, choosing, current_project, report_save, store};
 use super::sealing::{SealFlags, TrustFlags};
 
 commands! { #[command(subcommand)] Handoff }
@@ -20,6 +20,7 @@ pub(super) enum Handoff {
     Prepare(Prepare),
     Verify(Verify),
     Inspect(Inspect),
+    Export(Export),
     Adopt(Adopt),
     Hydrate(Hydrate),
 }
@@ -71,6 +72,29 @@ pub(super) struct Inspect {
     project: PathBuf,
 }
 
+/// Write one of this project's tasks as a handoff, with what all its sessions have done
+#[derive(Args)]
+#[command(after_help = "Example: hotmem handoff export --out task.tar.gz")]
+pub(super) struct Export {
+    /// The task, by its id, its name or words of its goal [default: the task of this branch]
+    #[arg(long, value_name = "TASK")]
+    task: Option<String>,
+    /// Where to write: a folder, a .tar, .tar.gz or .tar.age file, or - for a .tar on stdout
+    #[arg(long, value_name = "PATH")]
+    out: PathBuf,
+    #[command(flatten)]
+    seal: SealFlags,
+}
+
+impl Export {
+    fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
+        let (project, seal) = (current_project()?, self.seal.options(&self.out, output));
+        let export =
+            |picked: Picked| project.export(picked.task.or(self.task.clone()).as_deref(), &self.out, &seal, control);
+        report_save("handoff export", &choosing(output, export)?, output)
+    }
+}
+
 /// Verify a handoff, and make it this project's task on this branch
 #[derive(Args)]
 #[command(after_help = "Example: hotmem handoff adopt handoff.tar.gz")]
@@ -111,6 +135,7 @@ fn described(label: &str, handoff: &HandoffSummary) -> Summary {
 impl Handoff {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         match self {
+            Handoff::Export(command) => command.run(control, output),
             Handoff::Prepare(command) => command.run(control, output),
             Handoff::Inspect(command) => command.run(control, output),
             Handoff::Hydrate(command) => command.run(control, output),

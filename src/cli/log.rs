@@ -138,8 +138,8 @@ fn revision_lines(report: &LogReport) -> Vec<String> {
 #[derive(Args)]
 #[command(after_help = "Example: hotmem show L42")]
 pub(super) struct Show {
-    /// The source, such as L42 or SESSION/L42
-    #[arg(value_name = "SOURCE")]
+    /// The source, such as L42 or SESSION/L42 [default: the task's request]
+    #[arg(value_name = "SOURCE", default_value = "", hide_default_value = true)]
     cited: String,
     /// The task whose last session a bare L42 is of [default: the task of this branch]
     #[arg(long = "task", visible_alias = "name", value_name = "TASK")]

@@ -171,7 +171,7 @@ pub(super) fn choosing<T>(output: &Output, attempt: impl Fn(Picked) -> hotmem::R
 impl Picked {
     pub(super) fn added_to(self, options: &SaveOptions) -> SaveOptions {
         let current = self.session.into_iter().chain(hotmem::handoffs::current_sessions()).collect();
-        SaveOptions { name: self.task.or(options.name.clone()), current, ..options.clone() }
+        SaveOptions { task: self.task.or(options.task.clone()), current, ..options.clone() }
     }
 }
 
@@ -182,7 +182,7 @@ pub(super) struct Save {
     #[command(flatten)]
     options: SaveOptions,
     /// Add all of the project's past sessions to its history, and open no task
-    #[arg(long, conflicts_with_all = ["name", "session", "source", "goal", "next", "notes"])]
+    #[arg(long, conflicts_with_all = ["task", "name", "session", "source", "goal", "next", "notes"])]
     all: bool,
 }
 

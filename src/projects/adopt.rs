@@ -12,7 +12,7 @@ use crate::handoffs::package::verify::{Contents, Handoff};
 use crate::handoffs::{Cleaner, Contract, Dated, Evidence, Statement};
 use crate::sealing::Trust;
 use crate::workspace::Project;
-use crate::{Control, Error, Reason, Result, redact};
+use crate::{Control, Error, Finding, Reason, Result, clock, redact};
 
 pub(super) fn adopt(
     project: &Project,
@@ -50,10 +50,13 @@ pub(super) fn adopt(
     let known = contract.task.as_ref().and_then(|id| tasks.get(id));
     let thread = thread.or(known.map(|task| task.thread()).transpose()?).unwrap_or_default();
     // A package that is no newer than what the project has of its task would undo work.
+    let times = ["/source/time_range/ended_at", "/created_at"];
     if let Some(head) = known.map(|task| task.head(project, &mut warnings, control)).transpose()?.flatten()
         && head.thread == thread
-        && head.text("/created_at") >= text("/created_at")
+        && times.map(|key| clock::parse(head.text(key))) >= times.map(|key| clock::parse(text(key)))
     {
+        let message = "the project has this task as it was at that time or later, so nothing was changed";
+        warnings.push(Finding::new(Reason::StaleHandoff, message).in_file(package));
         return Ok(SaveReport::new(false, head, warnings));
     }
     let (mut additions, time) = (Additions::new(&thread, agent, session_id), text("/source/time_range/ended_at"));

@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::capture::forgotten::{self, Forgotten};
 use super::capture::tasks::Tasks;
-use super::capture::{Revision, folder, history, reredact, revision, tracked};
+use super::capture::{Revision, Thread, folder, history, rename, reredact, revision, tracked};
 use super::show::session_named;
-use crate::handoffs::{Cleaner, Contract, short_session};
+use crate::handoffs::{Claims, Cleaner, Contract, short_session};
 use crate::io::{Staging, entries};
 use crate::platform::Access;
 use crate::redact::forgotten::{ForgottenTexts, SHORTEST_TEXT};
@@ -100,7 +100,12 @@ pub(super) fn forget(project: &Project, options: &ForgetCaptures, control: &Cont
         erase_from_notes(project, &sessions, &traces, &lock)?;
         erase_from_revisions(&revisions, &sessions, &traces, &lock, control)?;
     }
-    let cleaner = Cleaner::forgetting(&texts);
+    for thread in
+        revision::threads(project)?.iter().filter(|name| **name != Thread::default() && has_text(name.as_str()))
+    {
+        rename::to_digest(project, thread, &lock, control)?;
+    }
+    let (cleaner, rows) = (Cleaner::forgetting(&texts), all_rows(&project.captured(HISTORY)?, control)?);
     reredact::clean_files(project, &cleaner, &lock, control)?;
     let db = project.captured(HISTORY)?;
     if db.exists() {
@@ -133,6 +138,8 @@ struct Traces {
     citations: Vec<String>,
     /// The files that they changed, which a contract lists without a source.
     files: BTreeSet<String>,
+    /// What was stated in them, which has none either.
+    claims: BTreeSet<String>,
 }
 
 impl Traces {
@@ -140,8 +147,10 @@ impl Traces {
         let own = revisions.iter().filter(|revision| sessions.iter().any(|id| id == revision.session_id()));
         let names = |id: &String| [short_session(id), format!(":{}", String::from_iter(id.chars().take(8)))];
         let numbers = own.clone().map(|revision| format!("r{}", revision.number));
+        let stated = |Claims { goal, next, notes }| goal.into_iter().chain(next).chain(notes);
         Self {
             citations: numbers.chain(sessions.iter().flat_map(names)).collect(),
+            claims: own.clone().flat_map(|revision| stated(revision.contract.claims.clone())).collect(),
             files: own.flat_map(|revision| revision.contract.changed_files()).collect(),
         }
     }
@@ -168,6 +177,16 @@ impl Traces {
             list.retain(|said| said.text != ERASED);
         }
         contract.earlier_objectives.retain(|earlier| earlier.statement.text != ERASED);
+        let is_theirs = |text: &String| self.claims.iter().any(|claim| text.ends_with(claim));
+        let Claims { goal, next, notes } = &mut contract.claims;
+        for text in notes
+            .extract_if(.., |note| is_theirs(note))
+            .chain(goal.take_if(|goal| is_theirs(goal)))
+            .chain(next.take_if(|next| is_theirs(next)))
+        {
+            has_any = true;
+            texts.add(&text);
+        }
         if contract.requests.iter().any(|prompt| prompt.text == ERASED) {
             contract.erase_request(ERASED);
             contract.files_edited.retain(|file| !self.files.contains(file));

@@ -159,10 +159,10 @@ fn catch_up(project: &Project, call: &HookCall, control: &Control) -> Result<()>
 fn brief_for(project: &Project, call: &HookCall, control: &Control) -> Result<Option<String>> {
     let timed = || control.within(START_TIMEOUT);
     let known = Tracked::read(project, &call.session_id)?;
-    let note_start = |inherited| {
+    let note_start = |inherited, was_given_list| {
         if known.is_none() && !call.session_id.is_empty() {
             let (id, transcript) = (call.session_id.clone(), call.transcript.clone());
-            let session = Tracked { id, transcript, inherited, is_running: true, ..Tracked::default() };
+            let session = Tracked { id, transcript, inherited, was_given_list, is_running: true, ..Tracked::default() };
             let control = timed();
             let noted = CaptureWriter::open(project, &control).and_then(|writer| {
                 if writer.forgotten.has_session(&session.id) { Ok(()) } else { tracked::write(&writer, &session, None) }
@@ -173,7 +173,7 @@ fn brief_for(project: &Project, call: &HookCall, control: &Control) -> Result<Op
     if call.source == "startup"
         && let Some(launch) = launch_of(project, call)?
     {
-        note_start(launch.inherited.clone());
+        note_start(launch.inherited.clone(), false);
         return (!launch.attaches_brief()).then(|| launch.brief(project)).transpose();
     }
     let (tasks, own) = (Tasks::read(project, control)?, [call.session_id.clone()]);
@@ -185,7 +185,8 @@ fn brief_for(project: &Project, call: &HookCall, control: &Control) -> Result<Op
         Pick::Undecided(open) => (None, open),
         Pick::Nothing => (None, Vec::new()),
     };
-    note_start(head.as_ref().filter(|head| head.session_id() != call.session_id).and_then(|head| head.inheritance()));
+    let given = head.as_ref().filter(|head| head.session_id() != call.session_id);
+    note_start(given.and_then(|head| head.inheritance()), !open.is_empty());
     Ok(match head {
         Some(head) => Some(briefing::current(project, head, &tasks, &own, &timed()).brief),
         None => briefing::overview(project, &open, &timed()),

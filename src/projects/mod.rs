@@ -27,6 +27,7 @@ mod doctor;
 mod doctor_hooks;
 mod done;
 mod embed;
+mod export;
 mod forget;
 mod home;
 mod hook;
@@ -56,7 +57,7 @@ pub use self::switch::{Switch, SwitchOptions, SwitchReport};
 use crate::agents::Agent;
 use crate::handoffs::ShowReport;
 use crate::memories::{EmbedOptions, EmbedReport};
-use crate::sealing::Trust;
+use crate::sealing::{Seal, Trust};
 pub use crate::workspace::{Project, User};
 use crate::{At, Control, Result, platform};
 
@@ -124,6 +125,17 @@ impl Project {
         adopt::adopt(self, package.as_ref(), name, trust, control)
     }
 
+    /// Writes a task as a handoff for another project to adopt. The report's `path` is that of the handoff.
+    pub fn export(
+        &self,
+        name: Option<&str>,
+        out: impl AsRef<Path>,
+        seal: &Seal,
+        control: &Control,
+    ) -> Result<SaveReport> {
+        export::export(self, name, out.as_ref(), seal, control)
+    }
+
     /// Closes a task on the user's word, whatever the agent's session shows.
     ///
     /// Here and below, `name` is a task's id, its name, its branch or words of its goal. Without one it is the task that
@@ -144,7 +156,7 @@ impl Project {
     }
 
     /// The entry that a brief or an answer cites, such as `SESSION/L42`, with up to `context` entries on each side.
-    /// A bare `L42` is of the task's last session.
+    /// A bare `L42` is of the task's last session, and an empty source is the task's request.
     pub fn show(&self, source: &str, name: Option<&str>, context: usize, control: &Control) -> Result<ShowReport> {
         show::show(self, source, name, context, control)
     }

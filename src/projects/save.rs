@@ -19,8 +19,11 @@ use crate::{Control, Error, Findings, Reason, Result, clock, redact};
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct SaveOptions {
-    /// The task, by its id or its name. A new name is given to the session's task.
-    #[cfg_attr(feature = "cli", arg(long = "task", visible_alias = "name", value_name = "TASK"))]
+    /// A task that the project has, by its id, its name, its branch or words of its goal.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TASK", conflicts_with = "name"))]
+    pub task: Option<String>,
+    /// A task's name. A new one is given to the session's task.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub name: Option<String>,
     /// The session's id, or its start.
     #[cfg_attr(feature = "cli", arg(long, value_name = "ID"))]
@@ -37,6 +40,11 @@ pub struct SaveOptions {
 }
 
 impl SaveOptions {
+    /// The task that the caller has named, in either way.
+    pub(super) fn named_task(&self) -> Option<&str> {
+        self.task.as_deref().or(self.name.as_deref())
+    }
+
     /// Whether the caller has named a session, or runs in this one.
     pub(super) fn means(&self, session_id: &str) -> bool {
         self.session.is_some() || self.source.is_some() || self.current.iter().any(|id| id == session_id)
@@ -107,7 +115,10 @@ pub(super) fn save(project: &Project, options: &SaveOptions, control: &Control) 
     let saved = save_session(&writer, options, !options.claims.is_empty())?;
     if !options.claims.is_empty() {
         let own = saved.as_ref().filter(|saved| options.means(&saved.session_id)).and_then(|saved| saved.task.clone());
-        return state(&writer, name.or(own.as_deref()), &options.claims, saved);
+        if options.task.is_some() {
+            Tasks::read(project, control)?.named(project, options.named_task(), control)?;
+        }
+        return state(&writer, options.named_task().or(own.as_deref()), &options.claims, saved);
     }
     let message = "no agent has a session in this project in which something was said";
     saved.ok_or_else(|| Error::refuse(Reason::NothingSaved, &project.root, message))
@@ -126,7 +137,10 @@ pub(super) fn save_session(
             .named(writer.project, name, writer.control)
             .map_or_else(|error| error.reason() == Reason::AmbiguousTask, |_| true);
     let is_chosen = options.session.is_some() || options.source.is_some();
-    let assignment = Assignment::named(name.filter(|_| is_chosen || !(is_for_task && is_known)), &tasks)?;
+    let assignment = match options.task.as_deref().filter(|_| is_chosen || !is_for_task) {
+        Some(task) => Some(Assignment::Task(tasks.named(writer.project, Some(task), writer.control)?.id.clone())),
+        None => Assignment::named(name.filter(|_| is_chosen || !(is_for_task && is_known)), &tasks)?,
+    };
     let Some(transcript) = choose::session(writer, options, assignment.as_ref().and_then(Assignment::thread))? else {
         return Ok(None);
     };
@@ -160,12 +174,14 @@ pub(super) fn state(
     };
     let mut tasks = Tasks::read(project, control)?;
     let goal = claims.goal.as_deref().map(str::trim).filter(|goal| !goal.is_empty());
+    // A goal must not replace that of another branch's task.
+    let here = Here::of(project, control);
+    let begins_task = goal.is_some() && name.is_none() && !tasks.open().any(|task| here.has(task));
     let head = match tasks.named(project, name, control) {
-        Ok(task) if task.open || name.is_some() || goal.is_none() => {
-            Some(task.require_head(project, &mut warnings, control)?)
-        }
+        _ if begins_task => None,
+        Ok(task) => Some(task.require_head(project, &mut warnings, control)?),
         Err(error) if goal.is_none() || error.reason() != Reason::NothingSaved => return Err(error),
-        _ => None,
+        Err(_) => None,
     };
     let (mut contract, manifest, thread, placement) = match &head {
         Some(head) => (head.contract.clone(), head.manifest.clone(), head.thread.clone(), head.placement()),
@@ -175,7 +191,7 @@ pub(super) fn state(
             let mut contract = Contract::unstarted(goal, &clock::manifest_time());
             contract.git = git::record(&Session::default(), Some(&project.root), &[], &project.local("")?, control);
             let manifest = json!({"source": {"adapter": "hotmem", "session_id": contract.task}});
-            (contract, manifest, Thread::named(name)?.unwrap_or_default(), Here::of(project, control).into())
+            (contract, manifest, Thread::named(name)?.unwrap_or_default(), here.into())
         }
     };
     contract.state(&Claims { goal: claims.goal.clone().filter(|_| head.is_some()), ..claims.clone() });

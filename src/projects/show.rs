@@ -12,7 +12,7 @@ use crate::handoffs::show::{self, Citation, Window};
 use crate::handoffs::{Evidence, ShowReport};
 use crate::store::Selection;
 use crate::workspace::Project;
-use crate::{Control, Error, Reason, Result};
+use crate::{Control, Error, Findings, Reason, Result};
 
 /// The whole id of the session that `name` is, starts or ends.
 pub(super) fn session_named(project: &Project, name: &str, control: &Control) -> Result<String> {
@@ -49,8 +49,10 @@ pub(super) fn show(
     control: &Control,
 ) -> Result<ShowReport> {
     reredact::try_run(project, control);
-    let (Citation { session, place }, forgotten) = (Citation::parse(source), Forgotten::read(project)?);
     let tasks = Tasks::read(project, control)?;
+    let request = || tasks.named(project, name, control)?.require_head(project, &mut Findings::default(), control);
+    let source = if source.is_empty() { &request()?.contract.goal_source.unwrap_or_default() } else { source };
+    let (Citation { session, place }, forgotten) = (Citation::parse(source), Forgotten::read(project)?);
     // Earlier releases cited a revision of the task's thread.
     let revision = session.as_ref().and_then(|session| session.strip_prefix('r')?.parse().ok());
     let session = match (session, revision) {

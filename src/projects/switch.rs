@@ -82,9 +82,9 @@ pub(super) fn switch<'a>(
         .as_ref()
         .filter(|saved| options.save.means(&saved.session_id))
         .and_then(|saved| tasks.get(saved.task.as_ref()?));
-    let mut task = match own.filter(|task| options.save.name.is_none() && (task.open || is_chosen)) {
+    let mut task = match own.filter(|task| options.save.named_task().is_none() && (task.open || is_chosen)) {
         Some(own) => own.clone(),
-        None => tasks.named(project, options.save.name.as_deref(), control)?.clone(),
+        None => tasks.named(project, options.save.named_task(), control)?.clone(),
     };
     if !options.save.claims.is_empty() {
         task.revision = save::state(&writer, Some(&task.id), &options.save.claims, None)?.revision;

@@ -72,6 +72,15 @@ impl Worktree {
         }
     }
 
+    /// The names that a branch has had, as its reflog tells.
+    pub(crate) fn former_names(&self, branch: &str) -> Vec<String> {
+        let log = text_of(&self.common.join("logs/refs/heads").join(branch)).unwrap_or_default();
+        let renamed =
+            |line: &str| Some(line.split_once("\tBranch: renamed refs/heads/")?.1.split_once(' ')?.0.to_owned());
+        let is_gone = |name: &String| !self.common.join("logs/refs/heads").join(name).is_file();
+        log.lines().filter_map(renamed).filter(is_gone).collect()
+    }
+
     /// When another branch was last checked out.
     pub(crate) fn switched_at(&self) -> Option<SystemTime> {
         fs::metadata(self.git.join("HEAD")).and_then(|head| head.modified()).ok()

@@ -220,7 +220,11 @@ fn groks_log_is_joined_merged_and_rewound() {
     let contract = &prepare(&sandbox, "grok", "--mode archive")["contract"];
     assert_eq!(
         [&contract["goal"], &contract["verification"], &contract["next_action"]],
-        ["Fix the cart total", "passed", "Test it"]
+        [
+            "Fix the cart total",
+            "passed",
+            "Go on with this step of the plan: Test it. The last agent was cut off after: Fixed."
+        ]
     );
     assert_eq!(contract["files_edited"], json!(["a.js"]));
     assert!(!written(&sandbox).contains("HIDDEN"));

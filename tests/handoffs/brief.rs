@@ -54,6 +54,29 @@ fn a_prompt_that_only_steers_adds_to_the_request() {
 }
 
 #[test]
+fn the_next_action_is_where_the_agent_was_cut_off() {
+    let failing = Claude::asked("Fix the cart total").edits("cart.py").runs("pytest", 1, "1 failed").says("It fails.");
+    let next =
+        |session: Claude| session.tool("Read", json!({}), "", false, json!({})).contract()["next_action"].to_string();
+    let pushing = "The cart branch is clean. I am pushing it:";
+    assert!(next(failing.clone().user("Open a draft PR for this cart fix").says(pushing)).contains(pushing));
+    assert!(next(failing.clone().user("continue").says("Looking:")).contains("fix it: pytest"));
+
+    let plan = json!({"todos": [{"content": "Rename the flag", "status": "in_progress"}]});
+    let planned = Claude::asked("Rename --force").tool("TodoWrite", plan, "", false, json!({})).says("Now the tests:");
+    assert!(next(planned).contains("Rename the flag. The last agent was cut off after: Now the tests:"));
+}
+
+#[test]
+fn only_the_last_pasted_output_is_part_of_the_request() {
+    let log =
+        |line: u8| format!("Traceback (most recent call last):\n  File \"cart.py\", line {line}\nKeyError: 'total'");
+    let session = Claude::asked("Fix the cart total").edits("cart.py").says("Try it.").user(&log(11));
+    let goal = goal(&session.edits("cart.py").says("Try again.").user(&log(22)));
+    assert!(goal.starts_with("Fix the cart total") && goal.contains("line 22") && !goal.contains("line 11"), "{goal}");
+}
+
+#[test]
 fn a_prompt_that_is_taken_back_is_not_the_request() {
     let session =
         Claude::asked("Review the patch").says("It is fine.").user("also compare it with these notes: wrong paste");

@@ -101,3 +101,26 @@ fn a_forget_that_was_killed_can_be_repeated() {
         }
     }
 }
+
+#[test]
+fn a_tasks_name_is_erased_too() {
+    let shop = told();
+    shop.ok("save --session login --name zanzibar-login");
+    shop.ok("forget --text zanzibar");
+    assert_gone(&shop);
+    assert!(shop.files().keys().all(|path| !path.to_string_lossy().contains("zanzibar")));
+    shop.stops("login", &login(&shop).edits("limiter.py"));
+    assert_eq!((shop.open_tasks().len(), shop.holds("zanzibar")), (2, false));
+}
+
+#[test]
+fn only_the_forgotten_sessions_notes_go() {
+    let shop = Shop::new();
+    shop.stops("first-session", &shop.half_done());
+    shop.ok("save --note Bill-Zanzibar");
+    shop.stops("s2", &shop.asked("continue").edits("tax.py"));
+    shop.ok("save --note Mind-the-tax");
+    shop.ok("forget --session first");
+    assert_gone(&shop);
+    assert!(shop.run("log --brief").stdout.contains("Mind-the-tax"));
+}

@@ -136,3 +136,21 @@ fn a_handoff_from_another_machine_becomes_the_task() {
     let again = here.ok("save --source ../tmp/handoff.tar.gz");
     assert_eq!((&again["saved"], &again["status"]), (&json!(false), &json!("completed")));
 }
+
+#[test]
+fn an_exported_task_has_all_its_sessions_and_a_newer_one_replaces_it() {
+    let (shop, other) = (Shop::new(), Shop::new());
+    shop.stops("notes", &on("2026-01-01", shop.asked("Write to Zanzibar").edits("letter.md").says("Written.")));
+    shop.stops("s1", &on("2026-01-02", shop.half_done()));
+    let [old, new] = ["old.tar", "new.tar"].map(|name| shop.path(name).display().to_string());
+    shop.ok(&format!("handoff export --out {old}"));
+    shop.stops("s2", &on("2026-01-03", shop.asked("continue").runs("sed -i s/a/b/ tax.py", 0, "").says("Looking.")));
+    shop.ok("save --note Mind-the-tax");
+    shop.ok(&format!("handoff export --out {new}"));
+    assert!(!ask(&shop, "", "--file tax.py").as_array().unwrap().is_empty());
+    assert_eq!(shop.ok("show")["session_id"], "s1");
+
+    let saved = [&old, &new, &old, &new].map(|package| other.ok(&format!("handoff adopt {package}"))["saved"] == true);
+    assert_eq!((saved, other.open_tasks()), ([true, true, false, false], vec![GOAL.to_owned()]));
+    assert!(other.run("log --brief").stdout.contains("Mind-the-tax") && !other.holds("Zanzibar"));
+}

@@ -270,6 +270,64 @@ fn what_a_session_states_follows_it_to_the_task_that_it_fetches() {
 }
 
 #[test]
+fn going_back_to_an_old_session_loses_nothing_of_a_later_one() {
+    let shop = Shop::new();
+    let first = shop.half_done();
+    shop.stops("first", &first);
+    let later = shop.asked("continue, and keep the old API working").edits("api.py").runs("pytest", 0, "2 passed");
+    shop.stops("later", &later.says("I still need to update the invoice printer."));
+    let asked = first.user("btw what does decimal.quantize do?").says("It rounds.");
+    shop.stops("first", &asked);
+    let contract = shop.contract();
+    assert!(
+        contract["verification"] == "passed" && contract["next_action"].to_string().contains("printer"),
+        "{contract}"
+    );
+
+    let edited = asked.user("ok continue").edits("form.py");
+    for session in [edited.clone(), edited.edits("tax.py")] {
+        shop.stops("first", &session);
+        let brief = shop.run("log --brief").stdout;
+        assert!(["keep the old API", "invoice printer", "api.py"].iter().all(|text| brief.contains(text)), "{brief}");
+    }
+}
+
+#[test]
+fn a_short_answer_to_the_list_joins_the_task_that_it_means() {
+    for (answer, file) in [("the cart one", "other.py"), ("2", "cart.py"), ("continue", "cart.py")] {
+        let shop = two_tasks();
+        shop.hook("SessionStart", "s1");
+        shop.stops("s1", &shop.asked(answer).edits(file));
+        assert_eq!(shop.open_tasks(), [CART, LOGIN], "{answer}");
+    }
+}
+
+#[test]
+fn no_command_takes_another_branchs_task_for_the_one_that_is_meant() {
+    let shop = Shop::without_consent();
+    shop.on_branch("cart");
+    shop.ok("init --consent yes");
+    shop.stops("cart", &cart(&shop));
+    shop.on_branch("notes");
+    shop.ok("save --goal Write-notes");
+    shop.write(".git/HEAD", format!("{}\n", "a".repeat(40)));
+    shop.stops("login", &login(&shop));
+    shop.on_branch("cart");
+    assert_eq!(shop.open_tasks(), [CART, LOGIN, "Write-notes"]);
+    assert_only(&shop.hook("SessionStart", "s1").unwrap(), CART, LOGIN);
+    shop.refuses("switch codex --no-launch --task billing", "nothing_saved");
+    shop.on_branch("main");
+    shop.refuses("done", "ambiguous_task");
+
+    shop.on_branch("coupon");
+    shop.write(
+        ".git/logs/refs/heads/coupon",
+        "0 0 a <a> 0 +0000\tBranch: renamed refs/heads/cart to refs/heads/coupon\n",
+    );
+    assert_only(&shop.hook("SessionStart", "s2").unwrap(), CART, LOGIN);
+}
+
+#[test]
 fn a_stated_goal_begins_a_task_where_there_is_none() {
     let shop = Shop::new();
     shop.refuses("save --next anything", "nothing_saved");

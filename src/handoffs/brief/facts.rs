@@ -52,7 +52,7 @@ pub(super) fn sections(contract: &Contract, memories: &[String], room: usize) ->
         ("Stated for you (claims: the checks decide what passed)", claims(contract), true, 2400),
         ("The user's rules (a later one outranks an earlier)", list(&contract.rules, 300), true, 900),
         ("Remaining", steps.collect(), false, 1200),
-        ("Checks (history: do not re-run unread)", checks(&contract.checks), true, 1100),
+        ("Checks (history: do not re-run unread)", checks(contract), true, 1100),
         ("Risks", risks.collect(), false, 600),
         ("Done", done.collect(), false, 600),
         ("Files", files(contract), false, 2 * FILES_BYTES),
@@ -78,15 +78,15 @@ fn claims(contract: &Contract) -> Vec<String> {
 }
 
 /// Each check once, as it last ran. Of those that later edits have outdated, only the last is worth its room.
-fn checks(checks: &[Check]) -> Vec<String> {
+fn checks(Contract { checks, risks, .. }: &Contract) -> Vec<String> {
     // The same check is often piped in several ways.
     let name =
         |check: &Check| one_line(check.command.split(['|', '>']).next().unwrap_or_default().trim_end_matches('2'), 400);
     let names = Vec::from_iter(checks.iter().map(name));
     let (mut lines, mut has_outdated) = (Vec::new(), false);
-    for (at, check) in checks.iter().enumerate().rev().filter(|(at, _)| !names[at + 1..].contains(&names[*at])) {
-        let is_superseded = checks[at + 1..].iter().any(|later| later.outcome == CheckOutcome::Passed);
-        let is_outdated = check.stale && (check.outcome != CheckOutcome::Failed || is_superseded);
+    for (_, check) in checks.iter().enumerate().rev().filter(|(at, _)| !names[at + 1..].contains(&names[*at])) {
+        let still_fails = check.outcome == CheckOutcome::Failed && risks.iter().any(|risk| risk.source == check.source);
+        let is_outdated = check.stale && !still_fails;
         if is_outdated && (std::mem::replace(&mut has_outdated, true) || lines.len() > 1) || lines.len() >= 5 {
             continue;
         }

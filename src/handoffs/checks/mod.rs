@@ -228,6 +228,10 @@ impl Runs {
         self.runs.iter()
     }
 
+    pub(super) fn is_of_this_turn(&self, run: &Run) -> bool {
+        run.turn == self.turn
+    }
+
     pub(super) fn is_stale(&self, run: &Run) -> bool {
         run.edits != self.edits
     }

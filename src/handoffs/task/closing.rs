@@ -47,7 +47,8 @@ pub(crate) fn read(text: &str, has_edits: bool, seeks_answer: bool) -> Closing<'
     // In an answer, what is missing or broken is a finding.
     let is_report = seeks_answer && !has_edits;
     let is_irrelevant = |sentence: &str| {
-        pattern!(r"(?i)if you|unrelated|pre-?existing|out of scope|optional|\b(?:none|nothing)\b").is_match(sentence)
+        pattern!(r"(?i)if you|unrelated|pre-?existing|out of scope|optional|\b(?:none|nothing|no more|no work)\b")
+            .is_match(sentence)
     };
     let announced = last().filter(|sentence| announces_step(sentence));
     let admitted = sentences(tail(text, 3000)).rev();
@@ -76,6 +77,7 @@ fn announces_step(sentence: &str) -> bool {
         r"(?i)\A(?:next|now|first),? I(?:'ll|’ll| will)\b",
         r"(?i)\AI(?:'ll|’ll| will) (?:now|next|first|continue|start|begin)\b",
         r"(?i)\AI(?:'m|’m| am) (?:now )?(?:going|about) to\b",
+        r"(?i)\A(?:next up|up next)\b",
         r"(?i)\A(?:now,? )?let me (?:now )?(?:run|check|fix|look|read|add|update|try|start|write|verify|see)\b",
     )
     .is_match(sentence)
@@ -84,9 +86,11 @@ fn announces_step(sentence: &str) -> bool {
 /// Whether the agent says that it did not get through its own work.
 fn gives_up(sentence: &str) -> bool {
     pattern!(
-        r"(?i)\b(?:I|we)(?: have not| haven't| haven’t|'ve not| did not| didn't| didn’t) (?:yet )?(?:writ|implement|add|finish|fix|start|done|updat|complet|wir|migrat|got)\w* .*\byet\b",
+        r"(?i)\b(?:I|we)(?: have not| haven't| haven’t|'ve not| did not| didn't| didn’t) (?:yet )?(?:writ|implement|add|finish|fix|start|done|updat|complet|wir|migrat|got|touch|convert|port|handl|chang|remov)\w* .*\byet\b",
         r"(?i)\b(?:I|we)(?: have not| haven't| haven’t) yet (?:writ|implement|add|finish|fix|start|updat|complet)",
         r"(?i)\bI still (?:need|have) to\b",
+        r"(?i)\A(?:(?:I|we)(?:'m|’m| am|'re|’re| are) )?not (?:yet |quite |fully )?(?:done|finished|complete)(?: yet)?(?:\W*\z|[,:;]| with\b)",
+        r"(?i)\A\W*(?:(?:I|we)(?:'m|’m| am|'re|’re| are) )?(?:about |only |still )?(?:half-?way|part-?way|WIP|work in progress)\b",
         r"(?i)\bI (?:could not|couldn(?:'|’)t|cannot|can(?:'|’)t|was unable to|am unable to|was(?: not|n't|n’t) able to|did(?: not|n't|n’t) manage to) (?:finish|fix|resolve|implement|edit|modify|apply|complete (?:th|it)|get .* (?:to pass|to work|working|passing))",
         r"(?i)\bI(?: have|'ve|’ve)? (?:stopped (?:here|at|before|after|short)|(?:ran|run) out of)\b",
     )
@@ -101,7 +105,8 @@ fn reports_gap(sentence: &str) -> bool {
         r"(?i)\b(?:is|are|has|have)(?: not|n't|n’t) (?:yet (?:been )?(?:implemented|written|finished)|(?:been )?(?:implemented|written|finished|wired(?: up| in)?) yet)\b",
         r"(?i)\b(?:is|are) still (?:to (?:do|be (?:done|written|implemented))|failing|broken|a stub|stubs|unfinished|incomplete)\b",
         r"(?i)\b(?:bug|problem|crash) (?:is still there|persists)\b",
-        r"(?i)\bwe still (?:need|have) to\b",
+        r"(?i)\bwe still (?:need|have) to\b|\bstill needs? (?:to be \w+|\w+ing\b|work\b)|\bremains? to be (?:done|written|\w+ed)\b",
+        r"(?i)\b(?:more|work) (?:is |are )?(?:still )?left to do\b",
         r"(?i)\bthis is (?:only )?a partial\b|\b(?:only|is) part(?:ial)?ly (?:done|implemented|complete|fixed)\b",
         r"(?i)\bfehl(?:t|en) noch\b|\bnoch nicht (?:implementiert|umgesetzt|fertig)",
         r"(?i)\bil reste à |\bpas encore (?:implément|termin)",
@@ -149,6 +154,8 @@ mod tests {
             "Fixed. I haven't committed yet.",
             "Done. What should I do next?",
             "Remaining work: none.",
+            "Nothing still needs to be changed.",
+            "A job that fails halfway is now retried.",
             "The job is now waiting on the queue instead of polling.",
             "The tests that were still failing now pass.",
             "One unrelated test is still failing.",
@@ -176,6 +183,12 @@ mod tests {
             "Added the model.\n\n**Remaining work:**\n- API\n- UI\n- docs\n- migration",
             "Refunds are not implemented yet.\n\nFiles:\n- a\n- b\n- c",
             "I wasn't able to get the migration working.",
+            "I'm not done yet.",
+            "Did a step. Not finished yet.",
+            "The index still needs to be rebuilt.",
+            "Halfway there: 2 of 4 handlers are converted.",
+            "Changed the parser. Next up is the CLI.",
+            "I have not touched the tests yet.",
             "I'll start by reading the cart module.",
             "Das Modell steht. Die API fehlt noch.",
             "模型已完成，接口尚未实现。",

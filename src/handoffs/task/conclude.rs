@@ -47,13 +47,18 @@ fn resume_action(task: &Task, has_edits: bool) -> String {
     } else {
         "Look at the working tree and go on with the goal."
     };
-    match task.conversation.last_reply().filter(|reply| reply.kind != Kind::Report) {
-        Some(reply) => {
-            let last = closing::sentences(tail(&reply.text, 400)).next_back().unwrap_or_default();
-            format!("{goal} The last agent was cut off after: {last}")
-        }
-        None => format!("{goal} The last turn did not end."),
-    }
+    format!("{goal} {}", last_words(task).unwrap_or_else(|| "The last turn did not end.".to_owned()))
+}
+
+/// A sentence with what the agent last said in a turn that was cut off.
+fn last_words(task: &Task) -> Option<String> {
+    let is_cut_off = matches!(task.last_turn(), Turn::Open);
+    let reply = task.conversation.last_reply().filter(|reply| is_cut_off && reply.kind != Kind::Report)?;
+    let end = tail(&reply.text, 320);
+    // The last sentence alone often leans on the one before it.
+    let first = closing::sentences(end).rev().take(2).last()?;
+    let last = Vec::from_iter(end[end.rfind(first)?..].split_whitespace()).join(" ");
+    Some(format!("The last agent was cut off after: {last}"))
 }
 
 pub(super) fn fix_action(command: &str) -> String {
@@ -146,7 +151,8 @@ impl Contract {
         }
         self.add_failures(task, closing, seeks_answer);
         if let Some(step) = self.remaining.first() {
-            self.set_unfinished(InProgress, step.text.clone());
+            let with_last_words = |words| format!("Go on with this step of the plan: {}. {words}", step.text);
+            self.set_unfinished(InProgress, last_words(task).map_or_else(|| step.text.clone(), with_last_words));
         }
         if let Some(Closing::Unfinished(sentence)) = verdict {
             self.remaining.extend(closing.map(|reply| reply.with_text(sentence)));
@@ -213,6 +219,9 @@ impl Contract {
                 if claim.is_some() {
                     self.set_unfinished(TaskStatus::InProgress, action);
                 }
+            } else if !task.runs.is_of_this_turn(run) && task.has_new_request && last_words(task).is_some() {
+                // The user has asked for something since, and the agent was at that.
+                continue;
             } else if has_edits || claim.is_some() || closing.is_none() || !seeks_answer {
                 self.set_unfinished(TaskStatus::InProgress, fix_action(&run.command));
             }

@@ -45,6 +45,12 @@ impl Message {
         Self { kind, text: statement.text.clone(), source: statement.source.clone() }
     }
 
+    /// Whether a brief's excerpt is of this message. A fork has its parent's messages under other sources.
+    pub(super) fn is_source_of(&self, excerpt: &Statement) -> bool {
+        self.source == excerpt.source
+            || excerpt.text.split(" … ").all(|part| self.text.contains(part.trim_matches('…').trim()))
+    }
+
     pub(crate) fn evidence(&self) -> Evidence {
         match self.kind {
             Kind::Prompt => Evidence::UserConfirmation,

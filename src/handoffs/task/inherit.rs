@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::conclude::{PROVISIONAL, fix_action};
-use super::conversation::Message;
+use super::conversation::{Kind, Message};
 use super::request::{self, MOST_PROMPTS, Request, THEN};
 use super::{MOST_STATEMENTS, Task, wording};
 use crate::handoffs::checks::rerun;
@@ -119,13 +119,31 @@ impl Inheritance {
         contract.done.extend(earlier.done.iter().filter(|done| Some(*done) != leading.as_ref()).cloned());
         contract.done.truncate(MOST_STATEMENTS);
         contract.risks.truncate(MOST_STATEMENTS);
-        contract.files_edited.extend(earlier.files_edited.iter().cloned());
-        contract.files_edited.sort();
-        contract.files_edited.dedup();
-        contract.other_files.extend(earlier.other_files.iter().cloned());
-        contract.other_files.retain(|file| !contract.files_edited.contains(file));
-        contract.other_files.sort();
-        contract.other_files.dedup();
+        contract.add_files_of(earlier);
+    }
+
+    /// Gives a session what other sessions have added to its task while it was not listening: prompts, talk and files.
+    pub(crate) fn lend(&self, session_id: &str, contract: &mut Contract, messages: &mut Vec<Message>) {
+        let own = format!("{}/", short_session(session_id));
+        let is_others = |said: &&Statement| !said.source.starts_with(&own);
+        let unheard = self.0.conversation.iter().filter(is_others);
+        let unheard = unheard.filter(|said| messages.iter().all(|known| !known.is_source_of(said)));
+        let unheard = Vec::from_iter(unheard.map(Message::of));
+        if unheard.is_empty() {
+            return;
+        }
+        let last_prompt = messages.iter().rposition(|message| message.kind == Kind::Prompt).filter(|&at| at > 0);
+        let at = last_prompt.unwrap_or(messages.len());
+        messages.splice(at..at, unheard);
+
+        let has = |prompts: &[Statement], prompt: &Statement| prompts.iter().any(|known| known.text == prompt.text);
+        for (at, prompt) in self.0.requests.iter().enumerate().filter(|(_, prompt)| is_others(prompt)) {
+            if !has(&contract.requests, prompt) && contract.requests.len() < MOST_PROMPTS {
+                contract.requests.insert(at.min(contract.requests.len()), prompt.clone());
+            }
+        }
+        contract.goal = request::goal(None, &contract.requests);
+        contract.add_files_of(&self.0);
     }
 
     /// A failure of an earlier session counts until this one reruns at least the same checks.
@@ -156,6 +174,16 @@ impl Inheritance {
 }
 
 impl Contract {
+    fn add_files_of(&mut self, other: &Contract) {
+        self.files_edited.extend(other.files_edited.iter().cloned());
+        self.files_edited.sort();
+        self.files_edited.dedup();
+        self.other_files.extend(other.other_files.iter().cloned());
+        self.other_files.retain(|file| !self.files_edited.contains(file));
+        self.other_files.sort();
+        self.other_files.dedup();
+    }
+
     /// The id of its task, also where it was written before contracts named one.
     pub(crate) fn task_id(&self) -> Option<String> {
         self.task.clone().or_else(|| self.id_by_text())
@@ -211,13 +239,12 @@ impl Contract {
         }
     }
 
-    /// Leaves out the prompts that are now only `mask`, and what was stated on top of them.
+    /// Leaves out the prompts that are now only `mask`.
     pub(crate) fn erase_request(&mut self, mask: &str) {
         let mut is_first = true;
         self.requests.retain(|prompt| std::mem::take(&mut is_first) || prompt.text != mask);
-        self.claims = Claims::default();
-        self.goal = request::goal(None, &self.requests);
-        if self.status != TaskStatus::Completed {
+        self.goal = request::goal(self.claims.goal.as_deref(), &self.requests);
+        if self.status != TaskStatus::Completed && self.claims.next.is_none() {
             self.next_action = Some("Ask the user what to do: the request was erased.".into());
         }
     }

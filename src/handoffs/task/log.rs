@@ -101,6 +101,9 @@ impl SessionLog {
             Event::Edited(path) | Event::SubagentEdited(path) if self.exchange.files.len() < MOST_FILES => {
                 self.exchange.files.insert(path.to_owned());
             }
+            Event::Ran { .. } if self.exchange.files.len() < MOST_FILES => {
+                self.exchange.files.extend(task.just_written.iter().filter(|path| !path.is_empty()).cloned());
+            }
             Event::Prompt { text, .. } => {
                 self.prompt(Statement::new(text, Evidence::UserConfirmation, place), place, task)
             }

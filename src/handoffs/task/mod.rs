@@ -105,10 +105,15 @@ pub(crate) struct Task {
     setback: Option<Statement>,
     /// Whether the user interrupted the agent to say the last prompt, and nothing has been edited since.
     has_cut_work_short: bool,
+    /// Whether the last prompt asked for something, and did not only say to go on.
+    has_new_request: bool,
     suspended: Option<Suspended>,
     /// The last earlier request of the session that was left unfinished.
     abandoned: Option<Statement>,
     last_command: (String, String),
+    /// The files that the last command wrote.
+    #[serde(skip)]
+    just_written: Vec<String>,
     /// After "thanks" or "exit", what is said changes nothing.
     pub(super) is_parting: bool,
 }
@@ -257,7 +262,8 @@ impl Task {
     }
 
     fn ran(&mut self, run: &str, output: &str, ending: Ending, place: &Place) {
-        for path in self.runs.ran(run, output, ending) {
+        self.just_written = self.runs.ran(run, output, ending);
+        for path in self.just_written.clone() {
             self.note_work();
             self.changed_otherwise(path);
         }

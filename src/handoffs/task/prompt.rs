@@ -49,6 +49,7 @@ impl Task {
         if intent != Intent::Assent || self.conversation.last_reply().is_some_and(|last| last.kind == Kind::Proposal) {
             self.conversation.add(Kind::Prompt, text, place);
         }
+        self.has_new_request = intent == Intent::Objective || intent == Intent::Steer && wording::asks_to_deliver(text);
         self.has_cut_work_short = matches!(self.turn, Turn::Interrupted(_));
         (self.turn, self.awaited, self.is_taken_up) = (Turn::Open, None, true);
         self.steps.clear();
@@ -130,6 +131,9 @@ impl Task {
         }
         if intent == Intent::Retraction && self.request.prompts.len() > 1 {
             self.request.prompts.pop();
+        }
+        if intent == Intent::Output {
+            self.request.drop_pasted_output();
         }
         if intent == Intent::Assent {
             self.request.has_go_ahead |= question.is_some() || !is_resuming && self.is_taken_up;

@@ -65,6 +65,13 @@ impl Request {
         }
     }
 
+    /// Newer output outdates what was pasted before. The conversation still has that.
+    pub(super) fn drop_pasted_output(&mut self) {
+        let mut is_first = true;
+        let is_output = |prompt: &Statement| wording::intent(&prompt.text, false) == wording::Intent::Output;
+        self.prompts.retain(|prompt| std::mem::take(&mut is_first) || !is_output(prompt));
+    }
+
     /// Whether the user last asked for an answer more than a change.
     pub(super) fn seeks_answer(&self) -> bool {
         let asks = |prompt: &Statement| wording::seeks_answer(&prompt.text);

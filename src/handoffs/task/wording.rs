@@ -97,6 +97,11 @@ pub(crate) fn intent(prompt: &str, was_asked: bool) -> Intent {
     }
 }
 
+/// Whether a prompt says to commit, push or the like.
+pub(super) fn asks_to_deliver(prompt: &str) -> bool {
+    pattern!(r"(?i)\b(?:commit|push|PR|pull request|merge|ship)\b").is_match(head(prompt, 240))
+}
+
 fn is_choice(prompt: &str) -> bool {
     pattern!(r"(?i)\A(?:yes|yeah|yep|no|nope|sure|option|go with|the (?:first|second|third|last|former|latter)|\d|[a-d][.):,])\b")
         .is_match(prompt)

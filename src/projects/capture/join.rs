@@ -4,7 +4,7 @@ use super::pick::{Here, Pick, described};
 use super::tasks::{TaskSummary, Tasks};
 use super::{CaptureWriter, Launch, Thread, Tracked};
 use crate::agents::Transcript;
-use crate::handoffs::{Beginning, Draft, Inheritance, resumed_subject};
+use crate::handoffs::{Beginning, Draft, Inheritance, resumed_subject, terms};
 use crate::redact::redact;
 use crate::workspace::Project;
 use crate::{Findings, Result};
@@ -108,9 +108,21 @@ impl Tracked {
                 _ => None,
             }
         };
+        // The answer to a list of tasks may be no more than "the cart one", or "2" and then its files.
+        let from_list = || {
+            let answer =
+                draft.contract.objective().filter(|first| self.was_given_list && terms::of(&first.text).len() <= 2)?;
+            let (others, files) = (tasks.open().filter(|task| !is_own(&task.id)), draft.contract.changed_files());
+            let touched = others.clone().filter(|task| task.files.iter().any(|file| files.contains(file)));
+            match (&described(others, &answer.text).0[..], &Vec::from_iter(touched)[..]) {
+                (&[only], _) | (_, &[only]) if self.inherited.is_none() => Some(only),
+                _ => None,
+            }
+        };
         // A fork repeats the brief that its parent was given.
         let replayed = || by_id(offered).filter(|_| !self.has_taken_up).map(|task| (task, false));
-        let (task, has_asked) = by_id(fetched).or_else(by_words).map(|task| (task, true)).or_else(replayed)?;
+        let (task, has_asked) =
+            by_id(fetched).or_else(by_words).or_else(from_list).map(|task| (task, true)).or_else(replayed)?;
         let given = self.inherited.as_ref().and_then(|inherited| inherited.contract().task_id());
         (given.as_ref() != Some(&task.id)).then_some((task, has_asked))
     }

@@ -8,6 +8,7 @@ pub(super) mod history;
 mod join;
 mod launch;
 pub(super) mod pick;
+pub(super) mod rename;
 pub(crate) mod reredact;
 pub(super) mod revision;
 pub(super) mod tasks;
@@ -26,7 +27,7 @@ pub(super) use self::revision::{Revision, Thread};
 use self::tasks::{Placement, Tasks};
 pub(super) use self::tracked::Tracked;
 use crate::agents::{Transcript, discovery};
-use crate::handoffs::{Draft, HandoffMode, Start, Task};
+use crate::handoffs::{Draft, HandoffMode, Start, Task, seeks_answer};
 use crate::io::Digest;
 use crate::projects::save::SaveReport;
 use crate::workspace::{HISTORY, Project, git};
@@ -96,7 +97,8 @@ impl CaptureWriter<'_> {
         }
 
         let actions = draft.action_digest();
-        let work = Digest::of(json!((&draft.contract.requests, &actions)).to_string()).to_string();
+        let demands = Vec::from_iter(draft.contract.requests.iter().filter(|prompt| !seeks_answer(&prompt.text)));
+        let work = Digest::of(json!((demands, &actions)).to_string()).to_string();
         let has_worked = std::mem::replace(&mut session.work, work) != session.work;
         let has_acted =
             std::mem::replace(&mut session.actions, actions) != session.actions && !session.actions.is_empty();
@@ -232,6 +234,8 @@ fn reconcile(draft: &mut Draft, session: &mut Tracked, head: Option<&Revision>, 
     if let Some(later) = &session.overtaken {
         draft.contract.clone_from(later.contract());
         draft.messages = later.task(false).messages();
+    } else if let Some(latest) = head.and_then(Revision::inheritance) {
+        latest.lend(&session.id, &mut draft.contract, &mut draft.messages);
     }
     if let Some(head) = head {
         let mut claims = head.contract.claims.clone();

@@ -13,11 +13,13 @@ const SHORTEST_ID: usize = 4;
 const MOST_LISTED: usize = 20;
 /// Words that are said of any task that is closed or taken up.
 const GENERAL: &str = "done finished completed merged shipped deployed released landed closed fixed fix resolved works \
-    working good add added task work pr main master src";
+    working good add added task work one pr main master src";
 
 /// The worktree that a command runs in.
 pub(crate) struct Here {
     pub(crate) branch: Option<String>,
+    /// What that branch was called before it was renamed.
+    former_names: Vec<String>,
     pub(crate) checkout: String,
     has_worktrees: bool,
 }
@@ -25,7 +27,10 @@ pub(crate) struct Here {
 impl Here {
     pub(crate) fn of(project: &Project, control: &Control) -> Self {
         let branch = project.worktree.as_ref().and_then(|worktree| git::branch(worktree, control));
+        let former_names =
+            project.worktree.as_ref().zip(branch.as_ref()).map(|(worktree, name)| worktree.former_names(name));
         Self {
+            former_names: former_names.unwrap_or_default(),
             branch: branch.map(|name| redact(&name).into_owned()),
             checkout: project.root.display().to_string(),
             has_worktrees: project.worktree.is_some(),
@@ -42,7 +47,9 @@ impl Here {
     pub(crate) fn has(&self, task: &TaskSummary) -> bool {
         match (&self.branch, &task.branch) {
             _ if !self.has_worktrees => true,
-            (Some(own), Some(its)) => own == its,
+            (Some(own), Some(its)) => own == its || self.former_names.contains(its),
+            // It was worked on with a detached HEAD.
+            (Some(_), None) if task.checkout.is_some() => false,
             _ => self.is_checkout_of(task),
         }
     }
@@ -112,6 +119,15 @@ impl Tasks {
         let found = if on_branch.is_empty() { described(self.all(), name).0 } else { on_branch };
         match found[..] {
             [only] => Ok(only),
+            [] if self.open().next().is_some() => {
+                let message = format!("no task has the name, the id or the words {:?}", crate::finding::excerpt(name));
+                Err(Error::refuse_with_hint(
+                    Reason::NothingSaved,
+                    &project.root,
+                    message,
+                    "hotmem log lists the open tasks",
+                ))
+            }
             [] => Err(revision::nothing_saved(project, &thread?)),
             _ => Err(ambiguous(&found)),
         }

@@ -41,6 +41,8 @@ pub(crate) struct Tracked {
     pub(crate) inherited: Option<Inheritance>,
     /// Whether it asked for that task.
     pub(crate) has_taken_up: bool,
+    /// Whether it was given the list of open tasks instead.
+    pub(crate) was_given_list: bool,
     /// Whether hooks have reported it, and not yet its end.
     pub(crate) is_running: bool,
     /// Its objective as another session has left it since. That holds until this one edits or checks again.

@@ -123,7 +123,7 @@ impl McpServer {
         let (claims, current) = (Claims { goal, next, notes }, session.into_iter().chain(current_sessions()).collect());
         Ok(self
             .project()?
-            .save(&SaveOptions { name: task, claims, current, ..SaveOptions::default() }, &Control::default())?)
+            .save(&SaveOptions { task, claims, current, ..SaveOptions::default() }, &Control::default())?)
     }
 
     pub(crate) fn entities(&self) -> Answer<EntityList> {
