@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 /// As in a record: `2026-01-02T10:19:14Z`.
 pub(crate) fn record_time() -> String {
@@ -38,4 +38,23 @@ pub(crate) fn expiry(created_at: &str, ttl_seconds: Option<i64>) -> Option<Times
 
 pub(crate) fn has_expired(created_at: &str, ttl_seconds: Option<i64>) -> bool {
     expiry(created_at, ttl_seconds).is_some_and(|end| end <= Timestamp::now())
+}
+
+/// Reads a time that a user typed: a date, an ISO 8601 time, or days before now such as `7d`.
+/// With `is_end` it is the first second after it, so that a date takes in its whole day.
+pub(crate) fn bound(text: &str, is_end: bool) -> crate::Result<i64> {
+    let (text, day) = (text.trim(), SignedDuration::from_hours(24));
+    let days_ago = || Timestamp::now().checked_sub(day.checked_mul(text.strip_suffix('d')?.parse().ok()?)?).ok();
+    let length = if text.len() <= "YYYY-MM-DD".len() { day.as_secs() } else { 1 };
+    let time = parse_typed(text).map(|time| time.as_second() + if is_end { length } else { 0 });
+    let unreadable = || {
+        let text = crate::finding::excerpt(text);
+        crate::Error::usage(format!("{text:?} is no date such as 2027-03-31, ISO 8601 time, or days such as 7d"))
+    };
+    time.or_else(|| days_ago().map(Timestamp::as_second)).ok_or_else(unreadable)
+}
+
+/// [`parse`] for a time that may have come through a URL, where a plus sign that was not escaped arrives as a space.
+pub(crate) fn parse_typed(text: &str) -> Option<Timestamp> {
+    parse(text).or_else(|| parse(&text.rsplit_once(' ').map(|(time, zone)| format!("{time}+{zone}"))?))
 }

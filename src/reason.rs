@@ -171,6 +171,11 @@ reasons! {
     Forgotten "forgotten" "No action is needed. To bring them back, pass <--revive>.";
     ForgottenAtSource "forgotten_at_source" "A load deletes nothing. Run <hotmem forget> with that id to erase it here too.";
     UnknownMemory "unknown_memory" "Check the id. Run <hotmem list> to see the ids.";
+    VersionConflict "version_conflict" "Someone has edited it since. Read it again, and repeat the change with its current version.";
+    DuplicateMemory "duplicate_memory" "Keep one of the two, and delete the other.";
+    InvalidCursor "invalid_cursor" "Pass the last page's next_cursor as it is, or start again without a cursor.";
+    Forbidden "forbidden" "Whoever runs the server decides what each caller may do.";
+    InvalidTokens "invalid_tokens" "Correct the file. Each token is a [NAME] with token, namespaces and access under it.";
     InvalidTransition "invalid_transition" "A memory moves one step at a time: HOT, READY, PROMOTED, ARCHIVED.";
     PathNotAllowed "path_not_allowed" "Name a path in the store's folder, or in one that the server allows. <--allow-path> allows another.";
     ReadOnly "read_only" "Whoever runs the server decides whether it writes. Start it without <--read-only>.";

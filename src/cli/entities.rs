@@ -7,6 +7,7 @@ use hotmem::Control;
 use hotmem::records::{AliasChange, EntityRef, MemoryAction, MemoryRequest, NewEntity};
 
 use super::output::{Escaped, Failure, Output, Summary};
+use super::paging::PageFlags;
 use super::record_flags::{ActorFlag, StoreFlag};
 
 commands! { Entity, Memory }
@@ -60,7 +61,7 @@ enum Verb {
     },
     /// List the entities and their aliases
     #[command(after_help = "Example: hotmem entity list --json")]
-    List,
+    List(PageFlags),
 }
 
 #[derive(Args)]
@@ -94,13 +95,14 @@ impl Entity {
                 let change = AliasChange { entity: id, admit: [names, alias].concat(), supersede: supersedes, reason };
                 ("entity-alias", records.change_aliases(&change, actor.get(), control)?)
             }
-            Verb::List => {
-                let (entities, warnings) = records.entities(control)?;
+            Verb::List(page) => {
+                let ((mut entities, warnings), paging) = (records.entities(control)?, page.paging(output));
+                let next_cursor = paging.cut(&mut entities, |entity| &entity.id)?;
                 output.warn_always(&warnings);
                 let lines = entities.iter().map(|entity| {
                     format!("{}\t{}\t{}", Escaped(&entity.id), Escaped(&entity.label), Escaped(aliases(entity)))
                 });
-                return output.list(&entities, lines, "No entities found.");
+                return output.page(("entities", &entities), lines, paging.cursor.is_some(), &|| next_cursor.clone());
             }
         };
         output.warn(&report.warnings);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 use hotmem::memories::{CopyKind, ForgetOptions, ForgetSelection, RemainingCopy};
 use hotmem::projects::{ForgetCaptures, User};
+use hotmem::records::Actor;
 use hotmem::{Control, Reason};
 
 use super::output::{Escaped, Failure, Output, Summary};
@@ -56,7 +57,7 @@ impl Forget {
             return forget_captures(ForgetCaptures { sessions, texts, dry_run }, control, output);
         }
         let selection = ForgetSelection { ids: [ids, id].concat(), identifier, namespaces };
-        let options = ForgetOptions { dry_run, user: User::from_env() };
+        let options = ForgetOptions { dry_run, user: User::from_env(), by_agent: Actor::from_env() == Actor::Agent };
         let report = hotmem::memories::forget(store(db)?, &selection, &options, control)?;
         let counts = [
             ("forgotten", report.forgotten),

@@ -1,6 +1,7 @@
 //! The overview of `--help`, and `completions`.
 
 use clap::builder::PossibleValuesParser;
+use clap::error::ErrorKind;
 use clap::{ArgAction, Args, Command, CommandFactory};
 use clap_complete::Shell;
 use hotmem::Control;
@@ -27,6 +28,25 @@ pub(super) fn command() -> Command {
         "\n{header}Options:{header:#}\n{{options}}\n\nhotmem COMMAND --help has each command's options, and an example."
     );
     command.help_template(template)
+}
+
+/// What other programs call our commands.
+const OTHER_NAMES: [(&[&str], &str); 4] = [
+    (&["delete", "rm", "remove", "del"], "to delete memories, run 'hotmem forget ID'"),
+    (&["restore"], "to restore a backup, run 'hotmem hydrate --file BACKUP --db STORE'"),
+    (&["update"], "to change a memory, run 'hotmem edit ID --fact TEXT'"),
+    (&["ls"], "to list memories, run 'hotmem list'"),
+];
+
+/// Points from such a name to the command, in place of a guess by spelling. None is an alias: `forget` cannot be undone.
+pub(super) fn with_pointer(error: clap::Error) -> clap::Error {
+    let typed = std::env::args_os().skip(1).find(|argument| argument != "--json").unwrap_or_default();
+    match OTHER_NAMES.iter().find(|(names, _)| names.iter().any(|name| typed == *name)) {
+        Some((_, pointer)) if error.kind() == ErrorKind::InvalidSubcommand => {
+            clap::Error::raw(error.kind(), format!("there is no command '{}'; {pointer}\n", typed.display()))
+        }
+        _ => error,
+    }
 }
 
 /// Says in the help of each flag that takes a list that it can be repeated.

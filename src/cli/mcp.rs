@@ -14,7 +14,7 @@ commands! { Mcp }
 /// Offer a store and its typed records to an agent, as an MCP server on stdin and stdout
 #[derive(Args)]
 #[command(
-    after_help = "hotmem setup --mcp registers it in your coding agents.\n\nExample: hotmem mcp --db brain.db --read-only"
+    after_help = "hotmem setup --mcp registers it in your coding agents.\n\nExample: hotmem mcp --db brain.db --namespace acme"
 )]
 pub(super) struct Mcp {
     #[command(flatten)]

@@ -3,17 +3,40 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use hotmem::memories::SearchReport;
+use hotmem::memories::{Listing, Readable, SearchReport};
 use hotmem::{Content, Control, Memory, NewMemory, Selection};
 
 use super::embed::RerankerFlags;
 use super::output::{Escaped, Failure, Output, Summary};
+use super::paging::PageFlags;
 use super::project::store;
+use super::sealing::TrustFlags;
 use super::service::TokenFlags;
 
 commands! { Add, List, Search }
 
-const NOTHING: &str = "No memories found.";
+/// A text from a flag. `-` stands for stdin, without the line break at its end.
+pub(super) fn text_or_stdin(text: String) -> Result<String, Failure> {
+    if text != "-" {
+        return Ok(text);
+    }
+    Ok(hotmem::memories::read_text(std::io::stdin())?)
+}
+
+#[derive(Args)]
+struct Source {
+    /// The store, or a package or JSONL file [default: the project's store]
+    #[arg(long, value_name = "PATH", visible_alias = "file")]
+    db: Option<PathBuf>,
+    #[command(flatten)]
+    trust: TrustFlags,
+}
+
+impl Source {
+    fn open(self, control: &Control) -> Result<Readable, Failure> {
+        Ok(Readable::open(store(self.db)?, &self.trust.options(), control)?)
+    }
+}
 
 /// Add one memory to a store
 #[derive(Args)]
@@ -31,7 +54,7 @@ pub(super) struct Add {
     /// The text, as an alternative to --fact
     #[arg(group = "content")]
     text: Option<String>,
-    /// The text
+    /// The text, or - to read it from stdin
     #[arg(long, value_name = "TEXT", group = "content", allow_hyphen_values = true)]
     fact: Option<String>,
     /// Refer to a file instead: absolute, or relative to the store's folder
@@ -78,7 +101,7 @@ impl Add {
                 length: self.byte_length,
                 allow_paths: self.allow_path,
             },
-            None => Content::Fact(self.fact.or(self.text).unwrap_or_default()),
+            None => Content::Fact(text_or_stdin(self.fact.or(self.text).unwrap_or_default())?),
         };
         let mut memory = NewMemory::new(self.identifier, content);
         (memory.summary, memory.namespace, memory.source) = (self.summary, self.namespace, self.source);
@@ -92,24 +115,22 @@ impl Add {
     }
 }
 
-/// List the memories of a store, newest first
+/// List the memories of a store or a package, newest first
 #[derive(Args)]
 #[command(after_help = "Example: hotmem list --db brain.db --namespace eng --limit 20")]
 pub(super) struct List {
-    /// The store [default: the project's]
-    #[arg(long, value_name = "PATH")]
-    db: Option<PathBuf>,
+    #[command(flatten)]
+    source: Source,
     #[command(flatten)]
     selection: Selection,
-    /// At most this many [default: all]
-    #[arg(long, value_name = "COUNT")]
-    limit: Option<u64>,
+    #[command(flatten)]
+    page: PageFlags,
 }
 
 impl List {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let selection = Selection { limit: self.limit, ..self.selection };
-        let memories = hotmem::list(store(self.db)?, &selection, control)?;
+        let (store, paging) = (self.source.open(control)?, self.page.paging(output));
+        let memories = Listing::of(&store, &self.selection, &paging, control)?;
         let line = |memory: &Memory| {
             let text = [&memory.fact_text, &memory.fact_summary].into_iter().find(|text| !text.is_empty());
             let columns = [
@@ -121,7 +142,7 @@ impl List {
             ];
             columns.map(|column| Escaped(column).to_string()).join("\t")
         };
-        output.list(&memories, memories.iter().map(line), NOTHING)
+        output.listing(("memories", memories), line, &paging)
     }
 }
 
@@ -131,9 +152,8 @@ impl List {
 pub(super) struct Search {
     /// Words or a question
     query: String,
-    /// The store [default: the project's]
-    #[arg(long, value_name = "PATH")]
-    db: Option<PathBuf>,
+    #[command(flatten)]
+    source: Source,
     #[command(flatten)]
     selection: Selection,
     /// At most this many
@@ -144,6 +164,9 @@ pub(super) struct Search {
     max_chars: Option<u64>,
     #[command(flatten)]
     reranker: RerankerFlags,
+    /// Give each hit its tags and metadata too
+    #[arg(long)]
+    details: bool,
     /// Ask a running server instead, such as http://127.0.0.1:8711
     #[arg(long, value_name = "URL", conflicts_with_all = ["db", "reranker"])]
     url: Option<String>,
@@ -154,17 +177,20 @@ pub(super) struct Search {
 impl Search {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let (max_chars, reranker) = (self.max_chars, self.reranker.reranker()?);
-        let selection = Selection { limit: Some(self.top_k), max_chars, reranker, ..self.selection };
+        let selection =
+            Selection { limit: Some(self.top_k), max_chars, reranker, with_details: self.details, ..self.selection };
         let SearchReport { hits, warnings, .. } = match &self.url {
             Some(url) => self.token.client(url)?.find(&self.query, &selection, control)?,
-            None => hotmem::memories::find(store(self.db)?, &self.query, &selection, control)?,
+            None => hotmem::memories::find(self.source.open(control)?, &self.query, &selection, control)?,
         };
         let lines = (1..).zip(&hits).map(|(rank, hit)| {
             let place =
                 if hit.namespace.is_empty() { String::new() } else { format!(" [{}]", Escaped(&hit.namespace)) };
             let text = hit.passage.as_ref().map_or_else(|| hit.content.clone(), |passage| format!("…{passage}…"));
-            format!("{rank}. [{:.4}] {}{place}: {}", hit.score, Escaped(&hit.identifier), Escaped(text))
+            let details =
+                String::from_iter(hit.tags.iter().chain(&hit.metadata).map(|json| format!(" {}", Escaped(json))));
+            format!("{rank}. [{:.4}] {}{place}: {}{details}", hit.score, Escaped(&hit.identifier), Escaped(text))
         });
-        output.list(&hits, lines, NOTHING).map(|()| output.warn_of_search(&warnings))
+        output.list(&hits, lines, "No memories found.").map(|()| output.warn_of_search(&warnings))
     }
 }

@@ -21,6 +21,7 @@ mod backup;
 mod conformance;
 mod delta;
 mod diff;
+mod edit;
 mod embed;
 mod entities;
 mod forget;
@@ -32,6 +33,7 @@ mod mcp;
 mod memories;
 mod migration;
 mod output;
+mod paging;
 mod progress;
 mod project;
 mod promotion;
@@ -86,7 +88,7 @@ macro_rules! jobs {
 
 jobs! {
     "Back up and restore": backup, inspect, diff, delta;
-    "Use a store": memories, embed, forget, promotion;
+    "Use a store": memories, edit, embed, forget, promotion;
     "Serve agents and programs": mcp, serve;
     "Move in and out": migration, conformance;
     "Hand one session over": sessions, handoff;
@@ -123,7 +125,12 @@ pub(crate) fn main() -> ExitCode {
             agents::answer_hook();
             return ExitCode::SUCCESS;
         }
-        Err(error) => return output::usage_error(&error, std::env::args_os().any(|argument| argument == "--json")),
+        Err(error) => {
+            return output::usage_error(
+                &help::with_pointer(error),
+                std::env::args_os().any(|argument| argument == "--json"),
+            );
+        }
     };
     let progress = Arc::new(Progress::default());
     let control = Control::observed_by(progress.clone());

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hotmem::Control;
-use hotmem::memories::{MemoryRow, Promotion};
+use hotmem::memories::{Listing, MemoryRow, Promotion};
 
 use super::output::{Escaped, Failure, Output};
+use super::paging::PageFlags;
 use super::project::store;
 
 commands! { Promote, Candidates }
@@ -55,15 +56,17 @@ pub(super) struct Candidates {
     /// Only this promotion state
     #[arg(long, value_name = "STATE")]
     state: Option<String>,
+    #[command(flatten)]
+    page: PageFlags,
 }
 
 impl Candidates {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let found =
-            hotmem::memories::candidates(store(self.db)?, self.namespace.as_deref(), self.state.as_deref(), control)?;
+        let (namespace, state, paging) = (self.namespace.as_deref(), self.state.as_deref(), self.page.paging(output));
+        let found = Listing::of_candidates(store(self.db)?, namespace, state, &paging, control)?;
         let line = |row: &MemoryRow| {
             [row.id(), row.identifier(), row.promotion_state()].map(|column| Escaped(column).to_string()).join("\t")
         };
-        output.report(&found, found.iter().map(line))
+        output.listing(("candidates", found), line, &paging)
     }
 }

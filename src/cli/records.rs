@@ -292,10 +292,7 @@ fn list(records: &Records, filter: &RecordFilter, control: &Control, output: &Ou
             one_line(&record.title, 100)
         )
     });
-    match list.omitted {
-        0 => output.list(&list.records, lines, "No records found."),
-        more => output.report(&list.records, lines.chain([format!("and {more} more")])),
-    }
+    output.page(("records", &list.records), lines, filter.cursor.is_some(), &|| list.next_cursor.clone())
 }
 
 fn model_lines(model: &ModelReport) -> Vec<String> {

@@ -1,10 +1,11 @@
 //! `serve`, `status` and `openapi`.
 
 use std::fs;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use hotmem::server::{HttpOptions, HttpServer};
+use hotmem::server::{AccessLog, HttpOptions, HttpServer};
 use hotmem::{Control, Reason};
 use serde_json::json;
 
@@ -25,7 +26,7 @@ struct Address {
     token: TokenFlags,
 }
 
-/// Serve a store over HTTP, to the clients of HotMem 0.2.6 and any other
+/// Serve a store over HTTP, to the clients of HotMem 0.2.6 and to MCP clients
 #[derive(Args)]
 #[command(after_help = "With --port 0 a free port is picked. The address is printed once the server answers.
 
@@ -38,13 +39,27 @@ pub(super) struct Serve {
     /// Also answer requests whose Host header is this name
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
+    /// A TOML file of tokens, each bound to namespaces and to reading or writing; it is read again when it changes
+    #[arg(long, value_name = "PATH")]
+    tokens: Option<PathBuf>,
+    /// Append a line of JSON for each request to this file, or with - to stderr; it has no memory's text
+    #[arg(long, value_name = "PATH")]
+    access_log: Option<PathBuf>,
 }
 
 impl Serve {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let Address { host, port, token } = self.address;
+        let token = if self.tokens.is_some() { token.token_from_flags() } else { token.token() }?;
+        let open_log = |path: PathBuf| {
+            if path.as_os_str() == "-" { AccessLog::to_stream(io::stderr()) } else { AccessLog::to_file(&path) }
+        };
+        let (tokens, access_log) = (self.tokens, self.access_log.map(open_log).transpose()?);
         let server =
-            HttpServer::bind(&HttpOptions { host, port, token: token.token()?, allow_hosts: self.allow_host })?;
+            HttpServer::bind(&HttpOptions { host, port, token, tokens, access_log, allow_hosts: self.allow_host })?;
+        let server = server.on_warning(|error| {
+            let _ = writeln!(io::stderr(), "Warning: {}. The tokens from before stay in force.", Escaped(error));
+        });
         let service = self.service.open(control, output)?;
         let (url, db) = (server.url(), service.db().display().to_string());
         output.report(

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use hotmem::projects::User;
-use hotmem::server::{Client, Location, Service, ServiceOptions};
+use hotmem::server::{Client, Location, Service, ServiceOptions, ToolSet};
 use hotmem::{Control, Reason};
 
 use super::embed::{EmbedderFlags, RerankerFlags};
@@ -25,6 +25,13 @@ pub(super) struct ServiceFlags {
     /// Refuse every call that writes
     #[arg(long)]
     read_only: bool,
+    /// Bind every caller to this namespace; nothing of the others can be seen or changed
+    #[arg(long, value_name = "NAME")]
+    namespace: Vec<String>,
+    /// Offer only this set of MCP tools [default: all]
+    #[arg(long, value_name = "SET", value_delimiter = ',', ignore_case = true, hide_possible_values = true)]
+    #[arg(help = "Offer only this set of MCP tools: memory, records, backup or handoff [default: all]")]
+    tools: Vec<ToolSet>,
     #[command(flatten)]
     embedder: EmbedderFlags,
     #[command(flatten)]
@@ -43,6 +50,8 @@ impl ServiceFlags {
             user: User::from_env(),
             model: self.embedder.prepare(control)?.model,
             reranker: self.reranker.reranker()?,
+            namespaces: self.namespace,
+            tools: self.tools,
         };
         Ok((self.mount.map(Location::Mount).or(self.db.map(Location::Db)), options))
     }
@@ -78,6 +87,12 @@ impl TokenFlags {
             }
             token => Ok(Some(token)),
         }
+    }
+
+    /// The same if a flag gives it. The variable may be set for a client, to a token that has only one namespace.
+    pub(super) fn token_from_flags(&self) -> Result<Option<String>, Failure> {
+        let is_from_variable = self.token_file.is_none() && self.token == std::env::var("HOTMEM_TOKEN").ok();
+        if is_from_variable { Ok(None) } else { self.token() }
     }
 
     pub(super) fn client(&self, url: &str) -> Result<Client, Failure> {

@@ -212,3 +212,10 @@ fn file_fields(uri: &str, offset: u64, length: u64, format: &str, checksum: &str
         "byte_length": length,
     })
 }
+
+/// Reads a memory's text from a stream such as stdin, without the line breaks at its end.
+pub fn read_text(stream: impl std::io::Read) -> Result<String> {
+    let name = Path::new("stdin");
+    let text = files::decode_text(&files::read_limited(stream, name, limits::LINE_BYTES)?, name, Reason::Usage)?;
+    Ok(text.trim_end_matches(['\r', '\n']).to_owned())
+}

@@ -20,20 +20,31 @@
 //! ```
 
 pub(crate) mod add;
+pub(crate) mod cursor;
+pub(crate) mod edit;
 pub(crate) mod embed;
 pub(crate) mod events;
-mod forget;
+pub(crate) mod forget;
 pub(crate) mod list;
 pub(crate) mod promotion;
 pub(crate) mod read;
+mod readable;
+pub(crate) mod versions;
 pub(crate) mod writer;
 
+pub use self::add::read_text;
+pub use self::edit::{Clearable, Edit, EditReport, Expiry, edit};
 pub use self::embed::{EmbedOptions, EmbedReport, embed, embed_with_installed, install_model};
 pub use self::events::events;
+pub use self::forget::delete::{DeleteReport, delete};
 pub use self::forget::erase::ForgetSelection;
+pub use self::forget::sweep::erase_deleted;
 pub use self::forget::{CopyKind, ForgetOptions, ForgetReport, Forgotten, RemainingCopy, forget};
+pub use self::list::{Listing, Paging};
 pub use self::promotion::{PromoteReport, Promotion, candidates, mark_candidate, promote};
 pub use self::read::{MemoryBytes, read_memory};
+pub use self::readable::Readable;
+pub use self::versions::{Version, Versions, versions};
 pub use crate::search::find::find;
 pub use crate::search::hit::SearchReport;
 pub use crate::search::searcher::Searcher;

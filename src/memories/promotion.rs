@@ -1,16 +1,16 @@
 //! `promote` and `candidates`. A store keeps the state; deciding when to move it is the caller's job.
 
-use std::ops::ControlFlow;
 use std::path::Path;
 
 use serde::Serialize;
 use serde_json::json;
 
+use super::list::{Listing, Paging};
 use super::writer::{Change, change_once};
 use crate::finding::excerpt;
 use crate::format::{Cell, Field};
 use crate::store::lookup::Lookup;
-use crate::store::{MemoryRow, PromotionState, Store, StoredRow};
+use crate::store::{MemoryRow, PromotionState, StoredRow};
 use crate::{Control, Error, Finding, Reason, Result, clock};
 
 /// One step of a memory, for [`promote`].
@@ -68,19 +68,32 @@ pub fn candidates(
     state: Option<&str>,
     control: &Control,
 ) -> Result<Vec<MemoryRow>> {
-    let equal = &[(Field::Namespace, namespace), (Field::PromotionState, state.map(stored_name))];
-    Store::reading(db.as_ref(), control, |store| {
-        let mut found = Vec::new();
-        store.each(&Lookup { equal, only_candidates: true, newest_first: false }, |record| {
-            found.push(MemoryRow(record.into_owned()));
-            ControlFlow::Continue(())
-        })?;
-        Ok(found)
-    })
+    Listing::of_candidates(db, namespace, state, &Paging::default(), control)?.collect()
+}
+
+impl Listing<MemoryRow> {
+    /// [`candidates`], a page at a time.
+    pub fn of_candidates(
+        db: impl AsRef<Path>,
+        namespace: Option<&str>,
+        state: Option<&str>,
+        paging: &Paging,
+        control: &Control,
+    ) -> Result<Self> {
+        let mut lookup = in_state(state);
+        (lookup.selection.namespaces, lookup.only_candidates) = (Vec::from_iter(namespace.map(String::from)), true);
+        Self::open(db.as_ref(), lookup, paging, |record| MemoryRow(record.clone().into_owned()), control)
+    }
+}
+
+/// The memories in a state if one is given, oldest first.
+pub(crate) fn in_state(state: Option<&str>) -> Lookup {
+    let equal = vec![(Field::PromotionState, state.map(stored_name).map(String::from))];
+    Lookup { equal, oldest_first: true, ..Lookup::default() }
 }
 
 /// A state in any case. A restored row may hold one that we do not know, so any name is looked up.
-pub(crate) fn stored_name(state: &str) -> &str {
+fn stored_name(state: &str) -> &str {
     state.parse().map_or(state, |known: PromotionState| known.name())
 }
 
@@ -89,10 +102,6 @@ pub(crate) fn unknown_memory(id: &str) -> Error {
 }
 
 impl Change<'_> {
-    fn require(&self, id: &str) -> Result<StoredRow> {
-        self.transaction().find_by_id(id)?.ok_or_else(|| unknown_memory(id))
-    }
-
     /// The name of a memory's state. A restored row may hold any.
     #[cfg(feature = "server")]
     pub(crate) fn state_of(&self, id: &str) -> Result<String> {

@@ -38,7 +38,8 @@ impl Read for MemoryBytes {
 /// attachment, or else from its file, which must lie in the store's folder or in `allow_paths`.
 pub fn read_memory(db: impl AsRef<Path>, id: &str, allow_paths: &[PathBuf], control: &Control) -> Result<MemoryBytes> {
     let db = db.as_ref();
-    let located = Store::reading(db, control, |store| Located::find(&store, id))?.ok_or_else(|| unknown_memory(id))?;
+    let located =
+        Store::reading(db, control, |store| Located::find(&store, id, &[]))?.ok_or_else(|| unknown_memory(id))?;
     located.read(&confinement(db, allow_paths)?, true, control)?.map_err(|Unavailable { problem, .. }| {
         let is_changed = matches!(problem, Problem::Changed | Problem::Short);
         let reason = if is_changed { Reason::FileChanged } else { Reason::FileUnreadable };
@@ -61,8 +62,12 @@ pub(crate) struct Located {
 }
 
 impl Located {
-    pub(crate) fn find(store: &Store, id: &str) -> Result<Option<Self>> {
-        store.memory(id)?.map(|row| Ok(Self { row, attachment: store.attachment_of(id)? })).transpose()
+    /// Only in `namespaces`, if there are any.
+    pub(crate) fn find(store: &Store, id: &str, namespaces: &[String]) -> Result<Option<Self>> {
+        store
+            .memory_within(id, namespaces)?
+            .map(|row| Ok(Self { row, attachment: store.attachment_of(id)? }))
+            .transpose()
     }
 
     /// The outer error is a failure of the disk, and the inner one of the reference.

@@ -10,11 +10,13 @@ use std::time::Duration;
 use rusqlite::Connection;
 use serde_json::json;
 
+use super::promotion::unknown_memory;
 use crate::format::{Cell, Field, Record, identity};
 use crate::io::{Staging, publish};
 use crate::platform::FileId;
 use crate::search::searcher::Searcher;
 use crate::store::events::rising_id;
+use crate::store::lookup::is_within;
 use crate::store::rows::{RowBuilder, Rows};
 use crate::store::sql::run;
 use crate::store::{
@@ -68,13 +70,14 @@ impl Writer {
 
     /// Runs `steps` in one transaction. On any error the store is as it was.
     pub(crate) fn change<T>(&mut self, steps: impl FnOnce(&mut Change<'_>) -> Result<T>) -> Result<T> {
-        let Begun { transaction, file, is_new } = match self.begin() {
+        let Begun { mut transaction, file, is_new } = match self.begin() {
             Err(error) if error.reason() == Reason::StoreBusy => self.begin_after_restore(error)?,
             begun => begun?,
         };
+        transaction.take_touched();
         let options = LoadOptions { revive: Revive::Forgotten, ..LoadOptions::private(&self.path, OnConflict::Stop) };
         let mut loader = Loader::new(transaction, options);
-        let value = steps(&mut Change { loader: &mut loader })?;
+        let value = steps(&mut Change { loader: &mut loader, namespaces: Vec::new() })?;
         let mut transaction = loader.transaction;
         // A single change that wrote no row leaves the schema as it was, too.
         if self.pace == Pace::Single && !transaction.has_changes() {
@@ -82,8 +85,9 @@ impl Writer {
         }
         // An upgrade, or a trigger of the store's owner, may have changed anything.
         let searcher = self.searcher.as_ref().filter(|_| !is_new && transaction.has_no_side_effects());
+        let touched = transaction.take_touched();
         transaction.commit_through(|connection| match searcher {
-            Some(searcher) => searcher.across_additions(connection, || run(connection, "COMMIT")),
+            Some(searcher) => searcher.across(connection, &touched, || run(connection, "COMMIT")),
             None => run(connection, "COMMIT"),
         })?;
         self.last = Some((transaction, file));
@@ -148,9 +152,11 @@ fn stream(connection: &Connection) -> rusqlite::Result<()> {
     connection.execute_batch("PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -32768")
 }
 
-/// An open transaction. Its steps remove no row, and change the text and identifier of none.
+/// An open transaction. Its steps move no row to another namespace.
 pub(crate) struct Change<'a> {
-    loader: &'a mut Loader,
+    pub(super) loader: &'a mut Loader,
+    /// If there are any, an id of another namespace is unknown.
+    pub(crate) namespaces: Vec<String>,
 }
 
 impl Change<'_> {
@@ -189,13 +195,10 @@ impl Change<'_> {
     fn renew(&mut self, known: &StoredRow, ttl_seconds: Option<i64>) -> Result<()> {
         let (record, now) = (&known.record, clock::record_time());
         let mut changes = Vec::new();
-        // A TTL counts from `created_at`.
-        let [start, end] = [record.text(Field::CreatedAt), &now].map(clock::parse);
-        let age = start.zip(end).map(|(start, end)| end.as_second() - start.as_second());
-        if age.is_none() && ttl_seconds.is_some() {
+        let (ttl, needs_start) = ttl_seconds.map_or((Cell::Null, false), |seconds| ttl_from(record, &now, seconds));
+        if needs_start {
             changes.push((Field::CreatedAt, Cell::from(&*now)));
         }
-        let ttl = ttl_seconds.map_or(Cell::Null, |seconds| Cell::Integer(seconds.saturating_add(age.unwrap_or(0))));
         if ttl != record.cell(Field::TtlSeconds) {
             changes.push((Field::TtlSeconds, ttl));
         }
@@ -211,6 +214,12 @@ impl Change<'_> {
         self.log(record.text(Field::Namespace), "memory.renewed", Some(record.id()), &payload)
     }
 
+    /// The row with this id.
+    pub(super) fn require(&self, id: &str) -> Result<StoredRow> {
+        let found = self.transaction().find_by_id(id)?;
+        found.filter(|stored| is_within(&stored.record, &self.namespaces)).ok_or_else(|| unknown_memory(id))
+    }
+
     pub(crate) fn transaction(&self) -> &Transaction {
         &self.loader.transaction
     }
@@ -222,4 +231,12 @@ impl Change<'_> {
     pub(crate) fn log(&self, namespace: &str, kind: &str, id: Option<&str>, payload: &serde_json::Value) -> Result<()> {
         self.transaction().log(namespace, kind, id, payload)
     }
+}
+
+/// The TTL with which a row lives for `seconds` from `now`. It counts from `created_at`, so the flag says that the row
+/// has no such time and needs `now` as its own.
+pub(super) fn ttl_from(record: &Record<'_>, now: &str, seconds: i64) -> (Cell<'static>, bool) {
+    let [start, end] = [record.text(Field::CreatedAt), now].map(clock::parse);
+    let age = start.zip(end).map(|(start, end)| end.as_second() - start.as_second());
+    (Cell::Integer(seconds.saturating_add(age.unwrap_or(0)).max(1)), age.is_none())
 }

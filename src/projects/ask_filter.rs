@@ -1,7 +1,5 @@
 //! Which passages `ask` looks at.
 
-use jiff::{SignedDuration, Timestamp};
-
 use super::capture::history::{self, DECISION, OBJECTIVE, RULE, TURN};
 use crate::agents::Agent;
 use crate::format::typed::RecordKind;
@@ -38,16 +36,6 @@ const PROMPT: &str = "prompt";
 const REPLY: &str = "reply";
 const MEMORY: &str = "memory";
 
-/// Seconds since 1970. With `is_end`, a date stands for the end of its day.
-fn seconds(text: &str, is_end: bool) -> Result<i64> {
-    let (text, day) = (text.trim(), SignedDuration::from_hours(24));
-    let days_ago = || Timestamp::now().checked_sub(day.checked_mul(text.strip_suffix('d')?.parse().ok()?)?).ok();
-    let length = if text.len() <= 10 { day.as_secs() } else { 1 };
-    let time = clock::parse(text).map(|time| time.as_second() + if is_end { length } else { 0 });
-    let unreadable = || Error::usage(format!("{text:?} is no date such as 2027-03-31, or days such as 7d"));
-    time.or_else(|| days_ago().map(Timestamp::as_second)).ok_or_else(unreadable)
-}
-
 impl AskFilter {
     /// Whether it narrows by more than the task.
     pub fn narrows(&self) -> bool {
@@ -74,8 +62,8 @@ impl AskFilter {
     pub(super) fn dates(&self) -> Result<Selection> {
         self.kind().and(self.agent())?;
         Ok(Selection {
-            since: self.since.as_deref().map(|text| seconds(text, false)).transpose()?,
-            before: self.until.as_deref().map(|text| seconds(text, true)).transpose()?,
+            since: self.since.as_deref().map(|text| clock::bound(text, false)).transpose()?,
+            before: self.until.as_deref().map(|text| clock::bound(text, true)).transpose()?,
             ..Selection::default()
         })
     }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Records, View};
 use crate::format::typed::entities::Provenance;
 use crate::format::typed::{Author, Details, Entry, Link, RecordKind, RecordStatus, Standing};
+use crate::memories::cursor;
 use crate::{Control, Findings, Result};
 
 /// A record in brief. Its texts are untrusted.
@@ -127,6 +128,9 @@ pub struct RecordFilter {
     /// At most this many.
     #[cfg_attr(feature = "cli", arg(long, value_name = "COUNT"))]
     pub limit: Option<usize>,
+    /// Go on after the page that gave this cursor.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub cursor: Option<String>,
 }
 
 /// Records, newest first.
@@ -137,6 +141,8 @@ pub struct RecordList {
     pub records: Vec<RecordSummary>,
     /// How many more there are beyond the limit.
     pub omitted: usize,
+    /// The cursor of the next page, if there is one.
+    pub next_cursor: Option<String>,
     /// Files that cannot be read.
     pub warnings: Findings,
 }
@@ -205,9 +211,12 @@ impl Records {
     pub fn list(&self, filter: &RecordFilter, control: &Control) -> Result<RecordList> {
         let view = self.view(control)?;
         let about = view.entity_ids(filter.about.as_slice())?;
+        let last = cursor::key(filter.cursor.as_deref())?;
+        let last = last.as_deref().map(|last| last.split_once('\n').ok_or_else(cursor::invalid)).transpose()?;
         let is_wanted = |&index: &usize| {
             let node = view.node(index);
             filter.status.map_or(filter.all || !node.status.is_retired(), |status| node.status == status)
+                && last.is_none_or(|last| (node.head.created_at.as_str(), node.head.id.as_str()) < last)
                 && (filter.kinds.is_empty() || filter.kinds.contains(&node.head.kind))
                 && about.iter().all(|entity| node.head.about.contains(entity))
         };
@@ -215,6 +224,9 @@ impl Records {
         view.graph.sort(&mut found);
         let records =
             Vec::from_iter(found.iter().take(filter.limit.unwrap_or(usize::MAX)).map(|&index| view.summary(index)));
-        Ok(RecordList { omitted: found.len() - records.len(), records, warnings: view.warnings })
+        let omitted = found.len() - records.len();
+        let last = records.last().filter(|_| omitted > 0);
+        let next_cursor = last.map(|last| cursor::of_key(&format!("{}\n{}", last.created_at, last.id)));
+        Ok(RecordList { omitted, next_cursor, records, warnings: view.warnings })
     }
 }

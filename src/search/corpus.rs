@@ -1,4 +1,4 @@
-//! The statistics and caches that all searches of one state of a store share.
+//! The statistics and caches that all searches of one state of a store share, or of a part of it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,25 +9,36 @@ use rusqlite::{Connection, Result};
 use super::directory::{Directory, SharedDirectory, text};
 use super::index::Index;
 use super::lookup::TermRows;
+use super::part::Part;
 use super::postings::Postings;
 use super::scope::Scope;
 use super::texts::FoldedTexts;
 use super::{labels, words};
 use crate::format::Field;
 use crate::models::Model;
-use crate::store::fulltext;
 use crate::store::model::StoreModel;
 use crate::store::shape::Shape;
+use crate::store::{Store, Touched, fulltext};
 
 /// How many texts the average length is taken from.
 const SAMPLE: usize = 128;
 /// How many bytes a cache may hold.
 const CACHE_BYTES: usize = 64 << 20;
+/// The same for each row of a part, of which there may be thousands.
+const PART_CACHE_BYTES_PER_ROW: usize = 24;
+/// Each change leaves a little behind. So a corpus is read anew after this many, and one more for each so many rows.
+const LEAST_CHANGES: usize = 1000;
+const ROWS_PER_CHANGE: usize = 16;
 
 pub(crate) struct Corpus {
     pub(super) is_index_complete: bool,
     pub(super) row_count: u64,
+    /// The highest rowid that it has ever had.
     pub(super) last_row: i64,
+    /// The rows that were edited or deleted since it was first read, in the order of that.
+    pub(super) changed: Vec<i64>,
+    /// The only rows that it has, unless it is of the whole store.
+    pub(super) part: Option<Part>,
     /// In bytes.
     pub(super) average_length: f32,
     pub(super) identifiers: FoldedTexts,
@@ -49,11 +60,13 @@ struct Contents<T> {
     /// Each with its size.
     values: HashMap<String, (T, usize)>,
     bytes: usize,
+    most_bytes: usize,
 }
 
 impl<T: Clone> Cache<T> {
-    fn new() -> Self {
-        Self(Mutex::new(Contents { values: HashMap::new(), bytes: 0 }))
+    fn new(part: Option<&Part>) -> Self {
+        let most_bytes = part.map_or(CACHE_BYTES, |part| part.rows.len() * PART_CACHE_BYTES_PER_ROW);
+        Self(Mutex::new(Contents { values: HashMap::new(), bytes: 0, most_bytes }))
     }
 
     pub(super) fn get(&self, key: &str) -> Option<T> {
@@ -62,8 +75,9 @@ impl<T: Clone> Cache<T> {
 
     /// The size of `value` is taken to be that of its `rows`.
     pub(super) fn put(&self, key: &str, value: &T, rows: &Postings) {
-        let (size, Contents { values, bytes }) = (size_of_val(rows.rows()) + key.len() + 256, &mut *self.0.lock());
-        if *bytes + size > CACHE_BYTES {
+        let (size, Contents { values, bytes, most_bytes }) =
+            (size_of_val(rows.rows()) + key.len() + 256, &mut *self.0.lock());
+        if *bytes + size > *most_bytes {
             (*values, *bytes) = Default::default();
         }
         *bytes += size;
@@ -91,39 +105,73 @@ impl Corpus {
         let sizes = Index::new(connection, is_index_complete).sizes();
         let count = format!("SELECT count(*) FROM {}", if is_index_complete { &sizes } else { "memories" });
         let (last_row, average_length) = measure(connection, shape)?;
+        let row_count = connection.query_one(&count, [], |row| row.get::<_, i64>(0))?.unsigned_abs();
+        Ok(Self { is_index_complete, row_count, last_row, average_length, ..Self::unread(connection, shape, None)? })
+    }
+
+    /// That of these namespaces alone, if they are a small part of the store.
+    pub(super) fn read_part(store: &Store, namespaces: &[String]) -> Result<Option<Self>> {
+        let (connection, Some(part)) = (&store.connection, Part::read(store, namespaces)?) else { return Ok(None) };
+        let unread = Self::unread(connection, &store.shape, Some(&part))?;
+        Ok(Some(Self {
+            row_count: part.rows.len() as u64,
+            last_row: part.rows.last().copied().unwrap_or(i64::MIN),
+            identifiers: unread.identifiers.emptied().renewed(connection, &[], &part.rows)?,
+            labels: unread.labels.emptied().renewed(connection, &[], &part.rows)?,
+            part: Some(part),
+            ..unread
+        }))
+    }
+
+    fn unread(connection: &Connection, shape: &Shape, part: Option<&Part>) -> Result<Self> {
         let identifiers = "SELECT rowid AS row, identifier FROM memories".into();
         Ok(Self {
-            is_index_complete,
-            row_count: connection.query_one(&count, [], |row| row.get::<_, i64>(0))?.unsigned_abs(),
-            last_row,
-            average_length,
+            is_index_complete: true,
+            row_count: 0,
+            last_row: 0,
+            changed: Vec::new(),
+            part: None,
+            average_length: 1.0,
             identifiers: FoldedTexts::new(identifiers, |folded, row| words::fold_into(folded, text(row, 1))),
             labels: FoldedTexts::new(labels::sql(shape), labels::fold),
             model: StoreModel::read(connection, shape)?,
             directory: Arc::default(),
-            scopes: Cache::new(),
-            entries: Cache::new(),
-            common: Cache::new().into(),
+            scopes: Cache::new(part),
+            entries: Cache::new(part),
+            common: Cache::new(part).into(),
         })
     }
 
-    /// The same after rows were added. Only the new rows are read.
-    pub(super) fn extended(&self, connection: &Connection, shape: &Shape) -> Result<Self> {
-        let new = "SELECT count(*) FROM memories WHERE rowid > ?";
-        let added: i64 = connection.prepare_cached(new)?.query_one([self.last_row], |row| row.get(0))?;
-        let (last_row, average_length) = measure(connection, shape)?;
+    /// Whether it is better read anew than renewed.
+    pub(super) fn is_worn(&self) -> bool {
+        self.changed.len() > LEAST_CHANGES + self.row_count as usize / ROWS_PER_CHANGE
+    }
+
+    /// The same after some rows were written. Only those are read.
+    pub(super) fn renewed(&self, store: &Store, touched: &[Touched]) -> Result<Self> {
+        let (connection, mut part) = (&store.connection, self.part.clone());
+        let mut rows = Vec::from_iter(touched.iter().map(|row| row.rowid));
+        rows.sort_unstable();
+        rows.dedup();
+        let stale = &rows[..rows.partition_point(|&row| row <= self.last_row)];
+        let (fresh, average_length) = match &mut part {
+            Some(part) => (&part.renew(store, &rows)?, self.average_length),
+            None => (&rows, measure(connection, &store.shape)?.1),
+        };
         Ok(Self {
             is_index_complete: self.is_index_complete,
-            row_count: self.row_count + added.unsigned_abs(),
-            last_row,
+            row_count: self.row_count.saturating_add_signed(touched.iter().map(|row| i64::from(row.growth)).sum()),
+            last_row: rows.last().map_or(self.last_row, |&last| last.max(self.last_row)),
+            changed: [&self.changed, stale].concat(),
             average_length,
-            identifiers: self.identifiers.extended(connection, self.last_row)?,
-            labels: self.labels.extended(connection, self.last_row)?,
+            identifiers: self.identifiers.renewed(connection, stale, fresh)?,
+            labels: self.labels.renewed(connection, stale, fresh)?,
             model: self.model.clone(),
             directory: self.directory.clone(),
-            scopes: Cache::new(),
-            entries: Cache::new(),
-            common: self.common.clone(),
+            scopes: Cache::new(part.as_ref()),
+            entries: Cache::new(part.as_ref()),
+            common: if stale.is_empty() { self.common.clone() } else { Cache::new(part.as_ref()).into() },
+            part,
         })
     }
 
@@ -134,7 +182,7 @@ impl Corpus {
         shape: &Shape,
         model: Option<&Model>,
     ) -> Result<RwLockReadGuard<'_, Directory>> {
-        self.directory.get(connection, shape, self.last_row, model)
+        self.directory.get(connection, shape, self, model)
     }
 
     /// Reads what a search needs last and takes longest to read, through another connection to the same state.

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
-use rusqlite::{Connection, Result, Row};
+use rusqlite::{Connection, Params, Result, Row};
 
-use super::corpus::length_sql;
+use super::corpus::{Corpus, length_sql};
 use super::postings::Postings;
 use super::turns::Turns;
 use super::vectors::Vectors;
@@ -69,41 +69,91 @@ pub(super) struct Directory {
     pub(super) vectors: Option<Vectors>,
     pub(super) turns: Turns,
     read_to: Option<i64>,
+    /// How much of its corpus's list of changed rows it has taken in.
+    renewed_to: usize,
 }
+
+/// The namespace of a row that was deleted. It keeps its position.
+const GONE: u32 = u32::MAX;
 
 /// A directory that searches share. It grows with the store, and is never copied.
 #[derive(Default)]
 pub(super) struct SharedDirectory(RwLock<Directory>);
 
 impl SharedDirectory {
-    /// With every row up to `last_row`, and perhaps later ones. A thread must hold only one at a time.
+    /// With every row of `corpus`, and perhaps as a later state has them. A thread must hold only one at a time.
     pub(super) fn get(
         &self,
         connection: &Connection,
         shape: &Shape,
-        last_row: i64,
+        corpus: &Corpus,
         model: Option<&Model>,
     ) -> Result<RwLockReadGuard<'_, Directory>> {
         let has_vectors =
             |known: &Directory| model.is_none_or(|model| known.vectors.as_ref().is_some_and(|own| own.are_of(model)));
         let known = self.0.read();
-        if has_vectors(&known) && known.read_to >= Some(last_row) {
+        if has_vectors(&known) && known.read_to >= Some(corpus.last_row) && known.renewed_to >= corpus.changed.len() {
             return Ok(known);
         }
         drop(known);
         let mut known = self.0.write();
-        if !has_vectors(&known) {
-            *known = Directory { vectors: model.map(Vectors::new), ..Directory::default() };
-        }
-        if known.read_to < Some(last_row) {
-            known.read(connection, shape, last_row).inspect_err(|_| *known = Directory::default())?;
-        }
+        let catch_up = |known: &mut Directory| {
+            if !has_vectors(known) || !known.renew(connection, shape, corpus)? {
+                *known = Directory {
+                    vectors: model.map(Vectors::new),
+                    renewed_to: corpus.changed.len(),
+                    ..Directory::default()
+                };
+            }
+            known.extend(connection, shape, corpus)
+        };
+        catch_up(&mut known).inspect_err(|_| *known = Directory::default())?;
         Ok(RwLockWriteGuard::downgrade(known))
     }
 }
 
 impl Directory {
-    fn read(&mut self, connection: &Connection, shape: &Shape, last_row: i64) -> Result<()> {
+    /// Reads the rows that were added.
+    fn extend(&mut self, connection: &Connection, shape: &Shape, corpus: &Corpus) -> Result<()> {
+        if self.read_to >= Some(corpus.last_row) {
+            return Ok(());
+        }
+        let first = self.read_to.map_or(i64::MIN, |row| row + 1);
+        match &corpus.part {
+            Some(part) => {
+                self.read_listed(connection, shape, &part.rows[part.rows.partition_point(|&row| row < first)..])
+            }
+            None => self.read(connection, shape, "BETWEEN ? AND ?", [first, corpus.last_row]),
+        }?;
+        // A search of an earlier state may get here last.
+        (self.read_to, self.renewed_to) = (Some(corpus.last_row), self.renewed_to.min(corpus.changed.len()));
+        Ok(())
+    }
+
+    /// Reads the rows again that were changed. False if one needs a position between two others.
+    fn renew(&mut self, connection: &Connection, shape: &Shape, corpus: &Corpus) -> Result<bool> {
+        let Some(changed) = corpus.changed.get(self.renewed_to..).filter(|rows| !rows.is_empty()) else {
+            return Ok(true);
+        };
+        let mut rows = Vec::from_iter(changed.iter().copied().filter(|&row| Some(row) <= self.read_to));
+        rows.sort_unstable();
+        let positions = Vec::from_iter(rows.iter().filter_map(|row| self.rows.binary_search(row).ok()));
+        if rows.iter().any(|row| Some(row) < self.rows.last() && self.rows.binary_search(row).is_err()) {
+            return Ok(false);
+        }
+        positions.iter().for_each(|&at| self.namespaces[at] = GONE);
+        self.turns.remove(&positions);
+        rows.retain(|row| corpus.part.as_ref().is_none_or(|part| part.rows.binary_search(row).is_ok()));
+        self.renewed_to = corpus.changed.len();
+        self.read_listed(connection, shape, &rows).map(|()| true)
+    }
+
+    fn read_listed(&mut self, connection: &Connection, shape: &Shape, rows: &[i64]) -> Result<()> {
+        self.read(connection, shape, "IN (SELECT value FROM json_each(?))", [serde_json::json!(rows).to_string()])
+    }
+
+    /// `rowids` is a condition. Each row that meets it has a position already, or comes after the last.
+    fn read(&mut self, connection: &Connection, shape: &Shape, rowids: &str, params: impl Params) -> Result<()> {
         let [namespace, importance, created_at, label, vectors] =
             [Field::Namespace, Field::Importance, Field::CreatedAt, Field::EmbeddingModel, Field::Embedding]
                 .map(|field| shape.sql(field));
@@ -111,10 +161,10 @@ impl Directory {
             if self.vectors.is_some() { format!(", {label}, {vectors}, fact_text, identifier") } else { String::new() };
         let mut query = connection.prepare_cached(&format!(
             "SELECT rowid, id, {namespace}, {created_at}, {}, cast(coalesce({importance}, 0.5) AS REAL){for_meaning}
-             FROM memories WHERE rowid BETWEEN ? AND ? ORDER BY rowid",
+             FROM memories WHERE rowid {rowids} ORDER BY rowid",
             length_sql(shape)
         ))?;
-        let mut rows = query.query([self.read_to.map_or(i64::MIN, |row| row + 1), last_row])?;
+        let mut rows = query.query(params)?;
         // Rows that were loaded together often have the same time.
         let (mut last_created_at, mut time) = (String::new(), i64::MIN);
         while let Some(row) = rows.next()? {
@@ -123,22 +173,25 @@ impl Directory {
                 created_at.clone_into(&mut last_created_at);
                 time = time_of(created_at);
             }
+            let rowid: i64 = row.get(0)?;
+            let is_new = self.rows.last() < Some(&rowid);
+            let position = if is_new { self.rows.len() } else { self.rows.partition_point(|&known| known < rowid) };
             let mut numbers = 0..0;
             if let Some(vectors) = &mut self.vectors {
                 numbers = vectors.add(embedding::model_and_passages(text(row, 6)), bytes(row, 7));
-                self.turns.add(self.rows.len(), (namespace, time), [id, bytes(row, 9)], text(row, 8));
+                self.turns.add(position, (namespace, time), [id, bytes(row, 9)], text(row, 8));
             }
-            self.entries.push(Entry {
-                length: row.get(4)?,
-                importance: row.get(5)?,
-                age: Age::new(time, id),
-                vectors: numbers,
-            });
-            self.rows.push(row.get(0)?);
-            self.namespaces.push(namespace);
+            let entry =
+                Entry { length: row.get(4)?, importance: row.get(5)?, age: Age::new(time, id), vectors: numbers };
+            if is_new {
+                self.entries.push(entry);
+                self.rows.push(rowid);
+                self.namespaces.push(namespace);
+            } else {
+                (self.entries[position], self.namespaces[position]) = (entry, namespace);
+            }
         }
         self.turns.put_in_order();
-        self.read_to = Some(last_row);
         Ok(())
     }
 
@@ -155,7 +208,7 @@ impl Directory {
     pub(super) fn select(&self, namespaces: &[String], last_row: i64) -> Vec<u32> {
         let visible = 0..self.rows.partition_point(|&row| row <= last_row) as u32;
         if namespaces.is_empty() {
-            return visible.collect();
+            return visible.filter(|&at| self.namespaces[at as usize] != GONE).collect();
         }
         let wanted = Vec::from_iter(namespaces.iter().filter_map(|name| self.namespace_numbers.get(name)));
         visible.zip(&self.namespaces).filter(|(_, number)| wanted.contains(number)).map(|(at, _)| at).collect()

@@ -43,7 +43,7 @@ impl Lookup<'_> {
         let (mut tokens, mut codes) = (Vec::new(), Vec::new());
         let compounds = self.question.phrases.iter().map(|phrase| &phrase.text);
         for text in compounds.filter(|text| !text.contains(' ') && words::runs(text).count() > 1 && is_code(text)) {
-            let (mut rows, folded) = (self.index().matching(&quoted(text))?, words::fold(text));
+            let (mut rows, folded) = (self.index.matching(&quoted(text))?, words::fold(text));
             rows.include(&self.in_identifiers_and_labels(&folded)?);
             codes.push(text);
             if (1..=most_code_rows).contains(&rows.rows().len()) {

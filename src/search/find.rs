@@ -10,6 +10,7 @@ use super::corpus::Corpus;
 use super::hit::{Hit, Matches, SearchReport};
 use super::index::Index;
 use super::lookup::{self, Lookup};
+use super::part::Part;
 use super::passage::{Sense, TermMatcher};
 use super::rank::Ranking;
 use super::scope::Scope;
@@ -85,8 +86,10 @@ impl Store {
             let directory = corpus.directory(connection, &self.shape, meaning.as_ref().map(|(sense, _)| &*sense.model));
             Scope::of_namespaces(corpus, &*directory.at(path)?, &selection.namespaces)
         };
-        let question = &lookup::question(connection, corpus, scope, query).at(path)?;
-        let lookup = Lookup { connection, corpus, scope, question };
+        let own_index = corpus.part.as_ref().map(Part::index);
+        let index = Index::new(connection, corpus.is_index_complete).or_own(own_index.as_deref()).within(scope);
+        let question = &lookup::question(index, scope, query).at(path)?;
+        let lookup = Lookup { connection, index, corpus, scope, question };
         let (ranking, matchers) = lookup.weigh().at(path)?;
 
         let wanted = selection.limit.map(|limit| usize::try_from(limit).unwrap_or(usize::MAX));
@@ -145,5 +148,5 @@ pub fn find(db: impl AsRef<Path>, query: &str, selection: &Selection, control: &
         }
         found => found,
     };
-    Ok(matches?.report(selection.max_chars))
+    Ok(matches?.report(selection))
 }

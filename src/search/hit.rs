@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::passage::{self, Sense, TermMatcher};
 use crate::Findings;
 use crate::format::typed::Standing;
 use crate::models::passages::PASSAGE_BYTES;
-use crate::store::{Memory, okf_lapse};
+use crate::store::{Memory, Selection, okf_lapse};
 
 /// A longer text also comes with the passage that answers.
 const LONG_TEXT_BYTES: usize = 2 * PASSAGE_BYTES;
@@ -38,6 +39,14 @@ pub struct Hit {
     pub score: f64,
     /// When the memory was made.
     pub created_at: String,
+    /// Its tags as a JSON list, if they were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schemars(with = "Option<serde_json::Value>"))]
+    pub tags: Option<Box<RawValue>>,
+    /// Its metadata as a JSON object, if that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schemars(with = "Option<serde_json::Value>"))]
+    pub metadata: Option<Box<RawValue>>,
     /// The kind of a typed record, and whether it holds. If not, `content` starts by saying so.
     #[serde(flatten)]
     pub standing: Option<Standing>,
@@ -74,7 +83,7 @@ fn mark(memory: &Memory, standing: Option<Standing>) -> String {
 
 impl Matches {
     /// The hits, cut where their text together reaches `max_chars`.
-    pub(super) fn report(self, max_chars: Option<u64>) -> SearchReport {
+    pub(super) fn report(self, &Selection { max_chars, with_details, .. }: &Selection) -> SearchReport {
         let mut room = max_chars.and_then(|most| usize::try_from(most).ok()).unwrap_or(usize::MAX);
         let mut hits = Vec::new();
         for ((memory, score), chosen) in self.memories.into_iter().zip(self.passages) {
@@ -94,7 +103,7 @@ impl Matches {
             let passage =
                 (max_chars.is_none() && text.len() > LONG_TEXT_BYTES).then(|| format!("{mark}{}", &text[best()]));
             room -= content.chars().count();
-            let Memory { id: memory_id, identifier, namespace, created_at, .. } = memory;
+            let Memory { id: memory_id, identifier, namespace, created_at, tags, metadata, .. } = memory;
             hits.push(Hit {
                 role: "system".into(),
                 content,
@@ -104,6 +113,8 @@ impl Matches {
                 namespace,
                 score,
                 created_at,
+                tags: with_details.then_some(tags),
+                metadata: with_details.then_some(metadata),
                 standing,
             });
         }

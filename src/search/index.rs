@@ -12,6 +12,8 @@ const FALLBACK: &str = "fallback";
 #[derive(Clone, Copy)]
 pub(super) struct Index<'a> {
     connection: &'a Connection,
+    /// The one with the tables of [`Index::prepare`].
+    stemmer: &'a Connection,
     table: &'static str,
     scope: Option<&'a Scope>,
 }
@@ -23,7 +25,17 @@ pub(super) fn quoted(text: &str) -> String {
 
 impl<'a> Index<'a> {
     pub(super) fn new(connection: &'a Connection, is_complete: bool) -> Self {
-        Self { connection, table: if is_complete { fulltext::TABLE } else { FALLBACK }, scope: None }
+        Self {
+            connection,
+            stemmer: connection,
+            table: if is_complete { fulltext::TABLE } else { FALLBACK },
+            scope: None,
+        }
+    }
+
+    /// Reads the index of a [`Part`](super::part::Part) instead, if there is one.
+    pub(super) fn or_own(self, own: Option<&'a Connection>) -> Self {
+        Self { connection: own.unwrap_or(self.connection), ..self }
     }
 
     /// The index as if it had only the rows of `scope`.
@@ -61,11 +73,11 @@ impl<'a> Index<'a> {
         if words.is_empty() {
             return Ok(stems);
         }
-        self.connection.prepare_cached("INSERT INTO stemmer(stemmer) VALUES ('delete-all')")?.execute([])?;
-        self.connection
+        self.stemmer.prepare_cached("INSERT INTO stemmer(stemmer) VALUES ('delete-all')")?.execute([])?;
+        self.stemmer
             .prepare_cached("INSERT INTO stemmer(rowid, word) SELECT key, value FROM json_each(?)")?
             .execute([serde_json::json!(words).to_string()])?;
-        let mut query = self.connection.prepare_cached("SELECT doc, term FROM stems ORDER BY doc, offset")?;
+        let mut query = self.stemmer.prepare_cached("SELECT doc, term FROM stems ORDER BY doc, offset")?;
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
             let Some(stem) = stems.get_mut(row.get::<_, u32>(0)? as usize) else { continue };

@@ -43,19 +43,19 @@ pub(super) struct TermRows {
 
 pub(super) struct Lookup<'a> {
     pub(super) connection: &'a Connection,
+    pub(super) index: Index<'a>,
     pub(super) corpus: &'a Corpus,
     pub(super) scope: &'a Scope,
     pub(super) question: &'a Question,
 }
 
 /// Parses a query. A long one drops terms of high document frequency, which add little and cost most of the reading.
-pub(super) fn question(connection: &Connection, corpus: &Corpus, scope: &Scope, query: &str) -> Result<Question> {
+pub(super) fn question(index: Index<'_>, scope: &Scope, query: &str) -> Result<Question> {
     let (question, most_rows) = (Question::new(query, &[]), scope.row_count / FREQUENT_ONE_IN);
     if question.terms.len() <= LONG_QUESTION || most_rows <= COMMON as u64 {
         return Ok(question);
     }
-    let (index, mut frequent, mut selective) =
-        (Index::new(connection, corpus.is_index_complete).within(scope), Vec::new(), 0);
+    let (mut frequent, mut selective) = (Vec::new(), 0);
     for term in question.terms.iter().filter(|term| term.role == Role::Subject && !term.is_beyond_index) {
         if index.has_more_than(&term.text, most_rows)? {
             frequent.push(term.folded.clone());
@@ -67,10 +67,6 @@ pub(super) fn question(connection: &Connection, corpus: &Corpus, scope: &Scope, 
 }
 
 impl Lookup<'_> {
-    pub(super) fn index(&self) -> Index<'_> {
-        Index::new(self.connection, self.corpus.is_index_complete).within(self.scope)
-    }
-
     pub(super) fn weigh(&self) -> Result<(Ranking, Vec<TermMatcher>)> {
         let (terms, mut entries) = (&self.question.terms, self.entries()?);
         let mut ranking = Ranking::new(self.scope.row_count);
@@ -78,13 +74,13 @@ impl Lookup<'_> {
         if self.question.is_quotation && !self.question.is_beyond_index && terms.len() > 1 {
             let quotation = Vec::from_iter(terms.iter().map(|term| term.text.as_str())).join(" ");
             let whole = self.question.phrases.iter().find(|phrase| phrase.is_whole);
-            let rows = self.index().matching(&quoted(whole.map_or(&quotation, |whole| &whole.text)))?;
+            let rows = self.index.matching(&quoted(whole.map_or(&quotation, |whole| &whole.text)))?;
             for entry in &mut entries {
                 entry.postings = rows.clone().into();
             }
         }
         for (word, numbers) in &self.question.joined {
-            let rows = self.index().with_any(&[word])?.with_count(spelling::FORM);
+            let rows = self.index.with_any(&[word])?.with_count(spelling::FORM);
             if rows.is_empty() {
                 continue;
             }
@@ -110,7 +106,7 @@ impl Lookup<'_> {
     }
 
     fn add_bonuses(&self, ranking: &mut Ranking, entries: &[TermRows]) -> Result<()> {
-        let (index, terms) = (self.index(), &self.question.terms);
+        let (index, terms) = (self.index, &self.question.terms);
         let subjects = Vec::from_iter(terms.iter().zip(entries).filter(|(term, _)| term.role > Role::Minor));
         for pair in subjects.windows(2).filter(|pair| pair.iter().all(|(_, entry)| entry.is_rare)) {
             let near = format!("NEAR({} {}, 3)", quoted(&pair[0].0.text), quoted(&pair[1].0.text));
@@ -166,7 +162,7 @@ impl Lookup<'_> {
 
     /// The rows that have each term, or a form or extension of it.
     fn look_up(&self, terms: &[&Term]) -> Result<Vec<TermRows>> {
-        let index = self.index();
+        let index = self.index;
         let stems = index.stems(&Vec::from_iter(terms.iter().map(|term| term.text.as_str())))?;
         let entry = |(term, stem): (&&Term, String)| {
             if term.is_beyond_index {
@@ -193,7 +189,7 @@ impl Lookup<'_> {
     }
 
     fn in_index(&self, term: &Term, stem: String) -> Result<TermRows> {
-        let index = self.index();
+        let index = self.index;
         let mut postings = self.rows_with(&term.text)?;
         let is_rare = (1..=COMMON).contains(&postings.rows().len());
         if is_rare {
@@ -224,8 +220,7 @@ impl Lookup<'_> {
         let Corpus { common, last_row, .. } = self.corpus;
         let key = &format!("{} {word}", self.scope.key);
         let (known, read_to) = common.get(key).unwrap_or((Arc::default(), i64::MIN));
-        let postings =
-            known.continued(*last_row, &self.index().matching_from(&quoted(word), read_to.saturating_add(1))?);
+        let postings = known.continued(*last_row, &self.index.matching_from(&quoted(word), read_to.saturating_add(1))?);
         if postings.rows().len() > COMMON.max(known.rows().len() + COMMON / 16) && read_to < *last_row {
             common.put(key, &(postings.clone().into(), *last_row), &postings);
         }
@@ -237,7 +232,7 @@ impl Lookup<'_> {
         let postings = Arc::make_mut(&mut entry.postings);
         let near = spelling::near_words(&term.folded);
         for (words, strength) in &near {
-            postings.include(&self.index().with_any(words)?.with_count(*strength));
+            postings.include(&self.index.with_any(words)?.with_count(*strength));
         }
         postings.include(&self.near_in_texts(&term.folded, &near)?);
         if postings.is_empty() {
@@ -263,7 +258,7 @@ impl Lookup<'_> {
 
     /// The rows with other terms of the index that `stem` may stand for.
     fn related(&self, stem: &str, is_known: bool) -> Result<Postings> {
-        let (index, mut postings) = (self.index(), Postings::default());
+        let (index, mut postings) = (self.index, Postings::default());
         let Some(prefix) = spelling::related_prefix(stem, is_known) else { return Ok(postings) };
         // The stem's own rows can be many, and reading the terms counts them.
         let low = if prefix == stem { format!("{stem} ") } else { prefix.to_owned() };
@@ -300,7 +295,7 @@ impl Lookup<'_> {
             }
         })?;
         let words = Vec::from_iter(seen.iter().flat_map(HashMap::keys).map(String::as_str));
-        let mut their_stems = self.index().stems(&words)?.into_iter();
+        let mut their_stems = self.index.stems(&words)?.into_iter();
         let tally = |((term, stem), seen): ((&&Term, &String), &HashMap<String, Vec<i64>>)| {
             let mut all = Vec::new();
             for ((word, rows), its_stem) in seen.iter().zip(&mut their_stems) {

@@ -1,27 +1,31 @@
 //! Many searches of one store, from any thread.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use rusqlite::Connection;
 
 use super::corpus::Corpus;
 use super::hit::{Hit, SearchReport};
 use super::index::Index;
+use super::kept::{Kept, Known, Slot};
 use crate::platform::FileId;
 use crate::store::connection::open_watched;
 use crate::store::guest::{Unlocked, kept_changing};
 use crate::store::shape::Shape;
 use crate::store::sql::data_version;
-use crate::store::{Selection, Store, sql};
+use crate::store::{Selection, Store, Touched, sql};
 use crate::{At, Control, Result};
 
 /// Searches a store as [`search`](super::find::search()) does, and keeps its connections and what it has read
-/// until the store changes. Each search sees all that was committed before it, by any program.
+/// until another program changes the store. Each search sees all that was committed before it, by any program.
 pub struct Searcher {
     path: PathBuf,
     watch: Mutex<Option<Watch>>,
+    /// Signalled when a commit of its own writer has been noted.
+    noted: Condvar,
 }
 
 /// An open store file. It is replaced when the path comes to name another file.
@@ -31,28 +35,25 @@ struct Watch {
     connection: Connection,
     unlocked: Option<Unlocked>,
     idle: Arc<Mutex<Vec<Reader>>>,
-    latest: Option<State>,
+    /// The data version and the shape of the state that `kept` is for.
+    latest: Option<(i64, Arc<Shape>)>,
+    kept: Kept,
+    /// Whether its own writer is making the next state out of that one.
+    is_committing: bool,
 }
 
 struct Reader {
     store: Store,
-    /// The shape of the store that its temporary tables were made for.
-    prepared_for: Option<Arc<Shape>>,
-}
-
-#[derive(Clone)]
-struct State {
-    version: i64,
-    shape: Arc<Shape>,
-    corpus: Arc<Corpus>,
-    /// Whether rows were added after `corpus` was read, and nothing else that it depends on has changed.
-    has_grown: bool,
+    /// The pool that it goes back to.
+    idle: Weak<Mutex<Vec<Reader>>>,
+    /// The shape of the store that its temporary tables were made for, and whether the store's index was complete.
+    prepared_for: Option<(Arc<Shape>, bool)>,
 }
 
 impl Searcher {
     /// A searcher of the store at `db`, which need not exist before the first search.
     pub fn new(db: impl AsRef<Path>) -> Self {
-        Self { path: db.as_ref().to_owned(), watch: Mutex::default() }
+        Self { path: db.as_ref().to_owned(), watch: Mutex::default(), noted: Condvar::new() }
     }
 
     /// The live memories that best answer `query`.
@@ -81,92 +82,179 @@ impl Searcher {
 
     /// Sets `unlocked` if the store is read without locks.
     fn attempt(&self, query: &str, selection: &Selection, unlocked: &mut Option<Unlocked>) -> Result<SearchReport> {
+        let mut namespaces = selection.namespaces.clone();
+        namespaces.sort();
+        loop {
+            let (mut reader, slot) = self.reader(&namespaces, unlocked)?;
+            let mut known = slot.lock();
+            let (shape, corpus) = self.begin(&mut reader, &namespaces, &slot, &mut known)?;
+            let Some(corpus) = corpus else {
+                reader.finish()?;
+                namespaces.clear();
+                continue;
+            };
+            // Searches of the whole store run side by side.
+            let _only_search = corpus.part.is_some().then_some(known);
+            reader.prepare(shape, corpus.is_index_complete)?;
+            let matches = reader.store.search_with(&corpus, query, selection)?;
+            return reader.finish().map(|()| matches.report(selection));
+        }
+    }
+
+    fn reader(&self, namespaces: &[String], unlocked: &mut Option<Unlocked>) -> Result<(Reader, Slot)> {
         let (path, mut guard) = (&self.path, self.watch.lock());
         let file = FileId::at(path).at(path);
         let watch = match guard.take().filter(|watch| file.as_ref().is_ok_and(|file| *file == watch.file)) {
             Some(watch) => guard.insert(watch),
             None => {
-                let (connection, unlocked) = open_watched(path, &Control::default())?;
-                guard.insert(Watch { connection, unlocked, file: file?, idle: Arc::default(), latest: None })
+                let ((connection, unlocked), (idle, kept)) =
+                    (open_watched(path, &Control::default())?, Default::default());
+                guard.insert(Watch {
+                    connection,
+                    unlocked,
+                    file: file?,
+                    idle,
+                    latest: None,
+                    kept,
+                    is_committing: false,
+                })
             }
         };
         unlocked.clone_from(&watch.unlocked);
-        let idle = watch.idle.clone();
-        let waiting = idle.lock().pop();
-        let mut reader = waiting.map_or_else(|| Reader::open(path), Ok)?;
-        let State { shape, corpus, .. } = watch.begin(&reader.store)?;
-        drop(guard);
-
-        if !reader.prepared_for.as_ref().is_some_and(|known| Arc::ptr_eq(known, &shape)) {
-            Index::new(&reader.store.connection, corpus.is_index_complete).prepare().at(path)?;
-            (reader.store.shape, reader.prepared_for) = (Shape::clone(&shape), Some(shape));
-        }
-        let matches = reader.store.search_with(&corpus, query, selection)?;
-        reader.store.run("COMMIT")?;
-        idle.lock().push(reader);
-        Ok(matches.report(selection.max_chars))
+        let waiting = watch.idle.lock().pop();
+        Ok((waiting.map_or_else(|| Reader::open(path, &watch.idle), Ok)?, watch.kept.slot(namespaces)))
     }
 
-    /// Runs `commit`, which ends a transaction of `writer` that changed no row's text or identifier and
-    /// removed none. What has been read then stays good.
-    pub(crate) fn across_additions(
+    /// Starts a read transaction, and brings `known` to the state that it sees. The corpus is `None` if the namespaces
+    /// have none of their own.
+    fn begin(
+        &self,
+        reader: &mut Reader,
+        namespaces: &[String],
+        slot: &Slot,
+        known: &mut Known,
+    ) -> Result<(Arc<Shape>, Option<Arc<Corpus>>)> {
+        // If anything fails, the slot is left empty.
+        let before = std::mem::take(known);
+        // A stand-in for the store's index cannot follow a write.
+        let follows_writes = !matches!(&before, Known::Corpus(corpus) if !corpus.is_index_complete);
+        let (shape, touched) = self.enter(reader, namespaces, slot, follows_writes)?;
+        if reader.prepared_for.as_ref().is_none_or(|(own, _)| !Arc::ptr_eq(own, &shape)) {
+            (reader.store.shape, reader.prepared_for) = (Shape::clone(&shape), None);
+        }
+        let (store, path) = (&reader.store, &self.path);
+        *known = match (before, touched) {
+            (Known::NoPart(until), Some(_)) if Instant::now() < until => Known::NoPart(until),
+            (Known::Corpus(corpus), Some(touched)) if touched.is_empty() => Known::Corpus(corpus),
+            (Known::Corpus(corpus), Some(touched)) if !corpus.is_worn() => {
+                Known::Corpus(corpus.renewed(store, &touched).at(path)?.into())
+            }
+            _ if namespaces.is_empty() => Known::Corpus(Corpus::read(&store.connection, &shape).at(path)?.into()),
+            _ => {
+                let part = Corpus::read_part(store, namespaces).at(path)?;
+                let rows = part.as_ref().map_or(0, |part| part.row_count as usize);
+                self.watch.lock().iter_mut().for_each(|watch| watch.kept.make_room(namespaces, rows));
+                part.map_or(Known::NoPart(Instant::now() + Duration::from_secs(5)), |part| Known::Corpus(part.into()))
+            }
+        };
+        Ok((shape, if let Known::Corpus(corpus) = known { Some(corpus.clone()) } else { None }))
+    }
+
+    /// Starts the transaction. Returns its shape, and what was written since `slot` was last used, if that is known.
+    fn enter(
+        &self,
+        reader: &Reader,
+        namespaces: &[String],
+        slot: &Slot,
+        follows_writes: bool,
+    ) -> Result<(Arc<Shape>, Option<Vec<Touched>>)> {
+        let (store, path, mut guard) = (&reader.store, &self.path, self.watch.lock());
+        let reread = || Shape::reread(&store.connection, path).map(Arc::new);
+        loop {
+            store.run("BEGIN")?;
+            // The store may have been replaced since the reader was taken.
+            let Some(watch) = guard.as_mut().filter(|watch| Arc::as_ptr(&watch.idle) == reader.idle.as_ptr()) else {
+                return Ok((reread()?, None));
+            };
+            let version = data_version(&watch.connection).at(path)?;
+            data_version(&store.connection).at(path)?;
+            // With a commit in between, there is no telling which state the transaction sees.
+            let is_certain = data_version(&watch.connection).at(path)? == version;
+            match watch.latest.clone().filter(|(known, _)| is_certain && *known == version) {
+                Some((_, shape)) => {
+                    let touched = watch.kept.take_touched(namespaces, slot);
+                    if follows_writes || touched.as_ref().is_some_and(Vec::is_empty) {
+                        return Ok((shape, touched));
+                    }
+                }
+                None if watch.is_committing => {
+                    store.run("COMMIT")?;
+                    // The commit can be seen already, so its writer only has to get the lock.
+                    self.noted.wait(&mut guard);
+                    continue;
+                }
+                None => {}
+            }
+            let shape = reread()?;
+            (watch.latest, watch.kept) = (is_certain.then(|| (version, shape.clone())), Kept::default());
+            watch.kept.take_touched(namespaces, slot);
+            return Ok((shape, None));
+        }
+    }
+
+    /// Runs `commit`, which makes a new state of the store through `writer`, and in it has changed only the `touched` rows.
+    /// What has been read of the others then stays good. Searches go on meanwhile, however long the disk takes.
+    pub(crate) fn across<T, E>(
         &self,
         writer: &Connection,
-        commit: impl FnOnce() -> rusqlite::Result<()>,
-    ) -> rusqlite::Result<()> {
-        let mut watch = self.watch.lock();
-        let Some(Watch { connection, latest: Some(state), .. }) = &mut *watch else { return commit() };
-        let (before, writers) = (data_version(connection)?, data_version(writer)?);
-        commit()?;
-        // The writer's own version moves only if another program has committed since.
-        if let (Ok(after), Ok(true)) = (data_version(connection), data_version(writer).map(|now| now == writers))
-            && state.version == before
-            && state.corpus.is_index_complete
-        {
-            (state.version, state.has_grown) = (after, true);
+        touched: &[Touched],
+        commit: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        let writers = data_version(writer).ok();
+        if let Some(watch) = &mut *self.watch.lock() {
+            let known = watch.latest.as_ref().map(|(version, _)| *version);
+            watch.is_committing = known.is_some() && known == data_version(&watch.connection).ok();
         }
-        Ok(())
+        let done = commit();
+        if let Some(watch) = self.watch.lock().as_mut().filter(|watch| watch.is_committing) {
+            let after = data_version(&watch.connection).ok();
+            // The writer's own version moves only if another program has committed since.
+            let is_alone = done.is_ok() && writers.is_some() && data_version(writer).ok() == writers;
+            watch.latest = after.filter(|_| is_alone).zip(watch.latest.take().map(|(_, shape)| shape));
+            watch.kept.note(touched);
+            watch.is_committing = false;
+        }
+        self.noted.notify_all();
+        done
     }
 }
 
 impl Reader {
-    fn open(path: &Path) -> Result<Self> {
+    fn open(path: &Path, idle: &Arc<Mutex<Vec<Self>>>) -> Result<Self> {
         let store = Store::open(path, &Control::default())?;
         store.connection.set_prepared_statement_cache_capacity(64);
-        store.run("COMMIT").map(|()| Self { store, prepared_for: None })
+        store.run("COMMIT").map(|()| Self { store, idle: Arc::downgrade(idle), prepared_for: None })
+    }
+
+    fn prepare(&mut self, shape: Arc<Shape>, is_index_complete: bool) -> Result<()> {
+        if self.prepared_for.as_ref().is_none_or(|&(_, was_complete)| was_complete != is_index_complete) {
+            Index::new(&self.store.connection, is_index_complete).prepare().at(&self.store.path)?;
+            self.prepared_for = Some((shape, is_index_complete));
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<()> {
+        self.store.run("COMMIT")?;
+        if let Some(idle) = self.idle.upgrade() {
+            idle.lock().push(self);
+        }
+        Ok(())
     }
 }
 
 impl Store {
     fn run(&self, statement: &str) -> Result<()> {
         sql::run(&self.connection, statement).at(&self.path)
-    }
-}
-
-impl Watch {
-    /// Starts a read transaction, and returns the state that it sees.
-    fn begin(&mut self, store: &Store) -> Result<State> {
-        let (connection, path) = (&store.connection, &store.path);
-        let version = data_version(&self.connection).at(path)?;
-        store.run("BEGIN")?;
-        data_version(connection).at(path)?;
-        // With a commit in between, there is no telling which state the transaction sees.
-        let is_certain = data_version(&self.connection).at(path)? == version;
-
-        let (shape, corpus) = match self.latest.take().filter(|state| is_certain && state.version == version) {
-            Some(State { shape, corpus, has_grown: false, .. }) => (shape, corpus),
-            Some(State { shape, corpus, .. }) => {
-                let extended = corpus.extended(connection, &shape).at(path)?;
-                (shape, extended.into())
-            }
-            None => {
-                let shape = Shape::reread(connection, path)?;
-                let corpus = Corpus::read(connection, &shape).at(path)?;
-                (shape.into(), corpus.into())
-            }
-        };
-        let state = State { version, shape, corpus, has_grown: false };
-        self.latest = is_certain.then(|| state.clone());
-        Ok(state)
     }
 }

@@ -30,6 +30,20 @@ pub(super) struct Occurrence<'a> {
 }
 
 impl Page {
+    /// `rows` are in rising order.
+    fn without(self: Arc<Self>, rows: &[i64]) -> Arc<Self> {
+        let stays = |&(_, row): &(usize, i64)| rows.binary_search(&row).is_err();
+        if rows.is_empty() || self.rows.iter().all(stays) {
+            return self;
+        }
+        let (mut page, starts) = (Self::default(), [0].into_iter().chain(self.rows.iter().map(|&(end, _)| end)));
+        for (start, &(end, row)) in starts.zip(&self.rows).filter(|(_, entry)| stays(entry)) {
+            page.text.push_str(&self.text[start..end]);
+            page.rows.push((page.text.len(), row));
+        }
+        page.into()
+    }
+
     /// Every occurrence of a folded needle that does not start in the middle of a word.
     pub(super) fn find<'a>(&'a self, needle: &'a str) -> impl Iterator<Item = Occurrence<'a>> {
         let is_letter = |character| Script::of(character) == Script::Spaced;
@@ -107,14 +121,21 @@ impl FoldedTexts {
         }
     }
 
-    /// The same with the rows after `last_row` added.
-    pub(super) fn extended(&self, connection: &Connection, last_row: i64) -> Result<Self> {
+    /// Texts of no row, to which [`FoldedTexts::renewed`] adds.
+    pub(super) fn emptied(self) -> Self {
+        Self { cached: Mutex::new(Cached::Pages(Vec::new())), ..self }
+    }
+
+    /// The same without the `stale` rows, which are in rising order, and with the `fresh` ones as they are now.
+    pub(super) fn renewed(&self, connection: &Connection, stale: &[i64], fresh: &[i64]) -> Result<Self> {
         let mut cached = self.cached.lock().clone();
         if let Cached::Pages(pages) = &mut cached {
+            *pages = pages.drain(..).map(|page| page.without(stale)).collect();
             // A small last page is filled further, so that pages stay few and copies cheap.
             let open = pages.pop_if(|page| page.text.len() < PAGE_BYTES / 16).map(Arc::unwrap_or_clone);
-            let sql = format!("SELECT * FROM ({}) WHERE row > ?", self.sql);
-            self.read(connection, &sql, [last_row], open.unwrap_or_default(), |page| cached.push(page))?;
+            let sql = format!("SELECT * FROM ({}) WHERE row IN (SELECT value FROM json_each(?))", self.sql);
+            let fresh = [serde_json::json!(fresh).to_string()];
+            self.read(connection, &sql, fresh, open.unwrap_or_default(), |page| cached.push(page))?;
         }
         Ok(Self { sql: self.sql.clone(), fold: self.fold, cached: Mutex::new(cached) })
     }

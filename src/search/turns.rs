@@ -62,6 +62,12 @@ impl Turns {
         });
     }
 
+    /// Forgets the rows at these positions, which are in rising order.
+    pub(super) fn remove(&mut self, positions: &[usize]) {
+        let gone = self.all.extract_if(.., |turn| positions.binary_search(&turn.position).is_ok());
+        gone.for_each(|turn| self.counts[turn.speaker as usize] -= 1);
+    }
+
     /// By what a restore keeps, which is not the order of the rows.
     pub(super) fn put_in_order(&mut self) {
         self.all.sort_by(|a, b| a.place().cmp(&b.place()));

@@ -82,19 +82,10 @@ impl Client {
             message: String,
         }
 
-        let request = SearchRequest {
-            query: query.to_owned(),
-            top_k: selection.limit,
-            max_chars: selection.max_chars.and_then(|budget| budget.try_into().ok()),
-            namespace: selection.namespaces.clone(),
-            tag: selection.tags.clone(),
-            kind: selection.kinds.clone(),
-            identifier: selection.identifier.clone(),
-        };
-        let found: Response<Found> =
-            self.call(Method::POST, "/v1/search", serde_json::json!(request).to_string(), control)?;
-        let is_filtered = [&request.namespace, &request.tag, &request.kind].iter().any(|names| !names.is_empty());
-        if (is_filtered || request.identifier.is_some()) && !found.headers().contains_key(VERSION_HEADER) {
+        let request = SearchRequest::of(query, selection);
+        let body = serde_json::to_string(&request).map_err(|error| Error::usage(error.to_string()))?;
+        let found: Response<Found> = self.call(Method::POST, "/v1/search", body, control)?;
+        if request.has_filters() && !found.headers().contains_key(VERSION_HEADER) {
             return Err(self.refused("cannot filter a search"));
         }
         let Found { memories: hits, warnings } = found.into_body();

@@ -1,6 +1,7 @@
 //! A store behind a server. Open a [`Service`], which holds the calls and their checks, and offer
 //! it through an [`HttpServer`] or an [`McpServer`].
 
+mod access;
 mod client;
 mod http;
 mod mcp;
@@ -16,8 +17,8 @@ mod with_path;
 use std::time::Duration;
 
 pub use self::client::{Client, Status};
-pub use self::http::{HttpOptions, HttpServer, openapi, read_token};
-pub use self::mcp::McpServer;
+pub use self::http::{AccessLog, HttpOptions, HttpServer, openapi, read_token};
+pub use self::mcp::{McpServer, ToolSet};
 use self::request::*;
 pub use self::service::{Location, Service, ServiceOptions};
 use crate::Control;

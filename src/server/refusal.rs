@@ -6,6 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::access::Access;
 use crate::{Error, Finding, Interface, Reason};
 
 /// The result of a call.
@@ -65,11 +66,36 @@ impl Refusal {
     }
 
     pub(super) fn read_only() -> Self {
-        Finding::new(Reason::ReadOnly, "this server is read-only").into()
+        Finding::new(Reason::ReadOnly, "this server or token is read-only").into()
     }
 
     pub(super) fn unknown_memory(id: &str) -> Self {
         Self::from(crate::memories::promotion::unknown_memory(id)).with("error", "not_found").with("memory_id", id)
+    }
+
+    /// Words the failure of a call on one memory.
+    pub(super) fn about_memory(id: &str, error: Error) -> Self {
+        match error.reason() {
+            Reason::UnknownMemory => Self::unknown_memory(id),
+            Reason::VersionConflict => {
+                let actual = findings(&error).swap_remove(0).actual.and_then(|actual| actual.parse::<u64>().ok());
+                Self::from(error).with("memory_id", id).with("version", actual)
+            }
+            _ => error.into(),
+        }
+    }
+
+    /// The stable code.
+    pub(super) fn code(&self) -> &str {
+        self.body["error"].as_str().unwrap_or_default()
+    }
+
+    /// A fault of the store can name its path, or quote any row. So a bound caller is only told its kind.
+    pub(super) fn shown_to(self, access: &Access) -> Self {
+        match self.reason.filter(|_| self.status >= 500 && access.is_bound()) {
+            Some(reason) => Self::new(self.status, reason.code(), "the store cannot answer now").with("reason", reason),
+            None => self,
+        }
     }
 
     pub(super) fn with(mut self, key: &str, value: impl Serialize) -> Self {
@@ -119,8 +145,10 @@ impl From<Error> for Refusal {
         let (reason, findings) = (error.reason(), findings(&error));
         let status = match reason {
             Reason::PathNotAllowed | Reason::ReadOnly | Reason::NoConsent => 403,
+            Reason::Forbidden | Reason::NeedsPerson => 403,
             Reason::NotFound | Reason::UnknownMemory => 404,
             Reason::IdConflict | Reason::InvalidTransition | Reason::OutputOccupied | Reason::WorseBackup => 409,
+            Reason::VersionConflict | Reason::DuplicateMemory => 409,
             Reason::StoreBusy | Reason::Interrupted => 503,
             Reason::Io | Reason::CorruptStore => 500,
             _ => 400,

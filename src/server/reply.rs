@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::refusal::{Answer, Refusal};
 use crate::clock::milliseconds_since;
 use crate::format::record::Kind;
-use crate::format::{Field, Record};
+use crate::format::{Field, Record, Style, json};
 use crate::search::hit::{Hit, SearchReport};
 use crate::store::lookup;
 use crate::{Finding, Findings};
@@ -86,6 +87,28 @@ pub(crate) type Hits = Searched<Memories<Hit>>;
 impl From<SearchReport> for Hits {
     fn from(report: SearchReport) -> Self {
         Self::new(report.hits, &report.warnings)
+    }
+}
+
+/// A part of a list.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct Page<L> {
+    #[serde(flatten)]
+    pub(super) items: L,
+    /// Pass it as `cursor` for the next page. It is null on the last one.
+    pub(super) next_cursor: Option<String>,
+}
+
+/// The value that a JSON column holds.
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+pub(super) struct Json(#[schemars(with = "Value")] Option<Box<RawValue>>);
+
+impl Json {
+    pub(super) fn of(record: &Record<'_>, field: Field) -> Self {
+        let text = Some(record.text(field)).filter(|text| !text.is_empty());
+        Self(text.and_then(|text| RawValue::from_string(json::reformat(text, Style::CANONICAL)).ok()))
     }
 }
 

@@ -2,12 +2,16 @@
 //! Their comments are the descriptions that clients and models read.
 //! Each type refuses a key that it does not know, since a filter that is ignored widens the call.
 
+mod selecting;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::lenient::{names, scalar, some_names};
+pub(crate) use self::selecting::{Detail, ListRequest, MemoriesRequest, SearchRequest};
+use crate::lenient::{given_names, names, scalar};
+use crate::memories::Clearable;
 
 /// The arguments of a call that has none.
 #[derive(Deserialize, JsonSchema)]
@@ -20,9 +24,9 @@ pub(crate) struct NoArguments {}
 pub(crate) struct AddRequest {
     /// What the memory is about, such as billing/refunds.
     pub(crate) identifier: String,
-    /// The text to remember. Give this or file_uri.
+    /// The text to remember.
     pub(crate) fact: Option<String>,
-    /// From 0 to 1; the default is 0.5. It settles near ties in search.
+    /// From 0 to 1; the default is 0.5.
     #[serde(default, deserialize_with = "scalar")]
     #[schemars(range(min = 0.0, max = 1.0))]
     pub(crate) importance: Option<f64>,
@@ -52,67 +56,61 @@ pub(crate) struct AddRequest {
     pub(crate) source_format: Option<String>,
     /// The SHA-256 of the range, which is checked whenever it is read.
     pub(crate) source_checksum: Option<String>,
-    /// A short description. Search finds a file by it.
+    /// A short description, which search reads too.
     pub(crate) summary: Option<String>,
 }
 
-/// Words or a question to find memories for.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct SearchRequest {
-    /// Words or a whole question. It is only ever text.
-    pub(crate) query: String,
-    /// At most this many memories; the default is 5.
-    #[serde(default, deserialize_with = "scalar", skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1, max = 100))]
-    pub(crate) top_k: Option<u64>,
-    /// At most this many characters in all the memories together.
-    #[serde(default, deserialize_with = "scalar")]
-    pub(crate) max_chars: Option<i64>,
-    /// Only these namespaces.
-    #[serde(default, alias = "namespaces", deserialize_with = "some_names", skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(min = 1))]
-    pub(crate) namespace: Vec<String>,
-    /// Only memories with all of these tags.
-    #[serde(default, alias = "tags", deserialize_with = "names")]
-    pub(crate) tag: Vec<String>,
-    /// Only these kinds: fact, file, or the kind of a typed record.
-    #[serde(default, alias = "kinds", deserialize_with = "some_names", skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(min = 1))]
-    pub(crate) kind: Vec<String>,
-    /// Only this identifier.
-    pub(crate) identifier: Option<String>,
-}
-
-/// Which memories to list, newest first.
+/// What to change in a memory. What is left out stays, and what is given replaces the whole field.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct ListRequest {
-    /// Only this identifier.
-    pub(crate) identifier: Option<String>,
-    /// Only these namespaces.
-    #[serde(default, deserialize_with = "some_names", skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(min = 1))]
-    pub(crate) namespace: Vec<String>,
-    /// At most this many; the default is 100.
+pub(crate) struct EditRequest {
+    /// The new text.
+    pub(crate) fact: Option<String>,
+    /// A short description.
+    pub(crate) summary: Option<String>,
+    /// All of its tags.
+    #[serde(default, deserialize_with = "given_names")]
+    pub(crate) tags: Option<Vec<String>>,
+    /// All of its metadata.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    pub(crate) metadata: Option<Box<RawValue>>,
+    /// From 0 to 1.
     #[serde(default, deserialize_with = "scalar")]
-    #[schemars(range(min = 1, max = 1000))]
-    pub(crate) limit: Option<u64>,
+    #[schemars(range(min = 0.0, max = 1.0))]
+    pub(crate) importance: Option<f64>,
+    /// Expire this many seconds from now.
+    #[serde(default, deserialize_with = "scalar")]
+    #[schemars(range(min = 1))]
+    pub(crate) ttl_seconds: Option<u64>,
+    /// Expire at this date or time.
+    pub(crate) expires_at: Option<String>,
+    /// Fields to empty.
+    #[serde(default, deserialize_with = "names")]
+    pub(crate) clear: Vec<Clearable>,
+    /// Fail unless it is at this version.
+    #[serde(default, deserialize_with = "scalar")]
+    pub(crate) expected_version: Option<u64>,
 }
 
-/// The memories of one identifier that have not expired, by the time of their creation.
+/// The condition of a delete.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct MemoriesRequest {
-    /// What the memories are about.
-    pub(crate) identifier: String,
-    /// asc (the default) or desc.
-    pub(crate) order: Option<String>,
-    /// At most this many; the default is 100.
+pub(crate) struct DeleteRequest {
+    /// Fail unless it is at this version.
+    #[serde(default, deserialize_with = "scalar")]
+    pub(crate) expected_version: Option<u64>,
+}
+
+/// Which page of a list to return.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PageRequest {
+    /// At most this many; the default is 20.
+    #[serde(default, deserialize_with = "scalar")]
     #[schemars(range(min = 1, max = 1000))]
     pub(crate) limit: Option<i64>,
-    /// Only this namespace.
-    pub(crate) namespace: Option<String>,
+    /// The last page's next_cursor.
+    pub(crate) cursor: Option<String>,
 }
 
 /// A package or JSONL file to check.
@@ -195,6 +193,14 @@ pub(crate) struct HydrateBatchRequest {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FilesRequest {
+    /// Only this namespace.
+    pub(crate) namespace: Option<String>,
+    /// At most this many; the default is 1000.
+    #[serde(default, deserialize_with = "scalar")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub(crate) limit: Option<i64>,
+    /// The last page's next_cursor.
+    pub(crate) cursor: Option<String>,
     /// Only this identifier.
     pub(crate) identifier: Option<String>,
 }
@@ -214,12 +220,17 @@ pub(crate) struct EventsRequest {
     /// None after this time.
     pub(crate) until: Option<String>,
     /// Only those with a higher seq.
+    #[serde(default, deserialize_with = "scalar")]
     pub(crate) after_seq: Option<i64>,
     /// Only those with a lower seq.
+    #[serde(default, deserialize_with = "scalar")]
     pub(crate) before_seq: Option<i64>,
     /// At most this many; the default is 100.
+    #[serde(default, deserialize_with = "scalar")]
     #[schemars(range(min = 1, max = 1000))]
     pub(crate) limit: Option<i64>,
+    /// The last page's next_cursor.
+    pub(crate) cursor: Option<String>,
     /// asc (the default) or desc.
     pub(crate) order: Option<String>,
 }
@@ -251,6 +262,12 @@ pub(crate) struct CandidateRequest {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CandidatesRequest {
+    /// At most this many; the default is 1000.
+    #[serde(default, deserialize_with = "scalar")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub(crate) limit: Option<i64>,
+    /// The last page's next_cursor.
+    pub(crate) cursor: Option<String>,
     /// Only this namespace.
     pub(crate) namespace: Option<String>,
     /// Only this promotion state.
@@ -263,6 +280,12 @@ pub(crate) struct CandidatesRequest {
 pub(crate) struct ByStateRequest {
     /// HOT, READY, PROMOTED or ARCHIVED.
     pub(crate) state: String,
+    /// At most this many; the default is 1000.
+    #[serde(default, deserialize_with = "scalar")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub(crate) limit: Option<i64>,
+    /// The last page's next_cursor.
+    pub(crate) cursor: Option<String>,
     /// Only this namespace.
     pub(crate) namespace: Option<String>,
 }

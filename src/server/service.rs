@@ -3,9 +3,12 @@
 mod adding;
 mod bounds;
 mod committer;
+mod editing;
+mod erasing;
 mod handoff;
 mod hermes;
 mod lifecycle;
+mod listing;
 mod mount;
 mod reading;
 mod start_up;
@@ -20,27 +23,25 @@ use std::time::Instant;
 use serde_json::json;
 
 use self::committer::Committer;
+pub(super) use self::listing::{AGENT_PAGE, page_size};
 use self::mount::MOUNTED_STORE;
 pub(super) use self::reading::MemoryContent;
 use self::start_up::StartUp;
+use super::access::{Access, check_namespace};
 use super::refusal::{Answer, Refusal};
-use super::reply::{Hits, Memories};
-use super::{ListRequest, SearchRequest, Status};
+use super::reply::Hits;
+use super::{Detail, SearchRequest, Status, ToolSet};
 use crate::backup::hydrate::SWAP;
 use crate::format::Confinement;
 use crate::format::record::embedding::{HASH_DIM, HASH_MODEL};
 use crate::io::files::check_local_path;
 use crate::io::{folder_of, publish};
+use crate::memories::forget::sweep::Pending;
 use crate::models::Model;
 use crate::search::searcher::Searcher;
-use crate::store::Memory;
 use crate::store::{Reranker, Selection, Store, confinement};
 use crate::workspace::{Project, User};
-use crate::{At, Control, Finding, Findings, Reason, Result, store};
-
-/// How many items one page of a listing has.
-const LARGEST_PAGE: u32 = 1000;
-const DEFAULT_PAGE: u32 = 100;
+use crate::{At, Control, Error, Finding, Findings, Reason, Result, store};
 
 /// The store that a [`Service`] is for.
 #[derive(Clone, Debug)]
@@ -72,9 +73,27 @@ pub struct ServiceOptions {
     pub model: Option<String>,
     /// The second stage of every search.
     pub reranker: Reranker,
+    /// Bind every caller to these namespaces. If there is none, the whole store is served.
+    pub namespaces: Vec<String>,
+    /// The MCP tools to offer, or all if there is none. A bound caller only ever has [`ToolSet::Memory`].
+    pub tools: Vec<ToolSet>,
 }
 
 impl ServiceOptions {
+    /// What a caller may do at most.
+    pub(super) fn access(&self) -> Result<Access> {
+        self.namespaces.iter().try_for_each(|name| check_namespace(name)).map_err(Error::usage)?;
+        if !self.namespaces.is_empty() && self.tools.iter().any(|&set| set != ToolSet::Memory) {
+            return Err(Error::usage(
+                "only the memory tools can be bound to a namespace; the others see the whole store",
+            ));
+        }
+        let mut namespaces = self.namespaces.clone();
+        namespaces.sort();
+        namespaces.dedup();
+        Ok(Access { name: None, namespaces, may_write: !self.read_only })
+    }
+
     /// The project that `folder` lies in. Its old captures are redacted again, unless the service is read-only.
     pub(super) fn project(&self, folder: &Path) -> Result<Project> {
         if self.read_only {
@@ -86,25 +105,29 @@ impl ServiceOptions {
 }
 
 /// An open store, and the calls on it. They block, and any number of threads may make them.
+#[derive(Clone)]
 pub struct Service {
     /// The real path of the store.
     db: PathBuf,
     /// What a snapshot or a restore without a path means.
     swap: PathBuf,
-    options: ServiceOptions,
-    confinement: Confinement,
+    pub(super) options: Arc<ServiceOptions>,
+    confinement: Arc<Confinement>,
     searcher: Arc<Searcher>,
-    /// Never cancelled: a call that has begun is finished.
+    /// That of the caller whom this copy is for.
+    pub(super) access: Arc<Access>,
+    /// Cancelled only if that caller asks for it.
     control: Control,
     /// `None` if the service is read-only.
-    committer: Option<Committer>,
+    committer: Option<Arc<Committer>>,
     started: Instant,
-    warnings: Findings,
+    warnings: Arc<Findings>,
 }
 
 impl Service {
     /// Opens the store, which is created for its owner alone if need be. `control` is for this step only.
     pub fn open(location: &Location, options: ServiceOptions, control: &Control) -> Result<Self> {
+        let access = options.access()?.into();
         for folder in &options.allow_paths {
             check_local_path(folder).and_then(|()| fs::metadata(folder).at(folder))?;
         }
@@ -128,7 +151,7 @@ impl Service {
             } else {
                 warnings = start_up.run(control)?;
             }
-            committer = Some(Committer::start(&db, searcher.clone(), deferred)?);
+            committer = Some(Committer::start(&db, searcher.clone(), deferred)?.into());
         }
         let confinement = match project {
             // A fresh clone, which is served from its record files alone.
@@ -138,8 +161,19 @@ impl Service {
             Some(_) => confinement(&db, &options.allow_paths)?,
             None => Store::open(&db, control).and_then(|_| confinement(&db, &options.allow_paths))?,
         };
-        let control = Control::default();
-        Ok(Self { db, swap, options, confinement, searcher, control, committer, started: Instant::now(), warnings })
+        let (options, confinement, warnings) = (options.into(), confinement.into(), warnings.into());
+        let (control, started) = (Control::default(), Instant::now());
+        Ok(Self { db, swap, options, confinement, searcher, access, control, committer, started, warnings })
+    }
+
+    /// The same store, as one caller has it for one call.
+    pub(super) fn for_caller(&self, access: &Arc<Access>, control: &Control) -> Self {
+        Self { access: access.clone(), control: control.clone(), ..self.clone() }
+    }
+
+    /// Puts the server's own files out of every request's reach.
+    pub(super) fn without_files(self, real_paths: Vec<PathBuf>) -> Self {
+        Self { confinement: Confinement::clone(&self.confinement).without(real_paths).into(), ..self }
     }
 
     /// The real path of the store.
@@ -169,11 +203,30 @@ impl Service {
         let dimensions = model.as_deref().map_or(Some(HASH_DIM), |name| Some(Model::open(name).ok()?.dimensions()));
         Ok(Status {
             status: "ok".into(),
-            memory_count: self.read(|store| store.memory_count())?.unsigned_abs(),
-            db_path: self.db.display().to_string(),
+            memory_count: self.read(|store| store.memory_count(&self.access.namespaces))?,
+            db_path: if self.access.is_bound() { String::new() } else { self.db.display().to_string() },
             uptime_s: (self.started.elapsed().as_secs_f64() * 10.0).round() / 10.0,
             embedding: json!({"model": model.as_deref().unwrap_or(HASH_MODEL), "dim": dimensions.unwrap_or(0)}),
         })
+    }
+
+    /// The name, the help and the value of each metric of the store.
+    pub(super) fn gauges(&self) -> Answer<[(&'static str, &'static str, u64); 4]> {
+        let (count, pending) = self.read(|store| {
+            Ok((store.memory_count(&self.access.namespaces)?, Pending::read(&store.connection).at(&self.db)?))
+        })?;
+        let size = store::own_files(&self.db).iter().flat_map(fs::metadata).map(|file| file.len()).sum();
+        let stage = match pending {
+            Pending::Nothing => 0,
+            Pending::Rewrite => 1,
+            Pending::Sweep(_) => 2,
+        };
+        Ok([
+            ("memories", "Memories in the served namespaces.", count),
+            ("store_bytes", "The size of the store's file and its log.", size),
+            ("erasure_stage", "After a delete: 2 until it is swept, 1 until the file is rewritten, and then 0.", stage),
+            ("uptime_seconds", "For how long the server has run.", self.started.elapsed().as_secs()),
+        ])
     }
 
     /// The best memories for a query, in the shape of chat messages.
@@ -183,16 +236,14 @@ impl Service {
             return Err(Refusal::invalid("value_error", &["body", "top_k"], "must lie between 1 and 100"));
         }
         let selection = Selection {
-            namespaces: request.namespace,
-            identifier: request.identifier,
-            tags: request.tag,
-            kinds: request.kind,
+            namespaces: self.access.narrow(request.namespace.clone())?,
             limit: Some(top_k),
             max_chars: request.max_chars.map(|budget| budget.try_into().unwrap_or(0)),
             reranker: self.options.reranker,
-            ..Selection::default()
+            with_details: !request.include.is_empty(),
+            ..request.selection()?
         };
-        let hits = self.with_current_store(|db| {
+        let mut hits = self.with_current_store(|db| {
             let search_once = || crate::search::find::find(db, &request.query, &selection, &self.control);
             if db != self.db {
                 return search_once();
@@ -203,19 +254,11 @@ impl Service {
                 hits => hits,
             }
         })?;
+        for hit in &mut hits.hits {
+            hit.tags.take_if(|_| !request.include.contains(&Detail::Tags));
+            hit.metadata.take_if(|_| !request.include.contains(&Detail::Metadata));
+        }
         Ok(hits.into())
-    }
-
-    /// The newest `memories`, expired and archived ones included.
-    pub(crate) fn list(&self, request: ListRequest) -> Answer<Memories<Memory>> {
-        let limit = page_size(request.limit.map(|limit| limit.try_into().unwrap_or(i64::MAX)))?;
-        let selection = Selection {
-            namespaces: request.namespace,
-            identifier: request.identifier,
-            limit: Some(limit.into()),
-            ..Selection::default()
-        };
-        Ok(self.read(|store| store.list(&selection))?.into())
     }
 
     /// A project's store is the index of its record files, which a pull or an editor may have changed.
@@ -232,20 +275,7 @@ impl Service {
     }
 
     fn committer(&self) -> Answer<&Committer> {
-        self.committer.as_ref().ok_or_else(Refusal::read_only)
-    }
-}
-
-fn page_size(limit: Option<i64>) -> Answer<u32> {
-    let size = limit.map_or(Ok(DEFAULT_PAGE), u32::try_from).ok().filter(|size| (1..=LARGEST_PAGE).contains(size));
-    size.ok_or_else(|| bad_request(format!("limit must be between 1 and {LARGEST_PAGE}")))
-}
-
-fn is_descending(order: Option<&str>) -> Answer<bool> {
-    match order {
-        None | Some("asc") => Ok(false),
-        Some("desc") => Ok(true),
-        Some(_) => Err(bad_request("order must be 'asc' or 'desc'")),
+        self.committer.as_deref().filter(|_| self.access.may_write).ok_or_else(Refusal::read_only)
     }
 }
 

@@ -3,11 +3,12 @@
 use crate::finding::excerpt;
 
 /// What other memory systems call these keys.
-const OTHER_NAMES: [(&str, &[&str]); 6] = [
+const OTHER_NAMES: [(&str, &[&str]); 7] = [
+    ("cursor", &["page", "offset", "after", "nextcursor", "pagetoken"]),
     ("namespace", &["user", "userid", "tenant", "tenantid", "owner", "agentid", "groupid", "filter", "filters", "ns"]),
     ("top_k", &["limit", "k", "n", "maxresults"]),
     ("limit", &["topk", "pagesize", "maxresults"]),
-    ("fact", &["text", "content", "memory"]),
+    ("fact", &["text", "content", "memory", "data"]),
     ("query", &["q", "text", "question"]),
     ("gz", &["gzip", "compress"]),
 ];

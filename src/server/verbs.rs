@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use axum::http::Method;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -13,22 +14,20 @@ use super::mcp::tools::Effect::{self, Adds, Reads, Replaces};
 use super::mcp::tools::Tool;
 use super::refusal::Answer;
 use super::reply::timed;
-use super::{McpServer, NoArguments, Service};
+use super::{McpServer, NoArguments, Service, ToolSet};
 use crate::format::typed::{Actor, Link};
 use crate::records::MemoryAction;
 
 /// The tool that has to know which session calls it.
 pub(super) const SAVE_TOOL: &str = "save_progress";
 
+/// A caller that is bound to namespaces has only the routes and tools of the memory set.
 pub(super) static VERBS: LazyLock<Verbs> = LazyLock::new(|| {
     let mut verbs = Verbs::default();
-    verbs.memories();
-    verbs.backups();
-    verbs.handoffs();
-    verbs.promotion();
-    verbs.projects();
-    verbs.records();
-    verbs.call(|_, NoArguments {}| Ok(super::openapi())).get("/openapi.json", Read, "This document");
+    verbs.add_set(ToolSet::Memory, &[Verbs::memories, Verbs::promotion, Verbs::operations]);
+    verbs.add_set(ToolSet::Backup, &[Verbs::backups]);
+    verbs.add_set(ToolSet::Handoff, &[Verbs::handoffs, Verbs::projects]);
+    verbs.add_set(ToolSet::Records, &[Verbs::records]);
     verbs
 });
 
@@ -49,19 +48,39 @@ impl Verbs {
             .post("/v1/search", Search, "Find the memories that best match a query")
             .tool("search_memories", Reads, "Find the memories that best answer a question or match some words. It goes by meaning too if the store has a model. Read `warnings`: they say when only words were searched, so that other words may find more, and when the hits are only the nearest.");
         self.call(|service, request| timed(|| service.list(request)))
-            .tool("list_memories", Reads, "List memories, newest first, expired and archived ones included.");
+            .tool("list_memories", Reads, "List memories a page at a time, newest first, expired and archived ones included.");
         self.call(|service, NoArguments {}| service.health())
             .get("/v1/health", Read, "Say that the server runs, and on which store")
-            .tool("memory_health", Reads, "Say which store is served, and how many memories it has.");
+            .tool("memory_health", Reads, "Say how many memories there are.");
         self.call(|service, request| timed(|| service.memories(request)))
-            .get("/v1/memories", Read, "List the memories of an identifier");
+            .get("/v1/memories", Read, "List memories, a page at a time");
         self.route(Route::get("/v1/memory/{memory_id}", Read, "Show one memory, without touching its file",
             |service, id, NoArguments {}| service.memory(id)));
+        self.tools.push(Tool::by_id("get_memory", Reads, "Read one memory in full, with its version.",
+            |service, id, NoArguments {}| service.memory(id)));
+        self.route(Route::post("/v1/memory/{memory_id}", Write, "Edit a memory; it keeps its id",
+            |service, id, request| timed(|| service.edit(id, request))).with_method(Method::PATCH));
+        self.tools.push(Tool::by_id("edit_memory", Replaces, "Correct a memory. It keeps its id, and what you leave out stays.",
+            Service::edit));
+        self.route(Route::get("/v1/memory/{memory_id}", Write, "Delete a memory and its earlier versions for good",
+            |service, id, request| timed(|| service.delete(id, request))).with_method(Method::DELETE));
+        self.tools.push(Tool::by_id("delete_memory", Replaces, "Delete a memory and its earlier versions for good.",
+            Service::delete));
+        self.route(Route::get("/v1/memory/{memory_id}/versions", Read, "List a memory's versions, newest first",
+            |service, id, request| timed(|| service.versions(id, request))));
+        self.tools.push(Tool::by_id("memory_versions", Reads, "List what a memory said before each edit.",
+            Service::versions_for_agent));
         self.route(Route::read("/v1/memory/{memory_id}/hydrate", "Read one memory: its bytes, or with a body as JSON"));
         self.call(|service, request| timed(|| service.hydrate_batch(request)))
             .post("/v1/memory/hydrate-batch", Read, "Read several memories as JSON");
         self.call(|service, request| timed(|| service.files(request)))
             .get("/v1/files", Read, "List the file references");
+    }
+
+    fn operations(&mut self) {
+        self.call(|_, NoArguments {}| Ok(super::openapi())).get("/openapi.json", Read, "This document");
+        self.route(Route::liveness("Say that the server runs; it needs no token"));
+        self.route(Route::metrics("/metrics", "Counts and times of requests, for Prometheus"));
     }
 
     fn backups(&mut self) {
@@ -123,8 +142,8 @@ impl Verbs {
             |server, record| server.on_records(|records, control| records.add(&record, Actor::Agent, control)));
         self.tool("record_show", Reads, "Read one typed record, with its status and its links.",
             |server, RecordId { id }| server.on_records(|records, control| records.show(&id, control)));
-        self.tool("record_list", Reads, "List the typed records that still stand, newest first.",
-            |server, filter| server.on_records(|records, control| records.list(&filter, control)));
+        self.tool("record_list", Reads, "List the typed records that still stand, newest first, 20 at a time.",
+            McpServer::records);
         self.tool("record_link", Adds, "Link two typed records. The relation must fit their kinds.",
             |server, NewLink { from, relation, to }| server.on_records(|records, control| records.link(&from, &Link::new(relation, to), Actor::Agent, control)));
         self.tool("record_supersede", Adds, "Put a new typed record in the place of one that no longer holds. The old one is kept.",
@@ -136,7 +155,7 @@ impl Verbs {
         self.tool("entity_alias", Adds, "Admit or supersede aliases of an entity.",
             |server, change| server.on_records(|records, control| records.change_aliases(&change, Actor::Agent, control)));
         self.tool("entity_list", Reads, "List the entities and their aliases.",
-            |server, NoArguments {}| server.entities());
+            McpServer::entities);
         self.tool("memory_resolve", Reads, "Find the entity with an exact id or alias, or candidates that are like it.",
             |server, request| server.on_records(|records, control| records.memory(MemoryAction::Resolve, &request, control)));
         self.tool("memory_neighborhood", Reads, "Read the typed records about an entity, by kind and within a budget.",
@@ -155,6 +174,19 @@ pub(super) trait Report: Serialize + JsonSchema + 'static {}
 impl<T: Serialize + JsonSchema + 'static> Report for T {}
 
 impl Verbs {
+    pub(super) fn tool_named(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.name == name)
+    }
+
+    fn add_set(&mut self, set: ToolSet, parts: &[fn(&mut Self)]) {
+        let mut added = Self::default();
+        parts.iter().for_each(|add| add(&mut added));
+        added.routes.iter_mut().for_each(|route| route.is_for_tenants = set == ToolSet::Memory);
+        added.tools.iter_mut().for_each(|tool| tool.set = set);
+        self.routes.append(&mut added.routes);
+        self.tools.append(&mut added.tools);
+    }
+
     /// A call on the store, to be offered as a route, as a tool or as both.
     fn call<A, R>(&mut self, call: fn(&Service, A) -> Answer<R>) -> Verb<'_, A, R> {
         Verb { verbs: self, call }
@@ -187,7 +219,7 @@ impl<A: Arguments, R: Serialize + 'static> Verb<'_, A, R> {
         let Self { verbs, call } = self;
         verbs
             .tools
-            .push(Tool::new(name, effect, description, move |server, arguments| call(&*server.service()?, arguments)));
+            .push(Tool::new(name, effect, description, move |server, arguments| call(&server.service()?, arguments)));
     }
 }
 

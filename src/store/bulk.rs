@@ -13,8 +13,13 @@ use super::{fulltext, rows};
 use crate::format::{Cell, Record, identity};
 
 /// Ours and those of HotMem 0.2.6. Any that the store's owner added stay in place.
-const INDEXES: [&str; 4] =
-    [IDENTITY_INDEX, "idx_memories_identifier_created", "idx_memories_identifier", "idx_memories_content_hash"];
+const INDEXES: [&str; 5] = [
+    IDENTITY_INDEX,
+    schema::NAMESPACE_INDEX,
+    "idx_memories_identifier_created",
+    "idx_memories_identifier",
+    "idx_memories_content_hash",
+];
 
 /// From the short key of an identity to rowids. It only grows, so each row that it names has to be checked.
 pub(super) struct IdentityMap(HashMap<u64, i64>);

@@ -94,6 +94,8 @@ pub(crate) fn open_writer(path: &Path, control: &Control) -> Result<Connection> 
         return Err(Error::refuse(Reason::Io, path, "the store is read-only for this user"));
     }
     writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -65536").at(path)?;
+    // A page that is freed keeps no copy of a text that may be deleted later.
+    writer.execute_batch("PRAGMA secure_delete = ON").at(path)?;
     check_version(&writer, path)?;
     share_log(&real);
     Ok(writer)

@@ -53,8 +53,7 @@ pub(crate) use self::rows::Row;
 use self::shape::Shape;
 pub(crate) use self::shape::StoredRow;
 pub(crate) use self::tombstones::Gone;
-pub(crate) use self::transaction::Transaction;
-pub(crate) use self::transaction::remove;
+pub(crate) use self::transaction::{Touched, Transaction, remove};
 pub(crate) use self::wipe::wipe_removed;
 use crate::io::with_suffix;
 use crate::{At, Control, Error, Reason, Result};
@@ -95,6 +94,10 @@ impl Store {
 
     pub(crate) fn id(&self) -> Result<Option<String>> {
         schema::store_id(&self.connection, &self.shape).at(&self.path)
+    }
+
+    pub(crate) fn has_namespace_index(&self) -> bool {
+        self.shape.object(schema::NAMESPACE_INDEX).is_some()
     }
 
     pub(crate) fn has_complete_fulltext(&self) -> Result<bool> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::Store;
+use super::lookup::Lookup;
 use super::shape::Shape;
 use crate::finding::excerpt;
 use crate::format::typed::{RecordKind, Standing};
@@ -19,6 +20,8 @@ const SECONDS: &str = "hotmem_seconds";
 const EXPIRED: &str = "hotmem_expired";
 /// A SQL function from an id and its metadata to the kind of a typed record, or NULL.
 const KIND: &str = "hotmem_kind";
+/// A SQL function from a JSON object, a key and a JSON list of texts to whether [`has`] holds.
+const HAS: &str = "hotmem_has";
 
 /// Which memories a query looks at.
 #[derive(Clone, Debug, Default)]
@@ -37,17 +40,36 @@ pub struct Selection {
     #[cfg_attr(feature = "cli", arg(long = "kind", value_name = "KIND"))]
     pub kinds: Vec<String>,
     /// Only memories that were created at this time or later, in seconds since 1970.
-    #[cfg_attr(feature = "cli", arg(skip))]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "TIME", value_parser = Selection::start_of))]
+    #[cfg_attr(
+        feature = "cli",
+        arg(help = "Only those created from this date or time on, or in the last days, as in 7d")
+    )]
     pub since: Option<i64>,
     /// Only those that were created before this time.
-    #[cfg_attr(feature = "cli", arg(skip))]
+    #[cfg_attr(feature = "cli", arg(long = "until", value_name = "TIME", value_parser = Selection::end_of))]
+    #[cfg_attr(feature = "cli", arg(help = "Only those created up to this time, or the end of this date"))]
     pub before: Option<i64>,
+    /// Only memories from this source.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    pub source: Option<String>,
     /// Only memories whose metadata has, under each of these keys, one of the texts or a list with one.
-    #[cfg_attr(feature = "cli", arg(skip))]
+    /// A number or a flag is matched by its JSON text. Without texts, any value will do.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "KEY[=VALUE]", value_parser = key_and_value))]
+    #[cfg_attr(feature = "cli", arg(help = "Only those whose metadata has this key, with this value if one is given"))]
     pub metadata: Vec<(String, Vec<String>)>,
+    /// Only memories that were imported with this `agent_id`, or have it in their metadata.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ID"))]
+    pub agent_id: Option<String>,
+    /// The same for `run_id`.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ID"))]
+    pub run_id: Option<String>,
     /// At most this many, or all.
     #[cfg_attr(feature = "cli", arg(skip))]
     pub limit: Option<u64>,
+    /// For a search, whether each hit is to have its memory's tags and metadata.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub with_details: bool,
     /// For a search, at most this many characters of text in all hits together.
     #[cfg_attr(feature = "cli", arg(skip))]
     pub max_chars: Option<u64>,
@@ -106,6 +128,9 @@ pub struct Memory {
     pub promotion_state: String,
     pub ttl_seconds: Option<i64>,
     pub created_at: String,
+    pub updated_at: Option<String>,
+    /// 1, and one more after each edit.
+    pub version: u64,
 }
 
 impl Memory {
@@ -114,7 +139,7 @@ impl Memory {
         if self.fact_text.is_empty() { &self.fact_summary } else { &self.fact_text }
     }
 
-    fn of(record: &Record<'_>) -> Self {
+    pub(crate) fn of(record: &Record<'_>) -> Self {
         let text = |field| record.text(field).to_owned();
         let raw =
             |field| RawValue::from_string(json::reformat(record.text(field), Style::CANONICAL)).unwrap_or_default();
@@ -133,6 +158,8 @@ impl Memory {
             promotion_state: text(Field::PromotionState),
             ttl_seconds: record.integer(Field::TtlSeconds),
             created_at: text(Field::CreatedAt),
+            updated_at: Some(text(Field::UpdatedAt)).filter(|time| !time.is_empty()),
+            version: record.version(),
         }
     }
 }
@@ -150,11 +177,13 @@ pub(crate) fn okf_lapse(metadata: &str) -> Option<&'static str> {
 impl Store {
     /// The selected memories, newest first. Expired and archived ones are included.
     pub(crate) fn list(&self, selection: &Selection) -> Result<Vec<Memory>> {
-        selection.check()?;
-        let (filter, params) = self.filter(selection);
-        let order = format!("ORDER BY {SECONDS}({}) DESC, rowid DESC", self.shape.sql(Field::CreatedAt));
-        let newest = format!("SELECT rowid FROM memories WHERE {filter} {order} LIMIT {}", selection.limit_sql());
-        self.memories(&self.shape.select(&format!("WHERE rowid IN ({newest}) {order}")), params)
+        let (lookup, mut memories) = (&Lookup { selection: selection.clone(), ..Lookup::default() }, Vec::new());
+        self.read_on(&mut self.queue(lookup)?, lookup, |record, _| {
+            let has_room = selection.limit.is_none_or(|limit| (memories.len() as u64) < limit);
+            memories.extend(has_room.then(|| Memory::of(record)));
+            has_room
+        })?;
+        Ok(memories)
     }
 
     /// The selected memories whose text is one of `texts`.
@@ -190,7 +219,10 @@ impl Store {
         };
         let [namespace, memory_type, tags] =
             [Field::Namespace, Field::MemoryType, Field::Tags].map(|field| self.shape.sql(field));
-        any_of(format!("coalesce({namespace}, '')"), &selection.namespaces);
+        // Only the bare column can use an index, and a NULL is the empty namespace.
+        let has_empty = selection.namespaces.iter().any(String::is_empty);
+        any_of(if has_empty { format!("coalesce({namespace}, '')") } else { namespace }, &selection.namespaces);
+        any_of(format!("coalesce({}, '')", self.shape.sql(Field::Source)), selection.source.as_slice());
         any_of("identifier".into(), selection.identifier.as_slice());
         any_of(format!("coalesce({KIND}(id, {}), {memory_type}, 'fact')", self.typed_metadata()), &selection.kinds);
         for tag in &selection.tags {
@@ -201,11 +233,18 @@ impl Store {
             conditions.extend(time.map(|_| format!("{SECONDS}({}) {comparison} ?", self.shape.sql(Field::CreatedAt))));
             params.extend(time.map(Sql::from));
         }
-        let metadata = self.shape.sql(Field::Metadata);
+        let [metadata, provenance] = [Field::Metadata, Field::Provenance].map(|field| self.shape.sql(field));
+        let pair = |key: &str, texts: &[String]| [key.to_owned(), serde_json::json!(texts).to_string()].map(Sql::from);
         for (key, wanted) in &selection.metadata {
-            let values = format!("json_each(iif(json_valid({metadata}), {metadata}, '{{}}'), '$.' || json_quote(?))");
-            conditions.push(format!("EXISTS (SELECT 1 FROM {values} WHERE value IN (SELECT value FROM json_each(?)))"));
-            params.extend([key.clone().into(), serde_json::json!(wanted).to_string().into()]);
+            conditions.push(format!("{HAS}({metadata}, ?, ?)"));
+            params.extend(pair(key, wanted));
+        }
+        for (key, wanted) in [("agent_id", &selection.agent_id), ("run_id", &selection.run_id)] {
+            if wanted.is_some() {
+                let origin = format!("iif(json_valid({provenance}), {provenance} -> '$.origin', NULL)");
+                conditions.push(format!("({HAS}({origin}, ?, ?) OR {HAS}({metadata}, ?, ?))"));
+                params.extend([pair(key, wanted.as_slice()), pair(key, wanted.as_slice())].concat());
+            }
         }
         (conditions.join(" AND "), params)
     }
@@ -218,6 +257,16 @@ impl Store {
 }
 
 impl Selection {
+    /// Reads a date, an ISO 8601 time or days before now, such as `7d`, for [`Selection::since`]. The default zone is UTC.
+    pub fn start_of(time: &str) -> Result<i64> {
+        clock::bound(time, false)
+    }
+
+    /// The same for [`Selection::before`]. The given day or second is included.
+    pub fn end_of(time: &str) -> Result<i64> {
+        clock::bound(time, true)
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let kinds = Vec::from_iter(["fact", "file"].into_iter().chain(RecordKind::ALL.iter().map(|kind| kind.name())));
         match self.kinds.iter().find(|kind| !kinds.contains(&kind.as_str())) {
@@ -229,6 +278,25 @@ impl Selection {
     fn limit_sql(&self) -> i64 {
         self.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1)
     }
+}
+
+#[cfg(feature = "cli")]
+fn key_and_value(text: &str) -> Result<(String, Vec<String>)> {
+    if text.is_empty() || text.starts_with(['=', '{']) {
+        return Err(Error::usage("write KEY=VALUE or KEY, with one --metadata for each key"));
+    }
+    Ok(text.split_once('=').map_or((text.into(), Vec::new()), |(key, value)| (key.into(), vec![value.into()])))
+}
+
+/// Whether a JSON object has one of the `wanted` texts under `key`, or a list with one. Texts are compared, so no number
+/// is rounded.
+fn has(object: &str, key: &str, wanted: &str) -> bool {
+    let Some(value) = json::check_text(object).ok().and_then(|()| json::member(object, key)) else { return false };
+    let is_wanted = |value: &str| {
+        let text = json::string(value).unwrap_or(value.into());
+        json::items(wanted).filter_map(json::string).any(|wanted| wanted == text)
+    };
+    wanted == "[]" || is_wanted(value) || json::items(value).any(is_wanted)
 }
 
 /// Adds the SQL functions that queries use.
@@ -243,6 +311,11 @@ pub(super) fn define_functions(connection: &Connection) -> rusqlite::Result<()> 
     let expired = |call: &mut Context<'_>| {
         Ok(clock::has_expired(call.get_raw(0).as_str().unwrap_or_default(), call.get_raw(1).as_i64().ok()))
     };
+    let has = |call: &mut Context<'_>| {
+        let [object, key, wanted] = [0, 1, 2].map(|index| call.get_raw(index).as_str().unwrap_or_default());
+        Ok(has(object, key, wanted))
+    };
+    connection.create_scalar_function(HAS, 3, flags, has)?;
     connection.create_scalar_function(EXPIRED, 2, FunctionFlags::SQLITE_UTF8, expired)?;
     connection.create_scalar_function(SECONDS, 1, flags, seconds)?;
     connection.create_scalar_function(KIND, 2, flags, kind)

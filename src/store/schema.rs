@@ -13,6 +13,8 @@ const NOW: &str = "(strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))";
 /// HotMem 0.2.6 adds a unique index on `content_hash` alone unless one of this name exists.
 pub(super) const IDENTITY_INDEX: &str = "idx_memories_content_hash_unique";
 pub(super) const IDENTITY_COLUMNS: &str = "namespace,content_hash,identifier";
+/// Only a server makes it, since it would slow every restore into a new store.
+pub(super) const NAMESPACE_INDEX: &str = "idx_memories_namespace_created";
 
 pub(crate) fn version(connection: &Connection) -> Result<i64> {
     connection.pragma_query_value(None, "user_version", |row| row.get(0))

@@ -32,8 +32,19 @@ pub(crate) struct Transaction {
     /// Stands in for the indexes while they are dropped.
     identities: Option<IdentityMap>,
     has_tombstones: bool,
+    /// The rows that were written, if the caller wants to know.
+    touched: Option<Vec<Touched>>,
     changes_at_start: u64,
     schema_cookie: i64,
+}
+
+/// A row that was inserted, changed or deleted.
+#[derive(Clone, Debug)]
+pub(crate) struct Touched {
+    pub(crate) rowid: i64,
+    pub(crate) namespace: String,
+    /// How the number of rows changed.
+    pub(crate) growth: i8,
 }
 
 /// The SQL that is run for each row, which depends on the store's shape.
@@ -77,6 +88,7 @@ impl Transaction {
             vectors: Written::begin(&connection, &shape).at(path)?,
             identities: None,
             has_tombstones: tombstones::exist(&connection).at(path)?,
+            touched: None,
             changes_at_start: connection.total_changes(),
             schema_cookie: 0,
             connection,
@@ -143,6 +155,29 @@ impl Transaction {
         Some((model.name.clone(), rowids))
     }
 
+    /// Notes from now on which rows are written, and returns those that were noted before.
+    pub(crate) fn take_touched(&mut self) -> Vec<Touched> {
+        self.touched.replace(Vec::new()).unwrap_or_default()
+    }
+
+    fn touch(&mut self, rowid: i64, namespace: Cell<'_>, growth: i8) {
+        if let Some(touched) = &mut self.touched {
+            let namespace = if let Cell::Text(name) = namespace { String::from_utf8_lossy(name) } else { "".into() };
+            touched.push(Touched { rowid, namespace: namespace.into_owned(), growth });
+        }
+    }
+
+    /// Lets a namespace be listed and counted without reading the others.
+    #[cfg(feature = "server")]
+    pub(crate) fn index_namespaces(&mut self) -> Result<()> {
+        if self.shape.object(schema::NAMESPACE_INDEX).is_some() {
+            return Ok(());
+        }
+        let sql = format!("CREATE INDEX {} ON memories(namespace, created_at)", schema::NAMESPACE_INDEX);
+        self.connection.execute_batch(&sql).at(&self.path)?;
+        self.reread_shape()
+    }
+
     pub(crate) fn find_by_id(&self, id: &str) -> Result<Option<StoredRow>> {
         self.find(&self.statements.by_id, [id])
     }
@@ -193,6 +228,7 @@ impl Transaction {
             return if self.widen_identity_index()? { self.insert(row) } else { Ok(false) };
         }
         let rowid = self.connection.last_insert_rowid();
+        self.touch(rowid, row.cell(Field::Namespace), 1);
         if let (Some(identities), Some(key)) = (&mut self.identities, row.key) {
             identities.insert(key, rowid);
         }
@@ -217,6 +253,7 @@ impl Transaction {
             return Err(Error::refuse(Reason::CorruptStore, &self.path, "a trigger keeps a row from being changed"));
         }
 
+        self.touch(stored.rowid, stored.record.cell(Field::Namespace), 0);
         let new = |wanted: Field| changes.iter().find(|(field, _)| *field == wanted).map(|&(_, cell)| cell);
         if let Some(identities) = &mut self.identities {
             let identity = identity::FIELDS.map(|field| new(field).unwrap_or_else(|| stored.record.cell(field)));
@@ -237,6 +274,7 @@ impl Transaction {
         if self.execute("DELETE FROM memories WHERE rowid = ?", &[Cell::Integer(stored.rowid)]).at(&self.path)? == 0 {
             return Err(Error::refuse(Reason::CorruptStore, &self.path, "a trigger keeps a row from being deleted"));
         }
+        self.touch(stored.rowid, stored.record.cell(Field::Namespace), -1);
         self.has_tombstones |= gone.is_some();
         match gone {
             Some(Gone::Removed) => tombstones::add_removed(&self.connection, &stored.record).at(&self.path)?,

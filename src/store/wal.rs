@@ -71,10 +71,18 @@ impl Log {
     }
 
     /// The same, and leaves an empty file.
-    pub(crate) fn empty(&mut self) -> Result<i64> {
-        let left = self.checkpoint("TRUNCATE")?;
+    pub(crate) fn empty(&self) -> Result<i64> {
+        self.checkpoint("TRUNCATE")
+    }
+
+    /// Called after [`Log::empty`]. Returns whether that has left no byte in the log.
+    pub(crate) fn note_rest(&mut self) -> bool {
         self.at_rest = Stamp::of(&self.db).ok();
-        Ok(left)
+        fs::metadata(with_suffix(&self.db, "-wal")).ok().is_none_or(|file| file.len() == 0)
+    }
+
+    pub(crate) fn connection(&self) -> &Connection {
+        &self.connection
     }
 
     fn checkpoint(&self, mode: &str) -> Result<i64> {

@@ -19,11 +19,13 @@ fn every_route_refuses_an_unknown_key_in_its_query_and_in_its_body() {
     let document = server.get("/openapi.json").ok();
     for (template, methods) in document["paths"].as_object().unwrap() {
         let path = template.replace("{memory_id}", "alice");
-        let method = if methods["post"].is_null() { "GET" } else { "POST" };
-        for (query, body, part) in [("?surprise=1", "{}", "query"), ("", r#"{"surprise": 1}"#, "body")] {
-            let reply = server.send(&message(method, &format!("{path}{query}"), USUAL, body));
-            let fault = &reply.refused(422, "invalid_request")["detail"][0];
-            assert_eq!((&fault["type"], &fault["loc"][0]), (&json!("extra_forbidden"), &json!(part)), "{path}");
+        // A probe is answered before anything of its request is read.
+        for method in methods.as_object().unwrap().keys().filter(|_| path != "/livez") {
+            for (query, body, part) in [("?surprise=1", "{}", "query"), ("", r#"{"surprise": 1}"#, "body")] {
+                let reply = server.send(&message(&method.to_uppercase(), &format!("{path}{query}"), USUAL, body));
+                let fault = &reply.refused(422, "invalid_request")["detail"][0];
+                assert_eq!((&fault["type"], &fault["loc"][0]), (&json!("extra_forbidden"), &json!(part)), "{path}");
+            }
         }
     }
 }

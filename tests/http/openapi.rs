@@ -33,11 +33,13 @@ impl Checked {
     /// Sends a GET, or with a body a POST, and checks the reply against the schema of its route.
     #[track_caller]
     fn call(&mut self, route: &str, id: &str, body: Option<Value>) -> Value {
+        self.call_with(if body.is_some() { "post" } else { "get" }, route, id, body.unwrap_or_default())
+    }
+
+    #[track_caller]
+    fn call_with(&mut self, method: &str, route: &str, id: &str, body: Value) -> Value {
         let (path, template) = (route.replace("{memory_id}", id), route.split('?').next().unwrap());
-        let (method, reply) = match body {
-            Some(body) => ("post", self.server.post(&path, body).ok()),
-            None => ("get", self.server.get(&path).ok()),
-        };
+        let reply = self.server.call_as("", &method.to_uppercase(), &path, body).ok();
         let response = &self.document["paths"][template][method]["responses"]["200"];
         let mut schema = json!({"properties": {"reply": response["content"]["application/json"]["schema"]}});
         close(&mut schema, true);
@@ -84,15 +86,17 @@ fn the_replies_of_every_route_fit_their_schemas() {
         for profile in ["agent", "compact", "audit", "full"] {
             api.call("/v1/memory/{memory_id}/hydrate", id, Some(json!({"profile": profile})));
         }
+        api.call_with("patch", "/v1/memory/{memory_id}", id, json!({"importance": 1}));
+        api.call("/v1/memory/{memory_id}/versions", id, None);
         api.call("/v1/memory/{memory_id}/candidate", id, Some(json!({})));
         api.call("/v1/memory/{memory_id}/promote", id, Some(json!({"to_state": "READY"})));
     }
-    assert_eq!(api.post("/v1/search", json!({"query": "walrus"}))["count"], 2);
+    assert_eq!(api.post("/v1/search", json!({"query": "walrus", "include": ["tags", "metadata"]}))["count"], 2);
     for list in ["memories?identifier=doc", "files", "events", "promotion/candidates", "promotion/by-state?state=READY"]
     {
         assert_ne!(api.get(&format!("/v1/{list}"))["count"], 0, "{list}");
     }
-    for route in ["/v1/health", "/v1/promotion/states", "/openapi.json"] {
+    for route in ["/v1/health", "/v1/promotion/states", "/openapi.json", "/livez"] {
         api.get(route);
     }
 
@@ -113,6 +117,9 @@ fn the_replies_of_every_route_fit_their_schemas() {
     api.post("/v1/handoff/hydrate", json!({"package": "handoff"}));
     assert_eq!(api.get("/v1/handoff/inspect?package=handoff")["valid"], true);
     assert_eq!(api.get("/v1/handoff/inspect?package=absent")["valid"], false);
+    api.call_with("delete", "/v1/memory/{memory_id}", &ids[0], Value::Null);
+    assert!(api.document["paths"]["/metrics"]["get"]["responses"]["200"]["content"]["text/plain"].is_object());
+    api.covered.insert("/metrics".into());
     assert_eq!(api.covered, api.document["paths"].as_object().unwrap().keys().cloned().collect());
 }
 

@@ -21,11 +21,11 @@ fn the_document_is_true_to_the_router_and_to_the_manual() {
 
     let server = Server::start(&sandbox, "--db brain.db");
     assert_eq!(server.get("/openapi.json").ok(), document);
-    let (id, mut documented) = (server.add("a", "b"), BTreeSet::new());
+    let mut documented = BTreeSet::new();
     let refusal = jsonschema::validator_for(&document["components"]["schemas"]["Refusal"]).unwrap();
     for (template, methods) in document["paths"].as_object().unwrap() {
-        let path = template.replace("{memory_id}", &id);
-        for method in ["GET", "POST", "DELETE"] {
+        let path = template.replace("{memory_id}", &server.add("a", "b"));
+        for method in ["GET", "POST", "PATCH", "DELETE"] {
             let (reply, operation) =
                 (server.send(&message(method, &path, USUAL, "{}")), &methods[method.to_lowercase()]);
             if operation.is_null() {
@@ -42,7 +42,8 @@ fn the_document_is_true_to_the_router_and_to_the_manual() {
                 .find(|p| p["in"] == "query" && p["required"] == true);
             match in_body.or(in_query.map(|parameter| parameter["name"].clone())).filter(|name| !name.is_null()) {
                 Some(required) => assert_eq!(reply.refused(422, "invalid_request")["detail"][0]["loc"][1], required),
-                None => drop(reply.ok()),
+                // An edit needs any one of its keys.
+                None => assert_eq!(reply.status, if method == "PATCH" { 422 } else { 200 }, "{}", reply.text()),
             }
         }
     }

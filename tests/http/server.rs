@@ -105,6 +105,40 @@ impl Server {
         self.send(&message("POST", path, USUAL, &body.to_string()))
     }
 
+    /// A request with a token. `null` stands for no body.
+    #[track_caller]
+    pub fn call_as(&self, token: &str, method: &str, path: &str, body: Value) -> Reply {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        self.send(&message(method, path, &format!("{USUAL}Authorization: Bearer {token}\r\n"), &body))
+    }
+
+    #[track_caller]
+    pub fn patch(&self, id: &str, body: Value) -> Reply {
+        self.call_as("", "PATCH", &format!("/v1/memory/{id}"), body)
+    }
+
+    #[track_caller]
+    pub fn delete(&self, id: &str) -> Reply {
+        self.call_as("", "DELETE", &format!("/v1/memory/{id}"), Value::Null)
+    }
+
+    /// The result of an MCP request.
+    #[track_caller]
+    pub fn mcp_as(&self, token: &str, method: &str, params: Value) -> Value {
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        self.call_as(token, "POST", "/mcp", request).ok()["result"].take()
+    }
+
+    /// Waits until the metrics have this line.
+    #[track_caller]
+    pub fn await_metric(&self, line: &str) {
+        let has_it = |_| {
+            std::thread::sleep(Duration::from_millis(20));
+            self.get("/metrics").text().lines().any(|each| each == line)
+        };
+        assert!((0..5000).any(has_it), "{line}");
+    }
+
     /// The id of a fact.
     #[track_caller]
     pub fn add(&self, identifier: &str, fact: &str) -> String {

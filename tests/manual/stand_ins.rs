@@ -48,7 +48,7 @@ pub fn install(sandbox: &Sandbox) -> PathBuf {
 pub fn run(words: &[String], sandbox: &Sandbox) -> bool {
     match Vec::from_iter(words.iter().map(String::as_str))[..] {
         ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", name] => make_key(sandbox, name),
-        ["curl", "--json", body, url] => post(url, body),
+        ["curl", ref options @ .., url] => request(options, url),
         // Tests of their own run the scripts, which need bash.
         [script] if Path::new(script).starts_with("examples") => assert!(sandbox.path(script).is_file(), "{script}"),
         _ => return false,
@@ -64,11 +64,14 @@ fn make_key(sandbox: &Sandbox, name: &str) {
     sandbox.write(&format!("{name}.pub"), key.public_key().to_openssh().unwrap() + "\n");
 }
 
-fn post(url: &str, body: &str) {
-    let (host, path) = url.split_once('/').unwrap();
+fn request(options: &[&str], url: &str) {
+    let option = |name: &str| options.chunks(2).find(|pair| pair[0] == name).map(|pair| pair[1]);
+    let (body, (host, path)) = (option("--json").unwrap_or_default(), url.split_once('/').unwrap());
+    let method = option("-X").unwrap_or(if body.is_empty() { "GET" } else { "POST" });
     let (mut stream, mut reply) = (TcpStream::connect(host).unwrap(), String::new());
     let headers = format!("Host: {host}\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
-    write!(stream, "POST /{path} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n{body}").unwrap();
+    let last = format!("Authorization: Bearer {}\r\nConnection: close", option("--oauth2-bearer").unwrap_or_default());
+    write!(stream, "{method} /{path} HTTP/1.1\r\n{headers}\r\n{last}\r\n\r\n{body}").unwrap();
     stream.read_to_string(&mut reply).unwrap();
     assert!(reply.starts_with("HTTP/1.1 200"), "{url}: {reply}");
 }

@@ -1,5 +1,7 @@
 //! `hotmem mcp` on a store. `tests/projects/` has the tools of a project.
 
+mod clients;
+
 use crate::support::mcp::Mcp;
 use crate::support::{Sandbox, facts};
 use serde_json::{Value, json};
@@ -150,7 +152,9 @@ fn a_signal_ends_an_idle_server() {
 fn with_unknown_keys(schema: &Value) -> Vec<Value> {
     let mut values = Vec::new();
     if let Some(properties) = schema["properties"].as_object() {
-        values.push(json!({"surprise": 1}));
+        // Where the kind decides on the keys, it is read first.
+        let kind = properties.get("kind").map(|kind| ("kind", kind["enum"][0].clone())).filter(|(_, it)| !it.is_null());
+        values.push(Value::from_iter(kind.into_iter().chain([("surprise", json!(1))])));
         for (key, property) in properties {
             values.extend(with_unknown_keys(property).into_iter().map(|value| json!({key: value})));
         }
@@ -168,7 +172,8 @@ fn every_tool_refuses_an_unknown_key_at_every_depth() {
     for tool in mcp.tools() {
         for arguments in with_unknown_keys(&tool["inputSchema"]) {
             let sentence = mcp.refuses(tool["name"].as_str().unwrap(), arguments, "invalid_request");
-            assert!(sentence.contains("unknown key \"surprise\""), "{}: {sentence}", tool["name"]);
+            let advice = if sentence.contains("entity_ref: ") { "reference_id" } else { "unknown key \"surprise\"" };
+            assert!(sentence.contains(advice), "{}: {sentence}", tool["name"]);
         }
     }
     let sentence = mcp.refuses("record_add", json!({"kind": "note", "details": {"rational": "x"}}), "invalid_request");

@@ -90,3 +90,51 @@ fn a_server_that_adds_between_searches_answers_as_a_new_process_does() {
         }
     }
 }
+
+/// Few words and few rows, so that deletes often free the last rowid and another namespace gets it.
+fn assert_server_follows_its_own_writes(sandbox: &Sandbox, words: &[&str], steps: u64) {
+    let mut mcp = Mcp::start(sandbox.command("mcp --db brain.db"));
+    let (mut ids, namespaces) = (Vec::<serde_json::Value>::new(), ["a", "b", "c"]);
+    for step in 0..steps {
+        let pick =
+            |salt: u64, count: usize| xxhash_rust::xxh3::xxh3_64_with_seed(&step.to_le_bytes(), salt) as usize % count;
+        let word = |salt| words[pick(salt, words.len())];
+        let text = format!("{}: {} {} {step}?", ["Ann", "Ben"][pick(9, 2)], word(1), word(2));
+        let recent = ids.len().saturating_sub(1 + pick(3, 3));
+        match pick(4, 5) {
+            0 if !ids.is_empty() => drop(mcp.ok("delete_memory", json!({"memory_id": ids.remove(recent)}))),
+            1 if !ids.is_empty() => {
+                mcp.ok(
+                    "edit_memory",
+                    json!({"memory_id": ids[recent], "fact": text, "tags": [word(5)], "importance": 1}),
+                );
+            }
+            _ => {
+                let memory = json!({"identifier": word(5), "fact": text, "namespace": namespaces[pick(6, 3)]});
+                ids.push(mcp.ok("add_memory", memory)["memory_id"].take());
+            }
+        }
+        for namespace in [None, Some(namespaces[pick(7, 3)])].into_iter().filter(|_| pick(8, 3) > 0) {
+            let query = format!("{} {}", word(10), word(2));
+            let served = mcp.ok("search_memories", json!({"query": query, "namespace": namespace, "top_k": 100}));
+            let flags =
+                format!("--top-k 100{}", namespace.map_or(String::new(), |name| format!(" --namespace {name}")));
+            assert_eq!(served["memories"], json!(hits(sandbox, &query, &flags)), "{query} {flags} after step {step}");
+        }
+    }
+}
+
+#[test]
+fn a_server_that_edits_and_deletes_between_searches_answers_as_a_new_process_does() {
+    let words = ["otter", "otters", "ottre", "heron", "heronry", "海狸", "brain", "river"];
+    assert_server_follows_its_own_writes(&brain(&[], &facts(100)), &words, 120);
+}
+
+#[test]
+fn so_does_one_that_searches_by_meaning_and_an_edit_gets_a_new_vector() {
+    let sandbox = super::meaning::embedded(&facts(30));
+    assert_server_follows_its_own_writes(&sandbox, &["automobile", "vehicle", "physician", "kitten", "vacation"], 40);
+    sandbox.ok("edit cat --db brain.db --fact automobile");
+    assert!(super::found(&sandbox, "vehicle", "--top-k 100").contains("cat"));
+    assert_eq!(sandbox.ok("embed --db brain.db")["embedded"], 0);
+}

@@ -26,7 +26,11 @@ impl Mcp {
 
     /// `None` once the server has closed its output.
     pub fn receive(&mut self) -> Option<Value> {
-        Some(serde_json::from_str(&(&mut self.replies).lines().next()?.unwrap()).unwrap())
+        Some(serde_json::from_str(&self.receive_text()?).unwrap())
+    }
+
+    pub fn receive_text(&mut self) -> Option<String> {
+        Some((&mut self.replies).lines().next()?.unwrap())
     }
 
     /// The result of a request. Errors about earlier lines are passed over.

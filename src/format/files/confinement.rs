@@ -10,6 +10,7 @@ use crate::io::files::{are_same, check_local_path, in_lower_case, open_regular};
 use crate::{At, Result, platform};
 
 /// The folders in which a path may be followed.
+#[derive(Clone)]
 pub(crate) struct Confinement {
     /// Where relative references start.
     base: PathBuf,
@@ -34,8 +35,9 @@ impl Confinement {
     }
 
     /// Puts these real paths out of bounds.
-    pub(crate) fn without(self, denied: impl IntoIterator<Item = PathBuf>) -> Self {
-        Self { denied: denied.into_iter().collect(), ..self }
+    pub(crate) fn without(mut self, denied: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.denied.extend(denied);
+        self
     }
 
     pub(crate) fn base(&self) -> &Path {

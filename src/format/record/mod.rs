@@ -25,6 +25,8 @@ use crate::{Finding, Reason};
 
 /// The key in `metadata` under which keys that are no field of a record are kept.
 pub(super) const UNKNOWN_KEYS: &str = "_interchange_unknown";
+/// The key in `provenance` under which an edited memory has its version.
+const EDIT_KEY: &str = "edit";
 
 /// The value of one field. JSON fields hold their text, which has passed [`json::check`].
 #[derive(Clone, Debug)]
@@ -145,6 +147,18 @@ impl<'a> Record<'a> {
 
     pub(crate) fn id(&self) -> &str {
         self.text(Field::Id)
+    }
+
+    /// 1, and one more after each edit. It lies in the provenance, so it travels wherever the memory does.
+    pub(crate) fn version(&self) -> u64 {
+        let edit = json::member(self.text(Field::Provenance), EDIT_KEY);
+        edit.and_then(|edit| json::member(edit, "version")?.parse::<u32>().ok()).map_or(1, u64::from)
+    }
+
+    pub(crate) fn set_version(&mut self, version: u64) {
+        let known = Some(self.text(Field::Provenance)).filter(|text| !text.is_empty()).unwrap_or("{}");
+        let provenance = json::with_member(&json::wrap_object(known), EDIT_KEY, &format!(r#"{{"version":{version}}}"#));
+        self.set(Field::Provenance, provenance);
     }
 
     /// Whether the memory is a byte range of a file, and not inline text.

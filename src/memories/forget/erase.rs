@@ -10,13 +10,17 @@ use std::path::Path;
 use rusqlite::{Connection, named_params};
 use serde_json::json;
 
+use super::{ForgetOptions, sweep};
 use crate::format::record::Layout;
+use crate::format::typed::row::{self, Stored};
+use crate::format::typed::{Author, RecordKind, RecordStatus};
 use crate::format::{Field, Record, ShortHash, Tombstone, Tombstones};
 use crate::io::{Digest, if_present};
+use crate::memories::versions;
 use crate::store::shape::Shape;
 use crate::store::sql::collect;
 use crate::store::tombstones::{ERASED_PAYLOAD, PENDING};
-use crate::store::{Gone, Store, Transaction, attachments, statuses, tombstones};
+use crate::store::{Gone, Store, Transaction, attachments, events, statuses, tombstones};
 use crate::sync::receiver::images;
 use crate::{At, Control, Error, Finding, Findings, Phase, Reason, Result};
 
@@ -52,24 +56,35 @@ pub(crate) struct Selected {
 pub(crate) fn forget(
     path: &Path,
     selection: &ForgetSelection,
-    dry_run: bool,
-    visit: impl FnMut(&Record<'_>),
+    ForgetOptions { dry_run, by_agent, .. }: &ForgetOptions,
+    mut visit: impl FnMut(&Record<'_>),
     erase_elsewhere: impl FnOnce(&Selected) -> Result<()>,
     control: &Control,
 ) -> Result<Selected> {
     let Store { connection, shape, .. } = Store::open(path, control)?;
-    if dry_run {
-        let selected = select(&connection, &shape, selection, visit).at(path)?.checked(selection, path)?;
+    let mut select = |connection: &Connection, shape: &Shape| {
+        let mut protected = Findings::default();
+        let visit = |record: &Record<'_>| {
+            let message = "a person has written or confirmed this typed record, so an agent cannot forget it";
+            protected.extend((*by_agent && is_of_person(record)).then(|| record.finding(Reason::NeedsPerson, message)));
+            visit(record);
+        };
+        let selected = select(connection, shape, selection, visit).at(path)?.checked(selection, path)?;
+        protected.refuse_any().map(|()| selected)
+    };
+    if *dry_run {
+        let selected = select(&connection, &shape)?;
         return erase_elsewhere(&selected).map(|()| selected);
     }
     drop(connection);
     let mut transaction = Transaction::begin(path, control)?;
-    transaction.connection().execute_batch("PRAGMA secure_delete = ON").at(path)?;
-    let selected =
-        select(transaction.connection(), transaction.shape(), selection, visit).at(path)?.checked(selection, path)?;
+    let selected = select(transaction.connection(), transaction.shape())?;
     control.begin(Phase::Writing, 0);
-    delete(&mut transaction, selection)?;
-    erase_side_tables(&transaction, selection, &selected).at(path)?;
+    // Deleting from the index only adds to it.
+    transaction.rebuild_fulltext()?;
+    // A namespace is often a person's name.
+    remove(&mut transaction, &selected.ids, !selection.namespaces.is_empty())?;
+    mark_unfinished(&transaction).at(path)?;
     statuses::renew(&mut transaction)?;
     let connection = transaction.commit()?;
 
@@ -80,6 +95,18 @@ pub(crate) fn forget(
         Error::refuse(Reason::NotScrubbed, path, message)
     })?;
     Ok(selected)
+}
+
+/// Whether a row is a typed record or an act that is not an agent's alone. An agent's decision is proposed until a person
+/// confirms it.
+fn is_of_person(record: &Record<'_>) -> bool {
+    match row::read_head(record.id(), record.text(Field::Metadata)) {
+        Ok(Some(Stored::Record(head))) => {
+            head.by != Author::Agent || head.kind == RecordKind::Decision && head.status != RecordStatus::Proposed
+        }
+        Ok(Some(Stored::Act(act))) => act.by != Author::Agent,
+        _ => false,
+    }
 }
 
 impl Selected {
@@ -136,6 +163,13 @@ fn select(
     if has(images::TABLE) {
         add(images::TABLE, ["memory_id", "identifier", "namespace"], "AND image IS NOT NULL")?;
     }
+    if has(versions::TABLE) {
+        add(
+            versions::TABLE,
+            ["memory_id", "identifier", "namespace"],
+            "AND memory_id NOT IN (SELECT id FROM memories)",
+        )?;
+    }
     let removed = "SELECT id, identifier, namespace FROM forgotten WHERE id NOT IN (SELECT id FROM memories)";
     let removed: Vec<[String; 3]> = collect(connection, removed, |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?]))?;
     for names in removed {
@@ -148,7 +182,7 @@ fn select(
 
     let count = |sql: &str| connection.query_one(sql, [], |row| row.get(0)).map(i64::unsigned_abs);
     let texts = |sql: &str| collect(connection, sql, |row| row.get(0));
-    let mut selected = Selected { is_unfinished: has(PENDING), ..Selected::default() };
+    let mut selected = Selected { is_unfinished: has(PENDING) || has(sweep::PENDING), ..Selected::default() };
     if has("events") {
         // HotMem 0.2.6 logs whole rows, and gives a fact a new id when it is added again.
         let twin = format!(
@@ -182,6 +216,16 @@ fn select(
     Ok(selected)
 }
 
+/// Fills the same tables for one row, on a connection that may have done so before.
+pub(super) fn select_one(connection: &Connection, rowid: i64, id: &str, namespace: &str) -> rusqlite::Result<()> {
+    connection.execute_batch(
+        "CREATE TEMP TABLE IF NOT EXISTS forgotten (id, namespace); DELETE FROM forgotten;
+         CREATE TEMP TABLE IF NOT EXISTS selected_rows (row, id); DELETE FROM selected_rows",
+    )?;
+    connection.prepare_cached("INSERT INTO forgotten VALUES (?, ?)")?.execute([id, namespace])?;
+    connection.prepare_cached("INSERT INTO selected_rows VALUES (?, ?)")?.execute((rowid, id)).map(drop)
+}
+
 /// A member of an event's payload.
 fn logged(key: &str) -> String {
     format!("iif(json_valid(payload_json), payload_json ->> '{key}', NULL)")
@@ -208,30 +252,29 @@ fn erase_file_names(connection: &Connection, selected: &Selected) -> rusqlite::R
     Ok(())
 }
 
-/// Deletes the rows, and leaves a tombstone for each version of their memories that the store knows.
-fn delete(transaction: &mut Transaction, selection: &ForgetSelection) -> Result<()> {
-    // Deleting from the index only adds to it.
-    transaction.rebuild_fulltext()?;
+/// Deletes the selected rows and all that other tables have of them, and leaves a tombstone for each version that the
+/// store knows. `ids` are those of `temp.forgotten`.
+pub(super) fn remove(transaction: &mut Transaction, ids: &[String], hides_namespace: bool) -> Result<()> {
     transaction.for_each("rowid IN (SELECT row FROM selected_rows)", [], |transaction, row| {
         transaction.delete(row, Some(Gone::Forgotten))?;
-        // A namespace is often a person's name.
-        let namespace = if selection.namespaces.is_empty() { row.record.text(Field::Namespace) } else { "" };
+        let namespace = if hides_namespace { "" } else { row.record.text(Field::Namespace) };
         transaction.log(namespace, "memory.forgotten", Some(row.record.id()), &json!({"forgotten": true}))
     })?;
     for tombstone in earlier_versions(transaction).at(transaction.path())? {
         transaction.add_tombstone(&tombstone)?;
     }
-    let ids: Vec<(String, String)> =
+    let gone: Vec<(String, String)> =
         collect(transaction.connection(), "SELECT id, namespace FROM forgotten", |row| Ok((row.get(0)?, row.get(1)?)))
             .at(transaction.path())?;
-    ids.iter().try_for_each(|(id, namespace)| transaction.forget_id(id, namespace))
+    gone.iter().try_for_each(|(id, namespace)| transaction.forget_id(id, namespace))?;
+    erase_side_tables(transaction, ids, hides_namespace).at(transaction.path())
 }
 
 /// The condition that a memory is forgotten. One that only had the same text once keeps its row, and gets no tombstone.
 const IS_GONE: &str =
     "memory_id IN (SELECT id FROM forgotten) AND NOT EXISTS (SELECT 1 FROM memories WHERE id = memory_id)";
 
-/// The versions that the log and the undo images have.
+/// The versions that the log, the edits and the undo images have.
 fn earlier_versions(transaction: &Transaction) -> rusqlite::Result<Vec<Tombstone>> {
     let sql = format!(
         "SELECT memory_id, coalesce(namespace, ''), {} AS hash, {} AS name FROM events
@@ -244,6 +287,19 @@ fn earlier_versions(transaction: &Transaction) -> rusqlite::Result<Vec<Tombstone
         let identity = ShortHash::of_identity(&namespace, &hash, &identifier, "");
         Ok(Tombstone { identity, ..Tombstone::of_id(&id, &namespace) })
     })?;
+    if transaction.connection().table_exists(None, versions::TABLE)? {
+        // What a memory once said may be what another says now.
+        let sql = format!(
+            "SELECT memory_id, namespace, identity FROM {} AS kept WHERE {IS_GONE} AND NOT EXISTS (
+                SELECT 1 FROM memories WHERE content_hash != '' AND content_hash = kept.content_hash
+                    AND namespace = kept.namespace AND identifier = kept.identifier)",
+            versions::TABLE
+        );
+        versions.extend(collect::<_, Vec<_>>(transaction.connection(), &sql, |row| {
+            let (id, namespace): (String, String) = (row.get(0)?, row.get(1)?);
+            Ok(Tombstone { identity: ShortHash(row.get(2)?), ..Tombstone::of_id(&id, &namespace) })
+        })?);
+    }
     if transaction.shape().object(images::TABLE).is_some() {
         let sql = format!("SELECT image FROM {} WHERE {IS_GONE} AND image != ''", images::TABLE);
         for line in collect::<String, Vec<_>>(transaction.connection(), &sql, |row| row.get(0))? {
@@ -254,29 +310,36 @@ fn earlier_versions(transaction: &Transaction) -> rusqlite::Result<Vec<Tombstone
     Ok(versions)
 }
 
-fn erase_side_tables(
-    transaction: &Transaction,
-    selection: &ForgetSelection,
-    selected: &Selected,
-) -> rusqlite::Result<()> {
-    let (connection, shape) = (transaction.connection(), transaction.shape());
-    connection.execute_batch(tombstones::CREATE_PENDING)?;
-    if shape.object(attachments::TABLE).is_some() {
+fn erase_side_tables(transaction: &Transaction, ids: &[String], hides_namespace: bool) -> rusqlite::Result<()> {
+    let connection = transaction.connection();
+    if transaction.shape().object(attachments::TABLE).is_some() {
         connection.execute_batch(&format!("DELETE FROM {} WHERE {LOSES_ATTACHMENT}", attachments::TABLE))?;
     }
-    images::erase(connection, &selected.ids)?;
-    let namespace = if selection.namespaces.is_empty() { "namespace" } else { "''" };
-    connection.execute_batch(&format!(
-        "DROP TRIGGER IF EXISTS events_no_update;
-         UPDATE events SET payload_json = '{ERASED_PAYLOAD}', namespace = {namespace}
-         WHERE memory_id IN (SELECT id FROM forgotten);
-         {}",
-        shape.object("events_no_update").unwrap_or_default()
-    ))
+    if connection.table_exists(None, versions::TABLE)? {
+        connection.execute_batch(&format!("DELETE FROM {} WHERE {IS_GONE}", versions::TABLE))?;
+    }
+    images::erase(connection, ids)?;
+    let namespace = if hides_namespace { "''" } else { "namespace" };
+    events::erase(transaction, "memory_id IN (SELECT id FROM forgotten)", namespace)
+}
+
+/// Leaves the marker, which also stands for the deletes that no sweep has finished.
+fn mark_unfinished(transaction: &Transaction) -> rusqlite::Result<()> {
+    if transaction.shape().object(sweep::PENDING).is_some() {
+        sweep::erase_events(transaction, 0, i64::MAX)?;
+        transaction.connection().execute_batch(&format!("DROP TABLE {}", sweep::PENDING))?;
+    }
+    transaction.connection().execute_batch(tombstones::CREATE_PENDING)
 }
 
 /// Deletes the attachments that no memory has, rewrites the file without its free pages, and empties the WAL.
 fn scrub(connection: &Connection, path: &Path) -> Result<()> {
+    remove_unused_attachments(connection, path)?;
+    crate::store::wipe::rewrite(connection, path)?;
+    connection.execute_batch(&format!("DROP TABLE {PENDING}")).at(path)
+}
+
+pub(super) fn remove_unused_attachments(connection: &Connection, path: &Path) -> Result<()> {
     let folder = attachments::folder(path);
     if connection.table_exists(None, attachments::TABLE).at(path)?
         && let Some(files) = if_present(fs::read_dir(&folder)).at(&folder)?
@@ -290,6 +353,5 @@ fn scrub(connection: &Connection, path: &Path) -> Result<()> {
             }
         }
     }
-    crate::store::wipe::rewrite(connection, path)?;
-    connection.execute_batch(&format!("DROP TABLE {PENDING}")).at(path)
+    Ok(())
 }

@@ -1,7 +1,9 @@
 //! `forget`: memories leave the store for good, and the report says where else they are.
 
 mod copies;
+pub(crate) mod delete;
 pub(crate) mod erase;
+pub(crate) mod sweep;
 
 use std::fs;
 use std::path::Path;
@@ -25,6 +27,8 @@ pub struct ForgetOptions {
     pub dry_run: bool,
     /// Whose index of decisions to clear, if a project's typed records are forgotten.
     pub user: User,
+    /// Whether an agent asks. It cannot forget a typed record that a person has written or confirmed.
+    pub by_agent: bool,
 }
 
 /// A memory that is forgotten, without its text.
@@ -98,7 +102,7 @@ fn forget_once(
     };
     // A restore must not bring an attachment back while it is being deleted.
     let lock = (!dry_run && db.exists()).then(|| Staging::acquire(db, control)).transpose()?;
-    let selected = erase::forget(db, selection, dry_run, visit, delete_files, control)?;
+    let selected = erase::forget(db, selection, options, visit, delete_files, control)?;
     drop(lock);
     let mut copies = needles.find_copies(db, &selected.import_sources, control);
     if let Some(git) = project.map(|project| project.root().join(".git"))

@@ -1,13 +1,18 @@
 //! Reads the arguments of a request, and words what is wrong with them.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use axum::body::Bytes;
 use axum::extract::Query;
 use axum::http::{HeaderMap, Uri, header};
 use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
 use super::routes::Input;
 use crate::finding::excerpt;
 use crate::server::NoArguments;
+use crate::server::access::Access;
 use crate::server::refusal::{Answer, Refusal};
 use crate::server::unknown_key::UnknownKey;
 
@@ -15,16 +20,17 @@ use crate::server::unknown_key::UnknownKey;
 pub(super) struct Call {
     /// The `{memory_id}` of the path, or nothing.
     pub(super) id: String,
+    pub(super) access: Arc<Access>,
     uri: Uri,
     is_json: bool,
     pub(super) body: Bytes,
 }
 
 impl Call {
-    pub(super) fn new(id: String, uri: Uri, headers: &HeaderMap, body: Bytes) -> Self {
+    pub(super) fn new(id: String, access: Arc<Access>, uri: Uri, headers: &HeaderMap, body: Bytes) -> Self {
         let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
         let is_json = kind.is_some_and(|kind| kind.trim().to_ascii_lowercase().ends_with("json"));
-        Self { id, uri, is_json, body }
+        Self { id, access, uri, is_json, body }
     }
 
     pub(super) fn has_body(&self) -> bool {
@@ -37,22 +43,34 @@ impl Call {
         let has_query = self.uri.query().is_some_and(|query| !query.is_empty());
         match input {
             Input::Json | Input::JsonOrNothing if has_query => {
-                misplaced("query", "a POST takes its arguments in the JSON body, and none in the query string")
+                misplaced("query", "a POST or PATCH takes its arguments in the JSON body, and none in the query string")
             }
             Input::Query if self.has_body() && self.json::<NoArguments>().is_err() => {
-                misplaced("body", "a GET takes its arguments in the query string, and none in a body")
+                misplaced("body", "a GET or DELETE takes its arguments in the query string, and none in a body")
             }
             _ => Ok(()),
         }
     }
 
+    /// A key that is repeated is a list, and `metadata.KEY` is a key of the object `metadata`.
     pub(super) fn query<R: DeserializeOwned>(&self) -> Answer<R> {
-        Query::try_from_uri(&self.uri).map(|Query(request)| request).map_err(|rejection| {
-            let text = rejection.body_text();
-            let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
-            let (field, message) = cause.split_once(": ").unwrap_or((".", cause));
-            invalid("query", field, message)
-        })
+        let Query(pairs) = Query::<Vec<(String, String)>>::try_from_uri(&self.uri)
+            .map_err(|rejection| invalid("query", ".", &rejection.body_text()))?;
+        let mut values = BTreeMap::<String, Vec<Value>>::new();
+        pairs.into_iter().for_each(|(key, value)| values.entry(key).or_default().push(value.into()));
+        let (mut object, mut metadata) = (Map::new(), Map::new());
+        for (key, mut list) in values {
+            let value = if list.len() == 1 { list.remove(0) } else { list.into() };
+            match key.strip_prefix("metadata.") {
+                Some(inner) => metadata.insert(inner.to_owned(), value),
+                None => object.insert(key, value),
+            };
+        }
+        if !metadata.is_empty() && object.insert("metadata".into(), metadata.into()).is_some() {
+            return Err(invalid("query", "metadata", "give metadata or metadata.KEY, and not both"));
+        }
+        serde_path_to_error::deserialize(Value::Object(object))
+            .map_err(|error| invalid("query", &error.path().to_string(), &error.inner().to_string()))
     }
 
     pub(super) fn json<R: DeserializeOwned>(&self) -> Answer<R> {

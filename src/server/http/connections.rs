@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,11 +23,13 @@ use tokio::sync::watch;
 use tokio::task::{AbortHandle, Id, JoinSet};
 use tokio::time::{sleep, timeout};
 
-use super::body;
-use super::guard::Guard;
+use super::routes::{self, App};
+use super::{body, observe};
 use crate::format::identity;
+use crate::server::access::Access;
+use crate::server::refusal::Answer;
 use crate::server::{VERSION_HEADER, cancelled};
-use crate::{Control, platform};
+use crate::{Control, clock, platform};
 
 const MOST_CONNECTIONS: u64 = 1024;
 /// How long a connection may take to send the head of its next request.
@@ -42,7 +45,7 @@ type Waiting = Arc<Mutex<Option<Instant>>>;
 
 struct Endpoint {
     routes: TowerToHyperService<Router>,
-    guard: Guard,
+    app: Arc<App>,
 }
 
 #[derive(Default)]
@@ -68,17 +71,12 @@ impl Connections {
     }
 }
 
-pub(super) async fn serve(
-    listener: std::net::TcpListener,
-    router: Router,
-    guard: Guard,
-    control: &Control,
-) -> io::Result<()> {
+pub(super) async fn serve(listener: std::net::TcpListener, app: Arc<App>, control: &Control) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let listener = TcpListener::from_std(listener)?;
     // The other half is for the store and the files that requests name.
     let most = (platform::allow_open_files(2 * MOST_CONNECTIONS) / 2) as usize;
-    let endpoint = Arc::new(Endpoint { routes: TowerToHyperService::new(router), guard });
+    let endpoint = Arc::new(Endpoint { routes: TowerToHyperService::new(routes::router(app.clone())), app });
     let (stop, stopping) = watch::channel(false);
     let mut connections = Connections::default();
     let mut end = pin!(async {
@@ -92,9 +90,9 @@ pub(super) async fn serve(
             Some(()) = connections.join_next() => {}
             () = sleep(SHORT_WAIT), if is_full => {}
             accepted = listener.accept(), if !is_full => match accepted {
-                Ok((stream, _)) => {
+                Ok((stream, client)) => {
                     let waiting = Arc::new(Mutex::new(Some(Instant::now())));
-                    let task = connections.tasks.spawn(serve_connection(stream, endpoint.clone(), waiting.clone(), stopping.clone()));
+                    let task = connections.tasks.spawn(serve_connection(stream, client.ip(), endpoint.clone(), waiting.clone(), stopping.clone()));
                     connections.open.insert(task.id(), (task, waiting));
                 }
                 // The client has gone already, or the system is short of something for now.
@@ -113,6 +111,7 @@ pub(super) async fn serve(
 
 async fn serve_connection(
     stream: TcpStream,
+    client: IpAddr,
     endpoint: Arc<Endpoint>,
     waiting: Waiting,
     mut stopping: watch::Receiver<bool>,
@@ -121,7 +120,7 @@ async fn serve_connection(
     let _ = stream.set_nodelay(true);
     let service = service_fn(|request| {
         let (endpoint, waiting) = (endpoint.clone(), waiting.clone());
-        async move { Ok::<_, Infallible>(with_common_headers(endpoint.answer(request, &waiting).await)) }
+        async move { Ok::<_, Infallible>(endpoint.answer_and_note(request, client, &waiting).await) }
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(LONGEST_HEAD).half_close(true);
@@ -136,10 +135,41 @@ async fn serve_connection(
 }
 
 impl Endpoint {
-    async fn answer(&self, request: Request<Incoming>, waiting: &Waiting) -> Response {
-        let (head, mut incoming) = request.into_parts();
-        let read = match self.guard.check(&head.uri, &head.headers) {
-            Ok(()) => body::read(&mut incoming).await,
+    async fn answer_and_note(&self, request: Request<Incoming>, client: IpAddr, waiting: &Waiting) -> Response {
+        let (started, time, trace_id) =
+            (Instant::now(), clock::manifest_time(), identity::random_id()[..12].to_owned());
+        let (method, route) = routes::labels(request.method(), request.uri().path());
+        // A probe knows neither a token nor the server's name, and learns nothing but that it answers.
+        if route == routes::LIVENESS && matches!(method, "GET" | "HEAD") {
+            body::discard(request.into_body());
+            return routes::alive();
+        }
+        let access = self.app.guard.check(request.uri(), request.headers(), &self.app.service.access);
+        let token = access.as_ref().ok().and_then(|access| access.name.clone());
+        let mut response = with_common_headers(self.answer(request, access, waiting).await, &trace_id);
+        let (status, outcome) = (response.status().as_u16(), response.extensions_mut().remove().unwrap_or_default());
+        let ms = clock::milliseconds_since(started);
+        self.app.observers.note(&observe::Request {
+            time,
+            trace_id,
+            client,
+            token,
+            method,
+            route,
+            status,
+            ms,
+            outcome,
+        });
+        response
+    }
+
+    async fn answer(&self, request: Request<Incoming>, access: Answer<Arc<Access>>, waiting: &Waiting) -> Response {
+        let (mut head, mut incoming) = request.into_parts();
+        let read = match access {
+            Ok(access) => {
+                head.extensions.insert(access);
+                body::read(&mut incoming).await
+            }
             Err(refusal) => Err(refusal),
         };
         let (bytes, _permit) = match read {
@@ -159,11 +189,11 @@ impl Endpoint {
     }
 }
 
-fn with_common_headers(mut response: Response) -> Response {
+fn with_common_headers(mut response: Response, trace_id: &str) -> Response {
     let headers = response.headers_mut();
     headers.insert(VERSION_HEADER, HeaderValue::from_static(crate::VERSION));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    if let Ok(id) = HeaderValue::from_str(&identity::random_id()[..12]) {
+    if let Ok(id) = HeaderValue::from_str(trace_id) {
         headers.insert("x-hotmem-trace-id", id);
     }
     response

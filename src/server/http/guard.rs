@@ -1,13 +1,18 @@
-//! Refuses requests from other web origins, with an unknown Host header, or without the token.
+//! Refuses requests from other web origins, with an unknown Host header, or without a token, and says what the rest may do.
 
 use std::net::IpAddr;
+use std::path::Path;
+use std::sync::Arc;
 
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Uri, header};
 
 use super::HttpOptions;
+use super::tokens::TokenFile;
 use crate::io::Digest;
+use crate::server::access::{Access, forbidden};
 use crate::server::refusal::{Answer, Refusal};
+use crate::{Error, Result};
 
 pub(super) struct Guard {
     /// Lowercase, without a port.
@@ -16,17 +21,35 @@ pub(super) struct Guard {
     is_local: bool,
     /// Digests are compared, so the time that takes tells nothing of the token.
     token: Option<Digest>,
+    tokens: Option<TokenFile>,
+    pub(super) warn: Box<dyn Fn(&Error) + Send + Sync>,
 }
 
 impl Guard {
-    pub(super) fn new(options: &HttpOptions, is_local: bool) -> Self {
+    pub(super) fn new(options: &HttpOptions, is_local: bool) -> Result<Self> {
         let given = options.allow_hosts.iter().chain([&options.host]).map(String::as_str);
         let name = |text: &str| text.parse().map_or(text.to_lowercase(), |host: Authority| host.host().to_lowercase());
         let token = options.token.as_deref().map(Digest::of);
-        Self { names: given.chain(["localhost"]).map(name).collect(), is_local, token }
+        let tokens = options.tokens.as_deref().map(TokenFile::open).transpose()?;
+        Ok(Self {
+            names: given.chain(["localhost"]).map(name).collect(),
+            is_local,
+            token,
+            tokens,
+            warn: Box::new(|_| ()),
+        })
     }
 
-    pub(super) fn check(&self, uri: &Uri, headers: &HeaderMap) -> Answer<()> {
+    pub(super) fn token_path(&self) -> Option<&Path> {
+        self.tokens.as_ref().map(|file| file.path.as_path())
+    }
+
+    pub(super) fn has_valid_tokens(&self) -> bool {
+        self.tokens.as_ref().is_none_or(TokenFile::is_valid)
+    }
+
+    /// What the caller may do. That is never more than the server's own `most`.
+    pub(super) fn check(&self, uri: &Uri, headers: &HeaderMap, most: &Arc<Access>) -> Answer<Arc<Access>> {
         let mut hosts = headers.get_all(header::HOST).iter().map(|host| Authority::try_from(host.as_bytes()).ok());
         let host = hosts.next().flatten().filter(|host| self.is_own(host) && hosts.next().is_none());
         let Some(host) = host.filter(|_| uri.authority().is_none_or(|host| self.is_own(host))) else {
@@ -36,12 +59,19 @@ impl Guard {
         if !headers.get_all(header::ORIGIN).iter().all(|origin| is_same_origin(origin, &host)) {
             return Err(Refusal::new(403, "foreign_origin", "requests from other web origins are refused"));
         }
-        match self.token {
-            Some(token) if headers.get(header::AUTHORIZATION).and_then(presented) != Some(token) => {
-                Err(Refusal::new(401, "token_required", "this server needs its bearer token"))
-            }
-            _ => Ok(()),
+        let presented = headers.get(header::AUTHORIZATION).and_then(presented);
+        let unknown = || Refusal::new(401, "token_required", "this server needs its bearer token");
+        let Some(tokens) = &self.tokens else {
+            return if self.token.is_none() || presented == self.token { Ok(most.clone()) } else { Err(unknown()) };
+        };
+        let granted = presented.and_then(|token| tokens.find(token, &self.warn)).ok_or_else(unknown)?;
+        let namespaces = if granted.is_bound() { &granted.namespaces } else { &most.namespaces };
+        let namespaces = Vec::from_iter(namespaces.iter().filter(|name| most.has(name)).cloned());
+        // No namespace at all would stand for the whole store.
+        if granted.is_bound() && namespaces.is_empty() {
+            return Err(forbidden("this server has none of the token's namespaces".into()));
         }
+        Ok(Access { name: granted.name.clone(), namespaces, may_write: granted.may_write && most.may_write }.into())
     }
 
     /// DNS rebinding needs a name, so an address in the Host header is safe.

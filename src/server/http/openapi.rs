@@ -4,7 +4,7 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::routes::{Input, Route};
+use super::routes::{Input, LIVENESS, Route};
 use crate::server::verbs::VERBS;
 
 /// The OpenAPI 3.1 document of the HTTP API.
@@ -14,7 +14,7 @@ pub fn openapi() -> Value {
     let (mut requests, mut replies) = (settings.clone().into_generator(), settings.for_serialize().into_generator());
     let mut paths = json!({});
     for route in &VERBS.routes {
-        let method = if route.input == Input::Query { "get" } else { "post" };
+        let method = &route.method.as_str().to_lowercase();
         paths[route.path][method] = operation(route, method, &mut requests, &mut replies);
     }
     let mut schemas =
@@ -60,7 +60,14 @@ fn operation(route: &Route, method: &str, requests: &mut SchemaGenerator, replie
         let schema = (route.arguments)(requests).to_value();
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let required = schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
-            parameters.push(json!({"name": name, "in": "query", "required": required, "schema": property}));
+            let mut parameter = json!({"name": name, "in": "query", "required": required});
+            // An object is sent as JSON, where the default style would spread its keys over the query.
+            if property["type"].as_array().is_some_and(|types| types.contains(&json!("object"))) {
+                parameter["content"] = content(property.clone());
+            } else {
+                parameter["schema"] = property.clone();
+            }
+            parameters.push(parameter);
         }
     } else {
         let body = content((route.named_arguments)(requests).into());
@@ -68,6 +75,12 @@ fn operation(route: &Route, method: &str, requests: &mut SchemaGenerator, replie
     }
     if route.input == Input::JsonOrNothing {
         operation["responses"]["200"]["content"]["application/octet-stream"] = json!({});
+    }
+    if operation["responses"]["200"]["content"]["application/json"]["schema"]["type"] == "string" {
+        operation["responses"]["200"]["content"] = json!({"text/plain": {"schema": {"type": "string"}}});
+    }
+    if route.path == LIVENESS {
+        operation["security"] = json!([]);
     }
     if !parameters.is_empty() {
         operation["parameters"] = parameters.into();

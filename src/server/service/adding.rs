@@ -4,11 +4,11 @@ use std::sync::mpsc;
 
 use super::Service;
 use super::committer::Pending;
-use crate::Error;
 use crate::format::files::reference::Problem;
 use crate::memories::add::{AddReport, Content, NewMemory, prepare};
 use crate::server::AddRequest;
 use crate::server::refusal::{Answer, Refusal};
+use crate::{Error, Finding, Findings};
 
 impl Service {
     /// Stores a memory. Once this returns, it is on disk.
@@ -24,13 +24,19 @@ impl Service {
         request: AddRequest,
         done: impl FnOnce(Answer<AddReport>) + Send + 'static,
     ) -> Answer<()> {
-        let committer = self.committer()?;
+        let (committer, is_bound) = (self.committer()?, self.access.is_bound());
+        let done = move |answer: Answer<AddReport>| {
+            done(answer.map(|report| AddReport { warnings: without_paths(report.warnings, is_bound), ..report }));
+        };
         let addition = prepare(&self.db, &self.new_memory(request)?, &self.control)?;
         Ok(committer.queue(Pending { addition, done: Box::new(done) })?)
     }
 
     fn new_memory(&self, request: AddRequest) -> Answer<NewMemory> {
         let invalid = |message| Refusal::invalid("value_error", &["body"], message);
+        let namespace = self.access.target(request.namespace)?;
+        // Any file beside the store could be named, and a snapshot among them.
+        request.file_uri.as_ref().map_or(Ok(()), |_| self.access.check_unbound("file_uri"))?;
         let content = match (request.fact, request.file_uri, request.byte_offset.zip(request.byte_length)) {
             (Some(fact), None, _) => Content::Fact(fact),
             (None, Some(uri), Some((offset, length))) => {
@@ -49,7 +55,7 @@ impl Service {
         };
         let mut memory = NewMemory::new(request.identifier, content);
         memory.summary = request.summary;
-        memory.namespace = request.namespace.unwrap_or_default();
+        memory.namespace = namespace;
         memory.source = request.source.unwrap_or_default();
         memory.importance = request.importance.unwrap_or(memory.importance);
         memory.ttl_seconds = request.ttl_seconds;
@@ -68,4 +74,12 @@ impl Service {
         };
         Err(refusal.with("source_uri", uri))
     }
+}
+
+/// A bound caller is not told where the store lies.
+fn without_paths(warnings: Findings, is_bound: bool) -> Findings {
+    if !is_bound {
+        return warnings;
+    }
+    warnings.named().iter().map(|warning| Finding::new(warning.reason, warning.message.clone())).collect()
 }

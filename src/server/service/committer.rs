@@ -6,8 +6,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
+use super::erasing::{Eraser, Signals};
 use super::start_up::StartUp;
 use super::writing::StoreWriter;
 use crate::memories::add::AddReport;
@@ -35,6 +36,7 @@ pub(super) struct Committer {
     adds: Sender<Pending>,
     _thread: Joined,
     writing: Arc<Mutex<StoreWriter>>,
+    signals: Arc<Signals>,
 }
 
 /// A thread that is waited for when this is dropped.
@@ -51,37 +53,53 @@ impl Committer {
     pub(super) fn start(db: &Path, searcher: Arc<Searcher>, deferred: Option<StartUp>) -> Result<Self> {
         let (adds, waiting) = mpsc::channel();
         let writing = Arc::new(Mutex::new(StoreWriter::start(db, searcher, deferred)?));
-        let shared = writing.clone();
-        let thread =
-            thread::Builder::new().name("commit".into()).spawn(move || commit_all(&shared, &waiting)).at(db)?;
-        Ok(Self { adds, _thread: Joined(Some(thread)), writing })
+        let signals = Arc::<Signals>::default();
+        let shared = (writing.clone(), signals.clone());
+        let work = move || commit_all(&shared.0, &shared.1, &waiting);
+        let thread = thread::Builder::new().name("commit".into()).spawn(work).at(db)?;
+        Ok(Self { adds, _thread: Joined(Some(thread)), writing, signals })
     }
 
     pub(super) fn queue(&self, add: Pending) -> Result<()> {
+        self.signals.note_write();
         self.adds.send(add).map_err(|_| Error::Interrupted)
     }
 
-    pub(super) fn change<T>(&self, steps: impl FnOnce(&mut Change<'_>) -> Result<T>) -> Result<T> {
-        self.writing.lock().change(steps)
+    fn writer(&self) -> MutexGuard<'_, StoreWriter> {
+        self.signals.note_write();
+        self.writing.lock()
+    }
+
+    pub(super) fn change<T>(&self, steps: impl FnMut(&mut Change<'_>) -> Result<T>) -> Result<T> {
+        self.writer().change_with_repair(steps)
+    }
+
+    /// Has the bytes of a deleted memory erased soon.
+    pub(super) fn note_delete(&self) {
+        self.signals.note_delete();
     }
 
     /// Runs the start-up, if it was deferred.
     pub(super) fn run_start_up(&self) -> Result<()> {
-        self.writing.lock().run_start_up()
+        self.writer().run_start_up()
     }
 
     /// Runs work that writes through a connection of its own. Other writes wait, however long it takes.
     pub(super) fn pause<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _writer = self.writing.lock();
+        let _writer = self.writer();
         work()
     }
 }
 
-fn commit_all(writing: &Mutex<StoreWriter>, waiting: &Receiver<Pending>) {
+fn commit_all(writing: &Mutex<StoreWriter>, signals: &Signals, waiting: &Receiver<Pending>) {
     // How many adds recent groups had. With one client it is 1, so nothing is waited for.
     let mut usual = 0_usize;
+    let mut eraser = Eraser::new();
     loop {
-        match waiting.recv_timeout(IDLE_INTERVAL) {
+        if eraser.due_in(signals) == Some(Duration::ZERO) {
+            eraser.step(&mut writing.lock(), signals);
+        }
+        match waiting.recv_timeout(eraser.due_in(signals).map_or(IDLE_INTERVAL, |due| due.min(IDLE_INTERVAL))) {
             Ok(first) => {
                 let (deadline, mut count) = (Instant::now() + LINGER, 1);
                 let next = || {
@@ -93,7 +111,7 @@ fn commit_all(writing: &Mutex<StoreWriter>, waiting: &Receiver<Pending>) {
                 usual = count.max(usual.saturating_sub(1));
             }
             Err(RecvTimeoutError::Timeout) => writing.lock().maintain(),
-            Err(RecvTimeoutError::Disconnected) => return,
+            Err(RecvTimeoutError::Disconnected) => return eraser.finish(&mut writing.lock(), signals),
         }
     }
 }

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Service, is_descending, page_size};
+use super::Service;
+use super::listing::{DEFAULT_PAGE, LARGEST_PAGE, Window, is_descending, page_size};
 use crate::format::record::Field::{CreatedAt, Identifier, MemoryType, Namespace, UpdatedAt};
 use crate::format::{Field, Record};
-use crate::memories::events::events;
-use crate::memories::promotion::{PromoteReport, Promotion, candidates, stored_name};
+use crate::memories::cursor;
+use crate::memories::promotion::{PromoteReport, Promotion, in_state};
 use crate::server::refusal::{Answer, Refusal};
-use crate::server::reply::{Candidates, Columns, Events, Memories, set};
+use crate::server::reply::{Candidates, Columns, Events, Memories, Page, set};
 use crate::server::{ByStateRequest, CandidateRequest, CandidatesRequest, EventsRequest, PromoteRequest};
 use crate::store::lookup::Lookup;
 use crate::store::{Event, EventFilter, PromotionState};
@@ -54,7 +55,7 @@ pub(crate) struct PromotionStates {
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct EventPage {
     #[serde(flatten)]
-    events: Events<Event>,
+    events: Page<Events<Event>>,
     /// The seq of the last event.
     next_seq: Option<i64>,
 }
@@ -65,43 +66,41 @@ impl Service {
         let unknown = |error: Error| Refusal::invalid("value_error", &["body", "to_state"], &error.to_string());
         let to = request.to_state.parse().map_err(unknown)?;
         let (promotion, mut from) = (Promotion { to, reason: request.reason, actor: request.actor }, String::new());
-        let moved = self.committer()?.change(|change| {
+        let moved = self.change(id, |change| {
             from = change.state_of(id)?;
             promotion.apply(change, id)
         });
         match moved {
-            Err(error) if error.reason() == Reason::InvalidTransition => Err(Refusal::from(error)
+            Err(refusal) if refusal.code() == Reason::InvalidTransition.code() => Err(refusal
                 .with("memory_id", id)
                 .with("valid", from.parse().ok().and_then(PromotionState::next).as_slice())
                 .with("from_state", from)
                 .with("to_state", to)),
-            moved => moved.map_err(|error| refuse_memory(id, error)),
+            moved => moved,
         }
     }
 
     /// Sets or clears a memory's flag as a candidate for promotion.
     pub(crate) fn mark_candidate(&self, id: &str, request: CandidateRequest) -> Answer<CandidateFlag> {
         let candidate = request.candidate.unwrap_or(true);
-        let marked = self.committer()?.change(|change| change.mark_candidate(id, candidate, request.reason.as_deref()));
-        marked.map_err(|error| refuse_memory(id, error))?;
+        self.change(id, |change| change.mark_candidate(id, candidate, request.reason.as_deref()))?;
         Ok(CandidateFlag { memory_id: id.to_owned(), promotion_candidate: candidate.into() })
     }
 
     /// The `candidates` for promotion, oldest first.
-    pub(crate) fn candidates(&self, request: CandidatesRequest) -> Answer<Candidates<Candidate>> {
-        let found = candidates(&self.db, request.namespace.as_deref(), request.state.as_deref(), &self.control)?;
-        Ok(Vec::from_iter(found.iter().map(|row| Candidate::of(&row.0))).into())
+    pub(crate) fn candidates(&self, request: CandidatesRequest) -> Answer<Page<Candidates<Candidate>>> {
+        let lookup = Lookup { only_candidates: true, ..in_state(request.state.as_deref()) };
+        let window = Window { limit: page_size(request.limit, LARGEST_PAGE)?, cursor: request.cursor.as_deref() };
+        self.page(lookup, request.namespace, &window, Candidate::of)
     }
 
     /// The `memories` in one state, oldest first.
-    pub(crate) fn by_state(&self, request: ByStateRequest) -> Answer<Memories<MemoryInState>> {
-        let state = Some(stored_name(&request.state));
-        let equal = &[(Field::PromotionState, state), (Field::Namespace, request.namespace.as_deref())];
-        let shown = self.rows(&Lookup { equal, ..Lookup::default() }, usize::MAX, |record| {
+    pub(crate) fn by_state(&self, request: ByStateRequest) -> Answer<Page<Memories<MemoryInState>>> {
+        let window = Window { limit: page_size(request.limit, LARGEST_PAGE)?, cursor: request.cursor.as_deref() };
+        self.page(in_state(Some(&request.state)), request.namespace, &window, |record| {
             let promotion_candidate = record.integer(Field::PromotionCandidate).is_some_and(|flag| flag != 0);
-            Some(MemoryInState { memory: Candidate::of(record), promotion_candidate, updated_at: Columns::of(record) })
-        })?;
-        Ok(shown.into())
+            MemoryInState { memory: Candidate::of(record), promotion_candidate, updated_at: Columns::of(record) }
+        })
     }
 
     pub(crate) fn promotion_states(&self) -> PromotionStates {
@@ -112,16 +111,32 @@ impl Service {
     }
 
     pub(crate) fn events(&self, request: EventsRequest) -> Answer<EventPage> {
-        let EventsRequest { memory_id, namespace, event_type, since, until, after_seq, before_seq, limit, order } =
-            request;
-        let (limit, newest_first) = (Some(page_size(limit)?), is_descending(order.as_deref())?);
+        let EventsRequest {
+            memory_id,
+            namespace,
+            event_type,
+            since,
+            until,
+            after_seq,
+            before_seq,
+            limit,
+            cursor,
+            order,
+        } = request;
+        self.access.narrow(namespace.clone())?;
+        let (size, newest_first) = (page_size(limit, DEFAULT_PAGE)?, is_descending(order.as_deref())?);
+        let last = cursor::number(cursor.as_deref())?;
+        let after_seq = last.filter(|_| !newest_first).or(after_seq);
+        let before_seq = last.filter(|_| newest_first).or(before_seq);
+        // One more tells whether there is another page.
+        let limit = Some(size as u32 + 1);
         let filter =
             EventFilter { memory_id, namespace, event_type, since, until, after_seq, before_seq, limit, newest_first };
-        let events = events(&self.db, &filter, &self.control)?;
-        Ok(EventPage { next_seq: events.last().map(|event| event.seq), events: events.into() })
+        let mut events = self.read(|store| store.events_within(&filter, &self.access.namespaces))?;
+        let has_more = events.len() > size;
+        events.truncate(size);
+        let next_seq = events.last().map(|event| event.seq);
+        let next_cursor = next_seq.filter(|_| has_more).map(|seq| seq.to_string());
+        Ok(EventPage { next_seq, events: Page { items: events.into(), next_cursor } })
     }
-}
-
-fn refuse_memory(id: &str, error: Error) -> Refusal {
-    if error.reason() == Reason::UnknownMemory { Refusal::unknown_memory(id) } else { error.into() }
 }

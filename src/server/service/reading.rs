@@ -3,34 +3,30 @@
 use std::collections::HashMap;
 use std::fs;
 use std::io::Read;
-use std::ops::ControlFlow;
 
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
-use serde_json::value::RawValue;
 
+use super::Service;
 use super::bounds::out_of_bounds;
-use super::{LARGEST_PAGE, Service, is_descending, page_size};
+use super::listing::{LARGEST_PAGE, Window, page_size};
 use crate::format::files::reference::Problem;
 use crate::format::record::Field::*;
-use crate::format::{Attachment, Field, Record, Style, json};
+use crate::format::{Attachment, Field, Record};
 use crate::memories::read::{Located, MemoryBytes, Unavailable};
 use crate::server::refusal::{Answer, Refusal};
-use crate::server::reply::{Columns, Files, Memories, Results, set};
-use crate::server::{FilesRequest, HydrateBatchRequest, HydrateOneRequest, MemoriesRequest, Profile};
+use crate::server::reply::{Columns, Files, Json, Page, Results, set};
+use crate::server::{FilesRequest, HydrateBatchRequest, HydrateOneRequest, Profile};
 use crate::store::lookup::Lookup;
-use crate::{At, Result, clock, limits};
+use crate::{At, Result, limits};
 
 /// How many characters the agent profile shows.
 const AGENT_CHARS: usize = 4096;
 
-type ListedMemory = Columns<{ set(&[Id, Identifier, Namespace, FactText, Importance, Metadata, Source, CreatedAt]) }>;
-
 const TEXT: u64 = set(&[Id, Identifier, MemoryType, FactText, FactSummary, EmbeddingDim, EmbeddingModel, ContentHash]);
 const RANGE: u64 = set(&[SourceUri, ByteOffset, ByteLength, SourceFormat]);
-const REST: u64 = set(&[Source, SourceChecksum, Importance, CreatedAt, Namespace, TtlSeconds, PromotionState]);
+const REST: u64 =
+    set(&[Source, SourceChecksum, Importance, CreatedAt, UpdatedAt, Namespace, TtlSeconds, PromotionState]);
 
 /// A memory's row.
 #[derive(Serialize, JsonSchema)]
@@ -40,20 +36,8 @@ pub(crate) struct MemoryDetails {
     metadata: Json,
     provenance: Json,
     tags: Json,
-}
-
-/// The value that a JSON column holds.
-#[derive(Serialize, JsonSchema)]
-#[schemars(inline)]
-struct Json(#[schemars(with = "Value")] Option<Box<RawValue>>);
-
-impl Json {
-    fn of(record: &Record<'_>, field: Field) -> Self {
-        Self(
-            non_empty(record, field)
-                .and_then(|text| RawValue::from_string(json::reformat(&text, Style::CANONICAL)).ok()),
-        )
-    }
+    /// 1, and one more after each edit.
+    version: u64,
 }
 
 /// A file that a memory refers to.
@@ -118,28 +102,21 @@ pub(crate) enum BatchResult {
 }
 
 impl Service {
-    /// The `memories` of one identifier that have not expired.
-    pub(crate) fn memories(&self, request: MemoriesRequest) -> Answer<Memories<ListedMemory>> {
-        let now = Timestamp::now().as_second();
-        let equal = &[(Identifier, Some(request.identifier.as_str())), (Namespace, request.namespace.as_deref())];
-        let lookup = Lookup { equal, newest_first: is_descending(request.order.as_deref())?, ..Lookup::default() };
-        let shown = self.rows(&lookup, page_size(request.limit)? as usize, |record| {
-            let life = record.integer(TtlSeconds).zip(clock::parse(record.text(CreatedAt)));
-            life.is_none_or(|(ttl, born)| now - born.as_second() < ttl).then(|| Columns::of(record))
-        })?;
-        Ok(shown.into())
+    fn locate(&self, id: &str) -> Answer<Located> {
+        self.read(|store| Located::find(&store, id, &self.access.namespaces))?
+            .ok_or_else(|| Refusal::unknown_memory(id))
     }
 
     /// One memory's row. Its file is not touched.
     pub(crate) fn memory(&self, id: &str) -> Answer<MemoryDetails> {
-        let row = self.read(|store| store.memory(id))?.ok_or_else(|| Refusal::unknown_memory(id))?.0;
+        let row = self.locate(id)?.row.0;
         let [metadata, provenance, tags] = [Metadata, Provenance, Tags].map(|field| Json::of(&row, field));
-        Ok(MemoryDetails { columns: Columns::of(&row), metadata, provenance, tags })
+        Ok(MemoryDetails { columns: Columns::of(&row), metadata, provenance, tags, version: row.version() })
     }
 
     /// One memory's bytes. Those of a file are checked against their checksum before any is returned.
     pub(crate) fn memory_bytes(&self, id: &str) -> Answer<MemoryBytes> {
-        let located = self.read(|store| Located::find(&store, id))?.ok_or_else(|| Refusal::unknown_memory(id))?;
+        let located = self.locate(id)?;
         located.read(&self.confinement, true, &self.control)?.map_err(|Unavailable { problem, actual }| {
             let [uri, checksum] = [SourceUri, SourceChecksum].map(|field| located.row.0.text(field));
             let refusal = match problem {
@@ -156,20 +133,21 @@ impl Service {
     /// One memory as JSON. What is wrong with its file is in `warnings`.
     pub(crate) fn hydrate_one(&self, id: &str, request: HydrateOneRequest) -> Answer<MemoryContent> {
         let mut budget = limits::INLINED_FILE_BYTES;
-        let located = self.read(|store| Located::find(&store, id))?.ok_or_else(|| Refusal::unknown_memory(id))?;
+        let located = self.locate(id)?;
         Ok(self.content(&located, &request, &mut budget)?)
     }
 
     /// The `results` of [`Service::hydrate_one`] for several memories.
     pub(crate) fn hydrate_batch(&self, request: HydrateBatchRequest) -> Answer<Results<BatchResult>> {
         let mut budget = limits::INLINED_FILE_BYTES;
-        if !(1..=LARGEST_PAGE as usize).contains(&request.memory_ids.len()) {
+        if !(1..=LARGEST_PAGE).contains(&request.memory_ids.len()) {
             let message = format!("must hold between 1 and {LARGEST_PAGE} ids");
             return Err(Refusal::invalid("value_error", &["body", "memory_ids"], &message));
         }
         let each = HydrateOneRequest { profile: request.profile, verify: request.verify };
-        let found: Vec<_> =
-            self.read(|store| request.memory_ids.iter().map(|id| Located::find(&store, id)).collect())?;
+        let found: Vec<_> = self.read(|store| {
+            request.memory_ids.iter().map(|id| Located::find(&store, id, &self.access.namespaces)).collect()
+        })?;
         let mut results = Vec::new();
         for (memory_id, located) in request.memory_ids.into_iter().zip(found) {
             results.push(match located {
@@ -181,37 +159,22 @@ impl Service {
     }
 
     /// The files that memories refer to. None is opened.
-    pub(crate) fn files(&self, request: FilesRequest) -> Answer<Files<FileReference>> {
+    pub(crate) fn files(&self, request: FilesRequest) -> Answer<Page<Files<FileReference>>> {
         let attachments = self.read(|store| store.attachments())?;
         let attachments = HashMap::<_, _>::from_iter(attachments.iter().map(|found| (&*found.reference.id, found)));
-        let equal = &[(MemoryType, Some("file")), (Identifier, request.identifier.as_deref())];
-        let shown = self.rows(&Lookup { equal, ..Lookup::default() }, usize::MAX, |record| {
+        let mut lookup =
+            Lookup { equal: vec![(MemoryType, Some("file".into()))], oldest_first: true, ..Lookup::default() };
+        lookup.selection.identifier = request.identifier;
+        let window = Window { limit: page_size(request.limit, LARGEST_PAGE)?, cursor: request.cursor.as_deref() };
+        self.page(lookup, request.namespace, &window, |record| {
             let size = self.file_size(record, attachments.get(record.id()).copied()).ok();
-            Some(FileReference {
+            FileReference {
                 memory_id: record.id().to_owned(),
                 columns: Columns::of(record),
                 source_checksum: non_empty(record, SourceChecksum),
                 exists: size.is_some(),
                 size: size.map(u64::cast_signed).or(record.integer(ByteLength)),
-            })
-        })?;
-        Ok(shown.into())
-    }
-
-    /// Maps the rows with `show`, until it has given `most` items.
-    pub(super) fn rows<T>(
-        &self,
-        lookup: &Lookup<'_>,
-        most: usize,
-        show: impl Fn(&Record<'_>) -> Option<T>,
-    ) -> Result<Vec<T>> {
-        self.read(|store| {
-            let mut shown = Vec::new();
-            store.each(lookup, |record| {
-                shown.extend(show(&record));
-                if shown.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            })?;
-            Ok(shown)
+            }
         })
     }
 

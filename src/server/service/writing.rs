@@ -4,19 +4,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rusqlite::Connection;
+
 use super::start_up::StartUp;
 use crate::memories::writer::{Change, Pace, Writer};
 use crate::search::searcher::Searcher;
 use crate::store::wal;
 use crate::store::wal::Log;
-use crate::{Control, Result, store};
+use crate::{At, Control, Result, store};
 
 /// The write-ahead log is checkpointed after this much idle time, or this many pages.
 const CHECKPOINT_IDLE: Duration = Duration::from_secs(1);
 const CHECKPOINT_PAGES: i64 = 16_000;
 
 pub(super) struct StoreWriter {
-    db: PathBuf,
+    pub(super) db: PathBuf,
     writer: Writer,
     searcher: Arc<Searcher>,
     /// Closed last, since only a connection that may write removes the log.
@@ -43,8 +45,28 @@ impl StoreWriter {
             Self { db, writer, searcher, log, kept_pages: 0, last_write: None, deferred, has_failed: false };
         if writing.deferred.is_none() {
             writing.change_with_repair(|_| Ok(()))?;
+            writing.index_namespaces();
         }
         Ok(writing)
+    }
+
+    /// Every call works without that index, so a store in which it cannot be made is served all the same.
+    fn index_namespaces(&mut self) {
+        let _ = self.change(|change| change.transaction_mut().index_namespaces());
+    }
+
+    /// Reads the store without a lock.
+    pub(super) fn read<T>(&mut self, read: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.reopen()?;
+        read(self.log.as_ref().ok_or_else(|| wal::replaced(&self.db))?.connection()).at(&self.db)
+    }
+
+    /// Moves the log into the store. Returns whether it is then empty, which a long reader can prevent.
+    pub(super) fn empty_log(&mut self) -> Result<bool> {
+        let Some(log) = &mut self.log else { return Ok(false) };
+        // To other connections a checkpoint looks like a commit.
+        self.kept_pages = self.searcher.across(log.connection(), &[], || log.empty())?;
+        Ok(log.note_rest())
     }
 
     pub(super) fn run_start_up(&mut self) -> Result<()> {
@@ -95,11 +117,12 @@ impl StoreWriter {
             && matches!(store::is_locked(&self.db, &Control::default()), Ok(false))
         {
             self.has_failed = self.change(|_| Ok(())).is_err();
+            if !self.has_failed {
+                self.index_namespaces();
+            }
         }
-        if let Some(log) = &mut self.log
-            && self.last_write.take_if(|time| time.elapsed() > CHECKPOINT_IDLE).is_some()
-        {
-            self.kept_pages = log.empty().unwrap_or(0);
+        if self.last_write.take_if(|time| time.elapsed() > CHECKPOINT_IDLE).is_some() {
+            let _ = self.empty_log();
         }
     }
 }
