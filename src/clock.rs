@@ -58,3 +58,9 @@ pub(crate) fn bound(text: &str, is_end: bool) -> crate::Result<i64> {
 pub(crate) fn parse_typed(text: &str) -> Option<Timestamp> {
     parse(text).or_else(|| parse(&text.rsplit_once(' ').map(|(time, zone)| format!("{time}+{zone}"))?))
 }
+
+/// Reads a length of time such as `26h`, `2 weeks` or `3 days ago`. A day has 24 hours.
+pub(crate) fn duration(text: &str) -> Option<SignedDuration> {
+    let span: jiff::Span = text.trim().parse().ok()?;
+    span.abs().to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()
+}

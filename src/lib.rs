@@ -54,7 +54,8 @@
 //! |---|---|
 //! | `server` | The module `server`: MCP and HTTP |
 //! | `hub` | Lets [`memories::embed`] fetch a model. Without it, a model comes from a folder |
-//! | `cli` (default) | The `hotmem` command, `hub` and `server` |
+//! | `buckets` | Repositories and packages at `s3://`, `gs://` and `az://` |
+//! | `cli` (default) | The `hotmem` command, and all of the above |
 
 mod agents;
 mod backup;
@@ -92,6 +93,7 @@ mod workspace;
 pub use backup::hydrate::{HydrateOptions, HydrateReport, hydrate};
 pub use backup::inspect::{EmbeddingSpace, FileReferences, InspectOptions, InspectReport, StoreFacts, inspect};
 pub use backup::repair::{RepairReport, repair};
+pub use backup::repository;
 pub use backup::salvage::Salvage;
 pub use backup::snapshot::{SnapshotOptions, SnapshotReport, snapshot};
 pub use backup::verify::{VerifyOptions, VerifyReport, verify};

@@ -140,6 +140,23 @@ reasons! {
     MissingBaseImage "missing_base_image" "The delta lacks the row that the base had. Load the base again with <hotmem hydrate --on-conflict replace>, and then apply the delta. Or set <--on-conflict> to keep.";
     StoresDiffer "stores_differ" "Compare this store with a snapshot of the source. <hotmem diff> names the rows.";
 
+    NoCredentials "no_credentials" "Set the service's usual variables to keys that may use the bucket.";
+    BucketFailed "bucket_failed" "Check the bucket's name, the region, the endpoint and the network. Then run the command again.";
+    NotARepository "not_a_repository" "Check the path, and that its disk is mounted. <hotmem backup create> starts a repository in a new or empty folder.";
+    RepositoryChanged "repository_changed" "Find out who changed it. To say whose keys are right, pass them as <--encrypt-to>.";
+    NewRecipients "new_recipients" "Keep the earlier keys until <hotmem backup prune> has removed those files.";
+    EncryptionRequired "encryption_required" "Pass a public key as <--encrypt-to>. For a new repository that may go without, pass <--allow-unencrypted>.";
+    SignatureRequired "signature_required" "Pass a private key as <--sign-key>.";
+    UnknownBackup "unknown_backup" "Run <hotmem backup list> to see the backups.";
+    AmbiguousStore "ambiguous_store" "Run <hotmem backup list> to see them. Name a backup by its id. Or name the store with <--store>.";
+    DamagedBackup "damaged_backup" "Copy the file back, or delete it. <hotmem backup check> says which backups can be restored.";
+    MissingBackup "missing_backup" "Copy the file back, or delete the backups that need it. <hotmem backup check> says which backups can be restored.";
+    ForeignBackup "foreign_backup" "Find out who put it there, and move it out of the repository.";
+    StaleBackup "stale_backup" "Find out why the job that runs <hotmem backup create> has stopped.";
+    NoBackupState "no_backup_state" "Without it every backup is a new base. Set XDG_STATE_HOME to a folder that this user may write.";
+    StoreShrank "store_shrank" "If that is an accident, restore an earlier backup before it is pruned.";
+    WouldOverwrite "would_overwrite" "Restore into a new path. To replace what is there after a backup of it, pass <--overwrite>.";
+
     NotAStore "not_a_store" "Name a HotMem store.";
     StoreBusy "store_busy" "Another program is writing to the store. Run the command again when it has finished.";
     CorruptStore "corrupt_store" "If rows are damaged, restore a snapshot into a new path. <hotmem repair> rebuilds damaged indexes, and <hotmem snapshot --salvage> rescues the intact rows.";

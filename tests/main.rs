@@ -14,6 +14,7 @@ mod migration;
 #[cfg(unix)]
 mod projects;
 mod records;
+mod repository;
 mod sealing;
 mod search;
 mod support;

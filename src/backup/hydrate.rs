@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::salvage::Salvage;
-use super::source::Source;
+use super::source::{Kind, Source};
 use crate::format::{Format, Log, Origin, Rules, Sink, Verified};
 use crate::io::files::are_same;
 use crate::sealing::{Signature, Trust};
@@ -143,7 +143,12 @@ fn hydrate_once(source: &Path, db: &Path, options: &HydrateOptions, control: &Co
         return Err(Error::refuse(Reason::OutputIsInput, db, "the source and the store are the same file"));
     }
     let open = if options.salvage { Source::open_damaged } else { Source::open };
-    let source = open(source, &options.trust, control)?;
+    let mut source = open(source, &options.trust, control)?;
+    if let Kind::Backup(chain) = &mut source.kind
+        && options.revive
+    {
+        chain.revive(control)?;
+    }
     let (format, signature) = (source.format(), source.signature.clone());
     let rules = Rules {
         rehash: options.rehash,

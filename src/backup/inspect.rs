@@ -12,7 +12,7 @@ use crate::format::files::reference::Problem;
 use crate::format::{
     Attachment, Confinement, DeltaFacts, Field, FileReference, Format, Record, Rules, Sink, embedding,
 };
-use crate::io::{files, folder_of, publish};
+use crate::io::{files, folder_of, publish, storage};
 use crate::sealing::{Signature, SignatureState, Trust};
 use crate::store::{PromotionState, Store};
 use crate::{Control, Findings, Reason, Result, clock};
@@ -122,7 +122,10 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
     let source = Source::open_or_delta(path, &options.trust, control)?;
     let (format, signature, delta) = (source.format(), source.signature.clone(), source.delta_facts());
     let confinement = confinement(&source, path, &options.allow_paths)?;
-    let created_at = source.package().and_then(|package| package.created_at()).map(str::to_owned);
+    let created_at = match &source.kind {
+        Kind::Backup(chain) => Some(chain.time().to_string()),
+        _ => source.package().and_then(|package| package.created_at()).map(str::to_owned),
+    };
     let (mut facts, mut warnings) = (None, Findings::default());
     if let Kind::Store(store) = &source.kind {
         let schema_version = store.schema_version()?;
@@ -169,7 +172,9 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
 /// Where a source's file references are followed. What lies beside an archive is no part of it,
 /// and nobody signed the unlisted files of a signed folder.
 fn confinement(source: &Source, path: &Path, allowed: &[PathBuf]) -> Result<Confinement> {
-    let is_archive = source.package().is_some_and(|package| package.container().members().is_some());
+    let is_archive = source.package().is_some_and(|package| package.container().members().is_some())
+        || source.format() == Format::Backup
+        || storage::is_bucket(path);
     let base = match publish::resolve(if is_archive { path } else { &source.file }) {
         Ok(folder) if folder.is_dir() => folder,
         file => file.map_or(".".into(), |file| folder_of(&file).to_owned()),

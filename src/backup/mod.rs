@@ -3,6 +3,7 @@
 pub(crate) mod hydrate;
 pub(crate) mod inspect;
 pub(crate) mod repair;
+pub mod repository;
 pub(crate) mod salvage;
 pub(crate) mod snapshot;
 pub(crate) mod source;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::repository::{self, Chain};
 use crate::format::bundle::Bundle;
 use crate::format::delta::Delta;
 use crate::format::jsonl::loose::LooseFile;
@@ -19,6 +20,7 @@ pub(crate) enum Kind {
     Loose(LooseFile),
     Store(Box<Store>),
     Bundle(Bundle),
+    Backup(Box<Chain>),
     /// What is left of a package or a JSONL file.
     Damaged(Box<DamagedSource>),
 }
@@ -33,11 +35,22 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn open(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
-        Self::of(Input::open(path, trust, control)?, path, control)
+        match repository::open_named(path, trust, control)? {
+            Some(chain) => Ok(Self::of_backup(chain)),
+            None => Self::of(Input::open(path, trust, control)?, path, control),
+        }
+    }
+
+    pub(super) fn of_backup(chain: Chain) -> Self {
+        let (file, signature) = (chain.path().to_owned(), chain.signature().clone());
+        Self { kind: Kind::Backup(Box::new(chain)), file, access: Access::OWNER_ONLY, signature }
     }
 
     /// Also takes a delta, whose records can be looked at but are no snapshot.
     pub(crate) fn open_or_delta(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
+        if let Some(chain) = repository::open_named(path, trust, control)? {
+            return Ok(Self::of_backup(chain));
+        }
         match Input::open(path, trust, control)? {
             Input::Package(container) if Delta::is_in(&container) => {
                 let (signature, delta) = (container.signature().clone(), Box::new(Delta::open(container)?));
@@ -87,7 +100,7 @@ impl Source {
             },
             Input::File(file) if is_store(&file, path) => {
                 drop(file);
-                (Kind::Store(Box::new(Store::open(path, control)?)), Access::to(path).at(path)?)
+                return Self::of_store(path, control);
             }
             Input::File(file) => (Kind::Loose(file), Access::to(path).at(path)?),
             Input::Stream(file) if is_store(&file, path) => {
@@ -96,6 +109,11 @@ impl Source {
             }
             Input::Stream(file) => (Kind::Loose(file), Access::OWNER_ONLY),
         };
+        Ok(Self { kind, file: path.to_owned(), access, signature: Signature::default() })
+    }
+
+    pub(super) fn of_store(path: &Path, control: &Control) -> Result<Self> {
+        let (kind, access) = (Kind::Store(Box::new(Store::open(path, control)?)), Access::to(path).at(path)?);
         Ok(Self { kind, file: path.to_owned(), access, signature: Signature::default() })
     }
 
@@ -118,6 +136,7 @@ impl Source {
             Kind::Loose(_) => Format::Jsonl,
             Kind::Store(_) => Format::Store,
             Kind::Bundle(_) => Format::Bundle,
+            Kind::Backup(_) => Format::Backup,
             Kind::Damaged(damaged) => damaged.format(),
         }
     }
@@ -131,6 +150,7 @@ impl Source {
             Kind::Loose(file) => file.read(&self.file, intake)?,
             Kind::Store(store) => store.read(intake)?,
             Kind::Bundle(bundle) => bundle.read(intake)?,
+            Kind::Backup(chain) => chain.read(intake)?.0,
             Kind::Damaged(damaged) => damaged.read(intake)?,
         };
         Ok((verified, None))

@@ -1,5 +1,6 @@
 //! `snapshot`, `verify` and `hydrate`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -19,9 +20,9 @@ pub(super) struct Snapshot {
     /// The store to export [default: the project's]
     #[arg(long, value_name = "PATH")]
     db: Option<PathBuf>,
-    /// Where to write: a folder, a .tar, .tar.gz, .tar.age, .jsonl or .jsonl.gz file, or - for a .tar on stdout
+    /// Where to write: a folder, a .tar, .tar.gz, .tar.age, .jsonl or .jsonl.gz file, such a file's s3:// URL, or - for a .tar on stdout
     #[arg(long, value_name = "PATH", default_value = "swap.jsonl")]
-    file: PathBuf,
+    file: OsString,
     #[command(flatten)]
     options: SnapshotOptions,
     #[command(flatten)]
@@ -30,7 +31,7 @@ pub(super) struct Snapshot {
 
 impl Snapshot {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
-        let options = SnapshotOptions { seal: self.seal.options(&self.file, output), ..self.options };
+        let options = SnapshotOptions { seal: self.seal.options(self.file.as_ref(), output), ..self.options };
         let report = hotmem::snapshot(store(self.db)?, self.file, &options, control)?;
         output.skipped(&report.skipped);
         output.warn(&report.warnings);
@@ -59,8 +60,8 @@ impl Summary {
 #[derive(Args)]
 #[command(after_help = "Example: hotmem verify backup")]
 pub(super) struct Verify {
-    /// A package (a folder, a .tar, .tar.gz or .tar.age file, or - for stdin) or a JSONL file
-    path: PathBuf,
+    /// A package (a folder, a .tar, .tar.gz or .tar.age file, an s3:// URL, or - for stdin), a JSONL file or REPO@TIME
+    path: OsString,
     #[command(flatten)]
     options: VerifyOptions,
     #[command(flatten)]
@@ -87,9 +88,9 @@ impl Verify {
 #[derive(Args)]
 #[command(after_help = "Example: hotmem hydrate --file backup --db restored.db")]
 pub(super) struct Hydrate {
-    /// What to restore, also as a .tar, .tar.gz or .tar.age file, or - for stdin
+    /// What to restore, also as a .tar, .tar.gz or .tar.age file, an s3:// URL, REPO@TIME, or - for stdin
     #[arg(long, value_name = "PATH", default_value = "swap.jsonl")]
-    file: PathBuf,
+    file: OsString,
     /// The store to restore into, which is created if need be [default: the project's]
     #[arg(long, value_name = "PATH")]
     db: Option<PathBuf>,

@@ -1,6 +1,6 @@
 //! `diff`.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
 
 use clap::Args;
 use hotmem::sync::{DiffEntry, DiffOptions, FieldChange};
@@ -15,10 +15,10 @@ commands! { Diff }
 #[derive(Args)]
 #[command(after_help = "Example: hotmem diff backup brain.db")]
 pub(super) struct Diff {
-    /// The earlier package, store or JSONL file, or -
-    a: PathBuf,
+    /// The earlier package, store, JSONL file or REPO@TIME, or -
+    a: OsString,
     /// The later one
-    b: PathBuf,
+    b: OsString,
     /// Compare only this namespace
     #[arg(long, value_name = "NAME")]
     namespace: Vec<String>,

@@ -33,7 +33,10 @@ pub(super) fn command() -> Command {
 /// What other programs call our commands.
 const OTHER_NAMES: [(&[&str], &str); 4] = [
     (&["delete", "rm", "remove", "del"], "to delete memories, run 'hotmem forget ID'"),
-    (&["restore"], "to restore a backup, run 'hotmem hydrate --file BACKUP --db STORE'"),
+    (
+        &["restore"],
+        "to restore a package, run 'hotmem hydrate --file BACKUP --db STORE'; for a repository, 'hotmem backup restore'",
+    ),
     (&["update"], "to change a memory, run 'hotmem edit ID --fact TEXT'"),
     (&["ls"], "to list memories, run 'hotmem list'"),
 ];

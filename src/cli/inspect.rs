@@ -1,5 +1,6 @@
 //! `inspect` and `repair`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -15,8 +16,8 @@ commands! { Inspect, Repair }
 #[derive(Args)]
 #[command(after_help = "Example: hotmem inspect backup")]
 pub(super) struct Inspect {
-    /// What to look at, or - for stdin
-    path: PathBuf,
+    /// What to look at, also as an s3:// URL, REPO@TIME, or - for stdin
+    path: OsString,
     #[command(flatten)]
     options: InspectOptions,
     #[command(flatten)]

@@ -1,5 +1,6 @@
 //! `add`, `list` and `search`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
@@ -25,16 +26,16 @@ pub(super) fn text_or_stdin(text: String) -> Result<String, Failure> {
 
 #[derive(Args)]
 struct Source {
-    /// The store, or a package or JSONL file [default: the project's store]
+    /// The store, or a package, JSONL file or REPO@TIME [default: the project's store]
     #[arg(long, value_name = "PATH", visible_alias = "file")]
-    db: Option<PathBuf>,
+    db: Option<OsString>,
     #[command(flatten)]
     trust: TrustFlags,
 }
 
 impl Source {
     fn open(self, control: &Control) -> Result<Readable, Failure> {
-        Ok(Readable::open(store(self.db)?, &self.trust.options(), control)?)
+        Ok(Readable::open(store(self.db.map(PathBuf::from))?, &self.trust.options(), control)?)
     }
 }
 

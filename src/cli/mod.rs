@@ -39,6 +39,7 @@ mod project;
 mod promotion;
 mod record_flags;
 mod records;
+mod repository;
 mod sealing;
 mod serve;
 mod service;
@@ -87,7 +88,7 @@ macro_rules! jobs {
 }
 
 jobs! {
-    "Back up and restore": backup, inspect, diff, delta;
+    "Back up and restore": repository, backup, inspect, diff, delta;
     "Use a store": memories, edit, embed, forget, promotion;
     "Serve agents and programs": mcp, serve;
     "Move in and out": migration, conformance;
@@ -108,7 +109,7 @@ fn flags(command: &clap::Command, matches: &ArgMatches) -> Vec<String> {
     all
 }
 
-/// Checks every argument that is a path, of whatever command.
+/// Checks every argument that is a path, of whatever command. One that may be a bucket's URL is an `OsString`.
 fn check_paths(matches: &ArgMatches) -> hotmem::Result<()> {
     let paths = matches.ids().filter_map(|id| matches.try_get_many::<PathBuf>(id.as_str()).ok().flatten());
     paths.flatten().try_for_each(|path| hotmem::check_local_path(path))?;

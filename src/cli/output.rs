@@ -233,6 +233,11 @@ impl Output {
         self.warn_always(&shown.cloned().collect());
     }
 
+    /// Lists what makes a command fail that has a report all the same.
+    pub(super) fn problems(&self, problems: &Findings) {
+        self.note(&describe("Error", problems, SHOWN, |reason| Some(reason.remedy_for(self))));
+    }
+
     /// Lists every record that was left out.
     pub(super) fn skipped(&self, skipped: &Findings) {
         self.note(&describe("Skipped", skipped, u64::MAX, |_| None));

@@ -32,7 +32,24 @@ impl SealFlags {
             output.leave_stdout();
         }
         let Self { sign_key, encrypt_to, passphrase } = self;
-        Seal { sign_key, recipients: encrypt_to, passphrase, prompt: prompt(), stdout: true }
+        Seal { sign_key, recipients: encrypt_to, passphrase, prompt: prompt(), stdout: true, buckets: true }
+    }
+}
+
+/// The keys of a repository, which remembers them.
+#[derive(Args)]
+pub(super) struct KeyFlags {
+    /// Sign what is written with this OpenSSH private key [default: the one that this machine last used]
+    #[arg(long, value_name = "KEY", display_order = 90)]
+    sign_key: Option<PathBuf>,
+    /// Encrypt what is written to this age or SSH public key, or to a file of them [default: the repository's]
+    #[arg(long, value_name = "RECIPIENT", display_order = 91)]
+    encrypt_to: Vec<String>,
+}
+
+impl KeyFlags {
+    pub(super) fn options(self) -> Seal {
+        Seal { sign_key: self.sign_key, recipients: self.encrypt_to, prompt: prompt(), ..Seal::default() }
     }
 }
 
@@ -60,7 +77,7 @@ pub(super) struct IdentityFlags {
 
 impl IdentityFlags {
     pub(super) fn options(self) -> Trust {
-        Trust { signers: None, identities: self.identity, prompt: prompt(), stdin: true }
+        Trust { signers: None, identities: self.identity, prompt: prompt(), stdin: true, buckets: true }
     }
 }
 

@@ -17,6 +17,7 @@
 //! ```
 
 pub(crate) mod bundle;
+pub(crate) mod by_id;
 pub(crate) mod container;
 pub(crate) mod delta;
 pub(crate) mod examine;
@@ -28,7 +29,7 @@ pub(crate) mod handoff;
 mod interchange;
 pub(crate) mod jsonl;
 mod listed;
-mod manifest;
+pub(crate) mod manifest;
 mod memory_record;
 pub(crate) mod pipeline;
 pub(crate) mod record;
@@ -37,7 +38,7 @@ mod record_writer;
 pub(crate) mod salvage;
 mod snapshot_v2;
 mod summary;
-mod tally;
+pub(crate) mod tally;
 mod tombstones;
 pub(crate) mod typed;
 mod verify;
@@ -68,8 +69,9 @@ pub(crate) use self::record::tombstone::{ShortHash, Tombstone, Tombstones};
 pub(crate) use self::record::{Cell, Field, Record, Value, annotations, embedding, identity, json, syntax};
 pub use self::record_reader::RecordReader;
 pub use self::record_writer::{RecordWriter, WriteOptions};
+pub(crate) use self::snapshot_v2::ATTACHMENTS;
 pub(crate) use self::verify::Package;
-pub(crate) use self::write::{Writer, Written};
+pub(crate) use self::write::{EncodedBatch, Writer, Written, attach};
 pub(crate) use self::yaml::Schema;
 use crate::named::named;
 
@@ -98,6 +100,8 @@ named! {
         Handoff "handoff",
         /// A `hotmem-delta-v1` folder.
         Delta "delta",
+        /// One backup of a repository: a package and the deltas after it.
+        Backup "backup",
     }
 }
 
@@ -105,7 +109,7 @@ impl Format {
     /// How the lines of its payload are written.
     fn layout(self) -> Layout {
         match self {
-            Format::Package | Format::Handoff | Format::Delta => Layout::Interchange,
+            Format::Package | Format::Handoff | Format::Delta | Format::Backup => Layout::Interchange,
             Format::SnapshotV2 => Layout::SnapshotV2,
             Format::Jsonl | Format::Store | Format::Bundle => Layout::Loose,
         }

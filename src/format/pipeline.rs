@@ -60,6 +60,13 @@ pub(crate) struct Rules {
     pub(crate) namespaces: Vec<String>,
 }
 
+impl Rules {
+    /// Whether a record is in the wanted namespaces.
+    pub(crate) fn covers(&self, record: &Record<'_>) -> bool {
+        self.namespaces.is_empty() || self.namespaces.iter().any(|name| name == record.text(Field::Namespace))
+    }
+}
+
 /// What the checks saw.
 #[derive(Debug, Default)]
 pub(crate) struct Log {
@@ -101,6 +108,10 @@ impl Verified {
     /// The tombstones of what the source has forgotten.
     pub(crate) fn tombstones(&self) -> &[Tombstone] {
         &self.tombstones
+    }
+
+    pub(crate) fn tombstones_mut(&mut self) -> &mut Vec<Tombstone> {
+        &mut self.tombstones
     }
 
     pub(crate) fn log(&self) -> &Log {
@@ -233,18 +244,23 @@ impl<'a, S: Sink> Intake<'a, S> {
 
     /// Commits a batch after those of all earlier jobs.
     pub(crate) fn commit_in_turn(&self, batch: &mut Batch<S::Batch>, ticket: &Ticket<'_>) -> Result<()> {
-        self.sink.finish_batch(&mut batch.staged)?;
+        self.finish_batch(batch)?;
         ticket.take_turn()?;
         self.commit_finished(batch)
     }
 
     /// Commits a batch of a source that runs on one thread.
     pub(crate) fn commit(&self, batch: &mut Batch<S::Batch>) -> Result<()> {
-        self.sink.finish_batch(&mut batch.staged)?;
+        self.finish_batch(batch)?;
         self.commit_finished(batch)
     }
 
-    fn commit_finished(&self, batch: &mut Batch<S::Batch>) -> Result<()> {
+    /// The part of a commit that needs no order.
+    pub(crate) fn finish_batch(&self, batch: &mut Batch<S::Batch>) -> Result<()> {
+        self.sink.finish_batch(&mut batch.staged)
+    }
+
+    pub(crate) fn commit_finished(&self, batch: &mut Batch<S::Batch>) -> Result<()> {
         self.log.lock().absorb(&mut batch.log);
         self.sink.commit(&mut batch.staged)?;
         self.control.check()

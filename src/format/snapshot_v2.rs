@@ -16,7 +16,7 @@ use crate::{Finding, Reason};
 
 pub(super) const FORMAT: &str = "hotmem-snapshot-v2";
 /// The folder of attachments.
-pub(super) const ATTACHMENTS: &str = "attachments";
+pub(crate) const ATTACHMENTS: &str = "attachments";
 /// An unlisted side file that nothing reads.
 pub(super) const METADATA: &str = "metadata.json";
 

@@ -78,7 +78,7 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    pub(super) fn add(&mut self, line: u64, record: &Record<'_>) {
+    pub(crate) fn add(&mut self, line: u64, record: &Record<'_>) {
         let short_line = u32::try_from(line).unwrap_or(0);
         let id = record.id();
         self.hashes.add(record.text(Field::ContentHash), short_line, record);
@@ -126,7 +126,7 @@ impl Tally {
     }
 
     /// Moves in a tally of the records that follow.
-    pub(super) fn absorb(&mut self, next: &mut Tally) {
+    pub(crate) fn absorb(&mut self, next: &mut Tally) {
         self.invalid_with_hash += std::mem::take(&mut next.invalid_with_hash);
         self.hashes.absorb(&mut next.hashes);
         if next.count == 0 {
@@ -143,7 +143,7 @@ impl Tally {
         self.spaces.append(&mut next.spaces);
     }
 
-    pub(super) fn logical_id(&mut self) -> Digest {
+    pub(crate) fn logical_id(&mut self) -> Digest {
         self.hashes.logical_id()
     }
 

@@ -13,10 +13,10 @@ use super::manifest::{MANIFEST, Manifest};
 use super::pipeline::{Intake, Sink, Verified};
 use super::snapshot_v2::Matched;
 use super::tally::Tally;
-use super::{Container, Format, ListedFiles, PAYLOAD, PAYLOAD_GZ, delta, tombstones};
+use super::{Container, Format, ListedFiles, PAYLOAD, PAYLOAD_GZ, Tombstone, delta, tombstones};
 use crate::error::unless_refused;
 use crate::io::{Digest, Span};
-use crate::{Finding, Findings, Reason, Result};
+use crate::{Control, Finding, Findings, Reason, Result};
 
 /// A snapshot or delta whose manifest is valid, and whose files are all there at the right size.
 pub(crate) struct Package {
@@ -80,6 +80,10 @@ impl Package {
 
     pub(crate) fn format(&self) -> Format {
         self.files.manifest.format
+    }
+
+    pub(crate) fn record_count(&self) -> u64 {
+        self.files.manifest.record_count
     }
 
     pub(crate) fn created_at(&self) -> Option<&str> {
@@ -169,18 +173,18 @@ impl Package {
 
     /// Hands the tombstones to `intake`, or returns what is wrong with their file.
     pub(super) fn read_tombstones<S: Sink>(&self, intake: &Intake<'_, S>) -> Result<Option<Finding>> {
+        Ok(self.tombstones(intake.control)?.map(|found| intake.offer_tombstones(found)).err())
+    }
+
+    /// The tombstones, or what is wrong with their file.
+    pub(crate) fn tombstones(&self, control: &Control) -> Result<Result<Vec<Tombstone>, Finding>> {
         if !self.files.contains(tombstones::FILE) {
-            return Ok(None);
+            return Ok(Ok(Vec::new()));
         }
         let (file, path) = (self.container().file(tombstones::FILE)?, self.files.path(tombstones::FILE));
-        match tombstones::read(file, &path, intake.control)? {
-            Ok((found, digest)) => {
-                intake.offer_tombstones(found);
-                // The file may have changed since its digest was checked.
-                Ok(self.files.check_digest(tombstones::FILE, digest))
-            }
-            Err(fault) => Ok(Some(fault)),
-        }
+        // The file may have changed since its digest was checked.
+        let check = |(found, digest)| self.files.check_digest(tombstones::FILE, digest).map_or(Ok(found), Err);
+        Ok(tombstones::read(file, &path, control)?.and_then(check))
     }
 
     fn in_manifest(&self, finding: Finding) -> Finding {

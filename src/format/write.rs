@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use sha2::{Digest as _, Sha256};
 
 use super::container::replace::Backup;
@@ -82,7 +82,17 @@ impl Writer {
             files.insert(tombstones::FILE.to_owned(), tombstones::write(&self.container, verified.tombstones())?);
         }
         let Self { container, layout, .. } = self;
-        Ok(Written { container, layout, tally, keys, files, attached: HashMap::new(), attaches: false, store_id: None })
+        Ok(Written {
+            container,
+            layout,
+            tally,
+            keys,
+            files,
+            attached: HashMap::new(),
+            attaches: false,
+            store_id: None,
+            more: Map::new(),
+        })
     }
 }
 
@@ -92,7 +102,9 @@ pub(crate) struct Written {
     layout: Layout,
     tally: Tally,
     keys: RecordKeys,
-    files: Files,
+    pub(crate) files: Files,
+    /// Keys for the manifest that are not the format's own.
+    pub(crate) more: Map<String, Value>,
     /// The digest of each attached record's bytes, by its id.
     attached: HashMap<String, Digest>,
     /// Whether it was asked to copy the bytes of every file.
@@ -127,24 +139,15 @@ impl Written {
         range: Range,
         control: &Control,
     ) -> Result<Result<(), Problem>> {
-        let mut copy = self.container.create()?;
-        let digest = match range.copy_to(reference, |bytes| copy.write(bytes), control)? {
-            Ok(digest) => digest,
-            Err(problem) => return Ok(Err(problem)),
-        };
-        if let Entry::Vacant(slot) = self.files.entry(format!("{ATTACHMENTS}/{digest}")) {
-            let entry = copy.finish(slot.key())?;
-            slot.insert(entry);
-        }
-        self.attached.insert(reference.id.clone(), digest);
-        Ok(Ok(()))
+        let attached = attach(&self.container, &mut self.files, reference, range, control)?;
+        Ok(attached.map(|digest| _ = self.attached.insert(reference.id.clone(), digest)))
     }
 
     /// Writes the manifest, and returns the `logical_id`.
     pub(crate) fn write_manifest(&mut self, namespaces: &[String], is_salvaged: bool) -> Result<Digest> {
-        let Self { container, layout, tally, files, attached, store_id, .. } = self;
+        let Self { container, layout, tally, files, attached, store_id, more, .. } = self;
         let (logical_id, created_at) = (tally.logical_id(), clock::manifest_time());
-        let encode = |mut content: serde_json::Value| {
+        let encode = |mut content: Value| {
             content["created_at"] = json!(created_at);
             content["hotmem_version"] = json!(crate::VERSION);
             manifest::encode(&content, container.shown())
@@ -168,6 +171,7 @@ impl Written {
         if !namespaces.is_empty() {
             content["namespace_filter"] = json!(BTreeSet::from_iter(namespaces));
         }
+        std::mem::take(more).into_iter().for_each(|(key, value)| content[key] = value);
         container.put_manifest(&encode(content)?).map(|()| logical_id)
     }
 
@@ -191,6 +195,25 @@ impl Written {
         }
         destination.publish(access, control)
     }
+}
+
+/// Copies the bytes of a reference into a package, and lists them under their digest.
+pub(crate) fn attach(
+    container: &ContainerWriter,
+    files: &mut Files,
+    reference: &FileReference,
+    range: Range,
+    control: &Control,
+) -> Result<Result<Digest, Problem>> {
+    let mut copy = container.create()?;
+    let copied = range.copy_to(reference, |bytes| copy.write(bytes), control)?;
+    if let Ok(digest) = copied
+        && let Entry::Vacant(slot) = files.entry(format!("{ATTACHMENTS}/{digest}"))
+    {
+        let entry = copy.finish(slot.key())?;
+        slot.insert(entry);
+    }
+    Ok(copied)
 }
 
 impl Sink for Writer {

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use crate::backup::hydrate::{HydrateOptions, hydrate};
-use crate::io::files;
+use crate::backup::repository;
+use crate::io::{files, storage};
 use crate::sealing::Trust;
 use crate::store::OnConflict;
 use crate::{Control, Result, store};
 
-/// A store to list or search. For a package or a JSONL file it is a private copy, which is deleted with this value.
+/// A store to list or search. For a package, a backup or a JSONL file it is a private copy, which is deleted with this value.
 #[derive(Debug)]
 pub struct Readable {
     db: PathBuf,
@@ -28,8 +29,10 @@ impl Readable {
                     && files::read_start(path, store::MAGIC.len() as u64)
                         .is_ok_and(|start| store::MAGIC.starts_with(&start))
         };
+        let is_elsewhere =
+            is_pipe || trust.buckets && storage::is_bucket(path) || repository::split_local(path).is_some();
         // With signers the restore refuses a store, which cannot be signed.
-        if !is_pipe && trust.signers.is_none() && (!path.exists() || is_store()) {
+        if !is_elsewhere && trust.signers.is_none() && (!path.exists() || is_store()) {
             return Ok(Self { db: path.to_owned(), _folder: None });
         }
         let folder = files::private_folder()?;

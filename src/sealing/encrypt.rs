@@ -45,14 +45,12 @@ impl Encryption {
             }
             return Ok(Self::Passphrase(passphrase));
         }
-        let mut recipients = Vec::new();
-        for argument in &seal.recipients {
-            match recipient_file(argument) {
-                Some(path) => recipients.append(&mut parse(&key_file::text(&path)?, Some(&path))?),
-                None => recipients.append(&mut parse(argument, None)?),
-            }
-        }
-        let encryption = Self::Recipients(recipients);
+        Self::to_keys(&public_keys(&seal.recipients)?)
+    }
+
+    /// `keys` are like those of [`public_keys`]. None is taken for a path.
+    pub(crate) fn to_keys(keys: &[String]) -> Result<Self> {
+        let encryption = Self::Recipients(parse(&keys.join("\n"), None)?);
         // Some kinds of recipient cannot be mixed. That shows now, before any work is done.
         encryption.encryptor(Vec::new())?;
         Ok(encryption)
@@ -114,6 +112,23 @@ impl Write for SharedBuffer<'_> {
     }
 }
 
+/// The keys that the arguments are or name, without their comments.
+pub(crate) fn public_keys(arguments: &[String]) -> Result<Vec<String>> {
+    let mut keys = Vec::new();
+    for argument in arguments {
+        let file = recipient_file(argument);
+        let text = file.as_deref().map_or_else(|| Ok(argument.clone()), key_file::text)?;
+        parse(&text, file.as_deref())?;
+        let key = |(_, line): (u64, &str)| Vec::from_iter(words(line).take(2)).join(" ");
+        keys.extend(key_file::lines(&text).map(key));
+    }
+    Ok(keys)
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split_whitespace().take_while(|word| !word.starts_with('#'))
+}
+
 /// The file that an argument names, unless it looks like a key. A key is never looked up as a
 /// path, so that no file in the current folder can take a recipient's place.
 pub(crate) fn recipient_file(argument: &str) -> Option<PathBuf> {
@@ -149,7 +164,7 @@ fn parse_one(line: &str, may_be_path: bool) -> Result<Box<dyn Recipient + Send>,
     fn boxed<R: Recipient + Send + FromStr + 'static>(text: &str) -> Option<Box<dyn Recipient + Send>> {
         Some(Box::new(text.parse::<R>().ok()?))
     }
-    let words = Vec::from_iter(line.split_whitespace().take_while(|word| !word.starts_with('#')));
+    let words = Vec::from_iter(words(line));
     if words.iter().skip(2).any(|word| word.starts_with("AAAA") || word.starts_with("age1")) {
         return Err("holds more than one key; give each its own line, or its own --encrypt-to");
     }

@@ -1,11 +1,14 @@
 //! What a caller says about keys and pipes, and what a report says about a signature.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use age::secrecy::SecretString;
+use age::secrecy::{ExposeSecret, SecretString};
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::{Error, Reason, Result};
@@ -24,6 +27,8 @@ pub struct Trust {
     pub prompt: Option<Prompt>,
     /// Whether the path `-` means standard input.
     pub stdin: bool,
+    /// Whether a path may be the URL of something in a bucket.
+    pub buckets: bool,
 }
 
 /// How a package is written. The default neither signs nor encrypts.
@@ -39,6 +44,8 @@ pub struct Seal {
     pub prompt: Option<Prompt>,
     /// Whether the path `-` means standard output.
     pub stdout: bool,
+    /// Whether the path of a snapshot may be a URL in a bucket.
+    pub buckets: bool,
 }
 
 /// A way to ask for a passphrase.
@@ -51,6 +58,15 @@ impl Prompt {
     /// `ask` gets the question to show, and returns the answer.
     pub fn new(ask: impl Fn(&str) -> io::Result<String> + Send + Sync + 'static) -> Self {
         Self(Arc::new(ask))
+    }
+
+    /// One that asks each question once, for a run that opens many files with one key.
+    pub(crate) fn remembering(&self) -> Self {
+        let (ask, answers) = (self.0.clone(), Mutex::new(HashMap::<String, SecretString>::new()));
+        Self::new(move |question| match answers.lock().entry(question.to_owned()) {
+            Entry::Occupied(known) => Ok(known.get().expose_secret().to_owned()),
+            Entry::Vacant(slot) => ask(question).inspect(|answer| _ = slot.insert(answer.clone().into())),
+        })
     }
 
     /// Asks about the file at `path`.

@@ -38,12 +38,15 @@ struct Options {
 
 impl Signers {
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        let text = key_file::text(path)?;
-        if key_file::is_secret(&text) {
+        Self::parse(&key_file::text(path)?, path)
+    }
+
+    pub(crate) fn parse(text: &str, path: &Path) -> Result<Self> {
+        if key_file::is_secret(text) {
             return Err(Error::refuse(Reason::InvalidSigners, path, "this is a private key, not a list of signers"));
         }
         let mut signers = Self { path: path.to_owned(), entries: Vec::new(), first_bad_line: None };
-        for (number, line) in key_file::lines(&text) {
+        for (number, line) in key_file::lines(text) {
             match Entry::parse(line) {
                 Ok(entry) => signers.entries.push((number, entry)),
                 Err(why) => drop(signers.first_bad_line.get_or_insert((number, why))),

@@ -15,6 +15,7 @@ pub(crate) const SIGNATURE: &str = "manifest.json.sig";
 pub(super) const NAMESPACE: &str = "hotmem";
 
 /// A private key that is unlocked.
+#[derive(Clone)]
 pub(crate) struct SigningKey {
     key: PrivateKey,
     path: PathBuf,
@@ -34,6 +35,11 @@ impl SigningKey {
             key = key.decrypt(Prompt::unlock(prompt, path)?.expose_secret()).map_err(wrong)?;
         }
         Ok(Self { key, path: path.to_owned() })
+    }
+
+    /// As in a `.pub` file, without the comment.
+    pub(crate) fn public_key(&self) -> String {
+        PublicKey::from(self.key.public_key().key_data().clone()).to_string()
     }
 
     /// The text of the signature file. It is checked, so that a damaged key shows now and not at a restore.

@@ -169,6 +169,11 @@ pub(crate) fn remove(connection: &Connection, record: &Record<'_>) -> Result<()>
 impl Store {
     /// The tombstones of forgotten memories.
     pub(crate) fn tombstones(&self) -> crate::Result<Tombstones> {
-        all(&self.connection, &self.shape).map(Tombstones::from_iter).at(&self.path)
+        self.all_tombstones().map(Tombstones::from_iter)
+    }
+
+    /// Also those of removed ones.
+    pub(crate) fn all_tombstones(&self) -> crate::Result<Vec<Tombstone>> {
+        all(&self.connection, &self.shape).at(&self.path)
     }
 }

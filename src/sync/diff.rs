@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::by_id::{ById, State};
 use crate::backup::source::Source;
 use crate::finding::excerpt;
+use crate::format::by_id::{ById, State};
 use crate::format::record::Layout;
 use crate::format::{Field, Record, Rules, Sink, embedding};
 use crate::io::files;

@@ -21,7 +21,6 @@
 //! ```
 
 mod apply;
-mod by_id;
 mod diff;
 mod produce;
 pub(crate) mod receiver;

@@ -28,7 +28,10 @@ fn no_command_takes_an_address_for_a_path() {
             "mcp --mount {}",
             "conformance check base --junit {}",
         ] {
-            sandbox.refuses(&command.replace("{}", address), "not_local");
+            let takes_buckets =
+                ["--file {}", "verify {}", "inspect {}", "brain.db {}"].iter().any(|part| command.contains(part));
+            let reason = if takes_buckets && address.starts_with("s3") { "no_credentials" } else { "not_local" };
+            sandbox.refuses(&command.replace("{}", address), reason);
         }
     }
     sandbox.ok("verify ./s3://backups/brain.tar");

@@ -5,5 +5,6 @@ mod limits;
 mod live;
 mod open_files;
 mod races;
+mod repository;
 mod scenario;
 mod steps;

@@ -1,6 +1,7 @@
 //! `snapshot`: a store into a package, a Snapshot v2 or a JSONL file.
 
 mod attach;
+mod upload;
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use serde::Serialize;
 use self::attach::Attacher;
 use super::salvage::Salvage;
 use crate::format::{Destination, Format, Intake, Rules, Writer};
-use crate::io::publish;
+use crate::io::{publish, storage};
 use crate::platform::Access;
 use crate::sealing::Seal;
 use crate::store::{Store, check_not_store_file, confinement};
@@ -109,6 +110,9 @@ pub fn snapshot(
     control: &Control,
 ) -> Result<SnapshotReport> {
     let (db, output) = (db.as_ref(), output.as_ref());
+    if options.seal.buckets && storage::is_bucket(output) {
+        return upload::snapshot(db, output, options, control);
+    }
     let (format, gzip) = choose_format(output, options)?;
     if options.salvage && options.seal.sign_key.is_some() {
         return Err(Error::usage("what is salvaged is not verified, and cannot be signed"));

@@ -13,7 +13,7 @@ use crate::format::jsonl::blocks::{Block, Blocks};
 use crate::format::jsonl::gzip;
 use crate::format::jsonl::loose::LooseFile;
 use crate::format::{MANIFEST, PAYLOAD, PAYLOAD_GZ};
-use crate::io::{Append, files, parallel, pipe, relay};
+use crate::io::{Append, Span, Storage, files, parallel, pipe, relay, storage};
 use crate::platform::Access;
 use crate::sealing::signers::Signers;
 use crate::sealing::{Encrypted, PIPE, SIGNATURE, Trust, decrypt};
@@ -25,7 +25,7 @@ pub(crate) enum Input {
     Folder,
     /// A file that is no archive, as it lies on disk.
     File(LooseFile),
-    /// The same, from standard input or decrypted.
+    /// The same, from standard input, downloaded or decrypted.
     Stream(LooseFile),
 }
 
@@ -50,6 +50,9 @@ impl Input {
             let file = LooseFile::of(platform::duplicate(io::stdin()).at(path)?, control).at(path)?;
             return open_file(file, path, true, trust, control);
         }
+        if trust.buckets && storage::is_bucket(path) {
+            return Self::download(path, trust, control);
+        }
         files::check_local_path(path)?;
         let Some(metadata) = files::if_present(fs::metadata(path)).at(path)? else {
             return Err(Error::refuse(Reason::NotFound, path, "there is no such file or folder"));
@@ -63,7 +66,35 @@ impl Input {
         if let Some(folder) = package_folder_of(path) {
             return Container::in_folder(folder).map(Self::Package);
         }
-        open_file(LooseFile::open(path, control).at(path)?, path, false, trust, control)
+        Self::of_file(File::open(path).at(path)?, path, trust, control)
+    }
+
+    /// For the file at `path`, or a download of it. It checks no signature.
+    pub(crate) fn of_file(file: File, path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
+        open_file(LooseFile::of(file, control).at(path)?, path, false, trust, control)
+    }
+
+    /// An object, or the folder of a package that was copied into a bucket.
+    fn download(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
+        let (storage, name) = Storage::holding(path)?;
+        if let Some(file) = storage.open(&name, control)? {
+            return Self::of_file(file, path, trust, control);
+        }
+        let folder = Storage::at(path)?;
+        let objects = folder.list(control)?;
+        if !objects.iter().any(|object| object.name == MANIFEST) {
+            return Err(Error::refuse(Reason::NotFound, path, "the bucket has no such object"));
+        }
+        let (mut all, temporary) = files::nameless()?;
+        let mut ranges = Vec::new();
+        for object in objects {
+            let Some(mut file) = folder.open(&object.name, control)? else { continue };
+            let start = all.stream_position().at(&temporary)?;
+            ranges.push((object.name, start, io::copy(&mut file, &mut all).at(&temporary)?));
+        }
+        let all = Span::of(all).at(&temporary)?;
+        let members = ranges.into_iter().map(|(name, start, size)| (name, all.part(start, size))).collect();
+        Container::without_manifest(path, Some((members, Access::OWNER_ONLY))).with_manifest().map(Self::Package)
     }
 }
 
@@ -86,7 +117,7 @@ fn open_file(mut file: LooseFile, path: &Path, is_pipe: bool, trust: &Trust, con
         let message = format!("this is packed as {ending}, and only .tar and .tar.gz are read: unpack it first");
         return Err(Error::refuse(Reason::UnsupportedFormat, path, message));
     }
-    let is_private = is_pipe || is_encrypted;
+    let is_private = is_pipe || is_encrypted || storage::is_bucket(path);
     let is_gzip = file.head.starts_with(&gzip::MAGIC);
     let start = if is_gzip { unpacked_start(&mut file).at(path)? } else { file.head.clone() };
     // An archive that is cut or damaged at its start must not pass as JSONL with invalid lines.

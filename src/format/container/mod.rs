@@ -34,7 +34,11 @@ pub(crate) struct Container {
 impl Container {
     /// Opens a package in any container, and checks its signature if `trust` has signers.
     pub(crate) fn open(path: &Path, trust: &Trust, control: &Control) -> Result<Self> {
-        match Input::open(path, trust, control)? {
+        Self::of(Input::open(path, trust, control)?, path)
+    }
+
+    pub(crate) fn of(input: Input, path: &Path) -> Result<Self> {
+        match input {
             Input::Package(container) => Ok(container),
             Input::Folder => Self::in_folder(path),
             Input::File(_) | Input::Stream(_) => {
@@ -68,7 +72,7 @@ impl Container {
         Ok(Self { manifest: self.explain_missing(manifest, Reason::MissingManifest, missing)?.into(), ..self })
     }
 
-    pub(super) fn signed_by(self, signers: &Signers) -> Result<Self> {
+    pub(crate) fn signed_by(self, signers: &Signers) -> Result<Self> {
         let (file, path) = (self.read(SIGNATURE, limits::KEY_FILE_BYTES), self.path.join(SIGNATURE));
         let file = self.explain_missing(file, Reason::MissingSignature, "the package has no manifest.json.sig")?;
         let signature = signers.identify(signing::check(&file, &self.manifest, &path)?.public_key(), &path)?;

@@ -121,6 +121,22 @@ impl Destination {
         Ok(Self { container, format, kind, encryption, summary_mark: None, staged })
     }
 
+    /// For an archive that [`Destination::write_to`] hands to a caller who stores it.
+    pub(crate) fn unnamed(
+        shown: &Path,
+        format: Format,
+        key: Option<SigningKey>,
+        encryption: Option<Encryption>,
+    ) -> Result<Self> {
+        let container = ContainerWriter::archive(files::nameless()?.0, false, shown, key);
+        let kind = if encryption.is_some() { OutputKind::TarAge } else { OutputKind::Tar };
+        Ok(Self { container, format, kind, encryption, summary_mark: None, staged: None })
+    }
+
+    pub(crate) fn write_to(self, write: Append<'_>, control: &Control) -> Result<()> {
+        self.container.close(|archive| self.encode(archive, write, control))
+    }
+
     pub(crate) fn container(&self) -> ContainerWriter {
         self.container.clone()
     }

@@ -1,7 +1,9 @@
 //! `hotmem-delta-v1`: the changes of a store since a snapshot of it, the base.
 
 mod claims;
+pub(crate) mod differ;
 pub(crate) mod facts;
+pub(crate) mod index;
 mod operation;
 mod write;
 

@@ -1,12 +1,13 @@
 //! Writes the files of a delta.
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use sha2::{Digest as _, Sha256};
 
 use super::claims::FINGERPRINT_VERSION;
 use super::{Claims, FORMAT, PAYLOADS};
 use crate::Result;
 use crate::format::jsonl::gzip::Packer;
+use crate::format::manifest::Files;
 use crate::format::pipeline::Verified;
 use crate::format::record::json;
 use crate::format::record::tombstone::Tombstone;
@@ -48,16 +49,31 @@ impl Writer {
         self.payload.write(&bytes)
     }
 
-    /// `base` is the text of the base's manifest.
-    pub(crate) fn finish(mut self, _: &Verified, claims: &Claims, base: &str, forgotten: &[Tombstone]) -> Result<()> {
+    /// Ends the payload.
+    pub(crate) fn finish(mut self, _: &Verified, forgotten: &[Tombstone]) -> Result<Written> {
         self.flush(true)?;
         let name = PAYLOADS[usize::from(self.gzip.is_some())];
         let mut entry = self.payload.finish(name)?;
         entry.decompressed_sha256 = self.gzip.map(|(_, hasher)| Digest::from(hasher).to_string());
-        let mut files = json!({name: entry});
+        let mut files = Files::from([(name.to_owned(), entry)]);
         if !forgotten.is_empty() {
-            files[tombstones::FILE] = json!(tombstones::write(&self.container, forgotten)?);
+            files.insert(tombstones::FILE.to_owned(), tombstones::write(&self.container, forgotten)?);
         }
+        Ok(Written { container: self.container, files, more: Map::new() })
+    }
+}
+
+/// A delta that has its operations, and still needs its manifest.
+pub(crate) struct Written {
+    container: ContainerWriter,
+    pub(crate) files: Files,
+    /// Keys for the manifest that are not the format's own.
+    pub(crate) more: Map<String, Value>,
+}
+
+impl Written {
+    /// `base` is the text of the base's manifest.
+    pub(crate) fn write_manifest(self, claims: &Claims, base: &str) -> Result<()> {
         let of_base =
             |key| json::member(base, key).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
         let mut content = json!(claims);
@@ -69,10 +85,11 @@ impl Writer {
             ("hotmem_version", json!(crate::VERSION)),
             ("source", json!({"kind": "hotmem-dump"})),
             ("embedding", of_base("embedding")),
-            ("files", files),
+            ("files", json!(self.files)),
         ] {
             content[key] = value;
         }
+        self.more.into_iter().for_each(|(key, value)| content[key] = value);
         self.container.put_manifest(&manifest::encode(&content, self.container.shown())?)
     }
 }

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_128;
 
+use crate::backup::repository;
 use crate::backup::source::Source;
 use crate::format::{Field, Intake, MANIFEST, Record, Rules, Sink};
 use crate::io::folder_of;
@@ -132,13 +133,18 @@ fn files_beside(db: &Path) -> Vec<(PathBuf, bool)> {
     let classify = |path: PathBuf| {
         let name = path.file_name()?.to_string_lossy();
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+        if repository::is_in(&path) {
+            return Some((path, false));
+        }
         let is_readable = is_package(&path) || path.is_file() && ends_in(&ARCHIVES);
         let is_database = path.is_file() && (name.starts_with(&*stem) || ends_in(&DATABASES));
         (is_readable || is_database && !ends_in(&store::SIDECARS)).then(|| (path.clone(), is_readable))
     };
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let inner = entries(folder).filter(|path| !is_package(path) && !is_hidden(path)).flat_map(|path| entries(&path));
+    let inner = entries(folder)
+        .filter(|path| !is_package(path) && !is_hidden(path) && !repository::is_in(path))
+        .flat_map(|path| entries(&path));
     let beside = entries(folder).filter(|path| path != db).filter_map(classify);
     let mut found = Vec::from_iter(beside.chain(inner.filter_map(classify).filter(|&(_, is_readable)| is_readable)));
     let history = Project::of_store(db, User::default()).and_then(|project| project.captured(HISTORY).ok());

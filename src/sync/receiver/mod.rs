@@ -188,7 +188,9 @@ impl Receiver<'_> {
         let mut transaction = Transaction::on_locked(connection, path, control)?;
         let base = history.advance(transaction.connection(), delta).at(path)?;
         write::write(&mut transaction, &mut plan, spool, base, control)?;
-        forgotten_at_source.iter().try_for_each(|tombstone| transaction.mark_forgotten(tombstone))?;
+        for tombstone in forgotten_at_source.iter().filter(|tombstone| !tombstone.removed) {
+            transaction.mark_forgotten(tombstone)?;
+        }
         control.begin(Phase::Finishing, 0);
         history::log(transaction.connection(), delta, outcome).at(path)?;
         statuses::renew(&mut transaction)?;

@@ -1,18 +1,15 @@
 //! `delta produce`: everything in which a store differs from an earlier snapshot of it.
 
-mod base;
-mod differ;
-
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use self::base::{Indexer, identify};
-use self::differ::{Differ, Output};
 use crate::backup::source::{Kind, Source};
-use crate::format::delta::{Base, Checksum, Counts, Delta, Writer};
+use crate::format::delta::differ::{Differ, Output};
+use crate::format::delta::index::{Indexer, identify};
+use crate::format::delta::{Base, Counts, Delta, Writer};
 use crate::format::{
     Claims, Container, DeltaFacts, Destination, Format, Intake, Rules, ShortHash, Tombstone, Tombstones, json, set_hash,
 };
@@ -106,7 +103,9 @@ pub fn produce_delta(
     let differ = Differ::new(&index, &claims, !options.no_deletes, writer);
     let verified = Store::open(db, control)?.read(Intake::new(db, &differ, &rules, control))?;
     control.begin(Phase::Finishing, 0);
-    let Output { writer, counts, amended, fingerprints, is_named, .. } = differ.finish()?;
+    let output = differ.finish()?;
+    claims.unchanged = Some(output.unchanged(&index));
+    let Output { writer, counts, amended, fingerprints, is_named, .. } = output;
 
     claims.counts = counts;
     if let Some(refusal) = claims.mass_delete() {
@@ -118,8 +117,6 @@ pub fn produce_delta(
         }
         claims.allow_mass_delete = Some(true);
     }
-    let unnamed = (0..index.len()).filter(|&position| !is_named[position]);
-    claims.unchanged = Some(Checksum::from_iter(unnamed.filter_map(|position| index.value(position).hash)));
     let (resulting, base_ids) = parallel::beside(|| set_hash(fingerprints), || identify(&index)).at(db)?;
     (claims.base.state_fingerprint, claims.base.id) = base_ids.map(Some).into();
     claims.resulting_state_fingerprint = Some(resulting);
@@ -130,7 +127,7 @@ pub fn produce_delta(
         let is_in_scope = namespaces.is_empty() || namespaces.contains(&tombstone.namespace);
         is_in_scope && !tombstone.removed && !known.contains(tombstone)
     });
-    writer.finish(&verified, &claims, &manifest, &tombstones)?;
+    writer.finish(&verified, &tombstones)?.write_manifest(&claims, &manifest)?;
     let path = destination.publish(access, control)?;
 
     let mut warnings = verified.into_log().warnings;

@@ -4,43 +4,51 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-use super::base::BaseRecord;
-use crate::format::delta::{Counts, Writer};
+use super::index::BaseRecord;
+use super::{Checksum, Counts, Writer};
+use crate::format::by_id::{ById, State};
 use crate::format::{Claims, Field, Operation, Record, Sink, Verb};
 use crate::io::Digest;
-use crate::sync::by_id::{ById, State};
 use crate::{Finding, Reason, Result, limits};
 
 /// The sink of the store, whose rows come in the order of the base's index.
-pub(super) struct Differ<'a> {
+pub(crate) struct Differ<'a> {
     base: &'a ById<BaseRecord>,
     claims: &'a Claims,
     sends_deletes: bool,
     output: Mutex<Output>,
 }
 
-pub(super) struct Output {
-    pub(super) writer: Writer,
+pub(crate) struct Output {
+    pub(crate) writer: Writer,
     /// The first record of the base that the store's rows have not reached.
     next: usize,
     /// For each record of the base, whether an operation is about it.
-    pub(super) is_named: Vec<bool>,
+    pub(crate) is_named: Vec<bool>,
     pub(crate) counts: Counts,
-    pub(super) amended: u64,
-    pub(super) fingerprints: Vec<Digest>,
+    pub(crate) amended: u64,
+    /// Those of the store's rows, if the differ is their sink.
+    pub(crate) fingerprints: Vec<Digest>,
+}
+
+impl Output {
+    /// The checksum of the records of `base` that no operation is about.
+    pub(crate) fn unchanged(&self, base: &ById<BaseRecord>) -> Checksum {
+        (0..base.len()).filter(|&at| !self.is_named[at]).filter_map(|at| base.value(at).hash).collect()
+    }
 }
 
 /// A row of the store, compared with the base.
 struct Compared {
     position: Result<usize, usize>,
-    fingerprint: Digest,
     /// Its operation, if it needs one, and where that is in the batch's text.
     line: Option<(Verb, Range<usize>)>,
 }
 
 #[derive(Default)]
-pub(super) struct Changes {
+pub(crate) struct Changes {
     rows: Vec<Compared>,
+    fingerprints: Vec<Digest>,
     text: Vec<u8>,
     guess: usize,
 }
@@ -53,13 +61,13 @@ impl<'a> Differ<'a> {
             is_named: vec![false; base.len()],
             counts: Counts::default(),
             amended: 0,
-            fingerprints: Vec::with_capacity(base.len()),
+            fingerprints: Vec::new(),
         };
         Self { base, claims, sends_deletes, output: Mutex::new(output) }
     }
 
     /// The store has lost the records of the base that come after its last row.
-    pub(super) fn finish(self) -> Result<Output> {
+    pub(crate) fn finish(self) -> Result<Output> {
         self.skip_to(&mut self.output.lock(), self.base.len())?;
         Ok(self.output.into_inner())
     }
@@ -88,16 +96,10 @@ impl<'a> Differ<'a> {
         output.next = position;
         Ok(())
     }
-}
 
-impl Sink for Differ<'_> {
-    type Batch = Changes;
-
-    fn stage(&self, changes: &mut Changes, _: u64, record: &mut Record<'_>) -> Result<()> {
-        if !self.claims.covers(record.text(Field::Namespace)) {
-            return Ok(());
-        }
-        let (state, position) = (State::of(record), self.base.position(record.id(), changes.guess));
+    /// [`Sink::stage`] for a caller that knows the record's state.
+    pub(crate) fn compare(&self, changes: &mut Changes, record: &Record<'_>, state: State) -> Result<()> {
+        let position = self.base.position(record.id(), changes.guess);
         changes.guess = position.map_or_else(|next| next, |found| found + 1);
         let verb = match position.map(|found| (self.base.value(found).state, self.base.note(found))) {
             Ok((before, _)) if before == state => None,
@@ -117,13 +119,27 @@ impl Sink for Differ<'_> {
             return Err(record.finding(Reason::LimitExceeded, message).into());
         }
         let line = verb.map(|verb| (verb, start..changes.text.len()));
-        changes.rows.push(Compared { position, fingerprint: state.fingerprint, line });
+        changes.rows.push(Compared { position, line });
+        Ok(())
+    }
+}
+
+impl Sink for Differ<'_> {
+    type Batch = Changes;
+
+    fn stage(&self, changes: &mut Changes, _: u64, record: &mut Record<'_>) -> Result<()> {
+        if self.claims.covers(record.text(Field::Namespace)) {
+            let state = State::of(record);
+            self.compare(changes, record, state)?;
+            changes.fingerprints.push(state.fingerprint);
+        }
         Ok(())
     }
 
     fn commit(&self, changes: &mut Changes) -> Result<()> {
         let output = &mut *self.output.lock();
-        for Compared { position, fingerprint, line } in changes.rows.drain(..) {
+        output.fingerprints.append(&mut changes.fingerprints);
+        for Compared { position, line } in changes.rows.drain(..) {
             let (Ok(reached) | Err(reached)) = position;
             // Going on would delete rows that are only out of place.
             if reached < output.next {
@@ -131,7 +147,6 @@ impl Sink for Differ<'_> {
             }
             self.skip_to(output, reached)?;
             output.next += usize::from(position.is_ok());
-            output.fingerprints.push(fingerprint);
             let Some((verb, line)) = line else { continue };
             output.writer.append(|text| text.extend_from_slice(&changes.text[line]))?;
             if let Ok(found) = position {

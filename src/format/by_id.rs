@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use crate::format::{Record, embedding};
+use super::{Record, embedding};
 use crate::io::Digest;
 
 /// What tells a record from any other with its id.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct State {
-    pub(super) fingerprint: Digest,
-    pub(super) remainder: u64,
+pub(crate) struct State {
+    pub(crate) fingerprint: Digest,
+    pub(crate) remainder: u64,
 }
 
 impl State {
@@ -35,7 +35,7 @@ impl<T> Entry<T> {
 }
 
 /// For each id a value and a note. All text is in one buffer.
-pub(super) struct ById<T> {
+pub(crate) struct ById<T> {
     text: String,
     entries: Vec<Entry<T>>,
 }
@@ -59,7 +59,7 @@ impl<T> ById<T> {
     }
 
     /// Moves everything out of `next`, through `adjust`.
-    pub(super) fn absorb(&mut self, next: &mut Self, adjust: impl Fn(T) -> T) {
+    pub(crate) fn absorb(&mut self, next: &mut Self, adjust: impl Fn(T) -> T) {
         let moved =
             |entry: Entry<T>| Entry { start: entry.start + self.text.len(), value: adjust(entry.value), ..entry };
         self.entries.extend(next.entries.drain(..).map(moved));
@@ -72,12 +72,18 @@ impl<T> ById<T> {
         self.entries.sort_unstable_by(|a, b| self.text[a.id()].cmp(&self.text[b.id()]));
     }
 
+    /// [`ById::sort`], and of the entries with one id only the last stays.
+    pub(crate) fn sort_keeping_last(&mut self) {
+        self.entries.sort_unstable_by(|a, b| self.text[a.id()].cmp(&self.text[b.id()]).then(b.start.cmp(&a.start)));
+        self.entries.dedup_by(|a, b| self.text[a.id()] == self.text[b.id()]);
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.entries.len()
     }
 
     /// Where the id is, or else where it would be. `guess` is tried first.
-    pub(super) fn position(&self, id: &str, guess: usize) -> Result<usize, usize> {
+    pub(crate) fn position(&self, id: &str, guess: usize) -> Result<usize, usize> {
         if guess < self.len() && self.id(guess) == id {
             return Ok(guess);
         }

@@ -4,24 +4,31 @@ use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
 
 use crate::Result;
+use crate::format::by_id::{ById, State};
 use crate::format::{Field, Record, Sink, set_hash};
 use crate::io::Digest;
-use crate::sync::by_id::{ById, State};
 
 /// What is kept of a record of the base. Its note is [`Record::extra_columns`].
-pub(super) struct BaseRecord {
-    pub(super) state: State,
+pub(crate) struct BaseRecord {
+    pub(crate) state: State,
     /// [`Digest::prefix`] of its content hash.
     pub(crate) hash: Option<u64>,
 }
 
+impl BaseRecord {
+    pub(crate) fn of(record: &mut Record<'_>) -> Self {
+        let hash = Digest::from_hex(record.text(Field::ContentHash)).map(|hash| hash.prefix());
+        Self { state: State::of(record), hash }
+    }
+}
+
 /// The sink of the base.
 #[derive(Default)]
-pub(super) struct Indexer(Mutex<ById<BaseRecord>>);
+pub(crate) struct Indexer(Mutex<ById<BaseRecord>>);
 
 impl Indexer {
     /// The records, in the order of their ids.
-    pub(super) fn finish(self) -> ById<BaseRecord> {
+    pub(crate) fn finish(self) -> ById<BaseRecord> {
         let mut index = self.0.into_inner();
         index.sort();
         index
@@ -32,8 +39,7 @@ impl Sink for Indexer {
     type Batch = ById<BaseRecord>;
 
     fn stage(&self, batch: &mut ById<BaseRecord>, _: u64, record: &mut Record<'_>) -> Result<()> {
-        let hash = Digest::from_hex(record.text(Field::ContentHash)).map(|hash| hash.prefix());
-        let kept = BaseRecord { state: State::of(record), hash };
+        let kept = BaseRecord::of(record);
         batch.push(record.id(), &record.extra_columns(), kept);
         Ok(())
     }
@@ -45,7 +51,7 @@ impl Sink for Indexer {
 }
 
 /// The base's state fingerprint, and a digest that also covers its ids and all other columns.
-pub(super) fn identify(base: &ById<BaseRecord>) -> [Digest; 2] {
+pub(crate) fn identify(base: &ById<BaseRecord>) -> [Digest; 2] {
     let mut hasher = Sha256::new();
     for position in 0..base.len() {
         let (id, state) = (base.id(position), base.value(position).state);
