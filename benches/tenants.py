@@ -2,8 +2,8 @@
 
 usage: benches/run tenants [--records N] [--namespaces N] [--seconds N] [--seed N]
 
-Each request is that of a random tenant, with its own token. One thread drives every connection, and sends a client's next
-request when its last is answered. The run fails on any error, and on any acknowledged change that the kill has lost.
+Each request is that of a random tenant, with its own token. One thread drives every connection, and sends a client's
+next request when its last is answered. The run fails on any error, and on any acknowledged change that the kill lost.
 """
 
 import argparse
@@ -219,9 +219,8 @@ def deletes(folder: Path, tenants: Tenants, number: int = 500) -> None:
         )
         show("add, during the sweep", adds["add"])
         swept = time.perf_counter() - started
-        print(
-            f"\nSwept after {swept:.0f} s. Of {len(gone)} deleted texts, {marks_in_files(folder, gone)} were in the files."
-        )
+        left = marks_in_files(folder, gone)
+        print(f"\nSwept after {swept:.0f} s. Of {len(gone)} deleted texts, {left} were in the files.")
         while server.erasure_stage() > 0:
             time.sleep(1)
         quiet = time.perf_counter() - started - swept
