@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::directory::{Age, Directory};
-use super::exact::RareToken;
+use super::exact::{RareToken, Tokens};
 use super::find::{Found, Search};
 use super::fusion::{self, Fusion, STRONG_WORDS, Spread};
 use super::passage::{self, Sense};
@@ -35,6 +35,8 @@ const ALL_WORDS: f32 = 0.75;
 const OUTSTANDING: f32 = 3.0;
 /// Taken off a typed record that is superseded or deprecated.
 const RETIRED: f32 = 2.5;
+/// Taken off a row that has a code of the question only inside a longer one.
+const PART_OF_CODE: f32 = 6.0;
 
 /// The models of a store that this machine has.
 pub(super) struct Models {
@@ -94,7 +96,7 @@ impl Search<'_> {
         &self,
         sense: &Sense,
         models: &Models,
-        rare_tokens: &[RareToken],
+        Tokens { rare: rare_tokens, unknown }: &Tokens,
         warnings: &mut Findings,
     ) -> Result<Vec<Found>> {
         let mut finalists = self.finalists(sense, rare_tokens, warnings)?;
@@ -106,6 +108,11 @@ impl Search<'_> {
         }
         finalists.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.age.cmp(&a.age)));
         finalists.retain(|finalist| !finalist.is_unrelated());
+        for code in unknown {
+            let is_about_another = |finalist: &Finalist| code.has_sibling_in(&words::fold(finalist.memory.text()));
+            finalists.retain(|finalist| finalist.has_rare_token || finalist.is_sure() && !is_about_another(finalist));
+            warnings.push(Finding::new(Reason::WeakMatch, format!("no memory has {}", code.text)));
+        }
         finalists.truncate(self.limit.unwrap_or(usize::MAX));
         if !finalists.iter().any(Finalist::may_fit) {
             return Ok(Vec::new());
@@ -153,10 +160,13 @@ impl Search<'_> {
             let Some(facts) = sieve.read(row).at(&store.path)? else { continue };
             let Some(memory) = self.memory(row)? else { continue };
             let likenesses = compare_passages(vectors, directory.entries[at].vectors.clone(), &spread);
+            let tokens = Vec::from_iter(rare_tokens.iter().filter(|token| token.rows.count(row) > 0.0));
+            let parts =
+                tokens.iter().filter(|token| token.is_code && token.is_only_part_in(&words::fold(memory.text())));
             finalists.push(Finalist {
                 row,
                 age: facts.age,
-                score: score - RETIRED * f32::from(facts.is_retired),
+                score: score - RETIRED * f32::from(facts.is_retired) - PART_OF_CODE * parts.count() as f32,
                 passage: self.best_passage(memory.text(), &likenesses, &spread, rare_tokens),
                 asked_in: None,
                 closeness: likenesses
@@ -164,7 +174,7 @@ impl Search<'_> {
                     .map(|likeness| model.background().closeness(likeness.cosine))
                     .reduce(f32::max),
                 words,
-                has_rare_token: rare_tokens.iter().any(|token| token.rows.count(row) > 0.0),
+                has_rare_token: !tokens.is_empty(),
                 logit: None,
                 memory,
             });

@@ -98,8 +98,8 @@ impl Store {
         let search = Search { store: self, corpus, scope, selection, query, ranking, matchers, limit };
         let mut found = match &meaning {
             Some((sense, models)) => {
-                let rare_tokens = lookup.rare_tokens(&search.ranking.postings(), &sense.model).at(path)?;
-                search.by_meaning(sense, models, &rare_tokens, &mut warnings)?
+                let tokens = lookup.tokens(query, &search.ranking.postings(), &sense.model).at(path)?;
+                search.by_meaning(sense, models, &tokens, &mut warnings)?
             }
             None => search.by_words()?,
         };

@@ -62,6 +62,35 @@ fn a_rare_code_wins_against_any_meaning() {
 }
 
 #[test]
+fn each_kind_of_code_wins_against_its_twins() {
+    let kinds = [
+        ["14.3", "3.14"],
+        ["--no-cache", "--no-cache-dir"],
+        ["ERR_RESET", "ERR_RESET_PEER"],
+        ["2024-03-12", "2024-12-03"],
+    ];
+    let pair = |[right, twin]: [&str; 2]| {
+        [
+            fact(right, "note", &format!("Ask about {right} upstairs.")),
+            fact(twin, "note", &format!("The bill for {twin}.")),
+        ]
+    };
+    let sandbox = embedded(kinds.map(pair).as_flattened());
+    for [right, _] in kinds {
+        assert_eq!(found(&sandbox, &format!("Which bill is for {right}?"), "--top-k 1"), right);
+    }
+}
+
+#[test]
+fn a_code_that_no_memory_has_finds_none_of_its_series() {
+    let sandbox = embedded(&[fact("other", "note", "Invoice INV-2026-0475 is paid.")]);
+    assert_eq!(found(&sandbox, "Is invoice INV-2026-0999 paid?", ""), "");
+    assert!(stderr(&sandbox, "Is invoice INV-2026-0999 paid?").contains("no memory has INV-2026-0999"));
+    assert_eq!(found(&sandbox, "Is invoice INV-0475 paid?", ""), "other");
+    assert_eq!(found(&sandbox, "Where is the vehicle AB-1234?", ""), "car");
+}
+
+#[test]
 fn a_tag_is_found_whatever_the_text_means() {
     let sandbox =
         embedded(&[with(fact("tagged", "note", "Copy them to the bucket."), json!({"tags": ["bookkeeping"]}))]);
