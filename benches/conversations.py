@@ -40,10 +40,15 @@ def convert(source: Path, folder: Path) -> None:
     (folder / f"{source.stem}.questions.json").write_text(json.dumps({"questions": list(questions.values())}))
 
 
-def hotmem(folder: Path, *arguments: str) -> Any:
+def hotmem(folder: Path, *arguments: str) -> tuple[Any, str]:
+    """Its result and its warnings."""
     passed = {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_", "HOTMEM_MODELS"))}
     command = [harness.program("HOTMEM"), "--json", *arguments]
-    return json.loads(subprocess.check_output(command, cwd=folder, env={"HOME": str(folder), **passed}))
+    environment = {"HOME": str(folder), **passed}
+    run = subprocess.run(command, cwd=folder, env=environment, check=False, capture_output=True, text=True)
+    if run.returncode:
+        sys.exit(f"{command} failed:\n{run.stdout}{run.stderr}")
+    return json.loads(run.stdout), run.stderr
 
 
 def score(folder: Path, name: str, flags: list[str]) -> float:
@@ -52,9 +57,10 @@ def score(folder: Path, name: str, flags: list[str]) -> float:
     tried: Counter[str] = Counter()
     for store in folder.glob("*.jsonl"):
         for label in json.loads(store.with_suffix(".questions.json").read_text())["questions"]:
-            hits = hotmem(folder, "search", label["question"], "--db", f"{store.stem}.db", *flags)
+            hits, warnings = hotmem(folder, "search", label["question"], "--db", f"{store.stem}.db", *flags)
+            is_found, is_doubted = any(hit["memory_id"] in label["ids"] for hit in hits), not hits or bool(warnings)
             tried[label["kind"]] += 1
-            held[label["kind"]] += any(hit["memory_id"] in label["ids"] for hit in hits) if label["ids"] else not hits
+            held[label["kind"]] += is_found if label["ids"] else is_doubted
     share = (held.total() - held["none"]) / (tried.total() - tried["none"])
     harness.print_row(name, f"{share:.0%}", *(f"{held[kind]} of {tried[kind]}" for kind in KINDS.values()))
     return share
@@ -69,7 +75,7 @@ def main() -> None:
         for source in SOURCES.glob("*.txt"):
             convert(source, folder)
             hotmem(folder, "hydrate", "--file", f"{source.stem}.jsonl", "--db", f"{source.stem}.db")
-        harness.print_header("Search", "Found", "In other words", "In their own", "No answer, and no hit")
+        harness.print_header("Search", "Found", "In other words", "In their own", "No answer, and said so")
         score(folder, "words", [])
         for db in folder.glob("*.db"):
             hotmem(folder, "embed", "--db", db.name, "--model", args.model)

@@ -2,7 +2,7 @@
 
 usage: benches/run meaning [--records N] [--model NAME] [--only embedding|search|mem0]
 
-Running a model on a million texts takes an hour. So each memory of a large store joins two of about 600 texts, and its
+Running a model on a million texts takes an hour. So each memory of a large store joins two of about 800 texts, and its
 vector is the sum of their real vectors and some noise. Questions go through the real model.
 """
 
@@ -10,6 +10,7 @@ import argparse
 import base64
 import json
 import os
+import resource
 import sqlite3
 import statistics
 import subprocess
@@ -20,6 +21,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -111,19 +113,25 @@ def one_core() -> Iterator[None]:
     os.sched_setaffinity(0, cores)
 
 
+def children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def time_embedding(folder: Path, texts: list[str]) -> None:
-    """ONNX Runtime gets batches of like length, and its start is not timed. hotmem's time includes its commits."""
-    texts = sorted(texts * 4, key=len)
+    """In CPU time. ONNX Runtime gets batches of like length. Only hotmem's time includes its start and its commits."""
+    texts = sorted(texts * 2, key=len)
 
     def theirs(runtime: Onnx) -> tuple[float, Any]:
-        started = time.perf_counter()
+        started = time.process_time()
         batches = [runtime.embed_batch(texts[at : at + BATCH]) for at in range(0, len(texts), BATCH)]
-        return time.perf_counter() - started, np.concatenate(batches)
+        return time.process_time() - started, np.concatenate(batches)
 
     def ours() -> tuple[float, Any]:
         load_texts(folder, texts)
-        timing = harness.run([harness.program("HOTMEM"), "embed", "--db", "texts.db", "--model", MINILM], folder)
-        return timing.seconds, stored_vectors(folder / "texts.db")[1]
+        started = children_seconds()
+        harness.run([harness.program("HOTMEM"), "embed", "--db", "texts.db", "--model", MINILM], folder)
+        return children_seconds() - started, stored_vectors(folder / "texts.db")[1]
 
     vectors_of(folder, texts[:1], MINILM)
     with one_core():
@@ -192,10 +200,11 @@ def time_search(folder: Path, questions: list[str]) -> None:
 
 
 def check_top_ten(folder: Path, texts: list[str], vectors: Any, questions: list[str], count: int) -> None:
-    """With those words of a question that no memory has, the ranking is by the vectors alone."""
+    """With pairs of words that no memory has, the ranking is by the vectors alone."""
     starts = {word[:3] for text in texts for word in "".join(c if c.isalpha() else " " for c in text.lower()).split()}
     words = (word for question in questions for word in question.lower().rstrip("?").split())
-    queries = sorted({word for word in words if word.isalpha() and word[:3] not in starts})
+    unknown = sorted({word for word in words if word.isalpha() and word[:3] not in starts})
+    queries = [" ".join(pair) for pair in combinations(unknown, 2)][:100]
     mean = sum(batch.sum(0, dtype="d") for _, batch in mixed(texts, vectors, count)) / count
     asked = vectors_of(folder, queries, MINILM)[1] - mean
     scores = np.concatenate([unit(batch - mean) @ asked.T.astype("f") for _, batch in mixed(texts, vectors, count)])

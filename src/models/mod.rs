@@ -17,6 +17,7 @@ mod model2vec;
 pub(crate) mod passages;
 mod published;
 pub(crate) mod simd;
+mod space;
 mod tensors;
 mod tokenizer;
 
@@ -25,6 +26,7 @@ use std::path::Path;
 
 pub(crate) use self::cross_encoder::CrossEncoder;
 pub(crate) use self::model::Model;
+pub(crate) use self::space::Space;
 use crate::{Error, Reason};
 
 fn unusable(path: &Path, why: impl Display) -> Error {

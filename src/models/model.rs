@@ -12,7 +12,7 @@ use super::model2vec::Model2vec;
 use super::simd::normalise;
 use super::tensors::Tensors;
 use super::tokenizer::Tokenizer;
-use super::{passages, unusable};
+use super::{Space, passages, unusable};
 use crate::Result;
 
 pub(super) static LOADED: Loaded<Model> = Loaded::new();
@@ -59,6 +59,10 @@ impl Model {
             Encoder::Bert(bert, _) => bert.width(),
             Encoder::Model2vec(table) => table.width(),
         }
+    }
+
+    pub(crate) fn space(&self) -> Space {
+        Space { model: self.name().to_owned(), dimensions: self.dimensions() }
     }
 
     pub(crate) fn is_english(&self) -> bool {

@@ -1,18 +1,22 @@
 //! Cuts text into a model's tokens.
 
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use tokenizers::{EncodeOptions, Input, TruncationParams};
 
 use super::bert::Tokens;
 use super::unusable;
 use crate::Result;
+use crate::io::Digest;
 
 /// Few tokens are longer, so the rest of a text would only be cut off afterwards.
 const MOST_BYTES_PER_TOKEN: usize = 32;
 
 pub(super) struct Tokenizer {
-    inner: tokenizers::Tokenizer,
+    inner: Arc<tokenizers::Tokenizer>,
     options: EncodeOptions,
     most_bytes: usize,
     path: PathBuf,
@@ -23,6 +27,19 @@ pub(super) fn prepare(published: &Path) -> Result<String> {
     tokenizers::canonicalize_file(published).map_err(|error| unusable(published, error))
 }
 
+/// Building a vocabulary is half of loading a model, and a model and its reranker often have the same.
+fn shared(path: &Path) -> Result<Arc<tokenizers::Tokenizer>> {
+    static LAST: Mutex<Option<(Digest, Weak<tokenizers::Tokenizer>)>> = Mutex::new(None);
+    let json = fs::read_to_string(path).map_err(|error| unusable(path, error))?;
+    let (digest, mut last) = (Digest::of(&json), LAST.lock());
+    if let Some(same) = last.as_ref().filter(|(known, _)| *known == digest).and_then(|(_, known)| known.upgrade()) {
+        return Ok(same);
+    }
+    let tokenizer = Arc::new(tokenizers::from_json(&json).map_err(|error| unusable(path, error))?);
+    *last = Some((digest, Arc::downgrade(&tokenizer)));
+    Ok(tokenizer)
+}
+
 impl Tokenizer {
     /// `marks_ends` adds the tokens that a transformer expects around a text.
     pub(super) fn load(path: &Path, most_tokens: usize, marks_ends: bool) -> Result<Self> {
@@ -30,7 +47,7 @@ impl Tokenizer {
         truncation.max_length = most_tokens;
         let options =
             EncodeOptions::default().with_add_special_tokens(marks_ends).without_padding().with_truncation(truncation);
-        let inner = tokenizers::from_json_file(path).map_err(|error| unusable(path, error))?;
+        let inner = shared(path)?;
         Ok(Self { inner, options, most_bytes: most_tokens.saturating_mul(MOST_BYTES_PER_TOKEN), path: path.to_owned() })
     }
 

@@ -9,7 +9,7 @@ use super::exact::{RareToken, Tokens};
 use super::find::{Found, Search};
 use super::fusion::{self, Fusion, STRONG_WORDS, Spread};
 use super::passage::{self, Sense};
-use super::sieve::{Candidate, Sieve};
+use super::sieve::{self, Candidate, Sieve};
 use super::vectors::{Likeness, Vectors};
 use super::{rank, turns, words};
 use crate::models::{CrossEncoder, Model, passages};
@@ -134,7 +134,7 @@ impl Search<'_> {
     /// The best rows by the fused score, best first.
     fn finalists(&self, sense: &Sense, rare_tokens: &[RareToken], warnings: &mut Findings) -> Result<Vec<Finalist>> {
         let (store, model) = (self.store, &*sense.model);
-        let directory = self.corpus.directory(&store.connection, &store.shape, Some(model)).at(&store.path)?;
+        let directory = self.corpus.directory(&store.connection, &store.shape, Some(&model.space())).at(&store.path)?;
         let Some(vectors) = &directory.vectors else { return Ok(Vec::new()) };
         let selected = &directory.select(&self.selection.namespaces, self.corpus.last_row);
         warnings.extend(count_unembedded(&directory, selected));
@@ -142,11 +142,15 @@ impl Search<'_> {
         let fusion = Fusion { directory: &directory, vectors, selected, query: self.query, words, rare_tokens };
         let (scores, spread) = fusion.scores(model, &sense.question);
 
-        let is_wanted = |&at: &usize| scores[at].is_finite();
+        let (scores, cutoff) = (&scores, sieve::cutoff(&scores));
         let candidate =
             |at: usize| Candidate { score: scores[at], age: Some(&directory.entries[at].age), row: directory.rows[at] };
-        let candidates = selected.iter().map(|&at| at as usize).filter(is_wanted).map(candidate).collect();
-        let (mut sieve, mut finalists) = (Sieve::new(store, self.selection, candidates), Vec::new());
+        let candidates = |are_best| {
+            let is_wanted = move |&at: &usize| (scores[at] >= cutoff) == are_best && scores[at].is_finite();
+            selected.iter().map(|&at| at as usize).filter(is_wanted).map(candidate)
+        };
+        let mut sieve = Sieve::new(store, self.selection, candidates(true).collect()).with_reserve(candidates(false));
+        let mut finalists = Vec::new();
         while finalists.len() < self.limit.map_or(usize::MAX, |limit| limit.max(RERANKED))
             && let Some(Candidate { score, row, .. }) = sieve.next_candidate()
         {

@@ -15,7 +15,7 @@ use super::scope::Scope;
 use super::texts::FoldedTexts;
 use super::{labels, words};
 use crate::format::Field;
-use crate::models::Model;
+use crate::models::Space;
 use crate::store::model::StoreModel;
 use crate::store::shape::Shape;
 use crate::store::{Store, Touched, fulltext};
@@ -175,20 +175,20 @@ impl Corpus {
         })
     }
 
-    /// With the vectors of `model`, if one is given.
+    /// With the vectors of `space`, if one is given.
     pub(super) fn directory(
         &self,
         connection: &Connection,
         shape: &Shape,
-        model: Option<&Model>,
+        space: Option<&Space>,
     ) -> Result<RwLockReadGuard<'_, Directory>> {
-        self.directory.get(connection, shape, self, model)
+        self.directory.get(connection, shape, self, space)
     }
 
     /// Reads what a search needs last and takes longest to read, through another connection to the same state.
-    pub(super) fn read_ahead(&self, connection: &Connection, shape: &Shape, model: Option<&Model>) -> Result<()> {
-        match model {
-            Some(_) => self.directory(connection, shape, model).map(drop),
+    pub(super) fn read_ahead(&self, connection: &Connection, shape: &Shape, space: Option<&Space>) -> Result<()> {
+        match space {
+            Some(_) => self.directory(connection, shape, space).map(drop),
             None => self.labels.visit(connection, |_| ()),
         }
     }

@@ -15,7 +15,7 @@ use super::turns::Turns;
 use super::vectors::Vectors;
 use crate::clock;
 use crate::format::{Field, embedding};
-use crate::models::Model;
+use crate::models::Space;
 use crate::store::shape::Shape;
 
 pub(super) struct Entry {
@@ -87,10 +87,10 @@ impl SharedDirectory {
         connection: &Connection,
         shape: &Shape,
         corpus: &Corpus,
-        model: Option<&Model>,
+        space: Option<&Space>,
     ) -> Result<RwLockReadGuard<'_, Directory>> {
         let has_vectors =
-            |known: &Directory| model.is_none_or(|model| known.vectors.as_ref().is_some_and(|own| own.are_of(model)));
+            |known: &Directory| space.is_none_or(|space| known.vectors.as_ref().is_some_and(|own| own.are_of(space)));
         let known = self.0.read();
         if has_vectors(&known) && known.read_to >= Some(corpus.last_row) && known.renewed_to >= corpus.changed.len() {
             return Ok(known);
@@ -100,7 +100,7 @@ impl SharedDirectory {
         let catch_up = |known: &mut Directory| {
             if !has_vectors(known) || !known.renew(connection, shape, corpus)? {
                 *known = Directory {
-                    vectors: model.map(Vectors::new),
+                    vectors: space.map(Vectors::new),
                     renewed_to: corpus.changed.len(),
                     ..Directory::default()
                 };

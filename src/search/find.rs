@@ -14,6 +14,7 @@ use super::part::Part;
 use super::passage::{Sense, TermMatcher};
 use super::rank::Ranking;
 use super::scope::Scope;
+use crate::models::Space;
 use crate::store::{Memory, Reranker, Selection, Store};
 use crate::{At, Control, Finding, Findings, Reason, Result};
 
@@ -60,7 +61,8 @@ impl Store {
         // What a helper leaves undone, for whatever reason, the search does itself.
         thread::scope(|scope| {
             if let Some(helper) = helpers.pop() {
-                let read = move || corpus.read_ahead(&helper, shape, models().as_ref().map(|models| &*models.model));
+                let space = model.and_then(|model| Space::of_installed(&model.name));
+                let read = move || corpus.read_ahead(&helper, shape, space.as_ref());
                 let _ = thread::Builder::new().spawn_scoped(scope, read);
             }
             if model.is_some() {
@@ -83,7 +85,8 @@ impl Store {
         let scope = &if selection.namespaces.is_empty() {
             Scope::whole(corpus)
         } else {
-            let directory = corpus.directory(connection, &self.shape, meaning.as_ref().map(|(sense, _)| &*sense.model));
+            let space = meaning.as_ref().map(|(sense, _)| sense.model.space());
+            let directory = corpus.directory(connection, &self.shape, space.as_ref());
             Scope::of_namespaces(corpus, &*directory.at(path)?, &selection.namespaces)
         };
         let own_index = corpus.part.as_ref().map(Part::index);

@@ -15,6 +15,14 @@ use crate::store::{Selection, Store};
 /// After this many candidates outside the selection, it is quicker to read which rows are inside.
 const MOST_MISSES: usize = 4000;
 
+/// A score that about a thousand of these reach. Putting a million in order takes as long as scoring them.
+pub(super) fn cutoff(scores: &[f32]) -> f32 {
+    const ONE_IN: usize = 128;
+    let mut sample = Vec::from_iter(scores.iter().copied().step_by(ONE_IN));
+    sample.sort_unstable_by(|a, b| b.total_cmp(a));
+    sample.get(1000 / ONE_IN).copied().unwrap_or(f32::NEG_INFINITY)
+}
+
 /// A row that may answer. The greater is the better.
 pub(super) struct Candidate<'a> {
     pub(super) score: f32,
@@ -56,6 +64,8 @@ pub(super) struct Facts {
 pub(super) struct Sieve<'a> {
     store: &'a Store,
     candidates: BinaryHeap<Candidate<'a>>,
+    /// Worse than all of `candidates`.
+    reserve: Option<Box<dyn Iterator<Item = Candidate<'a>> + 'a>>,
     one_row: String,
     all_rows: String,
     params: Vec<Sql>,
@@ -73,6 +83,7 @@ impl<'a> Sieve<'a> {
         Self {
             store,
             candidates: candidates.into(),
+            reserve: None,
             one_row,
             all_rows: format!("SELECT rowid {from}"),
             params,
@@ -80,7 +91,15 @@ impl<'a> Sieve<'a> {
         }
     }
 
+    /// Adds worse candidates, which are looked at only if the others run out.
+    pub(super) fn with_reserve(self, reserve: impl Iterator<Item = Candidate<'a>> + 'a) -> Self {
+        Self { reserve: Some(Box::new(reserve)), ..self }
+    }
+
     pub(super) fn next_candidate(&mut self) -> Option<Candidate<'a>> {
+        if let Some(reserve) = self.reserve.take_if(|_| self.candidates.is_empty()) {
+            (self.candidates, self.misses) = (reserve.collect(), 0);
+        }
         self.candidates.pop()
     }
 

@@ -129,7 +129,8 @@ fn in_order_of_numbers(name: &[u8]) -> Box<[u8]> {
 
 /// The last word before the first colon and space, leaving out what is in brackets.
 fn speaker(text: &str) -> Option<&str> {
-    let (label, _) = text[..text.floor_char_boundary(LABEL_BYTES)].split_once(": ")?;
+    let start = &text.as_bytes()[..text.len().min(LABEL_BYTES)];
+    let label = &text[..memchr::memchr_iter(b':', start).find(|at| start.get(at + 1) == Some(&b' '))?];
     let is_prose = label.contains(['\n', '?', '!']) || label.split_whitespace().count() > LABEL_WORDS;
     let name = if label.ends_with([')', ']']) { label.rsplit_once(['(', '['])?.0 } else { label };
     words::runs(name).last().map(|(_, word, _)| word).filter(|word| !is_prose && word.starts_with(char::is_alphabetic))

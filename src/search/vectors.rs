@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::models::Model;
+use crate::models::Space;
 use crate::models::simd::{dot, length, quantise, vectorised};
 
 pub(super) struct Vectors {
@@ -15,8 +15,8 @@ pub(super) struct Vectors {
 }
 
 impl Vectors {
-    pub(super) fn new(model: &Model) -> Self {
-        Self::of(model.name(), model.dimensions())
+    pub(super) fn new(space: &Space) -> Self {
+        Self::of(&space.model, space.dimensions)
     }
 
     fn of(model: &str, dimensions: usize) -> Self {
@@ -29,8 +29,8 @@ impl Vectors {
         }
     }
 
-    pub(super) fn are_of(&self, model: &Model) -> bool {
-        self.model == model.name() && self.dimensions == model.dimensions()
+    pub(super) fn are_of(&self, space: &Space) -> bool {
+        self.model == space.model && self.dimensions == space.dimensions
     }
 
     /// Adds a row's vectors, and returns their numbers. Those of another model are left out, as are broken ones.

@@ -87,3 +87,12 @@ fn a_repository_is_stale_by_its_latest_sound_backup() {
     sandbox.ok(&format!("{CREATE} --time 2999-01-01"));
     assert_eq!(check(&sandbox, "--max-age 26h").0, ["damaged_backup", "stale_backup"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn each_conformance_case_gets_its_verdict_and_reason() {
+    let sandbox = crate::support::Sandbox::new();
+    let mut suite = sandbox.command("conformance reader --json --reasons --format repository-v1 --");
+    let run = crate::support::Run::of(suite.args([crate::support::BINARY, "backup", "check", "--json", "--repo"]));
+    assert!(run.code == Some(0) && run.json()["passed"].as_u64() > Some(25), "{}", run.stdout);
+}

@@ -54,7 +54,7 @@ fn an_overwrite_is_exact_happens_in_place_and_can_be_undone() {
            UPDATE old SET id = iif(id = 'id-000000', 'id-000002', 'id-000000') WHERE id IN ('id-000000', 'id-000002');
            INSERT INTO memories SELECT * FROM old WHERE id IN ('id-000000', 'id-000002');
            UPDATE memories SET id = 'renamed' WHERE id = 'id-000003';
-           UPDATE memories SET metadata_json = '{"annotations": {"schema_version": 1, "namespaces": {}}}' WHERE id = 'id-000004'"#,
+           UPDATE memories SET metadata_json = '{"annotations": {"namespaces": {}, "schema_version": 1}}' WHERE id = 'id-000004'"#,
     );
     sandbox.ok("add --db brain.db --identifier late --fact unsaved");
     let (now, server) = (sandbox.rows("brain.db"), Connection::open(sandbox.path("brain.db")).unwrap());

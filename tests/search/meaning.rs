@@ -111,6 +111,13 @@ fn filters_and_expiry_hold_for_meaning() {
 }
 
 #[test]
+fn a_filter_reaches_behind_a_thousand_better_rows() {
+    let mut rows = Vec::from_iter((0..1200).map(|number| fact(&format!("m{number}"), &format!("n{number}"), "A car.")));
+    rows.push(with(fact("tagged", "note", "A car, a car and lunch."), json!({"tags": ["shared"]})));
+    assert_eq!(found(&embedded(&rows), "vehicle", "--tag shared"), "tagged");
+}
+
+#[test]
 fn another_tenant_changes_no_score() {
     let own = |(id, text): (&str, &str)| with(fact(&format!("own-{id}"), "note", text), json!({"namespace": "own"}));
     let sandbox = embedded(&TEXTS.map(own));
