@@ -29,7 +29,7 @@ class Bucket(PeerTest):
 
     def setUp(self) -> None:
         super().setUp()
-        self.env = PATH | self.variables
+        self.env = PATH | self.variables | {"HOME": str(self.folder)}
         self.remote, self.url = (f"s3:{slashes}backups/{self._testMethodName}" for slashes in ("", "//"))
         self.shell('ssh-keygen -q -t ed25519 -N "" -f key && echo "nightly $(cat key.pub)" >signers')
         self.shell("age-keygen -o identity && age-keygen -y identity >recipient")
@@ -72,7 +72,6 @@ class Bucket(PeerTest):
         with s3.proxy(self.variables["AWS_ENDPOINT_URL"], choose) as endpoint:
             self.env |= {"AWS_ENDPOINT_URL": endpoint, "HOTMEM_BUCKET_TIMEOUT": "2s"}
             yield
-        self.env = PATH | self.variables
 
     def test_the_nightly_job_and_a_drill(self) -> None:
         self.fill(20)
@@ -183,38 +182,38 @@ class Bucket(PeerTest):
             self.assert_restores(self.rows("brain.db"))
         self.assertGreaterEqual(asked["PUT", "partNumber"], 3 + 3, asked)
 
-    def test_a_run_that_is_killed_at_any_request_harms_no_backup(self) -> None:
+    def test_a_prune_that_is_killed_after_any_write_harms_no_backup(self) -> None:
         self.fill(20)
         self.night(1, "--encrypt-to recipient")
-        self.night(2)
-        self.night(3, "--new-base")
+        self.night(2, "--new-base")
+        then = [row for row in self.rows("brain.db") if row["identifier"] != "n/7"]
         self.ok("forget --db brain.db --identifier n/7")
-        rows, command = self.rows("brain.db"), f"backup prune --repo {self.url} --forgotten --keep-daily 3"
-        writes, process = 0, None
+        self.night(3)
+        flags, original = "--forgotten --keep-daily 2 --identity identity", self.url
+        writes_left, process = 0, None
 
-        # Each run gets one write further than the last.
         def choose(method: str, _path: str) -> str:
-            nonlocal writes
-            writes -= method in ("PUT", "DELETE")
-            if writes >= 0 or not process:
-                return "pass"
-            process.kill()
-            return "lose"
+            nonlocal writes_left
+            writes_left -= method in ("PUT", "DELETE")
+            if process and writes_left == 0:
+                process.kill()
+            return "pass"
 
         with self.behind(choose):
-            self.backup("create", "--db brain.db --time 2026-01-03T03:00Z")
-            for kills in range(30):
-                writes, env = kills, self.env | {"HOME": str(self.folder)}
-                arguments = [OURS, *command.split(), "--identity", "identity"]
-                process = subprocess.Popen(arguments, cwd=self.folder, env=env, stdout=subprocess.DEVNULL)
+            for writes in range(1, 30):
+                self.shell(f"rclone copy {self.remote} {self.remote}-{writes}")
+                self.url, writes_left = f"{original}-{writes}", writes
+                arguments = [OURS, "backup", "prune", "--repo", self.url, *flags.split()]
+                process = subprocess.Popen(arguments, cwd=self.folder, env=self.env, stdout=subprocess.DEVNULL)
                 code, process = process.wait(), None
                 self.assertTrue(self.backup("check", "--identity identity")["valid"])
-                self.assert_restores(rows)
+                self.assert_restores(then, "--at 2026-01-02")
+                self.assertEqual(len(self.backup("prune", flags)["kept"]), 2)
+                self.assert_restores(then, "--at 2026-01-02 --revive")
+                self.assert_restores(self.rows("brain.db"))
                 if code == 0:
                     break
-        self.assertEqual(code, 0)
-        self.assertGreater(kills, 2)
-        self.assertEqual(self.backup("prune", "--forgotten --dry-run --identity identity")["erased"], 0)
+        self.assertEqual((code, writes), (0, 6), "one backup is deleted, and two are written anew and then deleted")
 
     def test_a_service_that_stays_down_fails_the_run_and_changes_nothing(self) -> None:
         self.fill(5)

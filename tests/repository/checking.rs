@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{CREATE, brain, damage, file_of, night, text};
 use crate::sealing::office;
-use crate::support::{Sandbox, sha256};
+use crate::support::{BINARY, Run, Sandbox, sha256};
 
 /// The reasons of a check's problems, and which backups it calls restorable.
 fn check(sandbox: &Sandbox, flags: &str) -> (Vec<String>, Vec<bool>) {
@@ -88,11 +88,10 @@ fn a_repository_is_stale_by_its_latest_sound_backup() {
     assert_eq!(check(&sandbox, "--max-age 26h").0, ["damaged_backup", "stale_backup"]);
 }
 
-#[cfg(unix)]
 #[test]
 fn each_conformance_case_gets_its_verdict_and_reason() {
-    let sandbox = crate::support::Sandbox::new();
+    let sandbox = Sandbox::new();
     let mut suite = sandbox.command("conformance reader --json --reasons --format repository-v1 --");
-    let run = crate::support::Run::of(suite.args([crate::support::BINARY, "backup", "check", "--json", "--repo"]));
+    let run = Run::of(suite.args([BINARY, "backup", "check", "--json", "--repo"]));
     assert!(run.code == Some(0) && run.json()["passed"].as_u64() > Some(25), "{}", run.stdout);
 }
