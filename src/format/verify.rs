@@ -182,9 +182,11 @@ impl Package {
             return Ok(Ok(Vec::new()));
         }
         let (file, path) = (self.container().file(tombstones::FILE)?, self.files.path(tombstones::FILE));
-        // The file may have changed since its digest was checked.
-        let check = |(found, digest)| self.files.check_digest(tombstones::FILE, digest).map_or(Ok(found), Err);
-        Ok(tombstones::read(file, &path, control)?.and_then(check))
+        Ok(match tombstones::read(file, &path, control)? {
+            // The file may have changed since its digest was checked.
+            Ok((found, digest)) => self.files.check_digest(tombstones::FILE, digest).map_or(Ok(found), Err),
+            Err(fault) => Err(fault),
+        })
     }
 
     fn in_manifest(&self, finding: Finding) -> Finding {

@@ -183,7 +183,6 @@ fn sparing(tombstones: &[Tombstone], live: &HashSet<ShortHash>) -> Vec<Tombstone
     tombstones.iter().filter_map(spare).filter(|&tombstone| met.insert(tombstone)).collect()
 }
 
-#[expect(clippy::large_enum_variant, reason = "a run makes one")]
 enum Payload<'a> {
     Base(format::Writer),
     Delta(Differ<'a>, &'a Parent, &'a Claims),
