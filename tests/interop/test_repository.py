@@ -101,7 +101,8 @@ class Bucket(PeerTest):
             digest = hashlib.sha256((self.folder / "copy" / backup["file"]).read_bytes()).hexdigest()
             self.assertEqual(digest[:16], backup["id"])
             text = self.shell(
-                f"mkdir {payload} && age -d -i identity copy/{backup['file']} | tar -xf - -C {payload} && cd {payload}\n"
+                f"mkdir {payload} && cd {payload}\n"
+                f"age -d -i ../identity ../copy/{backup['file']} | tar -xf -\n"
                 "ssh-keygen -Y verify -f ../signers -I nightly -n hotmem -s manifest.json.sig <manifest.json\n"
                 f"gzip -dc {payload}.jsonl.gz"
             )
