@@ -149,12 +149,12 @@ reasons! {
     SignatureRequired "signature_required" "It needs a private key to sign with. Pass one as <--sign-key>.";
     UnknownBackup "unknown_backup" "Name a backup that is there. <hotmem backup list> shows them.";
     AmbiguousStore "ambiguous_store" "Run <hotmem backup list> to see them. Name a backup by its id. Or name the store with <--store>.";
-    DamagedBackup "damaged_backup" "Copy the file back, or delete it. <hotmem backup check> says which backups can be restored.";
-    MissingBackup "missing_backup" "Copy the file back, or delete the backups that need it. <hotmem backup check> says which backups can be restored.";
+    DamagedBackup "damaged_backup" "Start a sound chain now with <hotmem backup create --new-base>. Copy the file back, or delete it. <hotmem backup check> says which backups can be restored.";
+    MissingBackup "missing_backup" "Check that the disk is mounted. Copy the file back, or delete the backups that need it and run <hotmem backup create --new-base>. <hotmem backup check> says which backups can be restored.";
     ForeignBackup "foreign_backup" "Find out who put it there, and move it out of the repository.";
     StaleBackup "stale_backup" "Find out why the job that makes the backups has stopped.";
     NoBackupState "no_backup_state" "Without it every backup is a new base. Set XDG_STATE_HOME to a folder that this user may write.";
-    StoreShrank "store_shrank" "If that is an accident, restore an earlier backup before it is pruned.";
+    StoreShrank "store_shrank" "If that is an accident, restore an earlier backup before it is pruned. Name an earlier store with <--store>.";
     WouldOverwrite "would_overwrite" "Restore into a new path. To replace what is there after a backup of it, pass <--overwrite>.";
 
     NotAStore "not_a_store" "Name a HotMem store.";
@@ -214,6 +214,7 @@ reasons! {
     IrregularSource "irregular_source" "No action is needed: nothing was lost.";
     RetiredPage "retired_page" "Its state is in metadata.okf. To drop it, remove the page and import again with <--prune>.";
     AmbiguousSource "ambiguous_source" "Say which source this is. Pass its id as <--source-id>.";
+    EditReplaced "edit_replaced" "If the edit was right, make it at the source too. <hotmem versions> shows it.";
     OtherSource "other_source" "It is treated as another source. If both are one source, pass that id as <--source-id>.";
     NotImported "not_imported" "docs/reference/import-sources.md says what is left out of each system.";
     OwnersUnknown "owners_unknown" "Import the JSON of get_all. Or import again with <--vector-store> PATH (Mem0's default is /tmp/qdrant).";

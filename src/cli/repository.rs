@@ -235,6 +235,11 @@ impl Prune {
         let mut summary = Summary::new("backup-prune").with_counts(&counts).with("bytes_freed", report.bytes_freed);
         if options.forgotten {
             summary = summary.with_counts(&[("rewritten", report.rewritten), ("erased", report.erased)]);
+            if report.erased == 0 {
+                output
+                    .note(&["Nothing to erase. A repository learns what was forgotten from the store's next backup."
+                        .to_owned()]);
+            }
         }
         let rows = [("keep", &report.kept), ("remove", &report.removed)].into_iter().filter(|_| report.dry_run);
         let rows =

@@ -7,12 +7,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::add::{Content, NewMemory, prepare};
-use super::versions;
 use super::writer::{Change, change_once, ttl_from};
 use crate::finding::excerpt;
 use crate::format::typed::row;
 use crate::format::{Cell, Field, Record, Value, embedding, json};
-use crate::store::{Loader, Row, StoredRow};
+use crate::store::{Loader, Row, StoredRow, versions};
 use crate::{At, Control, Error, Finding, Findings, Reason, Result, clock, limits};
 
 /// The fields that an edit sets, each under its name in a report.
@@ -113,6 +112,8 @@ impl Edit {
             return Err(Error::usage("give a new fact, summary, tags, metadata, importance or expiry, or clear one"));
         } else if fact.as_ref().is_some_and(|text| text.trim().is_empty()) {
             return Err(Error::usage("the text is empty"));
+        } else if tags.iter().flatten().any(|tag| tag.trim().is_empty()) {
+            return Err(Error::usage("a tag is empty; to remove all tags, clear them"));
         }
         let mut sample = NewMemory::new("-", Content::Fact("-".into()));
         (sample.metadata, sample.importance) = (metadata.clone(), importance.unwrap_or(sample.importance));

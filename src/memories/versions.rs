@@ -1,38 +1,18 @@
-//! What a memory said before each edit. The table stays in its store, as the event log does.
+//! `versions`: what a memory said before each edit.
 
 use std::path::Path;
 
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Row, params};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::cursor;
 use super::list::Paging;
 use super::promotion::unknown_memory;
-use crate::format::{Field, Record, ShortHash};
+use crate::format::{Field, Record};
+use crate::store::versions::{self, TABLE};
 use crate::store::{Memory, Store};
-use crate::{At, Control, Result, clock};
-
-pub(super) const TABLE: &str = "memory_versions";
-
-/// `identity` is that of the version's tombstone. Its namespace keeps it from whoever uses the id next.
-const CREATE: &str = "CREATE TABLE IF NOT EXISTS memory_versions (
-    memory_id TEXT NOT NULL,
-    version INTEGER NOT NULL,
-    namespace TEXT NOT NULL,
-    identifier TEXT NOT NULL,
-    content_hash TEXT NOT NULL,
-    identity BLOB NOT NULL,
-    fact_text TEXT NOT NULL,
-    fact_summary TEXT NOT NULL,
-    tags TEXT NOT NULL,
-    metadata_json TEXT NOT NULL,
-    importance REAL NOT NULL,
-    expires_at TEXT,
-    written_at TEXT NOT NULL,
-    replaced_at TEXT NOT NULL,
-    UNIQUE (memory_id, version)
-)";
+use crate::{At, Control, Result};
 
 /// What an edit can change in a memory, as it was at some time.
 #[derive(Clone, Debug, Serialize)]
@@ -77,9 +57,7 @@ pub struct Versions {
 impl Version {
     fn of(record: &Record<'_>) -> Self {
         let Memory { version, fact_text, fact_summary, tags, metadata, importance, .. } = Memory::of(record);
-        let [created_at, updated_at] = [Field::CreatedAt, Field::UpdatedAt].map(|field| record.text(field));
-        let expires_at = clock::expiry(created_at, record.integer(Field::TtlSeconds)).map(|end| end.to_string());
-        let written_at = if updated_at.is_empty() { created_at } else { updated_at }.to_owned();
+        let (written_at, expires_at) = versions::times(record);
         Self { version, fact_text, fact_summary, tags, metadata, importance, expires_at, written_at, replaced_at: None }
     }
 
@@ -101,25 +79,6 @@ impl Version {
     fn size(&self) -> usize {
         self.fact_text.len() + self.fact_summary.len() + self.tags.get().len() + self.metadata.get().len()
     }
-}
-
-/// Keeps a row that is about to be edited, and returns the number of the next version.
-/// A restore can set a row back, and even then no number is given twice.
-pub(super) fn keep(connection: &Connection, record: &Record<'_>, now: &str) -> rusqlite::Result<u64> {
-    connection.execute_batch(CREATE)?;
-    let Version { version, fact_text, fact_summary, tags, metadata, importance, expires_at, written_at, .. } =
-        Version::of(record);
-    let [namespace, identifier, hash] =
-        [Field::Namespace, Field::Identifier, Field::ContentHash].map(|field| record.text(field));
-    let sql = "INSERT INTO memory_versions
-               SELECT ?1, max(?2, coalesce(max(version), 0) + 1), ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14
-               FROM memory_versions WHERE memory_id = ?1 RETURNING version";
-    #[rustfmt::skip]
-    let values = params![
-        record.id(), version.cast_signed(), namespace, identifier, hash, ShortHash::of_record(record).0,
-        fact_text, fact_summary, tags.get(), metadata.get(), importance, expires_at, written_at, now,
-    ];
-    connection.prepare_cached(sql)?.query_one(values, |row| row.get(0)).map(|kept: i64| kept.unsigned_abs() + 1)
 }
 
 /// The versions of the memory `id` in the store at `db`.

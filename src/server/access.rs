@@ -62,6 +62,7 @@ pub(super) fn check_namespace(name: &str) -> Result<(), &'static str> {
     match name.trim() {
         "" => Err("a caller cannot be bound to the empty namespace"),
         "*" => Err("* is not a pattern for namespaces"),
+        trimmed if trimmed != name => Err("a namespace starts or ends with a space"),
         _ => Ok(()),
     }
 }

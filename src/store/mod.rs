@@ -25,6 +25,7 @@ pub(crate) mod sql;
 pub(crate) mod statuses;
 pub(crate) mod tombstones;
 pub(crate) mod transaction;
+pub(crate) mod versions;
 #[cfg(feature = "server")]
 pub(crate) mod wal;
 pub(crate) mod wipe;
@@ -50,6 +51,7 @@ pub(crate) use self::query::okf_lapse;
 pub use self::query::{Memory, Reranker, Selection};
 pub(crate) use self::repair::{rebuild_indexes, with_repair, with_repair_from};
 pub(crate) use self::rows::Row;
+pub(crate) use self::served::NOTE as SERVED_NOTE;
 use self::shape::Shape;
 pub(crate) use self::shape::StoredRow;
 pub(crate) use self::tombstones::Gone;

@@ -11,7 +11,7 @@ use crate::io::{Staging, files, with_suffix};
 use crate::platform::FileId;
 use crate::{At, Control, Reason, Result};
 
-pub(super) const NOTE: &str = "-served";
+pub(crate) const NOTE: &str = "-served";
 
 /// Which files have the names of a store, its log and the log's index: a line for each.
 #[derive(PartialEq, Eq)]

@@ -101,6 +101,12 @@ fn a_change_to_the_file_counts_from_the_next_request_unless_it_breaks_the_file()
     assert!(is_valid(1));
     sandbox.write("tokens.toml", "[broken");
     assert!(is_valid(0));
+    sandbox.write("tokens.toml", old.replace("token =", "# token =") + &new);
+    add(&server, "old", None).refused(401, "token_required");
+    assert!(is_valid(0));
+    sandbox.write("tokens.toml", new.replace("token =", "# token =") + &old);
+    add(&server, "newer", None).refused(401, "token_required");
+    add(&server, "old", None).ok();
     sandbox.write("tokens.toml", "# Nobody.");
     add(&server, "newer", None).refused(401, "token_required");
 }

@@ -195,7 +195,7 @@ class Http(PeerTest):
             ask(f"memory/{memory}/candidate", {"reason": "r"})
         for query in ("states", "candidates", "candidates?state=HOT", "by-state?state=HOT", "by-state"):
             ask(f"promotion/{query}")
-        for query in ("files", "files?identifier=x", "memories", "memories?identifier=a&limit=0", "absent", "add"):
+        for query in ("files", "files?identifier=x", "memories?identifier=a&limit=0", "absent", "add"):
             ask(query)
         ask("snapshot", {"path": "package", "package": True, "gz": True})
         ask("hydrate", {"path": "package"})

@@ -251,3 +251,20 @@ fn many_records_in_many_jobs() {
     assert_eq!(sandbox.column("t.db", state), sandbox.column("fresh.db", state));
     sandbox.assert_sound("t.db");
 }
+
+#[test]
+fn an_edit_that_the_source_overtakes_stays_as_a_version() {
+    let sandbox = Sandbox::new();
+    let import = |text: &str| {
+        sandbox.write("mem0.json", json!({"results": [{"id": "m1", "memory": text, "user_id": "u"}]}).to_string());
+        sandbox.ok("import --from mem0 --db mem0.json --target brain.db").to_string()
+    };
+    import("coffee");
+    let id = sandbox.column("brain.db", "SELECT id FROM memories").remove(0);
+    sandbox.ok(&format!("edit {id} --db brain.db --fact cocoa"));
+    assert!(!import("coffee").contains("edit_replaced"));
+    assert!(import("espresso").contains("edit_replaced"));
+    let versions = sandbox.ok(&format!("versions {id} --db brain.db"));
+    let versions = versions["versions"].as_array().unwrap().iter().map(|one| json!([one["version"], one["fact_text"]]));
+    assert_eq!(Vec::from_iter(versions), [json!([3, "espresso"]), json!([2, "cocoa"]), json!([1, "coffee"])]);
+}

@@ -110,6 +110,10 @@ fn whoever_changes_the_settings_gets_no_backup_to_read() {
     fs::remove_dir_all(sandbox.path("repo")).unwrap();
     let report = sandbox.ok(CREATE);
     assert_eq!((&report["encrypted"], &report["warnings"][0]["reason"]), (&json!(true), &json!("not_a_repository")));
+    sandbox.ok(CREATE);
+    assert_eq!(sandbox.run("--json backup check --repo repo").json()["problems"][0]["reason"], "missing_backup");
+    sandbox.ok(&format!("{CREATE} --new-base"));
+    sandbox.ok("backup check --repo repo");
 }
 
 #[test]
@@ -213,4 +217,13 @@ fn runs_at_once_all_end_well() {
     std::thread::scope(|scope| commands.iter().for_each(|command| _ = scope.spawn(|| sandbox.ok(command))));
     assert_eq!(sandbox.ok("backup check --repo repo")["valid"], true);
     assert_eq!(sandbox.ok("diff repo brain.db")["equal"], true);
+}
+
+#[test]
+fn a_small_store_in_the_place_of_a_lost_one_is_warned_of() {
+    let sandbox = brain(10);
+    sandbox.ok(CREATE);
+    fs::remove_file(sandbox.path("brain.db")).unwrap();
+    sandbox.ok("add --db brain.db --identifier a --fact new");
+    assert_eq!(sandbox.ok(CREATE)["warnings"][0]["reason"], "store_shrank");
 }

@@ -98,16 +98,17 @@ pub fn check(repo: impl AsRef<Path>, options: &CheckOptions, control: &Control) 
         .filter(|head| options.store.as_ref().is_none_or(|store| head.backup.label.store.starts_with(store)))
     {
         let label = &head.backup.label;
-        match (listing.find(&label.store, &head.backup.id), listing.newest_of(&label.store)) {
-            (Some(own), _) if !checker.is_restorable(own) => state.distrust(head),
-            (None, Some(newest))
-                if newest.label.number < label.number
-                    && histories.iter().any(|history| history.store() == label.store) =>
-            {
-                let missing = Finding::new(Reason::MissingBackup, "this machine wrote it last, and it is gone");
-                checker.problems.push(missing.in_file(repository.storage.path(&head.backup.name())));
-            }
-            _ => {}
+        if listing.find(&label.store, &head.backup.id).is_some_and(|own| !checker.is_restorable(own)) {
+            state.distrust(head);
+        }
+        // A history whose whole folder is gone has been dropped on purpose, unless its store is still backed up.
+        if histories.iter().any(|history| history.store() == label.store) {
+            let is_back = |lost: &&Backup| listing.find(&label.store, &lost.id).is_some();
+            let lost = head.lost.iter().find(|lost| !is_back(lost));
+            checker.problems.extend(lost.or(listing.has_lost(&head.backup).then_some(&head.backup)).map(|lost| {
+                Finding::new(Reason::MissingBackup, "this machine wrote it, and it is gone")
+                    .in_file(repository.storage.path(&lost.name()))
+            }));
         }
     }
     let Checker { mut problems, sound, .. } = checker;

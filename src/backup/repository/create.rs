@@ -160,7 +160,9 @@ impl Repository {
         control: &Control,
     ) -> Result<CreateReport> {
         let store = Store::open(db, control)?;
-        let (name, owner, head) = identify(&store, state.state.heads(), &self.listing, control)?;
+        let heads = state.state.heads();
+        let last_here = heads.iter().find(|head| head.owner.path == db.to_string_lossy()).cloned();
+        let (name, owner, head) = identify(&store, heads, &self.listing, control)?;
         let number = self.listing.newest_of(&name).map_or(1, |newest| newest.label.number + 1);
         let draft = Draft {
             storage: &self.storage,
@@ -177,7 +179,9 @@ impl Repository {
         let write = |parent: Option<&Parent>, most| {
             draft.write(Source::of_store(db, control)?, parent, most, state.start_index()?)
         };
-        let earlier_count = head.as_ref().map_or(0, |head| head.record_count);
+        let lost = head.as_ref().filter(|_| !options.new_base).and_then(|head| {
+            head.lost.clone().or_else(|| self.listing.has_lost(&head.backup).then(|| head.backup.clone()))
+        });
         let delta = match self.parent(head, &draft, &state.state, options) {
             Ok(parent) => match write(Some(&parent), FEW_OPERATIONS.max(parent.head.record_count / 2))? {
                 Some(made) => self.unless_orphaned(made),
@@ -190,10 +194,15 @@ impl Repository {
             Err(why) => (Some(why), write(None, u64::MAX)?.ok_or(Error::Interrupted)?),
         };
         let Made { head, index, counts, attachments, files_left_behind, mut log } = made;
+        let head = Head { lost, ..head };
         log.warnings.extend(state.keep(index, &head));
-        if head.record_count < earlier_count / 2 && !replaced {
-            let message =
-                format!("the store has {} records, and had {earlier_count} at its last backup", head.record_count);
+        if let Some(last) = last_here.filter(|last| head.record_count < last.record_count / 2 && !replaced) {
+            let (now, then, store) = (head.record_count, last.record_count, last.backup.label.store);
+            let message = if store == head.backup.label.store {
+                format!("the store has {now} records, and had {then} at its last backup")
+            } else {
+                format!("this is a new store with {now} records; the one that was here had {then}, and the id {store}")
+            };
             log.warnings.push(Finding::new(Reason::StoreShrank, message).in_file(db));
         }
         Ok(CreateReport {
@@ -223,6 +232,11 @@ impl Repository {
             _ if draft.label.number == 1 => Err("it is the store's first backup here"),
             _ if options.new_base => Err("one was asked for"),
             None => Err("this machine has no note of the last backup"),
+            Some(head)
+                if self.listing.backups.iter().any(|its| its.is_twin_of(&head.backup) && its.id != head.backup.id) =>
+            {
+                Err("the history has been rewritten")
+            }
             Some(head) if !has_chain_of(&self.listing, &head) => {
                 Err("the last backup is no longer whole in the repository")
             }

@@ -106,6 +106,11 @@ impl Listing {
         self.backups.iter().rfind(|backup| backup.label.store == store)
     }
 
+    /// Whether a backup is gone, and no rewritten or later one stands in its place.
+    pub(super) fn has_lost(&self, backup: &Backup) -> bool {
+        self.newest_of(&backup.label.store).is_none_or(|newest| newest.label.number < backup.label.number)
+    }
+
     /// A store takes over from another of its family that has made no backup since it began.
     pub(super) fn histories(&self) -> Vec<History<'_>> {
         let mut stores = Vec::from_iter(self.backups.chunk_by(|a, b| a.label.store == b.label.store).map(|backups| {

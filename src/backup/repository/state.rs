@@ -39,6 +39,8 @@ pub(super) struct Head {
     pub(super) tombstones: Vec<Tombstone>,
     /// The digest of each reference's bytes that the chain has.
     pub(super) attached: BTreeMap<String, Digest>,
+    /// An earlier backup that was found to be gone. `check` fails for it until a new base is asked for.
+    pub(super) lost: Option<Backup>,
 }
 
 /// The store that a backup is of.

@@ -139,6 +139,7 @@ impl Draft<'_> {
             operations: earlier.map_or(0, |head| head.operations + counts.total_ops),
             keys: keys.digest(),
             attached: attached.all,
+            lost: None,
             backup,
             digest,
             record_count,

@@ -138,7 +138,8 @@ fn files_beside(db: &Path) -> Vec<(PathBuf, bool)> {
         }
         let is_readable = is_package(&path) || path.is_file() && ends_in(&ARCHIVES);
         let is_database = path.is_file() && (name.starts_with(&*stem) || ends_in(&DATABASES));
-        (is_readable || is_database && !ends_in(&store::SIDECARS)).then(|| (path.clone(), is_readable))
+        (is_readable || is_database && !ends_in(&store::SIDECARS) && !ends_in(&[store::SERVED_NOTE]))
+            .then(|| (path.clone(), is_readable))
     };
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));

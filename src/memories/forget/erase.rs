@@ -16,11 +16,10 @@ use crate::format::typed::row::{self, Stored};
 use crate::format::typed::{Author, RecordKind, RecordStatus};
 use crate::format::{Field, Record, ShortHash, Tombstone, Tombstones};
 use crate::io::{Digest, if_present};
-use crate::memories::versions;
 use crate::store::shape::Shape;
 use crate::store::sql::collect;
 use crate::store::tombstones::{ERASED_PAYLOAD, PENDING};
-use crate::store::{Gone, Store, Transaction, attachments, events, statuses, tombstones};
+use crate::store::{Gone, Store, Transaction, attachments, events, statuses, tombstones, versions};
 use crate::sync::receiver::images;
 use crate::{At, Control, Error, Finding, Findings, Phase, Reason, Result};
 

@@ -3,7 +3,7 @@
 use super::{Coverage, Mark, Reimport, ledger};
 use crate::finding::excerpt;
 use crate::format::{Cell, Field, Record, Value, annotations, identity, json};
-use crate::store::{Gone, LoadPolicy, Loader, Row, StoredRow};
+use crate::store::{Gone, LoadPolicy, Loader, Row, StoredRow, versions};
 use crate::{At, Reason, Result, clock};
 
 /// What a log of texts can change.
@@ -112,6 +112,13 @@ impl Reimport {
             }
             return Ok(());
         };
+        if stored.record.version() > 1 && versions::differ(&stored.record, &record) {
+            record.set_version(stored.record.version() + 1);
+            let name = excerpt(incoming.text(Field::Identifier));
+            let message =
+                format!("{name} was edited here and has changed at its source; the edit is an earlier version now");
+            loader.note(row, stored.record.finding(Reason::EditReplaced, message));
+        }
         record.rehash();
         let twin = loader.with_row(row.line, &mut record, |loader, row| loader.transaction.find_by_identity(row))?;
         if twin.is_some_and(|twin| twin.rowid != stored.rowid) {

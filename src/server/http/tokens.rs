@@ -40,16 +40,17 @@ struct State {
 impl TokenFile {
     pub(super) fn open(path: &Path) -> Result<Self> {
         let stamp = Stamp::of(path).ok();
-        let state = State { grants: read(path)?, stamp, is_unsettled: true, is_valid: true };
+        let mut state = State { grants: Grants::new(), stamp, is_unsettled: true, is_valid: true };
+        read_into(&mut state.grants, path)?;
         Ok(Self { path: path.to_owned(), state: state.into() })
     }
 
-    /// A file that has become invalid is passed to `warn` once. The tokens from before it stay in force.
+    /// A file that has become invalid is passed to `warn` once.
     pub(super) fn find(&self, token: Digest, warn: impl FnOnce(&Error)) -> Option<Arc<Access>> {
         let (mut state, stamp) = (self.state.lock(), Stamp::of(&self.path).ok());
         let is_settled = stamp.is_none_or(|stamp| stamp.unsettled_for().is_zero());
         if stamp != state.stamp || state.is_unsettled && is_settled {
-            let read = read(&self.path).map(|grants| state.grants = grants);
+            let read = read_into(&mut state.grants, &self.path);
             if let Some(error) = read.as_ref().err().filter(|_| stamp != state.stamp || state.is_valid) {
                 warn(error);
             }
@@ -63,8 +64,9 @@ impl TokenFile {
     }
 }
 
-/// No message quotes a value, since any may be a token in the wrong place.
-fn read(path: &Path) -> Result<Grants> {
+/// `grants` stay as they are if the file is not TOML. A faulty table grants nothing, so that a token which is struck out
+/// stops working. No message quotes a value, since any may be a token in the wrong place.
+fn read_into(grants: &mut Grants, path: &Path) -> Result<()> {
     let text = files::read_named_text(path, LARGEST_FILE, Reason::InvalidTokens)?;
     let refuse = |span: Option<std::ops::Range<usize>>, message: &str| {
         let line = text.bytes().take(span.map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count();
@@ -72,16 +74,22 @@ fn read(path: &Path) -> Result<Grants> {
     };
     let document = Document::parse(text.as_str())
         .map_err(|error| refuse(error.span(), &format!("not TOML: {}", error.message())))?;
-    let mut grants = Grants::new();
+    grants.clear();
+    let (mut faults, mut ambiguous) = (Vec::new(), Vec::new());
     for (name, entry) in document.iter() {
         let span = || document.key(name).and_then(|key| key.span());
-        let (Digest(token), access) = grant(name, entry).map_err(|message| refuse(span(), &message))?;
-        if let Some(other) = grants.insert(token, access.into()) {
-            let other = excerpt(other.name.as_deref().unwrap_or_default());
-            return Err(refuse(span(), &format!("[{}] has the same token as [{other}]", excerpt(name))));
+        match grant(name, entry).map(|(Digest(token), access)| (token, grants.insert(token, access.into()))) {
+            Ok((_, None)) => {}
+            Ok((token, Some(other))) => {
+                let other = excerpt(other.name.as_deref().unwrap_or_default());
+                faults.push(refuse(span(), &format!("[{}] has the same token as [{other}]", excerpt(name))));
+                ambiguous.push(token);
+            }
+            Err(message) => faults.push(refuse(span(), &message)),
         }
     }
-    Ok(grants)
+    grants.retain(|token, _| !ambiguous.contains(token));
+    faults.into_iter().next().map_or(Ok(()), Err)
 }
 
 fn grant(name: &str, entry: &Item) -> Result<(Digest, Access), String> {

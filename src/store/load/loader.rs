@@ -14,7 +14,8 @@ use crate::store::rows::{Row, RowBuilder, Rows};
 use crate::store::shape::StoredRow;
 use crate::store::tombstones::Gone;
 use crate::store::transaction::Transaction;
-use crate::{At, Finding, Findings, Reason, Result};
+use crate::store::versions;
+use crate::{At, Finding, Findings, Reason, Result, clock};
 
 /// What to do with a record whose `id` the store already uses for other content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -336,6 +337,7 @@ impl Loader {
         row.id().clone_into(&mut self.outcome.last_id);
     }
 
+    /// What someone has edited stays among the memory's versions.
     pub(crate) fn overwrite(&mut self, row: &Row<'_>, stored: &StoredRow) -> Result<()> {
         let mut row = row.clone();
         if !row.has_id {
@@ -343,6 +345,10 @@ impl Loader {
         }
         if !row.has_time {
             row.cells[Field::CreatedAt as usize] = stored.record.cell(Field::CreatedAt);
+        }
+        let (old, transaction) = (&stored.record, &self.transaction);
+        if old.version() > 1 && row.id() == old.id() && versions::differ(old, &self.record(&row)?) {
+            versions::keep(transaction.connection(), old, &clock::record_time()).at(transaction.path())?;
         }
         self.transaction.update(stored, &Field::ALL.map(|field| (field, row.cell(field))))?;
         self.count_written(&row);
