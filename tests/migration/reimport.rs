@@ -265,6 +265,6 @@ fn an_edit_that_the_source_overtakes_stays_as_a_version() {
     assert!(!import("coffee").contains("edit_replaced"));
     assert!(import("espresso").contains("edit_replaced"));
     let versions = sandbox.ok(&format!("versions {id} --db brain.db"));
-    let versions = versions["versions"].as_array().unwrap().iter().map(|one| json!([one["version"], one["fact_text"]]));
+    let versions = versions.as_array().unwrap().iter().map(|one| json!([one["version"], one["fact_text"]]));
     assert_eq!(Vec::from_iter(versions), [json!([3, "espresso"]), json!([2, "cocoa"]), json!([1, "coffee"])]);
 }
