@@ -168,7 +168,7 @@ reasons! {
     EmptyFilter "empty_filter" "Check the namespace. Run <hotmem inspect> on the source to see its namespaces.";
     UnsupportedEmbedder "unsupported_embedder" "Leave the option out to keep the stored vectors. Or set <--embedder> to hash or local-semantic.";
     NoModel "no_model" "Try other words. Run <hotmem embed> once to find memories by meaning too.";
-    ModelMissing "model_missing" "Search with the words that a memory would have. To fetch the model, run <hotmem embed>. A model from a folder needs <hotmem embed --model FOLDER>.";
+    ModelMissing "model_missing" "Search with the words that a memory would have. To fetch the model, run <hotmem embed> on this store. A model from a folder needs <hotmem embed --model FOLDER>.";
     ModelNotFetched "model_not_fetched" "Check the name and the network, and run the command again to resume. HF_ENDPOINT names a mirror, and <hotmem embed --model FOLDER> needs no network.";
     UnusableModel "unusable_model" "Name a BERT model of sentence-transformers with safetensors weights, or a model2vec model. <hotmem embed> replaces an installed copy that is damaged.";
     NotEmbedded "not_embedded" "Search for those with the words that they would have. Run <hotmem embed> to give every memory its vectors.";

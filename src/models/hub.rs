@@ -57,7 +57,8 @@ impl Remote {
         }
         let (repository, revision) = wanted.split_once('@').unwrap_or((wanted, "main"));
         if !repository.split_once('/').is_some_and(|(owner, name)| [owner, name, revision].into_iter().all(is_plain)) {
-            let message = format!("{:?} is neither a folder nor the OWNER/NAME of a model on the hub", excerpt(wanted));
+            let known = catalog::ALL.map(|pinned| pinned.repository.rsplit('/').next().unwrap_or_default()).join(", ");
+            let message = format!("{:?} is no folder, no OWNER/NAME on the hub, and none of {known}", excerpt(wanted));
             return Err(Finding::new(Reason::NotFound, message).into());
         }
         let path = format!("api/models/{repository}/revision/{revision}?blobs=true");
