@@ -86,6 +86,7 @@ pub mod sealing;
 mod search;
 #[cfg(feature = "server")]
 pub mod server;
+pub mod sharing;
 mod store;
 pub mod sync;
 mod workspace;

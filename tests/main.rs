@@ -17,5 +17,6 @@ mod records;
 mod repository;
 mod sealing;
 mod search;
+mod sharing;
 mod support;
 mod sync;

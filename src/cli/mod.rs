@@ -44,6 +44,7 @@ mod sealing;
 mod serve;
 mod service;
 mod sessions;
+mod sharing;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -90,6 +91,7 @@ macro_rules! jobs {
 jobs! {
     "Back up and restore": repository, backup, inspect, diff, delta;
     "Use a store": memories, edit, embed, forget, promotion;
+    "Share a store": sharing;
     "Serve agents and programs": mcp, serve;
     "Move in and out": migration, conformance;
     "Hand one session over": sessions, handoff;

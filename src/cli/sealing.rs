@@ -53,6 +53,30 @@ impl KeyFlags {
     }
 }
 
+/// The keys of a team, which a shared store remembers.
+#[derive(Args)]
+pub(super) struct TeamFlags {
+    /// Sign changes with this OpenSSH private key
+    #[arg(long, value_name = "KEY", display_order = 90)]
+    sign_key: Option<PathBuf>,
+    /// Take only changes that were signed by a key in this allowed_signers file
+    #[arg(long, value_name = "FILE", display_order = 91)]
+    signers: Option<PathBuf>,
+    /// Encrypt changes to this age or SSH public key, or to a file of them [default: the signers]
+    #[arg(long, value_name = "RECIPIENT", display_order = 92)]
+    encrypt_to: Vec<String>,
+    /// Decrypt with this age identity file or SSH private key [default: the signing key]
+    #[arg(long, value_name = "FILE", display_order = 93)]
+    identity: Vec<PathBuf>,
+}
+
+impl TeamFlags {
+    pub(super) fn options(self) -> (Seal, Trust) {
+        let seal = KeyFlags { sign_key: self.sign_key, encrypt_to: self.encrypt_to }.options();
+        (seal, Trust { signers: self.signers, identities: self.identity, ..Trust::default() })
+    }
+}
+
 #[derive(Args)]
 pub(super) struct TrustFlags {
     /// Accept only a package that was signed by a key in this allowed_signers file

@@ -23,6 +23,12 @@ pub(crate) struct FileId {
     number: u64,
 }
 
+/// Tells a file from its copies, and stays the same when it is renamed or its disk is mounted again.
+pub(crate) fn lasting_id(path: &Path) -> io::Result<String> {
+    let born = std::fs::metadata(path)?.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    Ok(format!("{}:{}", FileId::at(path)?.number, born.unwrap_or_default().as_nanos()))
+}
+
 impl fmt::Display for FileId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.device, self.number)

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::capture::forgotten::{self, Forgotten};
 use super::capture::tasks::Tasks;
 use super::capture::{Revision, Thread, folder, history, rename, reredact, revision, tracked};
+use super::share::SharedTask;
 use super::show::session_named;
 use crate::handoffs::{Claims, Cleaner, Contract, short_session};
 use crate::io::{Staging, entries};
@@ -18,7 +19,7 @@ use crate::platform::Access;
 use crate::redact::forgotten::{ForgottenTexts, SHORTEST_TEXT};
 use crate::store::{self, Memory, Selection, Store};
 use crate::workspace::{CAPTURED, HISTORY, Project, STORE};
-use crate::{At, Control, Error, Result, platform};
+use crate::{At, Control, Error, Result, platform, sharing};
 
 const ERASED: &str = "[REDACTED:forgotten]";
 
@@ -56,7 +57,7 @@ pub(super) fn forget(project: &Project, options: &ForgetCaptures, control: &Cont
     }
     reredact::run(project, control)?;
     let lock = folder::lock(project, control)?;
-    let mut forgotten = Forgotten::read(project)?;
+    let forgotten = Forgotten::read(project)?;
     let whole_id = |name: &String| {
         if forgotten.has_session(name) { Ok(name.clone()) } else { session_named(project, name, control) }
     };
@@ -65,10 +66,6 @@ pub(super) fn forget(project: &Project, options: &ForgetCaptures, control: &Cont
     let traces = Traces::of(&sessions, &revisions);
 
     let has_text = |text: &str| texts.mask(text) != text;
-    let is_of_session = |row: &Memory| {
-        let origin = serde_json::from_str::<history::Origin>(row.metadata.get());
-        origin.is_ok_and(|origin| sessions.contains(&origin.session_id) || traces.has_source(&origin.source))
-    };
     let is_touched = |revision: &&Revision| {
         sessions.iter().any(|id| id == revision.session_id())
             || traces.remove_from(&revision.contract).is_some()
@@ -81,7 +78,7 @@ pub(super) fn forget(project: &Project, options: &ForgetCaptures, control: &Cont
     let report = ForgetCapturesReport {
         entries: rows
             .iter()
-            .filter(|row| is_of_session(row) || has_text(&row.fact_text) || has_text(row.metadata.get()))
+            .filter(|row| traces.has_row(row) || has_text(&row.fact_text) || has_text(row.metadata.get()))
             .count(),
         revisions: revisions.iter().filter(is_touched).count(),
         memories: memories.map(|memory| memory.id).collect(),
@@ -92,30 +89,69 @@ pub(super) fn forget(project: &Project, options: &ForgetCaptures, control: &Cont
         return Ok(report);
     }
 
-    sessions.iter().for_each(|id| forgotten.add_session(id));
-    forgotten.texts.extend(texts.clone());
-    folder::write(project, &lock, forgotten::FILE, serde_json::json!(forgotten).to_string().as_bytes(), true)?;
-    platform::sync_dir(&project.in_home(CAPTURED)?).at(&project.home())?;
-    if !sessions.is_empty() {
-        erase_from_notes(project, &sessions, &traces, &lock)?;
-        erase_from_revisions(&revisions, &sessions, &traces, &lock, control)?;
+    let mut new = Forgotten { texts, ..Forgotten::default() };
+    sessions.iter().for_each(|id| new.add_session(id));
+    note(project, &new, &lock)?;
+    erase(project, &traces, &new.texts, &revisions, &lock, control).map(|()| report)
+}
+
+/// Erases what was forgotten on another machine, of which only hashes are known.
+pub(super) fn forget_too(project: &Project, elsewhere: Forgotten, control: &Control) -> Result<()> {
+    let (lock, revisions) = (folder::lock(project, control)?, all_revisions(project, control)?);
+    let history = history::open(project, control)?;
+    let mut sessions = history.map_or(Ok(Vec::new()), |store| history::values_of(&store, "session_id"))?;
+    sessions.extend(revisions.iter().map(|revision| revision.session_id().to_owned()));
+    let sessions = Vec::from_iter(BTreeSet::from_iter(sessions).into_iter().filter(|id| elsewhere.has_session(id)));
+    // The note comes last, so that the next sync repeats a run that was killed.
+    erase(project, &Traces::of(&sessions, &revisions), &elsewhere.texts, &revisions, &lock, control)?;
+    note(project, &elsewhere, &lock)
+}
+
+fn note(project: &Project, new: &Forgotten, lock: &Staging) -> Result<()> {
+    let mut forgotten = Forgotten::read(project)?;
+    forgotten.extend(new.clone());
+    folder::write(project, lock, forgotten::FILE, serde_json::json!(forgotten).to_string().as_bytes(), true)?;
+    platform::sync_dir(&project.in_home(CAPTURED)?).at(&project.home())
+}
+
+fn erase(
+    project: &Project,
+    traces: &Traces,
+    texts: &ForgottenTexts,
+    revisions: &[Revision],
+    lock: &Staging,
+    control: &Control,
+) -> Result<()> {
+    let (db, has_text) = (project.captured(HISTORY)?, |text: &str| texts.mask(text) != text);
+    sharing::ask_for_resend(&db, control)?;
+    if !traces.sessions.is_empty() {
+        erase_from_notes(project, &traces.sessions, traces, lock)?;
+        erase_from_revisions(revisions, &traces.sessions, traces, lock, control)?;
     }
     for thread in
         revision::threads(project)?.iter().filter(|name| **name != Thread::default() && has_text(name.as_str()))
     {
-        rename::to_digest(project, thread, &lock, control)?;
+        rename::to_digest(project, thread, lock, control)?;
     }
-    let (cleaner, rows) = (Cleaner::forgetting(&texts), all_rows(&project.captured(HISTORY)?, control)?);
-    reredact::clean_files(project, &cleaner, &lock, control)?;
-    let db = project.captured(HISTORY)?;
+    let (cleaner, rows) = (Cleaner::forgetting(texts), all_rows(&db, control)?);
+    reredact::clean_files(project, &cleaner, lock, control)?;
     if db.exists() {
-        let (gone, kept): (Vec<_>, Vec<_>) = rows.into_iter().partition(is_of_session);
+        // The next sync makes the row of a task anew.
+        let is_outdated = |task: SharedTask| {
+            traces.sessions.iter().any(|id| id == task.session_id())
+                || traces.remove_from(&task.contract).is_some()
+                || serde_json::json!(cleaner.contract(&task.contract)) != serde_json::json!(task.contract)
+        };
+        let goes = |row: &Memory| {
+            traces.has_row(row)
+                || SharedTask::of(row).is_some_and(|task| has_text(row.metadata.get()) || is_outdated(task))
+        };
+        let (gone, kept): (Vec<_>, Vec<_>) = rows.into_iter().partition(goes);
         let ids = serde_json::json!(Vec::from_iter(gone.iter().map(|row| &row.id))).to_string();
         store::remove(&db, "id IN (SELECT value FROM json_each(?1))", &[&ids], control)?;
         reredact::clean_history(project, if texts.is_empty() { Vec::new() } else { kept }, &cleaner, control)?;
     }
-    Tasks::read(project, control)?.write(project, &lock)?;
-    Ok(report)
+    Tasks::read(project, control)?.write(project, lock)
 }
 
 fn all_rows(db: &std::path::Path, control: &Control) -> Result<Vec<Memory>> {
@@ -134,6 +170,7 @@ fn all_revisions(project: &Project, control: &Control) -> Result<Vec<Revision>> 
 
 /// What some sessions may have left in the contracts of others.
 struct Traces {
+    sessions: Vec<String>,
     /// The names by which they are cited, in this release or an earlier one.
     citations: Vec<String>,
     /// The files that they changed, which a contract lists without a source.
@@ -149,10 +186,16 @@ impl Traces {
         let numbers = own.clone().map(|revision| format!("r{}", revision.number));
         let stated = |Claims { goal, next, notes }| goal.into_iter().chain(next).chain(notes);
         Self {
+            sessions: sessions.to_vec(),
             citations: numbers.chain(sessions.iter().flat_map(names)).collect(),
             claims: own.clone().flat_map(|revision| stated(revision.contract.claims.clone())).collect(),
             files: own.flat_map(|revision| revision.contract.changed_files()).collect(),
         }
+    }
+
+    fn has_row(&self, row: &Memory) -> bool {
+        let origin = serde_json::from_str::<history::Origin>(row.metadata.get());
+        origin.is_ok_and(|origin| self.sessions.contains(&origin.session_id) || self.has_source(&origin.source))
     }
 
     fn has_source(&self, source: &str) -> bool {

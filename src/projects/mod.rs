@@ -34,6 +34,7 @@ mod hook;
 mod log;
 mod save;
 pub(crate) mod setup;
+mod share;
 mod shell;
 mod show;
 mod switch;
@@ -53,11 +54,13 @@ pub use self::hook::hook;
 pub use self::log::{LogReport, OpenTask, RevisionSummary};
 pub use self::save::{SaveOptions, SaveReport};
 pub use self::setup::{HookChange, SetupPlan};
+pub use self::share::ProjectSyncReport;
 pub use self::switch::{Switch, SwitchOptions, SwitchReport};
 use crate::agents::Agent;
 use crate::handoffs::ShowReport;
 use crate::memories::{EmbedOptions, EmbedReport};
 use crate::sealing::{Seal, Trust};
+use crate::sharing::SyncOptions;
 pub use crate::workspace::{Project, User};
 use crate::{At, Control, Result, platform};
 
@@ -164,6 +167,12 @@ impl Project {
     /// Erases sessions and texts from all that was captured. No later save brings them back.
     pub fn forget(&self, options: &ForgetCaptures, control: &Control) -> Result<ForgetCapturesReport> {
         forget::forget(self, options, control)
+    }
+
+    /// [`sync`](crate::sharing::sync) for this worktree's store. `tasks` starts or stops the sharing of the project's
+    /// tasks and history too, and `None` leaves that as it is.
+    pub fn sync(&self, options: &SyncOptions, tasks: Option<bool>, control: &Control) -> Result<ProjectSyncReport> {
+        share::sync(self, options, tasks, control)
     }
 
     /// Saves the current session, and prepares a new session of `agent` that goes on with it.

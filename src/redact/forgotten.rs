@@ -66,6 +66,10 @@ impl ForgottenTexts {
         bytes.len() >= shortest
     }
 
+    pub(crate) fn includes(&self, other: &Self) -> bool {
+        other.0.iter().all(|mark| self.0.contains(mark))
+    }
+
     pub(crate) fn extend(&mut self, other: Self) {
         let new = Vec::from_iter(other.0.into_iter().filter(|mark| !self.0.contains(mark)));
         self.0.extend(new);

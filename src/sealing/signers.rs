@@ -59,6 +59,19 @@ impl Signers {
         Ok(signers)
     }
 
+    /// The keys that may sign now, as in `.pub` files. The holders of an authority's certificates are not known.
+    pub(crate) fn keys(&self) -> Vec<String> {
+        let now = Timestamp::now();
+        let admitted = |entry: &&Entry| !entry.options.is_authority && entry.admit(&entry.key, now).is_ok();
+        let entries = self.entries.iter().map(|(_, entry)| entry).filter(admitted);
+        entries.map(|entry| PublicKey::from(entry.key.clone()).to_string()).collect()
+    }
+
+    /// Who has the key that this line of a `.pub` file gives.
+    pub(crate) fn name_of(&self, key: &str) -> Option<String> {
+        self.identify(&parse_key(key)?, &self.path).ok()?.signer
+    }
+
     /// Who `key` is, if it may sign packages now. `signature` is the file that names it.
     pub(crate) fn identify(&self, key: &KeyData, signature: &Path) -> Result<Signature> {
         let fingerprint = key.certificate().map_or(key, Certificate::public_key).fingerprint(HashAlg::Sha256);

@@ -51,7 +51,8 @@ pub(super) fn create_triggers(connection: &Connection, before: &Shape) -> rusqli
 /// Whether the store's owner added triggers, which have to keep firing.
 pub(super) fn has_other_triggers(connection: &Connection) -> rusqlite::Result<bool> {
     let sql = "SELECT 1 FROM sqlite_schema WHERE type = 'trigger'
-               AND name NOT IN ('memories_ai', 'memories_ad', 'memories_au', 'events_no_update', 'events_no_delete')";
+               AND name NOT IN ('memories_ai', 'memories_ad', 'memories_au', 'events_no_update', 'events_no_delete',
+                   'shared_ai', 'shared_au', 'shared_ad')";
     connection.prepare(sql)?.exists([])
 }
 

@@ -24,6 +24,7 @@ pub(crate) mod shape;
 pub(crate) mod sql;
 pub(crate) mod statuses;
 pub(crate) mod tombstones;
+pub(crate) mod tracking;
 pub(crate) mod transaction;
 pub(crate) mod versions;
 #[cfg(feature = "server")]

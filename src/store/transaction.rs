@@ -16,7 +16,7 @@ use super::rows::Row;
 use super::shape::{IdentityIndex, Shape, StoredRow};
 use super::sql::run;
 use super::tombstones::{self, Gone};
-use super::{events, schema};
+use super::{events, schema, tracking};
 use crate::format::{Cell, Field, Record, Tombstone, identity};
 use crate::{At, Control, Error, Reason, Result};
 
@@ -32,6 +32,8 @@ pub(crate) struct Transaction {
     /// Stands in for the indexes while they are dropped.
     identities: Option<IdentityMap>,
     has_tombstones: bool,
+    /// Whether the store is shared, and the triggers that note its changes are off.
+    is_tracking: bool,
     /// The rows that were written, if the caller wants to know.
     touched: Option<Vec<Touched>>,
     changes_at_start: u64,
@@ -88,6 +90,7 @@ impl Transaction {
             vectors: Written::begin(&connection, &shape).at(path)?,
             identities: None,
             has_tombstones: tombstones::exist(&connection).at(path)?,
+            is_tracking: !has_other_triggers && shape.object(tracking::CHANGED).is_some(),
             touched: None,
             changes_at_start: connection.total_changes(),
             schema_cookie: 0,
@@ -167,6 +170,15 @@ impl Transaction {
         }
     }
 
+    fn track(&self, id: Cell<'_>) -> Result<()> {
+        if self.is_tracking { tracking::note(&self.connection, id).at(&self.path) } else { Ok(()) }
+    }
+
+    /// For a sync, which knows what it writes.
+    pub(crate) fn stop_tracking(&mut self) {
+        self.is_tracking = false;
+    }
+
     /// Lets a namespace be listed and counted without reading the others.
     #[cfg(feature = "server")]
     pub(crate) fn index_namespaces(&mut self) -> Result<()> {
@@ -188,7 +200,7 @@ impl Transaction {
 
     pub(crate) fn find_by_identity(&self, row: &Row<'_>) -> Result<Option<StoredRow>> {
         let (Some(key), identity) = (row.key, identity::FIELDS.map(|field| row.cell(field))) else { return Ok(None) };
-        let Some(identities) = &self.identities else { return self.find(&self.statements.by_identity, identity) };
+        let Some(identities) = &self.identities else { return self.find_with_identity(identity) };
         for rowid in identities.candidates(key) {
             let Some(stored) = self.find_by_rowid(rowid)? else { continue };
             // As in SQL, a NULL equals nothing.
@@ -197,6 +209,11 @@ impl Transaction {
             }
         }
         Ok(None)
+    }
+
+    /// The same by the cells of [`identity::FIELDS`], outside a bulk load.
+    pub(crate) fn find_with_identity(&self, identity: [Cell<'_>; 3]) -> Result<Option<StoredRow>> {
+        self.find(&self.statements.by_identity, identity)
     }
 
     fn find(&self, sql: &str, params: impl Params) -> Result<Option<StoredRow>> {
@@ -229,6 +246,7 @@ impl Transaction {
         }
         let rowid = self.connection.last_insert_rowid();
         self.touch(rowid, row.cell(Field::Namespace), 1);
+        self.track(row.cell(Field::Id))?;
         if let (Some(identities), Some(key)) = (&mut self.identities, row.key) {
             identities.insert(key, rowid);
         }
@@ -255,6 +273,9 @@ impl Transaction {
 
         self.touch(stored.rowid, stored.record.cell(Field::Namespace), 0);
         let new = |wanted: Field| changes.iter().find(|(field, _)| *field == wanted).map(|&(_, cell)| cell);
+        if changes.iter().any(|(field, _)| !field.describes_vector()) {
+            [stored.record.cell(Field::Id)].into_iter().chain(new(Field::Id)).try_for_each(|id| self.track(id))?;
+        }
         if let Some(identities) = &mut self.identities {
             let identity = identity::FIELDS.map(|field| new(field).unwrap_or_else(|| stored.record.cell(field)));
             identities.insert_identity(identity, stored.rowid);
@@ -275,6 +296,7 @@ impl Transaction {
             return Err(Error::refuse(Reason::CorruptStore, &self.path, "a trigger keeps a row from being deleted"));
         }
         self.touch(stored.rowid, stored.record.cell(Field::Namespace), -1);
+        self.track(stored.record.cell(Field::Id))?;
         self.has_tombstones |= gone.is_some();
         match gone {
             Some(Gone::Removed) => tombstones::add_removed(&self.connection, &stored.record).at(&self.path)?,

@@ -7,4 +7,5 @@ mod open_files;
 mod races;
 mod repository;
 mod scenario;
+mod sharing;
 mod steps;

@@ -10,6 +10,7 @@ mod meaning;
 mod mishaps;
 mod saving;
 mod setup;
+mod sharing;
 mod shop;
 mod skipped_hooks;
 mod switching;

@@ -56,7 +56,7 @@ impl Settings {
 }
 
 /// Who may read a file that gives nothing away.
-fn readers_of(storage: &Storage) -> Result<Access> {
+pub(crate) fn readers_of(storage: &Storage) -> Result<Access> {
     if storage.is_bucket() {
         return Ok(Access::OWNER_ONLY);
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
+use super::ChangeFile;
 use super::keys::SETTINGS;
 use super::name::Backup;
 use crate::finding::excerpt;
@@ -56,6 +57,7 @@ impl Listing {
         for Object { name, size } in objects.into_iter().filter(|object| object.name != SETTINGS) {
             match Backup::parse(&name, size) {
                 Some(backup) => named.push(backup),
+                None if ChangeFile::parse(&name, size).is_some() => {}
                 None => foreign.push((name, "its name is not that of a backup")),
             }
         }

@@ -23,6 +23,7 @@
 
 mod attachments;
 mod chain;
+mod change_file;
 mod check;
 mod create;
 mod exact;
@@ -42,6 +43,7 @@ mod writer;
 use std::path::Path;
 
 pub(crate) use self::chain::Chain;
+pub(crate) use self::change_file::ChangeFile;
 pub use self::check::{CheckOptions, CheckReport, check};
 pub use self::create::{CreateOptions, CreateReport, create};
 pub use self::keep::Keep;

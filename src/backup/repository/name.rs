@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::io::Digest;
 
-const TIME: &str = "%Y%m%dT%H%M%SZ";
+pub(super) const TIME: &str = "%Y%m%dT%H%M%SZ";
 const ID_DIGITS: usize = 16;
 
 /// What both the name and the manifest say.
@@ -41,7 +41,7 @@ pub(crate) fn is_store_name(text: &str) -> bool {
     (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
 }
 
-fn is_id(text: &str) -> bool {
+pub(super) fn is_id(text: &str) -> bool {
     text.len() == ID_DIGITS && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 

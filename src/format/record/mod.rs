@@ -161,6 +161,10 @@ impl<'a> Record<'a> {
         self.set(Field::Provenance, provenance);
     }
 
+    pub(crate) fn provenance_without_version(&self) -> String {
+        json::object(json::members(self.text(Field::Provenance)).filter(|(key, _)| key != EDIT_KEY))
+    }
+
     /// Whether the memory is a byte range of a file, and not inline text.
     pub(crate) fn is_file_backed(&self) -> bool {
         self.text(Field::MemoryType) == "file"

@@ -8,7 +8,7 @@ use super::{Field, Record, identity};
 use crate::io::Digest;
 
 /// The first half of a SHA-256 digest. In JSON it is 32 hex digits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub(crate) struct ShortHash(pub(crate) [u8; 16]);
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{erase, sweep};
 use crate::format::Field;
 use crate::memories::writer::{Change, change_once};
+use crate::store::Transaction;
 use crate::{At, Control, Result};
 
 /// A memory that [`delete`] has removed.
@@ -37,11 +38,17 @@ pub fn delete(
 impl Change<'_> {
     pub(crate) fn delete(&mut self, id: &str, expected_version: Option<u64>) -> Result<DeleteReport> {
         let stored = self.require_plain(id, expected_version)?;
-        let transaction = self.transaction_mut();
-        let namespace = stored.record.text(Field::Namespace);
-        erase::select_one(transaction.connection(), stored.rowid, id, namespace).at(transaction.path())?;
-        erase::remove(transaction, &[id.to_owned()], false)?;
-        sweep::note_delete(transaction.connection()).at(transaction.path())?;
+        erase_all_of(self.transaction_mut(), stored.record.id())?;
         Ok(DeleteReport { memory_id: id.to_owned(), deleted: true })
     }
+}
+
+/// Deletes the row with this id, if there is one, and all that other tables have of it.
+pub(crate) fn erase_all_of(transaction: &mut Transaction, id: &str) -> Result<()> {
+    let stored = transaction.find_by_id(id)?;
+    let (rowid, namespace) =
+        (stored.as_ref().map(|it| it.rowid), stored.as_ref().map(|it| it.record.text(Field::Namespace)));
+    erase::select_one(transaction.connection(), rowid, id, namespace.unwrap_or_default()).at(transaction.path())?;
+    erase::remove(transaction, &[id.to_owned()], false)?;
+    sweep::note_delete(transaction.connection()).at(transaction.path())
 }

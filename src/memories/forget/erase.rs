@@ -19,7 +19,7 @@ use crate::io::{Digest, if_present};
 use crate::store::shape::Shape;
 use crate::store::sql::collect;
 use crate::store::tombstones::{ERASED_PAYLOAD, PENDING};
-use crate::store::{Gone, Store, Transaction, attachments, events, statuses, tombstones, versions};
+use crate::store::{Gone, Store, Transaction, attachments, events, statuses, tombstones, tracking, versions};
 use crate::sync::receiver::images;
 use crate::{At, Control, Error, Finding, Findings, Phase, Reason, Result};
 
@@ -216,13 +216,21 @@ fn select(
 }
 
 /// Fills the same tables for one row, on a connection that may have done so before.
-pub(super) fn select_one(connection: &Connection, rowid: i64, id: &str, namespace: &str) -> rusqlite::Result<()> {
+pub(super) fn select_one(
+    connection: &Connection,
+    rowid: Option<i64>,
+    id: &str,
+    namespace: &str,
+) -> rusqlite::Result<()> {
     connection.execute_batch(
         "CREATE TEMP TABLE IF NOT EXISTS forgotten (id, namespace); DELETE FROM forgotten;
          CREATE TEMP TABLE IF NOT EXISTS selected_rows (row, id); DELETE FROM selected_rows",
     )?;
     connection.prepare_cached("INSERT INTO forgotten VALUES (?, ?)")?.execute([id, namespace])?;
-    connection.prepare_cached("INSERT INTO selected_rows VALUES (?, ?)")?.execute((rowid, id)).map(drop)
+    connection
+        .prepare_cached("INSERT INTO selected_rows SELECT ?1, ?2 WHERE ?1 IS NOT NULL")?
+        .execute((rowid, id))
+        .map(drop)
 }
 
 /// A member of an event's payload.
@@ -314,8 +322,10 @@ fn erase_side_tables(transaction: &Transaction, ids: &[String], hides_namespace:
     if transaction.shape().object(attachments::TABLE).is_some() {
         connection.execute_batch(&format!("DELETE FROM {} WHERE {LOSES_ATTACHMENT}", attachments::TABLE))?;
     }
-    if connection.table_exists(None, versions::TABLE)? {
-        connection.execute_batch(&format!("DELETE FROM {} WHERE {IS_GONE}", versions::TABLE))?;
+    for table in [versions::TABLE, tracking::OTHER_VALUES] {
+        if connection.table_exists(None, table)? {
+            connection.execute_batch(&format!("DELETE FROM {table} WHERE {IS_GONE}"))?;
+        }
     }
     images::erase(connection, ids)?;
     let namespace = if hides_namespace { "''" } else { "namespace" };

@@ -4,6 +4,7 @@
 //! threads/NAME/000001/   revisions, which are handoff packages
 //! tasks.json             the latest revision of each task
 //! forgotten.json         hashes of the sessions and texts that the user has had erased
+//! shared.json            which revision of each task a sync has last sent or taken
 //! history.sqlite         decisions, objectives and turns, as a store
 //! sessions/ID.json       what is known of each recent session
 //! bookmarks/ID.json      where the reading of a session ended

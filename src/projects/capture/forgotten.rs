@@ -11,7 +11,7 @@ use crate::{Error, Reason, Result, limits};
 
 pub(crate) const FILE: &str = "forgotten.json";
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Forgotten {
     /// The digests of their ids.
     pub(crate) sessions: BTreeSet<String>,
@@ -33,6 +33,15 @@ impl Forgotten {
 
     pub(crate) fn add_session(&mut self, id: &str) {
         self.sessions.insert(Digest::of(id).to_string());
+    }
+
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.sessions.extend(other.sessions);
+        self.texts.extend(other.texts);
+    }
+
+    pub(crate) fn includes(&self, other: &Self) -> bool {
+        other.sessions.is_subset(&self.sessions) && self.texts.includes(&other.texts)
     }
 
     pub(crate) fn has_session(&self, id: &str) -> bool {
