@@ -157,10 +157,10 @@ reasons! {
     StoreShrank "store_shrank" "If that is an accident, restore an earlier backup before it is pruned. Name an earlier store with <--store>.";
     WouldOverwrite "would_overwrite" "Restore into a new path. To replace what is there after a backup of it, pass <--overwrite>.";
 
-    NotShared "not_shared" "Name a folder or a bucket once, as in <hotmem sync --repo team-memory>.";
-    TeamRequired "team_required" "Pass the team's file as <--signers> and your key as <--sign-key>. Or name public keys with <--encrypt-to>. For a new repository that may go without, pass <--allow-unencrypted>.";
-    DeletesHeld "deletes_held" "If everyone is to lose them, pass <--allow-mass-delete>. To get them back, pass <--undo-deletes>.";
-    MalformedChanges "malformed_changes" "Have the store that wrote the file run <hotmem sync --resend>.";
+    NotShared "not_shared" "Name a folder or a bucket, which the store then remembers. Start with <hotmem sync --repo team-memory>.";
+    TeamRequired "team_required" "The store needs keys. Pass the team's file as <--signers> and your key as <--sign-key>. Or name public keys with <--encrypt-to>. For a new repository that may go without, pass <--allow-unencrypted>.";
+    DeletesHeld "deletes_held" "Check that the deletes were meant. If everyone is to lose them, pass <--allow-mass-delete>. To get them back, pass <--undo-deletes>.";
+    MalformedChanges "malformed_changes" "Have the store that wrote the file send it again. It can run <hotmem sync --resend>.";
     NoConflict "no_conflict" "Name a memory that has one. <hotmem sync conflicts> lists them.";
     NewId "new_id" "Use the new id from now on.";
 

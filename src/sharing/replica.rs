@@ -93,12 +93,10 @@ impl Replica {
         };
         let id = uuid::Uuid::new_v4().as_u64_pair();
         let (id, time) = ((id.0 ^ id.1).cast_signed(), Timestamp::now().as_millisecond());
+        let has_rows = |table| connection.prepare(&format!("SELECT 1 FROM {table}"))?.exists([]);
         Ok(Self {
-            has_tombstones: connection
-                .prepare("SELECT 1 FROM shared_tombstones")
-                .and_then(|mut any| any.exists([]))
-                .at(db)?,
-            was_shared: settings.count > 0,
+            has_tombstones: has_rows("shared_tombstones").at(db)?,
+            was_shared: has_rows("shared_memories").at(db)?,
             change: Change { id, store: settings.store.clone(), author: settings.author.clone(), time },
             loader: Loader::new(transaction, LoadOptions::private(db, OnConflict::Stop)),
             control: control.clone(),

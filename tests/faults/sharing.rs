@@ -30,24 +30,23 @@ fn sync() {
         fs::write(sandbox.path("same.db"), fs::read(sandbox.path("out/a.db")).unwrap()).unwrap();
         fs::rename(sandbox.path("same.db"), sandbox.path("out/a.db")).unwrap();
     };
-    for kind in ["kill", "error", "full", "interrupt"] {
-        let mut outcomes = BTreeSet::new();
-        for step in 0.. {
-            reset();
-            let run = Run::of(&mut shim::faulty(sandbox.command(&sync("a")), kind, step));
-            eprintln!("{kind} at step {step}: {run:?}");
-            sandbox.assert_sound("out/a.db");
-            let is_merged = texts("out/a.db") == merged;
-            assert!(is_merged || texts("out/a.db") == before && run.code != Some(0));
-            if !run.stderr.contains("fault reached") {
-                break;
-            }
-            outcomes.insert(is_merged);
-            sandbox.ok(&sync("a"));
-            sandbox.ok(&sync("new"));
-            assert_eq!(texts("out/new.db"), merged);
-            assert!(!holds(&sandbox, "out/repo", &before[2]));
+    // Most steps write one more page of the same commit, so the kinds of fault take turns.
+    let mut outcomes = BTreeSet::new();
+    for (step, kind) in ["kill", "error", "full", "interrupt"].into_iter().cycle().enumerate() {
+        reset();
+        let run = Run::of(&mut shim::faulty(sandbox.command(&sync("a")), kind, step));
+        eprintln!("{kind} at step {step}: {run:?}");
+        sandbox.assert_sound("out/a.db");
+        let is_merged = texts("out/a.db") == merged;
+        assert!(is_merged || texts("out/a.db") == before && run.code != Some(0));
+        if !run.stderr.contains("fault reached") {
+            break;
         }
-        assert_eq!(outcomes.len(), 2, "{kind}");
+        outcomes.insert((kind, is_merged));
+        sandbox.ok(&sync("a"));
+        sandbox.ok(&sync("new"));
+        assert_eq!(texts("out/new.db"), merged);
+        assert!(!holds(&sandbox, "out/repo", &before[2]));
     }
+    assert_eq!(outcomes.len(), 8, "{outcomes:?}");
 }

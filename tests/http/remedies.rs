@@ -50,7 +50,7 @@ fn names_the_command_line(text: &str) -> bool {
 fn every_reason_has_a_remedy_without_flags_and_one_with_real_flags() {
     let sandbox = Sandbox::new();
     let commands = "snapshot,hydrate,backup create,backup restore,delta apply,import,serve,init,switch,handoff prepare,\
-        conformance reader";
+        conformance reader,sync";
     let helps = commands.split(',').map(|command| sandbox.run(&format!("{command} --help")).stdout).collect();
     let checking = Checking { sandbox: &sandbox, helps };
     for &reason in Reason::ALL {

@@ -51,11 +51,12 @@ fn what_one_machine_forgets_leaves_the_other_and_the_repository() {
         let (laptop, desktop, cloud) = (Shop::new(), Shop::new(), Sandbox::new());
         laptop.stops(
             "first-session",
-            &laptop.asked(&format!("{GOAL} for Zanzibar")).edits("cart.py").says("More is left."),
+            &laptop.asked(&format!("{GOAL} for Zanzibar")).edits("cart.py").runs("pytest", 1, "1 failed"),
         );
         sync(&laptop, &cloud, "--tasks");
         sync(&desktop, &cloud, "--tasks");
         assert!(desktop.holds("Zanzibar"));
+        assert_eq!([laptop.open_tasks().len(), desktop.open_tasks().len()], [1, 1]);
         desktop.ok(&format!("forget {forget}"));
         for shop in [&desktop, &laptop, &desktop] {
             shop.ok("sync");
