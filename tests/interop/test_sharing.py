@@ -40,7 +40,9 @@ class TwoMachines(ClientTest):
         self.git("commit", "-q", "--allow-empty", "-m", "first")
         self.git("clone", "-q", ".", str(self.folder / "clone"))
         self.join("laptop")
-        self.session("codex", GOAL, [self.write("codex", "cart.py", "pass"), {"text": "I still need to finish cart.py."}])
+        self.session(
+            "codex", GOAL, [self.write("codex", "cart.py", "pass"), {"text": "I still need to finish cart.py."}]
+        )
         self.assertTrue(self.sync()["history"]["encrypted"])
 
         laptop, (self.project, self.home) = (self.project, self.home), (self.folder / "clone", self.folder / "other")
@@ -56,7 +58,7 @@ class TwoMachines(ClientTest):
         self.project, self.home = laptop
         self.sync()
         (task,) = self.hotmem("log")["tasks"]
-        self.assertEqual((task["goal"], task["agent"], task["files"]), (GOAL, "claude", ["cart.py", "tax.py"]))
+        self.assertEqual((task["goal"], task["agent"], task["files"]), (GOAL, "claude-code", ["cart.py", "tax.py"]))
 
 
 class Reference(PeerTest):
