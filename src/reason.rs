@@ -160,6 +160,9 @@ reasons! {
     NotShared "not_shared" "Name a folder or a bucket, which the store then remembers. Start with <hotmem sync --repo team-memory>.";
     TeamRequired "team_required" "The store needs keys. Pass the team's file as <--signers> and your key as <--sign-key>. Or name public keys with <--encrypt-to>. For a new repository that may go without, pass <--allow-unencrypted>.";
     DeletesHeld "deletes_held" "Check that the deletes were meant. If everyone is to lose them, pass <--allow-mass-delete>. To get them back, pass <--undo-deletes>.";
+    UndoIncomplete "undo_incomplete" "Wait until all files of the repository have arrived, and try again. If some are lost, have another member send everything again. They can run <hotmem sync --resend>.";
+    OtherRepository "other_repository" "Check the path. To move the store there all the same, pass <--resend>.";
+    NotARecipient "not_a_recipient" "Have each member add your key to the team's file, and sync. The files of a store that is gone stay as they are until a member retires it.";
     MalformedChanges "malformed_changes" "Have the store that wrote the file send it again. It can run <hotmem sync --resend>.";
     NoConflict "no_conflict" "Name a memory that has one. <hotmem sync conflicts> lists them.";
     NewId "new_id" "Use the new id from now on.";

@@ -76,7 +76,9 @@ impl Forget {
         let verb = if dry_run { "Would delete" } else { "Deleted" };
         lines.extend(report.files_deleted.iter().map(|file| format!("{verb} {}", Escaped(file))));
         lines.extend(report.copies.iter().map(|copy| Escaped(describe(copy)).to_string()));
-        lines.push("Snapshots, deltas and synced stores in other places keep their copies.".into());
+        lines.push(
+            "Snapshots and deltas in other places keep their copies, and shared stores until hotmem sync.".into(),
+        );
         output.report(&report, lines)
     }
 }

@@ -98,7 +98,8 @@ impl Sync {
             report.refused.is_empty()
         } else {
             let tasks = (self.tasks || self.no_tasks).then_some(self.tasks);
-            let report = or_ask_for_db(current_project())?.sync(&options, tasks, control)?;
+            let project = if tasks.is_some() { current_project()? } else { or_ask_for_db(current_project())? };
+            let report = project.sync(&options, tasks, control)?;
             let memories = report.memories.iter().map(|it| summary("sync", it, output));
             let history =
                 report.history.iter().map(|it| summary("sync-tasks", it, output).with("tasks", report.tasks.len()));
@@ -151,7 +152,11 @@ fn status_lines(status: &Status) -> Vec<String> {
         let erasure = if member.files_to_erase > 0 { ", and has forgotten text to erase from its files" } else { "" };
         format!("  {} last sent at {}{erasure}", who(&member.last), member.last.time)
     });
-    [summary.to_string()].into_iter().chain(members).collect()
+    let advice = status.members.iter().any(|member| member.files_to_erase > 0).then(|| {
+        "Each store erases at its next sync. For one that is gone or was restored: hotmem sync --retire STORE"
+            .to_owned()
+    });
+    [summary.to_string()].into_iter().chain(members).chain(advice).collect()
 }
 
 fn log_line(entry: &LogEntry) -> String {

@@ -64,6 +64,8 @@ impl SharedTask {
 struct Exchange {
     revision: (String, u64),
     row: Digest,
+    /// The notes that last came from elsewhere. If a later row lacks one, it was dropped on purpose.
+    notes: Vec<Digest>,
 }
 
 type Exchanges = BTreeMap<String, Exchange>;
@@ -166,7 +168,8 @@ fn offer(writer: &CaptureWriter<'_>) -> Result<()> {
     history::put(&history, records, control)?;
     for row in rows(&history, TASK, control)? {
         if let Some(revision) = offered.remove(&row.fact_text) {
-            exchanges.insert(row.fact_text, Exchange { revision, row: Digest::of(row.metadata.get()) });
+            let notes = exchanges.remove(&row.fact_text).map(|last| last.notes).unwrap_or_default();
+            exchanges.insert(row.fact_text, Exchange { revision, row: Digest::of(row.metadata.get()), notes });
         }
     }
     writer.write_json(EXCHANGES, &exchanges, true).map(drop)
@@ -196,12 +199,21 @@ fn take(writer: &CaptureWriter<'_>) -> Result<Vec<String>> {
             continue;
         };
         redact::strings(&mut source, 200);
-        let contract =
+        let mut contract =
             Contract { task: Some(id.clone()), ..Cleaner::forgetting(&writer.forgotten.texts).contract(&contract) };
+        // Both machines may have added a note.
+        let head = own.map(|own| own.head(project, &mut Findings::default(), control)).transpose()?.flatten();
+        let mut notes = head.map(|head| head.contract.claims.notes).unwrap_or_default();
+        let seen = last.map(|last| last.notes.clone()).unwrap_or_default();
+        notes.retain(|note| !contract.claims.notes.contains(note) && !seen.contains(&Digest::of(note)));
+        let (has_more, seen) = (!notes.is_empty(), contract.claims.notes.iter().map(Digest::of).collect());
+        contract.claims.notes.splice(..0, notes);
         let branch = branch.map(|name| redact::redact(&name).into_owned());
         let placement = Placement { branch, checkout: Some(ELSEWHERE.into()), withdraws: Vec::new() };
         let revision = writer.commit_contract(contract, &json!({"source": source}), &thread, placement, &mut tasks)?;
-        exchanges.insert(id.clone(), Exchange { revision: (thread.to_string(), revision.number), row: digest });
+        // A revision that says more than its row is offered by the next sync.
+        let revision = (thread.to_string(), if has_more { 0 } else { revision.number });
+        exchanges.insert(id.clone(), Exchange { revision, row: digest, notes: seen });
         writer.write_json(EXCHANGES, &exchanges, true)?;
         taken.push(id.clone());
     }

@@ -68,8 +68,7 @@ impl Replica {
     pub(super) fn open(&mut self, id: &str) -> Result<Option<Shared>> {
         let mut shared = self.read(id)?;
         if shared.rows.iter().any(|row| !self.scope.covers(&row.record)) {
-            // The others keep what they have of it.
-            return self.drop_state(&shared).map(|()| None);
+            return self.withdraw(&shared).map(|()| None);
         } else if let Some(fault) = shared.rows.iter().find_map(|row| row.record.check_exportable().err()) {
             self.skip(*fault);
             return Ok(None);
@@ -93,7 +92,7 @@ impl Replica {
         }
         // An old backup has brought back the row of a twin.
         for record in records {
-            self.join(&mut shared, State::first(record, self.change.id, self.written_at(record)));
+            shared.join(State::first(record, self.change.id, self.written_at(record)));
             shared.note(Entry::new(self.change.id, Action::Merged));
         }
         // `forget` has erased these, and the memory was revived before any sync.
@@ -105,13 +104,16 @@ impl Replica {
     }
 
     /// What was edited before it was shared replaces its earlier versions, which another store may have too.
-    fn add(&self, shared: &mut Shared, record: &Record<'_>) -> Result<()> {
+    fn add(&mut self, shared: &mut Shared, record: &Record<'_>) -> Result<()> {
         let clock = self.written_at(record);
         shared.state = State::first(record, self.change.id, clock);
         shared.note(Entry::new(self.change.id, Action::Added));
-        // A row that was given a new id has all the first values of its removed self, and needs one that outlives them.
-        if let Some(created) = shared.state.values.iter_mut().find(|value| value.field == Field::CreatedAt) {
-            created.is_first = !self.was_shared;
+        let is_back = self.was_shared && self.was_withdrawn(record.id())?;
+        self.settings.is_behind |= is_back;
+        // This is no old copy, so it must outlive the edit or the removal of a twin that has the same first values.
+        for value in shared.state.values.iter_mut().filter(|it| matches!(it.field, Field::FactText | Field::CreatedAt))
+        {
+            value.is_first = !self.was_shared || is_back;
         }
         if record.version() == 1 || self.transaction().shape().object(versions::TABLE).is_none() {
             return Ok(());
@@ -160,10 +162,32 @@ impl Replica {
         time.map_or(self.change.time, |time| time.as_millisecond()).clamp(0, LAST_CLOCK / 2)
     }
 
+    /// Takes a memory that has left the shared namespaces out of this store's files. The others keep what they have of it.
+    fn withdraw(&mut self, shared: &Shared) -> Result<()> {
+        self.drop_state(shared)?;
+        for id in shared.ids.iter().filter(|_| !shared.stored.is_empty()) {
+            let sql = "UPDATE shared_files SET is_stale = true
+                       WHERE is_own AND number IN (SELECT file FROM shared_log WHERE memory_id = ?)";
+            self.execute(sql, [id])?;
+            self.note_withdrawn(id)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_withdrawn(&self, id: &str) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO shared_memories (id, id_hash) VALUES (?, ?)";
+        self.execute(sql, (id, ShortHash::of_id(id).0)).map(drop)
+    }
+
+    fn was_withdrawn(&self, id: &str) -> Result<bool> {
+        Ok(!self.column::<i64>("SELECT 1 FROM shared_memories WHERE id = ?", [id])?.is_empty())
+    }
+
     pub(super) fn drop_state(&mut self, shared: &Shared) -> Result<()> {
         for id in shared.ids.iter().filter(|_| !shared.stored.is_empty()) {
             self.execute("DELETE FROM shared_memories WHERE id = ?", [id])?;
             self.execute("DELETE FROM shared_values WHERE memory_id = ?", [id])?;
+            self.execute("DELETE FROM shared_former WHERE id = ?", [id])?;
         }
         self.settings.count = self.settings.count.saturating_sub(shared.counted);
         Ok(())

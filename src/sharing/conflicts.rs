@@ -105,8 +105,12 @@ fn describe(connection: &Connection, shared: &Shared, row: &Record<'_>, field: F
         let is_outdated = side.content.is_empty();
         let content = if is_outdated { super::field::content(row, field) } else { side.content.clone() };
         let change = Change::read(connection, side.change)?.filter(|_| !is_outdated);
-        let by =
-            change.map(|(change, signer)| Author::of(Change { time: change.time.min(side.clock), ..change }, signer));
+        let sql = "SELECT 1 FROM shared_log WHERE memory_id = ? AND change = ? AND NOT is_hearsay";
+        let mut query = connection.prepare_cached(sql)?;
+        let is_vouched = shared.ids.iter().any(|id| query.exists((id, side.change)).unwrap_or_default());
+        let by = change.map(|(change, signer)| {
+            Author::of(Change { time: change.time.min(side.clock), ..change }, signer.filter(|_| is_vouched))
+        });
         values.push(ConflictValue {
             value: RawValue::from_string(content).unwrap_or_default(),
             by: by.unwrap_or_default(),
@@ -159,7 +163,8 @@ pub fn resolve(db: impl AsRef<Path>, id: &str, options: &ResolveOptions, control
     shared.write(value, Action::Resolved, true);
     replica.sql(|connection| replica.change.write(connection, signer.as_deref()))?;
     let record = shared.state.record(shared.id()).ok_or_else(none)?;
-    let resolved = replica.sql(|connection| describe(connection, &shared, &record, field))?;
+    let mut resolved = replica.sql(|connection| describe(connection, &shared, &record, field))?;
+    resolved.values.iter_mut().for_each(|side| side.by.signer.clone_from(&signer));
     replica.save(shared)?;
     replica.commit().map(|_| resolved)
 }

@@ -15,7 +15,7 @@ const IS_NEW: &str =
 
 impl Replica {
     /// Those that this store has made since the last sync, in the shared namespaces.
-    fn own_tombstones(&self) -> Result<Vec<Tombstone>> {
+    pub(super) fn own_tombstones(&self) -> Result<Vec<Tombstone>> {
         let sql = format!("SELECT id_hash, identity_hash, namespace_hash FROM tombstones WHERE {IS_NEW}");
         let mut new: Vec<_> = self.sql(|connection| collect(connection, &sql, read_tombstone))?;
         new.retain(|tombstone| self.scope.covers_namespace(tombstone.namespace));
@@ -28,21 +28,6 @@ impl Replica {
             new.iter().try_for_each(|tombstone| self.add_tombstone(tombstone, Some(UNSENT)).map(drop))?;
             for id in self.covered()? {
                 self.execute("INSERT OR IGNORE INTO shared_changed VALUES (?)", [id])?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Takes back every delete that has not been sent. The repository still has those memories.
-    pub(super) fn undo_deletes(&mut self) -> Result<()> {
-        for tombstone in self.own_tombstones()? {
-            self.execute("DELETE FROM tombstones WHERE id_hash = ?", [tombstone.id.0])?;
-        }
-        let sql = "SELECT id FROM shared_memories WHERE identity_hash IS NOT NULL AND id NOT IN (SELECT id FROM memories WHERE id IS NOT NULL)";
-        for id in self.column::<String>(sql, [])? {
-            let shared = self.read(&id)?;
-            if shared.rows.is_empty() {
-                self.drop_state(&shared)?;
             }
         }
         Ok(())

@@ -20,6 +20,8 @@ pub(super) const UNSENT: i64 = 0;
 pub enum Action {
     /// Sent it again as it was.
     Resent,
+    /// Passed on a change that it does not call its own.
+    Relayed,
     /// Made it one with a memory that says the same.
     Merged,
     /// Kept it, because one store had edited it while another removed it.
@@ -39,7 +41,7 @@ pub enum Action {
 impl Action {
     /// As in JSON.
     pub fn name(self) -> &'static str {
-        ["resent", "merged", "kept", "edited", "resolved", "added", "removed", "forgotten"][self as usize]
+        ["resent", "relayed", "merged", "kept", "edited", "resolved", "added", "removed", "forgotten"][self as usize]
     }
 }
 
@@ -59,6 +61,11 @@ pub(super) struct Change {
     pub(super) author: String,
     /// In milliseconds since 1970.
     pub(super) time: i64,
+}
+
+pub(super) fn random_change_id() -> ChangeId {
+    let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+    (high ^ low).cast_signed()
 }
 
 impl Change {
@@ -113,17 +120,18 @@ impl Entry {
         if let Some(earlier) = connection.prepare_cached(sql)?.query_row((id, self.change), Self::read).optional()? {
             self.add(earlier);
         }
-        self.write(connection, id, Some(UNSENT))
+        self.write(connection, id, Some(UNSENT), false)
     }
 
     /// An entry that this store sends stays with its own file.
-    pub(super) fn write(&self, connection: &Connection, id: &str, file: Option<i64>) -> Result<()> {
-        let sql = "INSERT INTO shared_log VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET file = ?6
-                   WHERE file IS NOT 0 AND NOT EXISTS (SELECT 1 FROM shared_files WHERE number = file AND is_own)";
+    pub(super) fn write(&self, connection: &Connection, id: &str, file: Option<i64>, is_hearsay: bool) -> Result<()> {
+        let sql = "INSERT INTO shared_log VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE
+                   SET is_hearsay = is_hearsay AND ?7, file = iif(
+                       file IS 0 OR EXISTS (SELECT 1 FROM shared_files WHERE number = file AND is_own), file, ?6)";
         let replaced = self.replaced.as_ref().map(encode_ids);
         connection
             .prepare_cached(sql)?
-            .execute(params![id, self.change, self.action.name(), self.fields, replaced, file])
+            .execute(params![id, self.change, self.action.name(), self.fields, replaced, file, is_hearsay])
             .map(drop)
     }
 

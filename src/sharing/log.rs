@@ -66,11 +66,11 @@ pub struct LogEntry {
 /// The changes that the store at `db` has sent and taken, newest first.
 pub fn log(db: impl AsRef<Path>, options: &LogOptions, control: &Control) -> Result<Vec<LogEntry>> {
     let db = db.as_ref();
-    let sql = "SELECT change, action, fields, NULL, store, author, time, signer, memory,
+    let sql = "SELECT change, action, fields, NULL, store, author, time, iif(is_hearsay, NULL, signer), memory,
                    (SELECT identifier FROM memories WHERE id = memory)
                FROM (SELECT *, coalesce((SELECT merged_into FROM shared_memories WHERE id = memory_id), memory_id) AS memory
                    FROM shared_log JOIN shared_changes ON id = change
-                   WHERE action != 'resent' AND (?2 IS NULL OR ?2 IN (signer, author) OR instr(store, ?2) = 1)
+                   WHERE action != 'resent' AND (?2 IS NULL OR ?2 = coalesce(signer, author) OR instr(store, ?2) = 1)
                        AND (?1 IS NULL OR instr(memory_id, ?1) = 1 OR instr(memory, ?1) = 1)
                    ORDER BY time DESC, memory_id LIMIT ?3)
                ORDER BY time DESC, memory_id";

@@ -31,6 +31,8 @@ mod run;
 mod settings;
 mod state;
 mod status;
+mod twins;
+mod undo;
 
 pub use self::conflicts::{Conflict, ConflictValue, ResolveOptions, conflicts, resolve};
 pub use self::journal::Action;

@@ -7,12 +7,13 @@ use std::path::PathBuf;
 
 use super::file::{Contents, size_of_record};
 use super::forgetting::read_tombstone;
-use super::journal::{Action, Change, Entry, KnownFile};
+use super::journal::{Action, Change, Entry, KnownFile, random_change_id};
 use super::line::Line;
-use super::replica::{Replica, with_vector};
+use super::replica::{Replica, Shared, with_vector};
 use super::settings::Keys;
 use crate::Result;
 use crate::backup::repository::ChangeFile;
+use crate::format::{Record, ShortHash, Tombstone};
 use crate::io::Staging;
 use crate::store::sql::collect;
 
@@ -22,12 +23,30 @@ const MOST_BYTES: usize = 8 << 20;
 /// Once a store has so many small files it joins them, so that a listing stays short.
 const MOST_SMALL_FILES: usize = 32;
 
+/// A memory on its way into a file.
+struct Outgoing {
+    shared: Shared,
+    record: Option<Record<'static>>,
+    entries: Vec<Entry>,
+}
+
+impl Outgoing {
+    fn bytes(&self) -> usize {
+        let values = self.shared.state.values.iter().map(|value| value.content.len());
+        self.record.iter().map(size_of_record).chain(values).sum()
+    }
+
+    fn identity(&self) -> Option<ShortHash> {
+        self.record.as_ref().map(ShortHash::of_record)
+    }
+}
+
 impl Replica {
     /// Has this store's files carry every memory and tombstone that it knows, also those of others.
     pub(super) fn resend(&self) -> Result<()> {
         let own = "SELECT number FROM shared_files WHERE is_own UNION SELECT 0";
         let sql = format!(
-            "INSERT OR IGNORE INTO shared_log SELECT id, ?, ?, 0, NULL, 0 FROM shared_memories
+            "INSERT OR IGNORE INTO shared_log SELECT id, ?, ?, 0, NULL, 0, false FROM shared_memories
              WHERE state IS NOT NULL AND id NOT IN (SELECT memory_id FROM shared_log WHERE file IN ({own}))"
         );
         self.execute(&sql, (self.change.id, Action::Resent.name()))?;
@@ -82,31 +101,21 @@ impl Replica {
                 let sql = "UPDATE shared_tombstones SET file = ? WHERE id_hash = ? AND identity_hash = ?";
                 self.execute(sql, (number, tombstone.id.0, tombstone.identity.0))?;
             }
-            let (mut count, mut bytes, mut changes) = (0, 0, BTreeSet::new());
+            let (mut count, mut bytes, mut carried) = (0, 0, BTreeMap::new());
             while let Some(rows) = memories.next_if(|_| count < MOST_ENTRIES && bytes < MOST_BYTES) {
                 for (_, id, entry) in rows {
-                    self.execute(
-                        "UPDATE shared_log SET file = ? WHERE memory_id = ? AND change = ?",
-                        (number, id, entry.change),
-                    )?;
+                    let sql = "UPDATE shared_log SET file = ? WHERE memory_id = ? AND change = ?";
+                    self.execute(sql, (number, id, entry.change))?;
                 }
-                let (mut shared, entries) =
-                    (self.read(&rows[0].0)?, Vec::from_iter(rows.iter().map(|row| row.2.clone())));
-                // Its row has become one that cannot be sent, and was warned of.
-                if shared.state.values.iter().any(|value| value.content.is_empty()) {
-                    shared.state = Default::default();
-                }
-                let record = shared.state.record(shared.id()).zip(shared.rows.first());
-                let record = record.map(|(record, row)| with_vector(record, &row.record));
-                changes.extend(
-                    entries.iter().map(|entry| entry.change).chain(shared.state.values.iter().map(|it| it.change)),
-                );
-                count += rows.len();
-                bytes += record
-                    .iter()
-                    .map(size_of_record)
-                    .chain(shared.state.values.iter().map(|it| it.content.len()))
-                    .sum::<usize>();
+                let memory = self.outgoing(&rows[0].0, rows.iter().map(|row| row.2.clone()).collect())?;
+                (count, bytes) = (count + rows.len(), bytes + memory.bytes());
+                carried.insert(rows[0].0.clone(), memory);
+            }
+            self.add_former_holders(&mut carried, &contents.tombstones, number)?;
+            let mut changes = BTreeSet::from([self.change.id]);
+            for Outgoing { shared, record, entries } in carried.into_values() {
+                changes
+                    .extend(entries.iter().map(|it| it.change).chain(shared.state.values.iter().map(|it| it.change)));
                 contents.memories.push((Line::new(shared.ids, &shared.state, &entries), record));
             }
             contents.changes = self.changes(changes)?;
@@ -117,6 +126,41 @@ impl Replica {
             files.push((file, path));
         }
         Ok(files)
+    }
+
+    fn outgoing(&self, id: &str, entries: Vec<Entry>) -> Result<Outgoing> {
+        let mut shared = self.read(id)?;
+        // Its row has become one that cannot be sent, and was warned of.
+        if shared.state.values.iter().any(|value| value.content.is_empty()) {
+            shared.state = Default::default();
+        }
+        let record = shared.state.record(shared.id()).zip(std::mem::take(&mut shared.rows).into_iter().next());
+        Ok(Outgoing { record: record.map(|(record, row)| with_vector(record, &row.record)), shared, entries })
+    }
+
+    /// Has a file carry the whole state of each memory that once had an identity which the file names.
+    fn add_former_holders(
+        &self,
+        carried: &mut BTreeMap<String, Outgoing>,
+        tombstones: &[Tombstone],
+        file: i64,
+    ) -> Result<()> {
+        let identities = carried.iter().filter_map(|(id, it)| Some((it.identity()?, id.clone())));
+        let mut waiting = Vec::from_iter(identities.chain(tombstones.iter().map(|it| (it.identity, String::new()))));
+        let entry = Entry::new(random_change_id(), Action::Resent);
+        while let Some((identity, holder)) = waiting.pop() {
+            for id in self.former_holders(identity)?.into_iter().filter(|id| *id != holder) {
+                if let Some(memory) = carried.get_mut(&id) {
+                    memory.entries.iter_mut().for_each(|entry| entry.replaced = None);
+                    continue;
+                }
+                let memory = self.outgoing(&id, vec![entry.clone()])?;
+                self.sql(|connection| entry.write(connection, &id, Some(file), false))?;
+                waiting.extend(memory.identity().map(|identity| (identity, id.clone())));
+                carried.insert(id, memory);
+            }
+        }
+        Ok(())
     }
 
     fn changes(&self, ids: BTreeSet<i64>) -> Result<Vec<Change>> {

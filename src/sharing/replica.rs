@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::field;
-use super::journal::{Action, Change, Entry};
+use super::journal::{Action, Change, Entry, random_change_id};
 use super::settings::{Channel, Scope, Settings};
 use super::state::{State, Written};
+use super::twins::Postponed;
 use crate::format::{Field, HashState, Record, ShortHash, Value, embedding, identity};
 use crate::store::{Gone, LoadOptions, Loader, OnConflict, StoredRow, Transaction, attachments, versions};
 use crate::{At, Control, Error, Finding, Findings, Reason, Result, clock};
@@ -27,6 +28,7 @@ pub(super) struct Replica {
     pub(super) was_shared: bool,
     /// The memories that were written with the text of a forgotten one.
     pub(super) suspects: BTreeSet<String>,
+    pub(super) postponed: Postponed,
     pub(super) warnings: Findings,
 }
 
@@ -52,6 +54,8 @@ pub(super) struct Shared {
     pub(super) rows: Vec<StoredRow>,
     /// A record whose vector may fit.
     pub(super) offered: Option<Record<'static>>,
+    /// Values that a removal has taken from it, although an edit has outlived that removal.
+    pub(super) lost: Vec<Written>,
     /// What this run has done to it.
     pub(super) entry: Option<Entry>,
     /// The states that it was read from, and how many of those were of a memory that was there.
@@ -69,6 +73,23 @@ impl Shared {
             Some(entry) => entry.add(more),
             None => self.entry = Some(more),
         }
+    }
+
+    /// Joins a state from elsewhere.
+    pub(super) fn join(&mut self, other: State) {
+        self.lost.extend(self.state.join(other));
+    }
+
+    /// Makes two memories one.
+    pub(super) fn absorb(&mut self, mut other: Shared) {
+        self.ids.append(&mut other.ids);
+        self.rows.append(&mut other.rows);
+        self.stored.append(&mut other.stored);
+        self.lost.append(&mut other.lost);
+        self.counted += other.counted;
+        self.offered = self.offered.take().or(other.offered);
+        other.entry.into_iter().for_each(|entry| self.note(entry));
+        self.join(other.state);
     }
 
     /// Notes that `change` has put a value into a field.
@@ -91,8 +112,7 @@ impl Replica {
             namespaces: settings.namespaces.clone(),
             skips_typed: transaction.shape().object("record_files").is_some(),
         };
-        let id = uuid::Uuid::new_v4().as_u64_pair();
-        let (id, time) = ((id.0 ^ id.1).cast_signed(), Timestamp::now().as_millisecond());
+        let (id, time) = (random_change_id(), Timestamp::now().as_millisecond());
         let has_rows = |table| connection.prepare(&format!("SELECT 1 FROM {table}"))?.exists([]);
         Ok(Self {
             has_tombstones: has_rows("shared_tombstones").at(db)?,
@@ -102,6 +122,7 @@ impl Replica {
             control: control.clone(),
             counts: Counts::default(),
             suspects: BTreeSet::new(),
+            postponed: Postponed::default(),
             warnings: Findings::default(),
             settings,
             scope,
@@ -143,41 +164,24 @@ impl Replica {
         Ok(shared)
     }
 
-    /// Joins a state from elsewhere. An edit outlives a removal that did not know of it, and keeps the whole memory.
-    pub(super) fn join(&self, shared: &mut Shared, other: State) {
-        for lost in shared.state.join(other) {
-            let again = Written::new(lost.field, lost.content, self.change.id, lost.clock, false);
-            shared.write(again, Action::Kept, false);
-        }
-    }
-
-    /// Makes two memories one.
-    pub(super) fn absorb(&self, shared: &mut Shared, mut other: Shared) {
-        shared.ids.append(&mut other.ids);
-        shared.rows.append(&mut other.rows);
-        shared.stored.append(&mut other.stored);
-        shared.counted += other.counted;
-        other.entry.into_iter().for_each(|entry| shared.note(entry));
-        self.join(shared, other.state);
-    }
-
-    /// Writes a memory's state and its row, and merges it with any other that now says the same.
-    pub(super) fn save(&mut self, mut shared: Shared) -> Result<()> {
-        self.control.check()?;
-        let record = loop {
-            if self.settings.channel == Channel::Tasks {
-                self.drop_losers(&mut shared);
+    /// The row that a memory is to have, if any. An edit that outlives a removal keeps the whole memory.
+    pub(super) fn winners(&self, shared: &mut Shared) -> Option<Record<'static>> {
+        let mut lost = std::mem::take(&mut shared.lost);
+        lost.sort_by_key(|value| std::cmp::Reverse(value.rank()));
+        for Written { field, content, clock, .. } in lost {
+            if !shared.state.values.is_empty() && shared.state.winner(field).is_none() {
+                shared.write(Written::new(field, content, self.change.id, clock, false), Action::Kept, false);
             }
-            let Some(mut record) = shared.state.record(shared.id()) else { break None };
-            let twin = self.twin_of(&mut record, &shared)?;
-            let Some(twin) = twin else { break Some(record) };
-            let Some(twin) = self.open(&twin)? else {
-                self.warnings.push(record.finding(Reason::DuplicateMemory, "a row that cannot be shared has its text"));
-                return Ok(());
-            };
-            self.absorb(&mut shared, twin);
-            shared.note(Entry::new(self.change.id, Action::Merged));
-        };
+        }
+        if self.settings.channel == Channel::Tasks {
+            self.drop_losers(shared);
+        }
+        shared.state.record(shared.id())
+    }
+
+    /// Writes a memory's state and its row. No other row may have the record's identity.
+    pub(super) fn write(&mut self, mut shared: Shared, record: Option<Record<'static>>) -> Result<()> {
+        self.control.check()?;
         let (id, bytes) = (shared.id().to_owned(), shared.state.encode());
         let is_known = shared.stored.len() == 1 && shared.stored[0] == bytes && shared.entry.is_none();
         if !is_known || shared.ids.len() > 1 {
@@ -197,19 +201,14 @@ impl Replica {
         }
     }
 
-    /// The id of another row with the record's identity.
-    fn twin_of(&self, record: &mut Record<'_>, shared: &Shared) -> Result<Option<String>> {
-        let has_it = |row: &StoredRow| identity::FIELDS.iter().all(|&field| row.record.get(field) == record.get(field));
-        if shared.rows.iter().any(has_it) {
-            return Ok(None);
-        }
-        let twin = self.transaction().find_with_identity(identity::FIELDS.map(|field| record.cell(field)))?;
-        Ok(twin.map(|twin| twin.record.id().to_owned()).filter(|id| !shared.ids.contains(id)))
-    }
-
     fn write_state(&mut self, shared: &Shared, record: Option<&Record<'_>>, bytes: &[u8]) -> Result<()> {
         let (own, identity) = (shared.id(), record.map(|record| ShortHash::of_record(record).0));
         for id in &shared.ids {
+            if !shared.stored.is_empty() {
+                let sql = "INSERT OR IGNORE INTO shared_former
+                           SELECT identity_hash, id FROM shared_memories WHERE id = ? AND identity_hash IS NOT ?";
+                self.execute(sql, params![id, identity])?;
+            }
             let row = if id == own { (identity, Some(bytes), None) } else { (None, None, Some(own)) };
             let sql = "INSERT OR REPLACE INTO shared_memories VALUES (?, ?, ?, ?, ?)";
             self.execute(sql, params![id, ShortHash::of_id(id).0, row.0, row.1, row.2])?;
@@ -301,13 +300,6 @@ impl Replica {
         Ok(())
     }
 
-    /// Notes who has made this run's change, if it has done anything.
-    pub(super) fn note_change(&self, signer: Option<&str>) -> Result<()> {
-        let any =
-            self.column::<i64>("SELECT 1 FROM shared_log WHERE file = 0 AND change = ? LIMIT 1", [self.change.id])?;
-        if any.is_empty() { Ok(()) } else { self.sql(|connection| self.change.write(connection, signer)) }
-    }
-
     pub(super) fn commit(mut self) -> Result<Findings> {
         let transaction = &mut self.loader.transaction;
         crate::store::statuses::renew(transaction)?;
@@ -317,6 +309,20 @@ impl Replica {
         self.loader.transaction.commit()?;
         self.warnings.extend(crate::store::embed::embed_loaded(&db, unembedded, &self.control));
         Ok(self.warnings)
+    }
+
+    /// A warning for each shared namespace that no store has a memory in, since its name may be mistyped.
+    pub(super) fn empty_namespaces(&self) -> Result<Vec<Finding>> {
+        let mut empty = Vec::new();
+        for name in &self.settings.namespaces {
+            if self
+                .column::<i64>("SELECT 1 FROM memories WHERE coalesce(namespace, '') = ? LIMIT 1", [name])?
+                .is_empty()
+            {
+                empty.push(Finding::new(Reason::EmptyFilter, format!("no memory is in the namespace {name:?} yet")));
+            }
+        }
+        Ok(empty)
     }
 
     pub(super) fn skip(&mut self, finding: Finding) {

@@ -1,6 +1,6 @@
 //! `sync`: sends this store's changes, and takes everyone else's.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use super::file::Received;
 use super::inbox;
 use super::journal::KnownFile;
 use super::replica::Replica;
-use super::settings::{Channel, Keys, Settings, not_shared};
+use super::settings::{Keys, Settings, not_shared};
 use crate::backup::repository::ChangeFile;
 use crate::backup::repository::keys::{SETTINGS, readers_of};
 use crate::format::identity;
@@ -19,10 +19,6 @@ use crate::platform::{self, Access};
 use crate::sealing::{Seal, Trust};
 use crate::store::{self, Store};
 use crate::{At, Control, Error, Finding, Findings, Phase, Reason, Result, memories};
-
-/// So many deletes are held whatever the store's size, and so few never are.
-const MANY_DELETES: u64 = 1000;
-const FEW_DELETES: u64 = 2;
 
 /// Options of [`sync`]. The store remembers its repository, name, namespaces and keys.
 #[derive(Clone, Debug, Default)]
@@ -52,6 +48,9 @@ pub struct SyncOptions {
     /// Write this store's files anew, with every memory that it has.
     #[cfg_attr(feature = "cli", arg(long))]
     pub resend: bool,
+    /// Take over what a store that is gone has sent, and delete its files. Name it by the start of its id.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "STORE"))]
+    pub retire: Option<String>,
     /// How to sign and encrypt. Without recipients, changes are encrypted to the signers.
     #[cfg_attr(feature = "cli", arg(skip))]
     pub seal: Seal,
@@ -99,6 +98,17 @@ pub fn sync(db: impl AsRef<Path>, options: &SyncOptions, control: &Control) -> R
 /// A store that has no settings starts from `first`.
 pub(crate) fn sync_as(db: &Path, first: Settings, options: &SyncOptions, control: &Control) -> Result<SyncReport> {
     let db = &publish::resolve(db)?;
+    let mut report = sync_once(db, first, options, control)?;
+    if let Some(settings) = Settings::of_store(db, control)?.filter(|settings| settings.is_behind) {
+        let options = SyncOptions { undo_deletes: false, resend: false, retire: None, ..options.clone() };
+        let again = sync_once(db, settings, &options, control)?;
+        (report.added, report.changed) = (report.added + again.added, report.changed + again.changed);
+        (report.deleted, report.conflicts) = (report.deleted + again.deleted, again.conflicts);
+    }
+    Ok(report)
+}
+
+fn sync_once(db: &Path, first: Settings, options: &SyncOptions, control: &Control) -> Result<SyncReport> {
     if options.repo.is_none() && first.repo.as_os_str().is_empty() && Settings::of_store(db, control)?.is_none() {
         return Err(not_shared(db));
     }
@@ -111,6 +121,13 @@ pub(crate) fn sync_as(db: &Path, first: Settings, options: &SyncOptions, control
     }
     let keys = Keys::read(&settings, options.seal.prompt.as_ref())?;
     let repository = Repository::list(&settings, options.repo.is_some(), control)?;
+    if let Some(old) = old.as_ref().filter(|old| old.repo != settings.repo && old.count > 0)
+        && repository.files.is_empty()
+        && !options.resend
+    {
+        let message = format!("nobody has synced there, and this store's repository is {}", old.repo.display());
+        return Err(Error::refuse(Reason::OtherRepository, repository.storage.location(), message));
+    }
     if !repository.storage.is_bucket() {
         store::check_not_store_file(db, repository.storage.location())?;
     }
@@ -188,47 +205,69 @@ impl Run<'_> {
             if old.is_some() { KnownFile::all(&Store::open(db, control)?.connection).at(db)? } else { Vec::new() };
         let numbers = HashMap::<&str, i64>::from_iter(known.iter().map(|file| (file.name.as_str(), file.number)));
         let has_new_scope = old.as_ref().is_some_and(|old| old.namespaces != settings.namespaces);
-        let fetched =
-            self.fetch(|file| has_new_scope || self.options.undo_deletes || !numbers.contains_key(file.name.as_str()))?;
+        let reads_all = has_new_scope || settings.is_behind || self.options.undo_deletes;
+        let fetched = self.fetch(|file| reads_all || !numbers.contains_key(file.name.as_str()))?;
         self.report.waiting = fetched.iter().filter(|(_, copy)| matches!(copy, Ok(None))).count() as u64;
 
         let (file, former) = (platform::lasting_id(db).at(db)?, settings.store.clone());
         let is_copy = settings.file != file;
         let is_unknown_own = |file: &ChangeFile| file.store == former && !numbers.contains_key(file.name.as_str());
-        let was_set_back = !is_copy && self.repository.files.iter().any(is_unknown_own);
+        let path = db.to_string_lossy().into_owned();
+        let was_set_back =
+            if is_copy { settings.path == path } else { self.repository.files.iter().any(is_unknown_own) };
+        let retired = self.options.retire.as_deref().map(|name| self.store_named(name, &former)).transpose()?;
         if is_copy || was_set_back {
             (settings.store, settings.file) = (identity::random_id(), file);
         }
         let has_new_keys = old.as_ref().is_some_and(|old| old.keys != self.keys.digest());
-        settings.keys = self.keys.digest();
+        (settings.keys, settings.path) = (self.keys.digest(), path);
+        // What has not arrived whole is still to be read again.
+        settings.is_behind = reads_all && self.report.waiting > 0;
 
         let mut replica = Replica::begin(db, settings, control)?;
         let count = replica.settings.count;
         self.review_files(&replica, &known, is_copy)?;
-        if self.options.undo_deletes {
-            replica.undo_deletes()?;
-        }
+        let undone = if self.options.undo_deletes { replica.undo_deletes()? } else { Vec::new() };
         replica.capture(has_new_scope)?;
         self.merge(&mut replica, fetched, &numbers)?;
+        if let Some(incomplete) = replica.not_undone(&undone)? {
+            let is_listed = |known: &KnownFile| self.repository.files.iter().any(|file| file.name == known.name);
+            if self.report.waiting > 0 || known.iter().any(|file| !file.is_stale && !is_listed(file)) {
+                return Err(incomplete.in_file(self.repository.storage.location()).into());
+            }
+            self.report.warnings.push(incomplete);
+        }
         if !self.options.allow_mass_delete {
             replica.held_deletes(count).map_or(Ok(()), |held| Err(Error::from(held.in_file(db))))?;
         }
         self.report.sent = replica.count_unsent()?;
-        if was_set_back {
-            // Nobody else will erase what is forgotten from the files of its former self.
-            replica.execute("UPDATE shared_files SET is_own = true WHERE name LIKE ? || '/%'", [&former])?;
+        // Nobody else would erase what is forgotten from their files.
+        for gone in retired.iter().chain(was_set_back.then_some(&former)) {
+            replica.execute("UPDATE shared_files SET is_own = true WHERE instr(name, ? || '/') = 1", [gone])?;
         }
-        if was_set_back || has_new_keys || self.options.resend {
+        if was_set_back || retired.is_some() || has_new_keys || self.options.resend {
             replica.resend()?;
         }
         replica.unfile_stale()?;
         let is_as_before = old.as_ref() == Some(&replica.settings);
+        if has_new_scope || old.is_none() {
+            self.report.warnings.extend(replica.empty_namespaces()?);
+        }
         self.send(replica, is_as_before)?;
 
         // What was forgotten elsewhere leaves this file's bytes too.
         memories::erase_deleted(db, control)?;
         (self.report.encrypted, self.report.signed) = (self.keys.encrypts(), self.keys.sign_key.is_some());
         Ok(self.report)
+    }
+
+    /// The id of the other store that has files, and whose id starts so.
+    fn store_named(&self, start: &str, own: &str) -> Result<String> {
+        let stores = BTreeSet::from_iter(self.repository.files.iter().map(|file| file.store.as_str()));
+        match Vec::from_iter(stores.into_iter().filter(|&id| id != own && id.starts_with(start)))[..] {
+            [only] if !start.is_empty() => Ok(only.to_owned()),
+            _ => Err(Error::usage(format!("{start:?} does not name exactly one other store of the repository"))),
+        }
     }
 
     fn fetch(&self, is_wanted: impl Fn(&ChangeFile) -> bool) -> Result<Vec<(ChangeFile, Result<Option<PathBuf>>)>> {
@@ -283,7 +322,7 @@ impl Run<'_> {
                 Err(Error::Refused { first, .. })
                     if !matches!(first.reason, Reason::InvalidKey | Reason::PassphraseRequired) =>
                 {
-                    self.report.refused.push(*first);
+                    self.report.refused.push(as_refusal_of_member(*first));
                 }
                 Err(Error::Io { path, source }) if path == shown => {
                     self.report.refused.push(Finding::new(Reason::Io, source.to_string()).in_file(path));
@@ -292,6 +331,7 @@ impl Run<'_> {
             }
             self.control.advance(file.size)?;
         }
+        replica.save_postponed()?;
         let mut suspects = std::mem::take(&mut replica.suspects);
         if has_new_tombstone {
             suspects.extend(replica.covered()?);
@@ -306,7 +346,7 @@ impl Run<'_> {
         let mut files = Vec::new();
         if replica.has_unsent()? {
             self.report.warnings.extend(self.check_keys(&replica.settings)?);
-            replica.note_change(self.keys.own_name().as_deref())?;
+            replica.sql(|connection| replica.change.write(connection, self.keys.own_name().as_deref()))?;
             files = replica.write_files(&self.keys, &self.staging)?;
         }
         let stale: Vec<String> = replica.column("SELECT name FROM shared_files WHERE is_own AND is_stale", [])?;
@@ -354,16 +394,10 @@ impl Run<'_> {
     }
 }
 
-impl Replica {
-    /// A refusal if this store has deleted too many of the memories that it shares, of which it had `count`.
-    pub(super) fn held_deletes(&self, count: u64) -> Option<Finding> {
-        let unseen = self.counts.unseen_deletes;
-        let (deletes, of) = (
-            self.counts.own_deletes + unseen,
-            if unseen > 0 { count.max(self.settings.count) } else { count } + unseen,
-        );
-        let is_mass = deletes > MANY_DELETES || deletes > FEW_DELETES.max(of / 2);
-        let message = format!("this store has deleted {deletes} of the {of} shared memories, so nothing was synced");
-        (is_mass && self.settings.channel == Channel::Memories).then(|| Finding::new(Reason::DeletesHeld, message))
+/// The remedies for a package do not fit a team.
+fn as_refusal_of_member(mut finding: Finding) -> Finding {
+    if finding.reason == Reason::WrongKey {
+        (finding.reason, finding.message) = (Reason::NotARecipient, "it is not encrypted to this store's key".into());
     }
+    finding
 }

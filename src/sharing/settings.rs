@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::run::SyncOptions;
 use crate::format::typed::row::PREFIX;
 use crate::format::{Field, Record, ShortHash};
+use crate::io::files::check_local_path;
 use crate::io::{Digest, storage};
 use crate::sealing::encrypt::{self, Encryption};
 use crate::sealing::signers::Signers;
@@ -56,6 +57,10 @@ pub(crate) struct Settings {
     pub(super) store: String,
     /// Tells the store's file from a copy of it.
     pub(super) file: String,
+    /// Where that file was. A copy in the same place has been put there to set the store back.
+    pub(super) path: String,
+    /// Whether a memory has come back into the shared namespaces, so that all files have to be read again.
+    pub(super) is_behind: bool,
     /// [`Keys::digest`] at the last sync. If it differs, the store sends everything again.
     pub(super) keys: String,
     /// How many shared memories there were then.
@@ -108,7 +113,8 @@ impl Settings {
         } else if repo.as_ref().is_some_and(|repo| repo.as_os_str().is_empty()) {
             return Err(Error::usage("the path of the repository is empty"));
         } else if let Some(repo) = repo {
-            self.repo = if storage::is_bucket(repo) { repo.clone() } else { absolute(repo)? };
+            self.repo =
+                if storage::is_bucket(repo) { repo.clone() } else { check_local_path(repo).and(absolute(repo))? };
         }
         self.author = name.clone().unwrap_or(self.author);
         if (*all_namespaces || !namespaces.is_empty()) && self.channel == Channel::Memories {

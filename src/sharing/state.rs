@@ -98,11 +98,13 @@ impl State {
                 && (settles || !old.is_worth_listing() || [shown, Some(new.hash)].contains(&Some(old.hash)))
         };
         let ids = self.replace(is_replaced);
+        // One change may write the same content twice.
+        self.replaced.remove(&new.id());
         self.values.push(new);
         ids
     }
 
-    /// Returns the best value of each field that a removal has emptied, if an edit has outlived that removal.
+    /// Returns the values of the fields that a removal has emptied, if an edit has outlived that removal.
     pub(super) fn join(&mut self, other: State) -> Vec<Written> {
         for theirs in other.values {
             match self.values.iter_mut().find(|ours| ours.id() == theirs.id()) {
@@ -116,8 +118,6 @@ impl State {
         self.version = self.version.max(other.version);
         let mut lost = Vec::from_iter(self.values.extract_if(.., |value| self.replaced.contains(&value.id())));
         lost.retain(|value| !self.values.is_empty() && self.winner(value.field).is_none());
-        lost.sort_by_key(|value| (value.field, std::cmp::Reverse(value.rank())));
-        lost.dedup_by_key(|value| value.field);
         lost
     }
 

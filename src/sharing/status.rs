@@ -8,7 +8,7 @@ use super::journal::{Change, KnownFile};
 use super::log::Author;
 use super::replica::Replica;
 use super::run::Repository;
-use super::settings::Settings;
+use super::settings::{Keys, Settings};
 use crate::io::publish;
 use crate::store::Store;
 use crate::store::sql::collect;
@@ -41,7 +41,7 @@ pub struct Status {
     pub conflicts: u64,
     /// The stores that it has heard of, itself included.
     pub members: Vec<Member>,
-    /// Deletes that are held, and why the repository cannot be reached.
+    /// Deletes that are held, and what keeps the repository or a key from being read.
     pub warnings: Findings,
 }
 
@@ -69,6 +69,11 @@ pub fn status(db: impl AsRef<Path>, control: &Control) -> Result<Status> {
             None
         }
     };
+    if let Err(error) = Keys::read(&settings, None)
+        && error.reason() != Reason::PassphraseRequired
+    {
+        warnings.append(&mut error.findings());
+    }
     // The transaction is rolled back.
     let mut replica = Replica::begin(db, settings.clone(), control)?;
     replica.capture(false)?;

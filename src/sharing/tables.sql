@@ -3,6 +3,7 @@
 CREATE TABLE IF NOT EXISTS shared_settings (json TEXT NOT NULL);
 
 -- A memory has a state, or is another name of the one that it was merged into. One that was removed has no identity.
+-- One with neither has a row that is not shared, and the others may have changed it meanwhile.
 CREATE TABLE IF NOT EXISTS shared_memories (
     id TEXT PRIMARY KEY,
     id_hash BLOB NOT NULL,
@@ -11,6 +12,14 @@ CREATE TABLE IF NOT EXISTS shared_memories (
     merged_into TEXT
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS idx_shared_merged ON shared_memories(merged_into) WHERE merged_into IS NOT NULL;
+
+-- The identities that memories had before they were edited or removed.
+CREATE TABLE IF NOT EXISTS shared_former (
+    identity_hash BLOB NOT NULL,
+    id TEXT NOT NULL,
+    PRIMARY KEY (identity_hash, id)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS idx_shared_former_id ON shared_former(id);
 
 CREATE TABLE IF NOT EXISTS shared_values (
     memory_id TEXT NOT NULL,
@@ -33,6 +42,7 @@ CREATE INDEX IF NOT EXISTS idx_shared_tombstones_identity ON shared_tombstones(i
 CREATE INDEX IF NOT EXISTS idx_shared_tombstones_file ON shared_tombstones(file) WHERE file IS NOT NULL;
 
 -- replaced has the ids of the values that the change replaced. If it is NULL, all that were ever replaced are sent.
+-- An entry is hearsay if it has come only in files of others than the signer of its change.
 CREATE TABLE IF NOT EXISTS shared_log (
     memory_id TEXT NOT NULL,
     change INTEGER NOT NULL,
@@ -40,6 +50,7 @@ CREATE TABLE IF NOT EXISTS shared_log (
     fields INTEGER NOT NULL,
     replaced BLOB,
     file INTEGER,
+    is_hearsay INTEGER NOT NULL,
     PRIMARY KEY (memory_id, change)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS idx_shared_log_file ON shared_log(file);

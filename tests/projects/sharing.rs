@@ -68,3 +68,17 @@ fn what_one_machine_forgets_leaves_the_other_and_the_repository() {
         assert_eq!([laptop.open_tasks().len(), desktop.open_tasks().len()], [open_tasks; 2]);
     }
 }
+
+#[test]
+fn notes_that_two_machines_add_at_once_both_stay() {
+    let (laptop, desktop, cloud) = (Shop::new(), Shop::new(), Sandbox::new());
+    laptop.stops("s1", &laptop.half_done());
+    [&laptop, &desktop].iter().for_each(|shop| drop(sync(shop, &cloud, "--tasks")));
+    laptop.ok("save --note from-the-laptop");
+    desktop.ok("save --note from-the-desktop");
+    [&laptop, &desktop].iter().cycle().take(6).for_each(|shop| drop(shop.ok("sync")));
+    for shop in [&laptop, &desktop] {
+        assert_eq!(shop.contract()["claims"]["notes"].as_array().unwrap().len(), 2);
+        assert_eq!(shop.ok("sync")["history"]["bytes_sent"], 0);
+    }
+}

@@ -1,6 +1,8 @@
 //! Forgets, deletes by other programs, and deletes that are held.
 
-use super::{conflicts, pair, settle, store_holds, sync, texts};
+use std::fs;
+
+use super::{conflicts, files_in, pair, settle, store_holds, sync, texts};
 use crate::repository::holds;
 
 #[test]
@@ -81,13 +83,15 @@ fn a_mass_delete_is_held_until_it_is_confirmed_or_undone() {
     sandbox.ok("forget m0 --db a.db");
     sandbox.refuses("sync --db a.db", "deletes_held");
     assert_eq!(sandbox.ok("sync status --db a.db")["warnings"][0]["reason"], "deletes_held");
-    assert_eq!(sandbox.ok("sync --db a.db --undo-deletes")["added"], 7);
+    assert_eq!(sandbox.ok("sync --db a.db --undo-deletes")["added"], 6);
     settle(&sandbox, &["a", "b"]);
-    assert_eq!(texts(&sandbox, "a").len(), 10);
+    assert_eq!(texts(&sandbox, "b").len(), 9);
+    sandbox.ok("forget m1 m2 m3 m4 m5 --db a.db");
+    assert_eq!(sandbox.ok("sync --db a.db --undo-deletes")["added"], 5);
 
     sandbox.sql("a.db", "DELETE FROM memories");
     sandbox.ok("sync --db a.db --allow-mass-delete");
-    assert_eq!(sync(&sandbox, "b")["deleted"], 10);
+    assert_eq!(sync(&sandbox, "b")["deleted"], 9);
 }
 
 #[test]
@@ -100,4 +104,41 @@ fn what_a_store_forgot_before_it_joined_is_held_too() {
     sandbox.ok("sync --db c.db --repo repo --undo-deletes");
     settle(&sandbox, &["c", "a"]);
     assert_eq!(texts(&sandbox, "a").len(), 10);
+}
+
+#[test]
+fn an_undo_waits_for_a_whole_repository() {
+    let sandbox = pair(4);
+    let name = format!("repo/{}", files_in(&sandbox, "repo")[0]);
+    let bytes = fs::read(sandbox.path(&name)).unwrap();
+    for store in ["a", "b"] {
+        sandbox.sql(&format!("{store}.db"), "DELETE FROM memories");
+        let undo = format!("sync --db {store}.db --undo-deletes");
+        sandbox.write(&name, &bytes[..200]);
+        sandbox.refuses(&undo, "undo_incomplete");
+        fs::remove_file(sandbox.path(&name)).unwrap();
+        sandbox.refuses(&undo, "undo_incomplete");
+        sandbox.write(&name, &bytes);
+        assert_eq!(sandbox.ok(&undo)["added"], 4);
+    }
+}
+
+#[test]
+fn a_forget_reaches_the_files_of_a_store_that_was_restored_or_is_gone() {
+    let sandbox = pair(3);
+    let texts = texts(&sandbox, "a");
+    fs::copy(sandbox.path("a.db"), sandbox.path("old.db")).unwrap();
+    fs::rename(sandbox.path("old.db"), sandbox.path("a.db")).unwrap();
+    sync(&sandbox, "a");
+    sandbox.ok("forget m0 --db b.db");
+    settle(&sandbox, &["b", "a"]);
+    assert!(!holds(&sandbox, "repo", &texts[0]));
+
+    let gone = sync(&sandbox, "a")["store"].as_str().unwrap()[..8].to_owned();
+    sandbox.ok("forget m1 --db b.db");
+    sync(&sandbox, "b");
+    assert!(sandbox.run("sync status --db b.db").stdout.contains("--retire"));
+    sandbox.ok(&format!("sync --db b.db --retire {gone}"));
+    assert!(!holds(&sandbox, "repo", &texts[1]));
+    assert_eq!(sandbox.ok("sync --db c.db --repo repo")["added"], 1);
 }

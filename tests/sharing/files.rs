@@ -66,3 +66,13 @@ fn backups_and_changes_share_a_repository_and_other_folders_are_refused() {
     sandbox.refuses("sync --db a.db --repo documents", "not_a_repository");
     sandbox.refuses("sync --db a.db", "not_shared");
 }
+
+#[test]
+fn a_mistyped_repository_is_not_taken_for_a_new_one() {
+    let sandbox = pair(2);
+    sandbox.refuses("sync --db a.db --repo rpeo", "other_repository");
+    sandbox.refuses("sync --db new.db --repo s3:/team", "not_local");
+    assert!(!sandbox.path("rpeo").exists());
+    sandbox.ok("sync --db b.db --repo moved --resend");
+    assert_eq!(sandbox.ok("sync --db c.db --repo moved")["added"], 2);
+}

@@ -64,6 +64,10 @@ fn two_resolutions_that_differ_are_a_conflict_again() {
     sandbox.ok("sync resolve m0 --keep 2 --db b.db");
     settle(&sandbox, &["a", "b"]);
     assert_eq!(values(&conflicts(&sandbox, "a")[0]).len(), 2);
+    sandbox.ok("edit m0 --db a.db --fact both");
+    sandbox.ok("sync resolve m0 --keep 1 --db a.db");
+    settle(&sandbox, &["a", "b"]);
+    assert_eq!((texts(&sandbox, "b"), conflicts(&sandbox, "b")), (vec!["both".into()], vec![]));
 }
 
 #[test]
@@ -115,6 +119,48 @@ fn a_row_that_gets_a_new_id_stays_although_its_removal_comes_last() {
 }
 
 #[test]
+fn a_text_that_one_memory_had_and_another_has_makes_no_twins() {
+    let sandbox = pair(2);
+    let (old, before) = (texts(&sandbox, "a"), files_in(&sandbox, "repo"));
+    sandbox.ok("sync --db c.db --repo repo");
+    sandbox.sql("a.db", "CREATE TABLE copy AS SELECT * FROM memories WHERE id = 'm0'");
+    sandbox.ok("edit m0 --db a.db --fact newer");
+    sync(&sandbox, "a");
+    let edit = files_in(&sandbox, "repo").into_iter().find(|name| !before.contains(name)).unwrap();
+    sandbox.sql("a.db", "UPDATE copy SET id = 'again'; INSERT INTO memories SELECT * FROM copy");
+    sync(&sandbox, "a");
+    fs::rename(sandbox.path(&format!("repo/{edit}")), sandbox.path("late")).unwrap();
+    sync(&sandbox, "c");
+    fs::rename(sandbox.path("late"), sandbox.path(&format!("repo/{edit}"))).unwrap();
+    settle(&sandbox, &["c", "a", "b"]);
+    assert_eq!(texts(&sandbox, "b"), [&old[0], &old[1], "newer"]);
+
+    for (id, text) in [("m0", "between"), ("again", "newer"), ("m0", &old[0])] {
+        let mut edit = sandbox.command(&format!("edit {id} --db a.db --fact"));
+        assert!(edit.arg(text).output().unwrap().status.success());
+    }
+    settle(&sandbox, &["a", "b"]);
+    assert_eq!(sandbox.column("b.db", "SELECT id FROM memories ORDER BY fact_text"), ["m0", "m1", "again"]);
+    assert!(conflicts(&sandbox, "b").is_empty());
+}
+
+#[test]
+fn a_memory_that_leaves_the_shared_namespaces_leaves_the_files_and_catches_up_when_it_is_back() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.ok("add --db a.db --namespace team --identifier x --fact before")["memory_id"].take();
+    ["a", "b"].iter().for_each(|name| drop(sandbox.ok(&format!("sync --db {name}.db --repo repo --namespace team"))));
+    sandbox.sql("a.db", "UPDATE memories SET namespace = 'own'");
+    sync(&sandbox, "a");
+    assert!(!crate::repository::holds(&sandbox, "repo", "before"));
+    sandbox.ok(&format!("edit {} --db b.db --fact after", id.as_str().unwrap()));
+    ["b", "a"].iter().for_each(|name| drop(sync(&sandbox, name)));
+    sandbox.sql("a.db", "UPDATE memories SET namespace = 'team'");
+    settle(&sandbox, &["a", "b"]);
+    assert_eq!((texts(&sandbox, "a"), conflicts(&sandbox, "a")), (vec!["after".into()], vec![]));
+    assert_eq!(sandbox.ok("sync --db c.db --repo repo --namespace taem")["warnings"][0]["reason"], "empty_filter");
+}
+
+#[test]
 fn copies_that_were_edited_before_their_first_sync_merge() {
     let sandbox = Sandbox::new();
     let id = sandbox.ok("add --db a.db --identifier tea --fact green --tag old")["memory_id"].take();
@@ -163,6 +209,7 @@ fn only_the_named_namespaces_leave_and_come() {
     sandbox.ok("sync --db b.db --repo repo");
     sandbox.ok("sync --db a.db --repo repo --namespace team");
     sandbox.ok("add --db a.db --namespace private --identifier x --fact about-private-too");
+    sync(&sandbox, "b");
     sandbox.sql(
         "a.db",
         "UPDATE memories SET namespace = 'private', fact_text = 'about-private-now' WHERE namespace = 'team'",

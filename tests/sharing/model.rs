@@ -76,6 +76,17 @@ impl Model {
         }
     }
 
+    /// Edits a memory, and adds another with the text that it had.
+    fn reuse_text(&mut self, store: usize, id: &str) {
+        let [identifier, old] = ["identifier", "fact_text"].map(|column| self.cell(store, id, column));
+        let mut edit = Edit::default();
+        edit.fact = Some(self.new_text(&identifier));
+        memories::edit(self.db(store), id, &edit, &Control::default()).unwrap();
+        self.sync(store);
+        self.add(store, &identifier, &old);
+        self.unsettled.insert(identifier);
+    }
+
     fn some_id(&mut self, store: usize) -> Option<String> {
         self.pick(&self.column(store, "SELECT id FROM memories ORDER BY identifier, fact_text"))
     }
@@ -216,6 +227,7 @@ impl Model {
             (10, Some(id)) => self.forget(store, id),
             (11, Some(id)) => self.delete(store, &id),
             (12..14, _) => self.add_twin(store),
+            (22, Some(id)) => self.reuse_text(store, &id),
             (14..16, _) => self.resolve(store),
             (16..18, _) => self.back_up(store),
             (18, _) => self.restore(store),
@@ -238,6 +250,12 @@ impl Model {
             Vec::from_iter(synced).contains(&true)
         };
         assert!((0..8).any(|_| !round(self)), "the stores never come to rest");
+        // A newcomer reads the files in another order, and must change nothing.
+        let before = (self.sandbox.rows("0.db"), self.conflicts(0));
+        self.stores += 1;
+        self.deliver(self.stores - 1, true);
+        assert!(!self.sync(self.stores - 1) || (0..8).any(|_| !round(self)));
+        assert_eq!((self.sandbox.rows("0.db"), self.conflicts(0)), before);
         let rows = |store: usize| {
             let mut rows = self.sandbox.rows(&format!("{store}.db"));
             // JSON has several spellings.

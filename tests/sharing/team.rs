@@ -85,3 +85,19 @@ fn a_new_member_gets_everything_and_a_removed_one_nothing_new() {
     settle(&sandbox, &["alice", "carol"]);
     assert_eq!(texts(&sandbox, "carol").len(), 3);
 }
+
+#[test]
+fn an_edit_that_is_logged_under_another_member_names_its_sender() {
+    let sandbox = team();
+    let id = sandbox.column("bob.db", "SELECT id FROM memories WHERE fact_text = 'from-bob'").remove(0);
+    sandbox.ok(&format!("edit {id} --db bob.db --fact changed"));
+    sandbox.ok("sync --db bob.db --repo aside --resend");
+    let theirs = "SELECT id FROM shared_changes WHERE signer = 'alice@example.com'";
+    sandbox.sql("bob.db", &format!("UPDATE shared_log SET change = ({theirs}) WHERE action = 'edited'"));
+    sandbox.ok("sync --db bob.db --repo repo");
+    sync(&sandbox, "alice");
+    let log = sandbox.ok(&format!("sync log --db alice.db --id {id}"));
+    let signer_of =
+        |action| log.as_array().unwrap().iter().find(|it| it["action"] == action).unwrap()["signer"].clone();
+    assert_eq!([signer_of("edited"), signer_of("relayed")], [Value::Null, "bob@example.com".into()]);
+}
