@@ -1,4 +1,4 @@
-"""The same calls through the command line, the library, MCP and HTTP."""
+"""The same calls through the command line, the library, Python, MCP and HTTP."""
 
 import argparse
 import itertools
@@ -15,6 +15,7 @@ import harness
 import serve
 from corpus import Corpus
 
+IN_PYTHON = Path(__file__).resolve().with_name("library_python.py")
 Arguments = dict[str, str | bool]
 # Makes one call, and returns how many seconds it took.
 Caller = Callable[[str, Arguments], float]
@@ -42,8 +43,8 @@ def dialogue(folder: Path, *command: str) -> Iterator[Callable[[str], str]]:
 
 
 @contextmanager
-def library(folder: Path) -> Iterator[Caller]:
-    with dialogue(folder, harness.program("LIBRARY"), "brain.db") as ask:
+def library(folder: Path, *command: str) -> Iterator[Caller]:
+    with dialogue(folder, *command, "brain.db") as ask:
         yield lambda verb, arguments: float(ask(f"{verb} {next(iter(arguments.values()))}"))
 
 
@@ -100,13 +101,18 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=9)
     args = parser.parse_args()
-    harness.print_header("Call", "Command line", "Library", "MCP", "HTTP")
+    harness.print_header("Call", "Command line", "Library", "Python", "MCP", "HTTP")
     for corpus in (Corpus(records, args.shape, args.seed) for records in args.records):
         with harness.scratch() as folder:
             corpus.place(folder)
             command_line(folder, "hydrate", {"file": "corpus.jsonl"})
-            with library(folder) as in_process, mcp(folder) as on_stdio, http(folder) as on_socket:
-                compare(folder, corpus, [partial(command_line, folder), in_process, on_stdio, on_socket], args.rounds)
+            with (
+                library(folder, harness.program("LIBRARY")) as rust,
+                library(folder, harness.program("WHEEL_PYTHON"), str(IN_PYTHON)) as python,
+                mcp(folder) as on_stdio,
+                http(folder) as on_socket,
+            ):
+                compare(folder, corpus, [partial(command_line, folder), rust, python, on_stdio, on_socket], args.rounds)
 
 
 if __name__ == "__main__":

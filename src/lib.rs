@@ -76,6 +76,7 @@ pub mod memories;
 pub mod migration;
 mod models;
 mod named;
+pub mod pages;
 mod platform;
 pub mod projects;
 mod reason;
@@ -96,6 +97,7 @@ pub use backup::inspect::{EmbeddingSpace, FileReferences, InspectOptions, Inspec
 pub use backup::repair::{RepairReport, repair};
 pub use backup::repository;
 pub use backup::salvage::Salvage;
+pub use backup::sensitive::{SensitiveData, SensitiveRecord};
 pub use backup::snapshot::{SnapshotOptions, SnapshotReport, snapshot};
 pub use backup::verify::{VerifyOptions, VerifyReport, verify};
 pub use control::{Control, Observer, Phase};

@@ -35,6 +35,9 @@ pub const KEY_FILE_BYTES: usize = 16 * MIB;
 /// How many findings of one reason a report names. The rest are counted.
 pub const NAMED_FINDINGS: u64 = 10_000;
 
+/// The most bytes of memories on one HTML page, which is about what a browser can still search.
+pub const PAGE_BYTES: usize = 256 * MIB;
+
 /// The largest file of another system that an import reads whole: JSON, JSON lines or Markdown.
 pub const DOCUMENT_BYTES: usize = 1024 * MIB;
 

@@ -187,6 +187,8 @@ reasons! {
     OutputOccupied "output_occupied" "Choose another output path, or remove what is there.";
     WorseBackup "worse_backup" "Check the store and the options, or choose another output path. To replace it all the same, run <hotmem snapshot --overwrite>.";
     NotRescued "not_rescued" "Take what is missing from another backup.";
+    PageTooLarge "page_too_large" "Show a part of it. Pass <--namespace>.";
+    Redacted "redacted" "Restore from a backup. A redacted package is a copy to pass on, and replaces no memory.";
     Salvaged "salvaged" "Compare the result with another backup, if there is one. <hotmem diff> names what differs.";
     DamagedIndex "damaged_index" "Every row was read without it. Run <hotmem repair> to rebuild it.";
     UncheckedStore "unchecked_store" "Run PRAGMA integrity_check in the program that made the index.";

@@ -12,6 +12,8 @@ mod manual;
 mod mcp;
 mod migration;
 #[cfg(unix)]
+mod pages;
+#[cfg(unix)]
 mod projects;
 mod records;
 mod repository;

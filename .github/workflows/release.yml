@@ -1,4 +1,4 @@
-# A tag such as v0.3.0 makes a draft release with a binary for each system.
+# A tag such as v0.3.0 makes a draft release with a binary and a wheel for each system.
 name: Release
 
 on:
@@ -60,8 +60,36 @@ jobs:
           path: ${{ env.NAME }}.tar.gz
           if-no-files-found: error
 
+  wheel:
+    strategy:
+      matrix:
+        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest, macos-15-intel, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: python -m pip wheel . --wheel-dir wheels --config-settings "build-args=--compatibility pypi"
+      - name: Back up, verify and restore
+        run: |
+          python -m pip install wheels/*.whl
+          examples/company-brain-restore/restore.sh
+          python -c "import hotmem_rs; assert hotmem_rs.hydrate('examples/company-brain-restore/brain.jsonl', 'brain.db').loaded"
+        env:
+          HOTMEM: hotmem
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel-${{ matrix.os }}
+          path: wheels/*.whl
+          if-no-files-found: error
+
   draft:
-    needs: [test, build]
+    needs: [test, build, wheel]
     runs-on: ubuntu-latest
     permissions:
       contents: write
@@ -69,8 +97,8 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: sha256sum -- *.tar.gz >SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes -- *.tar.gz SHA256SUMS
+      - run: sha256sum -- *.tar.gz *.whl >SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes -- *.tar.gz *.whl SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}

@@ -12,7 +12,7 @@ use crate::io::files::are_same;
 use crate::sealing::{Signature, Trust};
 use crate::store::statuses::RenewStatuses;
 use crate::store::{Feed, LoadOptions, LoadPolicy, OnConflict, Revive, load_into, with_repair_from};
-use crate::{Control, Error, Findings, Reason, Result};
+use crate::{Control, Error, Finding, Findings, Reason, Result};
 
 /// The file that is loaded when none is named.
 pub(crate) const SWAP: &str = "swap.jsonl";
@@ -150,6 +150,11 @@ fn hydrate_once(source: &Path, db: &Path, options: &HydrateOptions, control: &Co
         chain.revive(control)?;
     }
     let (format, signature) = (source.format(), source.signature.clone());
+    let redacted =
+        source.is_redacted().then(|| Finding::new(Reason::Redacted, "its secrets are masked").in_file(&source.file));
+    if let Some(finding) = redacted.as_ref().filter(|_| options.on_conflict == OnConflict::Replace) {
+        return Err(finding.clone().into());
+    }
     let rules = Rules {
         rehash: options.rehash,
         skip_invalid: options.skip_invalid || options.salvage,
@@ -168,6 +173,7 @@ fn hydrate_once(source: &Path, db: &Path, options: &HydrateOptions, control: &Co
     let (log, mut outcome) = load_into(db, FromPath { source, rules, control }, load, control)?;
     let salvage = options.salvage.then(|| Salvage::of(&log));
     let Log { invalid, mut warnings, filtered, .. } = log;
+    warnings.extend(redacted);
     warnings.append(&mut outcome.notes);
     Ok(HydrateReport {
         loaded: outcome.loaded,

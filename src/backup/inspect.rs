@@ -7,12 +7,15 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use super::sensitive::SensitiveData;
 use super::source::{Kind, Source};
 use crate::format::files::reference::Problem;
 use crate::format::{
     Attachment, Confinement, DeltaFacts, Field, FileReference, Format, Record, Rules, Sink, embedding,
 };
 use crate::io::{files, folder_of, publish, storage};
+use crate::platform::Access;
+use crate::redact::record::{Scanner, Sensitive};
 use crate::sealing::{Signature, SignatureState, Trust};
 use crate::store::{PromotionState, Store};
 use crate::{Control, Findings, Reason, Result, clock};
@@ -24,6 +27,12 @@ pub struct InspectOptions {
     /// Folders besides the source's own in which file references may be followed.
     #[cfg_attr(feature = "cli", arg(long = "allow-path", value_name = "DIR"))]
     pub allow_paths: Vec<PathBuf>,
+    /// Look only at these namespaces, or at all if there is none. Each must match a record.
+    #[cfg_attr(feature = "cli", arg(long = "namespace", value_name = "NAME"))]
+    pub namespaces: Vec<String>,
+    /// List the records that hold secrets or personal data, without the values.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub list_sensitive: bool,
     /// Whose signature to demand, and what to decrypt with.
     #[cfg_attr(feature = "cli", arg(skip))]
     pub trust: Trust,
@@ -62,6 +71,10 @@ pub struct InspectReport {
     pub without_embedding: u64,
     /// Whether the bytes of file-backed records are still there.
     pub file_references: FileReferences,
+    /// The records that hold secrets or personal data.
+    pub sensitive: SensitiveData,
+    /// Whether it is marked as a copy without secrets.
+    pub redacted: bool,
     /// A package's `logical_id` or `snapshot_id`.
     pub logical_id: Option<String>,
     /// When a package was written.
@@ -118,8 +131,21 @@ pub struct StoreFacts {
 
 /// Reads and checks all of a source, and describes it. Nothing is changed.
 pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Control) -> Result<InspectReport> {
-    let path = path.as_ref();
+    inspect_each(path.as_ref(), options, &|_, _| Ok(()), control).map(|(report, _)| report)
+}
+
+/// Sees each record, from any thread and before the source is known to be valid.
+pub(crate) type Visitor<'a> = &'a (dyn Fn(&Record<'_>, &Sensitive) -> Result<()> + Sync);
+
+/// Also returns who may read the source.
+pub(crate) fn inspect_each(
+    path: &Path,
+    options: &InspectOptions,
+    visit: Visitor<'_>,
+    control: &Control,
+) -> Result<(InspectReport, Access)> {
     let source = Source::open_or_delta(path, &options.trust, control)?;
+    let (access, redacted) = (source.access, source.is_redacted());
     let (format, signature, delta) = (source.format(), source.signature.clone(), source.delta_facts());
     let confinement = confinement(&source, path, &options.allow_paths)?;
     let created_at = match &source.kind {
@@ -132,9 +158,13 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
         facts = Some(StoreFacts { schema_version, fulltext_complete: store.has_complete_fulltext()? });
         warnings = Store::reading(path, control, |store| store.check())?;
     }
-    let sink = CountingSink { total: Mutex::default() };
-    let (verified, logical_id) = source.read(&sink, &Rules::default(), control)?;
-    let counts = sink.total.into_inner();
+    let sink = CountingSink { total: Mutex::default(), lists_sensitive: options.list_sensitive, visit };
+    let rules = Rules { namespaces: options.namespaces.clone(), ..Rules::default() };
+    let (verified, logical_id) = source.read(&sink, &rules, control)?;
+    let mut counts = sink.total.into_inner();
+    if options.list_sensitive {
+        counts.sensitive.records.get_or_insert_default();
+    }
     let file_references =
         check_references(&counts.files, verified.attachments(), &confinement, &mut warnings, control)?;
     let mut log = verified.into_log();
@@ -145,7 +175,7 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
     });
     let embedding_spaces: Vec<_> = spaces.collect();
     let (oldest, newest) = counts.dates.map(|[oldest, newest]| (oldest.1, newest.1)).unzip();
-    Ok(InspectReport {
+    let report = InspectReport {
         path: path.to_owned(),
         format,
         valid: true,
@@ -160,13 +190,16 @@ pub fn inspect(path: impl AsRef<Path>, options: &InspectOptions, control: &Contr
         without_embedding: log.accepted - embedding_spaces.iter().map(|space| space.count).sum::<u64>(),
         embedding_spaces,
         file_references,
+        sensitive: counts.sensitive,
+        redacted,
         logical_id: logical_id.map(|id| id.to_string()),
         created_at,
         signature,
         store: facts,
         delta,
         warnings,
-    })
+    };
+    Ok((report, access))
 }
 
 /// Where a source's file references are followed. What lies beside an archive is no part of it,
@@ -217,7 +250,9 @@ fn check_references(
     Ok(states)
 }
 
-struct CountingSink {
+struct CountingSink<'a> {
+    lists_sensitive: bool,
+    visit: Visitor<'a>,
     total: Mutex<Counts>,
 }
 
@@ -230,6 +265,7 @@ struct Counts {
     archived: u64,
     expired: u64,
     files: Vec<FileReference>,
+    sensitive: SensitiveData,
 }
 
 /// Like `entry`, without a copy of a key that is already there.
@@ -251,10 +287,12 @@ impl Counts {
     }
 }
 
-impl Sink for CountingSink {
-    type Batch = Counts;
+impl Sink for CountingSink<'_> {
+    type Batch = (Counts, Scanner);
 
-    fn stage(&self, counts: &mut Counts, _: u64, record: &mut Record<'_>) -> Result<()> {
+    fn stage(&self, (counts, scanner): &mut Self::Batch, line: u64, record: &mut Record<'_>) -> Result<()> {
+        let sensitive = scanner.scan(record);
+        counts.sensitive.add(line, record, &sensitive, self.lists_sensitive);
         *slot(&mut counts.namespaces, record.text(Field::Namespace)) += 1;
         if let Some((model, dim)) = embedding::space(record) {
             *slot(&mut counts.spaces, model).entry(dim).or_default() += 1;
@@ -266,10 +304,10 @@ impl Sink for CountingSink {
             u64::from(clock::has_expired(record.text(Field::CreatedAt), record.integer(Field::TtlSeconds)));
         counts.archived += u64::from(record.text(Field::PromotionState) == PromotionState::Archived.name());
         counts.files.extend(FileReference::of(record));
-        Ok(())
+        (self.visit)(record, &sensitive)
     }
 
-    fn commit(&self, counts: &mut Counts) -> Result<()> {
+    fn commit(&self, (counts, _): &mut Self::Batch) -> Result<()> {
         let (total, mut counts) = (&mut *self.total.lock(), std::mem::take(counts));
         counts.namespaces.iter().for_each(|(name, count)| *slot(&mut total.namespaces, name) += count);
         for (model, sizes) in &counts.spaces {
@@ -280,6 +318,7 @@ impl Sink for CountingSink {
         }
         total.archived += counts.archived;
         total.expired += counts.expired;
+        total.sensitive.absorb(counts.sensitive);
         total.files.append(&mut counts.files);
         Ok(())
     }

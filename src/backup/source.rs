@@ -86,6 +86,10 @@ impl Source {
         }
     }
 
+    pub(super) fn is_redacted(&self) -> bool {
+        self.package().is_some_and(Package::is_redacted)
+    }
+
     pub(super) fn delta_facts(&self) -> Option<DeltaFacts> {
         if let Kind::Delta(delta) = &self.kind { Some(DeltaFacts::of(&delta.claims)) } else { None }
     }

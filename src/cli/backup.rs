@@ -35,8 +35,11 @@ impl Snapshot {
         let report = hotmem::snapshot(store(self.db)?, self.file, &options, control)?;
         output.skipped(&report.skipped);
         output.warn(&report.warnings);
-        let summary =
-            Summary::new("snapshot").with("exported", report.exported).with("path", report.path.display()).with_any(&[
+        let summary = Summary::new("snapshot")
+            .with("exported", report.exported)
+            .with("path", report.path.display())
+            .with_some("redacted", report.redacted)
+            .with_any(&[
                 ("invalid", report.invalid),
                 ("rehashed", report.rehashed),
                 ("filtered", report.filtered),

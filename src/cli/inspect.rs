@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
-use hotmem::{Control, InspectOptions, InspectReport};
+use hotmem::{Control, InspectOptions, InspectReport, SensitiveData};
 
 use super::output::{Escaped, Failure, Output, Summary};
 use super::project::store;
@@ -18,6 +18,9 @@ commands! { Inspect, Repair }
 pub(super) struct Inspect {
     /// What to look at, also as an s3:// URL, REPO@TIME, or - for stdin
     path: OsString,
+    /// Also write a page for a browser, which shows every memory
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     options: InspectOptions,
     #[command(flatten)]
@@ -27,17 +30,25 @@ pub(super) struct Inspect {
 impl Inspect {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let options = InspectOptions { trust: self.trust.options(), ..self.options };
-        let report = hotmem::inspect(self.path, &options, control).map_err(Failure::invalid("inspect"))?;
+        let report = match &self.html {
+            Some(page) => hotmem::pages::inspect(self.path, page, &options, control)?,
+            None => hotmem::inspect(self.path, &options, control).map_err(Failure::invalid("inspect"))?,
+        };
         output.warn(&report.warnings);
         let summary = Summary::new("inspect")
             .with("format", report.format)
             .with_flag("valid", true)
             .with("record_count", report.record_count)
             .with_signature(&report.signature)
-            .with_delta(report.delta.as_ref());
+            .with_delta(report.delta.as_ref())
+            .with_some("html", self.html.as_ref().map(|page| page.display()));
         let details = details(&report).into_iter().filter(|(_, value)| !value.is_empty());
         let details = details.map(|(name, value)| format!("  {name:<12}{}", Escaped(value)));
-        output.report(&report, [summary.to_string()].into_iter().chain(details))
+        let listed = report.sensitive.records.iter().flatten().map(|record| {
+            let id = record.id.clone().unwrap_or(format!("line {}", record.line));
+            format!("{}\t{}\t{}", Escaped(id), record.kinds.join(","), record.fields.join(","))
+        });
+        output.report(&report, [summary.to_string()].into_iter().chain(details).chain(listed))
     }
 }
 
@@ -74,7 +85,7 @@ fn counted<N: AsRef<str>>(counts: impl IntoIterator<Item = (u64, N)>) -> String 
     parts.join(", ")
 }
 
-fn details(report: &InspectReport) -> [(&'static str, String); 8] {
+fn details(report: &InspectReport) -> [(&'static str, String); 10] {
     let kinds = [
         (report.inline_count, "inline"),
         (report.file_backed_count, "file-backed"),
@@ -99,12 +110,19 @@ fn details(report: &InspectReport) -> [(&'static str, String); 8] {
         let index = if store.fulltext_complete { "complete" } else { "incomplete" };
         format!("schema version {}, full-text index {index}", store.schema_version)
     });
+    let SensitiveData { secrets, personal_data, kinds: found, .. } = &report.sensitive;
+    let sensitive = match counted([(*secrets, "with secrets"), (*personal_data, "with personal data")]) {
+        none if none.is_empty() => "no secret or personal data found".to_owned(),
+        some => format!("{some} ({})", counted(found.iter().map(|(kind, &count)| (count, kind)))),
+    };
     [
         ("records", counted(kinds)),
         ("namespaces", counted(namespaces)),
         ("dates", dates.unwrap_or_default()),
         ("embeddings", counted(spaces.chain([(report.without_embedding, "without".to_owned())]))),
         ("files", counted(files)),
+        ("sensitive", sensitive),
+        ("redacted", if report.redacted { "yes, so it is no backup".into() } else { String::new() }),
         ("logical id", report.logical_id.clone().unwrap_or_default()),
         ("written", report.created_at.clone().unwrap_or_default()),
         ("store", store.unwrap_or_default()),

@@ -7,7 +7,7 @@ use hotmem::Control;
 use hotmem::handoffs::Contract;
 use hotmem::projects::{LogReport, OpenTask};
 
-use super::output::{Escaped, Failure, Output};
+use super::output::{Escaped, Failure, Output, Summary};
 use super::project::{Picked, choosing, current_project, one_line};
 use super::sealing::TrustFlags;
 
@@ -26,11 +26,19 @@ pub(super) struct Log {
     /// Print the brief alone, as the next agent gets it
     #[arg(long)]
     brief: bool,
+    /// Write a page for a browser instead, with all tasks, sessions and records
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["name", "brief"])]
+    html: Option<PathBuf>,
 }
 
 impl Log {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let project = current_project()?;
+        if let Some(page) = &self.html {
+            let report = hotmem::pages::log(&project, page, control)?;
+            output.warn(&report.warnings);
+            return output.report(&report, [Summary::new("log").with("html", page.display())]);
+        }
         let report = choosing(output, |picked| project.log(picked.task.or(self.name.clone()).as_deref(), control))?;
         output.warn(&report.warnings);
         if let Some(brief) = report.brief.as_ref().filter(|_| self.brief) {

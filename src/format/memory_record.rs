@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::record::json;
+use crate::{Finding, Reason, Result};
 
 /// One memory, with the keys of a line in a package: `identifier`, `fact_text`, `namespace`, `tags` and so on.
 ///
@@ -17,6 +18,15 @@ impl MemoryRecord {
     /// A fact about `identifier`, such as `billing/refunds`.
     pub fn new(identifier: &str, fact_text: &str) -> Self {
         Self(BTreeMap::new()).with("identifier", identifier).with("fact_text", fact_text)
+    }
+
+    /// A record from the text of a JSON object, such as a line of a package.
+    pub fn from_json(text: &str) -> Result<Self> {
+        json::check_text(text).map_err(|flaw| *flaw.in_field("the record"))?;
+        if !text.trim_start().starts_with('{') {
+            return Err(Finding::new(Reason::InvalidRecord, "a record is a JSON object").into());
+        }
+        Ok(Self::from_line(text))
     }
 
     /// Sets a key. A new `fact_text` drops the hash and the embedding of the old one.

@@ -60,6 +60,7 @@ pub(super) fn read(text: &str) -> (Manifest, Keys) {
     let logical_id = id.filter(|_| id_version.is_none_or(|version| version == 1));
     let unchecked = || manifest::incomplete("snapshot_id is missing, or of a version that cannot be recomputed");
     let manifest = Manifest {
+        is_redacted: false,
         format: Format::SnapshotV2,
         record_count: keys.count(count).unwrap_or_default(),
         files: keys.files(files),

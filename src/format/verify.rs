@@ -86,6 +86,10 @@ impl Package {
         self.files.manifest.record_count
     }
 
+    pub(crate) fn is_redacted(&self) -> bool {
+        self.files.manifest.is_redacted
+    }
+
     pub(crate) fn created_at(&self) -> Option<&str> {
         self.files.manifest.created_at.as_deref()
     }

@@ -90,6 +90,7 @@ impl Writer {
             files,
             attached: HashMap::new(),
             attaches: false,
+            is_redacted: false,
             store_id: None,
             more: Map::new(),
         })
@@ -109,6 +110,8 @@ pub(crate) struct Written {
     attached: HashMap<String, Digest>,
     /// Whether it was asked to copy the bytes of every file.
     pub(crate) attaches: bool,
+    /// Whether its secrets are masked, so that it is no backup.
+    pub(crate) is_redacted: bool,
     /// The id of the store that it is of.
     pub(crate) store_id: Option<String>,
 }
@@ -145,7 +148,7 @@ impl Written {
 
     /// Writes the manifest, and returns the `logical_id`.
     pub(crate) fn write_manifest(&mut self, namespaces: &[String], is_salvaged: bool) -> Result<Digest> {
-        let Self { container, layout, tally, files, attached, store_id, more, .. } = self;
+        let Self { container, layout, tally, files, attached, is_redacted, store_id, more, .. } = self;
         let (logical_id, created_at) = (tally.logical_id(), clock::manifest_time());
         let encode = |mut content: Value| {
             content["created_at"] = json!(created_at);
@@ -168,6 +171,9 @@ impl Written {
         if is_salvaged {
             content[manifest::SALVAGED] = json!(true);
         }
+        if *is_redacted {
+            content[manifest::REDACTED] = json!(true);
+        }
         if !namespaces.is_empty() {
             content["namespace_filter"] = json!(BTreeSet::from_iter(namespaces));
         }
@@ -184,9 +190,16 @@ impl Written {
         access: Access,
         control: &Control,
     ) -> Result<PathBuf> {
-        let summary = SnapshotSummary::new(verified, self.container.is_signed());
+        let summary = SnapshotSummary::new(verified, self.container.is_signed(), self.is_redacted);
         destination.summary_mark = Some(summary.mark());
         let size = self.container.archive_size();
+        if let Some(old) = destination.existing().filter(|old| old.backup.is_some()) {
+            if self.is_redacted && !old.is_redacted {
+                return Err(old.refuse("it is a backup, and the new snapshot is redacted"));
+            } else if old.is_redacted && !self.is_redacted {
+                return Err(old.refuse("it is redacted for others to read, and the new snapshot is not"));
+            }
+        }
         if !overwrite && let Some(old) = destination.existing() {
             let Self { keys, attaches, store_id, .. } = self;
             let forgotten = verified.tombstones().iter().copied().collect();

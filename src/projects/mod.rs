@@ -45,6 +45,7 @@ pub use self::ask::{AskReport, Passage, ask, ask_all_projects};
 pub use self::ask_filter::AskFilter;
 pub use self::backfill::SaveAllReport;
 pub use self::briefing::Current;
+pub(crate) use self::capture::history::Session;
 pub use self::capture::history::{HistoryEntry, Origin};
 pub use self::capture::tasks::TaskSummary;
 pub use self::consent::{Consent, InitReport, WithdrawReport};
@@ -151,6 +152,12 @@ impl Project {
     /// The open tasks, and the state of one. Nothing is captured.
     pub fn log(&self, name: Option<&str>, control: &Control) -> Result<LogReport> {
         log::log(self, name, control)
+    }
+
+    /// The latest sessions that the history has, newest first.
+    pub(crate) fn saved_sessions(&self, limit: u32, control: &Control) -> Result<Vec<Session>> {
+        capture::reredact::try_run(self, control);
+        capture::history::open(self, control)?.map_or(Ok(Vec::new()), |store| capture::history::sessions(&store, limit))
     }
 
     /// A task's state. Nothing is captured.

@@ -8,8 +8,10 @@ pub(crate) mod format_scan;
 mod named;
 pub(crate) mod occurrences;
 pub(crate) mod pattern;
+mod personal;
 pub(crate) mod private;
 mod prose;
+pub(crate) mod record;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -27,6 +29,8 @@ use self::occurrences::Occurrences;
 use self::pattern::{head, tail, without_colour};
 use self::value::{has_digit, is_generated, is_placeholder, is_random};
 
+/// What a mask starts with. Its kind and a bracket follow.
+pub(crate) const MASK: &str = "[REDACTED:";
 const CUT: &str = " …[truncated]… ";
 
 /// How far back into a match the search goes on, since a value can run into the name of the next.
@@ -67,7 +71,7 @@ fn with_lines_joined(text: &str) -> Option<String> {
 /// In text that is redacted again, a mask looks like a user and a password.
 fn is_kind_in_mask(text: &str, range: &Range<usize>) -> bool {
     let kind = text.get(range.clone()).and_then(|value| value.strip_suffix(']'));
-    text.as_bytes()[..range.start].ends_with(b"[REDACTED:")
+    text.as_bytes()[..range.start].ends_with(MASK.as_bytes())
         && kind.is_some_and(|kind| kind.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_'))
 }
 
@@ -155,7 +159,7 @@ impl Redactor {
         }
         let (mut clean, mut from) = (String::with_capacity(text.len()), 0);
         for Secret { range, kind } in secrets {
-            clean.extend([&text[from..text.floor_char_boundary(range.start).max(from)], "[REDACTED:", kind, "]"]);
+            clean.extend([&text[from..text.floor_char_boundary(range.start).max(from)], MASK, kind, "]"]);
             from = text.ceil_char_boundary(range.end);
             self.found.entry(kind.into()).or_default().add(place);
         }

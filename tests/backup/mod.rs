@@ -14,6 +14,7 @@ mod outputs;
 mod properties;
 mod replacing;
 mod salvage;
+mod sensitive;
 mod spelling;
 mod stores;
 mod verification;

@@ -11,7 +11,7 @@ mod mishaps;
 mod saving;
 mod setup;
 mod sharing;
-mod shop;
+pub mod shop;
 mod skipped_hooks;
 mod switching;
 mod tasks;

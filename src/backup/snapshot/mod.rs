@@ -1,6 +1,7 @@
 //! `snapshot`: a store into a package, a Snapshot v2 or a JSONL file.
 
 mod attach;
+mod redact;
 mod upload;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use self::attach::Attacher;
+use self::redact::Redacting;
 use super::salvage::Salvage;
 use crate::format::{Destination, Format, Intake, Rules, Writer};
 use crate::io::{publish, storage};
@@ -49,6 +51,10 @@ pub struct SnapshotOptions {
     #[cfg_attr(feature = "cli", arg(long))]
     #[cfg_attr(feature = "server", serde(skip))]
     pub salvage: bool,
+    /// Mask secrets, for a package to pass on. It is marked, and never replaces a backup.
+    #[cfg_attr(feature = "cli", arg(long))]
+    #[cfg_attr(feature = "server", serde(skip))]
+    pub redact: bool,
     /// Replace a snapshot at the output even if the new one is worse.
     #[cfg_attr(feature = "cli", arg(long))]
     #[cfg_attr(feature = "server", serde(skip))]
@@ -82,6 +88,9 @@ pub struct SnapshotReport {
     pub invalid: u64,
     /// Records whose stale content hash was recomputed.
     pub rehashed: u64,
+    /// Records in which a secret was masked, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redacted: Option<u64>,
     /// Records outside the wanted namespaces.
     pub filtered: u64,
     /// File-backed records whose bytes were copied.
@@ -133,17 +142,25 @@ pub fn snapshot(
     let rules = Rules { skip_invalid: options.skip_invalid || salvage, salvage, namespaces, ..Rules::default() };
     let store = open_store()?;
     let store_id = if salvage { store.id().unwrap_or_default() } else { store.id()? };
-    let verified = store.read(Intake::new(db, &writer, &rules, control))?;
+    let (verified, redacted) = if options.redact {
+        let sink = Redacting::new(&writer);
+        let mut verified = store.read(Intake::new(db, &sink, &rules, control))?;
+        // Their hashes would confirm a guess at a forgotten secret.
+        verified.tombstones_mut().clear();
+        (verified, Some(sink.count()))
+    } else {
+        (store.read(Intake::new(db, &writer, &rules, control))?, None)
+    };
 
     control.begin(Phase::Finishing, 0);
     let mut attacher = Attacher { written: writer.finish(&verified)?, confinement, control, access, options };
     let mut warnings = attacher.run(verified.attachments(), destination.existing())?;
     let Attacher { mut written, access, .. } = attacher;
     let (attachments, files_left_behind) = (written.attachments(), written.files_left_behind());
-    if files_left_behind > 0 && !options.attach {
+    if files_left_behind > 0 && !options.attach && !options.redact {
         warnings.push(left_behind(files_left_behind).in_file(db));
     }
-    written.store_id = store_id;
+    (written.store_id, written.is_redacted) = (store_id, options.redact);
     let logical_id = written.write_manifest(&options.namespaces, salvage)?.to_string();
     let target = written.publish(destination, &verified, options.overwrite, access, control)?;
 
@@ -156,6 +173,7 @@ pub fn snapshot(
         logical_id,
         invalid: log.invalid.total(),
         rehashed: warnings.count(Reason::StaleContentHash),
+        redacted,
         filtered: log.filtered,
         attachments,
         attachments_skipped: warnings.count(Reason::AttachmentSkipped),
@@ -177,6 +195,11 @@ fn choose_format(output: &Path, options: &SnapshotOptions) -> Result<(Format, bo
         (false, false) => (Format::SnapshotV2, false),
         (_, gzip) => (Format::Package, gzip),
     };
+    if options.redact && chosen.0 == Format::Jsonl {
+        return Err(Error::usage("a .jsonl file cannot be marked as redacted, so name a folder or a .tar file"));
+    } else if options.redact && options.attach {
+        return Err(Error::usage("attachments cannot be redacted"));
+    }
     if options.attach && chosen.0 != Format::SnapshotV2 {
         return Err(Error::usage(
             "only a Snapshot v2 holds attachments: no interchange package, compressed payload or .jsonl file does",

@@ -34,6 +34,7 @@ pub(crate) struct ExistingOutput {
     package: Option<Container>,
     pub(crate) backup: Option<Backup>,
     pub(crate) is_signed: bool,
+    pub(crate) is_redacted: bool,
 }
 
 /// The old snapshot, as far as a new one can be compared with it. hotmem 0.3.0 wrote no summary.
@@ -58,8 +59,8 @@ impl ExistingOutput {
     ) -> Result<Self> {
         let passphrase = if let Some(Encryption::Passphrase(known)) = encryption { Some(known.clone()) } else { None };
         let (target, stamp) = (target.to_owned(), stamp(target));
-        let mut existing =
-            Self { target, format, kind, passphrase, stamp, package: None, backup: None, is_signed: false };
+        let (package, backup, is_signed, is_redacted) = Default::default();
+        let mut existing = Self { target, format, kind, passphrase, stamp, package, backup, is_signed, is_redacted };
         existing.read(control).map(|()| existing)
     }
 
@@ -128,6 +129,7 @@ impl ExistingOutput {
         let summary = SnapshotSummary::in_header(&files::read_start(&target, limits::HEADER_BYTES).at(&target)?);
         let has_attachments = old.has_mark(encrypt::ATTACHMENTS_MARK);
         self.is_signed = summary.as_ref().is_some_and(|summary| summary.is_signed);
+        self.is_redacted = summary.as_ref().is_some_and(|summary| summary.is_redacted);
         self.backup = Some(Backup::Encrypted { summary, size, has_attachments });
         Ok(())
     }
@@ -185,6 +187,7 @@ impl ExistingOutput {
             return Err(self.refuse(format!("it holds a snapshot of the format {format}, not {}", self.format)));
         }
         self.is_signed = package.signature().signature != SignatureState::Unsigned;
+        self.is_redacted = manifest.is_redacted;
         let name = [PAYLOAD, PAYLOAD_GZ].into_iter().find(|&name| manifest.files.contains_key(name));
         if let Some(payload) = name.and_then(|name| package.file(name).ok()) {
             self.backup = Some(Backup::Readable { payload, is_gzip: name == Some(PAYLOAD_GZ), count });

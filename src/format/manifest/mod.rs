@@ -19,6 +19,8 @@ use crate::{Error, Finding, Reason, Result, limits};
 pub(crate) const MANIFEST: &str = "manifest.json";
 /// The key that marks a snapshot made by a salvage.
 pub(super) const SALVAGED: &str = "salvaged";
+/// And one whose secrets are masked.
+pub(super) const REDACTED: &str = "redacted";
 
 /// The size and digests of one listed file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,13 +42,15 @@ pub(crate) struct Manifest {
     /// `logical_id`, or Snapshot v2's `snapshot_id`, if it can be recomputed.
     pub(super) logical_id: Option<String>,
     pub(super) created_at: Option<String>,
+    pub(super) is_redacted: bool,
     pub(super) v2: Option<snapshot_v2::V2Keys>,
     pub(super) warnings: Vec<Finding>,
 }
 
 impl Manifest {
     pub(super) fn new(format: Format, files: Files, record_count: u64) -> Self {
-        Self { format, files, record_count, logical_id: None, created_at: None, v2: None, warnings: Vec::new() }
+        let (logical_id, created_at, is_redacted, v2, warnings) = Default::default();
+        Self { format, files, record_count, logical_id, created_at, is_redacted, v2, warnings }
     }
 
     /// The manifest of a snapshot.
@@ -96,6 +100,7 @@ impl Manifest {
         if version.is_none() {
             manifest.warnings.push(incomplete("schema_version is missing"));
         }
+        manifest.is_redacted = json::member(&text, REDACTED) == Some("true");
         if json::member(&text, SALVAGED) == Some("true") {
             let message = "it was salvaged from a damaged store, and may lack records or hold damaged ones";
             manifest.warnings.push(Finding::new(Reason::Salvaged, message));

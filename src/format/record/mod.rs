@@ -165,6 +165,15 @@ impl<'a> Record<'a> {
         json::object(json::members(self.text(Field::Provenance)).filter(|(key, _)| key != EDIT_KEY))
     }
 
+    /// A field's text, without the hashes by which an import knows the row.
+    pub(crate) fn own_text(&self, field: Field) -> Cow<'_, str> {
+        let text = self.text(field);
+        if field != Field::Provenance || json::member(text, "import").is_none() {
+            return text.into();
+        }
+        json::object(json::members(text).filter(|(key, _)| key != "import")).into()
+    }
+
     /// Whether the memory is a byte range of a file, and not inline text.
     pub(crate) fn is_file_backed(&self) -> bool {
         self.text(Field::MemoryType) == "file"

@@ -198,6 +198,32 @@ pub(crate) fn values_of(history: &Store, key: &str) -> Result<Vec<String>> {
     query.query_map([key], |row| row.get(0)).and_then(Iterator::collect).at(&history.path)
 }
 
+/// A session, as far as the history still has it.
+pub(crate) struct Session {
+    pub(crate) agent: String,
+    pub(crate) start: String,
+    pub(crate) end: String,
+    /// Its latest objective, or else the first thing that was said.
+    pub(crate) goal: String,
+}
+
+/// The latest sessions of all threads, newest first.
+pub(crate) fn sessions(history: &Store, limit: u32) -> Result<Vec<Session>> {
+    let sql = format!(
+        "SELECT agent, first, last, fact_text FROM (
+             SELECT metadata_json ->> 'agent' AS agent, min(created_at) OVER session AS first,
+                    max(created_at) OVER session AS last, fact_text,
+                    row_number() OVER (session ORDER BY iif(identifier = '{OBJECTIVE}', created_at, '') DESC, created_at) AS place
+             FROM memories WHERE agent IS NOT NULL AND created_at IS NOT NULL
+             WINDOW session AS (PARTITION BY metadata_json ->> 'session_id'))
+         WHERE place = 1 ORDER BY last DESC LIMIT {limit}"
+    );
+    let read = |row: &rusqlite::Row<'_>| {
+        Ok(Session { agent: row.get(0)?, start: row.get(1)?, end: row.get(2)?, goal: row.get(3)? })
+    };
+    store::sql::collect(&history.connection, &sql, read).at(&history.path)
+}
+
 /// Removes what only this session put into a thread, before a rewound session is added anew.
 pub(super) fn forget_session(project: &Project, thread: &Thread, session_id: &str, control: &Control) -> Result<()> {
     let condition = "namespace = ?1 AND metadata_json ->> 'session_id' = ?2 AND metadata_json ->> 'repeated' IS NULL";
