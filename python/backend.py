@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import maturin
+import maturin  # type: ignore[import-untyped]
 
 SCRIPTS = Path(__file__).parent / "data" / "scripts"
 Settings = Mapping[str, Any] | None

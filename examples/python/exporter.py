@@ -5,6 +5,6 @@ import sys
 
 from hotmem_rs import RecordWriter
 
-with open(sys.argv[1], encoding="utf-8-sig", newline="\n") as lines, RecordWriter(sys.argv[2]) as writer:
-    for line in filter(str.strip, lines):
+with open(sys.argv[1], encoding="utf-8") as lines, RecordWriter(sys.argv[2]) as writer:
+    for line in filter(None, (line.lstrip("\ufeff").strip() for line in lines)):
         writer.add(json.loads(line))

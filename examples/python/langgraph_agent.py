@@ -32,7 +32,8 @@ def make_agent(model: str | BaseChatModel, store: Store) -> Any:
     @dynamic_prompt
     def recall(request: ModelRequest[User]) -> str:
         question = next(message for message in reversed(request.messages) if message.type == "human")
-        hits = store.search(question.text, namespace=request.runtime.context.id) if store.path.exists() else []
+        user = request.runtime.context.id
+        hits = store.search(question.text, namespace=user).hits if store.path.exists() else []
         known = "".join(f"\n- {hit.content}" for hit in hits)
         return f"You are a support agent. Remember what users say of themselves. Notes on this user:{known}"
 

@@ -174,6 +174,7 @@ def sync(
     allow_mass_delete: bool = ...,
     undo_deletes: bool = ...,
     resend: bool = ...,
+    retire: str | None = ...,
     **keys: Unpack[_ReadsAndWrites],
 ) -> reports.SyncReport:
     """Sends this store's changes, and takes everyone else's. Look at `refused`: such a file raises nothing."""

@@ -17,6 +17,7 @@ class Report:
                 return hint if isinstance(hint, type) and issubclass(hint, Report) else None
             return next(filter(None, map(report_in, get_args(hint))), None)
 
+        super().__init_subclass__()
         own = {name: report_in(hint) for name, hint in cls.__annotations__.items()}
         cls._nested = cls._nested | {name: kind for name, kind in own.items() if kind}
 

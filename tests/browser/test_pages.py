@@ -76,7 +76,10 @@ class Memories(Browser):
                 # More of them in later months.
                 month = math.isqrt((customer * 7 + topic * 31) % 144) + 1
                 record = {"identifier": identifier, "fact_text": text, "tags": identifier.split("/")[:1]}
-                record["namespace"], record["created_at"] = f"customer-{customer}", f"2026-{month:02}-{customer % 19 + 10}"
+                record["namespace"], record["created_at"] = (
+                    f"customer-{customer}",
+                    f"2026-{month:02}-{customer % 19 + 10}",
+                )
                 records.append(record | {"source": ["chat", "chat", "ticket", "crm"][(customer + topic) % 4]})
         self.write(records)
 

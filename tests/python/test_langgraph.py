@@ -23,9 +23,10 @@ class Parrot(BaseChatModel):
         return self
 
     def _generate(self, messages: Any, *_: Any, **__: Any) -> ChatResult:
-        last, reply = messages[-1], AIMessage(messages[0].text)
-        if last.type == "human" and last.text.endswith("."):
-            reply.tool_calls = [{"name": "remember", "args": {"topic": "food", "fact": last.text}, "id": "1"}]
+        last = messages[-1]
+        call = {"name": "remember", "args": {"topic": "food", "fact": last.text}, "id": "1"}
+        is_statement = last.type == "human" and last.text.endswith(".")
+        reply = AIMessage(messages[0].text, tool_calls=[call] if is_statement else [])
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
