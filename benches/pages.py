@@ -26,8 +26,8 @@ def browse(page_file: Path, rounds: int) -> None:
             search = page.locator("input")
             steps = {
                 "open it": partial(page.goto, page_file.as_uri()),
-                "first search": partial(search.fill, "the"),
-                "next search": partial(search.fill, "the a"),
+                "first search": partial(search.fill, "e"),
+                "next search": partial(search.fill, "e a"),
             }
             for name, step in steps.items():
                 started = time.perf_counter()

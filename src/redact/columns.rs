@@ -10,6 +10,9 @@ const MOST_COLUMNS: usize = 200;
 
 pub(super) fn find(text: &str, found: &mut Vec<Secret>) {
     let keyword = pattern!(r"(?i)pass|pw|secret|token|key|cred");
+    if !keyword.is_match(text) {
+        return;
+    }
     for delimiter in ['|', ',', ';', '\t'] {
         let (mut header, mut lists_users) = (Vec::new(), false);
         for line in text.lines().filter(|line| !pattern!(r"\A[ |:+]*-[-|:+ ]*\z").is_match(line)) {

@@ -377,9 +377,11 @@ pub(super) fn fill_in(
 
 /// Whether a program has changed the text alone, of a row whose vector hotmem can make again.
 fn has_outdated_vector(row: &Record<'_>) -> bool {
-    let is_ours = |model| model == embedding::HASH_MODEL || embedding::is_sentence_model(model);
-    matches!(identity::hash_state(row), HashState::Stale(_))
-        && embedding::space(row).is_none_or(|(model, _)| is_ours(model))
+    match embedding::space(row) {
+        Some((embedding::HASH_MODEL, _)) => !embedding::is_hash_of_text(row),
+        Some((model, _)) if !embedding::is_sentence_model(model) => false,
+        _ => matches!(identity::hash_state(row), HashState::Stale(_)),
+    }
 }
 
 /// A record with the vector of its row, unless any store can make that one.

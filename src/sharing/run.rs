@@ -292,7 +292,10 @@ impl Run<'_> {
         for file in known {
             let sql = match listed.get(file.name.as_str()) {
                 size if file.is_own && !file.is_stale && size != Some(&file.size) => {
-                    "UPDATE shared_files SET is_stale = true"
+                    for table in ["shared_log", "shared_tombstones"] {
+                        replica.execute(&format!("UPDATE {table} SET file = 0 WHERE file = ?"), [file.number])?;
+                    }
+                    if is_copy { "DELETE FROM shared_files" } else { "UPDATE shared_files SET is_stale = true" }
                 }
                 None => "DELETE FROM shared_files",
                 Some(_) if file.is_own && is_copy => "UPDATE shared_files SET (is_own, is_stale) = (false, false)",

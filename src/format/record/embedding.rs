@@ -194,6 +194,11 @@ pub(crate) fn keep_or_clear(record: &mut Record<'_>, embedder: &dyn Embedder, re
     if has_text { Origin::Rebuilt } else { Origin::Missing }
 }
 
+/// Whether the record has the vector that `hotmem-hash-v1` makes of its text.
+pub(crate) fn is_hash_of_text(record: &Record<'_>) -> bool {
+    *record.get(Field::Embedding) == from_floats(&hash_vector(record.text(text_field(record))))
+}
+
 /// Gives a record that has no sound vector that of `hotmem-hash-v1`, so that it compares with a restored one.
 pub(crate) fn fill_in(record: &mut Record<'_>, rebuild_foreign: bool) {
     if keep_or_clear(record, &HashEmbedder, rebuild_foreign) == Origin::Rebuilt {
