@@ -1,6 +1,6 @@
 """Portable memory for AI agents. A keyword is its command's flag, with `_` for `-`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,7 @@ __version__: str
 _Path: TypeAlias = str | PathLike[str]
 _Paths: TypeAlias = _Path | Iterable[_Path]
 _Names: TypeAlias = str | Iterable[str]
+_Tags: TypeAlias = list[str] | tuple[str, ...]
 _Time: TypeAlias = str | date | None
 
 class _Reads(TypedDict, total=False):
@@ -192,6 +193,7 @@ class Store:
     def __new__(cls, path: _Path) -> Self: ...
     @property
     def path(self) -> Path: ...
+    def __fspath__(self) -> str: ...
     def add(
         self,
         identifier: str,
@@ -202,7 +204,7 @@ class Store:
         source: str = "python",
         importance: float = 0.5,
         ttl_seconds: int | None = None,
-        tags: Sequence[str] = ...,
+        tags: _Tags = ...,
         metadata: dict[str, Any] | None = None,
     ) -> reports.AddReport: ...
     def search(
@@ -219,7 +221,7 @@ class Store:
         *,
         fact: str | None = None,
         summary: str | None = None,
-        tags: Sequence[str] | None = None,
+        tags: _Tags | None = None,
         metadata: dict[str, Any] | None = None,
         importance: float | None = None,
         ttl_seconds: float | None = None,
@@ -228,7 +230,7 @@ class Store:
         """Changes the fields that are given. A `ttl_seconds` of `math.inf` ends an expiry."""
 
     def forget(
-        self, *ids: str, identifier: str | None = ..., namespace: _Names = ..., dry_run: bool = ...
+        self, id: _Names = ..., /, *, identifier: str = ..., namespace: _Names = ..., dry_run: bool = ...
     ) -> reports.ForgetReport:
         """Erases the memories that meet every condition from the store's bytes."""
 

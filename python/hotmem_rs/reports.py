@@ -282,6 +282,9 @@ class BackupCheckReport(Report):
     stores: list[StoreBackups]
     problems: list[Finding]
 
+    def __bool__(self) -> bool:
+        return self.valid
+
 
 class BackupPruneReport(Warned):
     kept: list[Backup]

@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use hotmem::sealing::{Prompt, Seal, Trust};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString};
+use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyString};
 
 use crate::call::usage;
 
@@ -104,6 +104,10 @@ fn as_words(flag: &Arg, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Vec<Os
         ArgAction::SetTrue => {
             let is_set = value.cast::<PyBool>().map_err(|_| wrong("True or False"))?.is_true();
             Ok(Vec::from_iter(is_set.then(|| format!("--{long}").into())))
+        }
+        // Each byte would pass for a number.
+        _ if value.is_instance_of::<PyBytes>() || value.is_instance_of::<PyByteArray>() => {
+            Err(wrong("a string, not bytes"))
         }
         ArgAction::Append if !is_one => {
             let words: Vec<OsString> = match value.cast::<PyDict>() {

@@ -1,5 +1,6 @@
 //! The class `Store`.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -7,7 +8,9 @@ use hotmem::memories::{self, Edit, EmbedOptions, Expiry, ForgetOptions, ForgetSe
 use hotmem::projects::User;
 use hotmem::records::Actor;
 use hotmem::{Content, NewMemory, Selection};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::call::{Object, exception, report, run, to_json};
 use crate::keywords::{Keywords, parse};
@@ -23,7 +26,10 @@ pub(crate) struct Store {
 #[derive(Args)]
 struct ForgetFlags {
     #[arg(long)]
-    identifier: Option<String>,
+    id: Vec<String>,
+    /// A list, so that `None` is refused.
+    #[arg(long)]
+    identifier: Vec<String>,
     #[arg(long)]
     namespace: Vec<String>,
     #[arg(long)]
@@ -38,6 +44,18 @@ impl Store {
         // It stays the same store if the program changes its folder.
         let path = std::path::absolute(path.0)?;
         Ok(Self { searcher: Searcher::new(&path), path })
+    }
+
+    fn __fspath__(&self) -> &OsStr {
+        self.path.as_os_str()
+    }
+
+    fn __getnewargs__(&self) -> (&OsStr,) {
+        (self.path.as_os_str(),)
+    }
+
+    fn __repr__(&self) -> String {
+        format!("Store({:?})", self.path)
     }
 
     #[pyo3(signature = (identifier, fact, *, namespace = "", summary = None, source = "python", importance = 0.5,
@@ -116,10 +134,15 @@ impl Store {
         report(py, "EditReport", &run(py, |control| memories::edit(&self.path, id, &edit, control))?)
     }
 
-    #[pyo3(signature = (*ids, **given))]
-    fn forget<'py>(&self, py: Python<'py>, ids: Vec<String>, given: Option<Keywords<'py>>) -> Object<'py> {
-        let ForgetFlags { identifier, namespace: namespaces, dry_run } = parse(py, given, &[])?.0;
-        let selection = ForgetSelection { ids, identifier, namespaces };
+    #[pyo3(signature = (*id, **given))]
+    fn forget<'py>(&self, py: Python<'py>, id: Vec<Bound<'py, PyAny>>, given: Option<Keywords<'py>>) -> Object<'py> {
+        let given = given.unwrap_or_else(|| PyDict::new(py));
+        id.first().map(|id| given.set_item("id", id)).transpose()?;
+        let ForgetFlags { id: ids, mut identifier, namespace: namespaces, dry_run } = parse(py, Some(given), &[])?.0;
+        if id.len() > 1 || identifier.len() > 1 {
+            return Err(PyTypeError::new_err("forget takes one id or a list of ids, and one identifier"));
+        }
+        let selection = ForgetSelection { ids, identifier: identifier.pop(), namespaces };
         let options = ForgetOptions { dry_run, user: User::from_env(), by_agent: Actor::from_env() == Actor::Agent };
         report(py, "ForgetReport", &run(py, |control| memories::forget(&self.path, &selection, &options, control))?)
     }

@@ -18,7 +18,7 @@ use crate::platform::Access;
 use crate::redact::record::{Scanner, Sensitive};
 use crate::sealing::{Signature, SignatureState, Trust};
 use crate::store::{PromotionState, Store};
-use crate::{Control, Findings, Reason, Result, clock};
+use crate::{Control, Findings, Reason, Result, clock, redact};
 
 /// Options of [`inspect`].
 #[derive(Clone, Debug, Default)]
@@ -59,7 +59,7 @@ pub struct InspectReport {
     pub archived_count: u64,
     /// How many have outlived their TTL.
     pub expired_count: u64,
-    /// The number of records in each namespace.
+    /// The number of records in each namespace. A secret in a name is masked.
     pub namespaces: BTreeMap<String, u64>,
     /// The earliest `created_at`.
     pub oldest: Option<String>,
@@ -175,6 +175,8 @@ pub(crate) fn inspect_each(
     });
     let embedding_spaces: Vec<_> = spaces.collect();
     let (oldest, newest) = counts.dates.map(|[oldest, newest]| (oldest.1, newest.1)).unzip();
+    let mut namespaces = BTreeMap::new();
+    counts.namespaces.iter().for_each(|(name, count)| *slot(&mut namespaces, &redact::redact(name)) += count);
     let report = InspectReport {
         path: path.to_owned(),
         format,
@@ -184,7 +186,7 @@ pub(crate) fn inspect_each(
         file_backed_count: counts.files.len() as u64,
         archived_count: counts.archived,
         expired_count: counts.expired,
-        namespaces: counts.namespaces,
+        namespaces,
         oldest,
         newest,
         without_embedding: log.accepted - embedding_spaces.iter().map(|space| space.count).sum::<u64>(),

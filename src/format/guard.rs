@@ -1,8 +1,9 @@
 //! Keeps a snapshot from replacing a better one.
 
 use std::collections::HashSet;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
+use memchr::memmem::Finder;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -24,6 +25,13 @@ pub(super) struct RecordKeys {
     lines: Vec<u64>,
     ids: Vec<u64>,
     identities: Vec<u64>,
+    /// The ids of the records in which a secret is masked.
+    masked: Vec<u64>,
+}
+
+fn has_mask(line: &[u8]) -> bool {
+    static MASK: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("[REDACTED:"));
+    MASK.find(line).is_some()
 }
 
 impl RecordKeys {
@@ -31,12 +39,14 @@ impl RecordKeys {
         self.lines.push(xxh3_64(line.trim_ascii_end()));
         self.ids.push(id_key(record));
         self.identities.extend(identity_key(record));
+        self.masked.extend(has_mask(line).then(|| xxh3_64(record.id().as_bytes())));
     }
 
     pub(super) fn absorb(&mut self, next: &mut Self) {
         self.lines.append(&mut next.lines);
         self.ids.append(&mut next.ids);
         self.identities.append(&mut next.identities);
+        self.masked.append(&mut next.masked);
     }
 }
 
@@ -79,7 +89,9 @@ impl Replacement<'_> {
             }
             Some(Backup::Readable { payload, is_gzip, count }) => {
                 let blocks = Blocks::new(&old.target, Box::new(payload.clone()), *is_gzip, false).without_end_mark();
-                self.compare_records(blocks, *count, control)?
+                // A store may mask its own secrets. Another one may have been restored from a redacted package.
+                let masked = if old.is_of_store(self.store_id.as_deref())? { &[][..] } else { &self.keys.masked };
+                self.compare_records(blocks, *count, masked, control)?
             }
             Some(Backup::Encrypted { summary, size, has_attachments }) => {
                 self.compare_summaries(summary.as_ref(), *size, *has_attachments)
@@ -93,10 +105,16 @@ impl Replacement<'_> {
         self.log.invalid.count(Reason::NotRescued) > 0
     }
 
-    fn compare_records(&self, mut old: Blocks<'_>, count: u64, control: &Control) -> Result<Option<String>> {
-        let comparison = Comparison::new(self);
+    fn compare_records(
+        &self,
+        mut old: Blocks<'_>,
+        count: u64,
+        masked: &[u64],
+        control: &Control,
+    ) -> Result<Option<String>> {
+        let comparison = Comparison::new(self, masked);
         // A corrupted text can be anywhere. Otherwise it is enough to find half of the records.
-        let may_stop = !self.has_losses() && comparison.rehashed_ids.is_empty();
+        let may_stop = !self.has_losses() && comparison.rehashed_ids.is_empty() && masked.is_empty();
         let has_enough = |found: &Matches| may_stop && 2 * found.kept >= count;
         let total = Mutex::new(Matches::default());
         let read = lines::read(&mut old, Producer::Person, control, |(): &mut (), lines, _| {
@@ -115,6 +133,9 @@ impl Replacement<'_> {
         }
         if let Some(id) = found.corrupted {
             return Ok(Some(format!("it has the record {id} intact, whose text in the store does not fit its hash")));
+        }
+        if found.masked > 0 {
+            return Ok(Some(format!("the new snapshot has only a redacted copy of {} of its records", found.masked)));
         }
         // Records that cannot be read may be among the new ones, as far as there are enough of those.
         let unread = count.saturating_sub(found.kept + found.lacking + found.forgotten);
@@ -154,6 +175,7 @@ struct Matches {
     kept: u64,
     lacking: u64,
     forgotten: u64,
+    masked: u64,
     /// The id of one that only the old backup has intact.
     corrupted: Option<String>,
 }
@@ -163,6 +185,7 @@ impl Matches {
         self.kept += other.kept;
         self.lacking += other.lacking;
         self.forgotten += other.forgotten;
+        self.masked += other.masked;
         self.corrupted = self.corrupted.take().into_iter().chain(other.corrupted).min();
     }
 }
@@ -172,6 +195,7 @@ type KeySet = hashbrown::HashSet<u64, foldhash::fast::FixedState>;
 struct Comparison<'a> {
     new: &'a Replacement<'a>,
     lines: KeySet,
+    masked: KeySet,
     /// Ids and identities, which are needed only once a line has changed.
     records: OnceLock<[KeySet; 2]>,
     /// The ids of the rows that were rehashed.
@@ -179,11 +203,12 @@ struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    fn new(new: &'a Replacement<'a>) -> Self {
+    fn new(new: &'a Replacement<'a>, masked: &[u64]) -> Self {
         let is_rehash = |finding: &&Finding| SnapshotSummary::REHASHES.contains(&finding.reason);
         let rehashed = new.log.warnings.named().iter().filter(is_rehash);
         let rehashed_ids = rehashed.filter_map(|finding| finding.id.as_deref()).collect();
-        Self { new, lines: new.keys.lines.iter().copied().collect(), records: OnceLock::new(), rehashed_ids }
+        let [lines, masked] = [&new.keys.lines, masked].map(|keys| keys.iter().copied().collect());
+        Self { new, lines, masked, records: OnceLock::new(), rehashed_ids }
     }
 
     fn classify(&self, line: &[u8], found: &mut Matches) {
@@ -193,6 +218,7 @@ impl<'a> Comparison<'a> {
             return;
         }
         let Ok(mut old) = payload::text(line).and_then(|line| Record::parse(line, Layout::Loose, "")) else { return };
+        found.masked += u64::from(self.masked.contains(&xxh3_64(old.id().as_bytes())) && !has_mask(line));
         let is_intact = !matches!(identity::hash_state(&old), HashState::Stale(_));
         if identity::key(&old).is_none() || !is_intact {
             old.rehash();

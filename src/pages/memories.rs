@@ -45,7 +45,7 @@ pub fn inspect(
     };
     let (report, access) = inspect_each(path, options, &collect, control)?;
     let (mut rows, _) = collected.into_inner();
-    rows.sort_unstable_by(|a, b| (b.time, &a.id).cmp(&(a.time, &b.id)));
+    rows.sort_unstable_by(|a, b| (b.time, &b.id).cmp(&(a.time, &a.id)));
 
     let is_whole = options.namespaces.is_empty();
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();

@@ -5,7 +5,7 @@ use super::pattern::{among, pattern};
 /// The kind of each such item in a text. A number counts by a shape that only it has, or by the words before it.
 pub(crate) fn kinds(text: &str) -> Vec<&'static str> {
     let shapes = pattern!(
-        r"[\w.+%'-]{1,64}@[\w\x80-\xff-]+(?:\.[\w\x80-\xff-]+)*\.[A-Za-z]{2,}\b(?::[\w~/])?",
+        r"[\w\x80-\xff.+%'-]{1,64}@[\w\x80-\xff-]+(?:\.[\w\x80-\xff-]+)*\.[A-Za-z]{2,}\b(?::[\w~/])?",
         // With a country code, as in North America, or with an area code that starts with 0.
         r"(?:^|[^\w+])\+[1-9](?:[ .()/-]{0,2}\d){7,14}\b",
         r"(?:\([2-9]\d\d\) ?|\b[2-9]\d\d[.-])\d{3}[.-]\d{4}\b",
@@ -63,7 +63,7 @@ mod tests {
     #[test]
     fn each_kind_is_found_as_people_write_it() {
         let cases: [(&str, &[&str]); 4] = [
-            ("email", &["Write to billing+eu@example.co.uk.", "<a_b@example.com>", "mailto:x@bücher.example"]),
+            ("email", &["Write to billing+eu@example.co.uk.", "<a_b@example.com>", "mailto:é@bücher.example"]),
             ("phone", &["+44 20 7946 0958", "at +1 (202) 555-0143.", "(202) 555-0143", "202.555.0143"]),
             ("phone", &["020 7946 0958", "01 99 00 12 34", r#""phone_number": "2025550143""#, "+12025550143"]),
             ("national_number", &["078-05-1120", "AB 12 34 56 C", "Passport no. X1234567", r#""ssn":"078051120""#]),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{MASK, Redactor, find, personal};
+use super::{MASK, Redactor, Secret, find, merged, named, personal};
 use crate::format::record::Kind;
 use crate::format::{Field, Record, Style, json};
 
@@ -28,6 +28,8 @@ impl Scanner {
 
     pub(crate) fn scan(&mut self, record: &Record<'_>) -> Sensitive {
         let mut all = Sensitive::default();
+        let named = named_by_identifier(record);
+        all.secrets.extend(named.map(Cow::from));
         for field in free_fields(record) {
             self.unless_clean(&record.own_text(field), |text| {
                 let mut redactor = Redactor::default();
@@ -40,6 +42,8 @@ impl Scanner {
                 is_clean
             });
         }
+        let text = Field::FactText.key();
+        all.fields.extend((named.is_some() && !all.fields.contains(&text)).then_some(text));
         all
     }
 
@@ -56,6 +60,7 @@ impl Scanner {
                 redactor.found.is_empty()
             });
         }
+        changes.extend(named_by_identifier(record).map(|kind| (Field::FactText, format!("{MASK}{kind}]"))));
         let fields = Vec::from_iter(changes.iter().map(|(field, _)| *field));
         // The hashes of an import would confirm a guess at the secret.
         if !changes.is_empty() && !record.get(Field::Provenance).is_null() {
@@ -87,6 +92,48 @@ fn free_fields(record: &Record<'_>) -> impl Iterator<Item = Field> {
     })
 }
 
+/// The kind of a text that is nothing but the value of its identifier, as under `wifi/password`.
+fn named_by_identifier(record: &Record<'_>) -> Option<&'static str> {
+    kind_under(record.text(Field::Identifier), record.text(Field::FactText).trim())
+}
+
+/// The kind of secret that one word is, if it stands under this name.
+fn kind_under(name: &str, word: &str) -> Option<&'static str> {
+    let name = name.rsplit('/').next()?.replace(' ', "_");
+    let name = name.strip_suffix('s').filter(|_| !name.ends_with("ss")).unwrap_or(&name);
+    if word.contains(char::is_whitespace) || word.starts_with(MASK) || named::classify(name).is_none() {
+        return None;
+    }
+    find(&format!("{name}: {}", json::quote(word))).first().map(|secret| secret.kind)
+}
+
+/// Adds the secrets in `part` of some JSON that lie in a list or an object whose key gives them away.
+fn find_nested(whole: &str, part: &str, keys: &mut Vec<String>, found: &mut Vec<Secret>) {
+    if let Some(word) = json::string(part) {
+        let (start, kind) = (offset(whole, part), keys.iter().find_map(|key| kind_under(key, &word)));
+        found.extend(kind.map(|kind| Secret { range: start..start + part.len(), kind }));
+    }
+    json::items(part).for_each(|item| find_nested(whole, item, keys, found));
+    for (key, value) in json::members(part) {
+        let is_container = value.starts_with(['{', '[']);
+        keys.extend(is_container.then(|| key.into_owned()));
+        find_nested(whole, value, keys, found);
+        keys.truncate(keys.len() - usize::from(is_container));
+    }
+}
+
+fn find_in_json(text: &str) -> Vec<Secret> {
+    let mut found = find(text);
+    if text.get(1..).is_some_and(|inside| inside.contains(['{', '['])) {
+        find_nested(text, text, &mut Vec::new(), &mut found);
+    }
+    merged(found)
+}
+
+fn offset(whole: &str, part: &str) -> usize {
+    part.as_ptr().addr() - whole.as_ptr().addr()
+}
+
 /// JSON without its escapes.
 fn readable(field: Field, text: &str) -> Cow<'_, str> {
     if field.holds_json() && text.contains('\\') {
@@ -103,11 +150,11 @@ impl Redactor {
 
     /// It stays JSON. Each string is redacted by itself, and a value that only its neighbours show to be secret goes whole.
     fn json<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
-        if !text.contains('\\') && find(text).is_empty() {
+        if !text.contains('\\') && find_in_json(text).is_empty() {
             return text.into();
         }
         let alone = map_tokens(text, |token, _| Some(json::quote(&self.redact(&json::string(token)?, &""))));
-        let secrets = find(&alone);
+        let secrets = find_in_json(&alone);
         let masked = map_tokens(&alone, |token, start| {
             let end = start + token.len();
             let secret = secrets.get(secrets.partition_point(|secret| secret.range.end <= start))?;
@@ -127,7 +174,7 @@ impl Redactor {
 fn map_tokens(text: &str, mut change: impl FnMut(&str, usize) -> Option<String>) -> String {
     let (mut changed, mut from) = (String::new(), 0);
     for token in json::tokens(text) {
-        let start = token.as_ptr().addr() - text.as_ptr().addr();
+        let start = offset(text, token);
         if let Some(new) = change(token, start) {
             changed.extend([&text[from..start], &new]);
             from = start + token.len();

@@ -77,6 +77,8 @@ fn a_redacted_snapshot_and_a_backup_never_replace_each_other() {
         sandbox.refuses(&snapshot("shared"), "output_occupied");
     }
     sandbox.refuses("hydrate --file shared --db brain.db --on-conflict replace", "redacted");
+    sandbox.ok("hydrate --file shared --db copy.db");
+    sandbox.refuses("snapshot --db copy.db --file backup --package", "worse_backup");
     for flags in ["--file swap.jsonl", "--file v2 --attach"] {
         assert_eq!(sandbox.run(&format!("snapshot --db brain.db --redact {flags}")).code, Some(2));
     }
@@ -96,4 +98,22 @@ fn the_hashes_of_an_import_are_no_secrets_and_a_secret_id_is_never_printed() {
         let run = sandbox.run(command);
         assert!(!format!("{run:?}").contains(&token()) && !sandbox.path("odd").exists(), "{run:?}");
     }
+}
+
+#[test]
+fn an_identifier_or_an_outer_key_gives_a_secret_away() {
+    let sandbox = Sandbox::new();
+    let under = |id, metadata| with(fact(id, id, "Settings"), json!({"metadata": metadata}));
+    let records = [
+        fact("a", "wifi/password", PASSWORD),
+        under("b", json!({"passwords": [PASSWORD]})),
+        under("c", json!({"password": {"old": PASSWORD}})),
+        fact("d", "policy/password", "It has to be changed each year."),
+        under("e", json!({"keys": ["ctrl", "alt"], "sessions": [{"day": "monday"}]})),
+    ];
+    sandbox.store("brain.db", &records);
+    assert_eq!(sandbox.ok("inspect brain.db")["sensitive"]["secrets"], 3);
+    assert_eq!(sandbox.ok("snapshot --db brain.db --file shared --package --redact")["redacted"], 3);
+    assert!(!sandbox.read("shared/memories.jsonl").contains(PASSWORD));
+    assert_eq!(sandbox.ok("inspect shared")["sensitive"]["secrets"], 0);
 }

@@ -49,7 +49,7 @@ class Calls(Scratch):
             self.assertIn("Refunds take five days.", printed)
 
     def test_a_report_is_what_the_command_prints(self) -> None:
-        hotmem_rs.snapshot("brain.db", Path("backup"), package=True)
+        hotmem_rs.snapshot(pickle.loads(pickle.dumps(self.store)), Path("backup"), package=True)
         printed = json.loads(subprocess.check_output([COMMAND, "--json", "inspect", "backup"]))
         self.assertEqual(hotmem_rs.inspect("backup").to_dict(), printed)
         self.assertEqual(hotmem_rs.__version__, importlib.metadata.version("hotmem-rs"))
@@ -65,10 +65,13 @@ class Calls(Scratch):
         self.refused("usage", hotmem_rs.hydrate, "backup", "new.db", on_conflict="merge")
 
     def test_an_argument_never_widens_a_call(self) -> None:
-        for wrong in ({"namespace": None}, {"namespace": []}, {"namespaces": "acme"}, {"namespace": [None]}):
+        for wrong in ({"namespace": None}, {"namespace": []}, {"namespaces": "acme"}, {"namespace": b"acme"}):
             for call in (self.store.list, self.store.forget, lambda **given: self.store.search("pays", **given)):
                 self.assertRaises(TypeError, call, **wrong)
         self.refused("usage", self.store.forget)
+        self.assertRaises(TypeError, self.store.forget, [], namespace="acme")
+        self.assertRaises(TypeError, self.store.forget, identifier=None, namespace="acme")
+        self.assertEqual(self.store.forget([self.id], namespace="acme", dry_run=True).forgotten, 1)
         self.assertRaises(TypeError, self.store.forget, self.id, dry_run="no")
         self.assertRaises(TypeError, self.store.add, "a", "b", tags="one")
         self.assertEqual(len(self.store.list(namespace="--all")), 0)

@@ -74,6 +74,11 @@ impl ExistingOutput {
         found
     }
 
+    pub(crate) fn is_of_store(&self, store_id: Option<&str>) -> Result<bool> {
+        let manifest = self.package.as_ref().map(Container::manifest_text).transpose()?;
+        Ok(manifest.is_some_and(|text| json::member(&text, "store_id").and_then(json::string).as_deref() == store_id))
+    }
+
     /// What the old snapshot has forgotten, if it is of another store than `store_id`. Its own store may revive a memory.
     pub(crate) fn tombstones_of_other_store(
         &self,
@@ -81,8 +86,7 @@ impl ExistingOutput {
         control: &Control,
     ) -> Result<Vec<Tombstone>> {
         let Some(old) = &self.package else { return Ok(Vec::new()) };
-        let manifest = old.manifest_text()?;
-        let is_same_store = json::member(&manifest, "store_id").and_then(json::string).as_deref() == store_id;
+        let is_same_store = self.is_of_store(store_id)?;
         match old.file(tombstones::FILE) {
             Ok(file) if !is_same_store => {
                 Ok(tombstones::read(file, &self.target, control)?.map(|read| read.0).unwrap_or_default())
