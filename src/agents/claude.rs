@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::injected::{self, element};
 use super::node::{Keep, Node};
-use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Layout, Profile, SessionId};
+use super::profile::{
+    COMMON_EVENTS, Dialect, Home, HookFormat, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile, SessionId,
+};
+use super::project_folder::{self, dashed};
 use super::tools::{Action, Call, Calls, number_after};
 use super::tree::Tree;
 use super::{Adapter, Agent, Ending, Event, Omission, Out, Place, Session, Tool, Transcript, discovery};
@@ -19,13 +22,15 @@ use crate::io::{files, folder_of};
 pub(super) const PROFILE: Profile = Profile {
     agent: Agent::ClaudeCode,
     title: "Claude Code",
-    home: Home { variable: "CLAUDE_CONFIG_DIR", folder: ".claude" },
+    home: Home { variable: "CLAUDE_CONFIG_DIR", below: None, folder: ".claude" },
     own_folders: &["/.claude/plans/", "/.claude/projects/", "/.claude/todos/"],
-    session_variable: "CLAUDE_CODE_SESSION_ID",
+    session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     other_variables: &["CLAUDECODE"],
     find,
     find_subagents: |file| discovery::walk(&file.with_extension("").join("subagents"), 2),
     session_files: &[],
+    other_files: &[],
+    storage: None,
     layouts: &[Layout { recognises, read_header, read_path, reader: |pass, out| pass.run_with::<Claude>(out) }],
     tools: &[
         (Tool::Shell, "Bash PowerShell"),
@@ -58,16 +63,27 @@ pub(super) const PROFILE: Profile = Profile {
         request_headings: &[],
     },
     hooks: Some(Hooks {
-        file: "settings.json",
-        events: &COMMON_EVENTS,
+        file: |homes| Some(homes.claude.as_ref()?.join("settings.json")),
+        format: HookFormat::Commands { dialect: Dialect::Json, events: &COMMON_EVENTS },
+        protocol: None,
         after_install: Some("Claude Code runs hooks once you have trusted the project's folder."),
         after_removal: None,
         check: super::claude_hooks::check,
     }),
-    mcp_file: |homes| homes.claude_config.clone(),
-    program: "claude",
-    session_id: SessionId::Flag("--session-id"),
-    attaches_mentions: true,
+    mcp: Some(Mcp {
+        file: |homes| homes.claude_config.clone(),
+        format: McpFormat::Json {
+            dialect: Dialect::Json,
+            key: "mcpServers",
+            entry: r#"{"type": "stdio", "command": PROGRAM, "args": ["mcp"]}"#,
+        },
+    }),
+    launcher: Some(Launcher {
+        program: "claude",
+        session_id: SessionId::Flag("--session-id"),
+        prompt_flag: "--",
+        attaches_mentions: true,
+    }),
 };
 
 /// By default it lies beside the agent's folder, not in it.
@@ -75,25 +91,15 @@ pub(super) fn config_file() -> Option<PathBuf> {
     Some(Home { folder: "", ..PROFILE.home }.locate()?.join(".claude.json"))
 }
 
-/// The name of the folder for a project's sessions. Long names are cut and can collide.
-fn folder_name(project: &str) -> String {
-    let kept = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
-    project.encode_utf16().take(200).map(kept).collect()
-}
-
 fn find(home: &Path, checkouts: Option<&[PathBuf]>) -> Vec<PathBuf> {
-    let starts = checkouts.map(|all| Vec::from_iter(all.iter().map(|root| folder_name(&root.to_string_lossy()))));
-    let fits = |folder: &Path| {
-        let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        starts.as_ref().is_none_or(|starts| starts.iter().any(|start| name.starts_with(start)))
-    };
-    let folders = discovery::children(&home.join("projects")).into_iter().filter(|(folder, _)| fits(folder));
-    folders.flat_map(|(folder, _)| discovery::walk(&folder, 0)).collect()
+    let folders = project_folder::matching(&home.join("projects"), checkouts, dashed);
+    folders.iter().flat_map(|folder| discovery::walk(folder, 0)).collect()
 }
 
 fn recognises(record: &Node<'_>) -> bool {
     matches!(record["type"].text(), "user" | "assistant" | "system" | "attachment")
         && record.any(&["uuid", "sessionId"]).exists()
+        && !super::qwen::has_own_keys(record)
 }
 
 fn read_header(Transcript { session, .. }: &mut Transcript, record: &Node<'_>) -> bool {
@@ -114,7 +120,7 @@ fn read_path(session: &mut Session, path: &Path) {
     // A session that moves has its file moved too, so only then need the whole of it be searched.
     let filed_under = folder_of(path).file_name().unwrap_or_default().to_string_lossy();
     let is_in_a_home = folder_of(folder_of(path)).ends_with("projects");
-    let has_moved = is_in_a_home && session.project.as_ref().is_some_and(|start| folder_name(start) != filed_under);
+    let has_moved = is_in_a_home && session.project.as_ref().is_some_and(|start| dashed(start) != filed_under);
     if let Some(folder) = last_relocation(path, if has_moved { SEARCHED_BYTES } else { TAIL_BYTES }) {
         session.former_project = session.project.replace(folder);
     }
@@ -225,12 +231,12 @@ impl Adapter for Claude {
     }
 
     fn finish(self, out: &mut Out<'_>) -> Vec<Range<u64>> {
-        let base = out.place.position() - out.place.line;
+        let abandoned = self.tree.abandoned(&out.place);
         for (place, text) in self.queue {
             out.place = place;
             injected::user_message(&text, true, out);
         }
-        self.tree.abandoned().into_iter().map(|lines| base + lines.start..base + lines.end).collect()
+        abandoned
     }
 }
 

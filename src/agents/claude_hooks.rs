@@ -18,9 +18,7 @@ pub(super) fn check(user_settings: &Path, _: &[InstalledHook], folder: &Path) ->
         Some((file, is_disabled)) => is_disabled.then_some(file),
         None => others.iter().find(|file| disables_hooks(file) == Some(true)),
     };
-    culprit.map_or(Ok(()), |file| {
-        Err(Obstacle::new(format!("{} turns all hooks off", file.display()), "Remove disableAllHooks from that file."))
-    })
+    culprit.map_or(Ok(()), |file| Err(Obstacle::all_turned_off(file, "disableAllHooks")))
 }
 
 /// `None` if the file does not say. Claude Code passes over one that does not parse.

@@ -51,6 +51,7 @@ pub(super) fn open(header: &Path) -> Result<Transcript> {
         agent: Agent::CodexExport,
         session,
         reader: |pass, out| pass.run_with::<Export>(out),
+        records: None,
         parent: None,
     })
 }

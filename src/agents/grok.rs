@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::node::{Keep, Node};
-use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Layout, Profile, SessionId};
+use super::profile::{COMMON_EVENTS, Dialect, Home, HookFormat, Hooks, Injected, Launcher, Layout, Profile, SessionId};
 use super::tools::{Action, Call, Calls, number_after};
 use super::{Adapter, Agent, Ending, Event, Omission, Out, Place, Session, Tool, Transcript, discovery, injected};
 use crate::io::{files, folder_of};
@@ -15,13 +15,15 @@ use crate::{Finding, Reason, limits};
 pub(super) const PROFILE: Profile = Profile {
     agent: Agent::Grok,
     title: "Grok",
-    home: Home { variable: "GROK_HOME", folder: ".grok" },
+    home: Home { variable: "GROK_HOME", below: None, folder: ".grok" },
     own_folders: &["/.grok/sessions/"],
-    session_variable: "GROK_SESSION_ID",
+    session_variable: Some("GROK_SESSION_ID"),
     other_variables: &[],
     find: |home, _| discovery::walk(&home.join("sessions"), discovery::DEEPEST),
     find_subagents: |_| Vec::new(),
     session_files: &["updates.jsonl", "chat_history.jsonl"],
+    other_files: &[],
+    storage: None,
     layouts: &[
         Layout { recognises: is_update, read_header, read_path, reader: |pass, out| pass.run_with::<Updates>(out) },
         Layout { recognises: is_chat, read_header, read_path, reader: |pass, out| pass.run_with::<Chat>(out) },
@@ -41,24 +43,31 @@ pub(super) const PROFILE: Profile = Profile {
         request_headings: &[],
     },
     hooks: Some(Hooks {
-        file: "hooks/hotmem.json",
-        events: &COMMON_EVENTS,
+        file: |homes| Some(homes.grok.as_ref()?.join("hooks/hotmem.json")),
+        format: HookFormat::Commands { dialect: Dialect::Json, events: &COMMON_EVENTS },
+        protocol: None,
         after_install: Some("Grok's hooks save, but cannot give it the brief: start it with hotmem switch grok."),
         after_removal: None,
         check: |_, _, _| Ok(()),
     }),
-    mcp_file: |_| None,
-    program: "grok",
-    session_id: SessionId::Flag("--session-id"),
-    attaches_mentions: false,
+    mcp: None,
+    launcher: Some(Launcher {
+        program: "grok",
+        session_id: SessionId::Flag("--session-id"),
+        prompt_flag: "--",
+        attaches_mentions: false,
+    }),
 };
 
 fn is_update(record: &Node<'_>) -> bool {
     record["method"].text().ends_with("session/update")
 }
 
+/// Other agents' messages have the same two keys, but also an id.
 fn is_chat(record: &Node<'_>) -> bool {
-    matches!(record["type"].text(), "system" | "user") && record["content"].exists()
+    matches!(record["type"].text(), "system" | "user")
+        && record["content"].exists()
+        && !record.any(&["id", "uuid"]).exists()
 }
 
 fn read_header(transcript: &mut Transcript, record: &Node<'_>) -> bool {

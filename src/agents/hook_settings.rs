@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use crate::io::files;
 use crate::{Reason, limits, platform};
 
@@ -20,8 +22,17 @@ pub(crate) struct Obstacle {
 }
 
 impl Obstacle {
-    pub(super) fn new(why: impl Into<String>, fix: impl Into<String>) -> Self {
+    pub(crate) fn new(why: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { why: why.into(), fix: fix.into() }
+    }
+
+    pub(super) fn all_turned_off(file: &Path, setting: &str) -> Self {
+        Self::new(format!("{} turns all hooks off", file.display()), format!("Remove {setting} from that file."))
+    }
+
+    pub(super) fn one_turned_off(file: &Path, hook: &InstalledHook, setting: &str) -> Self {
+        let why = format!("its {} hook is turned off in {}", hook.event, file.display());
+        Self::new(why, format!("Remove {setting} in that file."))
     }
 }
 
@@ -49,4 +60,23 @@ impl<'a> Checkout<'a> {
 /// The text of a settings file, which may be a link.
 pub(super) fn read(path: &Path) -> Option<String> {
     files::read_named_text(path, limits::MANIFEST_BYTES, Reason::InvalidSettings).ok()
+}
+
+/// A file of JSON with comments. One that is missing or does not parse is null.
+pub(super) fn read_jsonc(path: &Path) -> Value {
+    let mut text = read(path).unwrap_or_default();
+    json_strip_comments::strip(&mut text).ok().and_then(|()| serde_json::from_str(&text).ok()).unwrap_or_default()
+}
+
+/// The first of the `files` that has the switch at a JSON pointer, and its value there.
+pub(super) fn first_switch<'f>(files: &'f [PathBuf], pointer: &str) -> Option<(&'f Path, bool)> {
+    files.iter().find_map(|file| Some((&**file, read_jsonc(file).pointer(pointer)?.as_bool()?)))
+}
+
+/// Fails if the first of the `files` that has `disableAllHooks` sets it.
+pub(super) fn check_disable_all(files: &[PathBuf]) -> Result<(), Obstacle> {
+    match first_switch(files, "/disableAllHooks") {
+        Some((file, true)) => Err(Obstacle::all_turned_off(file, "disableAllHooks")),
+        _ => Ok(()),
+    }
 }

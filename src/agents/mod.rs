@@ -5,16 +5,26 @@
 mod claude;
 mod claude_hooks;
 mod codex;
+mod copilot;
+mod cursor;
+mod database;
 pub(crate) mod discovery;
+mod document;
 mod event;
 mod export;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
+mod gemini;
+mod genai;
 mod grok;
 pub(crate) mod hook_settings;
 mod injected;
 mod node;
+mod opencode;
+mod pi;
 pub(crate) mod profile;
+mod project_folder;
+mod qwen;
 mod reader;
 pub(crate) mod subagents;
 mod tools;
@@ -28,11 +38,11 @@ pub(crate) use self::event::{
 };
 pub(crate) use self::injected::{BRIEF_END, BRIEF_START, TASK_MARK};
 pub(crate) use self::profile::Hooks;
-use self::profile::Profile;
+use self::profile::{HookProtocol, Launcher, Profile};
 use self::reader::{Adapter, Out};
 pub(crate) use self::reader::{Bookmark, read, read_from, read_start};
 pub(crate) use self::tools::Tool;
-pub(crate) use self::transcript::Transcript;
+pub(crate) use self::transcript::{Stamp, Transcript, file_of, stamp};
 use crate::named::named;
 
 /// Declares [`Agent`], [`PROFILES`] and [`AgentHomes`] from each agent's variant, name and module.
@@ -57,12 +67,18 @@ macro_rules! agents {
             $($(#[$about])* pub $module: Option<PathBuf>,)*
             /// The file with Claude Code's MCP servers, usually `~/.claude.json`.
             pub claude_config: Option<PathBuf>,
+            /// The folder with OpenCode's settings, usually `~/.config/opencode`.
+            pub opencode_config: Option<PathBuf>,
         }
 
         impl AgentHomes {
             /// Reads each agent's variable, such as `CODEX_HOME`, and falls back on the user's home.
             pub fn from_env() -> Self {
-                Self { $($module: $module::PROFILE.home.locate(),)* claude_config: claude::config_file() }
+                Self {
+                    $($module: $module::PROFILE.home.locate(),)*
+                    claude_config: claude::config_file(),
+                    opencode_config: opencode::CONFIG.locate(),
+                }
             }
 
             fn of(&self, agent: Agent) -> Option<&Path> {
@@ -82,12 +98,32 @@ agents! {
     Codex "codex" in codex,
     /// xAI's Grok CLI.
     Grok "grok" in grok,
+    /// Gemini CLI.
+    Gemini "gemini" in gemini,
+    /// Qwen Code.
+    Qwen "qwen" in qwen,
+    /// OpenCode.
+    OpenCode "opencode" in opencode,
+    /// GitHub Copilot CLI.
+    Copilot "copilot" in copilot,
+    /// Pi.
+    Pi "pi" in pi,
+    /// Cursor.
+    Cursor "cursor" in cursor,
 }
 
 impl Agent {
-    /// The command that starts it. An export has none.
+    /// The command that starts it. An export has none, and hotmem does not start Cursor.
     pub fn program(self) -> Option<&'static str> {
-        Some(self.profile()?.program)
+        Some(self.launcher()?.program)
+    }
+
+    pub(crate) fn hook_protocol(self) -> Option<&'static HookProtocol> {
+        self.profile()?.hooks.as_ref()?.protocol.as_ref()
+    }
+
+    pub(crate) fn launcher(self) -> Option<&'static Launcher> {
+        self.profile()?.launcher.as_ref()
     }
 
     pub(crate) fn profile(self) -> Option<&'static Profile> {
@@ -97,19 +133,23 @@ impl Agent {
 
 /// The ids of the sessions that this process runs in, from its environment.
 pub fn current_sessions() -> Vec<String> {
-    PROFILES.iter().flat_map(|profile| std::env::var(profile.session_variable)).collect()
+    session_variables().flat_map(std::env::var).collect()
+}
+
+pub(crate) fn session_variables() -> impl Iterator<Item = &'static str> {
+    PROFILES.iter().filter_map(|profile| profile.session_variable)
 }
 
 /// Whether an agent has marked this process's environment.
 pub(crate) fn is_inside_agent() -> bool {
-    const WITHOUT_PROFILE: [&str; 4] = ["AI_AGENT", "CURSOR_AGENT", "GEMINI_CLI", "OPENCODE"];
-    let known = PROFILES.iter().flat_map(|profile| profile.other_variables.iter().chain([&profile.session_variable]));
-    known.chain(&WITHOUT_PROFILE).filter_map(std::env::var_os).any(|mark| !mark.is_empty())
+    let others = PROFILES.iter().flat_map(|profile| profile.other_variables).copied();
+    let marks = session_variables().chain(others).chain(["AI_AGENT"]);
+    marks.filter_map(std::env::var_os).any(|mark| !mark.is_empty())
 }
 
-/// All titles for a message, as in "A, B or C".
-pub(crate) fn titles(conjunction: &str) -> String {
-    let mut titles = Vec::from_iter(PROFILES.iter().map(|profile| profile.title));
+/// The titles of some agents for a message, as in "A, B or C".
+pub(crate) fn titles(is_wanted: fn(&Profile) -> bool, conjunction: &str) -> String {
+    let mut titles = Vec::from_iter(PROFILES.iter().filter(|profile| is_wanted(profile)).map(|profile| profile.title));
     let last = titles.pop().unwrap_or_default();
     format!("{} {conjunction} {last}", titles.join(", "))
 }

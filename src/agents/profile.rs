@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::hook_settings::{InstalledHook, Obstacle};
 use super::node::Node;
 use super::reader::Reader;
-use super::{Agent, AgentHomes, Session, Tool, Transcript};
+use super::{Agent, AgentHomes, Session, Stamp, Tool, Transcript};
+use crate::Result;
 
 pub(crate) struct Profile {
     pub(crate) agent: Agent,
@@ -15,23 +16,41 @@ pub(crate) struct Profile {
     /// Parts of the paths at which it keeps plans and memories. Editing those is no work on a project.
     pub(crate) own_folders: &'static [&'static str],
     /// The variable in which it tells a command the id of its session, and others that it sets.
-    pub(crate) session_variable: &'static str,
+    pub(crate) session_variable: Option<&'static str>,
     pub(super) other_variables: &'static [&'static str],
-    /// The files in its home that may be transcripts of a project's checkouts, or of any. None is opened.
+    /// The files in its home that may be transcripts of a project's checkouts, or of any.
     pub(super) find: fn(home: &Path, checkouts: Option<&[PathBuf]>) -> Vec<PathBuf>,
     /// The files that may be transcripts of a session's subagents.
     pub(super) find_subagents: fn(transcript: &Path) -> Vec<PathBuf>,
     /// The files by which a folder is one session, best first.
     pub(super) session_files: &'static [&'static str],
+    /// Patterns for the names of its transcripts that do not end in `.jsonl`.
+    pub(super) other_files: &'static [&'static str],
+    pub(super) storage: Option<Storage>,
     pub(super) layouts: &'static [Layout],
     /// The names of its tools, separated by spaces.
     pub(super) tools: &'static [(Tool, &'static str)],
     pub(super) injected: Injected,
     pub(crate) hooks: Option<Hooks>,
-    /// The file with its MCP servers: `mcpServers` in JSON, or `mcp_servers` in TOML.
-    pub(crate) mcp_file: fn(&AgentHomes) -> Option<PathBuf>,
+    pub(crate) mcp: Option<Mcp>,
+    pub(crate) launcher: Option<Launcher>,
+}
+
+/// Sessions that are not one file each. One in a database has the path `DATABASE/ID`.
+pub(super) struct Storage {
+    /// The paths of the sessions in a database. It has none if it is another program's.
+    pub(super) list: fn(database: &Path) -> Result<Vec<PathBuf>>,
+    pub(super) open: fn(session_in_database: &Path) -> Result<Option<Transcript>>,
+    /// `None` if the path is no such session.
+    pub(super) stamp: fn(&Path) -> Option<Stamp>,
+}
+
+/// How `switch` starts an agent.
+pub(crate) struct Launcher {
     pub(crate) program: &'static str,
     pub(crate) session_id: SessionId,
+    /// The argument before the first prompt of a session that stays open.
+    pub(crate) prompt_flag: &'static str,
     /// Whether it reads a file that its prompt mentions as `@path`.
     pub(crate) attaches_mentions: bool,
 }
@@ -45,16 +64,19 @@ pub(crate) enum SessionId {
     Own { file_prefix: &'static str },
 }
 
-/// A folder that `variable` names, else `folder` in the user's home.
+/// The folder `below` the one that `variable` names, else `folder` in the user's home.
 pub(super) struct Home {
     pub(super) variable: &'static str,
+    pub(super) below: Option<&'static str>,
     pub(super) folder: &'static str,
 }
 
 impl Home {
     pub(super) fn locate(&self) -> Option<PathBuf> {
-        let given = std::env::var_os(self.variable).filter(|path| !path.is_empty()).map(PathBuf::from);
-        given.or_else(|| Some(std::env::home_dir()?.join(self.folder)))
+        match std::env::var_os(self.variable).filter(|path| !path.is_empty()) {
+            Some(given) => Some(PathBuf::from_iter([Path::new(&given)].into_iter().chain(self.below.map(Path::new)))),
+            None => Some(std::env::home_dir()?.join(self.folder)),
+        }
     }
 }
 
@@ -80,16 +102,64 @@ pub(super) struct Injected {
     pub(super) request_headings: &'static [&'static str],
 }
 
-/// Command hooks in a JSON file, in the shape `hooks.EVENT[].hooks[].command`.
+impl Injected {
+    pub(super) const NONE: Self = Self { tags: "", openings: &[], summary_opening: None, request_headings: &[] };
+}
+
+/// Whether an agent's settings may hold comments.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Json,
+    Jsonc,
+}
+
+/// Where an agent keeps its MCP servers.
+pub(crate) struct Mcp {
+    pub(crate) file: fn(&AgentHomes) -> Option<PathBuf>,
+    pub(crate) format: McpFormat,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum McpFormat {
+    /// `[mcp_servers.NAME]`.
+    Toml,
+    /// `KEY.NAME`, whose `entry` has `PROGRAM` in the place of the program.
+    Json { dialect: Dialect, key: &'static str, entry: &'static str },
+}
+
+/// How an agent is made to run `hotmem hook`.
+#[derive(Clone, Copy)]
+pub(crate) enum HookFormat {
+    /// Commands in its settings, in the shape `hooks.EVENT[].hooks[].command`.
+    Commands { dialect: Dialect, events: &'static [HookEvent] },
+    /// A JavaScript file of ours, which ends with this code.
+    Plugin(&'static str),
+}
+
 pub(crate) struct Hooks {
-    /// Relative to the agent's home.
-    pub(crate) file: &'static str,
-    pub(crate) events: &'static [HookEvent],
+    pub(crate) file: fn(&AgentHomes) -> Option<PathBuf>,
+    pub(crate) format: HookFormat,
+    /// For an agent whose calls differ from Claude Code's. Its hooks then pass `--agent`.
+    pub(crate) protocol: Option<HookProtocol>,
     /// What the user has to know after the hooks are installed, and after they are removed.
     pub(crate) after_install: Option<&'static str>,
     pub(crate) after_removal: Option<&'static str>,
     /// Whether the agent runs these hooks of the file when it starts in `folder`, which is a real path.
     pub(crate) check: fn(file: &Path, &[InstalledHook], folder: &Path) -> Result<(), Obstacle>,
+}
+
+pub(crate) struct HookProtocol {
+    /// The transcript of a session, which a call does not name. It need not exist yet.
+    pub(super) transcript: fn(home: &Path, session_id: &str) -> Option<PathBuf>,
+    /// Whether it takes `additionalContext` only at the top of a reply.
+    pub(crate) has_flat_reply: bool,
+}
+
+impl Hooks {
+    /// Those that a plugin reports are the common ones.
+    pub(crate) fn events(&self) -> &'static [HookEvent] {
+        if let HookFormat::Commands { events, .. } = self.format { events } else { &COMMON_EVENTS }
+    }
 }
 
 pub(crate) struct HookEvent {

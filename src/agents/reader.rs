@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::node::{self, Keep, Node};
+use super::transcript::Records;
 use super::{Agent, Event, Listener, Omission, Place, Session, Transcript, transcript};
 use crate::format::jsonl::lines;
 use crate::{Control, Error, Finding, Phase, Reason, Result};
@@ -31,6 +32,7 @@ pub(super) trait Adapter: Default + Send + Serialize + DeserializeOwned {
 /// Where an adapter puts what it finds.
 pub(super) struct Out<'a> {
     listener: &'a mut dyn Listener,
+    pub(super) transcript: &'a Transcript,
     pub(super) session: Session,
     pub(super) place: Place,
 }
@@ -41,6 +43,13 @@ impl Out<'_> {
         let is_entry = event.is_entry();
         self.listener.on_event(&self.place, event);
         self.place.index += u32::from(is_entry);
+    }
+
+    /// Emits a reply, unless it is blank.
+    pub(super) fn reply(&mut self, text: &str, closes: bool) {
+        if !text.trim().is_empty() {
+            self.emit(Event::Reply { text: text.trim(), closes });
+        }
     }
 
     /// For an event that was held back until later lines had been seen.
@@ -122,7 +131,10 @@ pub(crate) fn read_from(
     control: &Control,
 ) -> Result<Option<Session>> {
     let mut parts = transcript.parts()?;
-    if parts.len() != from.ancestors + 1 || prefix_hash(&transcript.path, from.bytes) != Some(from.prefix_hash) {
+    if transcript.records.is_some()
+        || parts.len() != from.ancestors + 1
+        || prefix_hash(&transcript.path, from.bytes) != Some(from.prefix_hash)
+    {
         return Ok(None);
     }
     parts[from.ancestors].start = from.bytes;
@@ -155,7 +167,7 @@ pub(super) struct Pass<'a> {
 impl Pass<'_> {
     fn run(&self, listener: &mut dyn Listener) -> Result<(Session, Vec<Range<u64>>)> {
         let session = self.from.map_or(&self.transcript.session, |from| &from.session).clone();
-        let out = Out { listener, session, place: Place::default() };
+        let out = Out { listener, transcript: self.transcript, session, place: Place::default() };
         (self.transcript.reader)(self, out)
     }
 
@@ -166,6 +178,9 @@ impl Pass<'_> {
 
     /// Lines are parsed on all cores, and adapted in order.
     pub(super) fn run_with<A: Adapter>(&self, out: Out<'_>) -> Result<(Session, Vec<Range<u64>>)> {
+        if let Some(records) = self.transcript.records {
+            return self.run_records::<A>(records, out);
+        }
         let unreadable = |_| Error::refuse(Reason::InvalidSource, &self.transcript.path, "its bookmark cannot be read");
         let adapter = self.from.map_or(Ok(A::default()), |from| A::deserialize(&from.adapter)).map_err(unreadable)?;
         let (skipped_parts, skipped_lines) = self.from.map_or((0, 0), |from| (from.ancestors, from.lines));
@@ -221,6 +236,31 @@ impl Pass<'_> {
         if self.parts.first().is_some_and(|part| part.lacks_ancestor) {
             out.session.omissions.entry(Omission::MissingHistory).or_default().add(&"session");
         }
+        Ok((out.session, cancelled))
+    }
+
+    /// Each record counts as a line. Their agent changes them in place, so they leave no bookmark.
+    fn run_records<A: Adapter>(&self, records: Records, mut out: Out<'_>) -> Result<(Session, Vec<Range<u64>>)> {
+        let (path, mut adapter) = (&self.transcript.path, A::default());
+        let most_bytes = self.parts.first().map_or(u64::MAX, |part| part.text_bytes);
+        records(path, &mut |text| {
+            self.control.advance(text.len() as u64)?;
+            let number = out.place.line + 1;
+            out.place.move_to(0, number);
+            out.session.bytes += text.len() as u64;
+            let line = node::parse_line(text, A::keep);
+            if self.is_cancelled(out.place.position()) {
+                out.omit(Omission::Rewound);
+            } else if line.is_torn {
+                out.omit(Omission::Torn);
+            } else {
+                for record in &line.records {
+                    adapter.record(record, &mut out).map_err(|fault| fault.in_file(path))?;
+                }
+            }
+            Ok(out.session.bytes < most_bytes)
+        })?;
+        let cancelled = adapter.finish(&mut out);
         Ok((out.session, cancelled))
     }
 }

@@ -1,11 +1,10 @@
 //! What a session's subagents changed, where they have transcripts of their own.
 
-use std::fs;
 use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{Event, Listener, Place, Transcript, read_start};
+use super::{Event, Listener, Place, Transcript, read_start, stamp};
 use crate::clock;
 
 /// A file that a subagent edited, and when.
@@ -24,7 +23,7 @@ impl Listener for Vec<Edit> {
 
 /// The edits since a time. A transcript that cannot be read adds none.
 pub(crate) fn edits(parent: &Transcript, since: Option<Timestamp>) -> Vec<Edit> {
-    let written = |file: &Path| Timestamp::try_from(fs::metadata(file).ok()?.modified().ok()?).ok();
+    let written = |file: &Path| Timestamp::try_from(stamp(file)?.1).ok();
     let files = parent.agent.profile().map(|profile| (profile.find_subagents)(&parent.path)).unwrap_or_default();
     let mut edits = Vec::<Edit>::new();
     for file in files.iter().filter(|file| written(file) >= since) {

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::node::Node;
-use super::{Ending, Event, Out, PROFILES, PlanChange, Step, StepState, injected};
+use super::profile::Profile;
+use super::{Agent, Ending, Event, Out, PROFILES, PlanChange, Step, StepState, injected};
 use crate::redact::pattern::{among, head, pattern};
 
 /// What a tool is for.
@@ -28,8 +29,16 @@ pub(crate) enum Tool {
 impl Tool {
     /// Every agent's names are tried, since an export does not say whose they are.
     pub(crate) fn named(name: &str) -> Option<Self> {
-        let mut tools = PROFILES.iter().flat_map(|profile| profile.tools);
-        tools.find(|(_, names)| among(name, names)).map(|(tool, _)| *tool)
+        PROFILES.iter().find_map(|profile| Self::in_profile(profile, name))
+    }
+
+    /// Two agents can mean different things by one name, so an agent's own come first.
+    pub(super) fn of(agent: Agent, name: &str) -> Option<Self> {
+        agent.profile().and_then(|profile| Self::in_profile(profile, name)).or_else(|| Self::named(name))
+    }
+
+    fn in_profile(profile: &Profile, name: &str) -> Option<Self> {
+        profile.tools.iter().find(|(_, names)| among(name, names)).map(|(tool, _)| *tool)
     }
 }
 
@@ -58,16 +67,20 @@ impl Action {
             Some(Tool::Editor) => Self::Edit(Vec::from_iter(
                 input.any(&["file_path", "notebook_path", "filePath", "path", "target_file"]).owned(),
             )),
-            Some(Tool::Patch) => Self::Edit(patched_files(or_text(&["input", "patch"]).text())),
+            Some(Tool::Patch) => Self::Edit(patched_files(or_text(&["input", "patch", "patchText"]).text())),
             Some(Tool::Plan | Tool::PlanMerge) if input.any(&["todos", "plan"]).exists() => {
-                let steps = input.any(&["todos", "plan"]).items().iter().map(step).collect();
+                let list = input.any(&["todos", "plan"]);
+                let steps =
+                    list.items().iter().map(listed_step).chain(list.text().lines().filter_map(ticked_step)).collect();
                 let replaces = tool == Some(Tool::Plan) || matches!(input["merge"], Node::Bool(false));
                 Self::Plan(PlanChange { replaces, steps })
             }
             Some(Tool::PlanStep) => Self::Plan(PlanChange { replaces: false, steps: vec![step(input)] }),
             Some(Tool::Ask) => Self::Ask,
             Some(Tool::Propose) => Self::Propose(input["plan"].text().to_owned()),
-            Some(Tool::Poll) => Self::Poll(input.any(&["session_id", "cell_id", "task_id", "bash_id"]).id()),
+            Some(Tool::Poll) => {
+                Self::Poll(input.any(&["session_id", "cell_id", "task_id", "bash_id", "shellId", "sessionId"]).id())
+            }
             _ => Self::Other,
         }
     }
@@ -79,6 +92,19 @@ fn step(item: &Node<'_>) -> Step {
         text: item.any(&["content", "step", "subject"]).text().to_owned(),
         state: StepState::named(item["status"].text()),
     }
+}
+
+/// A step of a whole list. Elsewhere a `description` only adds to a step's text.
+fn listed_step(item: &Node<'_>) -> Step {
+    let step = step(item);
+    if step.text.is_empty() { Step { text: item["description"].text().to_owned(), ..step } } else { step }
+}
+
+/// A line of a Markdown checklist.
+fn ticked_step(line: &str) -> Option<Step> {
+    let (tick, text) = line.trim_start().strip_prefix(['-', '*'])?.trim_start().strip_prefix('[')?.split_once(']')?;
+    let state = if tick.eq_ignore_ascii_case("x") { StepState::Done } else { StepState::Pending };
+    Some(Step { id: String::new(), text: text.trim().to_owned(), state: Some(state) })
 }
 
 /// A command as one line, without the shell that an argument list starts it in.
@@ -150,7 +176,7 @@ pub(super) struct Calls {
 
 impl Calls {
     pub(super) fn call(&mut self, id: &str, tool: &str, input: &Node<'_>, out: &mut Out<'_>) {
-        let kind = Tool::named(tool);
+        let kind = Tool::of(out.transcript.agent, tool);
         let mut action = Action::of(kind, input);
         self.text.clear();
         match &mut action {
@@ -184,6 +210,19 @@ impl Calls {
             _ => {}
         }
         self.open.put(id, Call { tool: tool.to_owned(), action });
+    }
+
+    pub(super) fn action(&mut self, id: &str) -> Option<&Action> {
+        self.open.get(id).map(|call| &call.action)
+    }
+
+    pub(super) fn is_command(&mut self, id: &str) -> bool {
+        matches!(self.action(id), Some(Action::Command(_)))
+    }
+
+    /// How a call ended that the client reports as an error. Without an exit status, a command has no verdict.
+    pub(super) fn failure(&mut self, id: &str) -> Ending {
+        if self.is_command(id) { Ending::Cancelled } else { Ending::Failed }
     }
 
     fn ran(&mut self, run: &str, output: &str, ending: Ending, handle: &str, out: &mut Out<'_>) {

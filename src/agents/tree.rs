@@ -6,6 +6,11 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Place;
+
+/// The parent of a node that starts the conversation anew.
+pub(super) const ROOT: &str = "\0";
+
 /// Twelve bytes a line. Most lines follow their parent, so only the other links are kept.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tree {
@@ -28,6 +33,14 @@ impl Tree {
         self.lines.push(u32::try_from(line).unwrap_or(u32::MAX));
     }
 
+    /// The same in a format in which a later node can go back to [`ROOT`].
+    pub(super) fn add_below_root(&mut self, id: &str, parent: &str, line: u64) {
+        if self.ids.is_empty() {
+            self.add(ROOT, "", 0);
+        }
+        self.add(id, parent, line);
+    }
+
     pub(super) fn mark_message(&mut self) {
         self.newest = self.ids.len();
     }
@@ -37,10 +50,11 @@ impl Tree {
         self.prompts.extend(self.ids.len().checked_sub(1));
     }
 
-    /// The lines that the path back from the newest node leaves out, from a prompt onwards.
+    /// The positions that the path back from the newest node leaves out, from a prompt onwards.
     /// What it leaves out within a turn are the results of parallel calls. Where a parent is
     /// missing or comes later, the path goes on in file order.
-    pub(super) fn abandoned(&self) -> Vec<Range<u64>> {
+    pub(super) fn abandoned(&self, end: &Place) -> Vec<Range<u64>> {
+        let position = |node: usize| end.position() - end.line + u64::from(self.lines[node]);
         let mut latest: HashMap<u64, Option<usize>> = self.jumps.iter().map(|&(_, parent)| (parent, None)).collect();
         let (mut links, mut jumps) = (Vec::new(), self.jumps.iter().peekable());
         for (node, id) in self.ids.iter().enumerate() {
@@ -57,7 +71,7 @@ impl Tree {
             at = parent;
             let skipped = self.prompts.get(self.prompts.partition_point(|&prompt| prompt <= parent));
             if let Some(&prompt) = skipped.filter(|&&prompt| prompt < node) {
-                abandoned.push(self.lines[prompt].into()..self.lines[node].into());
+                abandoned.push(position(prompt)..position(node));
             }
         }
         abandoned

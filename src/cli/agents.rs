@@ -161,7 +161,10 @@ impl Setup {
         };
         let mut lines = Vec::from_iter(plan.agents.iter().map(|change| line("hooks", change)));
         if !self.remove {
-            lines.push(format!("At {} they run: {}", plan.events.join(", "), Escaped(&plan.command)));
+            lines.push(format!(
+                "At the start and end of a session, and after each turn, they run: {}",
+                Escaped(&plan.command)
+            ));
             lines.push("They read and save sessions only in projects in which you ran hotmem init.".to_owned());
         }
         lines.extend(plan.mcp.iter().map(|change| line("the MCP server", change)));
@@ -187,24 +190,31 @@ impl Setup {
 /// Take an agent's hook event on stdin (setup installs it)
 #[derive(Args)]
 #[command(after_help = r#"Example: echo '{"hook_event_name": "SessionStart", "source": "startup"}' | hotmem hook"#)]
-pub(super) struct Hook {}
+pub(super) struct Hook {
+    /// The agent that calls, where its calls differ from Claude Code's
+    #[arg(long, ignore_case = true)]
+    agent: Option<Program>,
+}
 
 impl Hook {
     fn run(self, _: &Control, _: &Output) -> Result<(), Failure> {
-        answer_hook();
+        answer_hook(self.agent.map(|Program(agent)| agent));
         Ok(())
     }
 }
 
 /// It has no way to fail, since status 2 would block the agent.
-pub(super) fn answer_hook() {
+pub(super) fn answer_hook(agent: Option<Agent>) {
     const MOST_INPUT: u64 = 64 << 20;
     let (stdin, mut input) = (std::io::stdin(), Vec::new());
+    let answer = |input: &[u8]| match agent {
+        Some(agent) => hotmem::projects::hook_of(agent, input, User::from_env(), &Control::default()),
+        None => hotmem::projects::hook(input, User::from_env(), &Control::default()),
+    };
     if stdin.is_terminal() {
         eprintln!("hotmem hook is for agents, which pass it JSON on stdin. hotmem setup installs it.");
     } else if stdin.take(MOST_INPUT).read_to_end(&mut input).is_ok()
-        && let Ok(Some(reply)) =
-            std::panic::catch_unwind(|| hotmem::projects::hook(&input, User::from_env(), &Control::default()))
+        && let Ok(Some(reply)) = std::panic::catch_unwind(|| answer(&input))
     {
         // An agent that has stopped listening needs no brief.
         let _ = writeln!(std::io::stdout(), "{reply}");

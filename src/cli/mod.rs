@@ -125,7 +125,7 @@ pub(crate) fn main() -> ExitCode {
         Ok(parsed) => parsed,
         // Status 2 would block the agent that runs the hook.
         Err(error) if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|name| name == "hook") => {
-            agents::answer_hook();
+            agents::answer_hook(None);
             return ExitCode::SUCCESS;
         }
         Err(error) => {

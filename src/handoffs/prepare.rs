@@ -1,6 +1,5 @@
 //! `handoff prepare`: an agent's session into a package.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -9,7 +8,7 @@ use serde::Serialize;
 use super::package::write::{Draft, Request};
 use super::summary::HandoffSummary;
 use super::{HandoffMode, TaskStatus};
-use crate::agents::{Transcript, discovery};
+use crate::agents::{Transcript, discovery, file_of, stamp};
 use crate::format::{Destination, Format};
 use crate::platform::Access;
 use crate::redact::redact;
@@ -87,8 +86,8 @@ pub fn prepare_handoff(
     crate::io::files::check_local_path(source)?;
     let project = options.project.as_deref().map(|project| platform::real_path(project).at(project)).transpose()?;
     let transcript = choose_transcript(source, options.session.as_deref())?;
-    let destination =
-        Destination::open(out.as_ref(), Format::Handoff, &options.seal, &[source, &transcript.path], control)?;
+    let sources = [file_of(source), file_of(&transcript.path)];
+    let destination = Destination::open(out.as_ref(), Format::Handoff, &options.seal, &sources, control)?;
     let container = destination.container();
     let request = Request {
         consent: &options.consent,
@@ -119,8 +118,7 @@ pub(crate) fn choose_transcript(source: &Path, wanted: Option<&str>) -> Result<T
     }
     // Reverting a session can start a new file under the same id.
     if found.iter().all(|other| other.session.id == found[0].session.id) {
-        let newest =
-            found.into_iter().max_by_key(|found| fs::metadata(&found.path).and_then(|file| file.modified()).ok());
+        let newest = found.into_iter().max_by_key(|found| stamp(&found.path).map(|(_, written)| written));
         return newest.ok_or_else(|| {
             Error::refuse(Reason::SessionNotFound, source, format!("no session has that id; found {all}"))
         });

@@ -1,13 +1,12 @@
 //! `sessions`: a project's sessions across agents, best candidate first.
 
 use std::cmp::Reverse;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::task::Task;
-use crate::agents::{Agent, AgentHomes, Event, Listener, Place, Transcript};
+use crate::agents::{Agent, AgentHomes, Event, Listener, Place, Transcript, stamp};
 use crate::redact::redact;
 use crate::workspace::{Project, User};
 use crate::{Control, Result, agents, redact};
@@ -33,7 +32,7 @@ pub struct SessionInfo {
     pub agent: Agent,
     /// Its id in that program.
     pub id: String,
-    /// The transcript, for `handoff prepare --source`.
+    /// The transcript, for `handoff prepare --source`. That of a session in a database is `DATABASE/ID`.
     #[serde(serialize_with = "crate::io::files::serialize_path")]
     pub path: PathBuf,
     /// The folder that it was started in.
@@ -58,8 +57,8 @@ pub fn sessions(options: &SessionsOptions, control: &Control) -> Result<Vec<Sess
     let checkouts = project.as_ref().map(Project::checkouts);
     let mut found = Vec::from_iter(
         options.homes.sessions(checkouts.as_deref()).into_iter().filter(is_wanted).filter_map(|found| {
-            let (file, is_current) = (fs::metadata(&found.path).ok()?, options.current.contains(&found.session.id));
-            Some((is_current, jiff::Timestamp::try_from(file.modified().ok()?).ok()?, file.len(), found))
+            let ((bytes, written), is_current) = (stamp(&found.path)?, options.current.contains(&found.session.id));
+            Some((is_current, jiff::Timestamp::try_from(written).ok()?, bytes, found))
         }),
     );
     found.sort_by_key(|(is_current, time, ..)| Reverse((*is_current, *time)));
@@ -116,7 +115,7 @@ impl Opening {
             let line = Vec::from_iter(redact(&goal.text).split_whitespace().take(100)).join(" ");
             redact::within(&line, 160)
         });
-        let is_short = std::fs::metadata(&transcript.path).is_ok_and(|file| file.len() < OPENING_BYTES);
+        let is_short = stamp(&transcript.path).is_some_and(|(bytes, _)| bytes < OPENING_BYTES);
         Self { is_empty: is_read && is_short && title.is_none(), title }
     }
 }

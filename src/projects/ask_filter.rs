@@ -1,7 +1,7 @@
 //! Which passages `ask` looks at.
 
 use super::capture::history::{self, DECISION, OBJECTIVE, RULE, TURN};
-use crate::agents::Agent;
+use crate::agents::{Agent, PROFILES};
 use crate::format::typed::RecordKind;
 use crate::format::typed::scope::covers;
 use crate::handoffs::Evidence;
@@ -21,7 +21,7 @@ pub struct AskFilter {
     /// Only up to this time, or to the end of this date.
     #[cfg_attr(feature = "cli", arg(long, value_name = "DATE"))]
     pub until: Option<String>,
-    /// Only from this agent's sessions: claude, codex or grok.
+    /// Only from this agent's sessions: claude, codex, gemini and so on.
     #[cfg_attr(feature = "cli", arg(long, value_name = "AGENT"))]
     pub agent: Option<String>,
     /// Only the turns that edited this file or something in this folder, and the decisions that govern it.
@@ -54,7 +54,9 @@ impl AskFilter {
     fn agent(&self) -> Result<Option<Agent>> {
         let Some(given) = self.agent.as_deref().map(|name| name.trim().to_lowercase()) else { return Ok(None) };
         let known = Agent::ALL.iter().copied().find(|agent| agent.name() == given || agent.program() == Some(&given));
-        let names = Vec::from_iter(Agent::ALL.iter().filter_map(|agent| agent.program())).join(", ");
+        let names =
+            Vec::from_iter(PROFILES.iter().map(|profile| profile.agent.program().unwrap_or(profile.agent.name())))
+                .join(", ");
         known.map(Some).ok_or_else(|| Error::usage(format!("{given:?} is no agent; they are {names}")))
     }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::capture::history::{self, Additions};
 use super::capture::{CaptureWriter, Tracked, choose, reredact};
-use crate::agents::Transcript;
+use crate::agents::{Transcript, stamp};
 use crate::handoffs::PastSession;
 use crate::io::parallel;
 use crate::redact::redact;
@@ -43,10 +43,7 @@ pub(super) fn save_all(project: &Project, control: &Control) -> Result<SaveAllRe
     reredact::try_run(project, control);
     let writer = CaptureWriter::open(project, control)?;
     let found = past_sessions(project);
-    control.begin(
-        Phase::Reading,
-        found.iter().filter_map(|found| found.path.metadata().ok()).map(|file| file.len()).sum(),
-    );
+    control.begin(Phase::Reading, found.iter().filter_map(|found| stamp(&found.path)).map(|(bytes, _)| bytes).sum());
     let (mut waiting, taken) = (0..found.len(), Mutex::new((SaveAllReport::default(), Vec::new())));
     let next = |job: &mut usize| Ok(waiting.next().map(|index| *job = index).is_some());
     parallel::run(parallel::threads(), next, |job, ticket| {
@@ -56,7 +53,8 @@ pub(super) fn save_all(project: &Project, control: &Control) -> Result<SaveAllRe
         let is_wanted =
             !writer.forgotten.has_session(&transcript.session.id) && (known.revision.is_none() || known.has_grown());
         let read = is_wanted.then(|| PastSession::read(transcript, &writer.forgotten.texts, &control.unobserved()));
-        control.advance(transcript.path.metadata().map_or(0, |file| file.len()))?;
+        let (bytes, written) = stamp(&transcript.path).unzip();
+        control.advance(bytes.unwrap_or(0))?;
         ticket.take_turn()?;
         let (report, records) = &mut *taken.lock();
         match read {
@@ -69,7 +67,6 @@ pub(super) fn save_all(project: &Project, control: &Control) -> Result<SaveAllRe
                     additions.add_status(&contract, session.ended_at.as_deref().unwrap_or_default());
                 }
                 // A transcript without times is as old as its file.
-                let written = transcript.path.metadata().and_then(|file| file.modified()).ok();
                 additions.date_undated(written.and_then(|time| jiff::Timestamp::try_from(time).ok()));
                 records.append(&mut additions.records(None)?);
                 report.sessions += 1;

@@ -90,13 +90,12 @@ pub fn doctor(folder: impl AsRef<Path>, user: User, control: &Control) -> Result
         Err(error) => drop(report.add_outcome("project", Err(error))?),
     }
     if settings.is_empty() {
-        let message = format!("no folder of {} exists", titles("or"));
+        let message = format!("no folder of {} exists", titles(|profile| profile.hooks.is_some(), "or"));
         report.note("agents", message, "Start an agent once, then run hotmem setup.");
     }
     for (profile, hooks, path) in settings {
         examine_hooks(profile, hooks, &path, folder.as_ref(), &mut report)?;
-        let name = profile.program;
-        if shell::find_program(name).is_none() {
+        if let Some(name) = profile.agent.program().filter(|name| shell::find_program(name).is_none()) {
             report.note(profile.agent.name(), format!("{name} is not on the PATH"), "Install it to use hotmem switch.");
         }
     }

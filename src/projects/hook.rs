@@ -10,7 +10,7 @@ use super::capture::tasks::Tasks;
 use super::capture::{CaptureWriter, LAST_FAILURE, Launch, Moment, Tracked, choose, reredact, revision, tracked};
 use super::{briefing, consent, home};
 use crate::agents::profile::HookRole;
-use crate::agents::{PROFILES, Transcript, discovery};
+use crate::agents::{Agent, PROFILES, Transcript, discovery};
 use crate::format::json;
 use crate::redact::redact;
 use crate::workspace::{Project, User};
@@ -36,7 +36,7 @@ impl HookCall {
     fn role(&self) -> Option<HookRole> {
         // `setup` does not install this event, but a user may.
         let name = if self.event == "stopfailure" { "stop" } else { &self.event };
-        let mut events = PROFILES.iter().flat_map(|profile| &profile.hooks).flat_map(|hooks| hooks.events);
+        let mut events = PROFILES.iter().flat_map(|profile| &profile.hooks).flat_map(|hooks| hooks.events());
         events.find(|event| event.name.eq_ignore_ascii_case(name)).map(|event| event.role)
     }
 
@@ -58,7 +58,10 @@ impl HookCall {
             session_id: text(&["session_id", "sessionId"]).unwrap_or_default(),
             transcript: text(&["transcript_path", "transcriptPath"]).map(PathBuf::from),
             folder: text(&["cwd", "workspaceRoot"]).map(PathBuf::from),
-            source: text(&["source"]).unwrap_or_default(),
+            source: match text(&["source"]).unwrap_or_default() {
+                source if source == "new" => "startup".to_owned(),
+                source => source,
+            },
         })
     }
 }
@@ -68,20 +71,39 @@ impl HookCall {
 /// It never fails. Without consent it reads no session and writes nothing. Any other failure is
 /// kept for [`doctor`](super::doctor).
 pub fn hook(input: &[u8], user: User, control: &Control) -> Option<Value> {
-    let (call, control) = (HookCall::read(input)?, &control.without_models());
+    answer(HookCall::read(input)?, user, control).map(nested_reply)
+}
+
+/// The same for a call of this agent. Those of Copilot CLI and OpenCode cannot be told from others by their input.
+pub fn hook_of(agent: Agent, input: &[u8], user: User, control: &Control) -> Option<Value> {
+    let mut call = HookCall::read(input)?;
+    if call.transcript.is_none() && !call.session_id.is_empty() {
+        call.transcript = user.homes.transcript_of(agent, &call.session_id);
+    }
+    let brief = answer(call, user, control)?;
+    let is_flat = agent.hook_protocol().is_some_and(|protocol| protocol.has_flat_reply);
+    Some(if is_flat { json!({"additionalContext": brief}) } else { nested_reply(brief) })
+}
+
+fn nested_reply(brief: String) -> Value {
+    json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": brief}})
+}
+
+/// Does what a call asks for, and returns any brief.
+fn answer(call: HookCall, user: User, control: &Control) -> Option<String> {
+    let control = &control.without_models();
     let (role, folder) = (call.role()?, call.folder.as_deref().unwrap_or(Path::new(".")));
-    let context = |text| json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}});
     let Some(project) = &consenting_project(&call, folder, &user, &control.within(START_TIMEOUT)) else {
         // Records need no consent, so a fresh clone's decisions are given too.
         let project = Project { is_read_only: true, ..Project::locate(folder, user).ok()? };
         let is_new = role == HookRole::Start && !call.continues();
-        return is_new.then(|| briefing::overview(&project, &[], &control.within(START_TIMEOUT)))?.map(context);
+        return is_new.then(|| briefing::overview(&project, &[], &control.within(START_TIMEOUT)))?;
     };
     let report = |error: &Error| note_failure(project, &call.event, error, control);
     if role == HookRole::Start {
         reredact::try_run(project, &control.within(START_TIMEOUT));
         let _ = catch_up(project, &call, &control.within(START_TIMEOUT)).inspect_err(report);
-        return brief_for(project, &call, control).inspect_err(report).ok()?.map(context);
+        return brief_for(project, &call, control).inspect_err(report).ok()?;
     }
     let control = &control.within(if role == HookRole::End { END_TIMEOUT } else { SAVE_TIMEOUT });
     reredact::try_run(project, &control.half());

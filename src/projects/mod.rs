@@ -50,7 +50,7 @@ pub use self::capture::tasks::TaskSummary;
 pub use self::consent::{Consent, InitReport, WithdrawReport};
 pub use self::doctor::{Diagnosis, DoctorReport, Health, doctor};
 pub use self::forget::{ForgetCaptures, ForgetCapturesReport};
-pub use self::hook::hook;
+pub use self::hook::{hook, hook_of};
 pub use self::log::{LogReport, OpenTask, RevisionSummary};
 pub use self::save::{SaveOptions, SaveReport};
 pub use self::setup::{HookChange, SetupPlan};

@@ -12,7 +12,8 @@ use super::capture::tasks::Tasks;
 use super::capture::{CaptureWriter, Launch, Moment};
 use super::save::{self, SaveOptions, SaveReport};
 use super::shell;
-use crate::agents::{Agent, PROFILES};
+use crate::agents::profile::Launcher;
+use crate::agents::{Agent, session_variables};
 use crate::handoffs::TaskStatus;
 use crate::workspace::Project;
 use crate::{At, Control, Error, Finding, Findings, Reason, Result};
@@ -72,7 +73,8 @@ pub(super) fn switch<'a>(
     options: &SwitchOptions,
     control: &Control,
 ) -> Result<Switch<'a>> {
-    let name = agent.program().ok_or_else(|| Error::usage("an export is no agent that can be started"))?;
+    let launcher = agent.launcher().ok_or_else(|| Error::usage(format!("{agent} is no agent that can be started")))?;
+    let name = launcher.program;
     let writer = CaptureWriter::open(project, control)?;
     writer.catch_up()?;
     let saved = save::save_session(&writer, &options.save, true)?;
@@ -127,16 +129,20 @@ pub(super) fn switch<'a>(
     let file = launch.record(&writer, &switch.report.current.brief)?;
     let held = File::open(&file).and_then(|held| held.lock().map(|()| held)).at(&file)?;
 
-    switch.report.set_command(name, &options.arguments, &launch, &file);
+    switch.report.set_command(launcher, &options.arguments, &launch, &file);
     switch.launch = Some((launch, held));
     Ok(switch)
 }
 
 impl SwitchReport {
-    fn set_command(&mut self, program: &str, arguments: &[String], launch: &Launch, brief: &Path) {
+    fn set_command(&mut self, launcher: &Launcher, arguments: &[String], launch: &Launch, brief: &Path) {
         self.session_id = launch.session_id_flag().map(|_| launch.id.clone());
         let binding = launch.session_id_flag().into_iter().flat_map(|flag| [flag, &launch.id]);
-        let words = [program].into_iter().chain(arguments.iter().map(String::as_str)).chain(binding).chain(["--"]);
+        let words = [launcher.program]
+            .into_iter()
+            .chain(arguments.iter().map(String::as_str))
+            .chain(binding)
+            .chain([launcher.prompt_flag]);
         self.argv = words.map(str::to_owned).collect();
         self.argv.push(launch.prompt(brief, &self.folder));
         let root = shell::quote(&self.folder.to_string_lossy());
@@ -151,8 +157,8 @@ impl Switch<'_> {
         let mut command = Command::new(self.program.as_ref()?);
         command.args(self.report.argv.get(1..)?).current_dir(&self.report.folder);
         // They name the session that this command runs in, which is not the new one.
-        for profile in PROFILES {
-            command.env_remove(profile.session_variable);
+        for variable in session_variables() {
+            command.env_remove(variable);
         }
         Some(command)
     }

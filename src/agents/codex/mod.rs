@@ -13,7 +13,9 @@ use self::calls::RolloutCalls;
 use super::discovery::{DEEPEST, walk};
 use super::injected::{self, element};
 use super::node::{Keep, Node};
-use super::profile::{COMMON_EVENTS, Home, Hooks, Injected, Layout, Profile, SessionId};
+use super::profile::{
+    COMMON_EVENTS, Dialect, Home, HookFormat, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile, SessionId,
+};
 use super::transcript::Parent;
 use super::{Adapter, Agent, Event, Omission, Out, Place, Tool, Transcript};
 use crate::Finding;
@@ -26,13 +28,15 @@ const CONFIG: &str = "config.toml";
 pub(super) const PROFILE: Profile = Profile {
     agent: Agent::Codex,
     title: "Codex",
-    home: Home { variable: "CODEX_HOME", folder: ".codex" },
+    home: Home { variable: "CODEX_HOME", below: None, folder: ".codex" },
     own_folders: &["/.codex/memories/"],
-    session_variable: "CODEX_THREAD_ID",
+    session_variable: Some("CODEX_THREAD_ID"),
     other_variables: &["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
     find: |home, _| rollouts(home, DEEPEST),
     find_subagents: rollouts_beside,
     session_files: &[],
+    other_files: &[],
+    storage: None,
     layouts: &[Layout {
         recognises,
         read_header,
@@ -55,18 +59,22 @@ pub(super) const PROFILE: Profile = Profile {
         request_headings: &["## My request for Codex:", "## My request:"],
     },
     hooks: Some(Hooks {
-        file: "hooks.json",
-        events: &COMMON_EVENTS,
+        file: |homes| Some(homes.codex.as_ref()?.join("hooks.json")),
+        format: HookFormat::Commands { dialect: Dialect::Json, events: &COMMON_EVENTS },
+        protocol: None,
         after_install: Some(
             "Start codex, and trust the hooks when it says that they need review. Until then it skips them, and codex exec does not say so.",
         ),
         after_removal: Some("Codex may ask you to review your other hooks again, because their places have changed."),
         check: hooks::check,
     }),
-    mcp_file: |homes| Some(homes.codex.as_ref()?.join(CONFIG)),
-    program: "codex",
-    session_id: SessionId::Own { file_prefix: "rollout-" },
-    attaches_mentions: false,
+    mcp: Some(Mcp { file: |homes| Some(homes.codex.as_ref()?.join(CONFIG)), format: McpFormat::Toml }),
+    launcher: Some(Launcher {
+        program: "codex",
+        session_id: SessionId::Own { file_prefix: "rollout-" },
+        prompt_flag: "--",
+        attaches_mentions: false,
+    }),
 };
 
 fn rollouts(home: &Path, depth: usize) -> Vec<PathBuf> {

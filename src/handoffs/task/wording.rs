@@ -42,7 +42,7 @@ pub(crate) enum Intent {
 }
 
 fn names_agent(word: &str) -> bool {
-    PROFILES.iter().flat_map(|profile| profile.title.split(' ')).any(|name| name.eq_ignore_ascii_case(word))
+    PROFILES.iter().flat_map(|profile| profile.agent.name().split('-')).any(|name| name.eq_ignore_ascii_case(word))
 }
 
 /// `was_asked` tells whether the agent's last words were a question.

@@ -4,9 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::tracked::stamp;
 use super::{CaptureWriter, Launch, Thread, Tracked};
-use crate::agents::{Transcript, discovery};
+use crate::agents::{Transcript, discovery, stamp};
 use crate::handoffs::{Opening, choose_transcript};
 use crate::projects::save::SaveOptions;
 use crate::redact::redact;
@@ -89,8 +88,7 @@ pub(crate) fn session_with_id(project: &Project, id: &str) -> Result<Option<Tran
 pub(crate) fn sessions_named(project: &Project, id: &str) -> Result<Vec<Transcript>> {
     let known = Tracked::read(project, id)?.and_then(|tracked| discovery::person_session(&tracked.transcript?));
     // Agents put the id into the path. Reverting a session can start a newer file under the same id.
-    let files = project.user.homes.newest_first(&project.checkouts());
-    let named = files.into_iter().filter(|(_, path)| path.to_string_lossy().contains(id));
+    let named = project.user.homes.named(&project.checkouts(), id).into_iter();
     let mut found = Vec::from_iter(named.filter_map(|(_, path)| own_session(project, &path)).chain(known));
     discovery::retain_named(&mut found, id);
     let mut seen = HashSet::new();

@@ -38,17 +38,17 @@ pub(crate) struct Launch {
 impl Launch {
     /// The flag that gives the session our id, if the agent has one.
     pub(crate) fn session_id_flag(&self) -> Option<&'static str> {
-        if let SessionId::Flag(flag) = self.agent.profile()?.session_id { Some(flag) } else { None }
+        if let SessionId::Flag(flag) = self.agent.launcher()?.session_id { Some(flag) } else { None }
     }
 
     /// Whether the agent reads the brief by itself, because the prompt mentions its file.
     pub(crate) fn attaches_brief(&self) -> bool {
-        self.agent.profile().is_some_and(|profile| profile.attaches_mentions)
+        self.agent.launcher().is_some_and(|launcher| launcher.attaches_mentions)
     }
 
     /// Whether a new transcript may be this launch's, of an agent that chooses its own ids.
     pub(crate) fn awaits(&self, transcript: &Path) -> bool {
-        let session_id = self.agent.profile().map(|profile| profile.session_id);
+        let session_id = self.agent.launcher().map(|launcher| launcher.session_id);
         let Some(SessionId::Own { file_prefix }) = session_id else { return false };
         transcript.file_name().is_some_and(|name| name.to_string_lossy().starts_with(file_prefix))
             && self.at.elapsed().is_ok_and(|age| age < STARTING)
@@ -84,8 +84,7 @@ impl Launch {
         {
             return false;
         }
-        let opening = files::read_start(&transcript.path, OPENING_BYTES).unwrap_or_default();
-        memchr::memmem::find(&opening, self.mark().as_bytes()).is_some()
+        transcript.opens_with(&self.mark(), OPENING_BYTES)
     }
 
     /// The launches that have not been seen to end, newest first.

@@ -26,7 +26,7 @@ use self::pick::Here;
 pub(super) use self::revision::{Revision, Thread};
 use self::tasks::{Placement, Tasks};
 pub(super) use self::tracked::Tracked;
-use crate::agents::{Transcript, discovery};
+use crate::agents::{Transcript, discovery, stamp};
 use crate::handoffs::{Draft, HandoffMode, Start, Task, seeks_answer};
 use crate::io::Digest;
 use crate::projects::save::SaveReport;
@@ -52,7 +52,7 @@ impl CaptureWriter<'_> {
     /// Saves the latest sessions that have gone on since, as when an agent was cut off.
     pub(super) fn catch_up(&self) -> Result<()> {
         let mut grown = Vec::from_iter(tracked::all(self.project)?.take(CAUGHT_UP).filter(Tracked::has_grown));
-        grown.sort_by_key(|session| Some(tracked::stamp(session.transcript.as_ref()?)?.1));
+        grown.sort_by_key(|session| Some(stamp(session.transcript.as_ref()?)?.1));
         for session in grown {
             let found = session.transcript.as_deref().and_then(discovery::person_session);
             // One that has only been seen to start may be another project's, resumed here.
@@ -82,7 +82,7 @@ impl CaptureWriter<'_> {
         let mut session = self.state_of(transcript, &checkout, assignment, &tasks)?;
         // This refuses a link in place of the thread's folder, before anything is written.
         revision::numbers(project, &session.thread)?;
-        let stamp = tracked::stamp(&transcript.path);
+        let stamp = stamp(&transcript.path);
         if stamp.is_some()
             && stamp == session.stamp
             && let Some(report) = self.unchanged(&session, &tasks, &mut warnings)?

@@ -1,14 +1,14 @@
 //! What is remembered of each session between saves.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::folder::{self, read_json};
 use super::{CaptureWriter, Thread};
 use crate::Result;
+use crate::agents::{Stamp, stamp};
 use crate::handoffs::{Inheritance, Progress, Statement};
 use crate::io::Digest;
 use crate::workspace::Project;
@@ -18,14 +18,6 @@ const KEPT: [(&str, usize); 2] = [("sessions", 200), ("bookmarks", 10)];
 
 /// An agent can be killed without a word, so a session that is silent for longer counts as ended.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
-
-/// The size and time of a transcript.
-type Stamp = (u64, SystemTime);
-
-pub(crate) fn stamp(path: &Path) -> Option<Stamp> {
-    let file = fs::metadata(path).ok()?;
-    Some((file.len(), file.modified().ok()?))
-}
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -8,8 +8,8 @@ use toml_edit::{DocumentMut, Item};
 
 use super::hooks::{self, Settings};
 use super::mcp;
-use super::settings::Edit;
-use crate::agents::profile::COMMON_EVENTS;
+use super::settings::{Edit, SettingsFile};
+use crate::agents::profile::{COMMON_EVENTS, Dialect, McpFormat};
 use crate::fuzzing::{Scratch, unless_refused, value_of};
 use crate::projects::shell;
 use crate::{Control, Result};
@@ -18,15 +18,25 @@ const PROGRAM: &str = "/opt/it's here/hotmem";
 
 pub(crate) fn settings(text: &str) {
     assert_eq!(shell::first_word(&shell::quote(text)), (text.to_owned(), ""));
-    if value_of(text).is_some_and(|value| value.is_object()) {
-        keeps_the_rest("settings.json", text, edit_hooks, |text| without_our_hooks(value_of(text).unwrap()));
-        keeps_the_rest("settings.json", text, mcp::edit, |text| {
-            without_our_server(value_of(text).unwrap(), "mcpServers")
+    let edit_server = |format| move |path: &Path, program| mcp::edit(SettingsFile::read(path)?, format, program);
+    if without_comments(text).is_some_and(|value| value.is_object()) {
+        keeps_the_rest("settings.json", text, edit_hooks, |text| without_our_hooks(without_comments(text).unwrap()));
+        let format = McpFormat::Json { dialect: Dialect::Jsonc, key: "mcpServers", entry: r#"{"command": PROGRAM}"# };
+        keeps_the_rest("settings.json", text, edit_server(format), |text| {
+            without_our_server(without_comments(text).unwrap(), "mcpServers")
         });
     } else if text.contains('=') && text.parse::<DocumentMut>().is_ok() {
         let value = |text: &str| toml_value(text.parse::<DocumentMut>().unwrap().as_item());
-        keeps_the_rest("config.toml", text, mcp::edit, |text| without_our_server(value(text), "mcp_servers"));
+        keeps_the_rest("config.toml", text, edit_server(McpFormat::Toml), |text| {
+            without_our_server(value(text), "mcp_servers")
+        });
     }
+}
+
+fn without_comments(text: &str) -> Option<Value> {
+    let mut text = text.to_owned();
+    json_strip_comments::strip(&mut text).ok()?;
+    value_of(&text)
 }
 
 /// Installs and uninstalls. Neither changes what `others` sees, and neither has more to do a second time.
@@ -47,9 +57,9 @@ fn keeps_the_rest(
 }
 
 fn edit_hooks(path: &Path, program: Option<&str>) -> Result<Option<Edit>> {
-    let mut settings = Settings::read(path, &COMMON_EVENTS)?;
+    let mut settings = Settings::read(path, Dialect::Jsonc, &COMMON_EVENTS)?;
     match program {
-        Some(program) => settings.install(&hooks::command(Path::new(program))),
+        Some(program) => settings.install(&hooks::command(Path::new(program), None)),
         None => settings.uninstall(),
     }
     assert!(COMMON_EVENTS.iter().all(|event| settings.installed(event.name).is_some() == program.is_some()));

@@ -4,21 +4,23 @@ use std::path::Path;
 
 use toml_edit::{DocumentMut, Item, Table, value};
 
-use super::settings::Step::Key;
+use super::document::Step::{Index, Key};
 use super::settings::{Edit, SettingsFile};
 use crate::Result;
+use crate::agents::profile::{Dialect, McpFormat};
 use crate::format::json;
 
 const NAME: &str = "hotmem";
 
 /// Registers `program`, or with `None` removes our entry. An entry that is there keeps its arguments.
-pub(crate) fn edit(path: &Path, program: Option<&str>) -> Result<Option<Edit>> {
-    let file = SettingsFile::read(path)?;
+pub(super) fn edit(file: SettingsFile, format: McpFormat, program: Option<&str>) -> Result<Option<Edit>> {
     if program.is_none() && !file.text().is_some_and(|text| text.contains(NAME)) {
         return Ok(None);
     }
-    let is_toml = path.extension().is_some_and(|ending| ending == "toml");
-    let after = if is_toml { in_toml(&file, program) } else { in_json(&file, program) }?;
+    let after = match format {
+        McpFormat::Toml => in_toml(&file, program)?,
+        McpFormat::Json { dialect, key, entry } => in_json(&file, dialect, key, entry, program)?,
+    };
     Ok(file.edit(after))
 }
 
@@ -32,28 +34,31 @@ fn taken(file: &SettingsFile) -> crate::Error {
     file.invalid(format!("it has an MCP server named {NAME} that runs another program; rename or remove it"))
 }
 
-fn in_json(file: &SettingsFile, program: Option<&str>) -> Result<String> {
-    let path = [Key("mcpServers"), Key(NAME), Key("command")];
-    let mut document = file.json(&[(&path[..1], '{')], "whose mcpServers is an object")?;
+fn in_json(file: &SettingsFile, dialect: Dialect, key: &str, entry: &str, program: Option<&str>) -> Result<String> {
+    let mut path = vec![Key(key), Key(NAME), Key("command")];
+    let mut document = file.json(dialect, &[(&path[..1], '{')], &format!("whose {key} is an object"))?;
+    // A command may be a list that starts with the program.
+    if document.get(&path).is_some_and(|command| command.starts_with('[')) {
+        path.push(Index(0));
+    }
     let command = document.get(&path).and_then(json::string).map(String::from);
     match (program, document.get(&path[..2])) {
         (Some(program), None) => {
             if document.get(&path[..1]).is_none() {
-                document.append(&[], Some("mcpServers"), "{}");
+                document.append(&[], Some(key), "{}");
             }
-            let entry = format!(r#"{{"type": "stdio", "command": {}, "args": ["mcp"]}}"#, json::quote(program));
-            document.append(&path[..1], Some(NAME), &entry);
+            document.append(&path[..1], Some(NAME), &entry.replace("PROGRAM", &json::quote(program)));
         }
         (Some(_), Some(_)) if !is_ours(command.as_deref()) => return Err(taken(file)),
         (Some(program), Some(_)) if command.as_deref() != Some(program) => {
             document.replace(&path, &json::quote(program))
         }
         (None, Some(_)) if is_ours(command.as_deref()) => {
-            document.remove(&path[..if document.len(&path[..1]) == 1 { 1 } else { 2 }]);
+            document.remove(&path[..if document.holds_only_one(&path[..1]) { 1 } else { 2 }]);
         }
         _ => {}
     }
-    Ok(document.0)
+    Ok(document.into_text())
 }
 
 fn in_toml(file: &SettingsFile, program: Option<&str>) -> Result<String> {

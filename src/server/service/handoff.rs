@@ -112,8 +112,8 @@ impl Service {
 
     /// A session of the served project may be read from its agent's folder, although that is not an allowed one.
     fn own_transcript(&self, typed: &str) -> Option<PathBuf> {
-        let (project, real) = (self.project()?, platform::real_path(typed).ok()?);
-        let is_it = |file: &Path| platform::real_path(file).is_ok_and(|file| file == real);
+        let (project, real) = (self.project()?, discovery::real_path(Path::new(typed))?);
+        let is_it = |file: &Path| discovery::real_path(file).is_some_and(|file| file == real);
         project.user.homes.newest_first(&project.checkouts()).iter().find(|(_, file)| is_it(file))?;
         let folder = discovery::person_session(&real)?.session.project?;
         project.holds(Path::new(&folder)).then_some(real)
