@@ -9,7 +9,7 @@ use super::node::{Keep, Node};
 use super::profile::{Home, Injected, Layout, Profile};
 use super::project_folder::{self, loosely_dashed};
 use super::tools::{Action, Call, Calls};
-use super::{Adapter, Agent, Event, Omission, Out, Session, Tool, injected};
+use super::{Adapter, Agent, Ending, Event, Omission, Out, Session, Tool, injected};
 use crate::Finding;
 use crate::io::folder_of;
 
@@ -113,6 +113,9 @@ impl Cursor {
         match self.calls.open.take(&id) {
             Some(Call { action: Action::Edit(paths), .. }) => {
                 paths.iter().for_each(|path| out.emit(Event::Edited(path)))
+            }
+            Some(Call { action: Action::Command(_), .. }) => {
+                out.emit(Event::Ran { run: &id, output: "", ending: Ending::Unrecorded })
             }
             Some(Call { action: Action::Plan(change), .. }) => out.emit(Event::Planned(&change)),
             _ => {}

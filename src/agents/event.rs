@@ -147,6 +147,8 @@ pub(crate) enum Ending {
     /// It was refused, blocked or killed, so there is no verdict.
     Cancelled,
     Running,
+    /// The agent records no results.
+    Unrecorded,
 }
 
 impl Ending {

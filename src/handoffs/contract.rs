@@ -64,11 +64,11 @@ named! {
         Passed "passed",
         /// One failed, and no later run made up for it.
         Failed "failed",
-        /// Edits came after the last pass, or it belongs to an earlier objective.
+        /// Edits came after the last pass, a new request and its edits after the last failure, or the runs belong to an earlier objective.
         Stale "stale",
         /// The last run has no verdict.
         Unknown "unknown",
-        /// There was none.
+        /// None ran to its end.
         NotRun "not_run",
     }
 }

@@ -84,7 +84,7 @@ impl Run {
             _ if self.echoed == Some(true) => CheckOutcome::Passed,
             _ if self.echoed == Some(false) => CheckOutcome::Failed,
             (Some(Ending::Exit(1..)), _) if !is_filtered && !has_sequel => CheckOutcome::Failed,
-            (None | Some(Ending::Running | Ending::Cancelled), _) => CheckOutcome::Unknown,
+            (None | Some(Ending::Running | Ending::Cancelled | Ending::Unrecorded), _) => CheckOutcome::Unknown,
             (_, Signal::Passed | Signal::Nothing) if self.is_cut => CheckOutcome::Unknown,
             (_, Signal::Passed) => CheckOutcome::Passed,
             (_, Signal::Errors) => CheckOutcome::Failed,
@@ -113,6 +113,9 @@ pub(crate) struct Runs {
     pub(super) has_edited: bool,
     edits: Edits,
     turn: u64,
+    /// The last turn in which the user asked for something, and did not only say to go on.
+    #[serde(default)]
+    request_turn: u64,
     has_earlier: bool,
     /// The command and place of a check that an earlier objective left failing.
     left_failing: Option<(String, String)>,
@@ -139,8 +142,11 @@ impl Runs {
         self.runs.drain(..self.runs.len().saturating_sub(MOST_RUNS));
     }
 
-    pub(super) fn start_turn(&mut self) {
+    pub(super) fn start_turn(&mut self, has_new_request: bool) {
         self.turn += 1;
+        if has_new_request {
+            self.request_turn = self.turn;
+        }
     }
 
     pub(super) fn edited(&mut self, path: &str) {
@@ -191,7 +197,8 @@ impl Runs {
         self.runs.extend(self.earlier.extract_if(.., |run| run.id == id));
         let editing = self.editing.extract_if(.., |(known, _)| known == id).last();
         // If the line also ran a check, it is likely the check that failed.
-        let has_run = |_: &_| ending.is_success() || self.runs.iter().any(|run| run.id == id);
+        let has_run =
+            |_: &_| ending.is_success() || ending == Ending::Unrecorded || self.runs.iter().any(|run| run.id == id);
         let paths = editing.filter(has_run).map(|(_, paths)| paths).unwrap_or_default();
         paths.iter().for_each(|path| self.edited_indirectly(path));
         self.read_output(id, output, ending);
@@ -271,13 +278,18 @@ impl Runs {
     }
 
     pub(super) fn verification(&self) -> Verification {
+        let has_failures = !self.failures().is_empty();
+        // As after a new objective, nothing that ran speaks for the code that was asked for since.
+        let is_overtaken = |run: &Run| run.turn < self.request_turn && run.edits.code != self.edits.code;
+        let was_cut_off = |run: &Run| matches!(run.ending, None | Some(Ending::Cancelled));
         match self.deciding() {
-            _ if !self.failures().is_empty() => Verification::Failed,
+            _ if has_failures && self.runs.iter().all(is_overtaken) => Verification::Stale,
+            _ if has_failures => Verification::Failed,
+            _ if !self.has_earlier && self.runs.iter().all(was_cut_off) => Verification::NotRun,
             Some(run) if run.outcome() == CheckOutcome::Unknown => Verification::Unknown,
             Some(run) if self.is_stale(run) => Verification::Stale,
             Some(_) => Verification::Passed,
             None if self.has_earlier => Verification::Stale,
-            None if self.runs.is_empty() => Verification::NotRun,
             None => Verification::Unknown,
         }
     }

@@ -90,7 +90,7 @@ impl Pending {
             Event::Call { tool, text } => ("tool_call", None, text, tool.to_owned()),
             Event::Result { tool, text, ending } => {
                 let status = match ending {
-                    Ending::Exit(0) | Ending::Returned => "ok".to_owned(),
+                    Ending::Exit(0) | Ending::Returned | Ending::Unrecorded => "ok".to_owned(),
                     Ending::Exit(code) => format!("exit {code}"),
                     Ending::Failed => "error".to_owned(),
                     Ending::Cancelled => "cancelled".to_owned(),

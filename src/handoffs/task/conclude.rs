@@ -226,7 +226,8 @@ impl Contract {
                 self.set_unfinished(TaskStatus::InProgress, fix_action(&run.command));
             }
         }
-        if let Some(claim) = claim.filter(|_| matches!(self.verification, Verification::Failed | Verification::NotRun))
+        if let Some(claim) =
+            claim.filter(|_| self.verification == Verification::NotRun || !task.runs.failures().is_empty())
         {
             self.risks.extend(closing.map(|reply| reply.with_text(format!("No run backs this claim: {claim}"))));
         }
@@ -246,14 +247,18 @@ impl Contract {
             self.risks.push(Statement::new(text, Evidence::Tool, place));
         }
         let has_edits = self.has_edits(task);
+        let was_cut_off = self.verification == Verification::NotRun && task.runs.iter().next().is_some();
         let reasons = [
             (self.requests.is_empty(), "the session states no objective"),
             (task.request.is_provisional, PROVISIONAL),
-            (self.verification == Verification::Failed, "a check failed"),
+            (!task.runs.failures().is_empty(), "a check failed"),
             (task.runs.left_failing().is_some(), "an earlier check failed, and has not passed since"),
             (self.verification == Verification::Stale && has_edits, "no check has passed since the last edit"),
-            (self.verification == Verification::Unknown, "no check has a clear verdict"),
-            (self.verification == Verification::NotRun && has_edits, "files were edited and no check was run"),
+            (self.verification == Verification::Unknown || was_cut_off, "no check has a clear verdict"),
+            (
+                self.verification == Verification::NotRun && has_edits && !was_cut_off,
+                "files were edited and no check was run",
+            ),
             (self.status == TaskStatus::Blocked, "the work waits for an answer or a result"),
             (matches!(task.turn, Turn::Open | Turn::Interrupted(_)), "the last turn did not end"),
             (session.omissions.contains_key(&Omission::Torn), "part of the transcript could not be read"),

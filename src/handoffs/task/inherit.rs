@@ -90,7 +90,7 @@ impl Inheritance {
         }
         // A reply alone completes only a question. Edits do not complete a task whose last check failed.
         let has_acted = contract.done.iter().any(|done| done.evidence != Evidence::AgentClaim);
-        let lacks_progress = !has_checks && (!has_acted || earlier.verification == Verification::Failed);
+        let lacks_progress = !has_checks && (!has_acted || earlier.has_failure());
         let is_answered = contract.status == TaskStatus::Completed
             && earlier.prompts().last().is_some_and(|prompt| wording::seeks_answer(&prompt.text))
             && earlier.files_edited.is_empty();
@@ -150,9 +150,7 @@ impl Inheritance {
     fn keep_failures(&self, contract: &mut Contract) {
         let passed =
             Vec::from_iter(contract.checks.iter().filter(|check| check.outcome == CheckOutcome::Passed).cloned());
-        for risk in self.0.risks.iter().filter(|risk| risk.evidence == Evidence::Command) {
-            let is_meant = |check: &&Check| check.source == risk.source && check.outcome == CheckOutcome::Failed;
-            let Some(failed) = self.0.checks.iter().find(is_meant) else { continue };
+        for (risk, failed) in self.0.failures() {
             let has_failed_again = |check: &Check| check.command == failed.command && check.outcome == failed.outcome;
             if contract.checks.iter().any(has_failed_again)
                 || rerun::commands_make_up_for(passed.iter().map(|check| &*check.command), &failed.command)
@@ -262,6 +260,20 @@ impl Contract {
         }
     }
 
+    /// The failed checks that nothing has made up for, each with its risk.
+    fn failures(&self) -> impl Iterator<Item = (&Statement, &Check)> {
+        self.risks.iter().filter(|risk| risk.evidence == Evidence::Command).filter_map(|risk| {
+            let is_meant = |check: &&Check| check.source == risk.source && check.outcome == CheckOutcome::Failed;
+            Some((risk, self.checks.iter().find(is_meant)?))
+        })
+    }
+
+    /// A failure that has gone stale still has to be made up for.
+    fn has_failure(&self) -> bool {
+        self.verification == Verification::Failed
+            || self.verification == Verification::Stale && self.failures().next().is_some()
+    }
+
     /// The user's word closes the task. What the checks showed stays on record.
     pub(crate) fn confirm(&mut self, confirmation: &Statement) {
         (self.status, self.next_action) = (TaskStatus::Completed, None);
@@ -269,7 +281,7 @@ impl Contract {
         self.claims.next = None;
         self.done.insert(0, confirmation.clone());
         self.readiness = Readiness { level: ReadinessLevel::Ready, reasons: Vec::new() };
-        if self.verification == Verification::Failed {
+        if self.has_failure() {
             self.readiness.downgrade("a check failed");
         }
     }

@@ -53,7 +53,7 @@ impl Task {
         self.has_cut_work_short = matches!(self.turn, Turn::Interrupted(_));
         (self.turn, self.awaited, self.is_taken_up) = (Turn::Open, None, true);
         self.steps.clear();
-        self.runs.start_turn();
+        self.runs.start_turn(self.has_new_request);
     }
 
     fn goes_on(&self, prompt: &str, intent: Intent) -> bool {
