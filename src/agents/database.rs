@@ -50,3 +50,24 @@ pub(super) fn open(path: &Path, tables: &'static [&'static str]) -> Result<Conne
 pub(super) fn has_table(connection: &Connection, name: &str) -> rusqlite::Result<bool> {
     connection.prepare("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?")?.exists([name])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_named_tables_can_be_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a ?#%.db");
+        let tables = "CREATE TABLE part (data); CREATE TABLE credential (value);
+            CREATE VIEW message AS SELECT value AS data FROM credential";
+        Connection::open(&path).unwrap().execute_batch(tables).unwrap();
+        let connection = open(&path, &["part", "message"]).unwrap();
+        assert!(connection.prepare("SELECT data FROM part").is_ok());
+        for sql in
+            ["SELECT value FROM credential", "SELECT data FROM message", "VACUUM INTO 'copy'", "DELETE FROM part"]
+        {
+            assert!(connection.execute_batch(sql).is_err(), "{sql}");
+        }
+    }
+}

@@ -321,3 +321,21 @@ fn a_brief_that_comes_back_in_a_prompt_is_not_new_work() {
     assert_eq!(Claude::asked(&format!("{brief}\nAdd a coupon field")).contract()["goal"], "Add a coupon field");
     assert_eq!(Claude::asked(&format!("{brief}\ncontinue")).contract()["goal"], "Fix the cart total");
 }
+
+#[test]
+fn a_failure_goes_stale_only_with_a_new_request_and_its_edits() {
+    let failed = || fixing().runs("pytest", 1, "1 failed").says("One test still fails.");
+    let contract =
+        judge(failed().user("Round the cart total too").edits("cart.py").says("Edited."), "in_progress", "stale");
+    assert_eq!(each(&contract["risks"], "text"), ["This check failed: pytest"]);
+    judge(failed().user("continue").edits("cart.py").says("Edited."), "in_progress", "failed");
+    judge(failed().user("Round the cart total too").says("I will not."), "in_progress", "failed");
+}
+
+#[test]
+fn a_check_that_was_cut_off_has_not_run() {
+    let call = json!({"type": "tool_use", "id": "cut", "name": "Bash", "input": {"command": "pytest"}});
+    let contract = judge(fixing().block(call.clone()), "in_progress", "not_run");
+    assert_eq!(each(&contract["checks"], "outcome"), ["unknown"]);
+    judge(fixing().runs("pytest", 0, "1 passed").block(call), "in_progress", "unknown");
+}

@@ -3,11 +3,17 @@
 mod adapters;
 mod brief;
 mod contract;
+mod copilot;
+mod cursor;
 mod discovery;
 #[cfg(unix)]
 mod drift;
+mod gemini;
 mod hydration;
+pub mod opencode;
 mod packages;
+mod pi;
+mod qwen;
 mod secrets;
 pub mod transcripts;
 
@@ -28,6 +34,27 @@ fn contract_of(lines: &[Value]) -> Value {
     let sandbox = Sandbox::new();
     sandbox.write_lines("session", lines);
     prepare(&sandbox, "session", "")["contract"].take()
+}
+
+/// The contract of a transcript that must be read as this agent's, with the text of each entry.
+#[track_caller]
+fn read_as(agent: &str, sandbox: &Sandbox, source: &str) -> (Value, Vec<String>) {
+    let mut report = prepare(sandbox, source, "--mode archive");
+    assert_eq!(sandbox.read_json("out/manifest.json")["source"]["adapter"], agent);
+    let texts = entries(sandbox).iter().map(|entry| entry["text"].as_str().unwrap().to_owned()).collect();
+    (report["contract"].take(), texts)
+}
+
+#[track_caller]
+fn lines_as(agent: &str, lines: &[Value]) -> (Value, Vec<String>) {
+    let sandbox = Sandbox::new();
+    sandbox.write_lines("session.jsonl", lines);
+    read_as(agent, &sandbox, "session.jsonl")
+}
+
+/// A contract's goal, status and verification.
+fn state(contract: &Value) -> [&str; 3] {
+    ["goal", "status", "verification"].map(|key| contract[key].as_str().unwrap())
 }
 
 /// Every file of the package `out`, joined.

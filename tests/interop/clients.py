@@ -11,6 +11,8 @@ TRUST = {"codex": ["--dangerously-bypass-hook-trust"], "claude": []}
 
 
 class ClientTest(PeerTest):
+    summary = "Earlier work was summarised."
+
     def setUp(self) -> None:
         super().setUp()
         self.project, self.home = self.folder / "shop", self.folder / "home"
@@ -37,7 +39,7 @@ class ClientTest(PeerTest):
     def runner(self, client: str, steps: list[dict[str, Any]]) -> list[str]:
         (self.home / "requests.jsonl").write_text("")
         scenario = self.folder / "scenario.json"
-        scenario.write_text(json.dumps({"steps": steps, "summary": "Earlier work was summarised."}))
+        scenario.write_text(json.dumps({"steps": steps, "summary": self.summary}))
         env = [f"PATH={os.environ['PATH']}", f"HOME={self.folder}", f"CLIENTS_DIR={os.environ['PEERS']}/clients"]
         return ["/usr/bin/env", *env, RUN_CLIENT, client, str(scenario), str(self.project), str(self.home)]
 

@@ -39,8 +39,12 @@ def call(name: str, **arguments: Any) -> Step:
 
 
 class MoreAgentsTest(ClientTest):
+    # The scripted model takes this heading of a brief for a request to summarise, unless it is the summary.
+    summary = "## Conversation"
+
     def setUp(self) -> None:
         super().setUp()
+        (self.home / ".codex").rmdir()
         (self.project / "test_form.py").write_text("raise SystemExit(3)\n")
         self.hotmem("add", "--identifier", "codes", "--fact", FACT)
         for client in CLIENTS:

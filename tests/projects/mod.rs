@@ -8,6 +8,7 @@ mod history;
 mod hooks;
 mod meaning;
 mod mishaps;
+mod more_agents;
 mod saving;
 mod setup;
 mod sharing;

@@ -39,7 +39,7 @@ impl Shop {
     pub fn with_path(&self, mut command: Command) -> Command {
         let git = Run::of(Command::new("sh").args(["-c", "dirname \"$(command -v git)\""])).stdout;
         // Only git's folder and the system's are added, and each stand-in hides any real agent there.
-        ["claude", "codex", "grok"]
+        ["claude", "codex", "grok", "gemini", "qwen", "opencode", "copilot", "pi"]
             .iter()
             .filter(|name| !self.path(&format!("../bin/{name}")).exists())
             .for_each(|name| self.agent(name, "exit 97"));
