@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::injected::{self, element};
 use super::node::{Keep, Node};
 use super::profile::{
-    COMMON_EVENTS, Dialect, Home, HookFormat, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile, SessionId,
+    COMMON_EVENTS, Dialect, FileAccess, Home, HookFormat, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile,
+    SessionId,
 };
 use super::project_folder::{self, dashed};
 use super::tools::{Action, Call, Calls, number_after};
@@ -66,6 +67,7 @@ pub(super) const PROFILE: Profile = Profile {
         file: |homes| Some(homes.claude.as_ref()?.join("settings.json")),
         format: HookFormat::Commands { dialect: Dialect::Json, events: &COMMON_EVENTS },
         protocol: None,
+        keeps_context: true,
         after_install: Some("Claude Code runs hooks once you have trusted the project's folder."),
         after_removal: None,
         check: super::claude_hooks::check,
@@ -82,7 +84,7 @@ pub(super) const PROFILE: Profile = Profile {
         program: "claude",
         session_id: SessionId::Flag("--session-id"),
         prompt_flag: "--",
-        attaches_mentions: true,
+        file_access: FileAccess::Mention,
     }),
 };
 

@@ -1,7 +1,7 @@
 //! Streams a transcript that is one JSON object: first its header, then each item of its `messages`.
 
 use std::fmt;
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::node::Node;
 use super::transcript::{self, Sink};
 use crate::format::json;
-use crate::{At, Result};
+use crate::{At, Result, limits};
 
 pub(super) const MESSAGES: &str = "messages";
 
@@ -18,13 +18,13 @@ pub(super) const MESSAGES: &str = "messages";
 /// `None` if the file does not begin as one object.
 pub(super) fn header(path: &Path) -> Result<Option<String>> {
     let mut header = Header::default();
-    visit(path, &mut header)?;
+    visit(path, limits::LINE_BYTES as u64, &mut header)?;
     Ok(header.is_complete.then(|| json::object(header.members)))
 }
 
 pub(super) fn records(path: &Path, sink: Sink<'_>) -> Result<()> {
     let mut messages = Messages { wants_more: sink(header(path)?.unwrap_or_default().as_bytes()), sink };
-    let is_whole = visit(path, &mut messages)?;
+    let is_whole = visit(path, u64::MAX, &mut messages)?;
     if messages.wants_more? && !is_whole {
         // A record that is not JSON is reported as torn.
         (messages.sink)(b"")?;
@@ -33,8 +33,8 @@ pub(super) fn records(path: &Path, sink: Sink<'_>) -> Result<()> {
 }
 
 /// Returns whether the file is one whole object, and was read to its end.
-fn visit(path: &Path, visitor: impl for<'de> Visitor<'de, Value = ()>) -> Result<bool> {
-    let mut file = serde_json::Deserializer::from_reader(BufReader::new(transcript::text(path)?));
+fn visit(path: &Path, most_bytes: u64, visitor: impl for<'de> Visitor<'de, Value = ()>) -> Result<bool> {
+    let mut file = serde_json::Deserializer::from_reader(BufReader::new(transcript::text(path)?.take(most_bytes)));
     match file.deserialize_map(visitor).and_then(|()| file.end()) {
         Err(error) if error.is_io() => Err(std::io::Error::from(error)).at(path),
         read => Ok(read.is_ok()),

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::node::{Keep, Node};
-use super::profile::{COMMON_EVENTS, Dialect, Home, HookFormat, Hooks, Injected, Launcher, Layout, Profile, SessionId};
+use super::profile::{
+    COMMON_EVENTS, Dialect, FileAccess, Home, HookFormat, Hooks, Injected, Launcher, Layout, Profile, SessionId,
+};
 use super::tools::{Action, Call, Calls, number_after};
 use super::{Adapter, Agent, Ending, Event, Omission, Out, Place, Session, Tool, Transcript, discovery, injected};
 use crate::io::{files, folder_of};
@@ -46,6 +48,7 @@ pub(super) const PROFILE: Profile = Profile {
         file: |homes| Some(homes.grok.as_ref()?.join("hooks/hotmem.json")),
         format: HookFormat::Commands { dialect: Dialect::Json, events: &COMMON_EVENTS },
         protocol: None,
+        keeps_context: true,
         after_install: Some("Grok's hooks save, but cannot give it the brief: start it with hotmem switch grok."),
         after_removal: None,
         check: |_, _, _| Ok(()),
@@ -55,7 +58,7 @@ pub(super) const PROFILE: Profile = Profile {
         program: "grok",
         session_id: SessionId::Flag("--session-id"),
         prompt_flag: "--",
-        attaches_mentions: false,
+        file_access: FileAccess::ReadTool,
     }),
 };
 

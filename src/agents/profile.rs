@@ -51,8 +51,17 @@ pub(crate) struct Launcher {
     pub(crate) session_id: SessionId,
     /// The argument before the first prompt of a session that stays open.
     pub(crate) prompt_flag: &'static str,
-    /// Whether it reads a file that its prompt mentions as `@path`.
-    pub(crate) attaches_mentions: bool,
+    pub(crate) file_access: FileAccess,
+}
+
+/// How an agent gets a file in `.git` that its prompt names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FileAccess {
+    /// The client attaches a file that is mentioned as `@path`.
+    Mention,
+    ReadTool,
+    /// Its tool for reading refuses that folder.
+    Shell,
 }
 
 /// How `switch` knows the session that it has started.
@@ -141,6 +150,8 @@ pub(crate) struct Hooks {
     pub(crate) format: HookFormat,
     /// For an agent whose calls differ from Claude Code's. Its hooks then pass `--agent`.
     pub(crate) protocol: Option<HookProtocol>,
+    /// Whether a resumed session still has the text that a hook gave it before.
+    pub(crate) keeps_context: bool,
     /// What the user has to know after the hooks are installed, and after they are removed.
     pub(crate) after_install: Option<&'static str>,
     pub(crate) after_removal: Option<&'static str>,

@@ -9,7 +9,8 @@ use super::discovery::walk;
 use super::hook_settings::{InstalledHook, Obstacle, check_disable_all, read_jsonc};
 use super::node::{Keep, Node};
 use super::profile::{
-    COMMON_EVENTS, Dialect, Home, HookFormat, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile, SessionId,
+    COMMON_EVENTS, Dialect, FileAccess, Home, HookFormat, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile,
+    SessionId,
 };
 use super::project_folder::{self, loosely_dashed};
 use super::tools::Calls;
@@ -51,6 +52,7 @@ pub(super) const PROFILE: Profile = Profile {
         file: settings,
         format: HookFormat::Commands { dialect: Dialect::Jsonc, events: &COMMON_EVENTS },
         protocol: None,
+        keeps_context: false,
         after_install: None,
         after_removal: None,
         check: check_hooks,
@@ -68,7 +70,7 @@ pub(super) const PROFILE: Profile = Profile {
         program: "qwen",
         session_id: SessionId::Flag("--session-id"),
         prompt_flag: "--prompt-interactive",
-        attaches_mentions: false,
+        file_access: FileAccess::ReadTool,
     }),
 };
 
@@ -92,7 +94,9 @@ fn find(home: &Path, checkouts: Option<&[PathBuf]>) -> Vec<PathBuf> {
 
 /// Its other keys are those of Claude Code.
 pub(super) fn has_own_keys(record: &Node<'_>) -> bool {
-    record["message"]["parts"].exists() || record.any(&["systemPayload", "provenance", "toolCallResult"]).exists()
+    record["message"]["parts"].exists()
+        || record.any(&["systemPayload", "toolCallResult"]).exists()
+        || record["type"].text() == "system" && record["provenance"].text() == "system"
 }
 
 fn recognises(record: &Node<'_>) -> bool {

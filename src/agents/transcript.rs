@@ -99,7 +99,9 @@ impl Part {
         if file.fill_buf()?.starts_with(&ZSTD_MAGIC) {
             return Ok(Box::new(zstd::Decoder::with_buffer(file)?.take(self.text_bytes)));
         }
-        Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(file).take(self.text_bytes)))
+        Ok(Box::new(
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file).take(self.text_bytes),
+        ))
     }
 
     pub(super) fn blocks(&self) -> Result<Blocks<'_>> {

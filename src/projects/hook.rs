@@ -226,6 +226,10 @@ fn own_brief(
     let Some(session) = session else { return Ok(None) };
     let own = session.revision.map(|own| revision::read(project, &session.thread, own, control)).transpose()?;
     let Some(own) = own.and_then(Result::ok) else { return Ok(None) };
+    // The request of a task that was handed to the session is only in its brief.
+    let hooks = Agent::named(own.agent()).and_then(|agent| agent.profile()?.hooks.as_ref());
+    let has_lost_brief = hooks.is_some_and(|hooks| !hooks.keeps_context)
+        && session.inherited.as_ref().is_some_and(|given| given.contract().task_id() == own.task_id());
     let latest =
         own.task_id().and_then(|id| tasks.get(&id)).filter(|task| call.continues() && task.revision != own.number);
     let head =
@@ -235,7 +239,7 @@ fn own_brief(
         briefing::current(project, head, tasks, std::slice::from_ref(&session.id), &control.within(START_TIMEOUT));
     // A resumed session knows its own work, and needs to hear only what has happened without it.
     let has_drifted = current.contract.git.drift.as_ref().is_some_and(|drift| drift.detected);
-    Ok((current.contract.goal_source.is_some() && (is_news || has_drifted)).then_some(current.brief))
+    Ok((current.contract.goal_source.is_some() && (is_news || has_drifted || has_lost_brief)).then_some(current.brief))
 }
 
 /// The launch by `switch` that started the session.

@@ -56,7 +56,16 @@ fn a_message_that_comes_again_counts_once_and_a_failed_command_fails() {
     assert_eq!((&contract["files_edited"], &contract["checks"][0]["exit_code"]), (&json!(["cart.py"]), &json!(2)));
     assert_eq!(
         texts,
-        [GOAL, "Working.", "file_path: /srv/shop/cart.py", "Modified.", "Working.", "pytest", "boom", "All done."]
+        [
+            GOAL,
+            "Working.",
+            "replace file_path: /srv/shop/cart.py",
+            "Modified.",
+            "Working.",
+            "run_shell_command pytest",
+            "boom",
+            "All done."
+        ]
     );
 }
 

@@ -41,8 +41,8 @@ fn contract_of(lines: &[Value]) -> Value {
 fn read_as(agent: &str, sandbox: &Sandbox, source: &str) -> (Value, Vec<String>) {
     let mut report = prepare(sandbox, source, "--mode archive");
     assert_eq!(sandbox.read_json("out/manifest.json")["source"]["adapter"], agent);
-    let texts = entries(sandbox).iter().map(|entry| entry["text"].as_str().unwrap().to_owned()).collect();
-    (report["contract"].take(), texts)
+    let said = entries(sandbox).into_iter().filter(|entry| entry["contract"].is_null());
+    (report["contract"].take(), said.map(|entry| entry["text"].as_str().unwrap().to_owned()).collect())
 }
 
 #[track_caller]

@@ -26,13 +26,13 @@ fn bash(output: &str, is_error: bool) -> Vec<Value> {
 
 #[test]
 fn only_an_error_has_an_exit_status_in_its_text() {
-    for (output, is_error, outcome) in [
-        ("boom\n\nCommand exited with code 2", true, "failed"),
-        ("Command exited with code 2", false, "passed"),
-        ("Command timed out after 5 seconds", true, "unknown"),
+    for (output, is_error, code) in [
+        ("boom\n\nCommand exited with code 2", true, json!(2)),
+        ("Command exited with code 2", false, json!(0)),
+        ("Command timed out after 5 seconds", true, Value::Null),
     ] {
         let (contract, texts) = lines_as("pi", &bash(output, is_error));
-        assert_eq!(contract["checks"][0]["outcome"], outcome, "{output}");
+        assert_eq!(contract["checks"][0]["exit_code"], code, "{output}");
         assert!(!texts.concat().contains("HIDDEN"));
     }
     let aborted = [bash("", false), vec![message("assistant", "", json!({"stopReason": "aborted"}))]].concat();

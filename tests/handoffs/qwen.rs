@@ -29,7 +29,7 @@ fn an_exit_status_is_read_from_the_details_or_else_from_the_text() {
         let session = tool(session, "run_shell_command", json!({"command": "pytest"}), output, details);
         let (contract, texts) = lines_as("qwen", &says(session, "assistant", json!({"text": "Done."})).lines);
         assert_eq!((state(&contract)[2], &contract["checks"][0]["exit_code"]), ("failed", &json!(4)));
-        assert_eq!(texts, ["Fix the cart total", "pytest", "boom", "Done."]);
+        assert_eq!(texts, ["Fix the cart total", "run_shell_command pytest", "boom", "Done."]);
     }
 }
 

@@ -95,13 +95,14 @@ fn doctor_finds_what_turns_hooks_off() {
     for agent in ["gemini", "qwen", "copilot"] {
         shop.write(&format!("../home/.{agent}/settings.json"), "{}");
     }
+    shop.write("../home/.copilot/config.json", json!({"trustedFolders": [shop.root()]}).to_string());
     shop.ok("setup --yes");
     for (agent, file, settings) in [
         ("gemini", ".gemini/settings.json", json!({"hooksConfig": {"enabled": false}})),
         ("gemini", ".gemini/settings.json", json!({"hooksConfig": {"disabled": [format!("{BINARY} hook || true")]}})),
         ("gemini", "../home/.gemini/trustedFolders.json", json!({shop.root(): "DO_NOT_TRUST"})),
         ("qwen", ".qwen/settings.json", json!({"disableAllHooks": true})),
-        ("copilot", "../home/.copilot/settings.json", json!({"disableAllHooks": true})),
+        ("copilot", ".claude/settings.json", json!({"disableAllHooks": true})),
     ] {
         assert_eq!(doctor_on(&shop, agent).0, "ok");
         shop.write(file, format!("// mine\n{settings}"));
@@ -131,6 +132,10 @@ fn copilot_is_briefed_once_and_saved_as_itself_although_it_runs_claude_codes_hoo
         call(&shop, arguments, "SessionEnd", "c1");
         assert_eq!((each(&shop.ok("log")["tasks"], "agent"), shop.revisions()), (vec!["copilot"], 2));
     }
+    // It does not keep what a hook has said.
+    let resumed =
+        json!({"hook_event_name": "SessionStart", "session_id": "c1", "cwd": shop.root(), "source": "resume"});
+    assert!(shop.hook_with("hook --agent copilot", resumed.to_string().as_bytes()).contains(GOAL));
 }
 
 #[test]
@@ -165,6 +170,7 @@ fn switch_gives_each_agent_its_prompt_in_its_own_way() {
     ] {
         let report = shop.ok(&format!("switch {agent} --no-launch"));
         let binding = report["session_id"].as_str().map(|id| vec!["--session-id", id]);
+        assert_eq!(report["command"].to_string().contains("with a shell command"), agent == "gemini");
         assert_eq!(binding.is_none(), agent == "opencode");
         let wanted = [vec![agent], binding.unwrap_or_default(), vec![flag]].concat();
         assert_eq!(report["argv"].as_array().unwrap().split_last().unwrap().1, wanted);

@@ -14,7 +14,8 @@ use super::discovery::{DEEPEST, walk};
 use super::injected::{self, element};
 use super::node::{Keep, Node};
 use super::profile::{
-    COMMON_EVENTS, Dialect, Home, HookFormat, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile, SessionId,
+    COMMON_EVENTS, Dialect, FileAccess, Home, HookFormat, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile,
+    SessionId,
 };
 use super::transcript::Parent;
 use super::{Adapter, Agent, Event, Omission, Out, Place, Tool, Transcript};
@@ -62,6 +63,7 @@ pub(super) const PROFILE: Profile = Profile {
         file: |homes| Some(homes.codex.as_ref()?.join("hooks.json")),
         format: HookFormat::Commands { dialect: Dialect::Json, events: &COMMON_EVENTS },
         protocol: None,
+        keeps_context: true,
         after_install: Some(
             "Start codex, and trust the hooks when it says that they need review. Until then it skips them, and codex exec does not say so.",
         ),
@@ -73,7 +75,7 @@ pub(super) const PROFILE: Profile = Profile {
         program: "codex",
         session_id: SessionId::Own { file_prefix: "rollout-" },
         prompt_flag: "--",
-        attaches_mentions: false,
+        file_access: FileAccess::ReadTool,
     }),
 };
 
@@ -101,7 +103,8 @@ fn recognises(record: &Node<'_>) -> bool {
     let has = |key: &str| record[key].exists();
     match record["type"].text() {
         "session_meta" | "response_item" | "event_msg" | "turn_context" => has("payload"),
-        "message" => has("role") && has("content"),
+        // Other agents keep the same messages, and name their session in each.
+        "message" => has("role") && has("content") && !has("sessionId"),
         "" => has("record_type") || has("id") && has("timestamp") && record.members().len() <= 3,
         _ => false,
     }

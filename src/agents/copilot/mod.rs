@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use self::reader::Copilot;
 use super::discovery::children;
-use super::hook_settings::{Checkout, InstalledHook, Obstacle, check_disable_all, read};
+use super::hook_settings::{Checkout, InstalledHook, Obstacle, check_disable_all, read, read_jsonc};
 use super::node::Node;
 use super::profile::{
-    COMMON_EVENTS, Dialect, Home, HookFormat, HookProtocol, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile,
-    SessionId,
+    COMMON_EVENTS, Dialect, FileAccess, Home, HookFormat, HookProtocol, Hooks, Injected, Launcher, Layout, Mcp,
+    McpFormat, Profile, SessionId,
 };
 use super::{Agent, Session, Tool, Transcript};
 use crate::format::{Schema, yaml};
@@ -49,6 +49,7 @@ pub(super) const PROFILE: Profile = Profile {
             transcript: |home, id| Some(home.join(SESSIONS).join(id).join(EVENTS)),
             has_flat_reply: true,
         }),
+        keeps_context: false,
         after_install: None,
         after_removal: None,
         check: check_hooks,
@@ -65,22 +66,25 @@ pub(super) const PROFILE: Profile = Profile {
         program: "copilot",
         session_id: SessionId::Flag("--session-id"),
         prompt_flag: "--interactive",
-        attaches_mentions: false,
+        file_access: FileAccess::ReadTool,
     }),
 };
 
 const SESSIONS: &str = "session-state";
 const EVENTS: &str = "events.jsonl";
 
+/// The switch counts in our own file and in a trusted project's settings, but not in the user's.
 fn check_hooks(file: &Path, _: &[InstalledHook], folder: &Path) -> Result<(), Obstacle> {
-    let (home, project) = (folder_of(folder_of(file)), Checkout::around(folder).root.join(".github/copilot"));
     check_disable_all(&[file.to_owned()])?;
-    check_disable_all(&[
-        project.join("settings.local.json"),
-        project.join("settings.json"),
-        home.join("settings.json"),
-        home.join("config.json"),
-    ])
+    let config = read_jsonc(&folder_of(file).with_file_name("config.json"));
+    let mut trusted = config["trustedFolders"].as_array().into_iter().flatten().filter_map(|path| path.as_str());
+    if !trusted.any(|path| folder.starts_with(path)) {
+        return Ok(());
+    }
+    let root = Checkout::around(folder).root;
+    [".github/copilot", ".claude"].into_iter().try_for_each(|name| {
+        check_disable_all(&["settings.local.json", "settings.json"].map(|file| root.join(name).join(file)))
+    })
 }
 
 /// A session is a folder, or in older versions a file.

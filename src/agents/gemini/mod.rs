@@ -10,8 +10,8 @@ use super::discovery::{children, walk};
 use super::hook_settings::{read, read_jsonc};
 use super::node::Node;
 use super::profile::{
-    Dialect, Home, HookEvent, HookFormat, HookRole, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile,
-    SessionId,
+    Dialect, FileAccess, Home, HookEvent, HookFormat, HookRole, Hooks, Injected, Launcher, Layout, Mcp, McpFormat,
+    Profile, SessionId,
 };
 use super::{Agent, AgentHomes, Session, Tool, Transcript, project_folder};
 use crate::io::{Digest, folder_of};
@@ -61,6 +61,7 @@ pub(super) const PROFILE: Profile = Profile {
             ],
         },
         protocol: None,
+        keeps_context: false,
         after_install: Some("Gemini CLI runs hooks once you have trusted the project's folder."),
         after_removal: None,
         check: hooks::check,
@@ -77,7 +78,7 @@ pub(super) const PROFILE: Profile = Profile {
         program: "gemini",
         session_id: SessionId::Flag("--session-id"),
         prompt_flag: "--prompt-interactive",
-        attaches_mentions: false,
+        file_access: FileAccess::Shell,
     }),
 };
 

@@ -1,5 +1,6 @@
 //! OpenCode's sessions in `opencode.db`, from version 1.2. One database can hold the tables of both versions.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -61,7 +62,7 @@ fn schemas(connection: &Connection) -> rusqlite::Result<Vec<&'static Schema>> {
 /// The sessions that people started.
 pub(super) fn sessions(path: &Path) -> Result<Vec<Listed>> {
     let connection = database::open(path, TABLES)?;
-    let mut found = std::collections::BTreeMap::<String, String>::new();
+    let mut found = BTreeMap::<String, String>::new();
     for Schema { sessions, .. } in schemas(&connection).at(path)? {
         let sql = format!("SELECT id, directory FROM {sessions} WHERE parent_id IS NULL");
         let mut query = connection.prepare(&sql).at(path)?;
@@ -172,6 +173,10 @@ pub(super) fn open(path: &Path) -> Result<Option<Transcript>> {
 fn records(path: &Path, sink: Sink<'_>) -> Result<()> {
     let gone = || Error::refuse(Reason::SessionNotFound, path, "the session is no longer in the database");
     Stored::find(path)?.ok_or_else(gone)?.records(sink)
+}
+
+pub(super) fn exists(path: &Path) -> bool {
+    matches!(Stored::find(path), Ok(Some(_)))
 }
 
 pub(super) fn stamp(path: &Path) -> Option<Stamp> {

@@ -13,8 +13,8 @@ use self::reader::OpenCode;
 use super::discovery::children;
 use super::node::Node;
 use super::profile::{
-    Dialect, Home, HookFormat, HookProtocol, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile, SessionId,
-    Storage,
+    Dialect, FileAccess, Home, HookFormat, HookProtocol, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile,
+    SessionId, Storage,
 };
 use super::{Agent, AgentHomes, Tool, Transcript, document};
 
@@ -53,6 +53,7 @@ pub(super) const PROFILE: Profile = Profile {
         file: |homes| Some(homes.opencode_config.as_ref()?.join("plugins/hotmem.js")),
         format: HookFormat::Plugin(include_str!("plugin.js")),
         protocol: Some(HookProtocol { transcript, has_flat_reply: false }),
+        keeps_context: false,
         after_install: None,
         after_removal: None,
         check: |_, _, _| Ok(()),
@@ -70,7 +71,7 @@ pub(super) const PROFILE: Profile = Profile {
         program: "opencode",
         session_id: SessionId::Own { file_prefix: ID_PREFIX },
         prompt_flag: "--prompt",
-        attaches_mentions: false,
+        file_access: FileAccess::ReadTool,
     }),
 };
 
@@ -112,7 +113,7 @@ fn find(home: &Path, checkouts: Option<&[PathBuf]>) -> Vec<PathBuf> {
 }
 
 fn transcript(home: &Path, id: &str) -> Option<PathBuf> {
-    let in_database = databases(home).map(|path| path.join(id)).find(|session| database::stamp(session).is_some());
+    let in_database = databases(home).map(|path| path.join(id)).find(|session| database::exists(session));
     in_database.or_else(|| tree::files(home).find(|file| file.file_stem().is_some_and(|name| name == id)))
 }
 

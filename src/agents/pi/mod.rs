@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::discovery::walk;
 use super::node::{Keep, Node};
 use super::profile::{
-    Dialect, Home, HookFormat, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile, SessionId,
+    Dialect, FileAccess, Home, HookFormat, Hooks, Injected, Launcher, Layout, Mcp, McpFormat, Profile, SessionId,
 };
 use super::project_folder::{self, loosely_dashed};
 use super::tools::{Calls, number_after};
@@ -35,6 +35,7 @@ pub(super) const PROFILE: Profile = Profile {
         file: |homes| Some(homes.pi.as_ref()?.join("extensions/hotmem.js")),
         format: HookFormat::Plugin(include_str!("extension.js")),
         protocol: None,
+        keeps_context: true,
         after_install: None,
         after_removal: None,
         check: |_, _, _| Ok(()),
@@ -52,7 +53,7 @@ pub(super) const PROFILE: Profile = Profile {
         program: "pi",
         session_id: SessionId::Flag("--session-id"),
         prompt_flag: "--",
-        attaches_mentions: false,
+        file_access: FileAccess::ReadTool,
     }),
 };
 

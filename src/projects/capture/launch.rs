@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{self, read_json};
 use super::{CaptureWriter, Thread, choose};
-use crate::agents::profile::SessionId;
+use crate::agents::profile::{FileAccess, SessionId};
 use crate::agents::{Agent, BRIEF_END, BRIEF_START, Transcript};
 use crate::handoffs::Inheritance;
 use crate::io::files;
@@ -43,7 +43,11 @@ impl Launch {
 
     /// Whether the agent reads the brief by itself, because the prompt mentions its file.
     pub(crate) fn attaches_brief(&self) -> bool {
-        self.agent.launcher().is_some_and(|launcher| launcher.attaches_mentions)
+        self.file_access() == Some(FileAccess::Mention)
+    }
+
+    fn file_access(&self) -> Option<FileAccess> {
+        Some(self.agent.launcher()?.file_access)
     }
 
     /// Whether a new transcript may be this launch's, of an agent that chooses its own ids.
@@ -63,8 +67,9 @@ impl Launch {
             true => format!("@\"{near}\""),
             false => format!("@{near}"),
         };
+        let how = if self.file_access() == Some(FileAccess::Shell) { " with a shell command" } else { "" };
         format!(
-            "{BRIEF_START}in {place} (read that file first, unless you were given its text). {} {BRIEF_END} Continue.",
+            "{BRIEF_START}in {place} (read that file{how} first, unless you were given its text). {} {BRIEF_END} Continue.",
             self.mark()
         )
     }
