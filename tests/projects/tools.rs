@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::shop::{GOAL, Shop};
+use crate::handoffs::opencode::{DATABASE, Database, message, text};
 use crate::support::mcp::Mcp;
 
 #[test]
@@ -54,4 +55,20 @@ fn a_transcript_is_read_only_for_this_project_and_with_recorded_consent() {
     Mcp::start(shop.command("mcp --allow-path ../home")).refuses("handoff_prepare", prepare(&foreign), "no_consent");
     shop.ok("withdraw");
     mcp.refuses("handoff_prepare", prepare(&own), "no_consent");
+}
+
+#[test]
+fn of_a_database_only_this_projects_sessions_are_read() {
+    let shop = Shop::new();
+    let database = Database::new(&shop);
+    for (id, directory) in [("ses_own", &*shop.root()), ("ses_foreign", "/other")] {
+        database.session("session", id, directory);
+        database.add(id, &[message(1, "user", json!([text(GOAL)]))]);
+    }
+    let prepare =
+        |id| json!({"source": shop.path(DATABASE).join(id), "output": "handoff", "consent": "The user agreed"});
+    let mut mcp = Mcp::start(shop.command("mcp"));
+    mcp.ok("handoff_prepare", prepare("ses_own"));
+    assert_eq!(mcp.ok("handoff_inspect", json!({"package": "handoff"}))["contract"]["goal"], GOAL);
+    mcp.refuses("handoff_prepare", prepare("ses_foreign"), "path_not_allowed");
 }
