@@ -1,6 +1,5 @@
 """One task goes through the real Gemini CLI, Qwen Code, Copilot CLI, Pi and both versions of OpenCode."""
 
-import json
 import shlex
 import subprocess
 from typing import Any, NamedTuple

@@ -112,7 +112,7 @@ fn tool_name<'n>(call: &'n Node<'_>) -> &'n str {
 }
 
 /// A command's output, its end and the handle of its shell. The client calls a command that has failed a success.
-fn command_result<'t>(text: &'t str, code: Option<i64>) -> (&'t str, Ending, &'t str) {
+fn command_result(text: &str, code: Option<i64>) -> (&str, Ending, &str) {
     let (before, last_line) = text.trim_end().rsplit_once('\n').unwrap_or(("", text.trim_end()));
     if !(last_line.starts_with('<') && last_line.ends_with('>')) {
         return (text, code.map_or(Ending::Returned, Ending::Exit), "");

@@ -106,9 +106,14 @@ impl Document {
         }
         // The line break before the key may be what ends a comment.
         let from = if self.has_comments(start..key) { key } else { self.plain[..key].trim_end().len() };
-        let mut ranges = Vec::from_iter(comma.map(|comma| comma..comma + 1).into_iter().chain([from..value.end]));
-        ranges.sort_by_key(|range| range.start);
-        ranges.into_iter().rev().for_each(|range| self.replace_range(range, ""));
+        // What comes later goes first, so that the other keeps its place.
+        if let Some(comma) = comma.filter(|&comma| comma >= value.end) {
+            self.replace_range(comma..comma + 1, "");
+        }
+        self.replace_range(from..value.end, "");
+        if let Some(comma) = comma.filter(|&comma| comma < from) {
+            self.replace_range(comma..comma + 1, "");
+        }
     }
 
     /// The comma that follows a last value at once.
