@@ -75,9 +75,12 @@ class MoreAgentsTest(ClientTest):
         ]
 
     def assert_saved(self, client: Client, name: str) -> None:
+        self.assertEqual([task["agent"] for task in self.hotmem("log")["tasks"]], [client.agent])
+        # On a busy machine Qwen Code runs its last hook before it has written its last lines.
+        if client.agent == "qwen":
+            self.hotmem("save")
         log = self.hotmem("log")
         contract = log["current"]["contract"]
-        self.assertEqual([task["agent"] for task in log["tasks"]], [client.agent])
         self.assertEqual((contract["goal"], contract["verification"]), (GOAL, "failed"))
         self.assertEqual(contract["checks"][-1]["exit_code"], 3)
         self.assertIn(name, contract["files_edited"])
