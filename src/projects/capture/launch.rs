@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{self, read_json};
 use super::{CaptureWriter, Thread, choose};
-use crate::agents::profile::SessionId;
+use crate::agents::profile::{FileAccess, SessionId};
 use crate::agents::{Agent, BRIEF_END, BRIEF_START, Transcript};
 use crate::handoffs::Inheritance;
 use crate::io::files;
@@ -38,17 +38,21 @@ pub(crate) struct Launch {
 impl Launch {
     /// The flag that gives the session our id, if the agent has one.
     pub(crate) fn session_id_flag(&self) -> Option<&'static str> {
-        if let SessionId::Flag(flag) = self.agent.profile()?.session_id { Some(flag) } else { None }
+        if let SessionId::Flag(flag) = self.agent.launcher()?.session_id { Some(flag) } else { None }
     }
 
     /// Whether the agent reads the brief by itself, because the prompt mentions its file.
     pub(crate) fn attaches_brief(&self) -> bool {
-        self.agent.profile().is_some_and(|profile| profile.attaches_mentions)
+        self.file_access() == Some(FileAccess::Mention)
+    }
+
+    fn file_access(&self) -> Option<FileAccess> {
+        Some(self.agent.launcher()?.file_access)
     }
 
     /// Whether a new transcript may be this launch's, of an agent that chooses its own ids.
     pub(crate) fn awaits(&self, transcript: &Path) -> bool {
-        let session_id = self.agent.profile().map(|profile| profile.session_id);
+        let session_id = self.agent.launcher().map(|launcher| launcher.session_id);
         let Some(SessionId::Own { file_prefix }) = session_id else { return false };
         transcript.file_name().is_some_and(|name| name.to_string_lossy().starts_with(file_prefix))
             && self.at.elapsed().is_ok_and(|age| age < STARTING)
@@ -63,8 +67,9 @@ impl Launch {
             true => format!("@\"{near}\""),
             false => format!("@{near}"),
         };
+        let how = if self.file_access() == Some(FileAccess::Shell) { " with a shell command" } else { "" };
         format!(
-            "{BRIEF_START}in {place} (read that file first, unless you were given its text). {} {BRIEF_END} Continue.",
+            "{BRIEF_START}in {place} (read that file{how} first, unless you were given its text). {} {BRIEF_END} Continue.",
             self.mark()
         )
     }
@@ -84,8 +89,7 @@ impl Launch {
         {
             return false;
         }
-        let opening = files::read_start(&transcript.path, OPENING_BYTES).unwrap_or_default();
-        memchr::memmem::find(&opening, self.mark().as_bytes()).is_some()
+        transcript.opens_with(&self.mark(), OPENING_BYTES)
     }
 
     /// The launches that have not been seen to end, newest first.
