@@ -17,7 +17,7 @@ pub const LISTED_FILES: usize = 200_000;
 /// The most file references in a manifest. Those that hotmem writes take over 190 bytes each, and so reach [`MANIFEST_BYTES`] first.
 pub const FILE_REFERENCES: usize = 400_000;
 
-/// A gzip payload may expand to this many bytes plus [`EXPANSION_RATIO`] times what was read.
+/// A gzip payload or an archive may expand to this many bytes plus [`EXPANSION_RATIO`] times what was read.
 pub const EXPANSION_ALLOWANCE: u64 = 256 * MIB as u64;
 
 /// See [`EXPANSION_ALLOWANCE`]. Prose compresses about 3 to 1.
@@ -35,7 +35,7 @@ pub const KEY_FILE_BYTES: usize = 16 * MIB;
 /// How many findings of one reason a report names. The rest are counted.
 pub const NAMED_FINDINGS: u64 = 10_000;
 
-/// The largest file of another system that an import reads whole: JSON, JSON lines or Markdown.
+/// The most that an import reads at once: a note, or one entry of a JSON file.
 pub const DOCUMENT_BYTES: usize = 1024 * MIB;
 
 /// The largest typed record, and the largest request to `hotmem memory`, in bytes.
@@ -61,6 +61,11 @@ pub const INLINED_FILE_BYTES: u64 = 64 * MIB as u64;
 
 /// The longest line of a package's `tombstones.jsonl`, with its end.
 pub const TOMBSTONE_BYTES: u64 = 4096;
+
+/// How many bytes `size` compressed ones may expand to.
+pub(crate) fn expansion_budget(size: u64) -> u64 {
+    EXPANSION_ALLOWANCE + EXPANSION_RATIO * size
+}
 
 /// How many bytes of JSON `size` bytes of a format with aliases may expand to.
 pub(crate) fn alias_budget(size: usize) -> usize {

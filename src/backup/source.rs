@@ -98,6 +98,10 @@ impl Source {
                 Some(bundle) => bundle.access().map(|access| (Kind::Bundle(bundle), access))?,
                 None => return Self::of_package(Container::in_folder(path)?),
             },
+            Input::Archive { container, name } => match Bundle::in_archive(&container, name) {
+                Some(bundle) => (Kind::Bundle(bundle), container.access_to(path)?),
+                None => return Self::of_package(container.with_manifest()?),
+            },
             Input::File(file) if is_store(&file, path) => {
                 drop(file);
                 return Self::of_store(path, control);

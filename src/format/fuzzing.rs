@@ -107,7 +107,7 @@ fn tar_file(input: &[u8]) {
     let scratch = Scratch::new();
     let path = scratch.write("input.tar", &file);
     let index = archive::index(std::fs::File::open(&path).unwrap(), &path, &Control::default());
-    for (name, mut span) in unless_refused(index).unwrap_or_default() {
+    for (name, mut span) in unless_refused(index).unwrap_or_default().members {
         assert!(names::is_confined(&format!("./{name}")) && names::plain(&name) == name, "{name:?}");
         assert_eq!(span.len(), span.read_to_end(&mut Vec::new()).unwrap() as u64);
     }

@@ -34,6 +34,7 @@ impl RecordReader {
         let verified = match Input::open(path, trust, control)? {
             Input::Package(container) => read_package(container)?,
             Input::Folder => read_package(Container::in_folder(path)?)?,
+            Input::Archive { container, .. } => read_package(container.with_manifest()?)?,
             Input::File(jsonl) | Input::Stream(jsonl) => jsonl.read(path, Intake::new(path, &sink, &rules, control))?,
         };
         file.rewind().at(&temp_folder)?;

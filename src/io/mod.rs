@@ -1,4 +1,4 @@
-//! Files, buckets, pipes, publishing and the parallel runner.
+//! Files, zip archives, buckets, pipes, publishing and the parallel runner.
 
 #[cfg(feature = "buckets")]
 mod bucket;
@@ -10,6 +10,7 @@ pub(crate) mod pipe;
 pub(crate) mod publish;
 pub(crate) mod relay;
 pub(crate) mod storage;
+pub(crate) mod zip;
 
 pub(crate) use self::digest::Digest;
 pub(crate) use self::files::{BOM, Span, Stamp, entries, folder_of, if_present, with_suffix};

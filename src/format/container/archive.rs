@@ -17,8 +17,8 @@ use crate::{At, Control, Error, Reason, Result, limits};
 pub(crate) const BLOCK: u64 = 512;
 
 /// The endings and first bytes of common archives that are neither read nor written.
-pub(super) const FOREIGN: [(&str, &[u8]); 4] =
-    [(".zip", b"PK\x03\x04"), (".tar.bz2", b"BZh9"), (".tar.xz", b"\xfd7zXZ\0"), (".tar.zst", b"\x28\xb5\x2f\xfd")];
+pub(super) const FOREIGN: [(&str, &[u8]); 3] =
+    [(".tar.bz2", b"BZh9"), (".tar.xz", b"\xfd7zXZ\0"), (".tar.zst", b"\x28\xb5\x2f\xfd")];
 
 /// Whether these first bytes are a tar header. One that is damaged has its magic or its checksum left.
 pub(crate) fn is_archive(head: &[u8]) -> bool {
@@ -32,8 +32,17 @@ pub(crate) fn is_archive(head: &[u8]) -> bool {
     has_magic || has_checksum
 }
 
-/// The files of a whole archive, by their names inside the package.
-pub(crate) fn index(file: File, path: &Path, control: &Control) -> Result<BTreeMap<String, Span>> {
+/// The files of an archive.
+#[derive(Default)]
+pub(crate) struct Files {
+    /// The folders that hold them all, each with a `/` after it.
+    pub(crate) top: String,
+    /// By their names below the top.
+    pub(crate) members: BTreeMap<String, Span>,
+}
+
+/// Reads the headers of a whole archive.
+pub(crate) fn index(file: File, path: &Path, control: &Control) -> Result<Files> {
     let mut index = Index { path, whole: Span::of(file).at(path)?, members: BTreeMap::new() };
     // Not through the file's own position, which on Windows every read of a span moves.
     let (headers, set_limit) = LimitedReader::new(index.whole.clone(), limits::HEADER_BYTES);
@@ -54,7 +63,7 @@ pub(crate) fn index(file: File, path: &Path, control: &Control) -> Result<BTreeM
         return Err(damaged(path, "it ends before its end mark"));
     }
     index.require_zeros(end, rest, "something follows its end mark", control)?;
-    index.into_package()
+    Files::below_top(&index.members, path)
 }
 
 /// Whether a desktop added this member, as macOS does a `._` file for the attributes of each other.
@@ -62,8 +71,15 @@ pub(crate) fn is_desktop_member(name: &str) -> bool {
     name.rsplit('/').next().is_some_and(|name| files::is_desktop_metadata(name) || name.starts_with("._"))
 }
 
+/// The name of the folder that the archive at `path` was made of, given its top.
+pub(crate) fn folder_name(top: &str, path: &Path) -> String {
+    let own = path.file_name().unwrap_or_default().to_string_lossy();
+    let stem = [".tar.gz", ".tgz", ".tar", ".zip"].iter().find_map(|suffix| own.strip_suffix(suffix));
+    top.rsplit_terminator('/').next().or(stem).unwrap_or(&own).to_owned()
+}
+
 /// Like [`names::is_confined`], but allows a colon that is no drive: the top folder may be named after a time.
-fn is_relative(path: &str) -> bool {
+pub(super) fn is_relative(path: &str) -> bool {
     let has_drive = matches!(names::plain(path).as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
     !path.starts_with('/') && !has_drive && names::is_confined(&format!("./{path}"))
 }
@@ -126,15 +142,17 @@ impl Index<'_> {
         let check = |block: &[u8]| if files::is_zero(block) { Ok(()) } else { Err(damaged(self.path, fault)) };
         files::copy_blocks(self.whole.part(start, length), self.path, check, control)
     }
+}
 
-    /// Leaves out what desktops add, and the folders that hold all the rest.
-    fn into_package(self) -> Result<BTreeMap<String, Span>> {
-        let files = BTreeMap::from_iter(self.members.iter().filter_map(|(name, span)| Some((name, span.clone()?))));
+impl Files {
+    /// Leaves out what desktops add, and the folders that hold all the rest. A folder has no span.
+    pub(super) fn below_top(members: &BTreeMap<String, Option<Span>>, path: &Path) -> Result<Self> {
+        let files = BTreeMap::from_iter(members.iter().filter_map(|(name, span)| Some((name, span.clone()?))));
         for name in files.keys() {
             let inside = format!("{name}/");
-            if self.members.range(inside.clone()..).next().is_some_and(|(next, _)| next.starts_with(&inside)) {
+            if members.range(inside.clone()..).next().is_some_and(|(next, _)| next.starts_with(&inside)) {
                 let message = format!("the member {:?} is both a file and a folder", excerpt(name));
-                return Err(Error::refuse(Reason::RepeatedMember, self.path, message));
+                return Err(Error::refuse(Reason::RepeatedMember, path, message));
             }
         }
         let mut kept = files.keys().map(|name| name.as_str()).filter(|name| !is_desktop_member(name));
@@ -142,8 +160,9 @@ impl Index<'_> {
         // The names are sorted, so what the first and the last share, all do.
         let last = kept.next_back().unwrap_or(first);
         let top = first.match_indices('/').map(|(at, _)| &first[..=at]).take_while(|top| last.starts_with(top)).last();
-        let below_top = |(name, span): (&String, _)| Some((name.strip_prefix(top.unwrap_or(""))?.to_owned(), span));
-        Ok(files.into_iter().filter_map(below_top).collect())
+        let top = top.unwrap_or_default().to_owned();
+        let below_top = |(name, span): (&String, _)| Some((name.strip_prefix(&top)?.to_owned(), span));
+        Ok(Self { members: files.into_iter().filter_map(below_top).collect(), top })
     }
 }
 

@@ -8,21 +8,27 @@ use std::path::Path;
 
 use parking_lot::Mutex;
 
-use super::{Container, archive, tar_gz};
+use super::{Container, archive, tar_gz, zip};
 use crate::format::jsonl::blocks::{Block, Blocks};
 use crate::format::jsonl::gzip;
 use crate::format::jsonl::loose::LooseFile;
 use crate::format::{MANIFEST, PAYLOAD, PAYLOAD_GZ};
+use crate::io::zip::is_zip;
 use crate::io::{Append, Span, Storage, files, parallel, pipe, relay, storage};
 use crate::platform::Access;
 use crate::sealing::signers::Signers;
 use crate::sealing::{Encrypted, PIPE, SIGNATURE, Trust, decrypt};
 use crate::{At, Control, Error, Reason, Result, platform};
 
+/// Any of these makes a package. A payload without its manifest is a damaged one, whatever else is there.
+const PARTS: [&str; 3] = [MANIFEST, PAYLOAD, PAYLOAD_GZ];
+
 pub(crate) enum Input {
     Package(Container),
     /// A folder without any part of a package.
     Folder,
+    /// The same in an archive, and the name of that folder.
+    Archive { container: Container, name: String },
     /// A file that is no archive, as it lies on disk.
     File(LooseFile),
     /// The same, from standard input, downloaded or decrypted.
@@ -58,9 +64,7 @@ impl Input {
             return Err(Error::refuse(Reason::NotFound, path, "there is no such file or folder"));
         };
         if metadata.is_dir() {
-            // A payload without its manifest is a damaged package, whatever else is there.
-            let is_package =
-                [MANIFEST, PAYLOAD, PAYLOAD_GZ].iter().any(|name| fs::symlink_metadata(path.join(name)).is_ok());
+            let is_package = PARTS.iter().any(|name| fs::symlink_metadata(path.join(name)).is_ok());
             return if is_package { Container::in_folder(path).map(Self::Package) } else { Ok(Self::Folder) };
         }
         if let Some(folder) = package_folder_of(path) {
@@ -114,7 +118,7 @@ fn open_file(mut file: LooseFile, path: &Path, is_pipe: bool, trust: &Trust, con
     if let Some((ending, _)) = foreign
         && !archive::is_archive(&file.head)
     {
-        let message = format!("this is packed as {ending}, and only .tar and .tar.gz are read: unpack it first");
+        let message = format!("this is packed as {ending}, and only .tar, .tar.gz and .zip are read: unpack it first");
         return Err(Error::refuse(Reason::UnsupportedFormat, path, message));
     }
     let is_private = is_pipe || is_encrypted || storage::is_bucket(path);
@@ -124,7 +128,8 @@ fn open_file(mut file: LooseFile, path: &Path, is_pipe: bool, trust: &Trust, con
     let expects_archive = is_pipe || [".tar", ".tar.gz", ".tgz", ".tar.age"].into_iter().any(is_named);
     let is_records = encoding_rs::UTF_8.decode(&start).0.trim_start().starts_with(['{', '[']);
     let is_damaged_archive = expects_archive && !is_records && !start.starts_with(b"SQLite format");
-    if !archive::is_archive(&start) && !is_damaged_archive {
+    let is_zip = is_zip(&file.head) && !archive::is_archive(&file.head);
+    if !archive::is_archive(&start) && !is_damaged_archive && !is_zip {
         return Ok(if is_private { Input::Stream(file) } else { Input::File(file) });
     }
     let archive = if !is_gzip && !is_pipe && file.rest.is_regular {
@@ -141,8 +146,14 @@ fn open_file(mut file: LooseFile, path: &Path, is_pipe: bool, trust: &Trust, con
         }
     };
     let access = if is_private { Access::OWNER_ONLY } else { Access::to(path).at(path)? };
-    let members = archive::index(archive, path, control)?;
-    Container::without_manifest(path, Some((members, access))).with_manifest().map(Input::Package)
+    let index = if is_zip { zip::index } else { archive::index };
+    let archive::Files { top, members } = index(archive, path, control)?;
+    let is_package = PARTS.iter().any(|name| members.contains_key(*name));
+    let container = Container::without_manifest(path, Some((members, access)));
+    if is_package {
+        return container.with_manifest().map(Input::Package);
+    }
+    Ok(Input::Archive { container, name: archive::folder_name(&top, path) })
 }
 
 /// The first block of what a gzip file holds, or as much of it as unpacks.

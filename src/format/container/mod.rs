@@ -7,6 +7,7 @@ pub(super) mod output;
 pub(crate) mod replace;
 pub(super) mod tar_gz;
 pub(super) mod writer;
+mod zip;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -41,8 +42,9 @@ impl Container {
         match input {
             Input::Package(container) => Ok(container),
             Input::Folder => Self::in_folder(path),
+            Input::Archive { container, .. } => container.with_manifest(),
             Input::File(_) | Input::Stream(_) => {
-                let message = "a package is a folder or a tar archive, and this is another kind of file";
+                let message = "a package is a folder or an archive, and this is another kind of file";
                 Err(Error::refuse(Reason::MissingManifest, path, message))
             }
         }
@@ -63,7 +65,7 @@ impl Container {
         Self { path: path.to_owned(), archive: archive.map(Arc::new), manifest: Arc::default(), signature }
     }
 
-    pub(super) fn with_manifest(self) -> Result<Self> {
+    pub(crate) fn with_manifest(self) -> Result<Self> {
         let missing = match self.archive {
             Some(_) => "the archive has no manifest.json, at its top or in one folder that holds everything",
             None => "the folder has no manifest.json",

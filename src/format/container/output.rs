@@ -31,10 +31,12 @@ impl OutputKind {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let endings =
             [(".tar", Self::Tar), (".tar.gz", Self::TarGz), (".tgz", Self::TarGz), (".tar.age", Self::TarAge)];
+        let is_other_archive =
+            name.ends_with(".zip") || archive::FOREIGN.iter().any(|(ending, _)| name.ends_with(ending));
         match endings.into_iter().find(|(ending, _)| name.ends_with(ending)) {
             Some((_, kind)) => Ok(kind),
             None if name.ends_with(".age") => Err(Error::usage(ENCRYPTED_NAME)),
-            None if archive::FOREIGN.iter().any(|(ending, _)| name.ends_with(ending)) && !path.is_dir() => {
+            None if is_other_archive && !path.is_dir() => {
                 Err(Error::usage("a package in one file has a name that ends in .tar, .tar.gz or .tar.age"))
             }
             None => Ok(Self::Bare),

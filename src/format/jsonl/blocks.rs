@@ -139,7 +139,7 @@ impl<'a> Blocks<'a> {
         let read = self.counter().map_or(0, |counter| counter.count);
         block.file_bytes = read - std::mem::replace(&mut self.reported, read);
         self.expanded += gzip::text_size(&block.member).unwrap_or(block.length) as u64;
-        if self.expanded > limits::EXPANSION_ALLOWANCE + limits::EXPANSION_RATIO * read {
+        if self.expanded > limits::expansion_budget(read) {
             let message = format!("the gzip data expands to more than {} times its size", limits::EXPANSION_RATIO);
             return Err(Error::refuse(Reason::LimitExceeded, self.path, message));
         }

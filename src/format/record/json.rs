@@ -28,6 +28,8 @@ impl Style {
     pub(crate) const SPACED: Self = Self { spaced: true, sorted: false, ascii: true };
     /// Snapshot v2 lines.
     pub(crate) const SPACED_SORTED: Self = Self { spaced: true, sorted: true, ascii: true };
+    /// As most programs write JSON on one line.
+    pub(crate) const COMPACT: Self = Self { spaced: false, sorted: false, ascii: false };
     /// What the size of an annotation envelope is measured in.
     pub(super) const COMPACT_ASCII: Self = Self { spaced: false, sorted: true, ascii: true };
 

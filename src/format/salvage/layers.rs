@@ -51,7 +51,7 @@ pub(super) fn text_of(payload: Bytes, control: &Control) -> Result<Bytes> {
 }
 
 pub(super) fn unpack(packed: &Bytes, control: &Control) -> Result<Bytes> {
-    let limit = limits::EXPANSION_ALLOWANCE + limits::EXPANSION_RATIO * packed.len();
+    let limit = limits::expansion_budget(packed.len());
     let mut unpacker = Unpacker { packed, control, budget: PASSES * limit, output: BytesWriter::new()? };
     let mut position = 0;
     // A member or a piece can be unpacked without what came before it.

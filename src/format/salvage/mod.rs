@@ -23,7 +23,7 @@ use super::record::tombstone::Tombstone;
 use super::snapshot_v2::ATTACHMENTS;
 use super::{Container, Format, PAYLOAD, PAYLOAD_GZ, tombstones};
 use crate::error::unless_refused;
-use crate::io::{CancellableFile, Digest, Span, files, pipe, relay};
+use crate::io::{CancellableFile, Digest, Span, files, pipe, relay, zip};
 use crate::platform::Access;
 use crate::sealing::{PIPE, Trust, decrypt};
 use crate::{At, Control, Error, Finding, Reason, Result, platform};
@@ -42,7 +42,7 @@ pub(crate) struct DamagedSource {
 }
 
 impl DamagedSource {
-    /// `None` for a source that has no lines to recover: a bundle, a JSON array, or nothing at all.
+    /// `None` for a source that has no lines to recover: a bundle, a JSON array, a zip archive, or nothing at all.
     pub(crate) fn open(path: &Path, trust: &Trust, control: &Control) -> Result<Option<Self>> {
         let is_stdin = trust.stdin && path == Path::new(PIPE);
         if is_stdin && io::stdin().is_terminal() || !is_stdin && !path.exists() {
@@ -65,7 +65,7 @@ impl DamagedSource {
         let bytes = Bytes::unchecked(Span::of(file).at(path)?, path);
         let head = bytes.read(0, 64 << 10)?;
         let is_utf16 = head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff");
-        if !is_pipe && (is_utf16 || values::is_laid_out_freely(&head)) {
+        if !is_pipe && (is_utf16 || zip::is_zip(&head) || values::is_laid_out_freely(&head)) {
             return Ok(None);
         }
         let is_encrypted = decrypt::is_encrypted(&head);

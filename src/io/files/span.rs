@@ -27,6 +27,12 @@ impl Span {
         Self { file: self.file.clone(), start, end: start + length, position: start }
     }
 
+    /// As much of such a part as is there, for numbers that cannot be trusted.
+    pub(crate) fn within(&self, offset: u64, length: u64) -> Self {
+        let offset = offset.min(self.len());
+        self.part(offset, length.min(self.len() - offset))
+    }
+
     /// How many bytes have yet to be read.
     pub(crate) fn len(&self) -> u64 {
         self.end.saturating_sub(self.position)

@@ -2,12 +2,14 @@
 //!
 //! Each part is put into the form of a loose JSONL line, so that one parser reads them all.
 
+mod folder;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::container::archive;
+use self::folder::Folder;
+use super::container::{Container, archive};
 use super::files::reference::{Attachment, FileReference};
 use super::jsonl::values;
 use super::pipeline::{Batch, Intake, Sink, Verified};
@@ -16,7 +18,7 @@ use super::typed::file::with_lf;
 use super::yaml::{self, RepeatedKey, Schema};
 use crate::io::files;
 use crate::platform::Access;
-use crate::{At, Error, Finding, Findings, Reason, Result, limits, platform};
+use crate::{At, Error, Finding, Findings, Reason, Result, platform};
 
 const BODIES: [&str; 3] = ["memory.md", "index.md", "readme.md"];
 const METADATA: [&str; 3] = ["metadata.json", "metadata.yaml", "metadata.yml"];
@@ -29,8 +31,15 @@ const ATTACHMENTS: &str = "attachments";
 /// The keys of the bundle's metadata that its items take over.
 const INHERITED: [&str; 5] = ["identifier", "namespace", "tier", "tags", "provenance"];
 
+/// Whether a file of this name makes its folder a bundle.
+pub(super) fn is_body(name: &str) -> bool {
+    BODIES.contains(&name.to_lowercase().as_str())
+}
+
 pub(crate) struct Bundle {
-    folder: PathBuf,
+    folder: Folder,
+    /// The name of the folder.
+    name: String,
     body: PathBuf,
     /// The entries of the folder by lowercase name.
     entries: BTreeMap<String, PathBuf>,
@@ -38,29 +47,40 @@ pub(crate) struct Bundle {
 
 impl Bundle {
     /// `None` if the folder has no body.
-    pub(crate) fn open(folder: &Path) -> Result<Option<Self>> {
-        let lowercase = |path: PathBuf| (name_of(&path).to_lowercase(), path);
-        let entries: BTreeMap<_, _> = sorted_entries(folder)?.into_iter().map(lowercase).collect();
-        let body = BODIES.iter().find_map(|name| entries.get(*name)).cloned();
-        Ok(body.map(|body| Self { folder: folder.to_owned(), body, entries }))
+    pub(crate) fn open(path: &Path) -> Result<Option<Self>> {
+        let name = name_of(&platform::real_path(path).at(path)?);
+        Ok(Self::of(Folder::OnDisk.entries(path)?, Folder::OnDisk, name))
     }
 
+    /// The same for the folder `name`, of which an archive was made.
+    pub(crate) fn in_archive(archive: &Container, name: String) -> Option<Self> {
+        let folder = Folder::InArchive(archive.clone());
+        Self::of(folder.entries(archive.path()).ok()?, folder, name)
+    }
+
+    fn of(entries: Vec<PathBuf>, folder: Folder, name: String) -> Option<Self> {
+        let entries = BTreeMap::from_iter(entries.into_iter().map(|path| (name_of(&path).to_lowercase(), path)));
+        let body = BODIES.iter().find_map(|name| entries.get(*name))?.clone();
+        Some(Self { folder, name, body, entries })
+    }
+
+    /// Who may read a bundle that is in no archive.
     pub(crate) fn access(&self) -> Result<Access> {
         let parts = METADATA.iter().chain(&[FACTS, EVENTS]).filter_map(|name| self.entries.get(*name));
         let attachments =
-            self.entries.get(ATTACHMENTS).and_then(|folder| sorted_entries(folder).ok()).unwrap_or_default();
+            self.entries.get(ATTACHMENTS).and_then(|folder| self.folder.entries(folder).ok()).unwrap_or_default();
         let others = parts.chain(&attachments).filter_map(|path| Access::to(path).ok());
         Ok(others.fold(Access::to(&self.body).at(&self.body)?, Access::and))
     }
 
     pub(crate) fn read<S: Sink>(self, intake: Intake<'_, S>) -> Result<Verified> {
         // Every record depends on the metadata, so a fault in it cannot be skipped.
-        let folder_name = json::quote(&name_of(&platform::real_path(&self.folder).at(&self.folder)?));
+        let folder_name = json::quote(&self.name);
         let metadata = self.metadata()?;
         let given = json::members(&metadata).filter(|(_, value)| *value != "null");
         let metadata = json::object([("identifier".into(), folder_name.as_str())].into_iter().chain(given));
         let mut reader =
-            Reader { intake: &intake, batch: Batch::default(), metadata: &metadata, attachments: Vec::new() };
+            Reader { intake: &intake, folder: &self.folder, batch: Batch::default(), metadata: &metadata, attachments: Vec::new() };
 
         if let Some(text) = reader.text(&self.body)? {
             reader.item(
@@ -101,7 +121,7 @@ impl Bundle {
 
     fn metadata(&self) -> Result<String> {
         let Some((name, path)) = self.metadata_file() else { return Ok("{}".into()) };
-        let text = files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord)?;
+        let text = self.folder.text(path)?;
         let malformed = |message: String| Error::refuse(Reason::MalformedBundle, path, message);
         let json = if name.ends_with(".json") {
             checked_json(&text).map_err(malformed)?.trim().to_owned()
@@ -127,12 +147,6 @@ fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = files::entries(folder)?;
-    paths.sort();
-    Ok(paths)
-}
-
 fn checked_json(text: &str) -> Result<&str, String> {
     syntax::check(text)?;
     json::check(text).map_err(|flaw| flaw.in_field("the JSON").message)?;
@@ -141,6 +155,7 @@ fn checked_json(text: &str) -> Result<&str, String> {
 
 struct Reader<'a, S: Sink> {
     intake: &'a Intake<'a, S>,
+    folder: &'a Folder,
     batch: Batch<S::Batch>,
     metadata: &'a str,
     attachments: Vec<Attachment>,
@@ -156,7 +171,7 @@ impl<S: Sink> Reader<'_, S> {
         let text = if path.is_symlink() {
             Err(Error::refuse(Reason::PathEscape, path, "the file is a symbolic link"))
         } else {
-            files::read_text(path, limits::LINE_BYTES, Reason::InvalidRecord)
+            self.folder.text(path)
         };
         match text {
             Ok(text) if !text.trim().is_empty() => return Ok(Some(with_lf(&text))),
@@ -183,17 +198,15 @@ impl<S: Sink> Reader<'_, S> {
 
     fn attachments(&mut self, folder: &Path) -> Result<()> {
         let entries =
-            if folder.is_symlink() || !folder.is_dir() { vec![folder.to_owned()] } else { sorted_entries(folder)? };
+            if self.folder.is_folder(folder) { self.folder.entries(folder)? } else { vec![folder.to_owned()] };
         for path in entries.into_iter().filter(|path| !archive::is_desktop_member(&name_of(path))) {
-            let metadata = fs::symlink_metadata(&path).at(&path)?;
-            if !metadata.is_file() || path == folder {
+            let Some(bytes) = self.folder.plain_file(&path)?.filter(|_| path != folder) else {
                 let skipped =
                     Finding::new(Reason::AttachmentSkipped, "only plain files directly in attachments/ are read");
                 self.intake.note([skipped.in_file(path)]);
                 continue;
-            }
-            let digest =
-                files::copy_hashing(files::open_regular(&path).at(&path)?, &path, files::discard, self.intake.control)?;
+            };
+            let digest = files::copy_hashing(bytes.clone(), &path, files::discard, self.intake.control)?;
             let name = name_of(&path);
             let identifier = json::member(self.metadata, "identifier").unwrap_or_default();
             let item = serde_json::json!({
@@ -203,11 +216,12 @@ impl<S: Sink> Reader<'_, S> {
                 "source_uri": format!("{}/{name}", name_of(folder)),
                 "source_format": path.extension().map_or("bin".into(), |extension| extension.to_string_lossy()),
                 "byte_offset": 0,
-                "byte_length": metadata.len(),
+                "byte_length": bytes.len(),
                 "fact_summary": name,
             });
             let reference = self.item(&path, 0, &item.to_string(), &[], "bundle:attachments")?;
-            self.attachments.extend(reference.map(|reference| Attachment { reference, path, digest, member: None }));
+            let member = self.folder.member(&path);
+            self.attachments.extend(reference.map(|reference| Attachment { reference, path, digest, member }));
         }
         Ok(())
     }
