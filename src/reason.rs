@@ -221,6 +221,8 @@ reasons! {
     IrregularSource "irregular_source" "No action is needed: nothing was lost.";
     RetiredPage "retired_page" "Its state is in metadata.okf. To drop it, remove the page and import again with <--prune>.";
     AmbiguousSource "ambiguous_source" "Say which source this is. Pass its id as <--source-id>.";
+    SeveralOwners "several_owners" "Each owner gets a namespace if none is given. To fill one namespace, export only that owner from the source.";
+    UnknownColumn "unknown_column" "A row at the top must name the columns. Say which is which with <--text-column> and its like.";
     EditReplaced "edit_replaced" "If the edit was right, make it at the source too. <hotmem versions> shows it.";
     OtherSource "other_source" "It is treated as another source. If both are one source, pass that id as <--source-id>.";
     NotImported "not_imported" "docs/reference/import-sources.md says what is left out of each system.";

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
+use hotmem::migration::point_to_importer;
 use hotmem::{Control, HydrateOptions, Salvage, SnapshotOptions, VerifyOptions};
 
 use super::embed::EmbedderFlags;
@@ -71,7 +72,9 @@ pub(super) struct Verify {
 impl Verify {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let options = VerifyOptions { trust: self.trust.options(), ..self.options };
-        let report = hotmem::verify(self.path, &options, control).map_err(Failure::invalid("verify"))?;
+        let report =
+            hotmem::verify(&self.path, &options, control).map_err(|error| point_to_importer(error, &self.path));
+        let report = report.map_err(Failure::invalid("verify"))?;
         output.warn(&report.warnings);
         let summary = Summary::new("verify")
             .with("format", report.format)
@@ -106,7 +109,8 @@ impl Hydrate {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let (embedder, trust, db) = (self.embedder.prepare(control)?, self.trust.options(), store(self.db)?);
         let options = HydrateOptions { rebuild_foreign_embeddings: embedder.rebuilds_foreign, trust, ..self.options };
-        let report = hotmem::hydrate(self.file, &db, &options, control)?;
+        let report = hotmem::hydrate(&self.file, &db, &options, control)
+            .map_err(|error| point_to_importer(error, &self.file))?;
         if !report.dry_run {
             embedder.give_to(&db, control)?;
         }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
+use hotmem::migration::point_to_importer;
 use hotmem::{Control, InspectOptions, InspectReport};
 
 use super::output::{Escaped, Failure, Output, Summary};
@@ -27,7 +28,9 @@ pub(super) struct Inspect {
 impl Inspect {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let options = InspectOptions { trust: self.trust.options(), ..self.options };
-        let report = hotmem::inspect(self.path, &options, control).map_err(Failure::invalid("inspect"))?;
+        let report =
+            hotmem::inspect(&self.path, &options, control).map_err(|error| point_to_importer(error, &self.path));
+        let report = report.map_err(Failure::invalid("inspect"))?;
         output.warn(&report.warnings);
         let summary = Summary::new("inspect")
             .with("format", report.format)

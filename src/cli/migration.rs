@@ -15,12 +15,12 @@ commands! { Import, Export }
 /// Import another system's memories, or bring an earlier import up to date
 #[derive(Args)]
 #[command(after_help = "Without --target and --out, --from haft imports into the project's record files.\n\n\
-    Example: hotmem import --from mem0 --db ~/.mem0/history.db --vector-store /tmp/qdrant --target brain.db\n         hotmem import --from haft --db .haft")]
+    Example: hotmem import --from mem0 --db ~/.mem0/history.db --vector-store /tmp/qdrant --target brain.db\n         hotmem import --from csv --db faq.xlsx --text-column Answer --target brain.db\n         hotmem import --from haft --db .haft")]
 pub(super) struct Import {
     /// The system that wrote the source
     #[arg(long, value_name = "SYSTEM")]
     from: System,
-    /// The source: a file or folder, which is only read
+    /// The source: a file, folder or archive, which is only read
     #[arg(long, value_name = "PATH")]
     db: PathBuf,
     #[command(flatten)]

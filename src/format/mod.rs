@@ -54,8 +54,6 @@ pub(crate) use self::delta::{Claims, Operation, Verb};
 pub(crate) use self::files::confinement::Confinement;
 pub(crate) use self::files::reference::{Attachment, FileReference};
 pub(crate) use self::handoff::{BRIEF, ENTRIES};
-pub(crate) use self::jsonl::values;
-pub(crate) use self::jsonl::values::LineNumbers;
 pub(crate) use self::listed::ListedFiles;
 pub(crate) use self::manifest::MANIFEST;
 pub use self::memory_record::MemoryRecord;

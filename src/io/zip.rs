@@ -142,7 +142,8 @@ impl Content {
     /// `path` names the member in messages. Reading fails unless it ends at the declared size and checksum.
     pub(crate) fn open(self, archive: &Span, path: &Path) -> Result<Box<dyn Read>> {
         let packed = archive.within(self.start, self.packed_size);
-        let refuse = |why| Err(Error::refuse(Reason::UnsupportedFormat, path, format!("{why}: unpack the archive first")));
+        let refuse =
+            |why| Err(Error::refuse(Reason::UnsupportedFormat, path, format!("{why}: unpack the archive first")));
         let bytes: Box<dyn Read> = match self.packing {
             Packing::Stored => Box::new(packed),
             Packing::Deflated => Box::new(DeflateDecoder::new(BufReader::with_capacity(1 << 16, packed))),

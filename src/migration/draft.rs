@@ -6,9 +6,9 @@ use std::fmt::Write as _;
 use jiff::Timestamp;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::System;
 use super::read::{Object, time};
 use super::reimport::{Key, Mark};
+use super::{Source, System};
 use crate::format::record::{Fault, fault};
 use crate::format::{Field, Record, Value, annotations, json};
 use crate::{Reason, Result, clock, limits};
@@ -148,10 +148,16 @@ impl Draft {
         Ok(())
     }
 
-    /// The record, for the source with the id `source`.
-    pub(super) fn to_record(&self, system: System, source: &str, key: Key, digest: u64) -> Record<'_> {
+    /// The record, for the source with the id `source_id`.
+    pub(super) fn to_record(
+        &self,
+        Source { system, scope, .. }: &Source,
+        source_id: &str,
+        key: Key,
+        digest: u64,
+    ) -> Record<'_> {
         let mut record = Record::default();
-        let derived = || if self.is_global { key.hex() } else { key.within(source).hex() };
+        let derived = || if self.is_global { key.hex() } else { key.within(source_id).hex() };
         record.set(Field::Id, self.record_id.clone().unwrap_or_else(derived));
         record.set(Field::Source, system.name());
         record.set(Field::Identifier, self.identifier.as_str());
@@ -174,9 +180,9 @@ impl Draft {
         }
         let times = self.set_times(&mut record);
         let Self { is_global, is_partial, is_retired, ref origin, ref provenance, .. } = *self;
-        let (system, source) = (system.name().into(), source.into());
-        let mark = Mark { system, source, key, digest, is_global, is_partial, is_retired };
-        let origin = format!(r#"{{"system":"{}","id":{}{origin}{times}}}"#, mark.system, json::quote(&self.id));
+        let (scope, source) = (scope.into(), source_id.into());
+        let mark = Mark { scope, source, key, digest, version: 1, is_global, is_partial, is_retired };
+        let origin = format!(r#"{{"system":"{system}","id":{}{origin}{times}}}"#, json::quote(&self.id));
         let (name, mark) = (Mark::KEY, mark.to_json());
         record.set(Field::Provenance, format!(r#"{{"origin":{origin},"{name}":{mark}{provenance}}}"#));
         record

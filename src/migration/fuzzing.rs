@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::read::page;
 use super::systems::mem0;
-use super::{Item, Source, System};
+use super::{ImportOptions, Item, Source, System};
 use crate::Control;
 use crate::format::record::Layout;
 use crate::format::{Field, Schema, Style, json, yaml};
@@ -41,16 +41,16 @@ pub(crate) fn importer(input: &[u8]) {
     let (system, control) = (System::ALL[usize::from(choice) % System::ALL.len()], &Control::default());
     let scratch = Scratch::new();
     let Some(path) = scratch.source(&files_of(input)) else { return };
+    let options = ImportOptions { include_history: true, conversations: true, ..ImportOptions::default() };
+    let Some(source) = unless_refused(Source::locate(system, &path, &options, control)) else { return };
     let mut check = |item| {
         if let Item::Memory(draft, key, digest) = item {
-            let record = draft.to_record(system, "source", key, digest);
+            let record = draft.to_record(&source, "source", key, digest);
             assert!(!record.content().is_empty());
             assert_eq!(json::check_text(record.text(Field::Provenance)), Ok(()));
             readable_line(&record, Layout::Loose);
         }
         Ok(())
     };
-    unless_refused(
-        Source::locate(system, &path, None, true, control).and_then(|source| source.read(control, &mut check)),
-    );
+    unless_refused(source.read(control, &mut check));
 }

@@ -23,6 +23,7 @@ mod import;
 mod out;
 mod read;
 mod reimport;
+mod sent;
 mod source;
 mod systems;
 
@@ -30,5 +31,7 @@ use self::draft::Draft;
 pub use self::export::{ExportFormat, ExportOptions, ExportReport, export};
 pub use self::import::{ImportOptions, ImportReport, Prune, import};
 use self::out::{Item, Out};
+pub use self::read::sniff::point_to_importer;
 use self::source::Source;
 pub use self::systems::System;
+pub use self::systems::table::TableOptions;

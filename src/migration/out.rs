@@ -1,13 +1,13 @@
 //! What an importer finds, and where it sends that.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use super::read::Tree;
-use super::reimport::{Absence, Key};
-use super::{Draft, System};
+use super::reimport::{Absence, Edit, Key};
+use super::sent::Sent;
+use super::{Draft, ImportOptions};
 use crate::finding::excerpt;
-use crate::{Control, Finding, Reason, Result};
+use crate::{Control, Error, Finding, Reason, Result};
 
 /// What a reader finds.
 #[expect(clippy::large_enum_variant, reason = "nearly every item is a memory")]
@@ -16,6 +16,8 @@ pub(super) enum Item {
     Memory(Draft, Key, u64),
     /// An exact repeat of an earlier memory.
     Repeat,
+    /// The edits of a memory that was sent, oldest first.
+    Edits(Key, Vec<Edit>),
     Absent(Key, Absence),
     /// Something valid that is no memory.
     LeftOut(Finding),
@@ -29,15 +31,24 @@ pub(super) enum Item {
 
 /// Where a reader sends what it finds.
 pub(super) struct Out<'a> {
-    pub(super) system: System,
+    /// See [`super::Source::scope`].
+    scope: &'a str,
+    options: &'a ImportOptions,
     pub(super) control: &'a Control,
     pub(super) send: &'a mut dyn FnMut(Item) -> Result<()>,
-    digests: HashMap<Key, u64>,
+    sent: Sent,
+    /// The owner that the memories so far have at their source, if `--namespace` replaces it.
+    owner: Option<String>,
 }
 
 impl<'a> Out<'a> {
-    pub(super) fn new(system: System, control: &'a Control, send: &'a mut dyn FnMut(Item) -> Result<()>) -> Self {
-        Self { system, control, send, digests: HashMap::new() }
+    pub(super) fn new(
+        scope: &'a str,
+        options: &'a ImportOptions,
+        control: &'a Control,
+        send: &'a mut dyn FnMut(Item) -> Result<()>,
+    ) -> Self {
+        Self { scope, options, control, send, sent: Sent::default(), owner: None }
     }
 
     /// `file` is where the memory was found.
@@ -49,6 +60,7 @@ impl<'a> Out<'a> {
             let finding = Finding::new(Reason::NotImported, format!("{} has no text", excerpt(&draft.identifier)));
             return (self.send)(Item::LeftOut(place(finding, &draft)));
         }
+        self.apply_options(file, &mut draft)?;
         if let Err(fault) = draft.normalize() {
             return self.invalid(place(*fault, &draft));
         }
@@ -59,11 +71,39 @@ impl<'a> Out<'a> {
             (self.send)(Item::Warning(place(Finding::new(Reason::PossibleSlip, message), &draft)))?;
         }
         let digest = draft.digest();
-        match self.digests.insert(key, digest) {
-            None => (self.send)(Item::Memory(draft, key, digest)),
+        match self.sent.digest(key) {
+            None => {
+                self.sent.add(key, digest);
+                (self.send)(Item::Memory(draft, key, digest))
+            }
             Some(earlier) if earlier == digest => (self.send)(Item::Repeat),
             Some(_) => self.invalid(place(Finding::new(Reason::DuplicateId, "another memory has this id"), &draft)),
         }
+    }
+
+    /// Gives a memory the namespace and the tags that the user chose.
+    fn apply_options(&mut self, file: &Path, draft: &mut Draft) -> Result<()> {
+        for tag in &self.options.tags {
+            if !draft.tags.contains(tag) {
+                draft.tags.push(tag.clone());
+            }
+        }
+        let Some(namespace) = &self.options.namespace else { return Ok(()) };
+        let own = std::mem::replace(&mut draft.namespace, namespace.clone());
+        // The id that a format prescribes would be the same in every namespace.
+        draft.record_id = None;
+        // Other commands select by --namespace. Whoever expects that here would hand one user the memories of all.
+        match &self.owner {
+            _ if own.is_empty() => {}
+            None => self.owner = Some(own),
+            Some(owner) if *owner == own => {}
+            Some(owner) => {
+                let (first, second) = (excerpt(owner), excerpt(&own));
+                let message = format!("--namespace would put the memories of {first:?} and {second:?} together");
+                return Err(Error::refuse(Reason::SeveralOwners, file, message));
+            }
+        }
+        Ok(())
     }
 
     /// A memory, or why the entry at `line` of `file` is none.
@@ -75,15 +115,20 @@ impl<'a> Out<'a> {
     }
 
     pub(super) fn key(&self, name: &str) -> Key {
-        Key::new(self.system.name(), name)
+        Key::new(self.scope, name)
     }
 
     pub(super) fn has_sent(&self, key: Key) -> bool {
-        self.digests.contains_key(&key)
+        self.sent.digest(key).is_some()
     }
 
     pub(super) fn count(&self) -> usize {
-        self.digests.len()
+        self.sent.len()
+    }
+
+    /// The edits of a memory, oldest first. They count only if the memory was sent.
+    pub(super) fn edits(&mut self, key: Key, edits: Vec<Edit>) -> Result<()> {
+        if edits.is_empty() || !self.has_sent(key) { Ok(()) } else { (self.send)(Item::Edits(key, edits)) }
     }
 
     pub(super) fn absent(&mut self, key: Key, absence: Absence) -> Result<()> {

@@ -6,13 +6,11 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::passage::{self, Sense, TermMatcher};
+use super::section::{self, LONG_TEXT_BYTES};
 use crate::Findings;
 use crate::format::typed::Standing;
-use crate::models::passages::PASSAGE_BYTES;
 use crate::store::{Memory, Selection, okf_lapse};
 
-/// A longer text also comes with the passage that answers.
-const LONG_TEXT_BYTES: usize = 2 * PASSAGE_BYTES;
 /// A text this short is cut at its end, wherever the answer is.
 const SHORT_TEXT_BYTES: usize = 120;
 
@@ -92,7 +90,7 @@ impl Matches {
             }
             let standing = Standing::of(&memory.id, memory.metadata.get());
             let (mark, text) = (mark(&memory, standing), memory.text());
-            let best = || chosen.clone().unwrap_or_else(|| passage::best_by_words(text, &self.matchers));
+            let best = || chosen.clone().unwrap_or_else(|| section::best(text, &self.matchers).range);
             let room_for_text = room.saturating_sub(mark.chars().count());
             let shown = if text.len() > SHORT_TEXT_BYTES && text.chars().nth(room_for_text).is_some() {
                 &passage::excerpt(text, best(), room_for_text, &self.matchers, self.sense.as_ref())

@@ -23,6 +23,7 @@ pub(crate) mod question;
 pub(crate) mod rank;
 mod scope;
 pub(crate) mod searcher;
+mod section;
 mod sieve;
 mod spelling;
 mod texts;

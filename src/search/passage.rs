@@ -52,12 +52,16 @@ pub(crate) struct Sense {
 
 /// From 0 to 1, by how much of the question the text has.
 pub(super) fn word_score(text: &str, matchers: &[TermMatcher]) -> f32 {
-    let terms = matches(text, matchers).into_iter().fold(0_u64, |terms, (_, term)| terms | 1 << term);
-    rank::word_score(share(terms, matchers) as f32)
+    rank::word_score(share(terms_in(text, matchers), matchers) as f32)
+}
+
+/// A bit for each term of the question that the text has.
+pub(super) fn terms_in(text: &str, matchers: &[TermMatcher]) -> u64 {
+    matches(text, matchers).into_iter().fold(0, |terms, (_, term)| terms | 1 << term)
 }
 
 /// The share of the question that a set of its terms has.
-fn share(terms: u64, matchers: &[TermMatcher]) -> f64 {
+pub(super) fn share(terms: u64, matchers: &[TermMatcher]) -> f64 {
     (0..).zip(matchers).filter(|(term, _)| terms >> term & 1 == 1).map(|(_, matcher)| matcher.share).sum()
 }
 
@@ -65,11 +69,6 @@ fn share(terms: u64, matchers: &[TermMatcher]) -> f64 {
 pub(super) fn best_of(ranges: Vec<Range<usize>>, score: impl Fn(usize, &Range<usize>) -> f32) -> Range<usize> {
     let scored = ranges.into_iter().enumerate().map(|(number, range)| (score(number, &range), range));
     scored.rev().max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, range)| range).unwrap_or_default()
-}
-
-/// The passage of a text that has most of the question.
-pub(super) fn best_by_words(text: &str, matchers: &[TermMatcher]) -> Range<usize> {
-    best_of(passages::split(text), |_, range| word_score(&text[range.clone()], matchers))
 }
 
 /// The sentence of a passage that answers best.

@@ -17,6 +17,8 @@ const MINOR: f32 = 0.3;
 const IMPORTANCE: f32 = 0.06;
 /// The most that shortness and importance raise the relevance of a row.
 const MOST_BOOST: f32 = (K1 + 1.0) / (1.0 + K1 * (1.0 - B)) * (1.0 + IMPORTANCE / 2.0);
+/// A section counts as a memory of this many times the average length, so that a short one with the same words wins.
+const SECTION_LENGTH: f32 = 2.0;
 /// A row is noise if it has neither this share of the question, nor this share of a unique word's weight.
 const NOISE_OF_QUESTION: f32 = 0.15;
 const NOISE_OF_UNIQUE_WORD: f32 = 0.4;
@@ -32,7 +34,9 @@ struct Feature {
 /// The weighted terms and bonuses of one question in one collection.
 pub(crate) struct Ranking {
     row_count: f64,
+    /// The terms, and then the bonuses.
     features: Vec<Feature>,
+    terms: usize,
     /// The weight of all terms, found or not.
     asked: f32,
 }
@@ -43,7 +47,7 @@ fn saturate(count: f32, relative_length: f32) -> f32 {
 
 impl Ranking {
     pub(crate) fn new(row_count: u64) -> Self {
-        Self { row_count: row_count as f64, features: Vec::new(), asked: 0.0 }
+        Self { row_count: row_count as f64, features: Vec::new(), terms: 0, asked: 0.0 }
     }
 
     fn idf(&self, frequency: f64) -> f32 {
@@ -54,6 +58,7 @@ impl Ranking {
     pub(crate) fn add_term(&mut self, postings: Arc<Postings>, role: Role) -> f32 {
         let weight = self.idf(postings.frequency()) * if role > Role::Minor { 1.0 } else { MINOR };
         self.asked += weight;
+        self.terms += 1;
         self.features.push(Feature { postings, weight, role });
         weight
     }
@@ -112,6 +117,13 @@ impl Ranking {
     pub(crate) fn relevance(&self, row: i64, relative_length: f32, importance: f32) -> f32 {
         let part = |feature: &Feature| feature.weight * saturate(feature.postings.count(row), relative_length);
         self.features.iter().map(part).sum::<f32>() * weight_of(importance)
+    }
+
+    /// The relevance of a section of the row that has these `terms`, a bit for each, and counts each at most once.
+    pub(super) fn section_relevance(&self, row: i64, terms: u64, importance: f32) -> f32 {
+        let present = self.features[..self.terms].iter().enumerate().filter(|(term, _)| terms >> term & 1 == 1);
+        let part = |feature: &Feature| feature.weight * saturate(feature.postings.count(row).min(1.0), SECTION_LENGTH);
+        present.map(|(_, feature)| part(feature)).sum::<f32>() * weight_of(importance)
     }
 
     /// [`Ranking::relevance`] for each position of the directory.

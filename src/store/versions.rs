@@ -43,10 +43,17 @@ pub(crate) fn differ(old: &Record<'_>, new: &Record<'_>) -> bool {
     new.changed_fields(old).iter().any(|field| FIELDS.contains(field))
 }
 
+/// The earlier texts of a memory.
+pub(crate) fn texts(connection: &Connection, id: &str) -> Result<Vec<String>> {
+    connection.prepare_cached(CREATE)?.execute([])?;
+    let mut query = connection.prepare_cached("SELECT fact_text FROM memory_versions WHERE memory_id = ?")?;
+    query.query_map([id], |row| row.get(0))?.collect()
+}
+
 /// Keeps a row that is about to be changed, and returns the number of the next version.
 /// A restore can set a row back, and even then no number is given twice.
 pub(crate) fn keep(connection: &Connection, record: &Record<'_>, now: &str) -> Result<u64> {
-    connection.execute_batch(CREATE)?;
+    connection.prepare_cached(CREATE)?.execute([])?;
     let Memory { id, version, namespace, identifier, fact_text, fact_summary, tags, metadata, importance, .. } =
         Memory::of(record);
     let (hash, (written_at, expires_at)) = (record.text(Field::ContentHash), times(record));

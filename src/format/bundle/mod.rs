@@ -79,8 +79,13 @@ impl Bundle {
         let metadata = self.metadata()?;
         let given = json::members(&metadata).filter(|(_, value)| *value != "null");
         let metadata = json::object([("identifier".into(), folder_name.as_str())].into_iter().chain(given));
-        let mut reader =
-            Reader { intake: &intake, folder: &self.folder, batch: Batch::default(), metadata: &metadata, attachments: Vec::new() };
+        let mut reader = Reader {
+            intake: &intake,
+            folder: &self.folder,
+            batch: Batch::default(),
+            metadata: &metadata,
+            attachments: Vec::new(),
+        };
 
         if let Some(text) = reader.text(&self.body)? {
             reader.item(

@@ -28,7 +28,10 @@ pub(crate) enum Input {
     /// A folder without any part of a package.
     Folder,
     /// The same in an archive, and the name of that folder.
-    Archive { container: Container, name: String },
+    Archive {
+        container: Container,
+        name: String,
+    },
     /// A file that is no archive, as it lies on disk.
     File(LooseFile),
     /// The same, from standard input, downloaded or decrypted.

@@ -3,10 +3,8 @@
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
 
 use super::lines::Lines;
-use crate::format::record::syntax;
 use crate::io::BOM;
 use crate::{Finding, Reason, limits};
 
@@ -168,54 +166,6 @@ pub(crate) fn of_text(text: &str) -> Result<Vec<(u64, &str)>, Box<Finding>> {
     let mut found = Lines::default();
     Values::default().split(text.as_bytes(), true, &mut found)?;
     Ok(found.inside.into_iter().map(|(line, range)| (line, &text[range])).collect())
-}
-
-/// The line numbers of parts of a text. Quick while they are asked for in order.
-pub(crate) struct LineNumbers<'a> {
-    text: &'a str,
-    at: usize,
-    line: u64,
-}
-
-impl<'a> LineNumbers<'a> {
-    pub(crate) fn new(text: &'a str) -> Self {
-        Self { text, at: 0, line: 1 }
-    }
-
-    /// `part` is a slice of the text.
-    pub(crate) fn of(&mut self, part: &str) -> u64 {
-        let offset = part.as_ptr().addr().saturating_sub(self.text.as_ptr().addr()).min(self.text.len());
-        if offset < self.at {
-            *self = Self::new(self.text);
-        }
-        self.line += memchr::memchr_iter(b'\n', &self.text.as_bytes()[self.at..offset]).count() as u64;
-        self.at = offset;
-        self.line
-    }
-}
-
-/// The valid values of a whole text with their lines, however they share or span lines. After a fault,
-/// reading goes on at the next line, or just before the fault if that lies far ahead.
-pub(crate) fn checked(text: &str) -> impl Iterator<Item = (u64, Result<&str, Finding>)> {
-    /// A cut line can swallow the next. Reading more than a few lines again would take quadratic time.
-    const REREAD: usize = 8;
-    let (mut rest, mut lines) = (text, LineNumbers::new(text));
-    std::iter::from_fn(move || {
-        // Files that were joined can have a byte order mark anywhere between values.
-        rest = rest.trim_start_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
-        let line = lines.of(rest);
-        let value = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>().next()?;
-        let text = rest;
-        rest = match &value {
-            Ok(value) => &rest[value.get().len()..],
-            Err(error) => {
-                let end = memchr::memchr_iter(b'\n', rest.as_bytes()).nth(error.line().saturating_sub(REREAD));
-                &rest[end.unwrap_or(rest.len())..]
-            }
-        };
-        let fault = |error| Finding::new(Reason::MalformedRecord, syntax::cause(text, &error)).at_line(line);
-        Some((line, value.map(RawValue::get).map_err(fault)))
-    })
 }
 
 #[cfg(test)]

@@ -10,7 +10,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 use super::folder::{RECEIPT, Receipt};
 use crate::io::{Digest, files};
 use crate::migration::read::{Tree, Wanted};
-use crate::migration::{ExportFormat, Item, Source, System};
+use crate::migration::systems::table;
+use crate::migration::{ExportFormat, ImportOptions, Item, Source, System};
 use crate::{At, Control, Error, Reason, Result, limits};
 
 /// Fails unless `target` is absent, empty, or of `format` and nothing else. With `new`, which is to
@@ -29,6 +30,7 @@ pub(super) fn check(target: &Path, format: ExportFormat, new: Option<&Path>, con
         _ if metadata.len() == 0 => None,
         ExportFormat::McpMemory => check_file(target, System::McpMemory, new, control)?,
         ExportFormat::Mem0 => check_file(target, System::Mem0, new, control)?,
+        ExportFormat::Csv => check_table(target, new, control)?,
     };
     objection.map_or(Ok(()), |why| {
         Err(Error::refuse(Reason::OutputOccupied, target, format!("not replaced, because {why}")))
@@ -55,6 +57,7 @@ fn check_folder(target: &Path, format: ExportFormat, keep_edits: bool, control: 
         return foreign(&path.display());
     }
     for name in tree.names() {
+        let name = &name?;
         match receipt.files.get(name) {
             None => return foreign(&name),
             Some(digest) if keep_edits && !Digest::of(tree.bytes(name)?).is(digest) => {
@@ -67,6 +70,16 @@ fn check_folder(target: &Path, format: ExportFormat, keep_edits: bool, control: 
     Ok(None)
 }
 
+/// Any table can be imported, and may hold columns or edits that no export has.
+fn check_table(target: &Path, new: Option<&Path>, control: &Control) -> Result<Option<String>> {
+    let header = table::write::header();
+    let is_as_exported = files::read_start(target, header.len() as u64).at(target)? == header.as_bytes();
+    if new.is_some() && !is_as_exported {
+        return Ok(Some("another program has saved this table. Import it first, or pass --overwrite".into()));
+    }
+    check_file(target, System::Csv, new, control)
+}
+
 fn check_file(target: &Path, system: System, new: Option<&Path>, control: &Control) -> Result<Option<String>> {
     let old = match memories(target, system, control) {
         Err(Error::Refused { .. }) => return Ok(Some(format!("it does not read as an export to {system}"))),
@@ -76,8 +89,8 @@ fn check_file(target: &Path, system: System, new: Option<&Path>, control: &Contr
     if old.is_empty() {
         // With no memory in it, nothing shows that the file is not another program's.
         let text = files::read_text(target, limits::DOCUMENT_BYTES, Reason::OutputOccupied)?;
-        let is_ours =
-            ["", r#"{"results":[],"count":0}"#].contains(&String::from_iter(text.split_whitespace()).as_str());
+        let is_ours = system == System::Csv
+            || ["", r#"{"results":[],"count":0}"#].contains(&String::from_iter(text.split_whitespace()).as_str());
         return Ok((!is_ours).then(|| "it holds no memories, and no export wrote it. Pass --overwrite".into()));
     }
     let lost = old.difference(&memories(new, system, control)?).count();
@@ -91,7 +104,7 @@ fn memories(path: &Path, system: System, control: &Control) -> Result<HashSet<u1
         return Err(Error::refuse(Reason::OutputOccupied, path, "it is a database"));
     }
     let mut hashes = HashSet::new();
-    Source::locate(system, path, None, false, control)?.read(control, &mut |item| match item {
+    Source::locate(system, path, &ImportOptions::default(), control)?.read(control, &mut |item| match item {
         Item::Memory(draft, ..) => {
             hashes.insert(xxh3_128_with_seed(draft.text.as_bytes(), xxh3_64(draft.identifier.as_bytes())));
             Ok(())

@@ -47,7 +47,7 @@ impl Memory<'_> {
             Field::Embedding => embedding::space(&self.record).is_some_and(|(model, _)| model != embedding::HASH_MODEL),
             Field::Identifier => format == ExportFormat::Mem0 && !goes_home,
             Field::Namespace => false,
-            Field::FactSummary => !is_page && self.text() != self.record.text(field),
+            Field::FactSummary => !is_page && format != ExportFormat::Csv && self.text() != self.record.text(field),
             Field::PromotionState => !self.is_archived(),
             Field::Metadata | Field::Tags | Field::TtlSeconds | Field::CreatedAt | Field::UpdatedAt => {
                 format == ExportFormat::McpMemory

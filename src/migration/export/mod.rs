@@ -13,11 +13,11 @@ use serde::Serialize;
 
 use self::writer::Exporter;
 use crate::format::{Intake, Rules};
-use crate::io::{Staging, publish};
+use crate::io::{Staging, files, publish};
 use crate::named::named;
 use crate::platform::Access;
 use crate::store::{Store, check_not_store_file};
-use crate::{At, Control, Findings, Phase, Result, format};
+use crate::{At, Control, Error, Findings, Phase, Result, format};
 
 named! {
     /// A format that memories can be exported to.
@@ -31,6 +31,8 @@ named! {
         Mem0 "mem0",
         /// An Open Knowledge Format bundle.
         Okf "okf",
+        /// A table that a spreadsheet opens safely.
+        Csv "csv",
     }
 }
 
@@ -85,6 +87,11 @@ pub fn export(
     let (db, output) = (db.as_ref(), output.as_ref());
     let target = publish::resolve(output)?;
     format::check_plain_name(&target)?;
+    if format == ExportFormat::Csv && files::has_extension(output, &["xlsx", "xls", "ods", "tsv"]) {
+        return Err(Error::usage(
+            "--to csv writes CSV, which a spreadsheet would misread under this name: end it in .csv",
+        ));
+    }
     drop(Store::open(db, control)?);
     check_not_store_file(&publish::resolve(db)?, &target)?;
     let staging = Staging::acquire(&target, control)?;

@@ -14,7 +14,7 @@ use crate::finding::excerpt;
 use crate::format::{Field, Record, Sink, Verified};
 use crate::io::Staging;
 use crate::migration::systems::mcp::Graph;
-use crate::migration::systems::{markdown, mem0, okf};
+use crate::migration::systems::{markdown, mem0, okf, table};
 use crate::migration::{ExportFormat, System};
 use crate::{At, Control, Finding, Findings, Reason, Result, platform};
 
@@ -30,6 +30,7 @@ enum Output {
     Graph(Graph),
     /// A file of Mem0's shape, and the ids in it.
     Listing(BufWriter<File>, HashSet<String>),
+    Table(BufWriter<File>),
 }
 
 /// What went out, and what did not.
@@ -47,14 +48,17 @@ impl<'a> Exporter<'a> {
     pub(super) fn create(staging: &'a Staging, format: ExportFormat, control: &Control) -> Result<Self> {
         let (path, target) = (staging.output(), staging.target());
         existing::check(target, format, None, control)?;
+        let start = |text: &str| {
+            let mut file = BufWriter::new(File::create(&path).at(target)?);
+            file.write_all(text.as_bytes()).at(target).map(|()| file)
+        };
         let output = match format {
-            ExportFormat::Markdown | ExportFormat::Okf => Output::Pages(Folder::create(path, format).at(target)?),
-            ExportFormat::McpMemory => Output::Graph(Graph::default()),
-            ExportFormat::Mem0 => {
-                let mut file = BufWriter::new(File::create(path).at(target)?);
-                file.write_all(b"{\"results\": [").at(target)?;
-                Output::Listing(file, HashSet::new())
+            ExportFormat::Markdown | ExportFormat::Okf => {
+                Output::Pages(Folder::create(path.clone(), format).at(target)?)
             }
+            ExportFormat::McpMemory => Output::Graph(Graph::default()),
+            ExportFormat::Mem0 => Output::Listing(start("{\"results\": [")?, HashSet::new()),
+            ExportFormat::Csv => Output::Table(start(&table::write::header())?),
         };
         Ok(Self { staging, format, state: Mutex::new((output, Tally::default())) })
     }
@@ -71,6 +75,7 @@ impl<'a> Exporter<'a> {
                 let mut file = BufWriter::new(File::create(&path).at(target)?);
                 graph.write(&mut file).and_then(|()| sync(file)).at(target)?;
             }
+            Output::Table(file) => sync(file).at(target)?,
             Output::Listing(mut file, ids) => {
                 writeln!(file, "\n], \"count\": {}}}", ids.len()).and_then(|()| sync(file)).at(target)?;
             }
@@ -91,6 +96,7 @@ impl<'a> Exporter<'a> {
                 graph.add(memory);
                 Ok(())
             }
+            Output::Table(file) => file.write_all(table::write::row(memory).as_bytes()).at(target),
             Output::Listing(file, ids) => {
                 let (comma, row_id) = (if ids.is_empty() { "" } else { "," }, memory.record.id());
                 let own = memory.origin().text("id").filter(|_| memory.is_from(System::Mem0));

@@ -42,7 +42,7 @@ pub(super) struct SourceFeed<'a> {
 
 impl SourceFeed<'_> {
     fn recognise(&self, imported: Imported, base: &Path) -> Result<Arc<Reimport>> {
-        imported.recognise(&Incoming { source: self.source, options: self.options, base }, self.control).map(Arc::new)
+        imported.recognise(&Incoming { source: self.source, base }, self.control).map(Arc::new)
     }
 
     /// Fails if rows would be removed on weak grounds.
@@ -65,7 +65,7 @@ impl SourceFeed<'_> {
 impl Feed for SourceFeed<'_> {
     fn policy(&mut self, db: &Path) -> Result<Option<Arc<dyn LoadPolicy>>> {
         self.control.begin(Phase::Reading, 0);
-        let import = self.recognise(Imported::of(db, self.source.system.name(), self.control)?, folder_of(db))?;
+        let import = self.recognise(Imported::of(db, &self.source.scope, self.control)?, folder_of(db))?;
         self.import = Some(Arc::clone(&import));
         Ok(Some(import))
     }
@@ -122,6 +122,7 @@ fn stream<S: Sink>(
                 Item::Incomplete => progress.is_incomplete = true,
                 Item::HidesExpired => progress.hides_expired = true,
                 Item::LeftOut(finding) => progress.left_out.push(finding),
+                Item::Edits(key, edits) => import.note_edits(key, &edits)?,
                 Item::Absent(key, absence) => import.mark_absent(key, absence),
                 item => {
                     invalid += u64::from(matches!(item, Item::Invalid(_)));
@@ -154,7 +155,7 @@ fn offer<S: Sink>(jobs: Receiver<Vec<Item>>, source: &Source, import: &Reimport,
             for item in items.drain(..) {
                 match item {
                     Item::Memory(draft, key, digest) => {
-                        let mut record = draft.to_record(source.system, import.source_id(), key, digest);
+                        let mut record = draft.to_record(source, import.source_id(), key, digest);
                         intake.offer_hashed(batch, draft.line, HashState::Right, &mut record)?;
                     }
                     Item::Invalid(finding) => intake.reject(batch, 0, finding),

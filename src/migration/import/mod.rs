@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use self::feed::{Progress, SourceFeed};
-use super::{Source, System};
+use super::{Source, System, TableOptions};
 use crate::format::container::replace;
 use crate::format::{ContainerWriter, Discard, Format, Writer, check_plain_name};
 use crate::io::{Staging, files, publish};
@@ -55,12 +55,24 @@ pub struct ImportOptions {
     /// by the source's path and content.
     #[cfg_attr(feature = "cli", arg(long, value_name = "ID"))]
     pub source_id: Option<String>,
-    /// Mem0's vector store, if it does not lie beside the history file.
+    /// Put the memories into this namespace. Fails if the source has those of several owners.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    pub namespace: Option<String>,
+    /// Add this tag to each memory. It can be given several times.
+    #[cfg_attr(feature = "cli", arg(long = "tag", value_name = "TAG"))]
+    pub tags: Vec<String>,
+    /// Also import the conversations of a ChatGPT or Claude.ai export.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub conversations: bool,
+    /// Mem0's vector store or a dump of it, if it does not lie beside the history file.
     #[cfg_attr(feature = "cli", arg(long, value_name = "PATH"))]
     pub vector_store: Option<PathBuf>,
     /// Also import what is alive in Mem0's history but missing from its vector store.
     #[cfg_attr(feature = "cli", arg(long))]
     pub include_history: bool,
+    /// How to read a table.
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub table: TableOptions,
 }
 
 /// What an import did.
@@ -111,8 +123,7 @@ pub fn import(
 ) -> Result<ImportReport> {
     options.check(system)?;
     options.vector_store.as_deref().into_iter().chain([source.as_ref()]).try_for_each(files::check_local_path)?;
-    let mut source =
-        Source::locate(system, source.as_ref(), options.vector_store.as_deref(), options.include_history, control)?;
+    let mut source = Source::locate(system, source.as_ref(), options, control)?;
     match &options.target {
         Some(db) if system == System::Haft => {
             Records::at(db, ".", User::default())?.import_typed(options, control, |options, taken| {
@@ -195,6 +206,18 @@ impl ImportOptions {
             _ if self.source_id.as_ref().is_some_and(|id| id.trim().is_empty()) => "--source-id is empty",
             _ if system != System::Mem0 && (self.vector_store.is_some() || self.include_history) => {
                 "--vector-store and --include-history are only for --from mem0"
+            }
+            _ if self.namespace.iter().chain(&self.tags).any(|name| name.trim().is_empty()) => {
+                "--namespace and --tag need a name"
+            }
+            _ if system == System::Haft && (self.namespace.is_some() || !self.tags.is_empty()) => {
+                "typed records take neither --namespace nor --tag"
+            }
+            _ if self.conversations && !matches!(system, System::ChatGpt | System::Claude) => {
+                "--conversations is only for --from chatgpt and --from claude"
+            }
+            _ if system != System::Csv && self.table != TableOptions::default() => {
+                "columns, --sheet and --date-format are only for --from csv"
             }
             Some(output) => return Ok(output),
         };

@@ -2,15 +2,8 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::path::Path;
 
-use serde_json::value::RawValue;
-
-use super::sniff;
-use crate::format::{json, syntax};
-use crate::io::files;
-use crate::migration::System;
-use crate::{At, Finding, Reason, Result, limits, platform};
+use crate::format::json;
 
 /// The members of an object that a reader has not taken yet. A null counts as absent.
 #[derive(Default)]
@@ -116,32 +109,20 @@ pub(crate) fn text(json: &str) -> Option<String> {
     }
 }
 
-/// The text of the file that the user named.
-pub(crate) fn read_file(path: &Path, system: System) -> Result<String> {
-    let real = platform::real_path(path).at(path)?;
-    if !sniff::may_be_text(&real) {
-        return Err(sniff::mismatch(path, system));
-    }
-    files::read_text(&real, limits::DOCUMENT_BYTES, Reason::DamagedSource)
-}
+/// A string, with U+FFFD for each half of a character. JavaScript cuts texts in the middle of an emoji.
+pub(crate) fn lossy_string(json: &str) -> Option<String> {
+    struct Lossy;
 
-/// The text of a file that must be one JSON value.
-pub(crate) fn read_document(path: &Path, system: System) -> Result<String> {
-    let text = read_file(path, system)?;
-    serde_json::from_str::<&RawValue>(&text).map_err(|error| not_json(path, system, &text, &error))?;
-    Ok(text)
-}
+    impl serde::de::Visitor<'_> for Lossy {
+        type Value = String;
 
-/// The error for a file whose syntax is wrong: it is of another kind, or damaged.
-pub(crate) fn not_json(path: &Path, system: System, text: &str, error: &serde_json::Error) -> crate::Error {
-    if sniff::is_other(path, system) {
-        return sniff::mismatch(path, system);
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+            Ok(String::from_utf8_lossy(bytes).into_owned())
+        }
     }
-    // A whole export is often one line.
-    let message = if text.trim().is_empty() {
-        "the file is empty".to_owned()
-    } else {
-        format!("{} (column {})", syntax::cause(text, error), error.column())
-    };
-    Finding::new(Reason::DamagedSource, message).in_file(path).at_line(error.line() as u64).into()
+    serde::Deserializer::deserialize_bytes(&mut serde_json::Deserializer::from_str(json), Lossy).ok()
 }

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::sqlite::{head, is_database};
-use super::{Database, Object, Tree, Wanted, tree};
-use crate::format::{MANIFEST, PAYLOAD, PAYLOAD_GZ, json, values};
+use super::{Database, Object, SourceFile, Tree, Wanted, tree};
+use crate::format::{MANIFEST, PAYLOAD, PAYLOAD_GZ, json};
 use crate::io::files;
 use crate::migration::System;
 use crate::migration::systems::markdown;
-use crate::{Control, Error, Reason, limits, platform};
+use crate::{Control, Error, Finding, Reason};
 
 /// What an importer is shown of a path, in this order, until one recognises it.
 #[derive(Clone, Copy)]
@@ -16,13 +16,13 @@ pub(crate) enum Sample<'a> {
     /// Any path, unopened.
     Path(&'a Path),
     Database(&'a Database),
-    /// The `manifest.json` of a folder or tar archive.
+    /// The `manifest.json` of a folder or archive.
     Manifest(&'a str),
-    /// The Markdown files of a folder or tar archive.
+    /// The Markdown files of a folder or archive.
     Tree(&'a Tree),
     /// A file of text.
     Text(&'a Path),
-    /// The first JSON value of such a file.
+    /// The outline of the first JSON value of such a file.
     Json(&'a str),
 }
 
@@ -39,7 +39,6 @@ pub(crate) enum Guess {
 type Verdict = (Option<System>, Guess);
 
 const OURS: Guess = Guess::Unreadable("HotMem's own data: use hotmem hydrate");
-const ZIP: &[u8] = b"PK\x03\x04";
 
 /// The error for a path that `system` does not read.
 pub(crate) fn mismatch(path: &Path, system: System) -> Error {
@@ -52,16 +51,45 @@ pub(crate) fn mismatch(path: &Path, system: System) -> Error {
     Error::refuse(Reason::WrongSource, path, format!("--from {system} cannot read this; {message}"))
 }
 
+/// Rewords the error of a command that reads hotmem's own formats, if `path` is something that an importer reads.
+pub fn point_to_importer(error: Error, path: impl AsRef<Path>) -> Error {
+    use Reason::{
+        InvalidRecord, MalformedJson, MalformedManifest, MalformedRecord, MissingManifest, NoValidRecords, NotAStore,
+        UnsupportedFormat,
+    };
+    let (path, Error::Refused { first, .. }) = (path.as_ref(), &error) else { return error };
+    // A fault in another file of a folder is that of a bundle or a package.
+    let is_about_all = first.file.as_ref().is_some_and(|file| [path, &path.join(MANIFEST)].contains(&Path::new(file)));
+    let is_about_format = matches!(
+        first.reason,
+        InvalidRecord
+            | MalformedJson
+            | MalformedManifest
+            | MalformedRecord
+            | MissingManifest
+            | NoValidRecords
+            | NotAStore
+            | UnsupportedFormat
+    );
+    match (is_about_all && is_about_format).then(|| identify(path)) {
+        Some((Some(system), Guess::Source(what))) => {
+            let hint = format!("use hotmem import --from {system}");
+            Finding::new(first.reason, format!("it looks like {what}")).in_file(path).with_hint(&hint).into()
+        }
+        _ => error,
+    }
+}
+
 /// Whether the path is plainly something that `system` does not read.
-pub(super) fn is_other(path: &Path, system: System) -> bool {
+pub(crate) fn is_other(path: &Path, system: System) -> bool {
     match identify(path) {
         (other, Guess::Source(_)) => other != Some(system),
         (_, guess) => matches!(guess, Guess::Unreadable(_)),
     }
 }
 
-pub(super) fn may_be_text(path: &Path) -> bool {
-    path.is_file() && !is_database(path) && !tree::is_gzip(path) && !tree::is_archive(path) && head(path, 4) != ZIP
+pub(crate) fn may_be_text(path: &Path) -> bool {
+    path.is_file() && !is_database(path) && !tree::is_gzip(path) && !tree::is_archive(path)
 }
 
 fn ask_importers(sample: Sample<'_>) -> Option<Verdict> {
@@ -72,8 +100,6 @@ fn identify(path: &Path) -> Verdict {
     let control = &Control::default();
     if let Some(verdict) = ask_importers(Sample::Path(path)) {
         return verdict;
-    } else if head(path, 4) == ZIP {
-        return (None, Guess::Unreadable("a zip archive: unpack it, and name what is inside"));
     }
     match Database::open(path, control) {
         Ok(Some(database)) if database.has("memories", &["identifier", "fact_text"]).unwrap_or(false) => {
@@ -101,40 +127,32 @@ fn identify(path: &Path) -> Verdict {
 }
 
 fn identify_tree(tree: &Tree) -> Verdict {
-    if tree.has(MANIFEST)
-        && let Ok(manifest) = tree.text(MANIFEST)
-    {
-        if let Some(verdict) = ask_importers(Sample::Manifest(&manifest)) {
-            return verdict;
-        } else if tree.has(PAYLOAD) || tree.has(PAYLOAD_GZ) {
-            return (None, OURS);
-        }
+    let manifest = tree.text(MANIFEST).ok();
+    if let Some(verdict) = manifest.and_then(|manifest| ask_importers(Sample::Manifest(&manifest))) {
+        return verdict;
+    } else if [PAYLOAD, PAYLOAD_GZ].iter().any(|name| tree.has(name).unwrap_or(false)) {
+        return (None, OURS);
     }
     let unknown = Guess::Unknown("a folder without files of any system that hotmem knows");
     ask_importers(Sample::Tree(tree)).unwrap_or((None, unknown))
 }
 
 fn identify_text(path: &Path) -> Verdict {
-    let read = |real| files::read_text(real, limits::DOCUMENT_BYTES, Reason::WrongSource).ok();
-    let real = platform::real_path(path).ok();
-    let Some(text) = real.as_deref().and_then(read) else { return (None, Guess::Unknown("no UTF-8 text file")) };
+    let start = head(path, 4096);
+    // The last character may be cut.
+    let is_text = (0..4).any(|cut| files::decode(&start[..start.len().saturating_sub(cut)]).is_some());
+    let Some(file) = SourceFile::at(path).ok().filter(|_| is_text && path.is_file()) else {
+        return (None, Guess::Unknown("no UTF-8 text file"));
+    };
     if let Some(verdict) = ask_importers(Sample::Text(path)) {
         return verdict;
     }
-    let Some((_, Ok(first))) = values::checked(&text).next() else {
-        return (None, Guess::Unknown(if text.trim().is_empty() { "empty" } else { "text, but not JSON" }));
+    let Ok(first) = file.json().and_then(|json| json.outline()) else {
+        return (None, Guess::Unknown(if start.trim_ascii().is_empty() { "empty" } else { "text, but not JSON" }));
     };
-    let unwrapped = json::string(first);
-    let first = unwrapped.as_deref().unwrap_or(first);
-    let item = Object::first_of(first);
-    let others: [(&[&str], Guess); 3] = [
-        (&["fact_text", "logical_id", "snapshot_id"], OURS),
-        (&["chat_messages", "mapping"], Guess::Unreadable("chat transcripts, which are not memories")),
-        (
-            &["conversations_memory", "data_files"],
-            Guess::Unreadable("a Claude.ai data export, which hotmem does not read"),
-        ),
-    ];
-    let other = others.into_iter().find(|(keys, _)| keys.iter().any(|key| item.has(key))).map(|(_, guess)| guess);
-    ask_importers(Sample::Json(first)).unwrap_or((None, other.unwrap_or(Guess::Unknown("JSON of some other program"))))
+    let unwrapped = json::string(&first);
+    let first = unwrapped.as_deref().unwrap_or(&first);
+    let is_ours = ["fact_text", "logical_id", "snapshot_id"].iter().any(|key| Object::first_of(first).has(key));
+    let other = if is_ours { OURS } else { Guess::Unknown("JSON of some other program") };
+    ask_importers(Sample::Json(first)).unwrap_or((None, other))
 }

@@ -14,8 +14,8 @@ use crate::io::Digest;
 pub(crate) struct Key(u64, u64);
 
 impl Key {
-    pub(crate) fn new(system: &str, name: &str) -> Self {
-        let Digest(bytes) = Digest::of_joined(&["hotmem-import", system, name]);
+    pub(crate) fn new(scope: &str, name: &str) -> Self {
+        let Digest(bytes) = Digest::of_joined(&["hotmem-import", scope, name]);
         Self::from_bytes(std::array::from_fn(|index| bytes[index]))
     }
 
@@ -27,6 +27,15 @@ impl Key {
 
     fn bytes(self) -> [u8; 16] {
         (u128::from(self.0) << 64 | u128::from(self.1)).to_be_bytes()
+    }
+
+    pub(super) fn from_hex(hex: &str) -> Option<Self> {
+        const_hex::decode_to_array(hex).ok().map(Self::from_bytes)
+    }
+
+    /// Half of it, as a hash.
+    pub(crate) fn short(self) -> u64 {
+        self.1
     }
 
     /// A key that is unique across sources.
@@ -51,11 +60,14 @@ impl Key {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Mark<'a> {
-    pub(crate) system: Cow<'a, str>,
+    /// See [`crate::migration::Source::scope`].
+    pub(crate) scope: Cow<'a, str>,
     pub(crate) source: Cow<'a, str>,
     pub(crate) key: Key,
     /// A hash of all that the source said of the memory.
     pub(crate) digest: u64,
+    /// The version that the row had when an import last wrote it.
+    pub(crate) version: u64,
     /// The memory's id is a UUID, so it is the same memory in any source of its system.
     pub(crate) is_global: bool,
     /// The source knew the text, but neither owner nor metadata.
@@ -87,26 +99,35 @@ impl<'a> Mark<'a> {
             source: Cow<'a, str>,
             key: &'a str,
             digest: &'a str,
+            version: Option<u32>,
             global: Option<bool>,
             partial: Option<bool>,
             retired: Option<bool>,
         }
         let Provenance { import } = serde_json::from_str(provenance).ok()?;
         Some(Self {
-            system: import.system,
+            scope: import.system,
             source: import.source,
-            key: Key::from_bytes(const_hex::decode_to_array(import.key).ok()?),
+            key: Key::from_hex(import.key)?,
             digest: u64::from_str_radix(import.digest, 16).ok()?,
+            version: import.version.map_or(1, u64::from),
             is_global: import.global == Some(true),
             is_partial: import.partial == Some(true),
             is_retired: import.retired == Some(true),
         })
     }
 
+    pub(crate) fn system(&self) -> &str {
+        self.scope.split('@').next().unwrap_or_default()
+    }
+
     pub(crate) fn to_json(&self) -> String {
-        let (system, source, key) = (json::quote(&self.system), json::quote(&self.source), self.key.hex());
+        let (system, source, key) = (json::quote(&self.scope), json::quote(&self.source), self.key.hex());
         let mut text =
             format!(r#"{{"system":{system},"source":{source},"key":"{key}","digest":"{:016x}""#, self.digest);
+        if self.version > 1 {
+            let _ = write!(text, r#","version":{}"#, self.version);
+        }
         for (name, is_set) in [("global", self.is_global), ("partial", self.is_partial), ("retired", self.is_retired)] {
             if is_set {
                 let _ = write!(text, r#","{name}":true"#);

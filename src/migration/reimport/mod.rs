@@ -1,5 +1,6 @@
 //! The rows that imports brought: which source each came from, and what a new import may do to them.
 
+mod edits;
 mod ledger;
 mod mark;
 mod recognise;
@@ -8,13 +9,16 @@ mod revise;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
 
+use parking_lot::Mutex;
 use rusqlite::Connection;
 
+pub(crate) use self::edits::Edit;
 use self::ledger::Entry;
 pub(crate) use self::mark::{Key, Mark};
 pub(crate) use self::recognise::Incoming;
 use self::recognise::name_hash;
 use crate::format::Field;
+use crate::migration::read::DiskMap;
 use crate::store::open_reader;
 use crate::store::shape::Shape;
 use crate::{At, Control, Finding, Reason, Result};
@@ -68,6 +72,8 @@ struct ImportedRow {
     digest: u64,
     /// The [`name_hash`] of its identifier.
     name: u64,
+    /// That of its [`Mark`].
+    version: u16,
     is_global: bool,
     is_partial: bool,
     is_expired: bool,
@@ -84,7 +90,7 @@ struct EarlierSource {
     entry: Option<Entry>,
 }
 
-/// What a store holds from one system.
+/// What a store holds from one system, in one scope.
 #[derive(Default)]
 pub(crate) struct Imported {
     sources: Vec<EarlierSource>,
@@ -95,20 +101,20 @@ pub(crate) struct Imported {
 }
 
 impl Imported {
-    pub(crate) fn of(db: &Path, system: &str, control: &Control) -> Result<Self> {
+    pub(crate) fn of(db: &Path, scope: &str, control: &Control) -> Result<Self> {
         let mut imported = Self::default();
         if db.try_exists().at(db)? {
             let connection = open_reader(db, control)?;
             if let Some(shape) = Shape::read(&connection, db)? {
-                imported.read(&connection, &shape, system).at(db)?;
+                imported.read(&connection, &shape, scope).at(db)?;
             }
         }
         Ok(imported)
     }
 
-    fn read(&mut self, connection: &Connection, shape: &Shape, system: &str) -> rusqlite::Result<()> {
+    fn read(&mut self, connection: &Connection, shape: &Shape, scope: &str) -> rusqlite::Result<()> {
         if shape.object(ledger::TABLE).is_some() {
-            let entries = ledger::read(connection, system)?;
+            let entries = ledger::read(connection, scope)?;
             self.sources.extend(entries.into_iter().map(|(id, entry)| EarlierSource { id, entry: Some(entry) }));
         }
         let (provenance, is_expired) = (shape.sql(Field::Provenance), crate::store::query::is_expired(shape));
@@ -118,8 +124,8 @@ impl Imported {
         while let Some(row) = rows.next()? {
             let text = |index| row.get_ref(index).map(|value| value.as_str().unwrap_or_default());
             let mark = Some(text(2)?).filter(|provenance| provenance.contains("\"import\"")).and_then(Mark::read);
-            let Some(Mark { source, key, digest, is_global, is_partial, .. }) =
-                mark.filter(|mark| mark.system == system)
+            let Some(Mark { source, key, digest, version, is_global, is_partial, .. }) =
+                mark.filter(|mark| mark.scope == scope)
             else {
                 continue;
             };
@@ -131,6 +137,7 @@ impl Imported {
                 key,
                 digest,
                 name,
+                version: version.try_into().unwrap_or(u16::MAX),
                 is_global,
                 is_partial,
                 is_expired,
@@ -163,7 +170,7 @@ impl Imported {
 /// One import at work on a store.
 pub(crate) struct Reimport {
     imported: Imported,
-    system: &'static str,
+    scope: String,
     /// This source, as an index into [`Imported::sources`].
     source: usize,
     /// Where the ledger is to say that it lies. `None` for a copy of a source that is still there.
@@ -176,6 +183,8 @@ pub(crate) struct Reimport {
     shares_a_name: bool,
     /// A source with nothing in common that was imported from the same path.
     displaced: Option<usize>,
+    /// The edits that rows may lack.
+    edits: Mutex<DiskMap>,
 }
 
 impl Reimport {

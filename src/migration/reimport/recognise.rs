@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::ledger::Entry;
 use super::{Coverage, Imported, Key, Ownership, Reimport};
 use crate::io::Digest;
-use crate::migration::{ImportOptions, Item, Prune, Source};
+use crate::migration::{Item, Prune, Source};
 use crate::{Control, Error, Reason, Result, platform};
 
 pub(super) fn name_hash(identifier: &str) -> u64 {
@@ -52,7 +52,6 @@ impl Preview {
 /// A source that is about to be imported.
 pub(crate) struct Incoming<'a> {
     pub(crate) source: &'a Source,
-    pub(crate) options: &'a ImportOptions,
     /// The real path of the store's folder.
     pub(crate) base: &'a Path,
 }
@@ -61,8 +60,7 @@ impl Incoming<'_> {
     /// The ids that sources at this path get, in turn. They give nothing of the path away.
     fn ids(&self) -> impl Iterator<Item = String> {
         let path = const_hex::encode(self.source.place.as_os_str().as_encoded_bytes());
-        let id =
-            move |turn: u64| Digest::of_joined(&["hotmem-source", self.source.system.name(), &path, &turn.to_string()]);
+        let id = move |turn: u64| Digest::of_joined(&["hotmem-source", &self.source.scope, &path, &turn.to_string()]);
         (0..).map(move |turn| id(turn).short(16))
     }
 
@@ -103,7 +101,7 @@ enum Location {
 impl Imported {
     /// Decides which source this is. It is only read if the store has rows to compare it with.
     pub(crate) fn recognise(mut self, incoming: &Incoming<'_>, control: &Control) -> Result<Reimport> {
-        let (given_id, prune) = (incoming.options.source_id.as_deref(), incoming.options.prune);
+        let (given_id, prune) = (incoming.source.options.source_id.as_deref(), incoming.source.options.prune);
         let locations = self.locations(incoming);
         let is_candidate =
             |index: &usize| given_id.map_or(locations[*index] == Location::Here, |id| self.sources[*index].id == id);
@@ -170,7 +168,7 @@ impl Imported {
                 .iter()
                 .any(|row| row.ownership == Ownership::Own && preview.names.contains(&row.name)),
             imported: self,
-            system: incoming.source.system.name(),
+            scope: incoming.source.scope.clone(),
             source,
             entry,
             coverage: incoming.source.coverage(),
@@ -178,13 +176,14 @@ impl Imported {
             fingerprint: 0.into(),
             is_incomplete: false.into(),
             displaced,
+            edits: Default::default(),
         })
     }
 
     /// Sets the ownership of each row, given that the incoming source is `source`.
     fn set_ownership(&mut self, source: usize, incoming: &Incoming<'_>, locations: &[Location], preview: &Preview) {
         let is_log = incoming.source.coverage() == Coverage::Log;
-        let (place, is_named) = (incoming.place(), incoming.options.source_id.is_some());
+        let (place, is_named) = (incoming.place(), incoming.source.options.source_id.is_some());
         let lies_in = |file: &str, folder: &str| {
             let is_member = incoming.source.stands_alone(file) && !incoming.base.join(file).is_dir();
             is_member && !is_named && Path::new(file).parent() == Some(Path::new(folder))

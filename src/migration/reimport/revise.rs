@@ -1,6 +1,6 @@
 //! An import's part in a load: it updates and removes the rows of that source, and no others.
 
-use super::{Coverage, Mark, Reimport, ledger};
+use super::{Coverage, Mark, Reimport, edits, ledger};
 use crate::finding::excerpt;
 use crate::format::{Cell, Field, Record, Value, annotations, identity, json};
 use crate::store::{Gone, LoadPolicy, Loader, Row, StoredRow, versions};
@@ -40,7 +40,7 @@ impl LoadPolicy for Reimport {
             _ if !identity::same_content(&twin.record, &record) => loader.load(row),
             Some(mark) if self.reclaim(mark.key, twin.rowid) => self.revise(loader, row, &twin),
             // Sharing a row would let one source change or remove what the other still has.
-            Some(mark) if mark.system == record.text(Field::Source) => {
+            Some(mark) if mark.system() == record.text(Field::Source) => {
                 let id = identity::alternative_id(&record);
                 if twin.record.id() == record.id() {
                     record.set(Field::Id, id);
@@ -56,12 +56,13 @@ impl LoadPolicy for Reimport {
     }
 
     fn has_work(&self) -> bool {
-        self.new_entry().is_some() || !self.gone_rowids().is_empty()
+        self.new_entry().is_some() || !self.gone_rowids().is_empty() || !self.edits.lock().is_empty()
     }
 
-    /// Names or removes the rows that are gone from the source, and notes where it lies.
+    /// Adds earlier versions, names or removes the rows that are gone from the source, and notes where it lies.
     fn finish(&self, loader: &mut Loader) -> Result<()> {
         let Loader { transaction, outcome, .. } = loader;
+        self.write_edits(transaction)?;
         for rowid in self.gone_rowids() {
             let Some(stored) = transaction.find_by_rowid(rowid)? else { continue };
             let record = &stored.record;
@@ -75,7 +76,7 @@ impl LoadPolicy for Reimport {
             }
         }
         let Some(entry) = self.new_entry() else { return Ok(()) };
-        ledger::write(transaction.connection(), self.system, self.source_id(), &entry).at(transaction.path())
+        ledger::write(transaction.connection(), &self.scope, self.source_id(), &entry).at(transaction.path())
     }
 }
 
@@ -112,8 +113,11 @@ impl Reimport {
             }
             return Ok(());
         };
-        if stored.record.version() > 1 && versions::differ(&stored.record, &record) {
-            record.set_version(stored.record.version() + 1);
+        let is_new_version = stored.record.version() > 1 && versions::differ(&stored.record, &record);
+        if is_new_version {
+            edits::set_version(&mut record, stored.record.version() + 1, 0);
+        }
+        if is_new_version && edits::own_edits(&stored.record) > 0 {
             let name = excerpt(incoming.text(Field::Identifier));
             let message =
                 format!("{name} was edited here and has changed at its source; the edit is an earlier version now");
@@ -167,7 +171,8 @@ fn revised<'a>(stored: &Record<'a>, incoming: &Record<'a>, coverage: Coverage) -
         let provenance = json::object(users.chain(json::members(incoming.text(Field::Provenance))));
         // A row goes to the source that knows it best.
         let takes_over = fills_in || old.is_global && (after > before || coverage == Coverage::Store);
-        (provenance, if takes_over { new } else { Mark { source: old.source, ..new } })
+        let source = if takes_over { new.source } else { old.source };
+        (provenance, Mark { source, version: old.version, ..new })
     };
     record.set(Field::Provenance, json::with_member(&provenance, Mark::KEY, &mark.to_json()));
     if record.content() != stored.content() {

@@ -1,14 +1,15 @@
 //! Cognee's COGX archives. Every record's two hashes and the manifest's counts are checked.
 
-use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::finding::excerpt;
-use crate::format::{MANIFEST, json, values};
+use crate::format::{MANIFEST, json};
 use crate::io::{Digest, files};
 use crate::migration::draft::is_random_uuid;
-use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, damaged, object, sniff};
+use crate::migration::read::{DiskMap, Guess, Object, Sample, Tree, Wanted, damaged, object, sniff};
 use crate::migration::{Draft, Item, Out, Source, System};
 use crate::{Error, Finding, Reason, Result};
 
@@ -27,43 +28,82 @@ const NODES: &str = "nodes.jsonl";
 
 /// What the records of an archive need to know of each other.
 #[derive(Default)]
-struct Graph<'a> {
+struct Graph {
     /// The line of each raw node, by its id.
-    nodes: HashMap<String, &'a str>,
+    nodes: DiskMap,
     /// The names of the entities so far, by id.
-    names: HashMap<String, String>,
-    /// The raw nodes that came as documents already.
-    chunks: HashSet<&'a str>,
+    names: DiskMap,
+    /// The hashes of the raw nodes that came as documents already.
+    chunks: HashSet<u64>,
 }
 
-impl<'a> Graph<'a> {
-    fn of(nodes: &'a str) -> Self {
-        let lines = values::checked(nodes).filter_map(|(_, line)| line.ok());
-        Self { nodes: lines.filter_map(|line| Some((Object::of(line).text("id")?, line))).collect(), ..Self::default() }
+impl Graph {
+    fn of(tree: &Tree) -> Result<Self> {
+        let mut graph = Self::default();
+        each_record(tree, NODES, |_, line| match line.map(|line| (Object::of(line).text("id"), line)) {
+            Ok((Some(id), line)) => graph.nodes.add(&id, line),
+            _ => Ok(()),
+        })?;
+        Ok(graph)
     }
 
     /// What a fact calls one of its ends.
-    fn name(&self, id: String) -> String {
-        let of_node = || Object::of(self.nodes.get(&id)?).text("name").filter(|name| !name.is_empty());
-        self.names.get(&id).cloned().or_else(of_node).unwrap_or(id)
+    fn name(&self, id: String) -> Result<String> {
+        if let Some(name) = self.names.last(&id)? {
+            return Ok(name);
+        }
+        let of_node = self.nodes.last(&id)?.and_then(|node| Object::of(&node).text("name"));
+        Ok(of_node.filter(|name| !name.is_empty()).unwrap_or(id))
+    }
+
+    /// Adds to a record what others say of it, and notes what they need.
+    fn connect(&mut self, draft: &mut Draft, kind: &str, line: &str) -> Result<()> {
+        let field = |key| Object::of(line).text(key).unwrap_or_default();
+        match kind {
+            "entity" => self.names.add(&draft.id, &field("name"))?,
+            "fact" if draft.text.is_empty() => {
+                let (subject, object) = (self.name(field("subject_ref"))?, self.name(field("object_ref"))?);
+                draft.text = format!("{subject} {} {object}", field("predicate"));
+            }
+            "document" => self.merge_chunk(draft)?,
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Cognee writes each chunk of text twice: as a document, and as a raw node with its other properties.
-    fn merge_chunk(&mut self, document: &mut Draft) {
-        let Some(&line) = self.nodes.get(&document.id) else { return };
-        let Ok(mut properties) = Object::checked(line) else { return };
+    fn merge_chunk(&mut self, document: &mut Draft) -> Result<()> {
+        let Some(line) = self.nodes.last(&document.id)? else { return Ok(()) };
+        let Ok(mut properties) = Object::checked(&line) else { return Ok(()) };
         if properties.take_text("text").as_ref() == Some(&document.text) {
             properties.take("id");
             document.keep("node", &json::object(properties.rest()));
-            self.chunks.insert(line);
+            self.chunks.insert(xxh3_64(line.as_bytes()));
         }
+        Ok(())
     }
+}
+
+/// The names that a file of records may have. One that was saved as an array may end in `.json`.
+fn spellings(name: &str) -> [&str; 2] {
+    [name, name.trim_end_matches('l')]
+}
+
+/// Visits the records of the file `name`. A kind with no records has no file.
+fn each_record(tree: &Tree, name: &str, visit: impl FnMut(u64, Result<&str, Finding>) -> Result<()>) -> Result<()> {
+    let name = file_name(tree, name)?;
+    if tree.has(name)? { tree.file(name)?.json()?.entries(&[], visit) } else { Ok(()) }
+}
+
+fn file_name<'a>(tree: &Tree, name: &'a str) -> Result<&'a str> {
+    let [usual, other] = spellings(name);
+    Ok(if !tree.has(usual)? && tree.has(other)? { other } else { usual })
 }
 
 pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
     match sample {
         Sample::Manifest(json) if Object::of(json).has("cogx_version") => Some(Guess::Source("a COGX archive")),
-        Sample::Json(json) if ["cogx_version", "external_system"].iter().any(|key| Object::of(json).has(key)) => {
+        Sample::Json(json) if ["cogx_version", "external_system"].iter().any(|key| Object::first_of(json).has(key)) => {
             Some(Guess::Unreadable("one file of a COGX archive: name its folder, with --from cogx"))
         }
         _ => None,
@@ -71,27 +111,29 @@ pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
 }
 
 pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
-    let wanted =
-        Wanted { file: |name| name == MANIFEST || FILES.iter().any(|(file, _)| name == *file), folder: |_| true };
+    let wanted = Wanted {
+        file: |name| name == MANIFEST || FILES.iter().any(|(file, _)| spellings(file).contains(&name)),
+        folder: |_| true,
+    };
     let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Cogx))?;
     let manifest = read_manifest(&tree, path)?;
     let counts = Object::of(&manifest).object("counts");
-    // A kind with no records has no file.
-    let text_of = |name| if tree.has(name) { tree.text(name) } else { Ok(String::new()) };
-    let nodes = text_of(NODES)?;
-    let mut graph = Graph::of(&nodes);
+    let mut graph = Graph::of(&tree)?;
     for (name, kind) in FILES {
-        let (file, mut count) = (tree.path(name), 0_u64);
-        let text = if name == NODES { Cow::from(&nodes) } else { text_of(name)?.into() };
-        for (line, value) in values::checked(&text) {
+        let (file, mut count) = (tree.path(file_name(&tree, name)?), 0_u64);
+        each_record(&tree, name, |line, value| {
             count += 1;
             match value {
-                Err(fault) => out.invalid(fault.in_file(&file))?,
-                Ok(value) if name == NODES && graph.chunks.contains(value) => (out.send)(Item::Repeat)?,
-                Ok(value) if name == NODES => out.entry(&file, line, node(value))?,
-                Ok(value) => out.entry(&file, line, record(value, kind, &mut graph))?,
+                Err(fault) => out.invalid(fault),
+                Ok(value) if name != NODES => {
+                    let mut draft = record(value, kind);
+                    draft.iter_mut().try_for_each(|draft| graph.connect(draft, kind, value))?;
+                    out.entry(&file, line, draft)
+                }
+                Ok(value) if graph.chunks.contains(&xxh3_64(value.as_bytes())) => (out.send)(Item::Repeat),
+                Ok(value) => out.entry(&file, line, node(value)),
             }
-        }
+        })?;
         let declared = counts.text(kind).unwrap_or_else(|| "0".into());
         if Object::of(&manifest).has("counts") && declared != count.to_string() {
             let finding =
@@ -104,17 +146,20 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
     {
         out.leave_out(path, format!("{} records are of the unknown kind {}", excerpt(count), excerpt(&kind)))?;
     }
-    for name in tree.names().filter(|name| name.contains('/')) {
-        out.leave_out(&tree.path(name), "it is not at the root of the archive")?;
+    for name in tree.names() {
+        if let Some(name) = Some(name?).filter(|name| name.contains('/')) {
+            out.leave_out(&tree.path(&name), "it is not at the root of the archive")?;
+        }
     }
     out.leave_out_others(&tree, "it holds no memories, and was not read")
 }
 
 fn read_manifest(tree: &Tree, path: &Path) -> Result<String> {
-    if !tree.has(MANIFEST) {
-        let has_records =
-            |name| tree.bytes(name).is_ok_and(|bytes| memchr::memmem::find(&bytes, b"\"external_system\"").is_some());
-        if tree.names().any(has_records) {
+    if !tree.has(MANIFEST)? {
+        let has_records = |name: String| {
+            tree.bytes(&name).is_ok_and(|bytes| memchr::memmem::find(&bytes, b"\"external_system\"").is_some())
+        };
+        if tree.names().flatten().any(has_records) {
             return Err(damaged(path, "there is no manifest.json. It is written last, so the export may have failed"));
         }
         return Err(sniff::mismatch(path, System::Cogx));
@@ -154,10 +199,13 @@ fn without_checksum(line: &str, value: &str) -> String {
     }
 }
 
-fn record(line: &str, kind: &str, graph: &mut Graph<'_>) -> Result<Draft, String> {
+fn record(line: &str, kind: &str) -> Result<Draft, String> {
     let mut fields = Object::checked(line)?;
     if let Some(value) = fields.take("checksum") {
-        check_hash("checksum", object::text(value), &without_checksum(line, value))?;
+        let check = |covered: &str| check_hash("checksum", object::text(value), covered);
+        let covered = without_checksum(line, value);
+        // Saving the lines as an array indents them.
+        check(&covered).or_else(|problem| check(&json::reformat(&covered, json::Style::COMPACT)).or(Err(problem)))?;
     }
     let id = fields.require("external_id")?;
     let required = |fields: &Object<'_>, key: &str| fields.text(key).ok_or_else(|| format!("the record has no {key}"));
@@ -171,7 +219,6 @@ fn record(line: &str, kind: &str, graph: &mut Graph<'_>) -> Result<Draft, String
         }
         "entity" => {
             let name = required(&fields, "name")?;
-            graph.names.insert(id.clone(), name.clone());
             let description = fields.take_text("description").unwrap_or_default();
             if description.is_empty() { name } else { format!("{name}: {description}") }
         }
@@ -182,8 +229,7 @@ fn record(line: &str, kind: &str, graph: &mut Graph<'_>) -> Result<Draft, String
 
     let mut draft = Draft { is_global: is_random_uuid(&id), ..Draft::new(System::Cogx, id, text) };
     if kind == "fact" && draft.text.is_empty() {
-        let name = |key| required(&fields, key).map(|id| graph.name(id));
-        draft.text = format!("{} {} {}", name("subject_ref")?, required(&fields, "predicate")?, name("object_ref")?);
+        ["subject_ref", "predicate", "object_ref"].iter().try_for_each(|key| required(&fields, key).map(drop))?;
     }
     let scope = Object::of(fields.take("scope").unwrap_or_default());
     draft.namespace = scope.text("user_id").unwrap_or_default();
@@ -197,9 +243,6 @@ fn record(line: &str, kind: &str, graph: &mut Graph<'_>) -> Result<Draft, String
     draft.expire(["valid_to", "invalid_at"].iter().filter_map(|key| fields.text(key)));
     draft.is_retired = fields.get("invalidated_by").is_some() && draft.expires.is_none();
     draft.keep_rest(fields);
-    if kind == "document" {
-        graph.merge_chunk(&mut draft);
-    }
     Ok(draft)
 }
 

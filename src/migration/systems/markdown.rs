@@ -1,15 +1,18 @@
 //! Folders of notes: those of Claude Code, Hermes and OpenClaw, or anybody's.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::error::unless_refused;
 use crate::format::typed::file::{as_body, with_lf};
 use crate::format::{Field, Schema, json};
 use crate::io::{Digest, files};
 use crate::migration::export::memory::Memory;
 use crate::migration::export::page::Page;
 use crate::migration::read::page::OUR_KEY;
-use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, object, page, sniff};
+use crate::migration::read::{DiskMap, Guess, Object, Sample, Tree, Wanted, object, page, sniff, tags};
 use crate::migration::reimport::Absence;
 use crate::migration::{Draft, Out, Source, System};
 use crate::{Finding, Reason, Result};
@@ -37,7 +40,9 @@ fn is_one_of(name: &str, names: &[&str]) -> bool {
 
 pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
     match sample {
-        Sample::Tree(tree) if tree.names().any(is_note) => Some(Guess::Source("a folder of notes")),
+        Sample::Tree(tree) if tree.names().flatten().any(|name| is_note(&name)) => {
+            Some(Guess::Source("a folder of notes"))
+        }
         Sample::Text(path) if is_note(&path.to_string_lossy()) => Some(Guess::Source("a Markdown note")),
         _ => None,
     }
@@ -46,18 +51,23 @@ pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
 pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
     let wanted = Wanted { file: is_note, folder: |name| !name.starts_with('.') && name != "node_modules" };
     let (tree, is_named) = match Tree::open(path, wanted, out.control)? {
-        Some(tree) if tree.names().next().is_some() || tree.others.is_empty() => (tree, false),
+        Some(tree) if !tree.is_empty() || tree.others.is_empty() => (tree, false),
         None if is_note(&path.to_string_lossy()) => (Tree::of_file(path)?, true),
         _ => return Err(sniff::mismatch(path, System::Markdown)),
     };
     // An index comes before the notes that it has hints for.
-    let (indexes, notes): (Vec<_>, Vec<_>) = tree.names().partition(|name| is_one_of(name, &[INDEX]));
-    let mut hints = HashMap::new();
-    for name in indexes.into_iter().chain(notes) {
+    let is_index = |name: &Result<String>| name.as_ref().is_ok_and(|name| is_one_of(name, &[INDEX]));
+    let mut hints = DiskMap::default();
+    for name in tree.names().filter(is_index).chain(tree.names().filter(|name| !is_index(name))) {
+        let name = &name?;
         let file = tree.path(name);
         if is_one_of(name, &INSTRUCTIONS) && !is_named {
             out.absent(out.key(name), Absence::Unreadable)?;
             out.leave_out(&file, "it holds instructions, not memories; name it as --db to import it")?;
+            continue;
+        }
+        if is_one_of(name, &[INDEX]) && take_hints(name, &tree, &mut hints)? {
+            out.leave_out(&file, "it is only an index of the other notes, which keep its hints")?;
             continue;
         }
         let bytes = tree.bytes(name)?;
@@ -73,17 +83,12 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
             for entry in entries.filter(|entry| !entry.is_empty()) {
                 out.memory(&file, Draft { key: Some(format!("{name}\0{entry}")), ..draft(entry) })?;
             }
-        } else if is_one_of(name, &[INDEX])
-            && let Some(links) = links_of_index(name, &text, &tree)
-        {
-            hints.extend(links);
-            out.leave_out(&file, "it is only an index of the other notes, which keep its hints")?;
         } else {
             let mut note =
                 Draft { file: Some((name.to_owned(), Digest::of(&bytes).to_string())), ..draft(as_body(&text)) };
             read_front_matter(&mut note, &text, &file, out)?;
-            if let Some(hint) = hints.get(name).filter(|hint| !hint.is_empty()) {
-                note.keep_text("hint", hint);
+            if let Some(hint) = hints.last(name)?.filter(|hint| !hint.is_empty()) {
+                note.keep_text("hint", &hint);
             }
             out.memory(&file, note)?;
         }
@@ -100,22 +105,42 @@ fn is_heading(line: &str) -> bool {
     line.starts_with('#') && line.trim_start_matches('#').starts_with([' ', '\t'])
 }
 
-/// The note and hint of each link, if the text has nothing else but headings.
-fn links_of_index(name: &str, text: &str, tree: &Tree) -> Option<Vec<(String, String)>> {
-    let folder = &name[..name.rfind('/').map_or(0, |end| end + 1)];
-    let link = |line: &str| {
-        let (_, rest) = line.strip_prefix(['-', '*', '+'])?.trim_start().strip_prefix('[')?.split_once("](")?;
-        let (target, hint) = rest.split_once(')')?;
-        let target = target.trim_matches(['<', '>']).trim_start_matches("./");
-        let target = format!("{folder}{}", percent_encoding::percent_decode_str(target).decode_utf8_lossy());
-        let is_note = tree.has(&target) && target != name && !is_one_of(&target, &INSTRUCTIONS);
-        is_note.then(|| (target, hint.trim_start_matches([' ', '—', '–', '-', ':']).to_owned()))
+/// The note and the hint of a line such as `- [title](note.md) — hint`, in an index in `folder`.
+fn link(line: &str, folder: &str) -> Option<(String, String)> {
+    let (_, rest) = line.strip_prefix(['-', '*', '+'])?.trim_start().strip_prefix('[')?.split_once("](")?;
+    let (target, hint) = rest.split_once(')')?;
+    let target = target.trim_matches(['<', '>']).trim_start_matches("./");
+    let target = format!("{folder}{}", percent_encoding::percent_decode_str(target).decode_utf8_lossy());
+    Some((target, hint.trim_start_matches([' ', '—', '–', '-', ':']).to_owned()))
+}
+
+/// Adds the hint of each linked note, if the file has nothing else but headings. Returns whether it is such an index.
+fn take_hints(name: &str, tree: &Tree, hints: &mut DiskMap) -> Result<bool> {
+    let (folder, before) = (&name[..name.rfind('/').map_or(0, |end| end + 1)], hints.len());
+    let mut read = || {
+        let (mut lines, mut linked, mut is_only_title) = (tree.file(name)?.lines()?, HashSet::new(), None);
+        while let Some(line) = lines.next_line()? {
+            let line = line.trim();
+            if is_heading(line) {
+                is_only_title = Some(is_only_title.is_none() && line == INDEX_TITLE);
+            } else if !line.is_empty() {
+                let Some((target, hint)) = link(line, folder) else { return Ok(false) };
+                let is_note = tree.has(&target)? && target != name && !is_one_of(&target, &INSTRUCTIONS);
+                // A note keeps one hint.
+                if !is_note || !linked.insert(xxh3_64(target.as_bytes())) {
+                    return Ok(false);
+                }
+                hints.add(&target, &hint)?;
+            }
+        }
+        Ok(!linked.is_empty() || is_only_title == Some(true))
     };
-    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_heading(line));
-    let links: Vec<_> = lines.map(link).collect::<Option<_>>()?;
-    // A note keeps one hint.
-    let is_each_once = HashSet::<&String>::from_iter(links.iter().map(|(target, _)| target)).len() == links.len();
-    (!links.is_empty() && is_each_once || text.trim() == INDEX_TITLE).then_some(links)
+    // A file that cannot be read is reported as a note.
+    let is_index = unless_refused(read())? == Some(true);
+    if !is_index {
+        hints.truncate(before)?;
+    }
+    Ok(is_index)
 }
 
 /// The first line of an exported index.
@@ -148,7 +173,7 @@ fn read_front_matter(note: &mut Draft, text: &str, file: &Path, out: &mut Out<'_
     };
     note.created_at = time(&["created", "created_at"]);
     note.updated_at = time(&["modified", "updated", "updated_at"]);
-    note.tags = find(&json, &["tags"]).or_else(|| find(nested, &["tags"])).map(tags).unwrap_or_default();
+    note.tags = find(&json, &["tags"]).or_else(|| find(nested, &["tags"])).map(tags::of_json).unwrap_or_default();
     if let Some(mut ours) = front.get(OUR_KEY).filter(|ours| ours.starts_with('{')).map(Object::of) {
         front.take(OUR_KEY);
         note.identifier = ours.take_text("identifier").unwrap_or_else(|| note.identifier.clone());
@@ -175,19 +200,6 @@ fn find<'a>(object: &'a str, keys: &[&str]) -> Option<&'a str> {
             || json::members(object).find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value);
         json::member(object, key).or_else(in_other_case).filter(|&value| value != "null")
     })
-}
-
-/// A list, or a text such as `a, b`, `["a", "b"]` or `#a #b`.
-fn tags(value: &str) -> Vec<String> {
-    let Some(text) = object::text(value) else { return json::items(value).filter_map(object::text).collect() };
-    let text = text.trim();
-    if text.starts_with('[') && json::check_text(text).is_ok() {
-        return tags(text);
-    }
-    let (is_list, has_hashes) = (text.starts_with('['), text.trim_start_matches('[').starts_with('#'));
-    let is_mark = |character: char| is_list && "[]'\"".contains(character) || has_hashes && character == '#';
-    let parts = text.split(|character: char| character == ',' || has_hashes && character.is_whitespace());
-    parts.map(|tag| tag.trim().trim_matches(is_mark).to_owned()).filter(|tag| !tag.is_empty()).collect()
 }
 
 /// A memory as a note. One that was a note gets its own front matter back.

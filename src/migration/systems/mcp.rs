@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::Path;
 
+use crate::Result;
 use crate::finding::excerpt;
-use crate::format::{Field, LineNumbers, json, values};
+use crate::format::{Field, json};
 use crate::migration::export::memory::Memory;
-use crate::migration::read::{Guess, Object, Sample, object, sniff};
-use crate::migration::{Draft, Out, Source, System};
-use crate::{Finding, Result};
+use crate::migration::read::{Guess, Object, Sample, SourceFile, object, sniff};
+use crate::migration::{Draft, Item, Out, Source, System};
 
 /// The type of an entity that stands for memories from anywhere else.
 const OUR_TYPE: &str = "memory";
@@ -35,33 +35,22 @@ pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
 }
 
 pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
-    let text = object::read_file(path, System::McpMemory)?;
-    let is_ours = entries(&text).any(|(_, value)| value.is_ok_and(|value| fits(&Object::of(value))));
-    let is_cut = text.trim_start().starts_with(['{', '[']) && entries(&text).all(|(_, value)| value.is_err());
-    if !is_ours && !is_cut && !text.trim().is_empty() {
-        return Err(sniff::mismatch(path, System::McpMemory));
-    }
-    for (line, value) in entries(&text) {
-        match value.map(|value| (value, Object::of(value))) {
-            Err(fault) => out.invalid(fault.in_file(path))?,
-            Ok((_, graph)) if is_graph(&graph) => {
-                for item in graph.items("entities").chain(graph.items("relations")) {
-                    read_line(item, path, line, out)?;
-                }
-            }
-            Ok((value, _)) => read_line(value, path, line, out)?,
+    let mut json = SourceFile::named(path, System::McpMemory)?.json()?;
+    let (first, mut is_ours, mut values) = (json.peek()?, false, 0_u64);
+    json.entries(&["entities", "relations"], |line, value| {
+        let value = match value {
+            Ok(value) => value,
+            Err(fault) => return out.invalid(fault),
+        };
+        let object = Object::of(value);
+        (is_ours, values) = (is_ours || fits(&object), values + 1);
+        if !is_graph(&object) {
+            return read_line(value, path, line, out);
         }
-    }
-    Ok(())
-}
-
-/// The values of a file, with the items of an array in the array's place.
-fn entries(text: &str) -> impl Iterator<Item = (u64, Result<&str, Finding>)> {
-    let mut lines = LineNumbers::new(text);
-    values::checked(text).flat_map(move |(line, value)| match value {
-        Ok(array) if array.starts_with('[') => json::items(array).map(|item| (lines.of(item), Ok(item))).collect(),
-        value => vec![(line, value)],
-    })
+        object.items("entities").chain(object.items("relations")).try_for_each(|item| read_line(item, path, line, out))
+    })?;
+    let is_empty_or_cut = values == 0 && matches!(first, None | Some(b'{' | b'['));
+    if is_ours || is_empty_or_cut { Ok(()) } else { Err(sniff::mismatch(path, System::McpMemory)) }
 }
 
 fn read_line(value: &str, path: &Path, line: u64, out: &mut Out<'_>) -> Result<()> {
@@ -75,7 +64,11 @@ fn read_line(value: &str, path: &Path, line: u64, out: &mut Out<'_>) -> Result<(
         None => Err("the line is neither an entity nor a relation".into()),
     };
     match drafts {
-        Ok(drafts) => drafts.into_iter().try_for_each(|draft| out.entry(path, line, Ok(draft))),
+        Ok(drafts) => drafts.into_iter().try_for_each(|draft| {
+            // An entity may be there in several versions, each with its observations so far.
+            let is_repeat = draft.key.as_ref().is_some_and(|key| out.has_sent(out.key(key)));
+            if is_repeat { (out.send)(Item::Repeat) } else { out.entry(path, line, Ok(draft)) }
+        }),
         Err(problem) => out.entry(path, line, Err(problem)),
     }
 }
@@ -93,15 +86,29 @@ fn draft(kind: &str, id: &str, parts: &[(&str, &str)], text: String, extra: &str
 fn entity(value: &str) -> Result<Vec<Draft>, String> {
     let mut line = Object::checked(value)?;
     let (name, kind) = (line.require("name")?, line.take_text("entityType").unwrap_or_default());
-    let observations = line.take_texts("observations");
-    if line.take("observations").is_some() {
-        return Err("observations is not a list of texts".into());
+    let observations = line.take("observations").unwrap_or("[]");
+    if !observations.starts_with('[') {
+        return Err("observations is not a list".into());
     }
     line.take("type");
     let (parts, extra) = ([("name", name.as_str()), ("entityType", kind.as_str())], json::object(line.rest()));
-    let is_bare = observations.iter().all(String::is_empty);
-    let bare = is_bare.then(|| draft("entity", &name, &parts, entity_text(&name, &kind), &extra));
-    Ok(observations.into_iter().map(|text| draft("observation", &name, &parts, text, &extra)).chain(bare).collect())
+    let observation = |item: &str| {
+        // Forks of the server give each observation a time and more.
+        let mut fields = Object::of(item).in_snake_case();
+        let mut take = |keys: &[&str]| keys.iter().find_map(|key| fields.take_text(key));
+        let text = object::text(item).or_else(|| take(&["text", "content", "observation"]));
+        let mut draft = draft("observation", &name, &parts, text.ok_or("an observation has no text")?, &extra);
+        draft.created_at = take(&["timestamp", "created_at"]);
+        if let details @ [_, ..] = Vec::from_iter(fields.rest()).as_slice() {
+            draft.keep("observation", &json::object(details.iter().cloned()));
+        }
+        Ok(draft)
+    };
+    let mut drafts = json::items(observations).map(observation).collect::<Result<Vec<_>, String>>()?;
+    if drafts.iter().all(|draft| draft.text.is_empty()) {
+        drafts.push(draft("entity", &name, &parts, entity_text(&name, &kind), &extra));
+    }
+    Ok(drafts)
 }
 
 fn entity_text(name: &str, kind: &str) -> String {

@@ -1,11 +1,11 @@
 //! The Memory Interchange Format, version 2: one JSON document.
 
-use std::collections::HashMap;
+use std::path::Path;
 
 use crate::finding::excerpt;
-use crate::format::{LineNumbers, json};
+use crate::format::json;
 use crate::migration::draft::is_random_uuid;
-use crate::migration::read::{Guess, Object, Sample, object, sniff};
+use crate::migration::read::{DiskMap, Guess, JsonStream, Object, Sample, SourceFile, sniff};
 use crate::migration::{Draft, Out, Source, System};
 use crate::{Error, Reason, Result};
 
@@ -18,8 +18,9 @@ pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
 }
 
 pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
-    let text = object::read_document(path, System::Mif)?;
-    let top = Object::of(&text);
+    let file = SourceFile::named(path, System::Mif)?;
+    let outline = file.outline(System::Mif)?;
+    let top = Object::of(&outline);
     if !fits(&top) {
         return Err(sniff::mismatch(path, System::Mif));
     }
@@ -27,34 +28,59 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
     if !matches!(version.split('.').next(), Some("1" | "2")) {
         return Err(Error::refuse(Reason::UnsupportedSchema, path, format!("MIF {} is not 2.x", excerpt(&version))));
     }
-    // Vendors keep their own facts about a memory apart from it, by its id.
-    let mut extensions = HashMap::<String, Vec<(String, &str)>>::new();
-    for (vendor, facts) in top.object("vendor_extensions").rest() {
-        for (id, value) in Object::of(facts).object("memory_metadata").rest() {
-            extensions.entry(id.into_owned()).or_default().push((vendor.to_string(), value));
-        }
-        if Object::of(facts).rest().any(|(key, _)| key != "memory_metadata") {
-            out.leave_out(path, format!("the extension {} has settings that belong to no memory", excerpt(&vendor)))?;
-        }
+    let mut extensions = DiskMap::default();
+    if top.has("vendor_extensions") || top.has("knowledge_graph") {
+        file.json()?.members(|json, key| match key {
+            "vendor_extensions" => {
+                json.members(|json, vendor| read_extension(json, vendor, &mut extensions, path, out))
+            }
+            "knowledge_graph" => json.members(|json, part| leave_out_graph(json, part, path, out)),
+            _ => json.skip(),
+        })?;
     }
-    let (owner, mut lines) = (top.object("export_meta").text("user_id"), LineNumbers::new(&text));
-    for memory in top.items("memories") {
-        out.entry(path, lines.of(memory), to_draft(memory, owner.as_deref(), &extensions))?;
-    }
-    for part in ["entities", "relationships"] {
-        match top.object("knowledge_graph").items(part).count() {
-            0 => {}
-            count => out.leave_out(path, format!("the {count} {part} of the knowledge graph are not memories"))?,
+    let owner = top.object("export_meta").text("user_id");
+    file.json()?.list("memories", |line, memory| {
+        let mut draft = to_draft(memory, owner.as_deref());
+        if let Ok(draft) = &mut draft
+            && let members @ [_, ..] = extensions.all(&draft.id)?.as_slice()
+        {
+            draft.keep("vendor_extensions", &format!("{{{}}}", members.join(",")));
         }
+        out.entry(path, line, draft)
+    })
+}
+
+/// Vendors keep their own facts about a memory apart from it, by its id.
+fn read_extension(
+    json: &mut JsonStream,
+    vendor: &str,
+    by_id: &mut DiskMap,
+    path: &Path,
+    out: &mut Out<'_>,
+) -> Result<()> {
+    let mut has_settings = false;
+    json.members(|json, key| {
+        if key != "memory_metadata" {
+            has_settings = true;
+            return json.skip();
+        }
+        json.members(|json, id| by_id.add(id, &format!("{}:{}", json::quote(vendor), json.value()?.1)))
+    })?;
+    if has_settings {
+        out.leave_out(path, format!("the extension {} has settings that belong to no memory", excerpt(vendor)))?;
     }
     Ok(())
 }
 
-fn to_draft(
-    memory: &str,
-    owner: Option<&str>,
-    extensions: &HashMap<String, Vec<(String, &str)>>,
-) -> Result<Draft, String> {
+fn leave_out_graph(json: &mut JsonStream, part: &str, path: &Path, out: &mut Out<'_>) -> Result<()> {
+    let count = json.count()?;
+    if count > 0 && ["entities", "relationships"].contains(&part) {
+        out.leave_out(path, format!("the {count} {part} of the knowledge graph are not memories"))?;
+    }
+    Ok(())
+}
+
+fn to_draft(memory: &str, owner: Option<&str>) -> Result<Draft, String> {
     let mut fields = Object::checked(memory)?;
     let id = fields.require("id")?;
     let mut draft = Draft { is_global: is_random_uuid(&id), ..Draft::new(System::Mif, id, fields.require("content")?) };
@@ -66,9 +92,6 @@ fn to_draft(
     draft.take_common(&mut fields);
     // Vectors follow from the text.
     fields.take("embeddings");
-    if let Some(extensions) = extensions.get(&draft.id) {
-        draft.keep("vendor_extensions", &json::object(extensions.iter().cloned()));
-    }
     draft.keep_rest(fields);
     Ok(draft)
 }

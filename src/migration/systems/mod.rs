@@ -1,5 +1,6 @@
 //! The table of importers. A new one is a module with `recognise` and `read`, and a row below.
 
+mod chat;
 mod cogx;
 pub(super) mod haft;
 mod langgraph;
@@ -10,7 +11,9 @@ pub(super) mod mem0;
 mod mif;
 pub(super) mod okf;
 mod pam;
+pub(super) mod table;
 
+use self::chat::{chatgpt, claude};
 use super::read::{Guess, Sample};
 use super::{Out, Source};
 use crate::Result;
@@ -40,7 +43,7 @@ macro_rules! importers {
 
 // Where two recognise the same file, the later one wins, so the least specific come first.
 importers! {
-    /// Mem0: a history database, a vector store, or the JSON of `get_all`.
+    /// Mem0: a history database, a vector store or its dump, the JSON of `get_all`, or an OpenMemory backup.
     Mem0 "mem0" mem0,
     /// A folder of notes, such as those of Claude Code, Hermes and OpenClaw.
     Markdown "markdown" markdown,
@@ -60,4 +63,10 @@ importers! {
     Mif "mif" mif,
     /// A `.haft/` or `.quint/` folder of typed records.
     Haft "haft" haft,
+    /// A ChatGPT data export.
+    ChatGpt "chatgpt" chatgpt,
+    /// A Claude.ai data export.
+    Claude "claude" claude,
+    /// A table: CSV, TSV or XLSX.
+    Csv "csv" table,
 }

@@ -29,17 +29,21 @@ pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
     let has_type = |name: &str| {
         tree.text(name).is_ok_and(|text| page::split(&text).is_some_and(|(front, _)| front.contains("type:")))
     };
-    let mut notes = tree.names().filter(|name| super::markdown::is_note(name)).take(20);
-    (tree.has(INDEX) && notes.any(has_type)).then_some(Guess::Source("an OKF bundle"))
+    let mut notes = tree.names().flatten().filter(|name| super::markdown::is_note(name)).take(20);
+    (tree.has(INDEX).ok()? && notes.any(|name| has_type(&name))).then_some(Guess::Source("an OKF bundle"))
 }
 
 pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
     let wanted = Wanted { file: is_page, folder: |name| name != ".git" };
     let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Okf))?;
-    let index = if tree.has(INDEX) { parse(&tree.bytes(INDEX)?, &tree.path(INDEX))?.ok() } else { None };
+    let index = if tree.has(INDEX)? { parse(&tree.bytes(INDEX)?, &tree.path(INDEX))?.ok() } else { None };
     let version = index.and_then(|(front, _)| Object::of(&front).get("okf_version").map(python_text));
     let (mut concepts, mut foreign, mut undecodable) = (0, tree.others.len(), None);
-    for name in tree.names().filter(|name| !RESERVED.contains(&name.rsplit('/').next().unwrap_or(name))) {
+    for name in tree.names() {
+        let name = &name?;
+        if RESERVED.contains(&name.rsplit('/').next().unwrap_or(name)) {
+            continue;
+        }
         let (file, bytes, id) = (tree.path(name), tree.bytes(name)?, &name[..name.len() - ".md".len()]);
         match parse(&bytes, &file)?.and_then(|(front, body)| concept(id, &front, body, version.as_deref())) {
             Ok(draft) => {
@@ -63,7 +67,7 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
             }
         }
     }
-    if concepts == 0 && foreign > 0 && !tree.has(INDEX) {
+    if concepts == 0 && foreign > 0 && !tree.has(INDEX)? {
         return Err(
             undecodable.map_or_else(|| sniff::mismatch(path, System::Okf), |file| damaged(&file, files::NOT_TEXT))
         );

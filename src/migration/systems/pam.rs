@@ -1,16 +1,16 @@
 //! Portable AI Memory 1.x. Content hashes and the checksum are checked; a signature is not.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use sha2::{Digest as _, Sha256};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::finding::excerpt;
-use crate::format::{LineNumbers, json};
+use crate::format::json;
 use crate::io::Digest;
 use crate::migration::draft::is_random_uuid;
-use crate::migration::read::{Guess, Object, Sample, damaged, object, sniff};
+use crate::migration::read::{DiskMap, Guess, Object, Sample, SourceFile, damaged, sniff};
 use crate::migration::{Draft, Out, Source, System};
 use crate::{Error, Finding, Reason, Result};
 
@@ -31,32 +31,40 @@ pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
 }
 
 pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
-    let text = object::read_document(path, System::Pam)?;
-    let top = Object::of(&text);
+    let file = SourceFile::named(path, System::Pam)?;
+    let outline = file.outline(System::Pam)?;
+    let top = Object::of(&outline);
     if !fits(&top) {
         return Err(sniff::mismatch(path, System::Pam));
     }
     if let Some(version) = top.text("schema_version").filter(|version| version.split('.').next() != Some("1")) {
         return Err(Error::refuse(Reason::UnsupportedSchema, path, format!("PAM {} is not 1.x", excerpt(&version))));
     }
-    check_integrity(&top, path)?;
-    let mut relations = HashMap::<String, Vec<&str>>::new();
-    for relation in top.items("relations") {
-        relations.entry(Object::of(relation).text("from").unwrap_or_default()).or_default().push(relation);
+    let (mut relations, mut conversations) = (DiskMap::default(), 0);
+    if ["relations", "conversations_index"].iter().any(|key| top.items(key).next().is_some()) {
+        file.json()?.members(|json, key| match key {
+            "relations" => {
+                json.values(|_, link| relations.add(&Object::of(link).text("from").unwrap_or_default(), link))
+            }
+            "conversations_index" => json.count().map(|count| conversations = count),
+            _ => json.skip(),
+        })?;
     }
-    let (owner, mut lines) = (top.object("owner").text("id").unwrap_or_default(), LineNumbers::new(&text));
-    for memory in top.items("memories") {
+    let owner = top.object("owner").text("id").unwrap_or_default();
+    let (mut integrity, mut unattached) = (Integrity::new(top.object("integrity")), relations.len().unsigned_abs());
+    file.json()?.list("memories", |line, memory| {
         let fields = Object::of(memory);
         let id = fields.text("id").unwrap_or_default();
+        integrity.add(&id, memory, path)?;
         let exportable = fields.object("access").get("exportable");
         if exportable.is_some_and(|flag| flag.trim_matches('"').eq_ignore_ascii_case("false")) {
-            out.leave_out(path, format!("the memory {} is marked as not exportable", excerpt(&id)))?;
-        } else {
-            out.entry(path, lines.of(memory), to_draft(memory, &owner, relations.remove(&id)))?;
+            return out.leave_out(path, format!("the memory {} is marked as not exportable", excerpt(&id)));
         }
-    }
-    let unattached = relations.values().map(Vec::len).sum();
-    let conversations = top.items("conversations_index").count();
+        let own_relations = relations.all(&id)?;
+        unattached = unattached.saturating_sub(own_relations.len() as u64);
+        out.entry(path, line, to_draft(memory, &owner, &own_relations))
+    })?;
+    integrity.check(path)?;
     for (count, what) in
         [(unattached, "relations start at no imported memory"), (conversations, "conversations are not memories")]
     {
@@ -73,7 +81,7 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
     }
 }
 
-fn to_draft(memory: &str, owner: &str, relations: Option<Vec<&str>>) -> Result<Draft, String> {
+fn to_draft(memory: &str, owner: &str, relations: &[String]) -> Result<Draft, String> {
     let mut fields = Object::checked(memory)?;
     let (id, text) = (fields.require("id")?, fields.require("content")?);
     if fields.take_text("content_hash").is_some_and(|declared| !declared.eq_ignore_ascii_case(&content_hash(&text))) {
@@ -91,7 +99,7 @@ fn to_draft(memory: &str, owner: &str, relations: Option<Vec<&str>>) -> Result<D
     draft.is_retired = fields
         .text("status")
         .map_or(times.get("superseded_by").is_some(), |status| !status.trim().eq_ignore_ascii_case("active"));
-    if let Some(relations) = relations {
+    if !relations.is_empty() {
         draft.keep("relations", &format!("[{}]", relations.join(",")));
     }
     draft.keep_rest(fields);
@@ -105,27 +113,45 @@ fn content_hash(text: &str) -> String {
     format!("sha256:{}", Digest::of(words.join(" ")))
 }
 
-fn check_integrity(top: &Object<'_>, path: &Path) -> Result<()> {
-    let (integrity, mut memories) = (top.object("integrity"), Vec::from_iter(top.items("memories")));
-    let mismatch = |what: &str, declared: String, actual: String| {
-        if declared.eq_ignore_ascii_case(&actual) {
+/// What an export declares of its memories, and what they turn out to be.
+struct Integrity<'a> {
+    declared: Object<'a>,
+    count: u64,
+    /// The checksum covers them in the order of their ids.
+    by_id: DiskMap,
+}
+
+impl<'a> Integrity<'a> {
+    fn new(declared: Object<'a>) -> Self {
+        Self { declared, count: 0, by_id: DiskMap::default() }
+    }
+
+    fn add(&mut self, id: &str, memory: &str, path: &Path) -> Result<()> {
+        self.count += 1;
+        if self.declared.get("checksum").is_none() {
             return Ok(());
         }
-        let finding = Finding::new(Reason::DamagedSource, format!("integrity.{what} does not fit the memories"));
-        Err(Error::from(finding.in_file(path).values(declared, actual)))
-    };
-    if let Some(declared) = integrity.text("total_memories") {
-        mismatch("total_memories", declared, memories.len().to_string())?;
-    }
-    let Some(declared) = integrity.text("checksum") else { return Ok(()) };
-    memories.sort_by_cached_key(|memory| Object::of(memory).text("id"));
-    let mut hasher = Sha256::new_with_prefix("[");
-    for (index, memory) in memories.into_iter().enumerate() {
         json::check(memory).map_err(|flaw| damaged(path, flaw.in_field("a memory").message))?;
-        hasher.update(if index > 0 { "," } else { "" });
-        hasher.update(rfc_8785(memory));
+        self.by_id.add(id, &rfc_8785(memory))
     }
-    mismatch("checksum", declared, format!("sha256:{}", Digest::from(hasher.chain_update("]"))))
+
+    fn check(self, path: &Path) -> Result<()> {
+        let compare = |what: &str, actual: String| match self.declared.text(what) {
+            Some(declared) if !declared.eq_ignore_ascii_case(&actual) => {
+                let finding =
+                    Finding::new(Reason::DamagedSource, format!("integrity.{what} does not fit the memories"));
+                Err(Error::from(finding.in_file(path).values(declared, actual)))
+            }
+            _ => Ok(()),
+        };
+        compare("total_memories", self.count.to_string())?;
+        let mut hasher = Sha256::new_with_prefix("[");
+        for (index, id) in self.by_id.keys().enumerate() {
+            hasher.update(if index > 0 { "," } else { "" });
+            hasher.update(self.by_id.all(&id?)?.join(","));
+        }
+        compare("checksum", format!("sha256:{}", Digest::from(hasher.chain_update("]"))))
+    }
 }
 
 /// Checked JSON in the form of RFC 8785: keys in the order of UTF-16, and numbers as JavaScript writes them.

@@ -40,7 +40,7 @@ struct Found {
 }
 
 /// The name of a file, and a record in it.
-type InFile<'a> = (&'a str, Entry);
+type InFile = (String, Entry);
 
 /// An entry of a term map.
 #[derive(Default)]
@@ -67,7 +67,7 @@ pub(super) fn read(Source { path, taken, .. }: &Source, out: &mut Out<'_>) -> Re
     let own = HashSet::<String>::from_iter(entries.iter().map(|(_, entry)| entry.head.id.clone()));
     let mut entities = BTreeMap::from_iter(terms.into_iter().map(|term| (term.name.clone(), term)));
     for (name, mut entry) in entries {
-        let file = tree.path(name);
+        let file = tree.path(&name);
         for link in entry.head.links.iter().filter(|link| !own.contains(&link.to)) {
             let (id, Link { relation, to }) = (&entry.head.id, link);
             let message = format!("the link \"{relation}\" of {id} is kept, but the folder has no {to}");
@@ -85,7 +85,7 @@ pub(super) fn read(Source { path, taken, .. }: &Source, out: &mut Out<'_>) -> Re
         }
         let checksum = entry.details.extra.get(CHECKSUM).cloned().unwrap_or_default();
         let mut draft = project.draft(id, &entry.into());
-        draft.file = Some((name.to_owned(), checksum));
+        draft.file = Some((name, checksum));
         out.memory(&file, draft)?;
     }
     for act in entities.into_values().flat_map(|term| project.declare(term)) {
@@ -94,9 +94,10 @@ pub(super) fn read(Source { path, taken, .. }: &Source, out: &mut Out<'_>) -> Re
     out.leave_out_others(&tree, "it holds no record")
 }
 
-fn read_files<'t>(tree: &'t Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec<InFile<'t>>, Vec<Term>)> {
+fn read_files(tree: &Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec<InFile>, Vec<Term>)> {
     let (mut entries, mut terms, mut faults) = (Vec::new(), Vec::new(), 0);
-    for name in tree.names().filter(|name| *name != PROJECT) {
+    for name in tree.names().filter(|name| !name.as_ref().is_ok_and(|name| name == PROJECT)) {
+        let name = &name?;
         out.control.check()?;
         let file = tree.path(name);
         match read_file(name, &tree.bytes(name)?) {
@@ -108,7 +109,7 @@ fn read_files<'t>(tree: &'t Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec
                     let message = format!("line {line} of the header is only kept as text: {why}");
                     out.warn(Reason::IrregularSource, &file, message)?;
                 }
-                entries.extend(found.entries.into_iter().map(|entry| (name, entry)));
+                entries.extend(found.entries.into_iter().map(|entry| (name.clone(), entry)));
                 terms.append(&mut found.terms);
             }
             Err((line, why)) => {
@@ -117,7 +118,7 @@ fn read_files<'t>(tree: &'t Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec
             }
         }
     }
-    if entries.is_empty() && faults == 0 && !tree.has(PROJECT) {
+    if entries.is_empty() && faults == 0 && !tree.has(PROJECT)? {
         return Err(sniff::mismatch(path, System::Haft));
     }
     Ok((entries, terms))
@@ -144,7 +145,7 @@ struct Origin {
 
 impl Origin {
     fn of(tree: &Tree, path: &Path) -> Result<Self> {
-        let bytes = if tree.has(PROJECT) { tree.bytes(PROJECT)? } else { Vec::new().into() };
+        let bytes = if tree.has(PROJECT)? { tree.bytes(PROJECT)? } else { Vec::new() };
         let text = file::with_lf(&files::decode(&bytes).unwrap_or_default());
         let id = header::pairs(&text, 1).0.iter().find(|pair| pair.key == "id").map(|pair| plain_id(&pair.text()));
         let repository = || Some(plain_id(platform::real_path(path).ok()?.parent()?.file_name()?.to_str()?));

@@ -12,6 +12,7 @@ use crate::finding::excerpt;
 use crate::migration::Draft;
 use crate::migration::read::sqlite::{cell, text, time};
 use crate::migration::read::{Database, damaged};
+use crate::migration::reimport::Edit;
 use crate::{Control, Result};
 
 const NODE_TABLE: &str = "memory_history";
@@ -22,6 +23,8 @@ pub(super) struct Layout {
     table: &'static str,
     /// Text, event, deletion flag, creation time, update time, actor and role.
     columns: [&'static str; 7],
+    /// The text before an update.
+    old_text: &'static str,
 }
 
 pub(super) fn layout(database: &Database) -> Result<Option<Layout>> {
@@ -36,7 +39,12 @@ pub(super) fn layout(database: &Database) -> Result<Option<Layout>> {
             let [deleted, created, changed, actor, role] = optional.map(|names| first(names).unwrap_or("NULL"));
             let has_both = text == "new_memory" && first(&["new_value"]).is_some();
             let text = if has_both { "coalesce(new_memory, new_value)" } else { text };
-            return Ok(Some(Layout { table, columns: [text, event, deleted, created, changed, actor, role] }));
+            let old_text = first(&["old_memory", "previous_value", "prev_value"]).unwrap_or("NULL");
+            return Ok(Some(Layout {
+                table,
+                columns: [text, event, deleted, created, changed, actor, role],
+                old_text,
+            }));
         }
     }
     Ok(None)
@@ -69,7 +77,7 @@ impl History {
         &self,
         mut visit: impl FnMut(&str, Option<Result<Draft, String>>) -> Result<()>,
     ) -> Result<()> {
-        let Layout { table, columns } = &self.layout;
+        let Layout { table, columns, .. } = &self.layout;
         let (mut seen, mut creation_times) = (HashSet::new(), None);
         let sql = format!("SELECT rowid, {MEMORY_ID}, {} FROM {table} ORDER BY rowid DESC", columns.join(", "));
         self.database.each(&sql, [], |row| {
@@ -94,9 +102,28 @@ impl History {
         })
     }
 
+    /// Visits each memory whose text was changed, with those edits, oldest first.
+    pub(super) fn edits(&self, mut visit: impl FnMut(&str, Vec<Edit>) -> Result<()>) -> Result<()> {
+        let Layout { table, columns: [new_text, event, _, _, changed, ..], old_text } = &self.layout;
+        let sql = format!(
+            "SELECT {MEMORY_ID}, {old_text}, {changed} FROM {table}
+             WHERE upper({event}) = 'UPDATE' AND {old_text} != {new_text} ORDER BY 1, rowid"
+        );
+        let (mut id, mut edits) = (String::new(), Vec::new());
+        self.database.each(&sql, [], |row| {
+            let own = text(row, 0).unwrap_or_default();
+            if own != id {
+                visit(&std::mem::replace(&mut id, own.to_owned()), std::mem::take(&mut edits))?;
+            }
+            edits.extend(text(row, 1).map(|old_text| Edit { old_text: old_text.to_owned(), time: time(row, 2) }));
+            Ok(())
+        })?;
+        visit(&id, edits)
+    }
+
     /// The time on the first row of each memory, by the hash of its id.
     fn creation_times(&self) -> Result<HashMap<u128, Option<String>>> {
-        let (Layout { table, columns }, mut creation_times) = (&self.layout, HashMap::new());
+        let (Layout { table, columns, .. }, mut creation_times) = (&self.layout, HashMap::new());
         self.database.each(&format!("SELECT {MEMORY_ID}, {} FROM {table} ORDER BY rowid", columns[3]), [], |row| {
             let id = xxh3_128(text(row, 0).unwrap_or_default().as_bytes());
             creation_times.entry(id).or_insert_with(|| time(row, 1));

@@ -1,69 +1,108 @@
-//! JSON from Mem0's `get_all` or from its platform, and the same shape as an export.
+//! JSON from Mem0's `get_all`, from its platform or from a vector store, and the first shape as an export.
 
 use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::value::RawValue;
 
 use super::memory::{self, OWN_KEYS};
-use super::pages::Chain;
+use super::pages::{Chain, Seen};
+use super::{dump, openmemory};
 use crate::Result;
-use crate::format::{Field, LineNumbers, json};
+use crate::format::{Field, json};
 use crate::migration::export::memory::Memory;
-use crate::migration::read::{Object, object, sniff};
+use crate::migration::read::{JsonStream, Object, SourceFile, sniff};
 use crate::migration::systems::{mif, pam};
 use crate::migration::{Draft, Item, Out, System};
 
-/// The memories of one JSON value: a page, an array, or a memory on its own.
-fn memories(value: &str) -> Option<Vec<&str>> {
+/// Where a page has its items. Qdrant has them one level down, in `result`.
+const LISTS: [&str; 4] = ["result", "points", "results", "memories"];
+
+fn page_of(value: &str) -> Object<'_> {
     let top = Object::of(value);
-    match ["results", "memories"].into_iter().find(|key| top.has_list(key)) {
-        _ if pam::fits(&top) || mif::fits(&top) => None,
-        Some(key) => Some(top.items(key).collect()),
-        None if value.starts_with('[') => Some(json::items(value).collect()),
-        None => top.has("memory").then(|| vec![value]),
-    }
+    if top.object("result").has_list("points") { top.object("result") } else { top }
 }
 
-pub(super) fn fits(value: &str) -> bool {
-    memories(value).is_some_and(|items| items.is_empty() || items.iter().any(|item| Object::of(item).has("memory")))
+fn list_key(page: &Object<'_>) -> Option<&'static str> {
+    LISTS.into_iter().find(|key| page.has_list(key))
 }
 
-/// The file may hold several pages, one after another or in an array.
-pub(super) fn read(path: &Path, out: &mut Out<'_>) -> Result<()> {
-    let text = object::read_file(path, System::Mem0)?;
-    let values: Result<Vec<&RawValue>, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
-    let values = values.map_err(|error| object::not_json(path, System::Mem0, &text, &error))?;
-    let mut pages = Vec::from_iter(values.into_iter().map(RawValue::get));
-    if let [only] = pages[..]
-        && json::items(only).next().is_some_and(|first| !Object::of(first).has("memory") && fits(first))
-    {
-        pages = json::items(only).collect();
+fn is_memory(item: &str) -> bool {
+    let item = Object::of(item);
+    item.has("memory") || dump::fits(&item)
+}
+
+/// Whether a value is a page, an array, or a memory on its own.
+fn is_page(value: &str) -> bool {
+    let page = page_of(value);
+    let items = match list_key(&page) {
+        _ if pam::fits(&page) || mif::fits(&page) => return false,
+        Some(key) => Vec::from_iter(page.items(key)),
+        None if value.starts_with('[') => json::items(value).collect(),
+        None => return is_memory(value),
+    };
+    items.is_empty() || items.into_iter().any(is_memory)
+}
+
+fn is_list_of_pages(value: &str) -> bool {
+    json::items(value).next().is_some_and(|first| !is_memory(first) && is_page(first))
+}
+
+pub(super) fn fits(outline: &str) -> bool {
+    is_page(outline) || is_list_of_pages(outline)
+}
+
+/// The file may hold several pages, one after another or in an array. `named` is the path that the user gave.
+pub(super) fn read(file: &SourceFile, named: &Path, out: &mut Out<'_>) -> Result<()> {
+    let (path, outline) = (&file.path, file.outline(System::Mem0)?);
+    if openmemory::fits(&Object::of(&outline)) {
+        return openmemory::read(file, &Object::of(&outline), out);
+    } else if !fits(&outline) {
+        return Err(sniff::mismatch(named, System::Mem0));
     }
-    if !pages.first().is_some_and(|first| fits(first)) {
-        return Err(sniff::mismatch(path, System::Mem0));
+    let (mut json, mut chain) = (file.json()?, None);
+    if is_list_of_pages(&outline) {
+        json.items(|json| read_page(json, &mut chain, path, out))?;
     }
-    let (mut lines, mut chains) = (LineNumbers::new(&text), Vec::<Chain>::new());
-    for &page in &pages {
-        let (items, top) = (memories(page).unwrap_or_else(|| vec![page]), Object::of(page));
-        let mut chain = chains.pop_if(|chain| chain.goes_on_with(&top)).unwrap_or_else(|| Chain::starting_at(&top));
-        for item in items {
-            out.entry(path, lines.of(item), to_draft(item).inspect(|draft| chain.add_memory(draft)))?;
-        }
-        chain.add_page(&top);
-        chains.push(chain);
-        if top.items("relations").next().is_some() {
-            out.leave_out(path, "the relations of Mem0's graph memory are not imported")?;
-        }
+    while json.peek()?.is_some() {
+        read_page(&mut json, &mut chain, path, out)?;
     }
-    if !chains.iter().all(|chain| chain.shows_expired) {
+    end_chain(chain, path, out)
+}
+
+fn read_page(json: &mut JsonStream, chain: &mut Option<Chain>, path: &Path, out: &mut Out<'_>) -> Result<()> {
+    let (is_array, line, mut seen) = (json.peek()? == Some(b'['), json.line(), Seen::default());
+    let mut send = |line, item: &str| {
+        let draft = Object::checked(item).and_then(|item| {
+            seen.has_points |= dump::is_point(&item);
+            if dump::is_point(&item) { dump::to_draft(item) } else { to_draft(item) }
+        });
+        out.entry(path, line, draft.inspect(|draft| seen.add(draft)))
+    };
+    let rest =
+        if is_array { json.values(&mut send).map(|()| String::new())? } else { json.without_lists(&LISTS, &mut send)? };
+    let page = page_of(&rest);
+    let is_item = !is_array && list_key(&page).is_none();
+    if is_item {
+        send(line, &rest)?;
+    }
+    if page.items("relations").next().is_some() {
+        out.leave_out(path, "the relations of Mem0's graph memory are not imported")?;
+    }
+    end_chain(chain.take_if(|chain| !chain.goes_on_with(&page, is_item)), path, out)?;
+    chain.get_or_insert_with(|| Chain::starting_at(&page)).add_page(&page, seen);
+    Ok(())
+}
+
+fn end_chain(chain: Option<Chain>, path: &Path, out: &mut Out<'_>) -> Result<()> {
+    let Some(mut chain) = chain else { return Ok(()) };
+    if chain.hides_expired() {
         (out.send)(Item::HidesExpired)?;
     }
-    chains.iter().filter_map(Chain::gap).try_for_each(|gap| out.incomplete(path, gap))
+    chain.gap().map_or(Ok(()), |gap| out.incomplete(path, gap))
 }
 
-fn to_draft(item: &str) -> Result<Draft, String> {
-    let mut item = Object::checked(item)?.in_snake_case();
+fn to_draft(item: Object<'_>) -> Result<Draft, String> {
+    let mut item = item.in_snake_case();
     let mut draft = memory::draft(item.require("id")?, item.require("memory")?);
     // The platform also gives instants.
     let instant = item.text("expiration_date");

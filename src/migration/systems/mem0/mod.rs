@@ -1,40 +1,55 @@
 //! Mem0. Its vector store is the state and alone knows owners; its history is only a log.
 
+mod dump;
 mod history;
 mod listing;
 mod memory;
+mod openmemory;
 mod pages;
 mod pickle;
+mod unpacked;
 mod vectors;
 
 use std::path::{Path, PathBuf};
 
 use self::history::History;
 pub(crate) use self::listing::to_item;
+use self::unpacked::Unpacked;
 use self::vectors::VectorStore;
 use crate::io::folder_of;
-use crate::migration::read::sqlite::is_database;
-use crate::migration::read::{Database, Guess, Sample, sniff};
+use crate::migration::read::sqlite::head;
+use crate::migration::read::{Database, Guess, Object, Sample, SourceFile, sniff};
 use crate::migration::reimport::{Absence, Coverage};
-use crate::migration::{Item, Out, Source, System};
+use crate::migration::{ImportOptions, Item, Out, Source, System};
 use crate::{Control, Error, Reason, Result};
 
 const HISTORIES: [&str; 2] = ["history.db", "memory.db"];
 const NEIGHBOURS: [&str; 3] = ["qdrant", "chroma", "vector_store.db"];
 
-/// The files of one Mem0 installation. With neither a history nor a store, `place` is JSON.
+/// The files of one Mem0 installation.
 pub(crate) struct Files {
     /// The path that the source is known by.
     pub(crate) place: PathBuf,
     history: Option<PathBuf>,
     store: Option<VectorStore>,
+    /// The file of JSON that stands in for a store, or a backup of OpenMemory.
+    listing: Option<PathBuf>,
     /// Also import what is alive in the history but not in the store.
     with_logged: bool,
+    /// The archives that the other files came from.
+    _unpacked: [Option<Unpacked>; 2],
 }
 
 pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
+    const BACKUP: Guess = Guess::Source("a backup of OpenMemory");
     match sample {
         Sample::Path(path) if is_in_folder(path) => Some(Guess::Source("a folder of Mem0's files")),
+        Sample::Path(path) if is_in_archive(path) => Some(Guess::Source("an archive of Mem0's files")),
+        Sample::Path(path) if has_backup(path) => Some(BACKUP),
+        Sample::Path(path) if is_from_pg_dump(path) => {
+            Some(Guess::Unreadable("the output of pg_dump: restore it, and dump Mem0's table as JSON for --from mem0"))
+        }
+        Sample::Json(json) if openmemory::fits(&Object::of(json)) => Some(BACKUP),
         Sample::Database(database) if is_in_database(database) => Some(Guess::Source("a Mem0 database")),
         Sample::Json(json) if listing::fits(json) => Some(Guess::Source("JSON from Mem0")),
         _ => None,
@@ -55,20 +70,38 @@ fn is_in_folder(path: &Path) -> bool {
             || HISTORIES.iter().any(|name| is_history(&path.join(name))))
 }
 
+fn is_in_archive(path: &Path) -> bool {
+    matches!(Unpacked::of(path, &Control::default()), Ok(Some(unpacked)) if is_in_folder(&unpacked.folder))
+}
+
+fn has_backup(path: &Path) -> bool {
+    let outline = || openmemory::find(path, &Control::default()).ok()??.json().ok()?.outline().ok();
+    outline().is_some_and(|outline| openmemory::fits(&Object::of(&outline)))
+}
+
+fn is_from_pg_dump(path: &Path) -> bool {
+    let start = head(path, 64);
+    start.starts_with(b"PGDMP") || start.starts_with(b"--") && start.windows(10).any(|word| word == b"PostgreSQL")
+}
+
 fn is_in_database(database: &Database) -> bool {
     history::layout(database).is_ok_and(|layout| layout.is_some())
         || vectors::kind(database).is_ok_and(|kind| kind.is_some())
 }
 
 impl Files {
-    /// `path` is a history, a vector store, JSON, or a folder that holds the first two.
+    /// `path` is a history, a vector store, JSON, or a folder or archive that holds the first two.
     pub(crate) fn locate(
         path: &Path,
         named_store: Option<&Path>,
         with_logged: bool,
         control: &Control,
     ) -> Result<Self> {
-        let wrong = |path: &Path| sniff::mismatch(path, System::Mem0);
+        let of_store = named_store.map(|named| Unpacked::of(named, control)).transpose()?.flatten();
+        let (named, unpacked) = (path, [Unpacked::of(path, control)?, of_store]);
+        let [own_folder, store_folder] =
+            unpacked.each_ref().map(|each| each.as_ref().map(|each| each.folder.as_path()));
+        let (path, named_store) = (own_folder.unwrap_or(path), store_folder.or(named_store));
         let candidates =
             if path.is_dir() { HISTORIES.map(|name| path.join(name)).into() } else { vec![path.to_owned()] };
         let opened = candidates.iter().filter_map(|path| History::open(path, control).transpose());
@@ -82,24 +115,27 @@ impl Files {
             },
         };
         let store = match named_store {
-            Some(named) => Some(VectorStore::find(named, control)?.ok_or_else(|| wrong(named))?),
+            Some(named) => VectorStore::find(named, control)?,
             None => choose(beside, history.as_ref(), path, control)?,
         };
         let place = match (&history, &store) {
             (Some(history), Some(_)) if named_store.is_none() => history.path().to_owned(),
             (_, Some(store)) => history_of(store, control).unwrap_or_else(|| store.path.clone()),
-            (Some(history), _) => history.path().to_owned(),
-            _ if path.is_dir() || is_database(path) => return Err(wrong(path)),
-            _ => path.to_owned(),
+            (Some(history), None) => named_store.unwrap_or(history.path()).to_owned(),
+            (None, None) => named.to_owned(),
         };
-        Ok(Self { place, history: history.map(|history| history.path().to_owned()), store, with_logged })
+        let archive = unpacked.iter().flatten().find(|each| place.starts_with(&each.folder));
+        let place = archive.map_or(place, |each| each.archive.clone());
+        let listing = (store.is_none() && (history.is_none() || named_store.is_some())).then(|| place.clone());
+        let history = history.map(|history| history.path().to_owned());
+        Ok(Self { place, history, store, listing, with_logged, _unpacked: unpacked })
     }
 
     pub(crate) fn coverage(&self) -> Coverage {
         match (&self.store, &self.history) {
             (Some(_), _) => Coverage::Store,
-            (None, Some(_)) => Coverage::Log,
-            (None, None) => Coverage::Files,
+            (None, Some(_)) if self.listing.is_none() => Coverage::Log,
+            (None, _) => Coverage::Files,
         }
     }
 
@@ -111,21 +147,24 @@ impl Files {
         if let Some(store) = &self.store {
             store.read(out)?;
         }
-        let Some(path) = &self.history else {
-            return if self.store.is_none() { listing::read(&self.place, out) } else { Ok(()) };
-        };
+        if let Some(path) = &self.listing {
+            let backup = openmemory::find(path, out.control)?;
+            listing::read(&backup.map_or_else(|| SourceFile::named(path, System::Mem0), Ok)?, path, out)?;
+        }
+        let Some(path) = &self.history else { return Ok(()) };
         let history = History::open(path, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Mem0))?;
-        let in_store = out.count();
+        let (has_store, in_store) = (self.coverage() != Coverage::Log, out.count());
         history.replay(|id, last| match (out.key(id), last) {
-            (key, _) if self.store.is_some() && out.has_sent(key) => Ok(()),
+            (key, _) if has_store && out.has_sent(key) => Ok(()),
             (key, None) => out.absent(key, Absence::Deleted),
-            (key, Some(_)) if self.store.is_some() && !self.with_logged => {
+            (key, Some(_)) if has_store && !self.with_logged => {
                 out.absent(key, Absence::OnlyLogged)?;
                 let why = format!("{id} is alive in the history, but not in the vector store (see --include-history)");
                 out.leave_out(path, why)
             }
             (_, Some(draft)) => out.entry(path, 0, draft),
         })?;
+        history.edits(|id, edits| out.edits(out.key(id), edits))?;
         let count = out.count() - in_store;
         if count == 0 {
             return Ok(());
@@ -177,7 +216,8 @@ fn choose(
     let mut related = Vec::new();
     for store in &stores {
         let (mut ignore, mut shares_an_id) = (|_: Item| Ok(()), false);
-        let mut out = Out::new(System::Mem0, control, &mut ignore);
+        let options = ImportOptions::default();
+        let mut out = Out::new(System::Mem0.name(), &options, control, &mut ignore);
         store.read(&mut out)?;
         history.replay(|id, _| {
             shares_an_id |= out.has_sent(out.key(id));
