@@ -9,7 +9,7 @@ use rawzip::{CompressionMethod, ReaderAt, ZipArchive, ZipLocator};
 use serde::{Deserialize, Serialize};
 
 use super::Span;
-use crate::{Control, Error, Reason, Result, limits};
+use crate::{Control, Error, Reason, Result};
 
 /// Whether a file that starts so is a zip archive. One without members starts with its end mark.
 pub(crate) fn is_zip(head: &[u8]) -> bool {
@@ -19,6 +19,8 @@ pub(crate) fn is_zip(head: &[u8]) -> bool {
 pub(crate) struct Zip<'a> {
     archive: ZipArchive<Span>,
     path: &'a Path,
+    /// What to call damage.
+    reason: Reason,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,36 +64,30 @@ impl ReaderAt for Span {
 
 impl<'a> Zip<'a> {
     /// Takes the size of all members from `budget`, and fails if that is too small. Nothing is unpacked for this.
-    pub(crate) fn open(whole: Span, path: &'a Path, budget: &mut u64) -> Result<Self> {
+    pub(crate) fn open(whole: Span, path: &'a Path, reason: Reason, budget: &mut u64) -> Result<Self> {
         let (mut buffer, size) = (vec![0; rawzip::RECOMMENDED_BUFFER_SIZE], whole.len());
         let archive = ZipLocator::new().locate_in_reader(whole, &mut buffer, size);
-        let archive = archive.map_err(|(_, error)| damaged(path, error))?;
+        let archive = archive.map_err(|(_, error)| damaged(path, reason, error))?;
         let (mut entries, mut count, mut unpacked) = (archive.entries(&mut buffer), 0_u64, 0_u64);
-        while let Some(entry) = entries.next_entry().map_err(|error| damaged(path, error))? {
+        while let Some(entry) = entries.next_entry().map_err(|error| damaged(path, reason, error))? {
             unpacked = unpacked.saturating_add(entry.uncompressed_size_hint());
             count += 1;
         }
         // Old writers let the count wrap at 65,536, so only too few members show damage.
         if count < archive.entries_hint() {
             let message = format!("the archive lists {count} of its {} members", archive.entries_hint());
-            return Err(Error::refuse(Reason::CorruptArchive, path, message));
+            return Err(Error::refuse(reason, path, message));
         }
         let too_large =
             Error::refuse(Reason::LimitExceeded, path, format!("the archive unpacks to more than {budget} bytes"));
         *budget = budget.checked_sub(unpacked).ok_or(too_large)?;
-        Ok(Self { archive, path })
-    }
-
-    /// Opens an archive that may unpack to what its size allows.
-    pub(crate) fn within_limit(whole: Span, path: &'a Path) -> Result<Self> {
-        let mut budget = limits::expansion_budget(whole.len());
-        Self::open(whole, path, &mut budget)
+        Ok(Self { archive, path, reason })
     }
 
     pub(crate) fn each_member(&self, control: &Control, mut visit: impl FnMut(Member) -> Result<()>) -> Result<()> {
         let mut buffer = vec![0; rawzip::RECOMMENDED_BUFFER_SIZE];
         let mut entries = self.archive.entries(&mut buffer);
-        while let Some(entry) = entries.next_entry().map_err(|error| damaged(self.path, error))? {
+        while let Some(entry) = entries.next_entry().map_err(|error| damaged(self.path, self.reason, error))? {
             control.check()?;
             let bytes = entry.file_path().as_bytes();
             // Windows PowerShell writes backslashes.
@@ -109,7 +105,8 @@ impl<'a> Zip<'a> {
                 CompressionMethod::DEFLATE => Packing::Deflated,
                 _ => Packing::Other,
             };
-            let local = self.archive.get_entry(entry.wayfinder()).map_err(|error| damaged(self.path, error))?;
+            let local =
+                self.archive.get_entry(entry.wayfinder()).map_err(|error| damaged(self.path, self.reason, error))?;
             let (start, end) = local.compressed_data_range();
             let (size, crc) = (entry.uncompressed_size_hint(), entry.crc32());
             visit(Member { name, kind, content: Content { start, packed_size: end - start, size, crc, packing } })?;
@@ -118,18 +115,18 @@ impl<'a> Zip<'a> {
     }
 }
 
-fn damaged(path: &Path, error: rawzip::Error) -> Error {
+fn damaged(path: &Path, reason: Reason, error: rawzip::Error) -> Error {
     match error.into_kind() {
-        rawzip::ErrorKind::IO(error) => unreadable(path, error),
-        why => unreadable(path, io::Error::other(why.to_string())),
+        rawzip::ErrorKind::IO(error) => unreadable(path, reason, error),
+        why => unreadable(path, reason, io::Error::other(why.to_string())),
     }
 }
 
-/// For an error in reading a member. Only those of the system have an error number.
-pub(crate) fn unreadable(path: &Path, error: io::Error) -> Error {
+/// For an error in reading an archive. Only those of the system have an error number.
+pub(crate) fn unreadable(path: &Path, reason: Reason, error: io::Error) -> Error {
     match error.raw_os_error() {
         Some(_) => Error::Io { path: path.to_owned(), source: error },
-        None => Error::refuse(Reason::CorruptArchive, path, format!("the archive is cut or damaged: {error}")),
+        None => Error::refuse(reason, path, format!("the archive is cut or damaged: {error}")),
     }
 }
 

@@ -7,7 +7,7 @@ use super::mem0::log;
 use super::{command, import};
 use crate::support::{Sandbox, facts};
 
-const SOURCES: [(&str, &str); 10] = [
+const SOURCES: [(&str, &str); 13] = [
     ("mem0", "history.db"),
     ("mem0", "listing.json"),
     ("markdown", "notes"),
@@ -18,6 +18,9 @@ const SOURCES: [(&str, &str); 10] = [
     ("langgraph", "store.db"),
     ("pam", "pam.json"),
     ("mif", "mif.json"),
+    ("chatgpt", "chatgpt.json"),
+    ("claude", "claude.json"),
+    ("csv", "table.csv"),
 ];
 
 fn with_sources() -> Sandbox {
@@ -34,7 +37,30 @@ fn with_sources() -> Sandbox {
     sandbox.write_lines("agent.af", &[json!({"agents": [], "blocks": []})]);
     sandbox.write_lines("pam.json", &[json!({"schema": "portable-ai-memory", "memories": memories})]);
     sandbox.write_lines("mif.json", &[json!({"mif_version": "2.0", "memories": memories})]);
+    sandbox.write_lines("chatgpt.json", &[json!([{"id": "1", "mapping": {}}])]);
+    sandbox.write_lines("claude.json", &[json!([{"conversations_memory": "tea"}])]);
+    sandbox.write("table.csv", "text\n\"tea, but only if it is green\"\n");
     sandbox
+}
+
+#[test]
+fn a_command_for_packages_names_the_importer() {
+    let sandbox = with_sources();
+    sandbox.write("export/conversations.json", sandbox.read("chatgpt.json"));
+    sandbox.zip("export");
+    sandbox.zip("notes");
+    let more = [("chatgpt", "export"), ("chatgpt", "export.zip"), ("markdown", "notes.zip")];
+    // A folder with an index.md is a bundle too, whose warning names the importer.
+    for (system, path) in SOURCES.into_iter().filter(|(system, _)| *system != "okf").chain(more) {
+        for command in ["hydrate --db new.db --file", "verify"] {
+            let run = sandbox.run(&format!("{command} {path}"));
+            let names_it = run.stderr.contains(&format!("hotmem import --from {system}"));
+            assert!(
+                run.code == Some(1) && (names_it || command == "verify" && path.ends_with(".db")),
+                "{path}: {run:?}"
+            );
+        }
+    }
 }
 
 #[test]

@@ -71,6 +71,31 @@ fn an_empty_observation_is_counted() {
     assert_eq!(import(&sandbox, "mcp-memory memory.jsonl"), "imported=1 not_imported=1");
 }
 
+#[test]
+fn a_graph_may_repeat_an_entity_and_give_its_observations_a_time() {
+    let sandbox = Sandbox::new();
+    let entity = |version: u8, observations: Value| json!({"name": "mailer", "entityType": "job", "version": version, "observations": observations});
+    let later = json!({"content": "Retries twice", "createdAt": "2025-05-01T09:00:00Z", "confidence": 0.5});
+    sandbox
+        .write_lines("g.jsonl", &[entity(1, json!(["Sends mail"])), entity(2, json!([{"text": "Sends mail"}, later]))]);
+    assert_eq!(import(&sandbox, "mcp-memory g.jsonl"), "imported=2 skipped_dupes=1");
+    let details = "created_at || (provenance_json ->> '$.origin.observation.confidence')";
+    assert_eq!(cell(&sandbox, "Retries twice", details), "2025-05-01T09:00:00Z0.5");
+    sandbox.write_lines("g.jsonl", &[entity(1, json!([{"note": "Where is the text?"}]))]);
+    sandbox.refuses(&command("mcp-memory g.jsonl"), "invalid_record");
+}
+
+#[test]
+fn a_graph_that_is_too_long_to_take_whole_is_streamed() {
+    let sandbox = Sandbox::new();
+    let entity = |name: &str| json!({"name": name, "entityType": "job", "observations": [name]}).to_string();
+    let relation = json!({"from": "a", "to": "b", "relationType": "calls"});
+    let (a, b, padding) = (entity("a"), entity("b"), " ".repeat(10 << 20));
+    sandbox.write("g.json", format!(r#"{{"entities": [{a},{padding}{b}], "relations": [{relation}]}}"#));
+    import(&sandbox, "mcp-memory g.json");
+    assert_eq!(texts(&sandbox, "t.db"), ["a", "a calls b", "b"]);
+}
+
 fn sealed(record: &Value, covered: &str) -> String {
     let line =
         with(record.clone(), json!({"external_system": "x", "content_hash": format!("sha256:{}", sha256(covered))}))
@@ -91,6 +116,19 @@ fn cogx(sandbox: &Sandbox) {
     sandbox.write_lines("c/facts.jsonl", &[fact]);
     sandbox.write("c/permissions.json", b"\xff password");
     sandbox.write("c/manifest.json", r#"{"cogx_version": "0.2", "counts": {"memory": 1, "entity": 1, "fact": 1}}"#);
+}
+
+#[test]
+fn a_cogx_file_that_was_saved_as_an_indented_array_is_still_checked() {
+    let sandbox = Sandbox::new();
+    cogx(&sandbox);
+    let indented = sandbox.read("c/memories.jsonl").replace("\":", "\": ").replace(",\"", ",\n  \"");
+    sandbox.write("c/memories.jsonl", format!("[\n{indented}]"));
+    assert_eq!(import(&sandbox, "cogx c"), "imported=3 not_imported=1");
+    std::fs::rename(sandbox.path("c/memories.jsonl"), sandbox.path("c/memories.json")).unwrap();
+    assert_eq!(import(&sandbox, "cogx c"), "skipped_dupes=3 not_imported=1");
+    sandbox.edit("c/memories.json", "ann", "eve");
+    sandbox.refuses(&command("cogx c"), "invalid_record");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::support::Sandbox;
 pub const HISTORY: &str = "CREATE TABLE history (id TEXT, memory_id TEXT, old_memory TEXT, new_memory TEXT, event TEXT,
     created_at DATETIME, updated_at DATETIME, is_deleted INTEGER, actor_id TEXT, role TEXT)";
 
-fn id(number: u8) -> String {
+pub fn id(number: u8) -> String {
     format!("00000000-0000-4000-8000-{number:012}")
 }
 
@@ -34,13 +34,13 @@ fn text(text: &str) -> Vec<u8> {
 }
 
 /// A pickled point. `more` are opcodes that push further keys and values of its payload.
-fn point(number: u8, data: &str, user: &str, more: &[u8]) -> Vec<u8> {
+pub fn point(number: u8, data: &str, user: &str, more: &[u8]) -> Vec<u8> {
     let payload = [&b"}("[..], &text("data"), &text(data), &text("user_id"), &text(user), more, b"u"].concat();
     let fields = [&b"}("[..], &text("id"), &text(&id(number)), &text("payload"), &payload, b"u"].concat();
     [&b"\x80\x04cqdrant\nPointStruct\n)\x81}"[..], &text("__dict__"), &fields, b"sb."].concat()
 }
 
-fn qdrant(sandbox: &Sandbox, folder: &str, points: &[Vec<u8>]) {
+pub fn qdrant(sandbox: &Sandbox, folder: &str, points: &[Vec<u8>]) {
     sandbox.write(&format!("{folder}/meta.json"), r#"{"collections": {"mem0": {}}}"#);
     let db = format!("{folder}/collection/mem0/storage.sqlite");
     sandbox.write(&db, "");

@@ -1,14 +1,20 @@
 //! `import` and `export`, as a user runs them.
 
 mod bad_input;
+mod chats;
 mod export;
 mod formats;
 mod front_matter;
 mod mem0;
 mod mem0_lists;
+mod mem0_servers;
 mod notes;
+mod placing;
 mod reimport;
+mod tables;
 mod times;
+mod workbooks;
+mod zip;
 
 use crate::support::Sandbox;
 use serde_json::Value;
@@ -47,6 +53,21 @@ fn command(source: &str) -> String {
 
 fn reasons(report: &Value) -> Vec<&str> {
     report["warnings"].as_array().unwrap().iter().map(|warning| warning["reason"].as_str().unwrap()).collect()
+}
+
+/// Checks that an import is refused, and that its message has these words.
+#[track_caller]
+fn refuses(sandbox: &Sandbox, source: &str, reason: &str, words: &str) -> Value {
+    let error = sandbox.refuses(&command(source), reason);
+    assert!(error["message"].as_str().unwrap().contains(words), "{error}");
+    error
+}
+
+/// The texts that the memory with this text has had, the latest first, each after its number.
+fn versions(sandbox: &Sandbox, text: &str) -> Vec<String> {
+    let report = sandbox.ok(&format!("versions --db t.db {}", cell(sandbox, text, "id")));
+    let describe = |version: &Value| format!("{} {}", version["version"], version["fact_text"].as_str().unwrap());
+    report.as_array().unwrap().iter().map(describe).collect()
 }
 
 fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {

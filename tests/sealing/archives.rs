@@ -195,11 +195,13 @@ fn no_output_is_more_readable_than_its_source() {
 #[test]
 fn other_kinds_of_archive_are_named_and_not_mistaken_for_records_or_folders() {
     let sandbox = office();
-    for (name, start) in [("a.zip", &b"PK\x03\x04"[..]), ("a.tar.zst", b"\x28\xb5\x2f\xfd")] {
+    for (name, start, reason) in
+        [("a.zip", b"PK\x03\x04", "corrupt_archive"), ("a.tar.zst", b"\x28\xb5\x2f\xfd", "unsupported_format")]
+    {
         let run = sandbox.run(&format!("snapshot --db brain.db --file {name}"));
         assert!(run.code == Some(2) && !sandbox.path(name).exists(), "{run:?}");
-        sandbox.write(name, [start, b"\n{\"identifier\": \"a\", \"fact_text\": \"b\"}\n"].concat());
-        sandbox.refuses(&format!("hydrate --file {name} --db new.db --skip-invalid"), "unsupported_format");
+        sandbox.write(name, [&start[..], b"\n{\"identifier\": \"a\", \"fact_text\": \"b\"}\n"].concat());
+        sandbox.refuses(&format!("hydrate --file {name} --db new.db --skip-invalid"), reason);
     }
 }
 

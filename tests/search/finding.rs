@@ -165,3 +165,17 @@ fn a_query_is_only_text() {
         assert_eq!(found(&sandbox, query, ""), "refund", "{query}");
     }
 }
+
+#[test]
+fn a_long_page_is_found_by_its_section_and_answers_with_it() {
+    let filler = |topic: &str| format!("## {topic}\n\n{}\n\n", "The office follows the usual rules here. ".repeat(25));
+    let answer = "### Abroad\n\nKeep the receipts.\n\n```sh\n# claim\n```\n\nThe limit is 80 euros.";
+    let page = format!("{}## Meals\n\n{answer}\n\n{}", filler("Desks").repeat(20), filler("Parking").repeat(20));
+    let scattered = ["Meals", "Abroad", "Limit"].map(|topic| filler(topic).repeat(2)).concat();
+    let others = [("partial", "The card has a limit abroad"), ("weak", "Meals are at noon")];
+    let sandbox = brain(&[&[("page", page.as_str()), ("scattered", &scattered)], &others[..]].concat(), &facts(500));
+    let hits = hits(&sandbox, "limit for meals abroad", "");
+    assert_eq!((&hits[0]["memory_id"], &hits[0]["passage"]), (&json!("page"), &json!(answer)));
+    assert_eq!(found(&sandbox, "limit for meals abroad", "--top-k 1"), "page");
+    assert_eq!(found(&sandbox, "limit abroad", "--top-k 2"), "partial page");
+}

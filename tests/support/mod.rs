@@ -134,6 +134,18 @@ impl Sandbox {
         self.write(name, records.iter().map(|record| format!("{record}\n")).collect::<String>());
     }
 
+    /// Packs a folder into `FOLDER.zip`, as a desktop does: with the folder itself at the top.
+    pub fn zip(&self, folder: &str) {
+        let files = walkdir::WalkDir::new(self.path(folder)).into_iter().map(Result::unwrap);
+        let member = |path: &Path| {
+            let name = path.strip_prefix(self.path("")).unwrap().to_str().unwrap().replace('\\', "/");
+            (name, fs::read(path).unwrap())
+        };
+        let mut members = Vec::from_iter(files.filter(|file| file.path().is_file()).map(|file| member(file.path())));
+        members.push((format!("__MACOSX/{folder}/._attributes"), Vec::new()));
+        self.write(&format!("{folder}.zip"), zip(&members));
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
@@ -245,6 +257,21 @@ pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes.as_ref()).unwrap();
     encoder.finish().unwrap()
+}
+
+/// A zip archive as a program that streams writes it, with each member's sizes after its data.
+pub fn zip<N: AsRef<str>, B: AsRef<[u8]>>(files: &[(N, B)]) -> Vec<u8> {
+    let mut archive = rawzip::ZipArchiveWriter::new(Vec::new());
+    for (name, bytes) in files {
+        let member = archive.new_file(rawzip::path::EntryPath::verbatim(name.as_ref().as_bytes()));
+        let (mut entry, config) = member.compression_method(rawzip::CompressionMethod::DEFLATE).start().unwrap();
+        let mut writer = config.wrap(flate2::write::DeflateEncoder::new(&mut entry, flate2::Compression::fast()));
+        writer.write_all(bytes.as_ref()).unwrap();
+        let (encoder, descriptor) = writer.finish().unwrap();
+        encoder.finish().unwrap();
+        entry.finish(descriptor).unwrap();
+    }
+    archive.finish().unwrap()
 }
 
 pub fn gunzip(bytes: &[u8]) -> std::io::Result<Vec<u8>> {

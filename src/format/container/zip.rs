@@ -17,7 +17,8 @@ use crate::{At, Control, Error, Reason, Result, limits};
 pub(super) fn index(file: File, path: &Path, control: &Control) -> Result<Files> {
     let whole = Span::of(file).at(path)?;
     let (mut contents, mut name_bytes) = (BTreeMap::new(), 0);
-    Zip::within_limit(whole.clone(), path)?.each_member(control, |member| {
+    let mut budget = limits::expansion_budget(whole.len());
+    Zip::open(whole.clone(), path, Reason::CorruptArchive, &mut budget)?.each_member(control, |member| {
         let refuse = |reason, why: &str| {
             Err(Error::refuse(reason, path, format!("the member {:?} {why}", excerpt(&member.name))))
         };
@@ -46,7 +47,8 @@ pub(super) fn index(file: File, path: &Path, control: &Control) -> Result<Files>
         let start = unpacked.stream_position().at(&folder)?;
         if let Some(content) = content {
             let mut bytes = content.open(&whole, &path.join(&name))?;
-            io::copy(&mut bytes, &mut unpacked).map_err(|error| zip::unreadable(path, error))?;
+            io::copy(&mut bytes, &mut unpacked)
+                .map_err(|error| zip::unreadable(path, Reason::CorruptArchive, error))?;
         }
         ranges.push((name, content.map(|content| (start, content.size))));
         control.check()?;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{JsonStream, damaged, sniff};
-use crate::io::zip::Content;
+use super::{JsonStream, sniff};
+use crate::io::zip::{self, Content};
 use crate::io::{Span, files};
 use crate::migration::System;
 use crate::{At, Error, Finding, Reason, Result, limits, platform};
@@ -24,12 +24,8 @@ pub(super) enum Bytes {
     InMemory(Arc<[u8]>),
 }
 
-/// Only the errors of the system have an error number. Any other comes from unpacking.
 pub(super) fn unreadable(path: &Path, error: io::Error) -> Error {
-    match error.raw_os_error() {
-        Some(_) => Error::Io { path: path.to_owned(), source: error },
-        None => damaged(path, format!("the archive is cut or damaged: {error}")),
-    }
+    zip::unreadable(path, Reason::DamagedSource, error)
 }
 
 impl SourceFile {

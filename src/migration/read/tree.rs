@@ -201,7 +201,7 @@ impl Tree {
 
     fn list_zip(&mut self, whole: Span, wanted: Wanted, control: &Control) -> Result<()> {
         let (path, mut top) = (self.root.clone(), None);
-        let zip = Zip::open(whole.clone(), &path, &mut self.budget)?;
+        let zip = Zip::open(whole.clone(), &path, Reason::DamagedSource, &mut self.budget)?;
         zip.each_member(control, |member| {
             let name = plain_name(Path::new(&member.name)).filter(|name| !archive::is_desktop_member(name));
             name.filter(|_| member.kind == Kind::File).inspect(|name| share_top(&mut top, name));

@@ -21,8 +21,12 @@ pub(super) struct Top {
 }
 
 /// How many cells of a row are not empty.
-pub(super) fn filled(row: &Row) -> usize {
+fn filled(row: &Row) -> usize {
     row.cells.iter().filter(|cell| !cell.trim().is_empty()).count()
+}
+
+pub(super) fn is_blank(row: &Row) -> bool {
+    filled(row) == 0 && row.failed.is_empty()
 }
 
 impl Top {
@@ -30,7 +34,7 @@ impl Top {
         let mut top = Self { rows: Vec::new(), header: None, fault: None };
         while top.rows.len() < ROWS && top.fault.is_none() {
             match rows.next() {
-                Some(Ok(row)) => top.rows.extend((filled(&row) > 0).then_some(row)),
+                Some(Ok(row)) => top.rows.extend((!is_blank(&row)).then_some(row)),
                 Some(Err(fault)) => top.fault = Some(fault),
                 None => break,
             }

@@ -136,7 +136,7 @@ fn read_rows(
     };
     let columns = Columns::of(&top.rows[header], options, has_every_cell, path)?;
     // Excel reads the separator from such a line.
-    for row in top.rows[..header].iter().filter(|row| !row.cells[0].starts_with("sep=")) {
+    for row in top.rows[..header].iter().filter(|row| !row.cells.concat().starts_with("sep=")) {
         row::leave_out(row, "it lies above the header", path, out)?;
     }
     let first_rows = top.rows.split_off(header + 1).into_iter().map(Ok).chain(top.fault.map(Err));

@@ -27,7 +27,7 @@ pub(super) fn read(mut row: Row, columns: &Columns<'_>, path: &Path, out: &mut O
     let is_header = |name: &String, cell: &String| name == cell.trim_start_matches('\u{feff}').trim();
     let repeats_header = row.cells.len() >= columns.header.len()
         && columns.header.iter().zip(&row.cells).all(|(name, cell)| is_header(name, cell));
-    if header::filled(&row) == 0 && row.failed.is_empty() || repeats_header {
+    if header::is_blank(&row) || repeats_header {
         return out.control.check();
     }
     for (column, cell) in row.cells.iter_mut().enumerate() {
