@@ -85,7 +85,9 @@ def qdrant(path: Path, records: Records) -> None:
 
 
 def openmemory(path: Path, records: Records) -> None:
-    items = ({"id": as_uuid(r), "content": r["fact_text"], "metadata": r["metadata"], "state": "active"} for r in records)
+    items = (
+        {"id": as_uuid(r), "content": r["fact_text"], "metadata": r["metadata"], "state": "active"} for r in records
+    )
     write_document(path, {"user": {"user_id": "bench"}}, "memories", items)
 
 

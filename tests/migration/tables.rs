@@ -31,6 +31,7 @@ fn a_table_gives_the_same_rows_however_it_was_saved() {
         TABLE.to_owned(),
         format!("\u{feff}{}", TABLE.replace('\n', "\r\n")),
         TABLE.replace('\n', "\r").trim_end().to_owned(),
+        TABLE.replace(" five", "\u{a0}five"),
         TABLE.replace('é', "e\u{301}"),
         TABLE.replace("id,text,tags,created_at,Due Date", " ID ,Text,TAGS,Created At,due_date"),
         separated("\t"),
@@ -71,6 +72,14 @@ fn what_has_two_readings_is_refused_with_its_line() {
         assert_eq!(refuses(&sandbox, "csv t.csv", reason, words)["line"], line, "{words}");
     }
     refuses(&sandbox, "csv t.csv --tags-column labels", "unknown_column", "no column \"labels\"");
+}
+
+#[test]
+fn a_single_column_may_have_a_title() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "# Exported today\nShopping\n\nnote\n\ntea\ntext\n");
+    assert_eq!(import(&sandbox, "csv t.csv"), "imported=2 not_imported=2");
+    assert_eq!(texts(&sandbox, "t.db"), ["tea", "text"]);
 }
 
 #[test]

@@ -43,11 +43,16 @@ impl Top {
         // A title may be "Notes", but then a wider header follows.
         let mut fullest = 0;
         for (index, row) in top.rows.iter().enumerate() {
-            let is_open = top.header_width() < 2 && filled(row) > fullest;
+            let is_open = top.header_width() < 2 && filled(row) > fullest.max(top.header_width());
             if is_open && row.cells.iter().any(|cell| Role::Text.may_be(&columns::plain_name(cell), options)) {
                 top.header = Some(index);
             }
-            fullest = fullest.max(filled(row));
+            // Above a single column, only its mark or a gap shows that a row is no header.
+            let stands_apart = top.rows.get(index + 1).is_some_and(|next| next.line > row.line.saturating_add(1));
+            let is_marked = row.cells.first().is_some_and(|cell| cell.starts_with('#') || cell.starts_with("sep="));
+            if filled(row) > 1 || !stands_apart && !is_marked {
+                fullest = fullest.max(filled(row));
+            }
         }
         top
     }

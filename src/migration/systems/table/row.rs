@@ -52,8 +52,10 @@ pub(super) fn read(mut row: Row, columns: &Columns<'_>, path: &Path, out: &mut O
 
 /// Makes a cell the same however its table was saved.
 fn tidy(cell: &mut String) {
-    if cell.trim().len() < cell.len() || cell.contains('\r') || !cell.is_ascii() && !is_nfc(cell) {
-        *cell = with_lf(cell.trim()).nfc().collect();
+    const NO_BREAK: [char; 2] = ['\u{a0}', '\u{202f}'];
+    let has_other_spelling = !cell.is_ascii() && (cell.contains(NO_BREAK) || !is_nfc(cell));
+    if cell.trim().len() < cell.len() || cell.contains('\r') || has_other_spelling {
+        *cell = with_lf(cell.trim()).replace(NO_BREAK, " ").nfc().collect();
     }
 }
 
