@@ -119,7 +119,12 @@ impl<'a> Out<'a> {
     }
 
     pub(super) fn has_sent(&self, key: Key) -> bool {
-        self.sent.digest(key).is_some()
+        self.has_sent_since(0, key)
+    }
+
+    /// The same, after the first `count` memories.
+    pub(super) fn has_sent_since(&self, count: usize, key: Key) -> bool {
+        self.sent.position(key).is_some_and(|position| position >= count)
     }
 
     pub(super) fn count(&self) -> usize {

@@ -13,9 +13,13 @@ pub(super) struct Sent {
 }
 
 impl Sent {
+    /// How many were sent before it.
+    pub(super) fn position(&self, key: Key) -> Option<usize> {
+        self.table.find(key.short(), |&position| self.entries[position as usize].0 == key).map(|&found| found as usize)
+    }
+
     pub(super) fn digest(&self, key: Key) -> Option<u64> {
-        let position = self.table.find(key.short(), |&position| self.entries[position as usize].0 == key)?;
-        Some(self.entries[*position as usize].1)
+        self.position(key).map(|position| self.entries[position].1)
     }
 
     /// For a key that is not there yet.

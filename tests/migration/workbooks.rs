@@ -83,4 +83,6 @@ fn a_cell_without_a_value_is_no_text() {
         workbook(&sandbox, "", &[(r#"name="A""#, format!("{}<row>{cell}</row>", inline(&["text"])))]);
         refuses(&sandbox, "csv t.xlsx", reason, words);
     }
+    sandbox.write("t.xlsx", b"\xd0\xcf\x11\xe0\xa1\xb1");
+    refuses(&sandbox, "csv t.xlsx", "wrong_source", "password");
 }

@@ -162,6 +162,8 @@ fn load(source: &Source, options: &ImportOptions, control: &Control) -> Result<I
             let load = LoadOptions {
                 dry_run: options.dry_run,
                 revive,
+                // The reader needs the rest, for what it knows of each memory.
+                cache_kib: 48 << 10,
                 ..LoadOptions::private(&source.path, OnConflict::Both)
             };
             load_into(db, feed, load, control)?

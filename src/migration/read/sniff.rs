@@ -116,7 +116,7 @@ fn identify(path: &Path) -> Verdict {
         file: |name| [MANIFEST, PAYLOAD, PAYLOAD_GZ].contains(&name) || markdown::is_note(name),
         folder: |name| !name.starts_with('.'),
     };
-    match Tree::open(path, wanted, control) {
+    match Tree::sample(path, wanted) {
         Ok(Some(tree)) => identify_tree(&tree),
         Err(_) => (None, Guess::Unknown("a folder or archive that cannot be read")),
         Ok(None) if tree::is_gzip(path) => {

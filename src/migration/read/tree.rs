@@ -115,10 +115,20 @@ impl Tree {
 
     /// `None` if `path` is neither a folder nor an archive.
     pub(crate) fn open(path: &Path, wanted: Wanted, control: &Control) -> Result<Option<Self>> {
+        Self::open_first(path, wanted, usize::MAX, control)
+    }
+
+    /// Enough of a tree to guess what it is, quickly even if the user has named a whole disk.
+    pub(crate) fn sample(path: &Path, wanted: Wanted) -> Result<Option<Self>> {
+        Self::open_first(path, wanted, 20_000, &Control::default())
+    }
+
+    /// Looks at no more than `most` entries of a folder.
+    fn open_first(path: &Path, wanted: Wanted, most: usize, control: &Control) -> Result<Option<Self>> {
         let (real, mut tree) = (platform::real_path(path).at(path)?, Self::empty(path));
         if real.is_dir() {
             tree.name = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            tree.walk(wanted, control)?;
+            tree.walk(wanted, most, control)?;
         } else if is_archive(&real) {
             tree.budget = limits::expansion_budget(fs::metadata(&real).at(path)?.len());
             if is_zip(&real) {
@@ -152,9 +162,10 @@ impl Tree {
         Ok(tree)
     }
 
-    fn walk(&mut self, wanted: Wanted, control: &Control) -> Result<()> {
+    fn walk(&mut self, wanted: Wanted, most: usize, control: &Control) -> Result<()> {
         let mut entries = walkdir::WalkDir::new(&self.root).min_depth(1).into_iter();
-        while let Some(entry) = entries.next() {
+        for _ in 0..most {
+            let Some(entry) = entries.next() else { break };
             control.check()?;
             let entry = entry.map_err(|error| Error::Io {
                 path: error.path().unwrap_or(&self.root).to_owned(),

@@ -68,7 +68,8 @@ impl Sink for FreshLoad<'_> {
         // Ids in order only ever touch the last page of their index. Others need all of it cached.
         if !self.has_large_cache.load(Ordering::Relaxed) && !rows.has_rising_ids() {
             self.has_large_cache.store(true, Ordering::Relaxed);
-            loader.transaction.connection().execute_batch("PRAGMA cache_size = -81920").at(self.staging.target())?;
+            let enlarge = format!("PRAGMA cache_size = -{}", self.options.cache_kib);
+            loader.transaction.connection().execute_batch(&enlarge).at(self.staging.target())?;
         }
         loader.load_all(rows)?;
         rows.bytes.clear();

@@ -53,6 +53,8 @@ pub(crate) struct LoadOptions {
     pub(crate) source: PathBuf,
     /// Who may read the source.
     pub(crate) access: Access,
+    /// The cache of a new store whose ids come in any order, in KiB.
+    pub(crate) cache_kib: u32,
 }
 
 impl LoadOptions {
@@ -66,6 +68,7 @@ impl LoadOptions {
             dry_run: false,
             source: source.into(),
             access: Access::OWNER_ONLY,
+            cache_kib: 80 << 10,
         }
     }
 

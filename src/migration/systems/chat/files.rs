@@ -43,7 +43,7 @@ impl Export {
     /// Whether a folder or an archive has a file whose first item `fits`.
     pub(super) fn is_in(path: &Path, fits: fn(&Object<'_>) -> bool) -> bool {
         let (mut export, control) = (Self::default(), &Control::default());
-        let Ok(Some(tree)) = Tree::open(path, WANTED, control) else { return false };
+        let Ok(Some(tree)) = Tree::sample(path, WANTED) else { return false };
         let first_fits = |file: &SourceFile| file.json()?.outline().map(|outline| fits(&Object::first_of(&outline)));
         export.add(tree, true, control).is_ok() && export.files.iter().any(|file| first_fits(file).unwrap_or(false))
     }

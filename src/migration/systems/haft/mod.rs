@@ -5,7 +5,7 @@ mod load;
 mod prose;
 mod specs;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use crate::format::typed::{
@@ -13,7 +13,7 @@ use crate::format::typed::{
     row,
 };
 use crate::io::{Digest, files};
-use crate::migration::read::{Guess, Sample, Tree, Wanted, sniff};
+use crate::migration::read::{DiskMap, Guess, Sample, Tree, Wanted, sniff};
 use crate::migration::{Draft, Out, Source, System};
 use crate::{Finding, Reason, Result, clock, limits, platform};
 
@@ -39,9 +39,6 @@ struct Found {
     skipped_lines: Vec<LineError>,
 }
 
-/// The name of a file, and a record in it.
-type InFile = (String, Entry);
-
 /// An entry of a term map.
 #[derive(Default)]
 struct Term {
@@ -62,40 +59,49 @@ pub(super) fn read(Source { path, taken, .. }: &Source, out: &mut Out<'_>) -> Re
         folder: |name| !name.starts_with('.') && !["plans", "host-installations", "migration-archive"].contains(&name),
     };
     let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Haft))?;
-    let (entries, terms) = read_files(&tree, path, out)?;
     let project = Origin::of(&tree, path)?;
-    let own = HashSet::<String>::from_iter(entries.iter().map(|(_, entry)| entry.head.id.clone()));
-    let mut entities = BTreeMap::from_iter(terms.into_iter().map(|term| (term.name.clone(), term)));
-    for (name, mut entry) in entries {
-        let file = tree.path(&name);
-        for link in entry.head.links.iter().filter(|link| !own.contains(&link.to)) {
-            let (id, Link { relation, to }) = (&entry.head.id, link);
-            let message = format!("the link \"{relation}\" of {id} is kept, but the folder has no {to}");
-            out.warn(Reason::DanglingLink, &file, message)?;
+    // A link may lead to a record that comes later.
+    let (mut ids, mut links, mut entities) = (DiskMap::default(), DiskMap::default(), BTreeMap::new());
+    let terms = read_files(&tree, path, out, |name, mut entry, out| {
+        let (file, id) = (tree.path(name), entry.head.id.clone());
+        ids.add(&id, "")?;
+        for Link { relation, to } in &entry.head.links {
+            links.add(to, &format!("{name}\0the link \"{relation}\" of {id} is kept, but the folder has no {to}"))?;
         }
         entry.head.about.iter_mut().for_each(|name| *name = composed(name));
         for name in &entry.head.about {
             entities.entry(name.clone()).or_insert_with(|| Term { name: name.clone(), ..Term::default() });
         }
-        let id = entry.head.id.clone();
         project.qualify_ids(&mut entry.head, taken);
         if entry.head.id != id {
             let message = format!("another project has the id {id}, so here it is {}", entry.head.id);
             out.warn(Reason::IrregularSource, &file, message)?;
         }
         let checksum = entry.details.extra.get(CHECKSUM).cloned().unwrap_or_default();
-        let mut draft = project.draft(id, &entry.into());
-        draft.file = Some((name, checksum));
-        out.memory(&file, draft)?;
+        out.memory(&file, Draft { file: Some((name.to_owned(), checksum)), ..project.draft(id, &entry.into()) })
+    })?;
+    for target in links.keys() {
+        let target = target?;
+        let dangling = if ids.last(&target)?.is_some() { Vec::new() } else { links.all(&target)? };
+        for (name, message) in dangling.iter().filter_map(|warning| warning.split_once('\0')) {
+            out.warn(Reason::DanglingLink, &tree.path(name), message)?;
+        }
     }
+    entities.extend(terms.into_iter().map(|term| (term.name.clone(), term)));
     for act in entities.into_values().flat_map(|term| project.declare(term)) {
         out.memory(path, project.draft(act.id.clone(), &act.into()))?;
     }
     out.leave_out_others(&tree, "it holds no record")
 }
 
-fn read_files(tree: &Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec<InFile>, Vec<Term>)> {
-    let (mut entries, mut terms, mut faults) = (Vec::new(), Vec::new(), 0);
+/// Visits each record with the name of its file, and returns the terms.
+fn read_files(
+    tree: &Tree,
+    path: &Path,
+    out: &mut Out<'_>,
+    mut visit: impl FnMut(&str, Entry, &mut Out<'_>) -> Result<()>,
+) -> Result<Vec<Term>> {
+    let (mut terms, mut is_hafts) = (Vec::new(), tree.has(PROJECT)?);
     for name in tree.names().filter(|name| !name.as_ref().is_ok_and(|name| name == PROJECT)) {
         let name = &name?;
         out.control.check()?;
@@ -109,19 +115,17 @@ fn read_files(tree: &Tree, path: &Path, out: &mut Out<'_>) -> Result<(Vec<InFile
                     let message = format!("line {line} of the header is only kept as text: {why}");
                     out.warn(Reason::IrregularSource, &file, message)?;
                 }
-                entries.extend(found.entries.into_iter().map(|entry| (name.clone(), entry)));
+                is_hafts |= !found.entries.is_empty();
+                found.entries.into_iter().try_for_each(|entry| visit(name, entry, out))?;
                 terms.append(&mut found.terms);
             }
             Err((line, why)) => {
-                faults += 1;
+                is_hafts = true;
                 out.invalid(Finding::new(Reason::InvalidRecord, why).in_file(&file).at_line(line))?;
             }
         }
     }
-    if entries.is_empty() && faults == 0 && !tree.has(PROJECT)? {
-        return Err(sniff::mismatch(path, System::Haft));
-    }
-    Ok((entries, terms))
+    if is_hafts { Ok(terms) } else { Err(sniff::mismatch(path, System::Haft)) }
 }
 
 fn read_file(name: &str, bytes: &[u8]) -> Result<Found, LineError> {

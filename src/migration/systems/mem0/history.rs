@@ -1,18 +1,17 @@
 //! Mem0's log of changes. In the order of its rows, the last one of a memory decides.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
 use rusqlite::Row;
 use rusqlite::types::ValueRef;
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::memory;
 use crate::finding::excerpt;
-use crate::migration::Draft;
 use crate::migration::read::sqlite::{cell, text, time};
-use crate::migration::read::{Database, damaged};
+use crate::migration::read::{Database, DiskMap, damaged};
 use crate::migration::reimport::Edit;
+use crate::migration::{Draft, Out};
 use crate::{Control, Result};
 
 const NODE_TABLE: &str = "memory_history";
@@ -70,20 +69,33 @@ impl History {
         self.layout.table == NODE_TABLE
     }
 
-    /// Visits each memory once, with its last state, the latest first. `None` stands for a deletion.
+    /// Whether `out` has sent any of its memories.
+    pub(super) fn shares_a_memory(&self, out: &Out<'_>) -> Result<bool> {
+        let mut is_shared = false;
+        self.database.each(&format!("SELECT {MEMORY_ID} FROM {}", self.layout.table), [], |row| {
+            is_shared = is_shared || text(row, 0).is_some_and(|id| out.has_sent(out.key(id)));
+            Ok(())
+        })?;
+        Ok(is_shared)
+    }
+
+    /// Visits each memory that `out` has not sent, once and with its last state, the latest first. `None` stands
+    /// for a deletion.
     ///
     /// Times and row ids say nothing of the order: `created_at` repeats, and `id` is random.
     pub(super) fn replay(
         &self,
-        mut visit: impl FnMut(&str, Option<Result<Draft, String>>) -> Result<()>,
+        out: &mut Out<'_>,
+        mut visit: impl FnMut(&str, Option<Result<Draft, String>>, &mut Out<'_>) -> Result<()>,
     ) -> Result<()> {
         let Layout { table, columns, .. } = &self.layout;
-        let (mut seen, mut creation_times) = (HashSet::new(), None);
+        let (mut unsent, mut creation_times) = (HashSet::new(), None);
         let sql = format!("SELECT rowid, {MEMORY_ID}, {} FROM {table} ORDER BY rowid DESC", columns.join(", "));
         self.database.each(&sql, [], |row| {
             let rowid = cell(row, 0).as_i64().unwrap_or_default();
             let id = text(row, 1).ok_or_else(|| damaged(self.path(), format!("row {rowid} has no memory_id")))?;
-            if !seen.insert(xxh3_128(id.as_bytes())) {
+            let key = out.key(id);
+            if out.has_sent(key) || unsent.contains(&key) {
                 return Ok(());
             }
             let mut state = last_state(id, row);
@@ -95,10 +107,12 @@ impl History {
                     Some(creation_times) => creation_times,
                     none => none.insert(self.creation_times()?),
                 };
-                draft.created_at = creation_times.remove(&xxh3_128(id.as_bytes())).flatten();
+                draft.created_at = creation_times.last(id)?.filter(|time| !time.is_empty());
             }
             let place = |problem| format!("row {rowid}, memory {}: {problem}", excerpt(id));
-            visit(id, state.map(|state| state.map_err(place)))
+            visit(id, state.map(|state| state.map_err(place)), out)?;
+            unsent.extend(Some(key).filter(|&key| !out.has_sent(key)));
+            Ok(())
         })
     }
 
@@ -121,15 +135,13 @@ impl History {
         visit(&id, edits)
     }
 
-    /// The time on the first row of each memory, by the hash of its id.
-    fn creation_times(&self) -> Result<HashMap<u128, Option<String>>> {
-        let (Layout { table, columns, .. }, mut creation_times) = (&self.layout, HashMap::new());
-        self.database.each(&format!("SELECT {MEMORY_ID}, {} FROM {table} ORDER BY rowid", columns[3]), [], |row| {
-            let id = xxh3_128(text(row, 0).unwrap_or_default().as_bytes());
-            creation_times.entry(id).or_insert_with(|| time(row, 1));
-            Ok(())
-        })?;
-        Ok(creation_times)
+    /// The times on the rows of each memory, that of its first row last.
+    fn creation_times(&self) -> Result<DiskMap> {
+        let (Layout { table, columns, .. }, mut times) = (&self.layout, DiskMap::default());
+        let sql = format!("SELECT {MEMORY_ID}, {} FROM {table} ORDER BY rowid DESC", columns[3]);
+        self.database
+            .each(&sql, [], |row| times.add(text(row, 0).unwrap_or_default(), &time(row, 1).unwrap_or_default()))?;
+        Ok(times)
     }
 }
 

@@ -154,8 +154,7 @@ impl Files {
         let Some(path) = &self.history else { return Ok(()) };
         let history = History::open(path, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Mem0))?;
         let (has_store, in_store) = (self.coverage() != Coverage::Log, out.count());
-        history.replay(|id, last| match (out.key(id), last) {
-            (key, _) if has_store && out.has_sent(key) => Ok(()),
+        history.replay(out, |id, last, out| match (out.key(id), last) {
             (key, None) => out.absent(key, Absence::Deleted),
             (key, Some(_)) if has_store && !self.with_logged => {
                 out.absent(key, Absence::OnlyLogged)?;
@@ -215,15 +214,11 @@ fn choose(
     }
     let mut related = Vec::new();
     for store in &stores {
-        let (mut ignore, mut shares_an_id) = (|_: Item| Ok(()), false);
+        let mut ignore = |_: Item| Ok(());
         let options = ImportOptions::default();
         let mut out = Out::new(System::Mem0.name(), &options, control, &mut ignore);
         store.read(&mut out)?;
-        history.replay(|id, _| {
-            shares_an_id |= out.has_sent(out.key(id));
-            Ok(())
-        })?;
-        if shares_an_id {
+        if history.shares_a_memory(&out)? {
             related.push(store.clone());
         }
     }

@@ -178,11 +178,18 @@ impl Points<'_, '_> {
 
     /// One point can fill several rows, of which the last counts.
     fn read_qdrant(&mut self) -> Result<()> {
-        let mut seen = std::collections::HashSet::<Key>::new();
+        // The points of this collection that were not sent under their own key.
+        let (start, mut others) = (self.out.count(), std::collections::HashSet::<Key>::new());
         self.database.each("SELECT rowid, point FROM points ORDER BY rowid DESC", [], |row| {
             match pickle::point(cell(row, 1).as_bytes().unwrap_or_default()) {
-                Ok((id, payload)) if seen.insert(self.out.key(&id)) => self.send(id, &payload),
-                Ok(_) => Ok(()),
+                Ok((id, payload)) => {
+                    let key = self.out.key(&id);
+                    if !self.out.has_sent_since(start, key) && !others.contains(&key) {
+                        self.send(id, &payload)?;
+                        others.extend(Some(key).filter(|&key| !self.out.has_sent_since(start, key)));
+                    }
+                    Ok(())
+                }
                 Err(problem) => self.unreadable(row, problem.reason(), &format!("the pickle {problem}")),
             }
         })

@@ -13,6 +13,7 @@ use self::columns::Columns;
 use self::header::Top;
 use crate::finding::excerpt;
 use crate::io::files::has_extension;
+use crate::migration::read::sqlite::head;
 use crate::migration::read::xlsx::{Sheet, Workbook};
 use crate::migration::read::{Guess, Row, Sample, SourceFile, csv, sniff};
 use crate::migration::{Out, Source, System};
@@ -54,12 +55,17 @@ pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
         Sample::Path(path) if matches!(Workbook::open(path, &Control::default()), Ok(Some(_))) => {
             Some(Guess::Source("an Excel workbook"))
         }
-        Sample::Path(path) if has_extension(path, &["xls", "xlsb", "ods", "numbers"]) => {
-            Some(Guess::Unreadable("a spreadsheet of another kind: save it as .xlsx or CSV, and use --from csv"))
+        Sample::Path(path) if is_other_spreadsheet(path) => {
+            Some(Guess::Unreadable("a spreadsheet of another kind, or with a password: save it as plain .xlsx or CSV"))
         }
         Sample::Text(path) if has_extension(path, &["csv", "tsv"]) => Some(Guess::Source("a table")),
         _ => None,
     }
+}
+
+fn is_other_spreadsheet(path: &Path) -> bool {
+    // An old workbook and an encrypted one are both compound files. Many an `.xls` is only text.
+    head(path, 4) == b"\xd0\xcf\x11\xe0" || has_extension(path, &["xlsb", "ods", "numbers"])
 }
 
 /// The sheet to read: the one that the user named, or the only one with a table. `None` if `path` is no workbook.
