@@ -58,7 +58,7 @@ pub struct ImportOptions {
     /// Put the memories into this namespace. Fails if the source has those of several owners.
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     pub namespace: Option<String>,
-    /// Add this tag to each memory. It can be given several times.
+    /// Add this tag to each memory.
     #[cfg_attr(feature = "cli", arg(long = "tag", value_name = "TAG"))]
     pub tags: Vec<String>,
     /// Also import the conversations of a ChatGPT or Claude.ai export.

@@ -8,7 +8,7 @@ use crate::format::{MANIFEST, PAYLOAD, PAYLOAD_GZ, json};
 use crate::io::files;
 use crate::migration::System;
 use crate::migration::systems::markdown;
-use crate::{Control, Error, Finding, Reason};
+use crate::{Control, Error, Reason};
 
 /// What an importer is shown of a path, in this order, until one recognises it.
 #[derive(Clone, Copy)]
@@ -74,7 +74,7 @@ pub fn point_to_importer(error: Error, path: impl AsRef<Path>) -> Error {
     match (is_about_all && is_about_format).then(|| identify(path)) {
         Some((Some(system), Guess::Source(what))) => {
             let hint = format!("use hotmem import --from {system}");
-            Finding::new(first.reason, format!("it looks like {what}")).in_file(path).with_hint(&hint).into()
+            Error::refuse_with_hint(Reason::WrongSource, path, format!("it looks like {what}"), &hint)
         }
         _ => error,
     }
