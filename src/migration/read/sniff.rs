@@ -74,7 +74,7 @@ pub fn point_to_importer(error: Error, path: impl AsRef<Path>) -> Error {
     match (is_about_all && is_about_format).then(|| identify(path)) {
         Some((Some(system), Guess::Source(what))) => {
             let hint = format!("use hotmem import --from {system}");
-            Error::refuse_with_hint(Reason::WrongSource, path, format!("it looks like {what}"), &hint)
+            Error::refuse_with_hint(first.reason, path, format!("it looks like {what}"), &hint)
         }
         _ => error,
     }
