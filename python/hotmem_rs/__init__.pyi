@@ -107,6 +107,17 @@ def import_from(
     source_id: str | None = ...,
     vector_store: _Path | None = ...,
     include_history: bool = ...,
+    namespace: str | None = ...,
+    tag: _Names = ...,
+    conversations: bool = ...,
+    text_column: str | None = ...,
+    key_column: str | None = ...,
+    summary_column: str | None = ...,
+    tags_column: str | None = ...,
+    namespace_column: str | None = ...,
+    created_column: str | None = ...,
+    date_format: str | None = ...,
+    sheet: str | None = ...,
 ) -> reports.ImportReport:
     """Imports the memories of another system, such as `mem0`, into the store `target`."""
 

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
+use hotmem::migration::point_to_importer;
 use hotmem::{Control, InspectOptions, InspectReport, SensitiveData};
 
 use super::output::{Escaped, Failure, Output, Summary};
@@ -30,9 +31,12 @@ pub(super) struct Inspect {
 impl Inspect {
     fn run(self, control: &Control, output: &Output) -> Result<(), Failure> {
         let options = InspectOptions { trust: self.trust.options(), ..self.options };
+        let explain = |error| point_to_importer(error, &self.path);
         let report = match &self.html {
-            Some(page) => hotmem::pages::inspect(self.path, page, &options, control)?,
-            None => hotmem::inspect(self.path, &options, control).map_err(Failure::invalid("inspect"))?,
+            Some(page) => hotmem::pages::inspect(&self.path, page, &options, control).map_err(explain)?,
+            None => {
+                hotmem::inspect(&self.path, &options, control).map_err(explain).map_err(Failure::invalid("inspect"))?
+            }
         };
         output.warn(&report.warnings);
         let summary = Summary::new("inspect")

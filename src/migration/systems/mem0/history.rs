@@ -1,17 +1,17 @@
 //! Mem0's log of changes. In the order of its rows, the last one of a memory decides.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
 use rusqlite::Row;
 use rusqlite::types::ValueRef;
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::memory;
 use crate::finding::excerpt;
-use crate::migration::Draft;
 use crate::migration::read::sqlite::{cell, text, time};
-use crate::migration::read::{Database, damaged};
+use crate::migration::read::{Database, DiskMap, damaged};
+use crate::migration::reimport::Edit;
+use crate::migration::{Draft, Out};
 use crate::{Control, Result};
 
 const NODE_TABLE: &str = "memory_history";
@@ -22,6 +22,8 @@ pub(super) struct Layout {
     table: &'static str,
     /// Text, event, deletion flag, creation time, update time, actor and role.
     columns: [&'static str; 7],
+    /// The text before an update.
+    old_text: &'static str,
 }
 
 pub(super) fn layout(database: &Database) -> Result<Option<Layout>> {
@@ -36,7 +38,12 @@ pub(super) fn layout(database: &Database) -> Result<Option<Layout>> {
             let [deleted, created, changed, actor, role] = optional.map(|names| first(names).unwrap_or("NULL"));
             let has_both = text == "new_memory" && first(&["new_value"]).is_some();
             let text = if has_both { "coalesce(new_memory, new_value)" } else { text };
-            return Ok(Some(Layout { table, columns: [text, event, deleted, created, changed, actor, role] }));
+            let old_text = first(&["old_memory", "previous_value", "prev_value"]).unwrap_or("NULL");
+            return Ok(Some(Layout {
+                table,
+                columns: [text, event, deleted, created, changed, actor, role],
+                old_text,
+            }));
         }
     }
     Ok(None)
@@ -62,20 +69,33 @@ impl History {
         self.layout.table == NODE_TABLE
     }
 
-    /// Visits each memory once, with its last state, the latest first. `None` stands for a deletion.
+    /// Whether `out` has sent any of its memories.
+    pub(super) fn shares_a_memory(&self, out: &Out<'_>) -> Result<bool> {
+        let mut is_shared = false;
+        self.database.each(&format!("SELECT {MEMORY_ID} FROM {}", self.layout.table), [], |row| {
+            is_shared = is_shared || text(row, 0).is_some_and(|id| out.has_sent(out.key(id)));
+            Ok(())
+        })?;
+        Ok(is_shared)
+    }
+
+    /// Visits each memory that `out` has not sent, once and with its last state, the latest first. `None` stands
+    /// for a deletion.
     ///
     /// Times and row ids say nothing of the order: `created_at` repeats, and `id` is random.
     pub(super) fn replay(
         &self,
-        mut visit: impl FnMut(&str, Option<Result<Draft, String>>) -> Result<()>,
+        out: &mut Out<'_>,
+        mut visit: impl FnMut(&str, Option<Result<Draft, String>>, &mut Out<'_>) -> Result<()>,
     ) -> Result<()> {
-        let Layout { table, columns } = &self.layout;
-        let (mut seen, mut creation_times) = (HashSet::new(), None);
+        let Layout { table, columns, .. } = &self.layout;
+        let (mut unsent, mut creation_times) = (HashSet::new(), None);
         let sql = format!("SELECT rowid, {MEMORY_ID}, {} FROM {table} ORDER BY rowid DESC", columns.join(", "));
         self.database.each(&sql, [], |row| {
             let rowid = cell(row, 0).as_i64().unwrap_or_default();
             let id = text(row, 1).ok_or_else(|| damaged(self.path(), format!("row {rowid} has no memory_id")))?;
-            if !seen.insert(xxh3_128(id.as_bytes())) {
+            let key = out.key(id);
+            if out.has_sent(key) || unsent.contains(&key) {
                 return Ok(());
             }
             let mut state = last_state(id, row);
@@ -87,22 +107,41 @@ impl History {
                     Some(creation_times) => creation_times,
                     none => none.insert(self.creation_times()?),
                 };
-                draft.created_at = creation_times.remove(&xxh3_128(id.as_bytes())).flatten();
+                draft.created_at = creation_times.last(id)?.filter(|time| !time.is_empty());
             }
             let place = |problem| format!("row {rowid}, memory {}: {problem}", excerpt(id));
-            visit(id, state.map(|state| state.map_err(place)))
+            visit(id, state.map(|state| state.map_err(place)), out)?;
+            unsent.extend(Some(key).filter(|&key| !out.has_sent(key)));
+            Ok(())
         })
     }
 
-    /// The time on the first row of each memory, by the hash of its id.
-    fn creation_times(&self) -> Result<HashMap<u128, Option<String>>> {
-        let (Layout { table, columns }, mut creation_times) = (&self.layout, HashMap::new());
-        self.database.each(&format!("SELECT {MEMORY_ID}, {} FROM {table} ORDER BY rowid", columns[3]), [], |row| {
-            let id = xxh3_128(text(row, 0).unwrap_or_default().as_bytes());
-            creation_times.entry(id).or_insert_with(|| time(row, 1));
+    /// Visits each memory whose text was changed, with those edits, oldest first.
+    pub(super) fn edits(&self, mut visit: impl FnMut(&str, Vec<Edit>) -> Result<()>) -> Result<()> {
+        let Layout { table, columns: [new_text, event, _, _, changed, ..], old_text } = &self.layout;
+        let sql = format!(
+            "SELECT {MEMORY_ID}, {old_text}, {changed} FROM {table}
+             WHERE upper({event}) = 'UPDATE' AND {old_text} != {new_text} ORDER BY 1, rowid"
+        );
+        let (mut id, mut edits) = (String::new(), Vec::new());
+        self.database.each(&sql, [], |row| {
+            let own = text(row, 0).unwrap_or_default();
+            if own != id {
+                visit(&std::mem::replace(&mut id, own.to_owned()), std::mem::take(&mut edits))?;
+            }
+            edits.extend(text(row, 1).map(|old_text| Edit { old_text: old_text.to_owned(), time: time(row, 2) }));
             Ok(())
         })?;
-        Ok(creation_times)
+        visit(&id, edits)
+    }
+
+    /// The times on the rows of each memory, that of its first row last.
+    fn creation_times(&self) -> Result<DiskMap> {
+        let (Layout { table, columns, .. }, mut times) = (&self.layout, DiskMap::default());
+        let sql = format!("SELECT {MEMORY_ID}, {} FROM {table} ORDER BY rowid DESC", columns[3]);
+        self.database
+            .each(&sql, [], |row| times.add(text(row, 0).unwrap_or_default(), &time(row, 1).unwrap_or_default()))?;
+        Ok(times)
     }
 }
 
