@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::path::Path;
 
+use crate::error::unless_refused;
 use crate::format::yaml::python_text;
 use crate::format::{Field, Schema, json};
 use crate::io::{Digest, files};
@@ -13,7 +14,7 @@ use crate::migration::read::{Guess, Object, Sample, Tree, Wanted, damaged, page,
 use crate::migration::reimport::Absence;
 use crate::migration::{Draft, Out, Source, System};
 use crate::store::okf_lapse;
-use crate::{Reason, Result};
+use crate::{Reason, Result, limits};
 
 pub(crate) const INDEX: &str = "index.md";
 
@@ -36,7 +37,7 @@ pub(super) fn recognise(sample: Sample<'_>) -> Option<Guess> {
 pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()> {
     let wanted = Wanted { file: is_page, folder: |name| name != ".git" };
     let tree = Tree::open(path, wanted, out.control)?.ok_or_else(|| sniff::mismatch(path, System::Okf))?;
-    let index = if tree.has(INDEX)? { parse(&tree.bytes(INDEX)?, &tree.path(INDEX))?.ok() } else { None };
+    let index = if tree.has(INDEX)? { parse(&start_of_index(&tree)?, &tree.path(INDEX))?.ok() } else { None };
     let version = index.and_then(|(front, _)| Object::of(&front).get("okf_version").map(python_text));
     let (mut concepts, mut foreign, mut undecodable) = (0, tree.others.len(), None);
     for name in tree.names() {
@@ -76,6 +77,17 @@ pub(super) fn read(Source { path, .. }: &Source, out: &mut Out<'_>) -> Result<()
         out.absent(out.key(&name[..name.len() - ".md".len()]), Absence::Unreadable)?;
     }
     out.leave_out_others(&tree, "it is not a .md file")
+}
+
+/// Only its front matter is needed, and the rest has a line for each page.
+fn start_of_index(tree: &Tree) -> Result<Vec<u8>> {
+    let (mut lines, mut start) = (tree.file(INDEX)?.lines()?, Vec::new());
+    while start.len() <= limits::FRONT_MATTER_BYTES
+        && let Some(line) = unless_refused(lines.next_line())?.flatten()
+    {
+        start.extend(line.into_bytes());
+    }
+    Ok(start)
 }
 
 /// Every line break that Python knows, as LF.
