@@ -116,7 +116,7 @@ fn stored_text_cannot_drive_the_terminal() {
     for (command, lines) in [
         ("list --db brain.db", 1),
         ("search word --db brain.db", 1),
-        ("inspect brain.db", 6),
+        ("inspect brain.db", 7),
         ("hydrate --file conflict.jsonl --db brain.db", 2),
     ] {
         let run = sandbox.run(command);
