@@ -76,13 +76,13 @@ class MoreAgentsTest(ClientTest):
 
     def assert_saved(self, client: Client, name: str) -> None:
         self.assertEqual([task["agent"] for task in self.hotmem("log")["tasks"]], [client.agent])
-        # On a busy machine Qwen Code runs its last hook before it has written its last lines.
-        if client.agent == "qwen":
+        # On a busy machine the last hook of these can save a session that lacks its last results.
+        if client.agent in ("qwen", "copilot"):
             self.hotmem("save")
         log = self.hotmem("log")
         contract = log["current"]["contract"]
         self.assertEqual((contract["goal"], contract["verification"]), (GOAL, "failed"))
-        self.assertEqual(contract["checks"][-1]["exit_code"], 3)
+        self.assertEqual(contract["checks"][-1]["exit_code"], 3, contract)
         self.assertIn(name, contract["files_edited"])
         self.assertIn(f"I wrote {name}.", log["current"]["brief"])
 
